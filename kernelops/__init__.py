@@ -1,0 +1,59 @@
+"""Fast kernels for NumPy arrays: matmul, ReLU, segment reductions and matrix inverse."""
+
+from ._config import get_config, show_config
+from ._cpu.memory import release_memory
+from ._ops.elementwise import add, relu, relu_grad
+from ._ops.inverse import IllConditionedWarning, matrix_inverse
+from ._ops.matmul import matmul
+from ._ops.segment import segment_max, segment_mean, segment_min, segment_prod, segment_sum
+from ._ops.sparse_segment import (
+    sparse_segment_mean,
+    sparse_segment_mean_grad,
+    sparse_segment_sqrt_n,
+    sparse_segment_sqrt_n_grad,
+    sparse_segment_sum,
+    sparse_segment_sum_grad,
+)
+from ._ops.unsorted_segment import (
+    unsorted_segment_max,
+    unsorted_segment_mean,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
+    unsorted_segment_sum,
+)
+from ._threads import get_num_threads, num_threads, set_num_threads
+from ._version import __version__
+
+__all__ = [
+    "IllConditionedWarning",
+    "__version__",
+    "add",
+    "get_config",
+    "get_num_threads",
+    "matmul",
+    "matrix_inverse",
+    "num_threads",
+    "release_memory",
+    "relu",
+    "relu_grad",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
+    "set_num_threads",
+    "show_config",
+    "sparse_segment_mean",
+    "sparse_segment_mean_grad",
+    "sparse_segment_sqrt_n",
+    "sparse_segment_sqrt_n_grad",
+    "sparse_segment_sum",
+    "sparse_segment_sum_grad",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
+    "unsorted_segment_sum",
+]

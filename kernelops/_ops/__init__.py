@@ -1,0 +1,1 @@
+"""The public operations: signatures, meanings, checks and result shapes."""

@@ -1,0 +1,88 @@
+"""Conversion and checks of the arguments that all operations share."""
+
+import operator
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Shape
+
+
+def as_array(value: object, name: str, *, real: bool = False) -> Array:
+    """Return `value` as a numeric array, without a copy where it is one already."""
+    array = convert(value, name)
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers, not {array.dtype}")
+    if real and array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not {array.dtype}: complex numbers have no order")
+    return array
+
+
+def convert(value: object, name: str) -> Array:
+    if type(value) is np.ndarray:
+        return value
+    if _holds_mask(value):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
+    if hasattr(type(value), "nnz"):
+        raise TypeError(f"{name} is a sparse array; pass a dense one, such as its .toarray()")
+    if hasattr(value, "__cuda_array_interface__"):
+        raise TypeError(f"{name} is on a GPU, but this version has no GPU back end")
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} cannot be read as an array: {error}") from error
+
+
+def _holds_mask(value: object) -> bool:
+    # NumPy imports numpy.ma on first use, and no masked array exists before that.
+    masked = sys.modules.get("numpy.ma")
+    if masked is None:
+        return False
+    items = [value]
+    for _ in range(64):  # NumPy's limit on axes; a list that holds itself ends here too
+        kinds = set(map(type, items))
+        if any(issubclass(kind, masked.MaskedArray) for kind in kinds):
+            return True
+        if not kinds & {list, tuple}:
+            break
+        nested = {id(item): item for item in items if isinstance(item, list | tuple)}
+        items = [inner for item in nested.values() for inner in item]
+    return False
+
+
+def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
+    if isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be an integer, not a bool")
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if count < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {count}")
+    return count
+
+
+def as_flag(value: object, name: str) -> bool:
+    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def check_out(out: object, shape: Shape, dtype: np.dtype[Any]) -> None:
+    if out is None:
+        return
+    if not isinstance(out, np.ndarray) or _holds_mask(out):
+        raise TypeError(f"out must be a plain NumPy array, not {type(out).__name__}")
+    if out.dtype != dtype:
+        raise TypeError(f"out must have the result's dtype {dtype}, not {out.dtype}")
+    if out.shape != shape:
+        raise ValueError(f"out must have the result's shape {shape}, not {out.shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+
+
+def position(flat: int, shape: Shape) -> str:
+    """Format a place in a flattened array as a subscript, such as ``[1, 2]``."""
+    return f"[{', '.join(map(str, np.unravel_index(flat, shape))) or '()'}]"

@@ -1,0 +1,106 @@
+"""ReLU, its gradient, and addition."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._cpu import elementwise as cpu
+from .._cpu import native
+from .._types import Array
+from .arguments import as_array, check_out
+
+
+def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """Return ``max(x, 0)``. NaN stays NaN, and -0.0 becomes +0.0.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers.
+    out : ndarray, optional
+        Receives the result. It may be `x` itself.
+
+    Examples
+    --------
+    >>> relu([-1.5, 0.0, 2.0])
+    array([0., 0., 2.])
+    """
+    if (result := native.kernels.relu(x, out)) is not None:
+        return result
+    x = as_array(x, "x", real=True)
+    dtype = np.result_type(x.dtype)
+    check_out(out, x.shape, dtype)
+    return cpu.relu(x, dtype, out)
+
+
+def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None) -> Array:
+    """Return `grad` where `features` is above 0, and 0 elsewhere, whatever `grad` holds there.
+
+    Parameters
+    ----------
+    grad : array_like
+        The gradient with respect to ReLU's output.
+    features : array_like
+        ReLU's input or its output, in the shape of `grad`.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> relu_grad([10.0, 20.0, 30.0], [-1.0, 0.0, 2.0])
+    array([ 0.,  0., 30.])
+    """
+    if (result := native.kernels.relu_grad(grad, features, out)) is not None:
+        return result
+    grad, features = as_array(grad, "grad", real=True), as_array(features, "features", real=True)
+    if grad.shape != features.shape:
+        raise ValueError(
+            f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
+        )
+    dtype = np.result_type(grad.dtype, features.dtype)
+    check_out(out, grad.shape, dtype)
+    return cpu.relu_grad(grad, features, dtype, out)
+
+
+def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """Return ``a + b``, with NumPy's broadcasting and promotion.
+
+    Parameters
+    ----------
+    a, b : array_like
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> add([[1.0, 2.0], [3.0, 4.0]], [10.0, 20.0])
+    array([[11., 22.],
+           [13., 24.]])
+    """
+    if (result := native.kernels.add(a, b, out)) is not None:
+        return result
+    first, second = _operand(a, "a"), _operand(b, "b")
+    dtype = np.result_type(first, second)
+    a, b = _as_operand_array(first, "a", dtype), _as_operand_array(second, "b", dtype)
+    try:
+        shape = np.broadcast_shapes(a.shape, b.shape)
+    except ValueError as error:
+        raise ValueError(f"a {a.shape} and b {b.shape} do not broadcast: {error}") from None
+    check_out(out, shape, dtype)
+    return cpu.add(a, b, shape, dtype, out)
+
+
+def _operand(value: Any, name: str) -> Any:
+    # A Python number takes the other operand's precision, so it must not become an array yet.
+    return value if type(value) in (int, float, complex) else as_array(value, name)
+
+
+def _as_operand_array(value: Any, name: str, dtype: np.dtype[Any]) -> Array:
+    if isinstance(value, np.ndarray) and value.ndim:
+        return value
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(value, dtype)
+    except (OverflowError, TypeError):
+        raise ValueError(f"{name} = {value} does not fit the result's dtype {dtype}") from None

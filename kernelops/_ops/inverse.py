@@ -1,0 +1,78 @@
+"""The matrix inverse."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._cpu import inverse as cpu
+from .._cpu import native
+from .._types import Array, InverseTrouble
+from .arguments import as_array, as_flag, check_out, position
+
+
+class IllConditionedWarning(RuntimeWarning):
+    """A matrix is singular to working precision, so its inverse may have no correct digit."""
+
+    __module__ = "kernelops"
+
+
+def matrix_inverse(a: ArrayLike, adjoint: bool = False, *, out: Array | None = None) -> Array:
+    """Invert each square matrix in the last two axes of `a`, with partial pivoting.
+
+    Parameters
+    ----------
+    a : array_like
+        Integers give float64. A matrix that holds NaN or infinity gives a matrix of NaN.
+    adjoint : bool
+        Invert the conjugate transpose.
+    out : ndarray, optional
+        Receives the result. After a `LinAlgError` its contents are unspecified.
+
+    Raises
+    ------
+    numpy.linalg.LinAlgError
+        A pivot is zero.
+
+    Warns
+    -----
+    IllConditionedWarning
+        ``norm(a, 1) * norm(inverse, 1)`` reaches ``1 / eps``.
+
+    Examples
+    --------
+    >>> matrix_inverse([[1.0, 1.0], [2.0, 4.0]])
+    array([[ 2. , -0.5],
+           [-1. ,  0.5]])
+    """
+    answer = native.kernels.matrix_inverse(a, adjoint, out)
+    if answer is None:
+        answer = _invert_any(a, adjoint, out)
+    result, trouble = answer
+    if trouble is not None:
+        _report(InverseTrouble(*trouble), result)
+    return result
+
+
+def _invert_any(a: ArrayLike, adjoint: bool, out: Array | None) -> cpu.Answer:
+    a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise ValueError(f"a must be square in its last two axes, but its shape is {a.shape}")
+    dtype = np.result_type(a.dtype if a.dtype.kind in "fc" else np.float64)
+    if dtype.char in "gG":
+        raise TypeError(f"a has dtype {dtype}; the inverse supports double precision at most")
+    check_out(out, a.shape, dtype)
+    return cpu.matrix_inverse(a, adjoint, dtype, out)
+
+
+def _report(trouble: InverseTrouble, result: Array) -> None:
+    batch = result.shape[:-2]
+    matrix = "a" + position(trouble.position, batch) if batch else "a"
+    if trouble.singular:
+        raise np.linalg.LinAlgError(f"{matrix} is singular: a pivot is zero")
+    warnings.warn(
+        f"{matrix} is singular to the precision of {result.dtype} (condition number "
+        f"{trouble.condition:.1e}); its inverse may have no correct digit",
+        IllConditionedWarning,
+        stacklevel=3,
+    )

@@ -1,0 +1,75 @@
+"""The matrix product."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._cpu import matmul as cpu
+from .._cpu import native
+from .._types import Array, Shape
+from .arguments import as_array, as_flag, check_out
+
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Multiply the matrices in the last two axes of `a` and `b`. Leading axes broadcast.
+
+    Parameters
+    ----------
+    a, b : array_like
+        A 1-D `a` is a row and a 1-D `b` a column, and that axis is left out of the result.
+    transpose_a, transpose_b : bool
+        Swap the operand's last two axes first. A vector stays as it is.
+    adjoint_a, adjoint_b : bool
+        Transpose and conjugate the operand first.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> matmul([[1.0, 2.0]], [[3.0, 4.0], [5.0, 6.0]], transpose_b=True)
+    array([[11., 17.]])
+    """
+    result = native.kernels.matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
+    if result is not None:
+        return result
+    a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
+    b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
+    shape, dtype = _result_shape(a.shape, b.shape), np.result_type(a.dtype, b.dtype)
+    check_out(out, shape, dtype)
+    return cpu.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out)
+
+
+def _operand(value: ArrayLike, name: str, transpose: bool, adjoint: bool) -> tuple[Array, bool]:
+    """Return a view with the transposition applied, and whether it is still to be conjugated."""
+    transpose = as_flag(transpose, f"transpose_{name}")
+    adjoint = as_flag(adjoint, f"adjoint_{name}")
+    if transpose and adjoint:
+        raise ValueError(f"transpose_{name} and adjoint_{name} cannot both be set")
+    array = as_array(value, name)
+    if array.ndim == 0:
+        raise ValueError(f"{name} must have at least one axis, but it is a scalar")
+    if (transpose or adjoint) and array.ndim > 1:
+        array = array.swapaxes(-1, -2)
+    return array, adjoint and array.dtype.kind == "c"
+
+
+def _result_shape(a: Shape, b: Shape) -> Shape:
+    inner_b, columns = (b[0], ()) if len(b) == 1 else (b[-2], b[-1:])
+    if a[-1] != inner_b:
+        raise ValueError(
+            f"the inner axes of a and b differ, {a[-1]} against {inner_b}: "
+            f"after any transposition a is {a} and b is {b}"
+        )
+    try:
+        batch = np.broadcast_shapes(a[:-2], b[:-2])
+    except ValueError:
+        raise ValueError(f"the batch axes of a {a[:-2]} and b {b[:-2]} do not broadcast") from None
+    return (*batch, *a[-2:-1], *columns)

@@ -1,0 +1,158 @@
+"""The general path of every segment reduction and gradient: checks, result shape and dtype."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._cpu import segment as cpu
+from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
+from .arguments import as_array, as_count, check_out
+from .ids import as_ids, check_range, check_sorted, count_segments
+
+_NAMES = {SUM: "sum", MEAN: "mean", SQRT_N: "sqrt_n", PROD: "prod", MAX: "max", MIN: "min"}
+
+
+def reduce_sorted(
+    reduction: Reduction,
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None,
+    fill_value: float | None,
+    out: Array | None,
+) -> Array:
+    data, ids = _as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
+    if len(ids) != len(data):
+        raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
+    limit = _as_limit(num_segments)
+    check_sorted(ids, limit, f"use unsorted_segment_{_NAMES[reduction]}")
+    dtype = _result_dtype(reduction, data)
+    fill = _as_fill(fill_value, dtype, default=int(reduction == PROD))
+    target = _target(count_segments(ids, limit), data.shape[1:], dtype, fill, out)
+    return cpu.reduce_sorted(reduction, data, None, ids, target)
+
+
+def reduce_unsorted(
+    reduction: Reduction,
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None,
+    fill_value: float | None,
+    out: Array | None,
+) -> Array:
+    data = as_array(data, "data", real=reduction in (MAX, MIN))
+    ids = as_ids(segment_ids, "segment_ids", vector=False)
+    if data.shape[: ids.ndim] != ids.shape:
+        raise ValueError(
+            f"the shape of segment_ids {ids.shape} must be a prefix of that of data {data.shape}"
+        )
+    limit = _as_limit(num_segments)
+    check_range(ids, "segment_ids", limit, "num_segments", allow_negative=True)
+    dtype = _result_dtype(reduction, data)
+    fill = _as_fill(fill_value, dtype, default=_unsorted_fill(reduction, dtype))
+    target = _target(count_segments(ids, limit), data.shape[ids.ndim :], dtype, fill, out)
+    return cpu.reduce_unsorted(reduction, data, ids, target)
+
+
+def reduce_sparse(
+    reduction: Reduction,
+    data: ArrayLike,
+    indices: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None,
+    out: Array | None,
+) -> Array:
+    data = _as_rows(data, "data", reduction)
+    indices, ids = _as_pairs(indices, segment_ids)
+    limit = _as_limit(num_segments)
+    check_sorted(ids, limit, "sort indices and segment_ids together by segment_ids")
+    check_range(indices, "indices", len(data), "the number of rows of data")
+    dtype = _result_dtype(reduction, data)
+    target = _target(count_segments(ids, limit), data.shape[1:], dtype, 0, out)
+    return cpu.reduce_sorted(reduction, data, indices, ids, target)
+
+
+def sparse_gradient(
+    reduction: Reduction,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    segment_ids: ArrayLike,
+    output_dim0: int,
+    out: Array | None,
+) -> Array:
+    grad = _as_rows(grad, "grad", reduction)
+    indices, ids = _as_pairs(indices, segment_ids)
+    rows = as_count(output_dim0, "output_dim0")
+    check_range(ids, "segment_ids", len(grad), "the number of rows of grad")
+    check_range(indices, "indices", rows, "output_dim0")
+    target = _target(rows, grad.shape[1:], _result_dtype(reduction, grad), 0, out)
+    return cpu.sparse_gradient(reduction, grad, indices, ids, target)
+
+
+def _as_rows(value: ArrayLike, name: str, reduction: Reduction) -> Array:
+    array = as_array(value, name, real=reduction in (MAX, MIN))
+    if array.ndim == 0:
+        raise ValueError(f"{name} must have at least one axis, but it is a scalar")
+    return array
+
+
+def _as_pairs(indices: ArrayLike, segment_ids: ArrayLike) -> tuple[Array, Array]:
+    indices, ids = as_ids(indices, "indices"), as_ids(segment_ids, "segment_ids")
+    if len(indices) != len(ids):
+        raise ValueError(
+            f"indices and segment_ids must have the same length, not {len(indices)} and {len(ids)}"
+        )
+    return indices, ids
+
+
+def _as_limit(num_segments: int | None) -> int | None:
+    return None if num_segments is None else as_count(num_segments, "num_segments")
+
+
+def _target(
+    rows: int, row_shape: tuple[int, ...], dtype: np.dtype[Any], fill: Any, out: Array | None
+) -> cpu.Target:
+    shape = (rows, *row_shape)
+    check_out(out, shape, dtype)
+    return cpu.Target(shape, dtype, fill, out)
+
+
+def _result_dtype(reduction: Reduction, data: Array) -> np.dtype[Any]:
+    if reduction in (MEAN, SQRT_N) and data.dtype.kind in "biu":
+        return np.dtype(np.float64)
+    if reduction in (SUM, PROD) and data.dtype.kind == "b":
+        return np.dtype(np.int64)
+    return np.result_type(data.dtype)
+
+
+def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    if dtype.kind == "b":
+        return 0, 1
+    info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return info.min, info.max
+
+
+def _unsorted_fill(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
+    if reduction in (MAX, MIN):
+        return _finite_range(dtype)[reduction == MIN]
+    return int(reduction == PROD)
+
+
+def _as_fill(value: Any, dtype: np.dtype[Any], default: Any) -> Any:
+    if value is None:
+        return default
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"fill_value must be a real number, not {type(value).__name__}")
+    try:
+        if dtype.kind == "f":
+            with np.errstate(over="raise", under="ignore"):
+                return dtype.type(value)
+        lowest, highest = _finite_range(dtype)
+        if lowest <= value <= highest and value % 1 == 0:
+            return dtype.type(value)
+    except (FloatingPointError, OverflowError):
+        pass
+    raise ValueError(f"fill_value = {value} does not fit the result's dtype {dtype}")

@@ -1,0 +1,168 @@
+"""Reductions over rows whose segment ids are sorted."""
+
+from numpy.typing import ArrayLike
+
+from .._cpu import native
+from .._types import MAX, MEAN, MIN, PROD, SUM, Array
+from .reduction import reduce_sorted
+
+
+def segment_sum(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Sum the rows of each segment. An empty segment gives 0.
+
+    Parameters
+    ----------
+    data : array_like
+        Axis 0 is reduced.
+    segment_ids : array_like of int
+        One id for each row: sorted, and not negative.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> segment_sum([1.0, 3.0, 5.0], [0, 0, 2])
+    array([4., 0., 5.])
+    """
+    result = native.kernels.reduce_sorted(SUM, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_sorted(SUM, data, segment_ids, num_segments, None, out)
+    return result
+
+
+def segment_mean(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Average the rows of each segment. An empty segment gives 0; integers give float64.
+
+    Parameters
+    ----------
+    data : array_like
+        Axis 0 is reduced.
+    segment_ids : array_like of int
+        One id for each row: sorted, and not negative.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> segment_mean([1.0, 3.0, 5.0], [0, 0, 2])
+    array([2., 0., 5.])
+    """
+    result = native.kernels.reduce_sorted(MEAN, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_sorted(MEAN, data, segment_ids, num_segments, None, out)
+    return result
+
+
+def segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    fill_value: float | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Take the maximum over the rows of each segment. An empty segment gives 0.
+
+    Parameters
+    ----------
+    data : array_like
+        Axis 0 is reduced.
+    segment_ids : array_like of int
+        One id for each row: sorted, and not negative.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    fill_value : float, optional
+        The value of an empty segment.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> segment_max([1.0, 3.0, 5.0], [0, 0, 2])
+    array([3., 0., 5.])
+    """
+    result = native.kernels.reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out)
+    if result is None:
+        result = reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out)
+    return result
+
+
+def segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    fill_value: float | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Take the minimum over the rows of each segment. An empty segment gives 0.
+
+    Parameters
+    ----------
+    data : array_like
+        Axis 0 is reduced.
+    segment_ids : array_like of int
+        One id for each row: sorted, and not negative.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    fill_value : float, optional
+        The value of an empty segment.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> segment_min([1.0, 3.0, 5.0], [0, 0, 2])
+    array([1., 0., 5.])
+    """
+    result = native.kernels.reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out)
+    if result is None:
+        result = reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out)
+    return result
+
+
+def segment_prod(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Multiply the rows of each segment. An empty segment gives 1.
+
+    Parameters
+    ----------
+    data : array_like
+        Axis 0 is reduced.
+    segment_ids : array_like of int
+        One id for each row: sorted, and not negative.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> segment_prod([1.0, 3.0, 5.0], [0, 0, 2])
+    array([3., 1., 5.])
+    """
+    result = native.kernels.reduce_sorted(PROD, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_sorted(PROD, data, segment_ids, num_segments, None, out)
+    return result

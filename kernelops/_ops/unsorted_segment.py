@@ -1,0 +1,199 @@
+"""Reductions over rows whose segment ids come in any order."""
+
+from numpy.typing import ArrayLike
+
+from .._cpu import native
+from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
+from .reduction import reduce_unsorted
+
+
+def unsorted_segment_sum(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Sum the rows of each segment. An empty segment gives 0.
+
+    Parameters
+    ----------
+    data : array_like
+        The axes that `segment_ids` covers are reduced.
+    segment_ids : array_like of int
+        Its shape is a prefix of that of `data`. A negative id drops its row.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> unsorted_segment_sum([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
+    array([5., 4.])
+    """
+    result = native.kernels.reduce_unsorted(SUM, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_unsorted(SUM, data, segment_ids, num_segments, None, out)
+    return result
+
+
+def unsorted_segment_mean(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Average the rows of each segment. An empty segment gives 0; integers give float64.
+
+    Parameters
+    ----------
+    data : array_like
+        The axes that `segment_ids` covers are reduced.
+    segment_ids : array_like of int
+        Its shape is a prefix of that of `data`. A negative id drops its row.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> unsorted_segment_mean([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
+    array([5., 2.])
+    """
+    result = native.kernels.reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out)
+    return result
+
+
+def unsorted_segment_sqrt_n(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Sum the n rows of each segment and divide by ``sqrt(n)``. An empty segment gives 0.
+
+    Parameters
+    ----------
+    data : array_like
+        The axes that `segment_ids` covers are reduced.
+    segment_ids : array_like of int
+        Its shape is a prefix of that of `data`. A negative id drops its row.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> unsorted_segment_sqrt_n([1.0, 2.0, 7.0, 3.0, 4.0], [1, 1, 0, 1, 1])
+    array([7., 5.])
+    """
+    result = native.kernels.reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out)
+    return result
+
+
+def unsorted_segment_max(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    fill_value: float | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Take the maximum over each segment. An empty one gives the dtype's lowest finite value.
+
+    Parameters
+    ----------
+    data : array_like
+        The axes that `segment_ids` covers are reduced.
+    segment_ids : array_like of int
+        Its shape is a prefix of that of `data`. A negative id drops its row.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    fill_value : float, optional
+        The value of an empty segment.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> unsorted_segment_max([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
+    array([5., 3.])
+    """
+    result = native.kernels.reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out)
+    if result is None:
+        result = reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out)
+    return result
+
+
+def unsorted_segment_min(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    fill_value: float | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Take the minimum over each segment. An empty one gives the dtype's highest finite value.
+
+    Parameters
+    ----------
+    data : array_like
+        The axes that `segment_ids` covers are reduced.
+    segment_ids : array_like of int
+        Its shape is a prefix of that of `data`. A negative id drops its row.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    fill_value : float, optional
+        The value of an empty segment.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> unsorted_segment_min([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
+    array([5., 1.])
+    """
+    result = native.kernels.reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out)
+    if result is None:
+        result = reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out)
+    return result
+
+
+def unsorted_segment_prod(
+    data: ArrayLike,
+    segment_ids: ArrayLike,
+    num_segments: int | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Multiply the rows of each segment. An empty segment gives 1.
+
+    Parameters
+    ----------
+    data : array_like
+        The axes that `segment_ids` covers are reduced.
+    segment_ids : array_like of int
+        Its shape is a prefix of that of `data`. A negative id drops its row.
+    num_segments : int, optional
+        Rows of the result. The default is the largest id + 1.
+    out : ndarray, optional
+        Receives the result.
+
+    Examples
+    --------
+    >>> unsorted_segment_prod([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
+    array([5., 3.])
+    """
+    result = native.kernels.reduce_unsorted(PROD, data, segment_ids, num_segments, None, out)
+    if result is None:
+        result = reduce_unsorted(PROD, data, segment_ids, num_segments, None, out)
+    return result
