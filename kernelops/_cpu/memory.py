@@ -1,5 +1,6 @@
-"""Allocation of results."""
+"""Allocation of results, and the cache of freed blocks behind it."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,17 @@ import numpy as np
 from .._types import Array, Shape
 from . import native
 
-CACHE_LIMIT = 0
+
+def _read_cache_limit() -> int:
+    text = os.environ.get("KERNELOPS_CACHE_BYTES", "").strip() or str(512 << 20)
+    if not text.isdecimal():
+        raise ValueError(f"KERNELOPS_CACHE_BYTES must be a whole number of bytes, not {text!r}")
+    return min(int(text), 1 << 62)
+
+
+CACHE_LIMIT = _read_cache_limit()
+if native.extension:
+    native.extension.limit_cache(CACHE_LIMIT)
 
 
 def release_memory() -> int:
@@ -18,11 +29,11 @@ def release_memory() -> int:
     >>> release_memory() >= 0
     True
     """
-    return 0
+    return int(native.extension.release_cache()) if native.extension else 0
 
 
 def cached_bytes() -> int:
-    return 0
+    return int(native.extension.cache_size()) if native.extension else 0
 
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:

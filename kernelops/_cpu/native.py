@@ -1,20 +1,54 @@
-"""The kernels in use. There are no native ones yet, so every call takes the NumPy path."""
+"""Loads the extension and chooses the ISA. Without it every call takes the NumPy path."""
+
+import importlib
+import os
+import warnings
+from typing import Any
 
 from . import entry_points
 
+extension: Any
+try:
+    extension = importlib.import_module("kernelops._kernels")
+    why_missing = ""
+except ImportError as error:
+    extension = None
+    why_missing = f"{error}; install kernelops again where there is a C++17 compiler"
+
+# What the operations call: the extension, or the entry points that always decline.
 kernels = entry_points
 isa = "numpy"
-why_missing = "this version has none"
 
 
 def available_isas() -> list[str]:
-    return ["numpy"]
+    """Return the ISAs that can run here, best first. The last is "numpy": no native kernels."""
+    return [*(extension.supported_isas() if extension else []), "numpy"]
 
 
 def select(name: str) -> None:
-    if name != isa:
-        raise ValueError(f"no such ISA: {name!r}")
+    global kernels, isa
+    if name not in available_isas():
+        raise ValueError(
+            f"KERNELOPS_ISA is {name!r}, but this installation and processor offer "
+            f"{', '.join(available_isas())}"
+        )
+    if name != "numpy":
+        extension.select_isa(name)
+    kernels, isa = entry_points if name == "numpy" else extension, name
 
 
 def set_threads(count: int) -> None:
-    """Plain NumPy runs on the caller's thread."""
+    if extension:
+        extension.set_threads(count)
+
+
+if extension:
+    extension.matmul, extension.matrix_inverse = entry_points.matmul, entry_points.matrix_inverse
+_forced = os.environ.get("KERNELOPS_ISA", "").strip().lower()
+select(_forced or available_isas()[0])
+if why_missing and not _forced:
+    warnings.warn(
+        f"kernelops has no native kernels and runs on plain NumPy, slowly: {why_missing}",
+        RuntimeWarning,
+        stacklevel=2,
+    )

@@ -1,0 +1,51 @@
+#include "binding/binding.h"
+
+namespace kernelops {
+namespace {
+
+// Whether `part`, leading axes of length 1 aside, has the shape of the last axes of `whole`.
+bool repeats_to_fill(Array* part, Array* whole) {
+  const int missing = PyArray_NDIM(whole) - PyArray_NDIM(part);
+  if (missing < 0) return false;
+  int axis = 0;
+  while (axis < PyArray_NDIM(part) && PyArray_DIM(part, axis) == 1) ++axis;
+  for (; axis < PyArray_NDIM(part); ++axis)
+    if (PyArray_DIM(part, axis) != PyArray_DIM(whole, missing + axis)) return false;
+  return true;
+}
+
+PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
+  const bool adds = map == Map::kAdd;
+  Array *a = float_array(first, adds), *b = float_array(second, adds);
+  if (!a || !b || PyArray_TYPE(a) != PyArray_TYPE(b)) Py_RETURN_NONE;
+  const bool same_shape = PyArray_SAMESHAPE(a, b);
+  if (!same_shape) {
+    if (adds && repeats_to_fill(a, b)) std::swap(a, b);
+    if (!adds || !repeats_to_fill(b, a)) Py_RETURN_NONE;
+  }
+  const bool fortran = !PyArray_IS_C_CONTIGUOUS(a) || !PyArray_IS_C_CONTIGUOUS(b);
+  if (fortran && !(same_shape && PyArray_IS_F_CONTIGUOUS(a) && PyArray_IS_F_CONTIGUOUS(b)))
+    Py_RETURN_NONE;
+  const Result result(out, PyArray_TYPE(a), PyArray_NDIM(a), PyArray_DIMS(a), fortran);
+  if (!result) Py_RETURN_NONE;
+  for (Array* input : {a, b}) {
+    const bool in_place =
+        PyArray_DATA(input) == PyArray_DATA(result.array()) && size_of(input) == size_of(a);
+    if (!in_place && result.overlaps(input)) Py_RETURN_NONE;
+  }
+  const Index size = size_of(a) << is_complex(a), b_size = size_of(b) << is_complex(b);
+  const bool done = run_kernel(a, double(size * real_size(a)), [&](const auto& kernels, auto real) {
+    using T = decltype(real);
+    kernels.elementwise(
+        {map, data_of<T>(a), data_of<T>(b), data_of<T>(result.array()), size, b_size});
+  });
+  return done ? result.answer() : nullptr;
+}
+
+}  // namespace
+
+PyObject* relu(Arguments args) { return apply(Map::kRelu, args[0], args[0], args[1]); }
+PyObject* relu_grad(Arguments args) { return apply(Map::kReluGrad, args[0], args[1], args[2]); }
+PyObject* add(Arguments args) { return apply(Map::kAdd, args[0], args[1], args[2]); }
+
+}  // namespace kernelops

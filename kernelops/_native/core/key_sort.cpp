@@ -1,0 +1,110 @@
+#include "core/key_sort.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/pool.h"
+
+namespace kernelops {
+namespace {
+
+// Up to this many keys, one counting pass has its counters in the second cache level.
+constexpr Index kSinglePassKeys = 1 << 17;
+constexpr Index kBuckets = 256;
+constexpr Index kPairsPerTask = 1 << 14;
+
+template <class I>
+struct Pair {
+  I key, row;
+};
+
+// A stable counting sort by key >> shift. Returns where each bucket ends.
+template <class I>
+const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* to,
+                    Scratch& counters) {
+  const Index tasks = within(pairs.count / most(kPairsPerTask, 2 * buckets), 1, thread_count());
+  const Index pitch = round_up(buckets, 16);
+  counters.resize(tasks * pitch * kSize<I>);
+  const auto for_each_pair = [&](Index task, bool with_rows, auto visit) {
+    I* const counts = counters.as<I>() + task * pitch;
+    const Index end = pairs.count * (task + 1) / tasks;
+    Index keys[kIdBatch], rows[kIdBatch];
+    for (Index begin = pairs.count * task / tasks; begin < end; begin += kIdBatch) {
+      const Index count = least(kIdBatch, end - begin);
+      read_ids(pairs.keys, begin, count, keys);
+      if (with_rows) read_ids(pairs.rows, begin, count, rows);
+      for (Index i = 0; i < count; ++i)
+        if (!outside(keys[i] >> shift, buckets)) visit(counts[keys[i] >> shift], keys[i], rows[i]);
+    }
+  };
+  parallel_for(tasks, [&](Index task) {
+    std::fill_n(counters.as<I>() + task * pitch, buckets, 0);
+    for_each_pair(task, false, [](I& count, const Index&, const Index&) { ++count; });
+  });
+  I total = 0;
+  for (Index bucket = 0; bucket < buckets; ++bucket)
+    for (Index task = 0; task < tasks; ++task) {
+      I& count = counters.as<I>()[task * pitch + bucket];
+      total += count;
+      count = total - count;
+    }
+  parallel_for(tasks, [&](Index task) {
+    for_each_pair(task, true, [&](I& next, Index key, Index row) {
+      // The bound matters only if another thread changes the ids between the two passes.
+      if (next < total) to[next++] = {I(key), I(row)};
+    });
+  });
+  return counters.as<I>() + (tasks - 1) * pitch;
+}
+
+// Sorts pairs whose keys differ only in their lowest `bits` bits.
+template <class I>
+void sort_bucket(const Pair<I>* from, Index count, int bits, Pair<I>* to) {
+  const Index range = Index(1) << bits, mask = range - 1;
+  if (range > 32 * count) {
+    std::copy_n(from, count, to);
+    std::sort(to, to + count,
+              [](Pair<I> a, Pair<I> b) { return a.key != b.key ? a.key < b.key : a.row < b.row; });
+    return;
+  }
+  const Scratch counters((range + 1) * kSize<I>);
+  I* const next = counters.as<I>();
+  std::fill_n(next, range + 1, 0);
+  for (Index i = 0; i < count; ++i) ++next[(from[i].key & mask) + 1];
+  for (Index key = 1; key < range; ++key) next[key] += next[key - 1];
+  for (Index i = 0; i < count; ++i) to[next[from[i].key & mask]++] = from[i];
+}
+
+template <class I>
+KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
+  int shift = 0;
+  if (key_limit > least(kSinglePassKeys, 8 * pairs.count + kBuckets))
+    while (key_limit >> shift > kBuckets) ++shift;
+  const Index buckets = ((key_limit - 1) >> shift) + 1;
+  storage.resize((pairs.count + 1) * kSize<Pair<I>>);
+  Pair<I>* const sorted = storage.as<Pair<I>>();
+  Scratch counters, staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
+  Pair<I>* const bucketed = shift ? staging.as<Pair<I>>() : sorted;
+  const I* ends = distribute(pairs, buckets, shift, bucketed, counters);
+  if (shift)
+    parallel_ranges(
+        buckets, pairs.count < kPairsPerTask / 8 ? buckets : 4, [&](Index first, Index last) {
+          for (Index bucket = first; bucket < last; ++bucket) {
+            const Index begin = bucket ? ends[bucket - 1] : 0;
+            if (ends[bucket] > begin)
+              sort_bucket(bucketed + begin, ends[bucket] - begin, shift, sorted + begin);
+          }
+        });
+  const Ids::Format format = sizeof(I) == 4 ? Ids::kInt32Pairs : Ids::kInt64Pairs;
+  return {{format, &sorted->key}, {format, &sorted->row}, ends[buckets - 1]};
+}
+
+}  // namespace
+
+KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage) {
+  const bool fits = most(pairs.count, most(key_limit, row_limit)) < INT32_MAX;
+  return fits ? sort_as<std::int32_t>(pairs, key_limit, storage)
+              : sort_as<std::int64_t>(pairs, key_limit, storage);
+}
+
+}  // namespace kernelops

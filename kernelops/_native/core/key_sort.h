@@ -1,0 +1,18 @@
+// Orders (key, row) pairs by key, so that an unsorted reduction can run as a sorted one.
+#pragma once
+
+#include "core/blocks.h"
+#include "core/ids.h"
+
+namespace kernelops {
+
+struct KeyedRows {
+  Ids keys, rows;
+  Index count;
+};
+
+// Drops the pairs whose key is negative; all others are below `key_limit`, and all rows below
+// `row_limit`. The order does not depend on the number of threads. The result lies in `storage`.
+KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage);
+
+}  // namespace kernelops

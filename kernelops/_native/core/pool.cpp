@@ -1,0 +1,224 @@
+#include "core/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <new>
+#include <system_error>
+#include <thread>
+
+namespace kernelops {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::microseconds;
+
+constexpr int kMaxThreads = 256;
+// A worker waits this long for the next job before it sleeps.
+constexpr microseconds kSpin{100};
+// A wait for a worker that is longer than this, and than the caller's own work, is a stall.
+constexpr microseconds kStall{250};
+// After a stall, calls run on their caller alone for this many times the time that was lost.
+constexpr int kStallPenalty = 6;
+constexpr microseconds kLongestPenalty{100'000};
+
+std::atomic<int> requested_threads{1};
+std::atomic<int> usable_threads{1};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Spins for up to kSpin, and yields now and then: whoever we wait for may need this very core.
+template <class Condition>
+bool spin_until(const Condition& done) {
+  for (Clock::time_point deadline{};; sched_yield()) {
+    for (int spin = 0; spin < 256; ++spin) {
+      if (done()) return true;
+      relax();
+    }
+    const auto now = Clock::now();
+    if (deadline == Clock::time_point{}) deadline = now + kSpin;
+    if (now > deadline) return false;
+  }
+}
+
+int core_count() {
+#if defined(__linux__)
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return static_cast<int>(most(std::thread::hardware_concurrency(), 1));
+}
+
+class Pool {
+ public:
+  // Returns false, with nothing run, if the caller is to do all the work itself.
+  bool run(Index count, void (*callback)(const void*, Index), const void* context) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    const auto start = Clock::now();
+    const int threads = start < alone_until_ ? 1 : hire(least(usable_threads, count));
+    bool failed = false;
+    if (threads > 1) {
+      open({callback, context, threads}, count);
+      work(0);
+      close(start);
+      failed = out_of_memory_.load() && out_of_memory_.exchange(false);
+    }
+    busy_.store(false, std::memory_order_release);
+    if (failed) throw std::bad_alloc();
+    return threads > 1;
+  }
+
+ private:
+  struct Job {
+    void (*callback)(const void*, Index);
+    const void* context;
+    int threads;
+  };
+  struct alignas(64) Share {
+    std::atomic<Index> next;
+    Index end;
+  };
+  // state_ holds, from its lowest bit: the workers inside the job, whether more may enter, the
+  // job's number of threads, and its serial number.
+  static constexpr std::uint64_t kInside = 0xffff, kOpen = 1 << 16;
+  static constexpr int kThreadsShift = 17, kSerialShift = 28;
+
+  int hire(Index threads) {
+    if (workers_ + 1 >= threads) return static_cast<int>(threads);
+    // Workers block all signals, which leaves Ctrl-C to the interpreter's threads.
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    try {
+      for (; workers_ + 1 < threads; ++workers_)
+        std::thread([this, id = workers_ + 1] { serve(id); }).detach();
+    } catch (const std::exception&) {  // The system has no more threads to give.
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    return workers_ + 1;
+  }
+
+  void open(const Job& job, Index count) {
+    for (int id = 0; id < job.threads; ++id) {
+      shares_[id].next.store(count * id / job.threads, std::memory_order_relaxed);
+      shares_[id].end = count * (id + 1) / job.threads;
+    }
+    job_ = job;
+    state_ = ++serial_ << kSerialShift | std::uint64_t(job.threads) << kThreadsShift | kOpen;
+    if (first_sleeper_ < job.threads) {
+      {
+        std::lock_guard<std::mutex> lock(mutex_);
+        first_sleeper_ = kMaxThreads;
+      }
+      job_opened_.notify_all();
+    }
+  }
+
+  void work(int id) {
+    try {
+      for (int turn = 0; turn < job_.threads; ++turn) {
+        Share& share = shares_[(id + turn) % job_.threads];
+        for (Index task; share.next.load(std::memory_order_relaxed) < share.end &&
+                         (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;)
+          job_.callback(job_.context, task);
+      }
+    } catch (const std::bad_alloc&) {
+      out_of_memory_ = true;
+    }
+  }
+
+  // Waits only for workers that have entered; one that comes later finds the job closed.
+  void close(Clock::time_point start) {
+    if (!(state_.fetch_and(~kOpen) & kInside)) return;
+    const auto finished = Clock::now();
+    const auto all_left = [this] { return !(state_ & kInside); };
+    if (!spin_until(all_left)) {
+      std::unique_lock<std::mutex> lock(mutex_);
+      caller_sleeps_ = true;
+      workers_left_.wait(lock, all_left);
+      caller_sleeps_ = false;
+    }
+    // A worker that lost its core in mid-task will lose it again while the machine stays busy.
+    const auto now = Clock::now();
+    const auto lost = (now - finished) - (finished - start);
+    if (lost > kStall)
+      alone_until_ = now + std::min<Clock::duration>(kStallPenalty * lost, kLongestPenalty);
+  }
+
+  void serve(int id) {
+    std::uint64_t served = 0, state = 0;
+    const auto wanted = [&] {
+      state = state_;
+      return state >> kSerialShift != served && int(state >> kThreadsShift & 0x7ff) > id;
+    };
+    for (;;) {
+      if (!spin_until(wanted)) {
+        std::unique_lock<std::mutex> lock(mutex_);
+        job_opened_.wait(lock, [&] {
+          if (id < first_sleeper_) first_sleeper_ = id;
+          return wanted();
+        });
+      }
+      if (state & kOpen) {
+        if (!state_.compare_exchange_strong(state, state + 1)) continue;
+        work(id);
+        if ((--state_ & kInside) == 0 && caller_sleeps_) {
+          std::lock_guard<std::mutex> lock(mutex_);
+          workers_left_.notify_one();
+        }
+      }
+      served = state >> kSerialShift;
+    }
+  }
+
+  alignas(64) std::atomic<std::uint64_t> state_{0};
+  Job job_{};
+  alignas(64) std::atomic<bool> busy_{false};
+  std::uint64_t serial_ = 0;
+  int workers_ = 0;
+  Clock::time_point alone_until_{};
+  alignas(64) std::atomic<int> first_sleeper_{kMaxThreads};
+  std::atomic<bool> caller_sleeps_{false}, out_of_memory_{false};
+  std::mutex mutex_;
+  std::condition_variable job_opened_, workers_left_;
+  Share shares_[kMaxThreads];
+};
+
+// Never destroyed, since workers may outlive exit(). A forked child has none of the workers and
+// perhaps a held lock, so it starts afresh in the same storage.
+alignas(Pool) char storage[sizeof(Pool)];
+Pool* const pool = [] {
+  pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+  return new (storage) Pool;
+}();
+
+}  // namespace
+
+void set_thread_count(int count) {
+  requested_threads = static_cast<int>(least(count, kMaxThreads));
+#if defined(KERNELOPS_OVERSUBSCRIBE)  // Lets a small machine test many workers.
+  usable_threads = static_cast<int>(least(requested_threads, 16 * core_count()));
+#else
+  usable_threads = static_cast<int>(least(requested_threads, core_count()));
+#endif
+}
+
+int thread_count() { return requested_threads.load(std::memory_order_relaxed); }
+
+void run_tasks(Index count, void (*callback)(const void*, Index), const void* context) {
+  if (count > 1 && usable_threads > 1 && pool->run(count, callback, context)) return;
+  for (Index task = 0; task < count; ++task) callback(context, task);
+}
+
+}  // namespace kernelops

@@ -1,0 +1,31 @@
+// The thread pool: a range of tasks and a callback.
+#pragma once
+
+#include "core/index.h"
+
+namespace kernelops {
+
+void set_thread_count(int count);
+// The number of threads that work is split for. Fewer run where the process has fewer cores.
+int thread_count();
+
+void run_tasks(Index count, void (*callback)(const void*, Index), const void* context);
+
+// Calls body(task) once for each task in [0, count). A thread starts on the same share in every
+// call, so that its data stays in its cache. A call made while the pool is busy, from a task or
+// from another thread, runs on its caller alone. Rethrows a task's std::bad_alloc.
+template <class Body>
+void parallel_for(Index count, const Body& body) {
+  run_tasks(
+      count, [](const void* context, Index task) { (*static_cast<const Body*>(context))(task); },
+      &body);
+}
+
+// Calls body(begin, end) on pieces of [0, size) that are `step` long.
+template <class Body>
+void parallel_ranges(Index size, Index step, const Body& body) {
+  parallel_for(ceil_div(size, step),
+               [&](Index task) { body(task * step, least(size, (task + 1) * step)); });
+}
+
+}  // namespace kernelops

@@ -1,0 +1,10 @@
+#include "kernels/entry.h"
+
+namespace kernelops::KERNELOPS_ISA {
+
+template <class T>
+constexpr Kernels<T> kKernels = {elementwise<T>, segments<T>};
+
+extern const Isa kIsa = {kKernels<float>, kKernels<double>};
+
+}  // namespace kernelops::KERNELOPS_ISA

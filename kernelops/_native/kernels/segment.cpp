@@ -1,0 +1,93 @@
+// Chooses how to reduce segments, and turns a gradient into a weighted unsorted sum.
+#include "kernels/segment.h"
+
+#include "core/blocks.h"
+#include "core/key_sort.h"
+#include "core/pool.h"
+#include "kernels/entry.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+constexpr Index kIdsPerTask = 1 << 15;
+
+// Whether check(ids, count) holds for every batch. Batches overlap by one id.
+template <class Check>
+bool all_batches(Ids ids, Index size, const Check& check) {
+  if (ids.format == Ids::kCounting) return true;
+  bool valid = true;
+  parallel_ranges(size, kIdsPerTask, [&](Index begin, Index end) {
+    Index batch[kIdBatch + 1];
+    for (; begin < end; begin += kIdBatch) {
+      const Index count = least(kIdBatch + 1, size - begin);
+      read_ids(ids, begin, count, batch);
+      if (!check(batch, count)) return __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    }
+  });
+  return valid;
+}
+
+template <class T>
+bool ids_are_valid(const Segments<T>& p) {
+  const auto good_keys = [&](const Index* keys, Index count) {
+    if (p.grouping == Grouping::kSorted) return all_sorted(keys, count, p.segments);
+    return all_below(keys, count, p.segments, p.grouping == Grouping::kUnsorted);
+  };
+  const auto good_rows = [&](const Index* rows, Index count) {
+    return all_below(rows, count, p.data_rows);
+  };
+  return all_batches(p.keys, p.count, good_keys) && all_batches(p.rows, p.count, good_rows);
+}
+
+template <class T>
+bool reduce_unsorted(Segments<T> p) {
+  if (suits_scatter(p)) return scatter(p);
+  if (!ids_are_valid(p)) return false;
+  Scratch storage;
+  const KeyedRows sorted = sort_by_key({p.keys, p.rows, p.count}, p.segments, p.data_rows, storage);
+  p.keys = sorted.keys, p.rows = sorted.rows, p.count = sorted.count;
+  return reduce_runs(p);
+}
+
+// The gradient of an average weighs each row of `grad` by the size of its segment.
+template <class T, class Count>
+bool reduce_weighted(Segments<T> p) {
+  const Scratch counters(p.data_rows * kSize<Count>), factors(p.data_rows * kSize<T>);
+  Count* const counts = counters.as<Count>();
+  T* const weights = factors.as<T>();
+  Index used = 0, rows[kIdBatch];  // Spare rows of `grad` cost nothing.
+  for (Index begin = 0; begin < p.count; begin += kIdBatch) {
+    const Index count = least(kIdBatch, p.count - begin);
+    read_ids(p.rows, begin, count, rows);
+    if (!all_below(rows, count, p.data_rows)) return false;
+    Index needed = used;
+    for (Index i = 0; i < count; ++i) needed = most(needed, rows[i] + 1);
+    for (; used < needed; ++used) counts[used] = 0;
+    for (Index i = 0; i < count; ++i) ++counts[rows[i]];
+  }
+  const bool root = p.reduction == Reduction::kSqrtN;
+  parallel_ranges(used, kIdsPerTask, [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row) {
+      const double size = double(counts[row] ? counts[row] : 1);
+      weights[row] = root ? T(1 / __builtin_sqrt(size)) : 1 / T(size);
+    }
+  });
+  p.reduction = Reduction::kSum, p.weights = weights;
+  return reduce_unsorted(p);
+}
+
+}  // namespace
+
+template <class T>
+bool segments(const Segments<T>& p) {
+  if (p.grouping == Grouping::kSorted)
+    return (!p.check_first || ids_are_valid(p)) && reduce_runs(p);
+  if (p.grouping == Grouping::kUnsorted || p.reduction == Reduction::kSum)
+    return reduce_unsorted(p);
+  return p.count <= INT32_MAX ? reduce_weighted<T, std::int32_t>(p) : reduce_weighted<T, Index>(p);
+}
+
+template bool segments(const Segments<float>&);
+template bool segments(const Segments<double>&);
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,149 @@
+// The vector type that all kernels are written over, and the few operations that need intrinsics.
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+#include "core/index.h"
+
+#define INLINE [[gnu::always_inline]] inline
+// Arrays of vectors stay in registers only if the loops over them are unrolled in full.
+#define UNROLL _Pragma("GCC unroll 32")
+
+namespace kernelops::KERNELOPS_ISA {
+
+#if defined(__AVX512F__)
+constexpr int kVectorBytes = 64, kRegisters = 32;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32, kRegisters = 16;
+#elif defined(__aarch64__)
+constexpr int kVectorBytes = 16, kRegisters = 32;
+#else
+constexpr int kVectorBytes = 16, kRegisters = 16;
+#endif
+constexpr int kLineBytes = 64;
+
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <class T, int L>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(L * sizeof(T))));
+};
+template <class T>
+struct VectorOf<T, 1> {
+  using type = T;
+};
+template <class T, int L = kLanes<T>>
+using Vec = typename VectorOf<T, L>::type;
+
+// The integer as wide as T.
+template <class T>
+using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+
+template <int N>
+using Constant = std::integral_constant<int, N>;
+
+// Returns choose(Constant<value>()), for a value from Low to High.
+template <int Low, int High, class Choose>
+INLINE auto with_constant(Index value, const Choose& choose) {
+  if constexpr (Low < High)
+    if (value > Low) return with_constant<Low + 1, High>(value, choose);
+  return choose(Constant<Low>());
+}
+
+// Returns choose(Constant<L>()), for the largest power of two L that is at most `limit` and Most.
+template <int Most, class Choose>
+INLINE auto with_lanes(Index limit, const Choose& choose) {
+  if constexpr (Most > 1)
+    if (limit < Most) return with_lanes<Most / 2>(limit, choose);
+  return choose(Constant<Most>());
+}
+
+template <class V, class T>
+INLINE V load(const T* from) {
+  V value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V, class T>
+INLINE void store(T* to, V value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class V, class T>
+INLINE V splat(T value) {
+  return value - V{};  // x - 0 is x for every x; x + 0 is not, for -0
+}
+
+template <class To, class From>
+INLINE To convert(From value) {
+  if constexpr (std::is_arithmetic_v<From>) {
+    return static_cast<To>(value);
+#if defined(__AVX512F__)  // GCC 12 would convert these two by halves
+  } else if constexpr (std::is_same_v<From, Vec<float, 8>> && std::is_same_v<To, Vec<double>>) {
+    return _mm512_maskz_cvtps_pd(0xff, value);
+#endif
+#if defined(__AVX2__)
+  } else if constexpr (std::is_same_v<From, Vec<float, 4>> && std::is_same_v<To, Vec<double, 4>>) {
+    return _mm256_cvtps_pd(value);
+#endif
+  } else {
+    return __builtin_convertvector(value, To);
+  }
+}
+
+template <class T>
+INLINE bool is_aligned(const T* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % kVectorBytes == 0;
+}
+
+// The number of elements before the next aligned vector.
+template <class T>
+INLINE Index elements_to_aligned(const T* pointer) {
+  return -reinterpret_cast<std::uintptr_t>(pointer) % kVectorBytes / sizeof(T);
+}
+
+// The address need not be valid.
+INLINE void prefetch(const void* base, Index bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
+}
+
+// Stores an aligned vector past the caches, which spares reading its line first. A task that
+// streams must end with finish_streaming().
+template <class T>
+INLINE void stream(T* to, Vec<T> value) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(to), __m512i(value));
+#elif defined(__AVX2__)
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(to), __m256i(value));
+#elif defined(__SSE2__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(to), __m128i(value));
+#else
+  store(to, value);
+#endif
+}
+
+INLINE void finish_streaming() {
+#if defined(__SSE2__)
+  _mm_sfence();
+#endif
+}
+
+template <class T>
+INLINE void fill(T* to, Index count, T value, bool streaming = false) {
+  Index i = 0;
+  if (streaming) {
+    for (const Index head = least(count, elements_to_aligned(to)); i < head; ++i) to[i] = value;
+    for (; i + kLanes<T> <= count; i += kLanes<T>) stream(to + i, splat<Vec<T>>(value));
+  }
+  for (; i < count; ++i) to[i] = value;
+}
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,78 @@
+"""The choice of ISA, and installing where there is no compiler."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kernelops as ko
+from kernelops._cpu import entry_points, native
+
+from .calls import OPERATIONS, arguments
+from .support import output_of, run_python
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_extension_is_built_and_has_every_entry_point():
+    assert native.why_missing == ""
+    names = [name for name, item in vars(entry_points).items() if type(item) is type(output_of)]
+    assert len(names) == 10
+    assert all(hasattr(native.extension, name) for name in names)
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_ordinary_arguments_never_reach_the_general_path(native_isa, monkeypatch, name, dtype):
+    monkeypatch.setattr("kernelops._ops.arguments.convert", None)
+    args = arguments(name, dtype)
+    out = getattr(ko, name)(*args)
+    assert getattr(ko, name)(*args, out=out) is out
+
+
+def test_the_environment_forces_an_isa():
+    for name in native.available_isas():
+        source = "import kernelops; print(kernelops.get_config()['isa'])"
+        assert output_of(source, KERNELOPS_ISA=name) == name
+    assert "KERNELOPS_ISA is 'mmx'" in run_python("import kernelops", KERNELOPS_ISA="mmx").stderr
+
+
+@pytest.fixture
+def source_tree(tmp_path):
+    ignore = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(ROOT / "kernelops", tmp_path / "kernelops", ignore=ignore)
+    for name in ("setup.py", "setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path)
+    return tmp_path
+
+
+def install_without_compiler(tree, **environment):
+    options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", tree / "site"]
+    return subprocess.run(
+        [sys.executable, "-m", "pip", "install", *options, tree],
+        env={**os.environ, "CC": "no-such-compiler", "CXX": "no-such-compiler", **environment},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_without_a_compiler_it_runs_on_numpy_and_says_so_once(source_tree):
+    assert install_without_compiler(source_tree).returncode == 0
+    source = """
+        import sys
+        sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder)]
+        import kernelops as ko
+        print(ko.relu([-1, 2]), ko.relu([3]), ko.get_config()["isa"])
+    """
+    process = run_python(source, PYTHONPATH=str(source_tree / "site"), KERNELOPS_ISA="")
+    assert process.stdout == "[0 2] [3] numpy\n"
+    assert process.stderr.count("runs on plain NumPy") == 1
+
+
+def test_a_build_that_requires_native_kernels_fails_instead(source_tree):
+    process = install_without_compiler(source_tree, KERNELOPS_REQUIRE_NATIVE="1")
+    assert process.returncode != 0
+    assert "no-such-compiler" in process.stdout + process.stderr

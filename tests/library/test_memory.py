@@ -1,0 +1,108 @@
+"""Reuse of results, and the bound on scratch memory."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import kernelops as ko
+
+from .calls import OPERATIONS, arguments
+from .support import assert_same, output_of, run_python
+
+MIB = 1 << 20
+
+
+def test_a_freed_result_is_reused_and_a_live_one_is_not(native_isa):
+    x = np.ones(MIB, "f")
+    first, second = ko.relu(x), ko.add(x, x)
+    address, view = first.ctypes.data, first[::2]
+    del first
+    assert ko.relu(-x).ctypes.data != address
+    assert_same(view, x[::2])
+    del view
+    assert ko.relu(x).ctypes.data == address
+    assert_same(second, 2 * x)
+
+
+def test_results_are_ordinary_arrays(native_isa):
+    result = ko.relu(np.ones(MIB, "f"))
+    assert result.flags.owndata
+    assert result.base is None
+    for size in (2 * MIB, 10):
+        result.resize(size, refcheck=False)
+        assert result.sum() == min(size, MIB)
+
+
+def test_numpys_own_arrays_stay_out_of_the_cache(native_isa):
+    ko.relu(np.ones(MIB, "f"))
+    assert ko.get_config()["cached_bytes"] >= 4 * MIB
+    assert ko.release_memory() >= 4 * MIB
+    np.ones(MIB)
+    assert ko.get_config()["cached_bytes"] == 0
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(0, 0), (10 * MIB, 8 * MIB)])
+def test_the_cache_keeps_to_its_limit(limit, kept):
+    source = """
+        import numpy as np, kernelops as ko
+        results = [ko.relu(np.ones(1 << 20, "f")) for _ in range(5)]
+        del results
+        print(ko.release_memory())
+    """
+    assert output_of(source, KERNELOPS_CACHE_BYTES=str(limit), KERNELOPS_ISA="baseline") == str(
+        kept
+    )
+
+
+def test_a_bad_limit():
+    process = run_python("import kernelops", KERNELOPS_CACHE_BYTES="1GB")
+    assert "KERNELOPS_CACHE_BYTES must be a whole number" in process.stderr
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_calls_keep_no_reference(native_isa, name):
+    operation, args = getattr(ko, name), arguments(name)
+    out, wrong = operation(*args), np.ones(1, "f")
+    watched = [out, wrong, out.dtype, *(arg for arg in args if isinstance(arg, np.ndarray))]
+    before = [sys.getrefcount(item) for item in watched]
+    for _ in range(5):
+        operation(*args)
+        operation(*args, out=out)
+        with pytest.raises(ValueError, match="shape"):
+            operation(*args, out=wrong)
+    assert [sys.getrefcount(item) for item in watched] == before
+
+
+PEAK_PROGRAM = """
+    import re, numpy as np, kernelops as ko
+    def status(field):
+        return 1024 * int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+    rng = np.random.default_rng(0)
+    for rows, width, segments, dtype, order in [
+        (60_000, 400, 50, "f", "C"), (60_000, 400, 30_000, "f", "C"), (60_000, 400, 50, "f", "F"),
+        (60_000, 400, 50, "e", "C"), (1_000_000, 2, 3_000_000, "f", "C"),
+    ]:
+        data, ids = np.ones((rows, width), dtype, order), rng.integers(0, segments, rows)
+        ordered, each = np.sort(ids), np.arange(rows)
+        for call in [
+            lambda: ko.segment_mean(data, ordered),
+            lambda: ko.unsorted_segment_mean(data, ids),
+            lambda: ko.sparse_segment_sum(data, each, ordered),
+            lambda: ko.sparse_segment_mean_grad(data, ids, each, segments),
+        ]:
+            ko.release_memory()
+            open("/proc/self/clear_refs", "w").write("5")
+            before = status("VmRSS")
+            size = call().nbytes
+            scratch = status("VmHWM") - before - size
+            assert scratch <= 48 * rows + max(32 << 20, 3 * size), (rows, width, segments, scratch)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds freed memory")
+@pytest.mark.parametrize("isa", ["", "numpy"], ids=["best", "numpy"])
+def test_scratch_memory_is_bounded(isa):
+    output_of(PEAK_PROGRAM, KERNELOPS_ISA=isa)
