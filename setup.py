@@ -1,6 +1,8 @@
 """Builds the extension. The package's metadata is in setup.cfg."""
 
 import os
+import shlex
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -19,17 +21,22 @@ FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Wno-psabi"]
 # Everything under kernels/ is compiled once for each of these. The baseline comes first, so that
 # its copy of any shared inline function is the one that the linker keeps.
 ISAS: dict[str, list[str]] = {"baseline": []}
-if sysconfig.get_platform().endswith("x86_64"):
+if sysconfig.get_platform().endswith("x86_64") and not os.environ.get("KERNELOPS_ONE_ISA"):
     ISAS["avx2"] = ["-mavx2", "-mfma"]
     ISAS["avx512"] = [*ISAS["avx2"], "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
     ISAS["avx512"].append("-mprefer-vector-width=512")
     FLAGS.append("-DKERNELOPS_X86_ISAS")
+# Copies of each loop for a stride of 1 only slow the build.
+GCC_FLAG = "-fno-version-loops-for-strides"
 EXTRA_FLAGS = os.environ.get("KERNELOPS_CXXFLAGS", "").split()
 
 
 class BuildPerIsa(build_ext):  # type: ignore[misc]
     def build_extensions(self) -> None:
         if os.environ.get("KERNELOPS_REQUIRE_NATIVE") == "1" or self.has_compiler():
+            command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
+            if "Free Software" in subprocess.getoutput(shlex.join([*command, "--version"])):
+                FLAGS.append(GCC_FLAG)
             super().build_extensions()
         else:
             print("kernelops: no C++17 compiler; installing on plain NumPy", file=sys.stderr)

@@ -42,8 +42,6 @@ def set_threads(count: int) -> None:
         extension.set_threads(count)
 
 
-if extension:
-    extension.matmul, extension.matrix_inverse = entry_points.matmul, entry_points.matrix_inverse
 _forced = os.environ.get("KERNELOPS_ISA", "").strip().lower()
 select(_forced or available_isas()[0])
 if why_missing and not _forced:

@@ -33,6 +33,8 @@ PyObject* reduce_sorted(Arguments);
 PyObject* reduce_unsorted(Arguments);
 PyObject* reduce_sparse(Arguments);
 PyObject* sparse_gradient(Arguments);
+PyObject* matmul(Arguments);
+PyObject* matrix_inverse(Arguments);
 PyObject* empty(Arguments);
 
 // Returns null unless `object` is an ndarray, no subclass, aligned and in native byte order.

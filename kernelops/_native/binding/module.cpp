@@ -85,6 +85,8 @@ PyMethodDef methods[] = {
     METHOD(reduce_unsorted, 6),
     METHOD(reduce_sparse, 6),
     METHOD(sparse_gradient, 6),
+    METHOD(matmul, 7),
+    METHOD(matrix_inverse, 3),
     METHOD(empty, 2),
     METHOD(supported_isas, 0),
     METHOD(select_isa, 1),

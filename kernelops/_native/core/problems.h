@@ -38,11 +38,54 @@ struct Segments {
   const T* weights = nullptr;  // for a sum: one factor for each row of `data`
 };
 
+// In products and inverses a number has `parts` reals: 1, or 2 if complex. Strides count reals.
+
+// One factor of a product. `outer` steps along m or n, and `inner` along k. One of the two is
+// `parts`, and so is the stride of an axis of length 1.
+template <class T>
+struct Factor {
+  const T* data;
+  Index outer, inner;
+  bool conjugate = false;
+};
+
+struct BatchAxis {
+  Index size, a_step, b_step;
+};
+
+// No size is 0, and `out` overlaps no input.
+template <class T>
+struct Matmul {
+  Factor<T> a, b;
+  T* out;
+  Index m, k, n, parts;
+  const BatchAxis* batch;
+  int batch_axes;
+};
+
+// `count` contiguous matrices of n by n, which do not overlap `out`.
+template <class T>
+struct Inverse {
+  const T* a;
+  T* out;
+  Index count, n, parts;
+  bool adjoint;
+};
+
+// The first matrix with a zero pivot, or else the first that is singular to working precision.
+struct Trouble {
+  Index position = -1;
+  bool singular = false;
+  double condition = 0;
+};
+
 template <class T>
 struct Kernels {
   void (*elementwise)(const Elementwise<T>&);
   // Returns false if an id is out of range or out of order.
   bool (*segments)(const Segments<T>&);
+  void (*matmul)(const Matmul<T>&);
+  Trouble (*inverse)(const Inverse<T>&);
 };
 
 struct Isa {

@@ -3,7 +3,7 @@
 namespace kernelops::KERNELOPS_ISA {
 
 template <class T>
-constexpr Kernels<T> kKernels = {elementwise<T>, segments<T>};
+constexpr Kernels<T> kKernels = {elementwise<T>, segments<T>, matmul<T>, inverse<T>};
 
 extern const Isa kIsa = {kKernels<float>, kKernels<double>};
 

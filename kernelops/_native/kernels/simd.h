@@ -12,12 +12,21 @@
 #include "core/index.h"
 
 #define INLINE [[gnu::always_inline]] inline
+#define INLINED __attribute__((always_inline))  // for lambdas
 // Arrays of vectors stay in registers only if the loops over them are unrolled in full.
 #define UNROLL _Pragma("GCC unroll 32")
 
 namespace kernelops::KERNELOPS_ISA {
 
-#if defined(__AVX512F__)
+// KERNELOPS_EMULATE_AVX512 gives the AVX2 build the widths and tiles of AVX-512, slowly, so that a
+// machine without it can test them.
+#if defined(__AVX2__) && !defined(__AVX512F__) && defined(KERNELOPS_EMULATE_AVX512)
+#define EMULATED 1
+#else
+#define EMULATED 0
+#endif
+
+#if defined(__AVX512F__) || EMULATED
 constexpr int kVectorBytes = 64, kRegisters = 32;
 #elif defined(__AVX2__)
 constexpr int kVectorBytes = 32, kRegisters = 16;
@@ -82,6 +91,28 @@ INLINE V splat(T value) {
   return value - V{};  // x - 0 is x for every x; x + 0 is not, for -0
 }
 
+// sum += x * y, in place and in the order written. Left to itself, the compiler spills a tile
+// that fills the registers.
+template <class V>
+INLINE void multiply_add(V& sum, V x, V y) {
+#if defined(__FMA__) && !EMULATED
+  if constexpr (sizeof(sum[0]) == 4) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  } else {
+    asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  }
+#else
+  sum += x * y;
+#endif
+}
+
+// Hides a pointer's origin. The compiler then steps it, instead of spilling one for each row.
+template <class T>
+INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 template <class To, class From>
 INLINE To convert(From value) {
   if constexpr (std::is_arithmetic_v<From>) {
@@ -119,7 +150,10 @@ INLINE void prefetch(const void* base, Index bytes) {
 // streams must end with finish_streaming().
 template <class T>
 INLINE void stream(T* to, Vec<T> value) {
-#if defined(__AVX512F__)
+#if EMULATED
+  if (!is_aligned(to)) __builtin_trap();
+  store(to, value);
+#elif defined(__AVX512F__)
   _mm512_stream_si512(reinterpret_cast<__m512i*>(to), __m512i(value));
 #elif defined(__AVX2__)
   _mm256_stream_si256(reinterpret_cast<__m256i*>(to), __m256i(value));

@@ -1,0 +1,86 @@
+#include "binding/binding.h"
+
+namespace kernelops {
+namespace {
+
+// One operand, as a matrix of `size` by `depth`. Strides count reals.
+struct Operand {
+  Array* array;
+  int batch_axes;
+  Index size, depth, outer, inner;
+  bool conjugate;
+
+  // `depth_is_last` says where k lies if the operand is not transposed.
+  bool read(PyObject* object, PyObject* transpose, PyObject* adjoint, bool depth_is_last) {
+    array = float_array(object, true);
+    if (!array || !PyArray_NDIM(array) || !PyBool_Check(transpose) || !PyBool_Check(adjoint))
+      return false;
+    if (transpose == Py_True && adjoint == Py_True) return false;
+    const int ndim = PyArray_NDIM(array);
+    const bool last = ndim == 1 || depth_is_last == (transpose == adjoint);
+    const int depth_axis = last ? ndim - 1 : ndim - 2, size_axis = last ? ndim - 2 : ndim - 1;
+    const Index parts = 1 + is_complex(array);
+    npy_intp strides = 0;
+    for (int axis = 0; axis < ndim; ++axis)
+      if (PyArray_DIM(array, axis) > 1) strides |= PyArray_STRIDE(array, axis);
+    if (strides & (real_size(array) - 1)) return false;
+    batch_axes = int(most(ndim - 2, 0)), conjugate = adjoint == Py_True && parts == 2;
+    size = ndim == 1 ? 1 : PyArray_DIM(array, size_axis), depth = PyArray_DIM(array, depth_axis);
+    outer = size == 1 ? parts : stride(size_axis), inner = depth == 1 ? parts : stride(depth_axis);
+    return outer == parts || inner == parts;
+  }
+
+  Index stride(int axis) const {
+    return PyArray_STRIDE(array, axis) >> (real_size(array) == 4 ? 2 : 3);
+  }
+  // These count axes of a batch of `axes`, which may have more than the operand.
+  Index batch_size(int axis, int axes) const {
+    return axis + batch_axes < axes ? 1 : PyArray_DIM(array, axis + batch_axes - axes);
+  }
+  Index batch_step(int axis, int axes) const {
+    return batch_size(axis, axes) == 1 ? 0 : stride(axis + batch_axes - axes);
+  }
+  template <class T>
+  Factor<T> factor() const {
+    return {data_of<T>(array), outer, inner, conjugate};
+  }
+};
+
+}  // namespace
+
+PyObject* matmul(Arguments args) {
+  Operand a, b;
+  if (!a.read(args[0], args[2], args[4], true) || !b.read(args[1], args[3], args[5], false) ||
+      PyArray_TYPE(a.array) != PyArray_TYPE(b.array) || a.depth != b.depth)
+    Py_RETURN_NONE;
+  npy_intp shape[NPY_MAXDIMS];
+  BatchAxis batch[NPY_MAXDIMS];
+  int ndim = int(most(a.batch_axes, b.batch_axes)), axes = 0;
+  double work = double(a.size) * double(a.depth) * double(b.size);
+  for (int axis = 0; axis < ndim; ++axis) {
+    const Index a_size = a.batch_size(axis, ndim), b_size = b.batch_size(axis, ndim);
+    if (a_size != b_size && least(a_size, b_size) > 1) Py_RETURN_NONE;
+    BatchAxis next = {shape[axis] = most(a_size, b_size), a.batch_step(axis, ndim),
+                      b.batch_step(axis, ndim)};
+    if (next.size == 1) continue;
+    work *= double(next.size);
+    if (work > 1e18) Py_RETURN_NONE;
+    if (axes && batch[axes - 1].a_step == next.size * next.a_step &&
+        batch[axes - 1].b_step == next.size * next.b_step)
+      next.size *= batch[--axes].size;
+    batch[axes++] = next;
+  }
+  if (PyArray_NDIM(a.array) > 1) shape[ndim++] = a.size;
+  if (PyArray_NDIM(b.array) > 1) shape[ndim++] = b.size;
+  const Result result(args[6], PyArray_TYPE(a.array), ndim, shape);
+  if (!result || result.overlaps(a.array) || result.overlaps(b.array)) Py_RETURN_NONE;
+  const bool done =
+      run_kernel(a.array, work * double(item_size(a.array)), [&](const auto& kernels, auto real) {
+        using T = decltype(real);
+        kernels.matmul({a.factor<T>(), b.factor<T>(), data_of<T>(result.array()), a.size, a.depth,
+                        b.size, 1 + is_complex(a.array), batch, axes});
+      });
+  return done ? result.answer() : nullptr;
+}
+
+}  // namespace kernelops
