@@ -19,6 +19,7 @@ struct Runs {
   const T* divisors;  // by length of the run; null where nothing is divided
   Index lookahead;    // `rows` has this many more entries, to prefetch; 0 for none
   bool streaming;
+  Index longest;  // no run is longer
 };
 
 template <class T>
@@ -70,12 +71,40 @@ void reduce_tiles(const Runs<T>& runs) {
 template <class T, class Op>
 RunKernel<T> tile_kernel(Index width) {
   return with_lanes<kLanes<T>>(width, [&](auto lanes) {
-    constexpr int L = lanes();
+    constexpr int L = int(most(lanes(), least(kLanes<T>, tuning::kNarrowColumns)));
     const Index vectors = ceil_div(width, L), tiles = ceil_div(vectors, tuning::kRowVectors);
     return with_constant<1, L == kLanes<T> ? tuning::kRowVectors : 2>(
         ceil_div(vectors, tiles),
         [](auto n) -> RunKernel<T> { return reduce_tiles<T, Op, L, n()>; });
   });
+}
+
+// For one column: each run is a few vectors, with the lanes past its end masked off. The narrow
+// kernels take row i of the batch from data[i * width], and may read kRowsPerSum rows too many.
+template <class T, class Op>
+void reduce_column(const Runs<T>& runs) {
+  using V = Vec<T>;
+  using Mask = Vec<Bits<T>>;
+  constexpr int L = kLanes<T>, E = kChunk<T>;
+  const Runs<T> r = runs;
+  const V identity = splat<V>(T(Op::kIdentity));
+  for (Index first = 0; first < r.count; first += E) {
+    V totals[E];
+    Vec<T, E> divisors;
+    Index keys[E];
+    UNROLL for (int e = 0; e < E; ++e) {
+      const Index run = least(first + e, r.count - 1), begin = r.starts[run],
+                  length = r.starts[run + 1] - begin;
+      Mask left = Bits<T>(length) - lane_numbers<Mask>();
+      totals[e] = identity, keys[e] = r.keys[begin],
+      divisors[e] = r.divisors ? r.divisors[length] : 1;
+      for (Index i = 0; i < r.longest; i += L, left -= L)
+        totals[e] = Op::apply(totals[e], left > 0 ? load<V>(r.data + begin + i) : identity);
+    }
+    Vec<T, E> results = sum_each(totals, [](auto a, auto b) { return Op::apply(a, b); });
+    if (r.divisors) results /= divisors;
+    UNROLL for (int e = 0; e < E; ++e) r.out[keys[e]] = results[e];
+  }
 }
 
 // For rows of W <= 4 columns, where a mispredicted end of a run would cost more than the run:
@@ -92,10 +121,7 @@ void reduce_narrow(const Runs<T>& runs) {
   const Mask identity = Mask(splat<V>(T(Op::kIdentity)));
   V totals[kIdBatch], total{};
   for (Index i = begin; i < end; ++i) {
-    const T* row = r.data + r.rows[i] * r.stride;
-    V x{};
-    UNROLL for (int j = 0; j < W; ++j) x[j] = row[j];
-    if (Op::kWeighted) x *= r.weights[r.rows[i]];
+    const V x = load<V>(r.data + i * W);
     const Mask keep = splat<Mask>(continues[i]);
     totals[i] = total = Op::apply(V((Mask(total) & keep) | (identity & ~keep)), x);
   }

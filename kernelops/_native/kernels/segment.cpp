@@ -41,7 +41,8 @@ bool ids_are_valid(const Segments<T>& p) {
 
 template <class T>
 bool reduce_unsorted(Segments<T> p) {
-  if (suits_scatter(p)) return scatter(p);
+  if (suits_wide_scatter(p)) return scatter_wide(p);
+  if (suits_narrow_scatter(p)) return scatter_narrow(p);
   if (!ids_are_valid(p)) return false;
   Scratch storage;
   const KeyedRows sorted = sort_by_key({p.keys, p.rows, p.count}, p.segments, p.data_rows, storage);
@@ -87,6 +88,25 @@ bool segments(const Segments<T>& p) {
   return p.count <= INT32_MAX ? reduce_weighted<T, std::int32_t>(p) : reduce_weighted<T, Index>(p);
 }
 
+template <class T>
+void gather_rows(const Segments<T>& p, const Index* rows, Index count, T* to) {
+  with_lanes<kLanes<T>>(
+      p.width, [=, data = p.data, weights = p.weights, stride = p.stride](auto lanes) {
+        constexpr int L = lanes();
+        const Index width = L == 1 ? 1 : p.width;
+        for (Index i = 0; i < count; ++i) {
+          const T weight = weights ? weights[rows[i]] : 1;
+          const auto copy = [&](Index j) {
+            store(to + i * width + j, load<Vec<T, L>>(data + rows[i] * stride + j) * weight);
+          };
+          for (Index j = 0; j < width - L; j += L) copy(j);
+          copy(width - L);
+        }
+      });
+}
+
+template void gather_rows(const Segments<float>&, const Index*, Index, float*);
+template void gather_rows(const Segments<double>&, const Index*, Index, double*);
 template bool segments(const Segments<float>&);
 template bool segments(const Segments<double>&);
 

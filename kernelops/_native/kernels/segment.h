@@ -1,7 +1,8 @@
-// What the two ways of reducing segments share: the operators, and the divisor of an average.
+// What the ways of reducing segments share: the operators, and the divisor of an average.
 #pragma once
 
 #include "core/problems.h"
+#include "kernels/shuffle.h"
 #include "kernels/tuning.h"
 
 namespace kernelops::KERNELOPS_ISA {
@@ -34,10 +35,18 @@ struct Extreme {
   static constexpr bool kRounds = false, kWeighted = false;
   template <class V>
   INLINE static V apply(V total, V x) {
-    const V best = (Highest ? x > total : x < total) ? x : total;  // keeps a NaN in `total`
-    return x != x ? x : best;
+    if constexpr (std::is_arithmetic_v<V>) {  // Compilers would branch.
+      using Chunk = Vec<V, kChunk<V>>;
+      return apply(splat<Chunk>(total), splat<Chunk>(x))[0];
+    } else {
+      const V best = (Highest ? x > total : x < total) ? x : total;  // keeps a NaN in `total`
+      return x != x ? x : best;
+    }
   }
 };
+
+template <class Op>
+using Unweighted = std::conditional_t<Op::kWeighted, Sum, Op>;
 
 template <class T, class Visit>
 auto with_operator(const Segments<T>& p, const Visit& visit) {
@@ -62,15 +71,22 @@ INLINE double divisor(Reduction reduction, double count) {
   return reduction == Reduction::kSqrtN ? __builtin_sqrt(count) : count;
 }
 
-// Reduces sorted keys run by run. Returns false on a bad id.
+// Copies narrow rows next to each other, times their weights.
+template <class T>
+void gather_rows(const Segments<T>& problem, const Index* rows, Index count, T* to);
+
+// These return false on a bad id. The first takes sorted keys, run by run.
 template <class T>
 bool reduce_runs(const Segments<T>& problem);
+// These take keys in any order, through tables of totals, and check all ids before they write.
+template <class T>
+bool scatter_narrow(const Segments<T>& problem);
+template <class T>
+bool scatter_wide(const Segments<T>& problem);
 
 template <class T>
-bool suits_scatter(const Segments<T>& problem);
-// Reduces keys in any order through tables of totals. Returns false on a bad id, with `out`
-// unchanged.
+bool suits_narrow_scatter(const Segments<T>& problem);
 template <class T>
-bool scatter(const Segments<T>& problem);
+bool suits_wide_scatter(const Segments<T>& problem);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -67,13 +67,18 @@ class RangeReducer {
              p.width,
              divisors_by_length<T>(p.reduction),
              gathered ? lookahead : 0,
-             streaming && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0};
-    short_runs_ = tiles_ = tile_kernel<T, Op>(width);
-    if (width <= tuning::kNarrowColumns)
-      with_constant<1, tuning::kNarrowColumns>(width, [&](auto w) {
-        short_runs_ = reduce_narrow<T, Op, w()>;
-        if (!gathered && p.stride == width) adjacent_rows_ = add_adjacent_rows<T, Op, w()>;
-      });
+             streaming && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0,
+             0};
+    if (p.width > tuning::kNarrowColumns) {
+      short_runs_ = tile_kernel<T, Op>(width);
+      return;
+    }
+    runs_.lookahead = 0;
+    with_constant<1, tuning::kNarrowColumns>(width, [&](auto w) {
+      if constexpr (w() == 1) short_runs_ = reduce_column<T, Unweighted<Op>>;
+      if constexpr (w() > 1) short_runs_ = reduce_narrow<T, Unweighted<Op>, w()>;
+      adjacent_rows_ = add_adjacent_rows<T, Unweighted<Op>, w()>;
+    });
   }
 
   bool reduce(Index begin, Index end) {
@@ -99,23 +104,34 @@ class RangeReducer {
     read_ids(p_.keys, at - before, keys, keys_ - before);
     if (!all_sorted(keys_ - before, keys, p_.segments)) return false;
     last_key_ = keys_[count - 1];
+    const bool adjacent =
+        adjacent_rows_ && p_.rows.format == Ids::kCounting && p_.stride == p_.width;
+    if (adjacent && at + count + kRowsPerSum + kLanes<T> <= p_.count) {
+      runs_.data = p_.data + at * p_.width;
+      return true;
+    }
     const Index rows = least(count + runs_.lookahead, p_.count - at);
     read_ids(p_.rows, at, rows, rows_);
     for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = 0;
-    return p_.rows.format == Ids::kCounting || all_below(rows_, rows, p_.data_rows);
+    if (p_.rows.format != Ids::kCounting && !all_below(rows_, rows, p_.data_rows)) return false;
+    if (adjacent_rows_) {
+      gather_rows(p_, rows_, count, piece_);
+      fill(piece_ + count * p_.width, kRowsPerSum + kLanes<T>, T(0));
+      runs_.data = piece_;
+    }
+    return true;
   }
 
   Index find_runs(Index count) {
-    Index runs = 1;
-    starts_[0] = 0;
-    for (Index block = 1; block < count; block += 64) {
-      const Index end = least(block + 64, count);
-      if (keys_[end - 1] == keys_[block - 1]) continue;
-#pragma GCC unroll 4
-      for (Index i = block; i < end; ++i) {
-        starts_[runs] = int(i);
-        runs += keys_[i] != keys_[i - 1];
-      }
+    Index runs = 0;
+    for (Index block = 0; block < count; block += 64) {
+      const Index size = least(64, count - block);
+      std::uint64_t starts = block == 0;
+      if (keys_[block + size - 1] != keys_[block - 1])
+        for (Index i = 0; i < size; i += kLanes<Index>)
+          starts |= std::uint64_t(differences(keys_ + block + i, keys_ + block + i - 1)) << i;
+      for (starts &= ~std::uint64_t(0) >> (64 - size); starts; starts &= starts - 1)
+        starts_[runs++] = int(block) + __builtin_ctzll(starts);
     }
     starts_[runs] = int(count);
     return runs;
@@ -156,6 +172,7 @@ class RangeReducer {
       const int length = starts_[run + 1] - starts_[run];
       longest = length > longest ? length : longest;
     }
+    runs_.longest = least(longest, kRowsPerSum);
     if (cut_before) accumulate(0);
     if (longest > kRowsPerSum)
       for (Index run = pending; run < runs; ++run)
@@ -171,14 +188,14 @@ class RangeReducer {
     for (; begin < end; begin += step) {
       const int piece[] = {int(begin), int(least(begin + step, end))};
       if (adjacent_rows_) {
-        adjacent_rows_(runs_.data + rows_[begin] * p_.stride, piece[1] - piece[0], totals_);
+        adjacent_rows_(runs_.data + begin * p_.width, piece[1] - piece[0], totals_);
         continue;
       }
       Runs<T> one = runs_;
-      one.starts = piece, one.count = 1, one.out = piece_total_, one.out_stride = 0;
+      one.starts = piece, one.count = 1, one.out = piece_, one.out_stride = 0;
       one.divisors = nullptr, one.streaming = false;
-      tiles_(one);
-      merge<Op>(totals_, piece_total_, runs_.width);
+      short_runs_(one);
+      merge<Op>(totals_, piece_, runs_.width);
     }
   }
 
@@ -200,7 +217,7 @@ class RangeReducer {
   const Index column_;
   Partial* const shared_;  // the segment that began in an earlier task, and the one that goes on
   Runs<T> runs_;
-  RunKernel<T> tiles_, short_runs_;
+  RunKernel<T> short_runs_;
   void (*adjacent_rows_)(const T*, Index, double*) = nullptr;
   Index shared_key_ = -1, last_key_ = -1;
   alignas(64) Index key_buffer_[kIdBatch + 9];
@@ -208,7 +225,7 @@ class RangeReducer {
   alignas(64) Index rows_[kIdBatch + tuning::kMostPrefetchRows];
   alignas(64) int starts_[kIdBatch + 1];
   alignas(64) double totals_[tuning::kPanelColumns];
-  alignas(64) T piece_total_[tuning::kPanelColumns];
+  alignas(64) T piece_[tuning::kPanelColumns];  // one wide total, or a batch of narrow rows
   Partial open_ = {0, 0, totals_};
 };
 
