@@ -1,0 +1,1 @@
+"""The asv suite, its reports, and the comparisons with other libraries."""

@@ -1,0 +1,1 @@
+"""The asv plugin. It runs beside asv, and imports neither kernelops nor NumPy."""

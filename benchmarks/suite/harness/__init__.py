@@ -1,0 +1,18 @@
+"""What a benchmark needs to declare its cases. The clock and the rates live here alone."""
+
+from .benchmark import KernelBenchmark, MemoryBenchmark
+from .case import Array, Case, Work, dimensions, uniform
+from .config import benchmark_config
+from .devices import DEVICES
+
+__all__ = [
+    "DEVICES",
+    "Array",
+    "Case",
+    "KernelBenchmark",
+    "MemoryBenchmark",
+    "Work",
+    "benchmark_config",
+    "dimensions",
+    "uniform",
+]

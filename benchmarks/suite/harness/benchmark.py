@@ -1,0 +1,145 @@
+"""The base classes, which turn a grid of cases into asv benchmarks."""
+
+import inspect
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .case import Case, Inputs, seeded
+from .config import benchmark_config, timed_loop
+from .devices import may_exist, open_device
+from .journal import Journal
+
+
+class Grid:
+    """A subclass gives asv's `params`, `param_names` and `version`, and a method `case`.
+
+    One axis is named "device". Raise `version` whenever the measured work changes.
+    """
+
+    params: ClassVar[Sequence[Sequence[Any]]]
+    param_names: ClassVar[Sequence[str]]
+    version: ClassVar[str]
+    # Values of an axis that run only when a --bench pattern names them.
+    on_request: ClassVar[Sequence[str]] = ()
+    timeout = 600
+    case: Callable[..., Case]
+
+    @classmethod
+    def points(cls) -> list[dict[str, Any]]:
+        values = itertools.product(*cls.params)
+        return [dict(zip(cls.param_names, point, strict=True)) for point in values]
+
+    @classmethod
+    def _declare(cls, name: str, method: Callable[..., Any], **attributes: Any) -> None:
+        """Add a benchmark. asv copies a function's attributes to benchmarks.json."""
+
+        def benchmark(self: Grid, *values: Any) -> Any:
+            return method(self)
+
+        absent = [i for i, point in enumerate(cls.points()) if not may_exist(point["device"])]
+        source = f"# {cls.__doc__}\n{inspect.getsource(cls.case).strip()}"
+        vars(benchmark).update(
+            attributes, absent=absent, on_request=list(cls.on_request), pretty_source=source
+        )
+        setattr(cls, name, benchmark)
+
+    def setup(self, *values: Any) -> None:
+        import kernelops
+
+        point = dict(zip(self.param_names, values, strict=True))
+        self._name = f"{type(self).__module__}.{type(self).__name__}{values}"
+        self._device = open_device(point["device"])
+        self._case = self.case(*values)
+        if not hasattr(kernelops, self._case.operation):
+            raise NotImplementedError(f"this commit has no {self._case.operation}")
+        self._operation = getattr(kernelops, self._case.operation)
+        kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
+
+    setup.pretty_source = ""  # type: ignore[attr-defined]
+
+    def _load(self, inputs: Inputs) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Return the inputs on the host, and on the device."""
+        host = seeded(inputs)
+        return host, tuple(self._device.put(x) if isinstance(x, np.ndarray) else x for x in host)
+
+
+class KernelBenchmark(Grid):
+    """Tracks the time of each case, by the rules of `benchmark_config`.
+
+    It is a `track_` benchmark, since asv would repeat the set-up before each call of a `time_` one.
+    """
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "params"):
+            work = [asdict(cls().case(*point.values()).work) for point in cls.points()]
+            rounds = benchmark_config().rounds
+            cls._declare("track_time", cls._run_round, unit="seconds", rounds=rounds, work=work)
+
+    def _run_round(self) -> dict[str, Any]:
+        journal = Journal.load(self._name)
+        if journal.failure:
+            raise RuntimeError(journal.failure)
+        journal.failure = "an earlier round crashed or timed out"
+        journal.save(self._name)
+        try:
+            measured = self._measure(journal)
+        except Exception as error:
+            journal.failure = f"{type(error).__name__}: {error}"
+            raise
+        else:
+            journal.failure = ""
+        finally:
+            journal.rounds += 1
+            journal.save(self._name)
+        return measured
+
+    def _measure(self, journal: Journal) -> dict[str, Any]:
+        config, case = benchmark_config(), self._case
+        if journal.slow and journal.rounds % config.rounds not in config.slow_rounds:
+            return {"samples": [], "number": 1}
+        host, arguments = self._load(case.inputs)
+        estimate = 0.0
+        if not journal.checked:
+            if case.harder:
+                self._check(*self._load(case.harder))
+            estimate = self._check(host, arguments)
+            journal.checked = True
+        loop = timed_loop(self._operation, arguments, case.options, self._device.synchronize)
+        if estimate > config.slow_seconds:  # The check was the warm-up.
+            estimate = loop(1)
+            if estimate > config.slow_seconds:
+                journal.slow = True
+                return {"samples": [estimate], "number": 1}
+        seconds, number = config.sample(loop, config.warm_up(loop))
+        journal.slow |= journal.rounds == 0 and seconds > config.slow_seconds
+        return {"samples": [seconds], "number": number}
+
+    def _check(self, host: tuple[Any, ...], arguments: tuple[Any, ...]) -> float:
+        """Check one call, and return the time that it took."""
+        start = time.perf_counter()
+        result = self._operation(*arguments, **self._case.options)
+        self._device.synchronize()
+        seconds = time.perf_counter() - start
+        self._case.check(self._device.fetch(result), *host)
+        return seconds
+
+
+class MemoryBenchmark(Grid):
+    """Tracks the peak memory of a process that holds a case's inputs and makes one call."""
+
+    def __init_subclass__(cls) -> None:
+        cls._declare("peakmem_call", cls._call)
+
+    def _call(self) -> None:
+        host, arguments = self._load(self._case.inputs)
+        self._outcome = (self._operation(*arguments, **self._case.options), host)
+
+    def teardown(self, *values: Any) -> None:
+        """Check the result, now that asv has read the peak."""
+        if outcome := vars(self).pop("_outcome", None):
+            self._case.check(self._device.fetch(outcome[0]), *outcome[1])

@@ -1,0 +1,57 @@
+"""One point of a grid: its inputs, its call, its check and its work."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Inputs: TypeAlias = Callable[[np.random.Generator], tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one call does. Throughput is `amount` over time; the rest gives the machine's floor."""
+
+    amount: float
+    unit: Literal["FLOP", "B", "items"]
+    flop: float
+    read: float
+    written: float
+
+
+@dataclass(frozen=True)
+class Case:
+    """``kernelops.<operation>(*inputs(rng), **options)``. Declaring one allocates nothing.
+
+    `check` takes the result and then the inputs, and raises `WrongAnswer`. `harder` gives inputs
+    of the same shape that are checked too, where the timed ones would let a fault through.
+    """
+
+    operation: str
+    inputs: Inputs
+    check: Callable[..., None]
+    work: Work
+    options: Mapping[str, Any] = field(default_factory=dict)
+    harder: Inputs | None = None
+    threads: int | None = None
+
+
+def seeded(inputs: Inputs) -> tuple[Any, ...]:
+    return inputs(np.random.default_rng(0))
+
+
+def dimensions(label: str) -> tuple[int, ...]:
+    """Read a label such as "8x512x512"."""
+    return tuple(map(int, label.split("x")))
+
+
+def uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str = "float32") -> Array:
+    """Random numbers of both signs, made without a temporary array."""
+    array = np.empty(shape, dtype)
+    reals = array.reshape(-1).view(array.real.dtype)
+    rng.random(out=reals, dtype=reals.dtype)
+    reals -= 0.5
+    return array

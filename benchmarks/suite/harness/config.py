@@ -1,0 +1,78 @@
+"""The rules that keep a timing honest, and the one clock."""
+
+import os
+import time
+import timeit
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+# Makes that many calls, and returns the seconds that they took.
+Loop: TypeAlias = Callable[[int], float]
+
+
+@dataclass(frozen=True)
+class BenchmarkConfig:
+    """These values are part of the stored format: see docs/benchmarking.md."""
+
+    threads: int
+    rounds: int = 10
+    warmup_seconds: float = 0.01
+    sample_seconds: float = 0.02
+    # A slower call is sampled in these rounds only.
+    slow_seconds: float = 0.1
+    slow_rounds: tuple[int, ...] = (0, 3, 6)
+
+    def warm_up(self, loop: Loop) -> float:
+        """Run for `warmup_seconds`, and return the latest time of a call."""
+        number, spent = 1, 0.0
+        while True:
+            seconds = loop(number)
+            spent += seconds
+            # The first call may be slow for reasons of its own: page faults, new threads.
+            if spent >= self.warmup_seconds and (number > 1 or seconds > self.slow_seconds):
+                return seconds / number
+            number *= 2
+
+    def sample(self, loop: Loop, estimate: float) -> tuple[float, int]:
+        """Return the mean time of a batch of calls, and their number."""
+        number = max(round(self.sample_seconds / estimate), 1)
+        return loop(number) / number, number
+
+
+def benchmark_config() -> BenchmarkConfig:
+    """Return the settings of every timing. `KernelBenchmark` applies them, with these rules.
+
+    - The result is checked against a reference in wider precision before any timing.
+    - Inputs are on the device beforehand, and the result is not copied back.
+    - Each call allocates its result, and frees it.
+    - Warm-up and compilation are outside the timing.
+    - The thread count is fixed.
+    - The clock is real time, and stops after the device has finished.
+    """
+    threads = int(os.environ.get("BENCH_THREADS") or os.cpu_count() or 1)
+    if os.environ.get("BENCH_MODE") == "quick":
+        return BenchmarkConfig(threads, warmup_seconds=0.001, sample_seconds=0.002)
+    return BenchmarkConfig(threads)
+
+
+def timed_loop(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    options: Mapping[str, Any],
+    synchronize: Callable[[], None],
+) -> Loop:
+    """Compile the call as a user would write it: a wrapper would add a third to a small kernel."""
+
+    def clock() -> float:
+        synchronize()
+        return time.perf_counter()
+
+    names = [f"argument{place}" for place in range(len(arguments))]
+    timer = timeit.Timer(
+        f"function({', '.join([*names, *(f'{key}={key}' for key in options)])})",
+        f"{', '.join(['function', *names, *options])}, = values",
+        clock,
+        {"values": (function, *arguments, *options.values())},
+    )
+    return timer.timeit

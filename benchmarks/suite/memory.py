@@ -1,0 +1,28 @@
+"""Peak memory. A copy of an input, or scratch that grows with it, shows as a step."""
+
+from . import matmul, matrix_inverse, skewed_segments, sparse_segment_mean_grad
+from .harness import DEVICES, Case, MemoryBenchmark
+
+CASES = {
+    "segment_sum": skewed_segments.reduction_case("segment", "500000x64>1000", "sum"),
+    "unsorted_segment_mean": skewed_segments.reduction_case(
+        "unsorted_segment", "500000x64>100000", "mean"
+    ),
+    "sparse_segment_sum": skewed_segments.reduction_case(
+        "sparse_segment", "500000x128>5000", "sum"
+    ),
+    "sparse_segment_mean_grad": sparse_segment_mean_grad.gradient_case(200_000, "high"),
+    "matmul": matmul.product("20x20000x1600 TT", "float32"),
+    "matrix_inverse": matrix_inverse.pivoting_case("256x256x256"),
+}
+
+
+class PeakMemory(MemoryBenchmark):
+    """One call on inputs of 50 to 130 MB."""
+
+    version = "1"
+    params = (list(CASES), DEVICES)
+    param_names = ("operation", "device")
+
+    def case(self, operation: str, device: str) -> Case:
+        return CASES[operation]

@@ -1,0 +1,141 @@
+"""Runs the real asv with the plugin, on a scratch project. It fails if asv's internals move."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from benchmarks.report.completeness import find_gaps
+
+ROOT = Path(__file__).parents[2]
+NAME = "toy.Toy.track_time"
+SUITE = """
+import os
+from .harness import DEVICES, Case, KernelBenchmark, Work, checks, uniform
+
+class Toy(KernelBenchmark):
+    version = "1"
+    params, param_names = (["usual", "extra"], DEVICES), ("kind", "device")
+    on_request = ("extra",)
+
+    def case(self, kind, device):
+        factor = 2 if os.environ.get("BREAK") else 1
+        check = lambda result, x: checks.equal(result, x.clip(0) * factor)
+        return Case("relu", lambda rng: (uniform(rng, (100,)),), check, Work(2e3, "FLOP", 0, 0, 0))
+"""
+
+
+class Project:
+    def __init__(self, path):
+        self.path = path
+        for part in ("benchmarks/report", "benchmarks/suite/harness"):
+            shutil.copytree(ROOT / part, path / part)
+        shutil.copy(ROOT / "asv.conf.json", path)
+        (path / "benchmarks/__init__.py").touch()
+        (path / "benchmarks/suite/__init__.py").touch()
+        (path / "benchmarks/suite/toy.py").write_text(SUITE)
+        self.git("init", "-q", "-b", "main")
+        self.commit()
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.check_output(
+            ["git", *identity, *arguments], cwd=self.path, text=True
+        ).strip()
+
+    def commit(self):
+        self.git("commit", "-q", "--allow-empty", "-m", "A commit")
+        self.head = self.git("rev-parse", "HEAD")
+
+    def asv(self, *arguments, status=0, **environment):
+        process = subprocess.run(
+            [sys.executable, "-m", "asv", *arguments],
+            cwd=self.path,
+            env={
+                **os.environ,
+                "HOME": str(self.path),
+                "PYTHONPATH": str(ROOT),
+                "ASV_PYTHONPATH": str(ROOT),
+                "PYTHONSAFEPATH": "1",
+                **environment,
+            },
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert process.returncode == status, process.stdout + process.stderr
+        return process.stdout
+
+    def run(self, *arguments, **options):
+        return self.asv(
+            "run", "--python=same", "--set-commit-hash", self.head, *arguments, **options
+        )
+
+    def stored(self):
+        (file,) = self.path.glob(f".asv/results/*/{self.head[:8]}-*.json")
+        data = json.loads(file.read_text())
+        return dict(zip(data["result_columns"], data["results"][NAME], strict=False))
+
+    def gaps(self):
+        return find_gaps(self.path / ".asv/results", self.path / ".asv/html", self.head)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def test_the_pinned_versions_are_the_tested_ones():
+    pinned = json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"]
+    assert (version("asv"), version("asv_runner")) == ("0.6.6", pinned["pip+asv_runner"])
+
+
+def test_run_and_publish_on_a_new_machine_and_a_branch(project):
+    project.git("checkout", "-q", "-b", "feature")
+    project.commit()
+    output = project.run()
+    assert "GFLOP/s" in output
+    assert "1 ok, 2 skipped" in output
+    stored = project.stored()
+    seconds, *others = stored["result"]
+    assert len(stored["samples"][0]) == 10
+    assert seconds == min(stored["samples"][0])
+    assert all(map(math.isnan, others))
+    (machine,) = project.path.glob(".asv/results/*/machine.json")
+    assert f"-{os.cpu_count()}-cores" in machine.parent.name
+
+    assert f"{NAME} has no plot" in project.gaps()
+    project.asv("publish")
+    assert project.gaps() == []
+    html = project.path / ".asv/html"
+    (graph,) = html.glob("graphs/**/branch-feature/**/toy.Toy.track_throughput.json")
+    ((_, rates),) = json.loads(graph.read_text())
+    assert rates == [pytest.approx(2e3 / seconds / 1e9), None, None, None]
+    index = json.loads((html / "index.json").read_text())
+    assert index["benchmarks"]["toy.Toy.track_throughput"]["unit"] == "GFLOP/s"
+    assert not any("throughput" in file.read_text() for file in html.glob("graphs/**/summary.json"))
+
+
+def test_a_case_on_request_runs_when_it_is_named(project):
+    project.run("--quick", "--bench", "extra")
+    assert [math.isnan(value) for value in project.stored()["result"]] == [True, True, False, True]
+    assert f"{NAME}(usual, cpu) was skipped" in project.gaps()
+
+
+def test_a_wrong_answer_fails_the_run_with_its_message(project):
+    output = project.run(status=2, BREAK="1")
+    assert "entries differ" in output
+    assert f"{NAME}(usual, cpu) has no result" in project.gaps()
+    project.commit()
+    assert project.gaps() == [f"no case ran on {project.head[:8]}"]
+
+
+def test_a_commit_is_not_compared_with_itself(project):
+    assert "same commit" in project.asv("continuous", "main", "HEAD")
