@@ -1,10 +1,68 @@
+# make bench    measure the checked-out commit and build the dashboard   (FILTER=regex)
+# make test     run the tests
+# make peers    compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
+# make study    run one of benchmarks/studies                            (NAME=contention)
+# make lint, make sanitize, make test-wide: see docs/architecture.md
 PYTHON ?= python3
+BIN := .venv/bin
+export FILTER
 
-.PHONY: test
-test: .venv/installed
-	.venv/bin/python -m pytest -q
+.PHONY: bench test peers study lint sanitize test-wide extension
+.DEFAULT_GOAL := test
 
-.venv/installed: setup.cfg pyproject.toml
-	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install -q -e '.[test]'
-	touch $@
+bench: .venv/bench.txt
+	$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"); status=$$?; $(BIN)/asv publish && \
+	echo "The dashboard is in .asv/html. To open it, run: $(BIN)/asv preview --browser" && \
+	exit $$status
+
+test: extension .venv/bench.txt
+	$(BIN)/python -m pytest -q
+
+peers: extension .venv-peers/peers.txt
+	.venv-peers/bin/python -m benchmarks.peers "$$FILTER"
+
+study: extension .venv/studies.txt
+	$(BIN)/python -m benchmarks.studies.$(or $(NAME),$(error give NAME: see docs/performance.md)) $(if $(value FILTER),"$$FILTER")
+
+lint: .venv/lint.txt .venv/test.txt
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $$(git ls-files '*.cpp' '*.h')
+
+extension: .venv/test.txt
+	@echo "Building the extension; the first time takes a minute or two."
+	$(BIN)/python setup.py -q build_ext --inplace
+
+# Builds the package into build/$(1) with the flags $(2), and runs the kernels' tests on it.
+define test_variant
+	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
+	$(BIN)/python setup.py -q build --build-lib build/$(1) --build-temp build/$(1)-objects
+	$(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
+	tests/library --ignore tests/library/test_installation.py $(4)
+endef
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitize: .venv/test.txt
+	$(call test_variant,sanitize,-O1 -g1 -march=native -DKERNELOPS_OVERSUBSCRIBE $(SANITIZERS),\
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)",\
+	--capture=sys -k "not numpy")
+
+test-wide: .venv/test.txt
+	$(call test_variant,wide,-O1 -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,-k "not numpy")
+
+# Installs one extra of setup.cfg, without building the package.
+define install_extra
+	test -d $(@D) || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -c 'import configparser; c = configparser.ConfigParser(); c.read("setup.cfg"); \
+	print(c["options"]["install_requires"], c["options.extras_require"]["$*"])' > $@.new
+	$(@D)/bin/python -m pip install -q -r $@.new
+	mv $@.new $@
+endef
+
+.venv/%.txt: setup.cfg
+	$(install_extra)
+
+.venv-peers/%.txt: setup.cfg
+	$(install_extra)

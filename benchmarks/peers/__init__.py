@@ -1,0 +1,1 @@
+"""The suite's cases on other libraries, side by side with ours."""

@@ -1,0 +1,129 @@
+"""Times each case on kernelops and on its peers, and prints the ratios."""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import sys
+from collections import defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ..report import git
+from ..report.machine import describe_machine, usable_cores
+from ..report.rates import format_time
+from ..report.table import align
+from .cases import NamedCase, select
+from .floor import Limits, measure_limits
+from .libraries import PEERS
+from .worker import Worker
+
+ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 7, 3, 0.1
+# From the third round on, a formulation this far behind the fastest peer is timed no more.
+HOPELESS = 1.8
+ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>8}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression for case names")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--results", type=Path, default=Path(".asv/results"))
+    args = parser.parse_args()
+    try:
+        cases = select(args.filter)
+    except re.error as error:
+        parser.error(f"the filter {args.filter!r} is no regular expression: {error}")
+    if not cases:
+        parser.error(f"no case matches {args.filter!r}")
+    # These would hold OpenBLAS to an older kernel than its best.
+    if "KERNELOPS_ISA" not in os.environ:
+        os.environ.pop("OPENBLAS_CORETYPE", None)
+        os.environ.pop("OPENBLAS_L2_SIZE", None)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+    machine, now = describe_machine()["machine"], datetime.now(UTC)
+    path = args.results / machine / "peers" / f"{now:%Y%m%dT%H%M%S}.jsonl"
+    records = []
+    with ExitStack() as stack:
+        try:
+            workers = [stack.enter_context(closing(Worker(x))) for x in ("kernelops", *args.peers)]
+        except ImportError as error:
+            sys.exit(f"{error}: install the 'peers' extra, or leave a library out with --peers")
+        limits = measure_limits(usable_cores())
+        header = {
+            "format": 1,
+            "date": now.isoformat(timespec="seconds"),
+            "machine": machine,
+            "commit": git.commit_of("HEAD"),
+            "uncommitted_changes": git.has_uncommitted_changes(),
+            "versions": {worker.library: worker.version for worker in workers},
+            "limits": asdict(limits),
+        }
+        print(f"{machine}:", ", ".join(f"{x.library} {x.version}" for x in workers))
+        print(ROW.format("case", "ours", "peer", "fastest peer", "ratio", "floor"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = stack.enter_context(path.open("w"))
+        print(json.dumps(header), file=file, flush=True)
+        for named in cases:
+            records.append(compare(named, workers, limits))
+            print(json.dumps(records[-1]), file=file, flush=True)
+            print(_row(records[-1]), flush=True)
+    print(f"\n{summary(records)}\n\nStored in {path}")
+    return 0
+
+
+def compare(named: NamedCase, workers: list[Worker], limits: Limits) -> dict[str, Any]:
+    ways = {f"{x.library} {way}": (x, way) for x in workers for way in x.prepare(named.name)}
+    ours, *theirs = ways
+    samples: dict[str, list[float]] = {name: [] for name in ways}
+    running, fastest = list(ways), None
+    for turn in range(ROUNDS):
+        for name in running[:: -1 if turn % 2 else 1]:
+            samples[name].append(ways[name][0].sample(ways[name][1]))
+        best = {name: min(times) for name, times in samples.items()}
+        fastest = min(theirs, key=best.__getitem__, default=None)
+        if fastest:
+            limit = best[fastest] * HOPELESS * (1 if turn else 3)
+            running = [ours, *(name for name in theirs if best[name] < limit)]
+        if turn + 1 >= SLOW_ROUNDS and best[ours] > SLOW_SECONDS:
+            break
+    work = named.case.work
+    return {
+        "family": named.family,
+        "case": named.name,
+        "seconds": best[ours],
+        "fastest_peer": fastest,
+        "ratio": fastest and best[fastest] / best[ours],
+        "floor": limits.floor(work.flop, work.read, work.written, double=named.double),
+        "samples": samples,
+    }
+
+
+def summary(records: list[dict[str, Any]]) -> str:
+    families = defaultdict(list)
+    for record in records:
+        if record["ratio"]:
+            families[record["family"]].append(record)
+    rows = [["family", "cases", "geometric mean", "worst", "lost", "ours / floor"]]
+    for family, members in families.items():
+        ratios = [record["ratio"] for record in members]
+        distance = statistics.geometric_mean(x["seconds"] / x["floor"] for x in members)
+        figures = (f"{statistics.geometric_mean(ratios):.2f}x", f"{min(ratios):.2f}x")
+        lost = sum(ratio < 1 for ratio in ratios)
+        rows.append([family, str(len(members)), *figures, str(lost), f"{distance:.2f}"])
+    return align(rows, left=1)
+
+
+def _row(record: dict[str, Any]) -> str:
+    ours, ratio = record["seconds"], record["ratio"]
+    peer = (format_time(ours * ratio), record["fastest_peer"], f"{ratio:.2f}x") if ratio else "---"
+    return ROW.format(record["case"], format_time(ours), *peer, format_time(record["floor"]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+"""The cases to compare: the suite's on the CPU, and two sets that are too large to track."""
+
+import importlib
+import math
+import pkgutil
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import suite
+from ..suite import matmul, matrix_inverse
+from ..suite.harness import Case, KernelBenchmark
+
+PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
+
+
+@dataclass(frozen=True)
+class NamedCase:
+    family: str
+    name: str
+    case: Case
+    on_request: tuple[str, ...] = ()  # words, all of which a filter must hold to select it
+
+    @property
+    def double(self) -> bool:
+        return "float64" in self.name or "complex128" in self.name
+
+
+def select(pattern: str) -> list[NamedCase]:
+    return [
+        named
+        for named in all_cases()
+        if re.search(pattern, named.name) and all(word in pattern for word in named.on_request)
+    ]
+
+
+def all_cases() -> Iterator[NamedCase]:
+    yield from _suite_cases()
+    rng = np.random.default_rng(0)
+    for index in range(200):
+        shape, dtype = random_shape(rng, index // 4), matmul.DTYPES[index % 4]
+        name = f"random_products {shape} {dtype}"
+        yield NamedCase("random_products", name, matmul.product(shape, dtype), ("random_products",))
+    for dtype in matmul.DTYPES:
+        for n in PIVOTING_SIZES:
+            shape = f"{min(10_000, 1_000_000 // n**2)}x{n}x{n}"
+            case = matrix_inverse.pivoting_case(shape, dtype)
+            yield NamedCase("pivoting", f"pivoting {shape} {dtype}", case, ("pivoting",))
+
+
+def random_shape(rng: np.random.Generator, turn: int) -> str:
+    """The classes take turns. Within one, each size is log-uniform between its bounds."""
+    one, few, small, many = (1, 1), (2, 32), (2, 64), (200, 4000)
+    classes = [
+        (few, many, many),
+        (many, many, few),
+        (many, few, many),
+        (small, (10_000, 200_000), small),
+        (one, (30, 4000), (30, 4000)),
+        ((30, 4000), (30, 4000), one),
+        ((30, 3000), one, (30, 3000)),
+        (small, small, small),
+        ((100, 5000), (2, 16), (2, 16), (2, 16)),
+    ]
+    bounds = classes[turn % len(classes)]
+    sizes = (round(math.exp(rng.uniform(math.log(low), math.log(high)))) for low, high in bounds)
+    return f"{'x'.join(map(str, sizes))} {rng.choice(matmul.LAYOUTS)}"
+
+
+def _suite_cases() -> Iterator[NamedCase]:
+    for module in pkgutil.iter_modules(suite.__path__):
+        for grid in vars(importlib.import_module(f"{suite.__name__}.{module.name}")).values():
+            if not (isinstance(grid, type) and issubclass(grid, KernelBenchmark)):
+                continue
+            for point in grid.points() if hasattr(grid, "params") else []:
+                if point["device"] == "cpu":
+                    case = grid().case(*point.values())
+                    words = [
+                        x if isinstance(x, str) else f"{axis}={x}" for axis, x in point.items()
+                    ]
+                    words.remove("cpu")
+                    family = f"{module.name} {point.get('dtype', '')}".strip()
+                    asked = tuple(word for word in words if word in grid.on_request)
+                    yield NamedCase(family, " ".join([case.operation, *words]), case, asked)

@@ -1,0 +1,40 @@
+"""One module for each library. Each has `VERSION`, and `formulations(case, inputs)`.
+
+That returns calls without arguments, by name: every good way to do the case in that library, on
+its own array type. A call does all the work that ours does from the same inputs, such as finding
+where segments start, and allocates its result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ...suite.harness import Array, Case
+
+Formulations: TypeAlias = dict[str, Callable[[], Any]]
+
+PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The arguments of any segment reduction. `indices` is None unless rows are gathered."""
+
+    reduction: str
+    is_sorted: bool
+    data: Array
+    indices: Array | None
+    ids: Array
+    count: int
+
+    @classmethod
+    def of(cls, case: Case, inputs: tuple[Any, ...]) -> "Segments":
+        data, *rest = inputs
+        indices = rest.pop(0) if case.operation.startswith("sparse") else None
+        count = rest[1] if len(rest) > 1 else int(rest[0][-1]) + 1
+        is_sorted = not case.operation.startswith("unsorted")
+        return cls(case.operation.rpartition("_")[2], is_sorted, data, indices, rest[0], count)
+
+
+def transposed(case: Case) -> tuple[bool, bool]:
+    return "transpose_a" in case.options, "transpose_b" in case.options

@@ -1,0 +1,68 @@
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy
+from scipy import linalg, sparse
+
+from ...suite.harness import Array, Case
+from . import Formulations, Segments, transposed
+
+VERSION = scipy.__version__
+
+
+def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
+    match case.operation:
+        case "relu" | "relu_grad" | "add":
+            return {}
+        case "matmul":
+            return _products(inputs[0], inputs[1], *transposed(case)) if inputs[0].ndim == 2 else {}
+        case "matrix_inverse":
+            a = inputs[0].mT.conj() if case.options else inputs[0]
+            ways: Formulations = {"inv": partial(linalg.inv, a, check_finite=False)}
+            if a.ndim == 2:
+                getrf, getri = linalg.get_lapack_funcs(("getrf", "getri"), (a,))
+                ways["getri"] = lambda: getri(*getrf(a.T)[:2], 64 * len(a), True)[0].T
+            return ways
+        case "sparse_segment_mean_grad":
+            return {"csc": partial(_mean_gradient, *inputs)}
+    segments = Segments.of(case, inputs)
+    return {} if segments.reduction == "max" else {"sparse": partial(_reduce, segments)}
+
+
+def _products(a: Array, b: Array, turn_a: bool, turn_b: bool) -> Formulations:
+    """BLAS is column-major, so it is given the transposes, which need no copy."""
+    gemm, gemv = linalg.get_blas_funcs(("gemm", "gemv"), (a,))
+    at, bt = a.T, b.T
+    ways: Formulations = {"gemm": lambda: gemm(1, bt, at, 0, None, turn_b, turn_a).T}
+    if a.shape[turn_a] == 1:
+        row = a.ravel()
+        ways["gemv"] = lambda: gemv(1, bt, row, trans=turn_b)[None]
+    if b.shape[not turn_b] == 1:
+        column = b.ravel()
+        ways["gemv"] = lambda: gemv(1, at, column, trans=not turn_a)[:, None]
+    return ways
+
+
+def _offsets(counts: Array) -> Array:
+    return np.concatenate(([0], counts.cumsum()), dtype=np.int32)
+
+
+def _mean_gradient(grad: Array, indices: Array, ids: Array, rows: int) -> Any:
+    counts = np.bincount(ids)
+    weights = (1 / counts).astype(grad.dtype)[ids]
+    return sparse.csc_array((weights, indices, _offsets(counts)), (rows, len(grad))) @ grad
+
+
+def _reduce(s: Segments) -> Any:
+    size, shape = len(s.ids), (s.count, len(s.data))
+    ones = np.ones(size, s.data.dtype)
+    if s.indices is None:
+        matrix = sparse.csc_array((ones, s.ids, np.arange(size + 1, dtype=s.ids.dtype)), shape)
+    else:
+        offsets = s.ids.searchsorted(np.arange(s.count + 1, dtype=s.ids.dtype)).astype(np.int32)
+        matrix = sparse.csr_array((ones, s.indices, offsets), shape)
+    result = matrix @ s.data
+    if s.reduction == "mean":
+        result /= np.maximum(np.bincount(s.ids, minlength=s.count), 1).astype(ones.dtype)[:, None]
+    return result

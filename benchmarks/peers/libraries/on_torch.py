@@ -1,0 +1,93 @@
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from ...suite.harness import Case
+from . import Formulations, Segments, transposed
+
+VERSION = torch.__version__
+_ALL_THREADS = torch.get_num_threads()
+torch.set_grad_enabled(False)
+
+
+def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
+    # After torch.set_num_threads, its batched inverse fails inside MKL.
+    threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
+    tensors = tuple(torch.tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
+    x = tensors[0]
+    match case.operation:
+        case "relu":
+            return {"relu": partial(torch.relu, x)}
+        case "relu_grad":
+            return {"threshold": partial(torch.ops.aten.threshold_backward.default, *tensors, 0)}
+        case "add":
+            return {"add": partial(torch.add, *tensors)}
+        case "matmul":
+            a, b = (y.mT if turn else y for y, turn in zip(tensors, transposed(case), strict=True))
+            ways: Formulations = {"mm": partial(torch.mm if a.ndim == 2 else torch.bmm, a, b)}
+            if a.shape[-1] == 1:
+                ways["mul"] = partial(torch.mul, a, b)
+            return ways
+        case "matrix_inverse":
+            a = x.mH if case.options else x
+            return {"inv_ex": lambda: torch.linalg.inv_ex(a)[0]}
+        case "sparse_segment_mean_grad":
+            return _mean_gradients(*tensors)
+    return _reductions(Segments.of(case, tensors))
+
+
+def _mean_gradients(grad: Any, indices: Any, ids: Any, rows: int) -> Formulations:
+    wide_indices = indices.long()
+
+    def index_add() -> Any:
+        spread = (grad / torch.bincount(ids)[:, None]).index_select(0, ids)
+        return grad.new_zeros(rows, grad.shape[1]).index_add_(0, wide_indices, spread)
+
+    def backward() -> Any:
+        sizes = torch.bincount(ids).to(ids.dtype)
+        return torch.ops.aten._embedding_bag_dense_backward(
+            grad, indices, ids, sizes, sizes, rows, False, 1, None
+        )
+
+    return {"index_add": index_add, "embedding_bag": backward}
+
+
+def _reductions(s: Any) -> Formulations:
+    width, wide_ids = s.data.shape[1], s.ids.long()
+    segments = torch.arange(s.count + 1, dtype=s.ids.dtype)
+    indices = torch.arange(len(s.ids), dtype=s.ids.dtype) if s.indices is None else s.indices
+
+    def rows() -> Any:
+        return s.data if s.indices is None else s.data.index_select(0, s.indices)
+
+    def offsets() -> Any:
+        return torch.searchsorted(s.ids, segments, out_int32=s.ids.dtype == torch.int32)
+
+    def finish(result: Any) -> Any:
+        if s.reduction == "mean":
+            result /= torch.bincount(s.ids, minlength=s.count).clamp_(min=1)[:, None]
+        return result
+
+    def scatter() -> Any:
+        is_max = s.reduction == "max"
+        result = s.data.new_full((s.count, width), torch.finfo(s.data.dtype).min if is_max else 0)
+        where = wide_ids[:, None].expand(-1, width)
+        return finish(result.scatter_reduce_(0, where, rows(), "amax" if is_max else "sum"))
+
+    ways: Formulations = {"scatter_reduce": scatter}
+    if s.reduction != "max":
+        ways["index_add"] = lambda: finish(
+            s.data.new_zeros(s.count, width).index_add_(0, wide_ids, rows())
+        )
+    if s.is_sorted:
+        mode = ("sum", "mean", "max").index(s.reduction)
+        ways["embedding_bag"] = lambda: torch.embedding_bag(
+            s.data, indices, offsets(), False, mode, False, None, True
+        )[0]
+        ways["segment_reduce"] = lambda: torch.segment_reduce(
+            rows(), s.reduction, offsets=offsets(), unsafe=True
+        )
+    return ways

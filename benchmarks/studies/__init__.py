@@ -1,0 +1,1 @@
+"""Measurements that answer one question each, on the working tree. None is stored."""

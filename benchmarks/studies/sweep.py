@@ -1,0 +1,79 @@
+"""Are there cliffs? Plots matmul against NumPy's while one size varies, into .asv/sweep-*.png."""
+
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import kernelops
+
+from ..suite.harness.case import seeded
+from ..suite.matmul import LAYOUTS, product
+from .timing import mean_time
+
+SIZES = [*range(1, 301), *(2**power + step for power in range(9, 13) for step in (-1, 0, 1))]
+# The two sizes that stay fixed.
+OTHERS = (24, 500)
+PASSES = 3
+
+
+def measure(shapes: list[str], dtype: str) -> tuple[list[float], list[float]]:
+    """The libraries take whole passes in turn, since BLAS's threads spin long after a call."""
+    best = np.full((2, len(shapes)), np.inf)
+    for ours in (True, False) * PASSES:
+        time.sleep(0.15)
+        for place, shape in enumerate(shapes):
+            case = product(shape, dtype)
+            a, b = seeded(case.inputs)
+            views = (
+                x.T if letter == "T" else x for x, letter in zip((a, b), shape[-2:], strict=True)
+            )
+            call = (
+                partial(kernelops.matmul, a, b, **case.options)
+                if ours
+                else partial(np.matmul, *views)
+            )
+            best[int(ours), place] = min(best[int(ours), place], mean_time(call, 0.0005))
+    return best[1].tolist(), best[0].tolist()
+
+
+def main(dtype: str) -> None:
+    figure = Figure((16, 13), layout="constrained")
+    figure.suptitle(
+        f"matmul, {dtype}, {kernelops.get_config()['isa']}: kernelops solid, NumPy dotted"
+    )
+    rows = figure.subplots(2 * len(OTHERS), 3, sharex=True)
+    for row, other in enumerate(OTHERS):
+        for column, axis in enumerate("mkn"):
+            rates, ratios = rows[2 * row, column], rows[2 * row + 1, column]
+            for layout in LAYOUTS:
+                shapes = [
+                    f"{'x'.join(str(size if x == axis else other) for x in 'mkn')} {layout}"
+                    for size in SIZES
+                ]
+                ours, theirs = map(np.array, measure(shapes, dtype))
+                flop = np.array([product(shape, dtype).work.flop for shape in shapes]) / 1e9
+                (line,) = rates.plot(SIZES, flop / ours, label=layout, linewidth=1)
+                rates.plot(SIZES, flop / theirs, ":", color=line.get_color(), linewidth=1)
+                ratios.plot(SIZES, theirs / ours, linewidth=1)
+                speed = theirs / ours
+                mean, worst = np.exp(np.log(speed).mean()), speed.argmin()
+                figures = f"mean {mean:.2f}x, worst {speed[worst]:.2f}x at {SIZES[worst]}"
+                print(f"{axis} varies, others {other}, {layout}: {figures}", flush=True)
+            rates.set(
+                title=f"{axis} varies; the others are {other}", ylabel="GFLOP/s", xscale="log"
+            )
+            ratios.set(xlabel=axis, ylabel="NumPy's time over ours", ylim=(0, 4))
+            ratios.axhline(1, color="black", linewidth=0.5)
+    rows[0, 0].legend()
+    path = Path(f".asv/sweep-{dtype}.png")
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=90)
+    print(f"The plot is {path}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else "float32")

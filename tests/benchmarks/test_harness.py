@@ -1,0 +1,187 @@
+"""The rules of benchmark_config(), each shown to bite."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import kernelops
+from benchmarks.peers.cases import all_cases
+from benchmarks.suite import matrix_inverse, memory, relu, segment_reduction
+from benchmarks.suite.harness import Case, KernelBenchmark, Work, benchmark, benchmark_config
+from benchmarks.suite.harness.case import seeded
+from benchmarks.suite.harness.checks import WrongAnswer
+from benchmarks.suite.harness.devices import Device
+
+SMALL = ("16x8/2", "sum", "int32", "cpu")
+
+
+@pytest.fixture(autouse=True)
+def journal(monkeypatch, tmp_path):
+    monkeypatch.setenv("BENCH_JOURNAL", str(tmp_path))
+    with kernelops.num_threads(kernelops.get_num_threads()):
+        yield
+
+
+def one_round(grid, *values):
+    instance = grid()
+    instance.setup(*values)
+    return instance.track_time(*values)
+
+
+def benchmark_of(monkeypatch, function, check=lambda result: None):
+    monkeypatch.setattr(kernelops, "probe", function, raising=False)
+
+    class Probe(KernelBenchmark):
+        params, param_names = (["cpu"],), ("device",)
+
+        def case(self, device):
+            return Case("probe", lambda rng: (), check, Work(1, "items", 0, 0, 0))
+
+    return Probe
+
+
+def one_case_of_each_kind():
+    cases = sorted(all_cases(), key=lambda named: -named.case.work.read - named.case.work.written)
+    kinds = {(named.family, named.case.operation, *named.case.options): named for named in cases}
+    large = [
+        named
+        for named in cases
+        if "128x1024x1024 NT float32" in named.name or "inverse 1000x1000" in named.name
+    ]
+    return [pytest.param(named.case, id=named.name) for named in [*kinds.values(), *large]]
+
+
+@pytest.mark.parametrize("case", one_case_of_each_kind())
+def test_a_check_passes_the_right_result_and_no_other(case):
+    inputs = seeded(case.harder or case.inputs)
+    result = getattr(kernelops, case.operation)(*inputs, **case.options)
+    case.check(result, *inputs)
+    place = np.abs(np.where(result.real < -1e30, 0, result)).argmax()
+    for value in (result.flat[place] * 0.9, np.nan, np.inf):
+        wrong = result.copy()
+        wrong.flat[place] = value
+        with pytest.raises(WrongAnswer), np.errstate(all="ignore"):
+            case.check(wrong, *inputs)
+    for wrong in (np.zeros_like(result), result[np.newaxis], result.astype("G")):
+        with pytest.raises(WrongAnswer):
+            case.check(wrong, *inputs)
+
+
+def test_a_wrong_kernel_fails_its_benchmark_in_every_round(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(kernelops, "segment_sum", kernelops.segment_mean)
+        with pytest.raises(WrongAnswer, match="rows are wrong"):
+            one_round(segment_reduction.SegmentReduction, *SMALL)
+    with pytest.raises(RuntimeError, match="rows are wrong"):
+        one_round(segment_reduction.SegmentReduction, *SMALL)
+    monkeypatch.setenv("ASV_COMMIT", "another")
+    assert one_round(segment_reduction.SegmentReduction, *SMALL)["samples"]
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        lambda a, adjoint: np.linalg.inv(a),
+        lambda a, adjoint: np.broadcast_to(np.linalg.inv(a[0].T), a.shape),
+    ],
+    ids=["ignores adjoint", "inverts one matrix"],
+)
+def test_a_kernel_that_only_suits_the_timed_input_fails(monkeypatch, cheat):
+    values = ("513x4x4", True, "cpu")
+    case = matrix_inverse.MatrixInverse().case(*values)
+    (timed,) = seeded(case.inputs)
+    case.check(cheat(timed, True), timed)
+    monkeypatch.setattr(kernelops, "matrix_inverse", cheat)
+    with pytest.raises(WrongAnswer):
+        one_round(matrix_inverse.MatrixInverse, *values)
+
+
+def test_a_wrong_kernel_fails_a_memory_benchmark(monkeypatch):
+    small = segment_reduction.SegmentReduction().case(*SMALL)
+    monkeypatch.setitem(memory.CASES, "segment_sum", replace(small, operation="segment_max"))
+    instance = memory.PeakMemory()
+    instance.setup("segment_sum", "cpu")
+    instance.peakmem_call("segment_sum", "cpu")
+    with pytest.raises(WrongAnswer):
+        instance.teardown("segment_sum", "cpu")
+
+
+def test_a_round_that_died_fails_the_later_ones(monkeypatch):
+    def die():
+        raise SystemExit
+
+    with pytest.raises(SystemExit):
+        one_round(benchmark_of(monkeypatch, die), "cpu")
+    with pytest.raises(RuntimeError, match="crashed or timed out"):
+        one_round(benchmark_of(monkeypatch, int), "cpu")
+
+
+def test_a_microsecond_is_reported_as_a_plain_loop_times_it(monkeypatch):
+    def call():  # It waits on the clock, so a busy machine hardly changes its length.
+        end = time.perf_counter() + 0.9e-6
+        while time.perf_counter() < end:
+            pass
+
+    def plain_loop():
+        start = time.perf_counter()
+        for _ in range(15_000):
+            call()
+        return (time.perf_counter() - start) / 15_000
+
+    grid = benchmark_of(monkeypatch, call)
+    pairs = [(one_round(grid, "cpu")["samples"][0], plain_loop()) for _ in range(10)]
+    reported, plain = np.min(pairs, axis=0)
+    assert reported == pytest.approx(plain, rel=0.2)
+
+
+def test_the_clock_stops_after_the_device_and_nothing_is_copied_meanwhile(monkeypatch):
+    now, queued, fetched = [0.0], [], []
+
+    def synchronize():
+        now[0] += 0.001 * len(queued)
+        queued.clear()
+
+    monkeypatch.setattr(
+        benchmark, "open_device", lambda _: Device(None, fetched.append, synchronize)
+    )
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    measured = one_round(benchmark_of(monkeypatch, lambda: queued.append(1)), "cpu")
+    assert measured == {"samples": [pytest.approx(0.001)], "number": 20}
+    assert len(fetched) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "samples"), [(0.003, 0.003, 10), (5, 0.003, 10), (0.2, 0.2, 3)]
+)
+def test_samples_in_a_run(monkeypatch, first, later, samples):
+    now, checks = [0.0], []
+
+    def call():
+        now[0] += later if now[0] else first
+
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    grid = benchmark_of(monkeypatch, call, checks.append)
+    rounds = [one_round(grid, "cpu") for _ in range(benchmark_config().rounds)]
+    assert [x for measured in rounds for x in measured["samples"]] == pytest.approx(
+        [later] * samples
+    )
+    assert len(checks) == 1
+
+
+def test_the_thread_count_is_fixed(monkeypatch):
+    monkeypatch.setenv("BENCH_THREADS", "3")
+    segment_reduction.SegmentReduction().setup(*SMALL)
+    assert kernelops.get_num_threads() == 3
+    relu.Relu().setup("relu10", "cpu", 4)
+    assert kernelops.get_num_threads() == 4
+
+
+def test_what_a_commit_lacks_is_skipped(monkeypatch):
+    monkeypatch.setattr(kernelops, "get_config", lambda: {"devices": ["cpu"]})
+    with pytest.raises(NotImplementedError, match="no gpu"):
+        relu.Relu().setup("relu10", "gpu", 1)
+    monkeypatch.delattr(kernelops, "relu")
+    with pytest.raises(NotImplementedError, match="no relu"):
+        relu.Relu().setup("relu10", "cpu", 1)

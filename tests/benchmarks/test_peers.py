@@ -1,0 +1,59 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.peers.cases import all_cases, select
+from benchmarks.peers.floor import SIZES, Limits
+from benchmarks.report.rates import format_time
+
+
+def peers(*arguments):
+    command = [sys.executable, "-m", "benchmarks.peers", *map(str, arguments)]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
+def test_a_comparison_is_printed_and_stored(tmp_path):
+    process = peers(
+        "segment_mean 16x8/2 mean int32", "--peers", "numpy", "scipy", "--results", tmp_path
+    )
+    assert process.returncode == 0, process.stderr
+    (file,) = tmp_path.glob("*/peers/*.jsonl")
+    header, record = map(json.loads, file.read_text().splitlines())
+    assert list(header["versions"]) == ["kernelops", "numpy", "scipy"]
+    ours, *theirs = (min(samples) for samples in record["samples"].values())
+    assert len(theirs) == 4
+    assert record["ratio"] == min(theirs) / ours
+    assert f"{record['ratio']:.2f}x" in process.stdout
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"), [("nothing", "no case matches"), ("(", "no regular")]
+)
+def test_a_bad_filter(pattern, message):
+    process = peers(pattern)
+    assert process.returncode == 2
+    assert message in process.stderr
+
+
+def test_selection():
+    assert len(select("matmul")) == 2 * 58
+    assert len(select("matmul.*float64")) == 58
+    assert len(select("random_products")) == 200
+    names = [named.name for named in all_cases()]
+    assert len(set(names)) == len(names)
+
+
+def test_the_floor_is_the_slowest_resource():
+    limits = Limits(100, [10] * len(SIZES), [5] * len(SIZES))
+    assert limits.floor(1000, 20, 5, double=False) == 10
+    assert limits.floor(1000, 20, 5, double=True) == 20
+    assert limits.floor(1, 20, 5, double=False) == 2
+    assert limits.floor(1, 20, 50, double=False) == 10
+
+
+def test_times_have_three_digits():
+    times = [4.321e-7, 9.997e-7, 1.234e-5, 0.25, 12.0]
+    assert list(map(format_time, times)) == ["432 ns", "1.00 us", "12.3 us", "250 ms", "12.0 s"]
