@@ -81,7 +81,7 @@ INLINE void pass_columns(const Block<T>& p, Index begin, Index end) {
 template <class T, int Parts>
 void multiply_dots(const Block<T>& p) {
   const Index bytes = p.m * Parts <= tuning::kDotRows && p.a.inner == Parts
-                          ? tuning::kLongDotBytes / p.m
+                          ? least(tuning::kLongDotBytes, tuning::kSmallBytes / p.m)
                           : tuning::kDotBytes;
   const Index deep = even_step(p.k, bytes / (Parts * kSize<T>), kLineBytes / kSize<T>);
   const Index pitch = padded<T>(deep * Parts), fours = p.n / 4 * 4;

@@ -64,7 +64,8 @@ constexpr Index kSumsBytes = 20 << 10;
 // Rows of a tile of dot products, which has four columns.
 constexpr int kDotRows = kManyRegisters ? 6 : 3;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
-constexpr Index kLongDotBytes = 32 << 10, kDotBytes = 4 << 10;
+constexpr Index kLongDotBytes = (kVectorBytes > 16 ? 2 : 1) * kChain * kVectorBytes,
+                kDotBytes = 4 << 10;
 // The fewest cycles of work that are worth a task.
 constexpr Index kTaskCycles = 5000;
 // A thread gets further tasks, up to a limit, while each is this many times that.
