@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Shape
-from . import native
+from . import blas, native
 from .memory import allocate, clean, deliver
+
+blas.connect()
 
 
 def matmul(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kernelops
-from kernelops._cpu import native
+from kernelops._cpu import blas, native
 
 ISAS = native.available_isas()
 NATIVE_ISAS = [isa for isa in ISAS if isa != "numpy"]
@@ -12,7 +12,8 @@ BACKENDS = [(isa, threads) for isa in NATIVE_ISAS for threads in (1, 3)] + [("nu
 def _running_on(isa, threads):
     previous = native.isa
     native.select(isa)
-    with kernelops.num_threads(threads):
+    with kernelops.num_threads(threads), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blas, "_library", lambda: None)  # Our own kernels are under test.
         yield isa
     native.select(previous)
 

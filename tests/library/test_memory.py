@@ -66,13 +66,14 @@ def test_calls_keep_no_reference(native_isa, name):
     operation, args = getattr(ko, name), arguments(name)
     out, wrong = operation(*args), np.ones(1, "f")
     watched = [out, wrong, out.dtype, *(arg for arg in args if isinstance(arg, np.ndarray))]
-    before = [sys.getrefcount(item) for item in watched]
+    counts = []
     for _ in range(5):
         operation(*args)
         operation(*args, out=out)
         with pytest.raises(ValueError, match="shape"):
             operation(*args, out=wrong)
-    assert [sys.getrefcount(item) for item in watched] == before
+        counts.append([sys.getrefcount(item) for item in watched])
+    assert counts[-1] == counts[0]  # The first turn fills NumPy's caches, which hold the dtype.
 
 
 PEAK_PROGRAM = """

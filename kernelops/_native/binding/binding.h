@@ -34,6 +34,7 @@ PyObject* reduce_unsorted(Arguments);
 PyObject* reduce_sparse(Arguments);
 PyObject* sparse_gradient(Arguments);
 PyObject* matmul(Arguments);
+PyObject* offer_large_products(Arguments);
 PyObject* matrix_inverse(Arguments);
 PyObject* empty(Arguments);
 

@@ -1,5 +1,7 @@
 #include "binding/binding.h"
 
+#include "core/pool.h"
+
 namespace kernelops {
 namespace {
 
@@ -40,13 +42,39 @@ struct Operand {
   Index batch_step(int axis, int axes) const {
     return batch_size(axis, axes) == 1 ? 0 : stride(axis + batch_axes - axes);
   }
+  // BLAS has no batch, and no rows that overlap or run backwards. NumPy would conjugate a copy.
+  bool blas_can_read() const {
+    return !batch_axes && !conjugate && least(outer, inner) > 0 &&
+           most(outer, inner) >= least(outer, inner) * (outer < inner ? size : depth) &&
+           most(outer, inner) % least(outer, inner) == 0;
+  }
   template <class T>
   Factor<T> factor() const {
     return {data_of<T>(array), outer, inner, conjugate};
   }
 };
 
+PyObject* large_product_taker = nullptr;
+
+// Returns 1 if BLAS has written the result, 0 if it is left to us, and -1 after an exception.
+int offer_to_blas(const Operand& a, const Operand& b, Arguments args, Array* result) {
+  const int threads = thread_count();
+  if (!large_product_taker || threads == 1 || !a.blas_can_read() || !b.blas_can_read() ||
+      !active_isa->suits_blas(a.size, a.depth, b.size, item_size(result)))
+    return 0;
+  PyObject* answer = PyObject_CallFunction(large_product_taker, "OOiiOi", a.array, b.array,
+                                           args[2] != args[4], args[3] != args[5], result, threads);
+  const int taken = answer ? answer == Py_True : -1;
+  Py_XDECREF(answer);
+  return taken;
+}
+
 }  // namespace
+
+PyObject* offer_large_products(Arguments args) {
+  Py_XSETREF(large_product_taker, Py_NewRef(args[0]));
+  Py_RETURN_NONE;
+}
 
 PyObject* matmul(Arguments args) {
   Operand a, b;
@@ -74,6 +102,8 @@ PyObject* matmul(Arguments args) {
   if (PyArray_NDIM(b.array) > 1) shape[ndim++] = b.size;
   const Result result(args[6], PyArray_TYPE(a.array), ndim, shape);
   if (!result || result.overlaps(a.array) || result.overlaps(b.array)) Py_RETURN_NONE;
+  if (const int taken = work > 1e6 ? offer_to_blas(a, b, args, result.array()) : 0)
+    return taken > 0 ? result.answer() : nullptr;
   const bool done =
       run_kernel(a.array, work * double(item_size(a.array)), [&](const auto& kernels, auto real) {
         using T = decltype(real);

@@ -86,6 +86,7 @@ PyMethodDef methods[] = {
     METHOD(reduce_sparse, 6),
     METHOD(sparse_gradient, 6),
     METHOD(matmul, 7),
+    METHOD(offer_large_products, 1),
     METHOD(matrix_inverse, 3),
     METHOD(empty, 2),
     METHOD(supported_isas, 0),

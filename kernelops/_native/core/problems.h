@@ -91,6 +91,7 @@ struct Kernels {
 struct Isa {
   Kernels<float> float32;
   Kernels<double> float64;
+  bool (*suits_blas)(Index m, Index k, Index n, Index item_size);
 };
 
 }  // namespace kernelops

@@ -1,0 +1,52 @@
+"""Hands large products to NumPy's BLAS.
+
+Both run at the processor's peak there. But BLAS's threads spin for about 100 ms after each of the
+program's own NumPy products, and only BLAS can use those cores meanwhile.
+"""
+
+import functools
+import os
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from . import native
+
+# OpenBLAS's kernels that are as wide as an ISA of ours. It falls back to a narrow one on a
+# processor that it does not know.
+_AVX512 = {"skylakex", "cooperlake", "sapphirerapids"}
+_WIDE_ENOUGH = {"avx512": _AVX512, "avx2": {*_AVX512, "haswell", "zen"}}
+
+
+def multiply(a: Array, b: Array, turn_a: int, turn_b: int, result: Array, threads: int) -> bool:
+    """Called by the native matmul. Declines unless BLAS would use as much of the machine as we."""
+    library = _library()
+    if library is None or library.num_threads != threads:
+        return False
+    wanted = _WIDE_ENOUGH.get(native.isa) if library.internal_api == "openblas" else None
+    if wanted and str(library.architecture).lower() not in wanted:
+        return False
+    with np.errstate(all="ignore"):
+        np.matmul(a.T if turn_a else a, b.T if turn_b else b, out=result)
+    return True
+
+
+@functools.cache
+def _library() -> Any:
+    """threadpoolctl's handle on NumPy's BLAS, or None where it cannot be told from another."""
+    from threadpoolctl import ThreadpoolController
+
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    # A wheel keeps its BLAS in numpy.libs or numpy/.dylibs. Other builds share one with SciPy.
+    folder = os.path.realpath(os.path.dirname(np.__file__))
+    found = [x for x in found if os.path.realpath(x.filepath).startswith(folder)] or found
+    return found[0] if len(found) == 1 else None
+
+
+def connect() -> None:
+    setting = os.environ.get("KERNELOPS_BLAS", "").strip() or "1"
+    if setting not in ("0", "1"):
+        raise ValueError(f"KERNELOPS_BLAS must be 0 or 1, not {setting!r}")
+    if native.extension and setting == "1":
+        native.extension.offer_large_products(multiply)
