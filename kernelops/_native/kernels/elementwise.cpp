@@ -22,7 +22,10 @@ void map_range(const T* a, const T* b, T* out, Index size, bool streaming, F f) 
   const V first = at(0), last = at(size - L);
   Index i = elements_to_aligned(out);
   if (streaming) {
-    for (; i + L <= size; i += L) stream(out + i, at(i));
+    for (; i + L <= size; i += L) {
+      if (a == b) prefetch(a + i, tuning::kAheadBytes);
+      stream(out + i, at(i));
+    }
   } else {
 #pragma GCC unroll 4
     for (; i + L <= size; i += L) store(out + i, at(i));

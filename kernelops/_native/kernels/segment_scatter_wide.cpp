@@ -57,7 +57,7 @@ class WideScatter {
     fill(totals_.as<T>() + first_slot * pitch_, span * pitch_, T(Op::kIdentity));
     fill(counts_.as<Count>() + first_slot, span, Count(0));
     const Index end = p_.count * (table + 1) / tables_;
-    const Index ahead = within(tuning::kPrefetchBytes / 4 / (pitch_ * kSize<T>), 1, kAhead);
+    const Index ahead = within(tuning::kPrefetchBytes / 2 / (pitch_ * kSize<T>), 1, kAhead);
     Index kept = 0;  // The last few rows of a batch wait for the next, so that all are prefetched.
     for (Index at = p_.count * table / tables_; at < end; at += kIdBatch) {
       const Index count = least(kIdBatch, end - at), stop = kept + count;

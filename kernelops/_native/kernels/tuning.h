@@ -10,7 +10,9 @@ namespace kernelops::KERNELOPS_ISA::tuning {
 constexpr Index kTaskBytes = 96 << 10;
 constexpr Index kMostTasks = 128;
 // Results are written past the caches once a call touches more than this.
-constexpr Index kStreamingBytes = 32 << 20;
+constexpr Index kStreamingBytes = 24 << 20;
+// How far ahead a lone long input is prefetched. Two inputs keep memory busy by themselves.
+constexpr Index kAheadBytes = 4 << 10;
 
 // ---- Segments
 // Rows summed in the data's own precision. Such sums are then added in double precision.
@@ -22,7 +24,7 @@ constexpr Index kPanelColumns = 2048;
 // Rows up to this wide are reduced without a branch for each segment.
 constexpr int kNarrowColumns = 4;
 // How far ahead gathered rows are prefetched.
-constexpr Index kPrefetchBytes = 8 << 10, kMostPrefetchRows = 32;
+constexpr Index kPrefetchBytes = 4 << 10, kMostPrefetchRows = 32;
 // Memory for the parts of segments that span tasks.
 constexpr Index kPartialBytes = 8 << 20;
 // Unsorted rows are scattered into tables if these fit the memory below, or if rows are this
