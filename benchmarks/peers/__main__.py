@@ -22,7 +22,7 @@ from .floor import Limits, measure_limits
 from .libraries import PEERS
 from .worker import Worker
 
-ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 7, 3, 0.1
+ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 11, 3, 0.1
 # From the third round on, a formulation this far behind the fastest peer is timed no more.
 HOPELESS = 1.8
 ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>8}"
