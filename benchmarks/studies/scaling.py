@@ -9,21 +9,22 @@ from .timing import call_of, in_turns, mean_time
 
 
 def main() -> None:
-    cases = {
-        f"{family}_mean, {columns} columns": [
-            reduction_case(family, f"{rows * scale}x{columns}>{rows * scale // 20}", "mean")
-            for scale in (1, 10)
-        ]
-        for family in ("segment", "unsorted_segment", "sparse_segment")
-        for columns, rows in [(1, 10_000_000), (8, 3_000_000), (128, 250_000)]
-    }
+    cases = {}
+    for columns, rows in [(1, 10_000_000), (8, 3_000_000), (128, 250_000)]:
+        small = f"{rows}x{columns}>{rows // 20}"
+        for family in ("segment", "unsorted_segment", "sparse_segment"):
+            # An unsorted reduction writes at random, so it slows as its result leaves the cache.
+            for growth in (1, 10) if family == "unsorted_segment" else (10,):
+                large = f"{10 * rows}x{columns}>{growth * rows // 20}"
+                pair = [reduction_case(family, shape, "mean") for shape in (small, large)]
+                cases[f"{family}_mean, {columns} columns, segments x{growth}"] = pair
     for uniqueness in ("low", "high"):
         pair = [gradient_case(size, uniqueness) for size in (200_000, 2_000_000)]
         cases[f"sparse_segment_mean_grad, {uniqueness}"] = pair
     for name, pair in cases.items():
         small, large = in_turns([partial(mean_time, call_of(case), 0.1) for case in pair])
         print(
-            f"{name:<40} {format_time(small):>9} {format_time(large):>9} {large / small:>6.1f}x",
+            f"{name:<52} {format_time(small):>9} {format_time(large):>9} {large / small:>6.1f}x",
             flush=True,
         )
 

@@ -15,7 +15,7 @@ struct Path {
 // Products that are long on every axis, where packing costs nothing and any good kernel is at the
 // processor's peak. kernelops/_cpu/blas.py decides whether NumPy's BLAS takes them.
 inline bool suits_blas(Index m, Index k, Index n, Index item_size) {
-  return least(m, n) >= 64 && k >= 256 && least(m, n) * item_size >= 16 * kVectorBytes &&
+  return least(m, n) >= 16 * kLanes<float> && k >= 256 &&
          double(m) * double(k) * double(n) * double(item_size) >= 1e8;
 }
 
