@@ -2,12 +2,15 @@
 # make test     run the tests
 # make peers    compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
 # make study    run one of benchmarks/studies                            (NAME=contention)
+# make pipeline  break the add chain down by stage                       (ARGS="--device gpu")
+# make gpu-check  test and time the GPU kernels, with the Python that has CuPy  (PYTHON=path)
 # make lint, make sanitize, make test-wide: see docs/architecture.md
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS := -n auto --maxprocesses 8
 export FILTER
 
-.PHONY: bench test peers study lint sanitize test-wide extension
+.PHONY: bench test peers study pipeline gpu-check lint sanitize test-wide extension
 .DEFAULT_GOAL := test
 
 bench: .venv/bench.txt
@@ -16,7 +19,7 @@ bench: .venv/bench.txt
 	exit $$status
 
 test: extension .venv/bench.txt
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q $(WORKERS)
 
 peers: extension .venv-peers/peers.txt
 	.venv-peers/bin/python -m benchmarks.peers "$$FILTER"
@@ -24,11 +27,17 @@ peers: extension .venv-peers/peers.txt
 study: extension .venv/studies.txt
 	$(BIN)/python -m benchmarks.studies.$(or $(NAME),$(error give NAME: see docs/performance.md)) $(if $(value FILTER),"$$FILTER")
 
+pipeline: extension
+	$(BIN)/python -m benchmarks.pipeline $(ARGS)
+
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check
+
 lint: .venv/lint.txt .venv/test.txt
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $$(git ls-files '*.cpp' '*.h')
+	$(BIN)/clang-format --dry-run --Werror $$(git ls-files '*.cpp' '*.h' '*.cu' '*.cuh')
 
 extension: .venv/test.txt
 	@echo "Building the extension; the first time takes a minute or two."
@@ -38,8 +47,8 @@ extension: .venv/test.txt
 define test_variant
 	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
 	$(BIN)/python setup.py -q build --build-lib build/$(1) --build-temp build/$(1)-objects
-	$(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
-	tests/library --ignore tests/library/test_installation.py $(4)
+	$(3) $(BIN)/python -P -m pytest -q $(WORKERS) -o pythonpath=build/$(1) --import-mode=append \
+	-m "not emulated and not gpu" tests/library --ignore tests/library/test_installation.py $(4)
 endef
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -47,7 +56,7 @@ sanitize: .venv/test.txt
 	$(call test_variant,sanitize,-O1 -g1 -march=native -DKERNELOPS_OVERSUBSCRIBE $(SANITIZERS),\
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)",\
-	--capture=sys -k "not numpy")
+	-k "not numpy")
 
 test-wide: .venv/test.txt
 	$(call test_variant,wide,-O1 -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,-k "not numpy")

@@ -1,4 +1,4 @@
-"""Fast kernels for NumPy arrays: matmul, ReLU, segment reductions and matrix inverse."""
+"""Fast kernels for NumPy and CuPy arrays: matmul, ReLU, segment reductions and the inverse."""
 
 from ._config import get_config, show_config
 from ._cpu.memory import release_memory

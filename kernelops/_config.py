@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 
 from ._cpu import memory, native
+from ._gpu.availability import probe
 from ._threads import get_num_threads
 from ._version import __version__
 
 
 def get_config() -> dict[str, Any]:
-    """Return what `show_config` prints, as a dictionary.
+    """Return what `show_config` prints, as a dictionary. Where there is a GPU, this starts CUDA.
 
     Examples
     --------
-    >>> get_config()["devices"]
-    ['cpu']
+    >>> get_config()["devices"][0]
+    'cpu'
     """
+    card, why_no_gpu = probe()
     return {
         "version": __version__,
         "numpy": np.__version__,
@@ -26,10 +28,11 @@ def get_config() -> dict[str, Any]:
         "blas": _describe_blas(),
         "cached_bytes": memory.cached_bytes(),
         "cache_limit_bytes": memory.CACHE_LIMIT,
-        "devices": ["cpu"],
+        "devices": ["cpu", "gpu"] if card else ["cpu"],
+        **({"gpu": card} if card else {}),
         "missing": {
             **({"native kernels": native.why_missing} if native.why_missing else {}),
-            "gpu": "this version has no GPU back end",
+            **({} if card else {"gpu": why_no_gpu}),
         },
     }
 

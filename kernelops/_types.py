@@ -2,8 +2,10 @@
 
 from typing import Any, Final, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
+# A NumPy array, or a CuPy array in its place.
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
@@ -16,6 +18,31 @@ PROD: Final = 3
 MAX: Final = 4
 MIN: Final = 5
 
+Order: TypeAlias = int
+ANY_ORDER: Final = 0
+DROPS_NEGATIVES: Final = 1
+SORTED: Final = 2
+
+
+class IdRule(NamedTuple):
+    """Ids or indices, what they must satisfy, and the words for an error."""
+
+    array: Array
+    name: str
+    limit: int | None
+    limit_name: str
+    order: Order = ANY_ORDER
+    advice: str = ""
+
+
+class Target(NamedTuple):
+    """The result that a reduction must produce. `fill` is the value of an empty segment."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    fill: Any
+    out: Array | None
+
 
 class InverseTrouble(NamedTuple):
     """The first matrix of a flattened batch with a zero pivot, else the first ill-conditioned."""
@@ -23,3 +50,7 @@ class InverseTrouble(NamedTuple):
     position: int
     singular: bool
     condition: float
+
+
+def too_large(shape: Shape, dtype: np.dtype[Any]) -> MemoryError:
+    return MemoryError(f"cannot allocate a result of shape {shape} and dtype {dtype}")

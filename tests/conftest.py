@@ -1,4 +1,15 @@
+import importlib.util
 import os
+import sys
+from unittest.mock import MagicMock
+
+import pytest
+
+# `make gpu-check` needs only pytest. Without Hypothesis it skips the property-based tests.
+if importlib.util.find_spec("hypothesis") is None:
+    _skip = pytest.mark.skip(reason="needs Hypothesis")
+    sys.modules["hypothesis"] = MagicMock(given=lambda *args, **options: _skip)
+    sys.modules["hypothesis.extra.numpy"] = MagicMock()
 
 from hypothesis import HealthCheck, settings
 

@@ -1,5 +1,6 @@
 """Names a machine by its hardware, so that a series compares like with like on any host."""
 
+import configparser
 import math
 import os
 import platform
@@ -11,8 +12,8 @@ from pathlib import Path
 
 def describe_machine() -> dict[str, str]:
     """Return asv's fields. Each of them splits a series, so none changes with an update."""
-    cpu, cores = _cpu(), os.cpu_count() or 1
-    name = "-".join(re.findall(r"[A-Za-z0-9.]+", f"{cpu} {cores} cores {_gpu()}"))
+    cpu, cores, gpu = _cpu(), os.cpu_count() or 1, _ask_gpu("name")
+    name = "-".join(re.findall(r"[A-Za-z0-9.]+", f"{cpu} {cores} cores {gpu}"))
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return {
         "machine": name,
@@ -21,6 +22,7 @@ def describe_machine() -> dict[str, str]:
         "cpu": cpu,
         "num_cpu": str(cores),
         "ram": f"{math.ceil(memory / 2**30)}GB",
+        **({"gpu": gpu} if gpu else {}),
     }
 
 
@@ -33,6 +35,18 @@ def usable_cores() -> int:
     return min(cores or 1, math.ceil(int(quota[1]) / int(quota[2]))) if quota else cores or 1
 
 
+def cupy_requirements() -> list[str]:
+    """The extra of setup.cfg that suits this machine's driver and card; nothing without a GPU."""
+    if not (driver := re.match(r"\d+", _ask_gpu("driver_version"))):
+        return []
+    capability = re.match(r"\d+\.\d+", _ask_gpu("compute_cap"))
+    # CUDA 13 needs driver 580, and has dropped the cards before Turing.
+    new = int(driver[0]) >= 580 and capability and float(capability[0]) >= 7.5
+    metadata = configparser.ConfigParser()
+    metadata.read(Path(__file__).parents[2] / "setup.cfg")
+    return metadata["options.extras_require"]["cuda13" if new else "cuda12"].split()
+
+
 def _cpu() -> str:
     fields = dict(re.findall(r"^([^\t\n]+)\t*: (.+)$", _read("/proc/cpuinfo"), re.MULTILINE))
     name = fields.get("model name") or _output("sysctl", "-n", "machdep.cpu.brand_string")
@@ -42,8 +56,8 @@ def _cpu() -> str:
     return " ".join([*name.split(), ".".join(fields[key] for key in keys if key in fields)]).strip()
 
 
-def _gpu() -> str:
-    return _output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").partition("\n")[0]
+def _ask_gpu(field: str) -> str:
+    return _output("nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader").partition("\n")[0]
 
 
 def _read(path: str) -> str:

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 
 from . import asv_internals, git
 from . import throughput as throughput  # asv finds a publisher by its base class
-from .machine import describe_machine, usable_cores
+from .machine import cupy_requirements, describe_machine, usable_cores
 from .table import labels, timing_table
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -94,6 +95,10 @@ def _measure(run: Callable[..., Any], conf: Any, args: Any) -> Any:
         "BENCH_MODE": "quick" if getattr(args, "quick", False) else "full",
     }
     if not asv_internals.uses_existing_environment(args.env_spec):
+        if requirements := cupy_requirements():
+            # In the matrix, CuPy would rename the environment, and so break the CPU's series.
+            install = f"python -m pip install {shlex.join(requirements)}"
+            conf.install_command = [install, *conf.install_command]
         script = Path(__file__).with_name("conditions.py")
         conditions |= json.loads(asv_internals.run_in_environment(conf, args.env_spec, script))
         # asv gives each value of these a file and a series of its own.

@@ -4,7 +4,14 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-RATE_UNITS = {"FLOP": "GFLOP/s", "B": "GB/s", "items": "G items/s"}
+RATE_UNITS = {
+    "FLOP": "GFLOP/s",
+    "B": "GB/s",
+    "items": "G items/s",
+    "callbacks": "M callbacks/s",
+    "rounds": "rounds/s",
+}
+_SCALES = {"G": 1e9, "M": 1e6}
 
 
 def is_measured(value: float | None) -> bool:
@@ -14,7 +21,7 @@ def is_measured(value: float | None) -> bool:
 
 def rate(work: Mapping[str, Any], seconds: float) -> float:
     """In the unit that `RATE_UNITS` gives for the work's."""
-    return float(work["amount"]) / seconds / 1e9
+    return float(work["amount"]) / seconds / _SCALES.get(RATE_UNITS[work["unit"]][0], 1)
 
 
 def format_rate(work: Mapping[str, Any], seconds: float) -> str:

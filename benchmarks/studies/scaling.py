@@ -11,12 +11,12 @@ from .timing import call_of, in_turns, mean_time
 def main() -> None:
     cases = {}
     for columns, rows in [(1, 10_000_000), (8, 3_000_000), (128, 250_000)]:
-        small = f"{rows}x{columns}>{rows // 20}"
+        first = f"{rows}x{columns}>{rows // 20}"
         for family in ("segment", "unsorted_segment", "sparse_segment"):
             # An unsorted reduction writes at random, so it slows as its result leaves the cache.
             for growth in (1, 10) if family == "unsorted_segment" else (10,):
-                large = f"{10 * rows}x{columns}>{growth * rows // 20}"
-                pair = [reduction_case(family, shape, "mean") for shape in (small, large)]
+                second = f"{10 * rows}x{columns}>{growth * rows // 20}"
+                pair = [reduction_case(family, shape, "mean") for shape in (first, second)]
                 cases[f"{family}_mean, {columns} columns, segments x{growth}"] = pair
     for uniqueness in ("low", "high"):
         pair = [gradient_case(size, uniqueness) for size in (200_000, 2_000_000)]

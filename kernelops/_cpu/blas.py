@@ -44,9 +44,8 @@ def _library() -> Any:
     return found[0] if len(found) == 1 else None
 
 
-def connect() -> None:
-    setting = os.environ.get("KERNELOPS_BLAS", "").strip() or "1"
-    if setting not in ("0", "1"):
-        raise ValueError(f"KERNELOPS_BLAS must be 0 or 1, not {setting!r}")
-    if native.extension and setting == "1":
-        native.extension.offer_large_products(multiply)
+_setting = os.environ.get("KERNELOPS_BLAS", "").strip() or "1"
+if _setting not in ("0", "1"):
+    raise ValueError(f"KERNELOPS_BLAS must be 0 or 1, not {_setting!r}")
+if native.extension and _setting == "1":
+    native.extension.offer_large_products(multiply)

@@ -13,7 +13,10 @@ Answer: TypeAlias = tuple[Array, tuple[int, bool, float] | None]
 _CHUNK_ELEMENTS = 1 << 18
 
 
-def matrix_inverse(a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None) -> Answer:
+def matrix_inverse(
+    a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None, check: bool
+) -> Answer:
+    """Checks cost next to nothing here, so they run whatever `check` says."""
     result = allocate(a.shape, dtype)
     if result.size == 0:
         return deliver(result, out), None

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Shape
-from . import blas, native
+from . import native
 from .memory import allocate, clean, deliver
-
-blas.connect()
 
 
 def matmul(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Shape
+from .._types import Array, Shape, too_large
 from . import native
 
 
@@ -40,7 +40,7 @@ def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
     try:
         return native.kernels.empty(shape, dtype)
     except (MemoryError, OverflowError, ValueError):
-        raise MemoryError(f"cannot allocate a result of shape {shape} and dtype {dtype}") from None
+        raise too_large(shape, dtype) from None
 
 
 def clean(array: Array, dtype: np.dtype[Any]) -> Array:

@@ -1,11 +1,10 @@
 """Segment reductions and gradients of checked arguments: native where the dtype has a kernel."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import MEAN, PROD, SUM, Array, Reduction, Shape
+from .._types import MEAN, PROD, SUM, Array, Reduction, Target
 from . import native
 from .memory import allocate, clean, deliver
 from .segment_numpy import reduce_runs
@@ -13,15 +12,6 @@ from .segment_numpy import reduce_runs
 # The most data that is converted at once for a native kernel.
 _COPY_BYTES = 8 << 20
 _INT64 = np.dtype(np.int64)
-
-
-class Target(NamedTuple):
-    """The result that a reduction must produce. `fill` is the value of an empty segment."""
-
-    shape: Shape
-    dtype: np.dtype[Any]
-    fill: Any
-    out: Array | None
 
 
 def reduce_sorted(

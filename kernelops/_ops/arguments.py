@@ -2,11 +2,12 @@
 
 import operator
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._types import Array, Shape
+from .device import is_on_gpu
 
 
 def as_array(value: object, name: str, *, real: bool = False) -> Array:
@@ -19,15 +20,19 @@ def as_array(value: object, name: str, *, real: bool = False) -> Array:
     return array
 
 
-def convert(value: object, name: str) -> Array:
+def convert(value: Any, name: str) -> Array:
     if type(value) is np.ndarray:
         return value
+    if is_on_gpu(value):
+        if not value.dtype.isnative:
+            raise TypeError(f"{name} is byte-swapped, which a GPU cannot read")
+        return cast(Array, value)
     if _holds_mask(value):
         raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
     if hasattr(type(value), "nnz"):
         raise TypeError(f"{name} is a sparse array; pass a dense one, such as its .toarray()")
     if hasattr(value, "__cuda_array_interface__"):
-        raise TypeError(f"{name} is on a GPU, but this version has no GPU back end")
+        raise TypeError(f"{name} is on a GPU, but is no CuPy array; pass cupy.asarray({name})")
     try:
         return np.asarray(value)
     except (TypeError, ValueError) as error:
@@ -70,16 +75,16 @@ def as_flag(value: object, name: str) -> bool:
     raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
-def check_out(out: object, shape: Shape, dtype: np.dtype[Any]) -> None:
+def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
     if out is None:
         return
-    if not isinstance(out, np.ndarray) or _holds_mask(out):
-        raise TypeError(f"out must be a plain NumPy array, not {type(out).__name__}")
+    if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or _holds_mask(out):
+        raise TypeError(f"out must be a plain NumPy array or CuPy array, not {type(out).__name__}")
     if out.dtype != dtype:
         raise TypeError(f"out must have the result's dtype {dtype}, not {out.dtype}")
     if out.shape != shape:
         raise ValueError(f"out must have the result's shape {shape}, not {out.shape}")
-    if not out.flags.writeable:
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only")
 
 

@@ -1,14 +1,14 @@
 """ReLU, its gradient, and addition."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._cpu import elementwise as cpu
 from .._cpu import native
 from .._types import Array
 from .arguments import as_array, check_out
+from .device import back_end, is_on_gpu
 
 
 def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
@@ -28,10 +28,11 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     """
     if (result := native.kernels.relu(x, out)) is not None:
         return result
-    x = as_array(x, "x", real=True)
-    dtype = np.result_type(x.dtype)
-    check_out(out, x.shape, dtype)
-    return cpu.relu(x, dtype, out)
+    with back_end("elementwise", x=x, out=out) as kernels:
+        x = as_array(x, "x", real=True)
+        dtype = np.result_type(x.dtype)
+        check_out(out, x.shape, dtype)
+        return cast(Array, kernels.relu(x, dtype, out))
 
 
 def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None) -> Array:
@@ -53,14 +54,18 @@ def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None)
     """
     if (result := native.kernels.relu_grad(grad, features, out)) is not None:
         return result
-    grad, features = as_array(grad, "grad", real=True), as_array(features, "features", real=True)
-    if grad.shape != features.shape:
-        raise ValueError(
-            f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
+    with back_end("elementwise", grad=grad, features=features, out=out) as kernels:
+        grad, features = (
+            as_array(grad, "grad", real=True),
+            as_array(features, "features", real=True),
         )
-    dtype = np.result_type(grad.dtype, features.dtype)
-    check_out(out, grad.shape, dtype)
-    return cpu.relu_grad(grad, features, dtype, out)
+        if grad.shape != features.shape:
+            raise ValueError(
+                f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
+            )
+        dtype = np.result_type(grad.dtype, features.dtype)
+        check_out(out, grad.shape, dtype)
+        return cast(Array, kernels.relu_grad(grad, features, dtype, out))
 
 
 def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
@@ -80,15 +85,16 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """
     if (result := native.kernels.add(a, b, out)) is not None:
         return result
-    first, second = _operand(a, "a"), _operand(b, "b")
-    dtype = np.result_type(first, second)
-    a, b = _as_operand_array(first, "a", dtype), _as_operand_array(second, "b", dtype)
-    try:
-        shape = np.broadcast_shapes(a.shape, b.shape)
-    except ValueError as error:
-        raise ValueError(f"a {a.shape} and b {b.shape} do not broadcast: {error}") from None
-    check_out(out, shape, dtype)
-    return cpu.add(a, b, shape, dtype, out)
+    with back_end("elementwise", a=a, b=b, out=out) as kernels:
+        first, second = _operand(a, "a"), _operand(b, "b")
+        dtype = np.result_type(*(x.dtype if is_on_gpu(x) else x for x in (first, second)))
+        a, b = _as_operand_array(first, "a", dtype), _as_operand_array(second, "b", dtype)
+        try:
+            shape = np.broadcast_shapes(a.shape, b.shape)
+        except ValueError as error:
+            raise ValueError(f"a {a.shape} and b {b.shape} do not broadcast: {error}") from None
+        check_out(out, shape, dtype)
+        return cast(Array, kernels.add(a, b, shape, dtype, out))
 
 
 def _operand(value: Any, name: str) -> Any:
@@ -97,8 +103,8 @@ def _operand(value: Any, name: str) -> Any:
 
 
 def _as_operand_array(value: Any, name: str, dtype: np.dtype[Any]) -> Array:
-    if isinstance(value, np.ndarray) and value.ndim:
-        return value
+    if is_on_gpu(value) or (isinstance(value, np.ndarray) and value.ndim):
+        return cast(Array, value)
     try:
         with np.errstate(over="ignore"):
             return np.asarray(value, dtype)

@@ -1,9 +1,12 @@
 """Checks of segment ids and row indices. Each error gives the first bad position and its value."""
 
+from typing import Any
+
 import numpy as np
 
-from .._types import Array
+from .._types import DROPS_NEGATIVES, SORTED, Array, IdRule
 from .arguments import convert, position
+from .device import is_on_gpu
 
 
 def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
@@ -17,12 +20,37 @@ def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
     return ids
 
 
-def check_range(
-    ids: Array, name: str, limit: int | None, limit_name: str, *, allow_negative: bool = False
-) -> None:
+def verify(ids: IdRule, indices: IdRule | None, check: bool) -> int:
+    """Raise unless the rules hold. Return the limit of `ids`, or else its largest id + 1."""
+    rules = [ids, indices] if indices else [ids]
+    if any(is_on_gpu(rule.array) for rule in rules):
+        from .._gpu.ids import count_if_valid
+
+        if not check and ids.limit is not None:
+            return ids.limit
+        if (count := count_if_valid(ids, indices)) is not None:
+            return count if ids.limit is None else ids.limit
+        rules = [rule._replace(array=_on_host(rule.array)) for rule in rules]  # to word the error
+    for rule in rules:
+        (_check_sorted if rule.order == SORTED else _check_range)(rule)
+    if ids.limit is not None:
+        return ids.limit
+    return max(int(rules[0].array.max()) + 1, 0) if ids.array.size else 0
+
+
+def _on_host(array: Any) -> Any:
+    if not is_on_gpu(array):
+        return array
+    from .._gpu.memory import readable
+
+    return readable(array, array.dtype).get()
+
+
+def _check_range(rule: IdRule) -> None:
+    ids, name, limit, limit_name, order, _ = rule
     if ids.size == 0:
         return
-    too_low = not allow_negative and int(ids.min()) < 0
+    too_low = order != DROPS_NEGATIVES and int(ids.min()) < 0
     too_high = limit is not None and int(ids.max()) >= limit
     if not (too_low or too_high):
         return
@@ -37,18 +65,13 @@ def check_range(
     raise IndexError(f"{name}{position(first, ids.shape)} = {value} {cause}")
 
 
-def check_sorted(ids: Array, num_segments: int | None, advice: str) -> None:
+def _check_sorted(rule: IdRule) -> None:
+    ids = rule.array
     decreases = ids[1:] < ids[:-1]
     first = int(decreases.argmax()) + 1 if decreases.any() else len(ids)
-    check_range(ids[: first + 1], "segment_ids", num_segments, "num_segments")
+    _check_range(rule._replace(array=ids[: first + 1]))
     if first < len(ids):
         raise ValueError(
-            f"segment_ids must be sorted, but segment_ids[{first}] = {ids[first]} "
-            f"follows {ids[first - 1]}; {advice}"
+            f"{rule.name} must be sorted, but {rule.name}[{first}] = {ids[first]} "
+            f"follows {ids[first - 1]}; {rule.advice}"
         )
-
-
-def count_segments(ids: Array, num_segments: int | None) -> int:
-    if num_segments is not None:
-        return num_segments
-    return max(int(ids.max()) + 1, 0) if ids.size else 0

@@ -1,14 +1,16 @@
 """The matrix inverse."""
 
 import warnings
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._cpu import inverse as cpu
 from .._cpu import native
+from .._cpu.inverse import Answer
 from .._types import Array, InverseTrouble
 from .arguments import as_array, as_flag, check_out, position
+from .device import back_end
 
 
 class IllConditionedWarning(RuntimeWarning):
@@ -17,7 +19,9 @@ class IllConditionedWarning(RuntimeWarning):
     __module__ = "kernelops"
 
 
-def matrix_inverse(a: ArrayLike, adjoint: bool = False, *, out: Array | None = None) -> Array:
+def matrix_inverse(
+    a: ArrayLike, adjoint: bool = False, *, out: Array | None = None, check: bool = True
+) -> Array:
     """Invert each square matrix in the last two axes of `a`, with partial pivoting.
 
     Parameters
@@ -28,6 +32,8 @@ def matrix_inverse(a: ArrayLike, adjoint: bool = False, *, out: Array | None = N
         Invert the conjugate transpose.
     out : ndarray, optional
         Receives the result. After a `LinAlgError` its contents are unspecified.
+    check : bool
+        False spares a GPU the wait for the error and the warning below. The CPU always checks.
 
     Raises
     ------
@@ -47,22 +53,23 @@ def matrix_inverse(a: ArrayLike, adjoint: bool = False, *, out: Array | None = N
     """
     answer = native.kernels.matrix_inverse(a, adjoint, out)
     if answer is None:
-        answer = _invert_any(a, adjoint, out)
+        answer = _invert_any(a, adjoint, out, check)
     result, trouble = answer
     if trouble is not None:
         _report(InverseTrouble(*trouble), result)
     return result
 
 
-def _invert_any(a: ArrayLike, adjoint: bool, out: Array | None) -> cpu.Answer:
-    a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
-    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
-        raise ValueError(f"a must be square in its last two axes, but its shape is {a.shape}")
-    dtype = np.result_type(a.dtype if a.dtype.kind in "fc" else np.float64)
-    if dtype.char in "gG":
-        raise TypeError(f"a has dtype {dtype}; the inverse supports double precision at most")
-    check_out(out, a.shape, dtype)
-    return cpu.matrix_inverse(a, adjoint, dtype, out)
+def _invert_any(a: ArrayLike, adjoint: bool, out: Array | None, check: bool) -> Answer:
+    with back_end("inverse", a=a, out=out) as kernels:
+        a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
+        if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+            raise ValueError(f"a must be square in its last two axes, but its shape is {a.shape}")
+        dtype = np.result_type(a.dtype if a.dtype.kind in "fc" else np.float64)
+        if dtype.char in "gG":
+            raise TypeError(f"a has dtype {dtype}; the inverse supports double precision at most")
+        check_out(out, a.shape, dtype)
+        return cast(Answer, kernels.matrix_inverse(a, adjoint, dtype, out, check))
 
 
 def _report(trouble: InverseTrouble, result: Array) -> None:

@@ -1,12 +1,14 @@
 """The matrix product."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._cpu import matmul as cpu
 from .._cpu import native
 from .._types import Array, Shape
 from .arguments import as_array, as_flag, check_out
+from .device import back_end
 
 
 def matmul(
@@ -40,11 +42,12 @@ def matmul(
     result = native.kernels.matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
     if result is not None:
         return result
-    a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
-    b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
-    shape, dtype = _result_shape(a.shape, b.shape), np.result_type(a.dtype, b.dtype)
-    check_out(out, shape, dtype)
-    return cpu.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out)
+    with back_end("matmul", a=a, b=b, out=out) as kernels:
+        a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
+        b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
+        shape, dtype = _result_shape(a.shape, b.shape), np.result_type(a.dtype, b.dtype)
+        check_out(out, shape, dtype)
+        return cast(Array, kernels.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out))
 
 
 def _operand(value: ArrayLike, name: str, transpose: bool, adjoint: bool) -> tuple[Array, bool]:

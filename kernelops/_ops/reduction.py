@@ -1,15 +1,29 @@
 """The general path of every segment reduction and gradient: checks, result shape and dtype."""
 
 import numbers
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._cpu import segment as cpu
-from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
+from .._types import (
+    DROPS_NEGATIVES,
+    MAX,
+    MEAN,
+    MIN,
+    PROD,
+    SORTED,
+    SQRT_N,
+    SUM,
+    Array,
+    IdRule,
+    Order,
+    Reduction,
+    Target,
+)
 from .arguments import as_array, as_count, check_out
-from .ids import as_ids, check_range, check_sorted, count_segments
+from .device import back_end
+from .ids import as_ids, verify
 
 _NAMES = {SUM: "sum", MEAN: "mean", SQRT_N: "sqrt_n", PROD: "prod", MAX: "max", MIN: "min"}
 
@@ -21,16 +35,18 @@ def reduce_sorted(
     num_segments: int | None,
     fill_value: float | None,
     out: Array | None,
+    check: bool,
 ) -> Array:
-    data, ids = _as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
-    if len(ids) != len(data):
-        raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
-    limit = _as_limit(num_segments)
-    check_sorted(ids, limit, f"use unsorted_segment_{_NAMES[reduction]}")
-    dtype = _result_dtype(reduction, data)
-    fill = _as_fill(fill_value, dtype, default=int(reduction == PROD))
-    target = _target(count_segments(ids, limit), data.shape[1:], dtype, fill, out)
-    return cpu.reduce_sorted(reduction, data, None, ids, target)
+    with back_end("segment", data=data, segment_ids=segment_ids, out=out) as kernels:
+        data, ids = _as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
+        if len(ids) != len(data):
+            raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
+        advice = f"use unsorted_segment_{_NAMES[reduction]}"
+        rows = verify(_rule(ids, num_segments, SORTED, advice), None, check)
+        dtype = _result_dtype(reduction, data)
+        fill = _as_fill(fill_value, dtype, default=int(reduction == PROD))
+        target = _target(rows, data.shape[1:], dtype, fill, out)
+        return cast(Array, kernels.reduce_sorted(reduction, data, None, ids, target))
 
 
 def reduce_unsorted(
@@ -40,19 +56,21 @@ def reduce_unsorted(
     num_segments: int | None,
     fill_value: float | None,
     out: Array | None,
+    check: bool,
 ) -> Array:
-    data = as_array(data, "data", real=reduction in (MAX, MIN))
-    ids = as_ids(segment_ids, "segment_ids", vector=False)
-    if data.shape[: ids.ndim] != ids.shape:
-        raise ValueError(
-            f"the shape of segment_ids {ids.shape} must be a prefix of that of data {data.shape}"
-        )
-    limit = _as_limit(num_segments)
-    check_range(ids, "segment_ids", limit, "num_segments", allow_negative=True)
-    dtype = _result_dtype(reduction, data)
-    fill = _as_fill(fill_value, dtype, default=_unsorted_fill(reduction, dtype))
-    target = _target(count_segments(ids, limit), data.shape[ids.ndim :], dtype, fill, out)
-    return cpu.reduce_unsorted(reduction, data, ids, target)
+    with back_end("segment", data=data, segment_ids=segment_ids, out=out) as kernels:
+        data = as_array(data, "data", real=reduction in (MAX, MIN))
+        ids = as_ids(segment_ids, "segment_ids", vector=False)
+        if data.shape[: ids.ndim] != ids.shape:
+            raise ValueError(
+                f"the shape of segment_ids {ids.shape} must be a prefix "
+                f"of that of data {data.shape}"
+            )
+        rows = verify(_rule(ids, num_segments, DROPS_NEGATIVES), None, check)
+        dtype = _result_dtype(reduction, data)
+        fill = _as_fill(fill_value, dtype, default=_unsorted_fill(reduction, dtype))
+        target = _target(rows, data.shape[ids.ndim :], dtype, fill, out)
+        return cast(Array, kernels.reduce_unsorted(reduction, data, ids, target))
 
 
 def reduce_sparse(
@@ -62,15 +80,19 @@ def reduce_sparse(
     segment_ids: ArrayLike,
     num_segments: int | None,
     out: Array | None,
+    check: bool,
 ) -> Array:
-    data = _as_rows(data, "data", reduction)
-    indices, ids = _as_pairs(indices, segment_ids)
-    limit = _as_limit(num_segments)
-    check_sorted(ids, limit, "sort indices and segment_ids together by segment_ids")
-    check_range(indices, "indices", len(data), "the number of rows of data")
-    dtype = _result_dtype(reduction, data)
-    target = _target(count_segments(ids, limit), data.shape[1:], dtype, 0, out)
-    return cpu.reduce_sorted(reduction, data, indices, ids, target)
+    with back_end(
+        "segment", data=data, indices=indices, segment_ids=segment_ids, out=out
+    ) as kernels:
+        data = _as_rows(data, "data", reduction)
+        indices, ids = _as_pairs(indices, segment_ids)
+        advice = "sort indices and segment_ids together by segment_ids"
+        within_data = IdRule(indices, "indices", len(data), "the number of rows of data")
+        rows = verify(_rule(ids, num_segments, SORTED, advice), within_data, check)
+        dtype = _result_dtype(reduction, data)
+        target = _target(rows, data.shape[1:], dtype, 0, out)
+        return cast(Array, kernels.reduce_sorted(reduction, data, indices, ids, target))
 
 
 def sparse_gradient(
@@ -80,14 +102,18 @@ def sparse_gradient(
     segment_ids: ArrayLike,
     output_dim0: int,
     out: Array | None,
+    check: bool,
 ) -> Array:
-    grad = _as_rows(grad, "grad", reduction)
-    indices, ids = _as_pairs(indices, segment_ids)
-    rows = as_count(output_dim0, "output_dim0")
-    check_range(ids, "segment_ids", len(grad), "the number of rows of grad")
-    check_range(indices, "indices", rows, "output_dim0")
-    target = _target(rows, grad.shape[1:], _result_dtype(reduction, grad), 0, out)
-    return cpu.sparse_gradient(reduction, grad, indices, ids, target)
+    with back_end(
+        "segment", grad=grad, indices=indices, segment_ids=segment_ids, out=out
+    ) as kernels:
+        grad = _as_rows(grad, "grad", reduction)
+        indices, ids = _as_pairs(indices, segment_ids)
+        rows = as_count(output_dim0, "output_dim0")
+        within_grad = IdRule(ids, "segment_ids", len(grad), "the number of rows of grad")
+        verify(within_grad, IdRule(indices, "indices", rows, "output_dim0"), check)
+        target = _target(rows, grad.shape[1:], _result_dtype(reduction, grad), 0, out)
+        return cast(Array, kernels.sparse_gradient(reduction, grad, indices, ids, target))
 
 
 def _as_rows(value: ArrayLike, name: str, reduction: Reduction) -> Array:
@@ -106,16 +132,17 @@ def _as_pairs(indices: ArrayLike, segment_ids: ArrayLike) -> tuple[Array, Array]
     return indices, ids
 
 
-def _as_limit(num_segments: int | None) -> int | None:
-    return None if num_segments is None else as_count(num_segments, "num_segments")
+def _rule(ids: Array, num_segments: int | None, order: Order, advice: str = "") -> IdRule:
+    limit = None if num_segments is None else as_count(num_segments, "num_segments")
+    return IdRule(ids, "segment_ids", limit, "num_segments", order, advice)
 
 
 def _target(
     rows: int, row_shape: tuple[int, ...], dtype: np.dtype[Any], fill: Any, out: Array | None
-) -> cpu.Target:
+) -> Target:
     shape = (rows, *row_shape)
     check_out(out, shape, dtype)
-    return cpu.Target(shape, dtype, fill, out)
+    return Target(shape, dtype, fill, out)
 
 
 def _result_dtype(reduction: Reduction, data: Array) -> np.dtype[Any]:

@@ -13,6 +13,7 @@ def segment_sum(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Sum the rows of each segment. An empty segment gives 0.
 
@@ -26,6 +27,8 @@ def segment_sum(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -34,7 +37,7 @@ def segment_sum(
     """
     result = native.kernels.reduce_sorted(SUM, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_sorted(SUM, data, segment_ids, num_segments, None, out)
+        result = reduce_sorted(SUM, data, segment_ids, num_segments, None, out, check)
     return result
 
 
@@ -44,6 +47,7 @@ def segment_mean(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Average the rows of each segment. An empty segment gives 0; integers give float64.
 
@@ -57,6 +61,8 @@ def segment_mean(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -65,7 +71,7 @@ def segment_mean(
     """
     result = native.kernels.reduce_sorted(MEAN, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_sorted(MEAN, data, segment_ids, num_segments, None, out)
+        result = reduce_sorted(MEAN, data, segment_ids, num_segments, None, out, check)
     return result
 
 
@@ -76,6 +82,7 @@ def segment_max(
     *,
     fill_value: float | None = None,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Take the maximum over the rows of each segment. An empty segment gives 0.
 
@@ -91,6 +98,8 @@ def segment_max(
         The value of an empty segment.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -99,7 +108,7 @@ def segment_max(
     """
     result = native.kernels.reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out)
+        result = reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out, check)
     return result
 
 
@@ -110,6 +119,7 @@ def segment_min(
     *,
     fill_value: float | None = None,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Take the minimum over the rows of each segment. An empty segment gives 0.
 
@@ -125,6 +135,8 @@ def segment_min(
         The value of an empty segment.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -133,7 +145,7 @@ def segment_min(
     """
     result = native.kernels.reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out)
+        result = reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out, check)
     return result
 
 
@@ -143,6 +155,7 @@ def segment_prod(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Multiply the rows of each segment. An empty segment gives 1.
 
@@ -156,6 +169,8 @@ def segment_prod(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -164,5 +179,5 @@ def segment_prod(
     """
     result = native.kernels.reduce_sorted(PROD, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_sorted(PROD, data, segment_ids, num_segments, None, out)
+        result = reduce_sorted(PROD, data, segment_ids, num_segments, None, out, check)
     return result

@@ -14,6 +14,7 @@ def sparse_segment_sum(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Return ``segment_sum(data[indices], segment_ids)`` without gathering the rows first.
 
@@ -29,6 +30,8 @@ def sparse_segment_sum(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -37,7 +40,7 @@ def sparse_segment_sum(
     """
     result = native.kernels.reduce_sparse(SUM, data, indices, segment_ids, num_segments, out)
     if result is None:
-        result = reduce_sparse(SUM, data, indices, segment_ids, num_segments, out)
+        result = reduce_sparse(SUM, data, indices, segment_ids, num_segments, out, check)
     return result
 
 
@@ -48,6 +51,7 @@ def sparse_segment_mean(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Return ``segment_mean(data[indices], segment_ids)`` without gathering the rows first.
 
@@ -63,6 +67,8 @@ def sparse_segment_mean(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -71,7 +77,7 @@ def sparse_segment_mean(
     """
     result = native.kernels.reduce_sparse(MEAN, data, indices, segment_ids, num_segments, out)
     if result is None:
-        result = reduce_sparse(MEAN, data, indices, segment_ids, num_segments, out)
+        result = reduce_sparse(MEAN, data, indices, segment_ids, num_segments, out, check)
     return result
 
 
@@ -82,6 +88,7 @@ def sparse_segment_sqrt_n(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Sum the n rows of ``data[indices]`` in each segment and divide by ``sqrt(n)``.
 
@@ -97,6 +104,8 @@ def sparse_segment_sqrt_n(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -105,7 +114,7 @@ def sparse_segment_sqrt_n(
     """
     result = native.kernels.reduce_sparse(SQRT_N, data, indices, segment_ids, num_segments, out)
     if result is None:
-        result = reduce_sparse(SQRT_N, data, indices, segment_ids, num_segments, out)
+        result = reduce_sparse(SQRT_N, data, indices, segment_ids, num_segments, out, check)
     return result
 
 
@@ -116,6 +125,7 @@ def sparse_segment_sum_grad(
     output_dim0: int,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Return the gradient of `sparse_segment_sum` with respect to its `data`.
 
@@ -129,6 +139,8 @@ def sparse_segment_sum_grad(
         Rows of the reduction's `data`, and so of the result.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -137,7 +149,7 @@ def sparse_segment_sum_grad(
     """
     result = native.kernels.sparse_gradient(SUM, grad, indices, segment_ids, output_dim0, out)
     if result is None:
-        result = sparse_gradient(SUM, grad, indices, segment_ids, output_dim0, out)
+        result = sparse_gradient(SUM, grad, indices, segment_ids, output_dim0, out, check)
     return result
 
 
@@ -148,6 +160,7 @@ def sparse_segment_mean_grad(
     output_dim0: int,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Return the gradient of `sparse_segment_mean` with respect to its `data`.
 
@@ -161,6 +174,8 @@ def sparse_segment_mean_grad(
         Rows of the reduction's `data`, and so of the result.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -169,7 +184,7 @@ def sparse_segment_mean_grad(
     """
     result = native.kernels.sparse_gradient(MEAN, grad, indices, segment_ids, output_dim0, out)
     if result is None:
-        result = sparse_gradient(MEAN, grad, indices, segment_ids, output_dim0, out)
+        result = sparse_gradient(MEAN, grad, indices, segment_ids, output_dim0, out, check)
     return result
 
 
@@ -180,6 +195,7 @@ def sparse_segment_sqrt_n_grad(
     output_dim0: int,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Return the gradient of `sparse_segment_sqrt_n` with respect to its `data`.
 
@@ -193,6 +209,8 @@ def sparse_segment_sqrt_n_grad(
         Rows of the reduction's `data`, and so of the result.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -201,5 +219,5 @@ def sparse_segment_sqrt_n_grad(
     """
     result = native.kernels.sparse_gradient(SQRT_N, grad, indices, segment_ids, output_dim0, out)
     if result is None:
-        result = sparse_gradient(SQRT_N, grad, indices, segment_ids, output_dim0, out)
+        result = sparse_gradient(SQRT_N, grad, indices, segment_ids, output_dim0, out, check)
     return result

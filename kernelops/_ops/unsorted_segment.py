@@ -13,6 +13,7 @@ def unsorted_segment_sum(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Sum the rows of each segment. An empty segment gives 0.
 
@@ -26,6 +27,8 @@ def unsorted_segment_sum(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -34,7 +37,7 @@ def unsorted_segment_sum(
     """
     result = native.kernels.reduce_unsorted(SUM, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(SUM, data, segment_ids, num_segments, None, out)
+        result = reduce_unsorted(SUM, data, segment_ids, num_segments, None, out, check)
     return result
 
 
@@ -44,6 +47,7 @@ def unsorted_segment_mean(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Average the rows of each segment. An empty segment gives 0; integers give float64.
 
@@ -57,6 +61,8 @@ def unsorted_segment_mean(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -65,7 +71,7 @@ def unsorted_segment_mean(
     """
     result = native.kernels.reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out)
+        result = reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out, check)
     return result
 
 
@@ -75,6 +81,7 @@ def unsorted_segment_sqrt_n(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Sum the n rows of each segment and divide by ``sqrt(n)``. An empty segment gives 0.
 
@@ -88,6 +95,8 @@ def unsorted_segment_sqrt_n(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -96,7 +105,7 @@ def unsorted_segment_sqrt_n(
     """
     result = native.kernels.reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out)
+        result = reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out, check)
     return result
 
 
@@ -107,6 +116,7 @@ def unsorted_segment_max(
     *,
     fill_value: float | None = None,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Take the maximum over each segment. An empty one gives the dtype's lowest finite value.
 
@@ -122,6 +132,8 @@ def unsorted_segment_max(
         The value of an empty segment.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -130,7 +142,7 @@ def unsorted_segment_max(
     """
     result = native.kernels.reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out)
+        result = reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out, check)
     return result
 
 
@@ -141,6 +153,7 @@ def unsorted_segment_min(
     *,
     fill_value: float | None = None,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Take the minimum over each segment. An empty one gives the dtype's highest finite value.
 
@@ -156,6 +169,8 @@ def unsorted_segment_min(
         The value of an empty segment.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -164,7 +179,7 @@ def unsorted_segment_min(
     """
     result = native.kernels.reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out)
+        result = reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out, check)
     return result
 
 
@@ -174,6 +189,7 @@ def unsorted_segment_prod(
     num_segments: int | None = None,
     *,
     out: Array | None = None,
+    check: bool = True,
 ) -> Array:
     """Multiply the rows of each segment. An empty segment gives 1.
 
@@ -187,6 +203,8 @@ def unsorted_segment_prod(
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
         Receives the result.
+    check : bool
+        False spares a GPU the wait for the check of the ids. The CPU always checks.
 
     Examples
     --------
@@ -195,5 +213,5 @@ def unsorted_segment_prod(
     """
     result = native.kernels.reduce_unsorted(PROD, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(PROD, data, segment_ids, num_segments, None, out)
+        result = reduce_unsorted(PROD, data, segment_ids, num_segments, None, out, check)
     return result

@@ -179,9 +179,6 @@ def test_the_thread_count_is_fixed(monkeypatch):
 
 
 def test_what_a_commit_lacks_is_skipped(monkeypatch):
-    monkeypatch.setattr(kernelops, "get_config", lambda: {"devices": ["cpu"]})
-    with pytest.raises(NotImplementedError, match="no gpu"):
-        relu.Relu().setup("relu10", "gpu", 1)
     monkeypatch.delattr(kernelops, "relu")
     with pytest.raises(NotImplementedError, match="no relu"):
         relu.Relu().setup("relu10", "cpu", 1)

@@ -4,6 +4,9 @@ import pytest
 import kernelops
 from kernelops._cpu import blas, native
 
+from ..gpu.devices import GPUS, opened
+from ..gpu.mirror import mirrored
+
 ISAS = native.available_isas()
 NATIVE_ISAS = [isa for isa in ISAS if isa != "numpy"]
 BACKENDS = [(isa, threads) for isa in NATIVE_ISAS for threads in (1, 3)] + [("numpy", 1)]
@@ -18,15 +21,34 @@ def _running_on(isa, threads):
     native.select(previous)
 
 
-@pytest.fixture(params=BACKENDS, ids=lambda param: f"{param[0]}-{param[1]}")
+def _running_on_gpu(name):
+    with opened(name) as cupy, mirrored(cupy):
+        yield name
+
+
+@pytest.fixture(params=[*(pytest.param(x, id=f"{x[0]}-{x[1]}") for x in BACKENDS), *GPUS])
 def backend(request):
-    """Every ISA with one and with several threads, and the NumPy fallback."""
-    yield from _running_on(*request.param)
+    """Every ISA with one and with several threads, the NumPy fallback, and each GPU."""
+    on_cpu = request.param in BACKENDS
+    yield from _running_on(*request.param) if on_cpu else _running_on_gpu(request.param)
+
+
+@pytest.fixture(params=[*ISAS, *GPUS])
+def isa(request):
+    """The same with one thread count, for tests whose work is too small or too slow to repeat."""
+    on_cpu = request.param in ISAS
+    yield from _running_on(request.param, 3) if on_cpu else _running_on_gpu(request.param)
+
+
+@pytest.fixture(params=[*NATIVE_ISAS, *GPUS])
+def tuned(request):
+    """Wherever there are kernels of our own."""
+    on_cpu = request.param in ISAS
+    yield from _running_on(request.param, 3) if on_cpu else _running_on_gpu(request.param)
 
 
 @pytest.fixture(params=ISAS)
-def isa(request):
-    """Every ISA and the fallback, for tests whose work is too small or too slow to repeat."""
+def cpu_isa(request):
     yield from _running_on(request.param, 3)
 
 

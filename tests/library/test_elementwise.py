@@ -45,7 +45,7 @@ def test_add_a_row_to_every_row(backend, rng, dtype, width):
     assert_same(ko.add(matrix, matrix[0], out=matrix), expected)
 
 
-def test_results_past_the_caches(native_isa, rng):
+def test_results_past_the_caches(tuned, rng):
     x, y = rng.random((2, 9_000_001), np.float32) - 0.5
     assert_same(ko.relu(x), np.maximum(x, 0))
     assert_same(ko.relu_grad(y, x), np.where(x > 0, y, np.float32(0)))

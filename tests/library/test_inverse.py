@@ -44,7 +44,7 @@ def test_batches(backend, rng, n, batch, dtype, adjoint):
 
 
 @each_dtype
-def test_every_size(native_isa, rng, dtype):
+def test_every_size(tuned, rng, dtype):
     for n in [*range(1, 71), 97, 130]:
         check(shuffled(rng, 1, n, dtype)[0], adjoint=n % 2 == 0)
         if n <= 34:
@@ -53,6 +53,14 @@ def test_every_size(native_isa, rng, dtype):
 
 def test_long_batches_and_batches_of_several_axes(backend, rng):
     check(shuffled(rng, 3003, 5, "float32").reshape(3, 1001, 5, 5))
+
+
+@pytest.mark.parametrize("n", [8, 31])
+def test_an_ill_conditioned_inverse_is_as_close_as_its_condition_allows(tuned, rng, n):
+    left, _, right = np.linalg.svd(random(rng, (20, n, n), "float64"))
+    a = (left * np.geomspace(1, 1e-4, n) @ right).astype("f")
+    exact = np.linalg.inv(widen(a))
+    assert np.linalg.norm(ko.matrix_inverse(a) - exact) < 1e4 * 2.0**-23 * np.linalg.norm(exact)
 
 
 def test_integers_give_float64_and_float16_stays(isa):

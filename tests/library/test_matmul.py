@@ -61,7 +61,7 @@ def test_batches_broadcast_and_vectors_follow_numpy(backend, rng, shapes, layout
 
 @pytest.mark.parametrize("dtype", TUNED)
 @pytest.mark.parametrize("layout", ["NN", "NT", "TN", "TT"])
-def test_every_length_of_every_axis(native_isa, rng, dtype, layout):
+def test_every_length_of_every_axis(tuned, rng, dtype, layout):
     for size in range(71):
         for other in (1, 3, 19):
             for m, k, n in [
@@ -88,7 +88,7 @@ def test_long_batches_of_small_matrices(backend, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
-def test_integers_are_exact_and_wrap(rng, dtype):
+def test_integers_are_exact_and_wrap(isa, rng, dtype):
     a, b = random(rng, (3, 5), dtype), random(rng, (5, 4), dtype)
     exact = a.astype(object) @ b.astype(object) % 2**64
     assert_same(multiply(a, b, "HT"), exact.astype(np.uint64).astype(dtype))

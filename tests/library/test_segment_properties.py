@@ -141,7 +141,7 @@ def test_every_dtype(isa, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_every_width(native_isa, rng, dtype):
+def test_every_width(tuned, rng, dtype):
     for width in [*range(1, 71), 127, 128, 129, 255, 257, 1030]:
         ids = np.concatenate([draw_ids(rng, 30, 20, "uniform"), np.full(70, 5)])
         for family, reduction in CHECKS:
@@ -153,7 +153,7 @@ def test_every_width(native_isa, rng, dtype):
     ("count", "width", "segments"),
     [(300_000, 1, 2_500_000), (50, 2, 300_000), (90_000, 128, 90_000), (40, 60_000, 3)],
 )
-def test_large_results_and_very_wide_rows(native_isa, rng, count, width, segments):
+def test_large_results_and_very_wide_rows(tuned, rng, count, width, segments):
     data = rng.integers(-9, 9, (count, width)).astype("f")
     ids = rng.integers(0, segments, count)
     expected = scatter(np.add, data, ids, segments, 0)

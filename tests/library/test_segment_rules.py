@@ -173,7 +173,7 @@ def test_ids_of_any_integer_type(isa, dtype):
         (lambda x: ko.segment_sum(x, np.zeros(2)), TypeError, "segment_ids must hold integers"),
         (lambda x: ko.segment_sum(x, [False, True]), TypeError, "segment_ids must hold integers"),
         (lambda x: ko.sparse_segment_sum(x, [0.0], [0]), TypeError, "indices must hold integers"),
-        (lambda x: ko.segment_sum(x, np.ma.array([0, 1])), TypeError, "segment_ids is a masked"),
+        (lambda x: ko.segment_sum(x, np.ma.array([0, 1])), TypeError, "segment_ids is a [Mm]asked"),
         (lambda x: ko.segment_sum(x, ids(0)), ValueError, "1 ids, but data has 2 rows"),
         (lambda x: ko.segment_sum(x, np.zeros((2, 2), int)), ValueError, "one axis"),
         (lambda x: ko.segment_sum(np.array(1.0), ids(0)), ValueError, "data .* scalar"),
@@ -205,7 +205,7 @@ def test_unsorted_ids_of_several_axes(isa, rng):
         ko.unsorted_segment_sum(np.ones((2, 2)), [[0, 1], [9, 8]], 2)
 
 
-def test_integers_never_pass_through_floats():
+def test_integers_never_pass_through_floats(isa):
     assert_same(ko.segment_mean(np.array([100, 100], "int8"), [0, 0]), np.array([100.0]))
     assert_same(ko.segment_sum(np.array([100, 100], "int8"), [0, 0]), np.array([-56], "int8"))
     assert_same(ko.segment_sum([2**62, 1], [0, 0]), np.array([2**62 + 1]))
@@ -216,7 +216,7 @@ def test_integers_never_pass_through_floats():
     assert_same(ko.segment_max([1], [1], fill_value=2**62 + 1), np.array([2**62 + 1, 1]))
 
 
-def test_booleans_are_counted():
+def test_booleans_are_counted(isa):
     assert_same(ko.segment_sum([True, True, False], [0, 0, 1]), np.array([2, 0]))
     assert_same(ko.segment_mean([True, False], [0, 0]), np.array([0.5]))
     assert_same(ko.unsorted_segment_min([True, False], [2, 2]), np.array([True, True, False]))

@@ -63,12 +63,12 @@ def test_quotas_of_both_cgroup_versions(tmp_path):
     assert list(_threads.cgroup_quotas(tmp_path)) == [4, 2]
 
 
-def test_show_config(isa, capsys):
+def test_show_config(cpu_isa, capsys):
     ko.show_config()
     printed = capsys.readouterr().out
-    assert f"isa: {isa}\n" in printed
+    assert f"isa: {cpu_isa}\n" in printed
     assert "threads: 3\n" in printed
-    assert "no gpu: " in printed
+    assert "gpu: " in printed
 
 
 def test_import_loads_no_other_library():

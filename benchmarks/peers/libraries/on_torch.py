@@ -3,7 +3,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 from ...suite.harness import Case
 from . import Formulations, Segments, transposed
@@ -14,9 +13,12 @@ torch.set_grad_enabled(False)
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
-    # After torch.set_num_threads, its batched inverse fails inside MKL.
-    threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
     tensors = tuple(torch.tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
+    if tensors[0].is_cpu:
+        from threadpoolctl import threadpool_limits  # `make gpu-check` does without it.
+
+        # After torch.set_num_threads, its batched inverse fails inside MKL.
+        threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
     x = tensors[0]
     match case.operation:
         case "relu":

@@ -4,6 +4,7 @@ from .benchmark import KernelBenchmark, MemoryBenchmark
 from .case import Array, Case, Work, dimensions, uniform
 from .config import benchmark_config
 from .devices import DEVICES
+from .programs import Program, ProgramBenchmark
 
 __all__ = [
     "DEVICES",
@@ -11,6 +12,8 @@ __all__ = [
     "Case",
     "KernelBenchmark",
     "MemoryBenchmark",
+    "Program",
+    "ProgramBenchmark",
     "Work",
     "benchmark_config",
     "dimensions",

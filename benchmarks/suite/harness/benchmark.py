@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import pkgutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .case import Case, Inputs, seeded
+from .case import Inputs, seeded
 from .config import benchmark_config, timed_loop
 from .devices import may_exist, open_device
 from .journal import Journal
@@ -27,7 +28,7 @@ class Grid:
     # Values of an axis that run only when a --bench pattern names them.
     on_request: ClassVar[Sequence[str]] = ()
     timeout = 600
-    case: Callable[..., Case]
+    case: Callable[..., Any]
 
     @classmethod
     def points(cls) -> list[dict[str, Any]]:
@@ -53,14 +54,23 @@ class Grid:
 
         point = dict(zip(self.param_names, values, strict=True))
         self._name = f"{type(self).__module__}.{type(self).__name__}{values}"
-        self._device = open_device(point["device"])
+        self._device_name = point["device"]
+        if not self._rests():
+            self._device = open_device(point["device"])
         self._case = self.case(*values)
-        if not hasattr(kernelops, self._case.operation):
-            raise NotImplementedError(f"this commit has no {self._case.operation}")
-        self._operation = getattr(kernelops, self._case.operation)
+        try:
+            self._operation = pkgutil.resolve_name(f"kernelops.{self._case.operation}")
+        except AttributeError:
+            raise NotImplementedError(f"this commit has no {self._case.operation}") from None
         kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
 
     setup.pretty_source = ""  # type: ignore[attr-defined]
+
+    def _rests(self) -> bool:
+        """Slow calls sit most rounds out. So does a GPU, which takes seconds to start."""
+        config, journal = benchmark_config(), Journal.load(self._name)
+        is_due = journal.rounds % config.rounds in config.slow_rounds
+        return (journal.slow or self._device_name == "gpu") and not is_due
 
     def _load(self, inputs: Inputs) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """Return the inputs on the host, and on the device."""
@@ -68,8 +78,8 @@ class Grid:
         return host, tuple(self._device.put(x) if isinstance(x, np.ndarray) else x for x in host)
 
 
-class KernelBenchmark(Grid):
-    """Tracks the time of each case, by the rules of `benchmark_config`.
+class TimedGrid(Grid):
+    """Tracks a time, of which `_measure` takes one sample in each round.
 
     It is a `track_` benchmark, since asv would repeat the set-up before each call of a `time_` one.
     """
@@ -80,6 +90,9 @@ class KernelBenchmark(Grid):
             rounds = benchmark_config().rounds
             cls._declare("track_time", cls._run_round, unit="seconds", rounds=rounds, work=work)
 
+    def _measure(self, journal: Journal) -> dict[str, Any]:
+        raise TypeError("a subclass gives this")
+
     def _run_round(self) -> dict[str, Any]:
         journal = Journal.load(self._name)
         if journal.failure:
@@ -87,7 +100,7 @@ class KernelBenchmark(Grid):
         journal.failure = "an earlier round crashed or timed out"
         journal.save(self._name)
         try:
-            measured = self._measure(journal)
+            measured = {"samples": [], "number": 1} if self._rests() else self._measure(journal)
         except Exception as error:
             journal.failure = f"{type(error).__name__}: {error}"
             raise
@@ -98,10 +111,12 @@ class KernelBenchmark(Grid):
             journal.save(self._name)
         return measured
 
+
+class KernelBenchmark(TimedGrid):
+    """Tracks the time of each case's call, by the rules of `benchmark_config`."""
+
     def _measure(self, journal: Journal) -> dict[str, Any]:
         config, case = benchmark_config(), self._case
-        if journal.slow and journal.rounds % config.rounds not in config.slow_rounds:
-            return {"samples": [], "number": 1}
         host, arguments = self._load(case.inputs)
         estimate = 0.0
         if not journal.checked:

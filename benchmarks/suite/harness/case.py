@@ -16,7 +16,7 @@ class Work:
     """What one call does. Throughput is `amount` over time; the rest gives the machine's floor."""
 
     amount: float
-    unit: Literal["FLOP", "B", "items"]
+    unit: Literal["FLOP", "B", "items", "callbacks", "rounds"]
     flop: float
     read: float
     written: float

@@ -1,6 +1,10 @@
 """The `device` axis: where inputs are put, and how to wait for a device."""
 
+import ctypes
+import functools
+import glob
 import importlib.util
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,19 +23,32 @@ class Device:
     synchronize: Callable[[], None]
 
 
+@functools.cache
 def may_exist(name: str) -> bool:
-    """Answer without touching CUDA, which must not be initialised before asv forks."""
-    return name == "cpu" or importlib.util.find_spec("cupy") is not None
+    """Answer without starting CUDA, which must not happen before asv forks."""
+    if name == "cpu":
+        return True
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return bool(glob.glob("/dev/nvidia[0-9]*") + glob.glob("/dev/dxg"))
 
 
 def open_device(name: str) -> Device:
-    """Raise NotImplementedError, which asv takes as a skip, where the device cannot be used."""
-    import kernelops
-
-    if name not in kernelops.get_config()["devices"]:
-        raise NotImplementedError(f"this build of kernelops has no {name} here")
+    """Raise NotImplementedError, which asv takes as a skip, where there is nothing to measure."""
     if name == "cpu":
         return Device(lambda array: array, np.asarray, lambda: None)
+    if not may_exist(name):
+        raise NotImplementedError("this machine has no gpu")
+    if importlib.util.find_spec("kernelops._gpu") is None:
+        raise NotImplementedError("this commit has no gpu back end")
+    import kernelops
+
+    if why := kernelops.get_config()["missing"].get("gpu"):
+        raise RuntimeError(f"this machine has a GPU, but {why}")
     import cupy
 
     return Device(cupy.asarray, cupy.asnumpy, cupy.cuda.runtime.deviceSynchronize)

@@ -14,7 +14,7 @@ Index estimate_cycles(const Block<T>& p) {
   const double m = double(p.m * p.parts), n = double(p.n * p.parts), k = double(p.k);
   // The second cache level gives about 32 bytes a cycle, however wide the vectors are.
   constexpr double moved = least(kLanes<T>, 32 / kSize<T>);
-  const double cycles = m * n * k / (2 * kLanes<T>) + ((m + n) * k + m * double(p.n)) / moved + 16;
+  const double cycles = m * n * k / (2 * kLanes<T>)+((m + n) * k + m * double(p.n)) / moved + 16;
   return cycles < 1e18 ? Index(cycles) : Index(1e18);
 }
 

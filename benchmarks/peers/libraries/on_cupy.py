@@ -1,0 +1,57 @@
+"""For `make gpu-check`. Its inputs are on the device already."""
+
+from functools import partial
+from typing import Any
+
+import cupy
+import numpy as np
+
+from ...suite.harness import Case
+from . import Formulations, Segments, transposed
+
+VERSION = cupy.__version__
+
+
+def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
+    x = inputs[0]
+    match case.operation:
+        case "relu":
+            return {"maximum": partial(cupy.maximum, x, 0)}
+        case "relu_grad":
+            return {"where": lambda: cupy.where(inputs[1] > 0, x, np.float32(0))}
+        case "add":
+            return {"add": partial(cupy.add, *inputs)}
+        case "matmul":
+            pairs = zip(inputs, transposed(case), strict=True)
+            return {
+                "matmul": partial(cupy.matmul, *(y.swapaxes(-1, -2) if t else y for y, t in pairs))
+            }
+        case "matrix_inverse":
+            return {"inv": partial(cupy.linalg.inv, x.swapaxes(-1, -2) if case.options else x)}
+        case "sparse_segment_mean_grad":
+            return {"add.at": partial(_mean_gradient, *inputs)}
+    # Sums of add.reduceat are differences of a cumulative sum, and too inexact to count.
+    return {"at": partial(_reduce, Segments.of(case, inputs))}
+
+
+def _counts(ids: Any, size: int) -> Any:
+    counts = cupy.zeros(size, "float32")
+    cupy.add.at(counts, ids, 1)  # bincount would wait for the device.
+    return cupy.maximum(counts, 1)[:, np.newaxis]
+
+
+def _mean_gradient(grad: Any, indices: Any, ids: Any, rows: int) -> Any:
+    result = cupy.zeros((rows, grad.shape[1]), grad.dtype)
+    cupy.add.at(result, indices, (grad / _counts(ids, len(grad)))[ids])
+    return result
+
+
+def _reduce(s: Segments) -> Any:
+    is_max = s.reduction == "max"
+    start = np.finfo(s.data.dtype).min if is_max else 0
+    result = cupy.full((s.count, s.data.shape[1]), start, s.data.dtype)
+    rows = s.data if s.indices is None else s.data[s.indices]
+    (cupy.maximum if is_max else cupy.add).at(result, s.ids, rows)
+    if s.reduction == "mean":
+        result /= _counts(s.ids, s.count)
+    return result

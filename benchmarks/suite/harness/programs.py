@@ -1,0 +1,65 @@
+"""Benchmarks of `kernelops.runtime`: threads feed one device, until all have been called back."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+from .benchmark import TimedGrid
+from .case import Work
+from .config import benchmark_config
+from .journal import Journal
+
+
+class Producer(Protocol):
+    def produce(self, count: int) -> None:
+        """Queue that many units of work, and wait until their callbacks have run."""
+
+    def check(self, total: int) -> None:
+        """Raise WrongAnswer unless that many units have run rightly since the last check."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """``producer(Device(name, **options))``, on `producers` threads. `work` is that of one unit."""
+
+    producer: Callable[[Any], Producer]
+    producers: int
+    work: Work
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # The fewest units of a thread in a sample, so that starting it does not count.
+    least: int = 1
+    operation: ClassVar[str] = "runtime.Device"
+    threads: ClassVar[None] = None
+
+
+def time_producers(producer: Producer, threads: int, count: int) -> float:
+    """Return the seconds in which each of the threads produces `count` units, and check them."""
+    starts: list[float] = []
+    gate = threading.Barrier(threads, lambda: starts.append(time.perf_counter()))
+
+    def run(_: int) -> float:
+        gate.wait()
+        producer.produce(count)
+        return time.perf_counter()
+
+    with ThreadPoolExecutor(threads) as pool:
+        end = max(pool.map(run, range(threads)))
+    producer.check(threads * count)
+    return end - starts[0]
+
+
+class ProgramBenchmark(TimedGrid):
+    """Tracks a sample's time over the units of all threads. Each sample is checked."""
+
+    def _measure(self, journal: Journal) -> dict[str, Any]:
+        config, program = benchmark_config(), self._case
+        with self._operation(self._device_name, **program.options) as device:
+            producer, threads = program.producer(device), program.producers
+            estimate = time_producers(producer, threads, program.least) / program.least
+            count = max(round(config.sample_seconds / estimate), program.least)
+            seconds = time_producers(producer, threads, count)
+        journal.slow |= journal.rounds == 0 and estimate > config.slow_seconds
+        return {"samples": [seconds / (threads * count)], "number": threads * count}

@@ -1,0 +1,48 @@
+"""ReLU, its gradient and addition."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from .._types import Array, Shape
+from .launch import c_type, launch
+from .memory import FLOAT32, FLOAT64, clean, deliver, readable, result_for, working_dtype
+
+
+def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+    return _map("Relu", x, x, x.shape, dtype, out)
+
+
+def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+    return _map("ReluGrad", grad, features, grad.shape, dtype, out)
+
+
+def add(a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None) -> Array:
+    if dtype.char in "fdFD":
+        for whole, part in [(a, b), (b, a)]:
+            if whole.shape == shape and _repeats(part.shape, shape):
+                return _map("Add", whole, part, shape, dtype, out)
+    result = result_for(out, shape, dtype, a, b)
+    cupy.add(readable(a, dtype), readable(b, dtype), out=result)
+    return deliver(result, dtype, out)
+
+
+def _repeats(part: Shape, shape: Shape) -> bool:
+    """Whether broadcasting `part` to `shape` only repeats it as a whole, as it does a bias."""
+    while part[:1] == (1,):
+        part = part[1:]
+    return part == shape[len(shape) - len(part) :]
+
+
+def _map(operator: str, a: Any, b: Any, shape: Shape, dtype: np.dtype[Any], out: Any) -> Array:
+    working = working_dtype(dtype)
+    # A thread reads a number before it writes it, so `out` may be an input itself.
+    result = result_for(out, shape, working, *(x for x in (a, b) if x is not out))
+    first = clean(a, working)
+    second = first if b is a else clean(b, working)
+    parts = 1 + (working.kind == "c")
+    real = working if parts == 1 else FLOAT32 if working.itemsize == 8 else FLOAT64
+    name, packs = f"map<{operator}, {c_type(real)}>", -(-result.nbytes // 16)
+    launch(name, packs, first, second, result, parts * result.size, parts * second.size)
+    return deliver(result, dtype, out)

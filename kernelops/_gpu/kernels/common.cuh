@@ -1,0 +1,87 @@
+// Put in front of every .cu file. NVRTC has no standard headers.
+//
+// A kernel's parameters are pointers, Index or double: CuPy passes a Python int as 64 bits and a
+// float as a double, and checks nothing. Threads meet only within a warp.
+
+using Index = long long;
+using Count = unsigned long long;
+
+#define DEVICE __device__ __forceinline__
+#define KERNEL __global__ void __launch_bounds__(256)
+// Says how many blocks must fit a multiprocessor. Left to guess, the compiler spills to fit more.
+#define KERNEL_FITTING(blocks) __global__ void __launch_bounds__(256, blocks)
+#define UNROLL _Pragma("unroll")
+
+constexpr unsigned kWholeWarp = 0xffffffff;
+constexpr Index kLargestIndex = 0x7fffffffffffffff;
+
+// The order of kernelops/_types.py.
+enum Reduction { kSum, kMean, kSqrtN, kProd, kMax, kMin };
+
+// Any grid covers any size.
+#define FOR_EACH(i, size)                                                  \
+  for (Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x; i < (size); \
+       i += Index(gridDim.x) * blockDim.x)
+// For a body that shuffles: the last warp stays whole, so `i` may pass `size`.
+#define FOR_EACH_IN_WARPS(i, size) FOR_EACH(i, ((size) + 31) / 32 * 32)
+
+DEVICE int warp_lane() { return threadIdx.x % 32; }
+DEVICE bool outside(Index i, Index size) { return Count(i) >= Count(size); }
+DEVICE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
+DEVICE double not_a_number() { return __longlong_as_double(0x7ff8000000000000); }
+
+// V numbers that move in one instruction, up to 16 bytes.
+template <class T, int V>
+struct alignas(V * sizeof(T) < 16 ? V * sizeof(T) : 16) Pack {
+  T at[V];
+};
+
+// The `value` of another lane. The whole warp must call it.
+template <class T>
+DEVICE T from_lane(T value, int lane) {
+  unsigned words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof(T));
+  UNROLL for (unsigned& word : words) word = __shfl_sync(kWholeWarp, word, lane);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+// The largest value in each group of `Lanes` lanes. None may be NaN.
+template <int Lanes, class T>
+DEVICE T largest_in_group(T value) {
+  UNROLL for (int distance = Lanes / 2; distance; distance /= 2) {
+    const T other = from_lane(value, warp_lane() ^ distance);
+    value = other > value ? other : value;
+  }
+  return value;
+}
+
+template <class R>
+struct alignas(2 * sizeof(R)) Complex {
+  R re, im;
+  Complex() = default;
+  DEVICE Complex(R real, R imaginary = 0) : re(real), im(imaginary) {}
+  DEVICE Complex operator*(Complex z) const {
+    return {re * z.re - im * z.im, re * z.im + im * z.re};
+  }
+};
+
+// Ids in any of the formats of kernelops/_gpu/ids.py.
+struct Ids {
+  enum { kCounting, kInt32, kInt64, kUint64 };
+  const void* data;
+  Index format;
+
+  DEVICE Index operator[](Index i) const {
+    if (format == kCounting) return i;
+    if (format == kInt32) return static_cast<const int*>(data)[i];
+    const Index id = static_cast<const Index*>(data)[i];
+    return format == kUint64 && id < 0 ? kLargestIndex : id;
+  }
+};
+
+// What an average divides the sum of `size` rows by.
+template <class R>
+DEVICE R divisor(Index reduction, R size) {
+  return reduction == kMean ? size : reduction == kSqrtN ? sqrt(size) : R(1);
+}

@@ -1,0 +1,204 @@
+// Reduces segments whose places are known, with no atomics. A group of up to 32 threads takes one
+// segment and some columns. So that a long segment is spread over the grid, the places are cut
+// into chunks of 1 << shift. Earlier launches total each chunk that lies within one segment, and
+// then chunks of those totals, tier upon tier. A segment adds only its ragged ends in each tier.
+
+// An operator reads Item, keeps Total and writes Result. With kFolds, a few items are combined in
+// their own precision first, which spares cards that are slow in double precision.
+template <class T, class Wider>
+struct Sum {
+  using Item = T;
+  using Total = Wider;
+  using Result = T;
+  static constexpr bool kFolds = true, kAverages = T(0.5) != 0;
+  DEVICE static T neutral() { return 0; }
+  template <class X>
+  DEVICE static X combine(X a, X b) {
+    return a + b;
+  }
+};
+
+template <class T, class Wider>
+struct Product {
+  using Item = T;
+  using Total = Wider;
+  using Result = T;
+  static constexpr bool kFolds = false, kAverages = false;
+  DEVICE static T neutral() { return T(1); }
+  DEVICE static Wider combine(Wider a, Wider b) { return a * b; }
+};
+
+template <class T, bool Highest>
+struct Extreme {
+  using Item = T;
+  using Total = T;
+  using Result = T;
+  static constexpr bool kFolds = true, kAverages = false;
+  DEVICE static T neutral() {
+    if constexpr (T(0.5) != 0) return T(Highest ? -infinity() : infinity());
+    const Count largest = T(-1) > T(0) ? ~Count(0) : Count(kLargestIndex);
+    return T(Highest ? ~largest : largest);
+  }
+  DEVICE static T combine(T a, T b) { return (Highest ? b > a : b < a) || b != b ? b : a; }
+};
+
+// 128 bits, so that the mean of integers is rounded once.
+struct WideInteger {
+  Count low;
+  Index high;
+  WideInteger() = default;
+  DEVICE WideInteger(Count lower, Index higher = 0) : low(lower), high(higher) {}
+  DEVICE WideInteger(Index x) : low(x), high(x >> 63) {}
+  DEVICE explicit operator double() const {
+    return high == Index(low) >> 63 ? double(Index(low)) : double(high) * 0x1p64 + double(low);
+  }
+};
+
+template <class T>
+struct IntegerAverage {
+  using Item = T;
+  using Total = WideInteger;
+  using Result = double;
+  static constexpr bool kFolds = false, kAverages = true;
+  DEVICE static T neutral() { return 0; }
+  DEVICE static Total combine(Total a, Total b) {
+    return {a.low + b.low, a.high + b.high + (a.low + b.low < a.low)};
+  }
+};
+
+// The value of an empty segment comes as the bits of an integer, or else of a double.
+template <class T>
+DEVICE void set_from_bits(T& to, Index bits) {
+  to = T(__longlong_as_double(bits));
+}
+DEVICE void set_from_bits(Index& to, Index bits) { to = bits; }
+DEVICE void set_from_bits(Count& to, Index bits) { to = bits; }
+
+// One thread's share of the places [begin, low) and [high, end).
+struct Share {
+  Index begin, low, high, end, lane, lanes;
+  DEVICE Index size() const { return (low - begin) + (end - high); }
+  DEVICE Index operator[](Index j) const { return begin + j + (begin + j < low ? 0 : high - low); }
+};
+
+// Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
+template <class Op, int V>
+DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
+                     const Pack<typename Op::Item, V>* column, Index data_rows, Index stride,
+                     Ids rows, const Count* sizes, Index reduction) {
+  using Item = typename Op::Item;
+  using Total = typename Op::Total;
+  constexpr int U = 4;  // Loads in flight.
+  for (Index j = share.lane; j < share.size(); j += U * share.lanes) {
+    Index row[U];
+    Pack<Item, V> x[U];
+    UNROLL for (int u = 0; u < U; ++u) {
+      row[u] = j + u * share.lanes < share.size() ? rows[share[j + u * share.lanes]] : -1;
+    }
+    UNROLL for (int u = 0; u < U; ++u) {
+      UNROLL for (int v = 0; v < V; ++v) x[u].at[v] = Op::neutral();
+      if (!outside(row[u], data_rows)) x[u] = column[row[u] * stride];
+    }
+    if constexpr (Op::kAverages && Op::kFolds) {
+      UNROLL for (int u = 0; u < U; ++u) {
+        if (!sizes || outside(row[u], data_rows)) continue;
+        const Item weight = 1 / divisor(reduction, Item(sizes[row[u]]));
+        UNROLL for (int v = 0; v < V; ++v) x[u].at[v] *= weight;
+      }
+    }
+    UNROLL for (int v = 0; v < V; ++v) {
+      if constexpr (Op::kFolds) {
+        UNROLL for (int u = 1; u < U; ++u) x[0].at[v] = Op::combine(x[0].at[v], x[u].at[v]);
+      }
+      UNROLL for (int u = 0; u < (Op::kFolds ? 1 : U); ++u) {
+        total.at[v] = Op::combine(total.at[v], Total(x[u].at[v]));
+      }
+    }
+  }
+}
+
+template <class Op, class Totals>
+DEVICE void merge(Totals& total, const Totals& more) {
+  UNROLL for (int v = 0; v < int(sizeof total / sizeof total.at[0]); ++v) {
+    total.at[v] = Op::combine(total.at[v], more.at[v]);
+  }
+}
+
+// Tier 0 is the rows; tier t > 0 has count >> (shift * t) rows of `partials`, after the lower ones.
+// The launch with `tier` below `tiers` fills tier + 1, and the last writes `out`. `width` and
+// `stride` count packs. The key at place c << shift is heads[c * head_step].
+template <class Op, int V>
+KERNEL_FITTING(3)
+reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index width,
+            const void* row_data, Index row_format, const Count* sizes, Index count,
+            const void* head_data, Index head_format, Index head_step, const Index* bounds,
+            Index ends, Index segments, Index reduction, Index fill, typename Op::Result* out,
+            void* partials, Index shift, Index tiers, Index tier, Index column_bits,
+            Index lane_bits) {
+  using Total = typename Op::Total;
+  using Result = typename Op::Result;
+  using Totals = Pack<Total, V>;
+  const bool last = tier == tiers;
+  const int columns = 1 << column_bits, lanes = 1 << lane_bits;
+  const Index tiles = (width + columns - 1) >> column_bits, chunk = Index(1) << shift;
+  const Index units = last ? segments : count >> shift * (tier + 1);
+  const auto totals_of = [=](Index t) {
+    Index first = 0;
+    while (--t > 0) first += count >> shift * t;
+    return static_cast<Totals*>(partials) + first * width;
+  };
+  FOR_EACH_IN_WARPS(thread, units * tiles * columns * lanes) {
+    const Index task = thread >> (column_bits + lane_bits), unit = task / tiles;
+    const Index column = (task - unit * tiles) * columns + (thread & (columns - 1));
+    const Index lane = thread >> column_bits & (lanes - 1);
+    bool active = unit < units && column < width;
+    Index begin = 0, end = 0;
+    if (active && last) {
+      begin = bounds[unit], end = bounds[unit + ends];
+    } else if (active) {
+      const Index key = Ids{head_data, head_format}[(unit << shift * tier) * head_step];
+      active = !outside(key, segments) && (unit + 1) << shift * (tier + 1) <= bounds[key + ends];
+      if (active) begin = unit * chunk, end = begin + chunk;
+    }
+    const Index size = end - begin;
+
+    Totals total;
+    UNROLL for (int v = 0; v < V; ++v) total.at[v] = Total(Op::neutral());
+    for (Index t = last ? 0 : tier; begin < end; ++t) {
+      Share share = {begin, (begin + chunk - 1) & -chunk, end & -chunk, end, lane, lanes};
+      if (t == tier || share.low >= share.high) share.low = share.high = end;
+      if (t == 0) {
+        add_rows<Op, V>(total, share,
+                        reinterpret_cast<const Pack<typename Op::Item, V>*>(data) + column,
+                        data_rows, stride, {row_data, row_format}, sizes, reduction);
+      } else {
+        const Totals* totals = totals_of(t) + column;
+        for (Index j = lane; j < share.size(); j += lanes)
+          merge<Op>(total, totals[share[j] * width]);
+      }
+      begin = share.low >> shift, end = share.high >> shift;
+    }
+    for (int distance = columns; distance < columns * lanes; distance *= 2)
+      merge<Op>(total, from_lane(total, warp_lane() ^ distance));
+    if (!active || lane) continue;
+    if (!last) {
+      totals_of(tier + 1)[unit * width + column] = total;
+      continue;
+    }
+    Pack<Result, V> result;
+    UNROLL for (int v = 0; v < V; ++v) result.at[v] = Result(total.at[v]);
+    if constexpr (Op::kAverages) {
+      if (reduction != kSum && !sizes && size > 1) {
+        const double by = divisor(reduction, double(size)), share = 1 / by;
+        UNROLL for (int v = 0; v < V; ++v) {
+          const double sum = double(total.at[v]);
+          result.at[v] = Result(sizeof(Result) == 4 ? sum * share : sum / by);
+        }
+      }
+    }
+    UNROLL for (int v = 0; v < V; ++v) {
+      if (!size) set_from_bits(result.at[v], fill);
+    }
+    reinterpret_cast<Pack<Result, V>*>(out)[unit * width + column] = result;
+  }
+}

@@ -1,0 +1,80 @@
+"""Allocation on the device, and conversion of any array to what a kernel reads.
+
+Scratch arrays may be dropped as soon as their kernel is launched: CuPy's pool hands a block only
+to later work on the same stream.
+"""
+
+import math
+from typing import Any
+
+import cupy
+import numpy as np
+
+from .._types import Array, Shape, too_large
+
+FLOAT32, FLOAT64, INT64, UINT64 = map(np.dtype, ("float32", "float64", "int64", "uint64"))
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype with kernels that holds every value of `dtype`."""
+    if dtype.kind in "fc":
+        return FLOAT32 if dtype.itemsize == 2 else dtype
+    return UINT64 if dtype == UINT64 else INT64
+
+
+def allocate(shape: Shape, dtype: np.dtype[Any]) -> Any:
+    if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 62:
+        raise too_large(shape, dtype)
+    try:
+        return cupy.empty(shape, dtype)
+    except MemoryError:
+        raise too_large(shape, dtype) from None
+
+
+def zeroed(count: int) -> Any:
+    return cupy.zeros((count,), UINT64)
+
+
+def readable(array: Any, dtype: np.dtype[Any]) -> Any:
+    """On the device, aligned and of this dtype, but with any strides."""
+    if isinstance(array, np.ndarray):  # It was a list or a number.
+        return cupy.asarray(array, dtype)
+    if not is_aligned(array):
+        source, array = array, allocate(array.shape, array.dtype)
+        cupy.copyto(_bytes(array), _bytes(source))
+    return array if array.dtype == dtype else array.astype(dtype, order="C")
+
+
+def clean(array: Any, dtype: np.dtype[Any]) -> Any:
+    """The same, in C order."""
+    array = readable(array, dtype)
+    return array if array.flags.c_contiguous else array.copy()
+
+
+def is_aligned(array: Any) -> bool:
+    bits = array.data.ptr
+    for stride in array.strides:
+        bits |= stride
+    return bool(bits % array.itemsize == 0)
+
+
+def result_for(out: Any, shape: Shape, dtype: np.dtype[Any], *inputs: Any) -> Any:
+    """Return `out` if a kernel can write it while it reads `inputs`, and else a new array."""
+    if out is None or out.dtype != dtype or not out.flags.c_contiguous or not is_aligned(out):
+        return allocate(shape, dtype)
+    shared = any(isinstance(x, cupy.ndarray) and cupy.may_share_memory(out, x) for x in inputs)
+    return allocate(shape, dtype) if shared else out
+
+
+def deliver(result: Any, dtype: np.dtype[Any], out: Any) -> Array:
+    if result.dtype != dtype:
+        result = result.astype(dtype)
+    if out is not None and out is not result and out.size:
+        cupy.copyto(*((out, result) if is_aligned(out) else (_bytes(out), _bytes(result))))
+    delivered: Array = result if out is None else out
+    return delivered
+
+
+def _bytes(array: Any) -> Any:
+    """CuPy's own copies fault on a misaligned number."""
+    return array[..., np.newaxis].view(np.uint8)

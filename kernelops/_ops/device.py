@@ -1,0 +1,40 @@
+"""The arrays pick the device. Lists and numbers have none, and go where the arrays are."""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+_PLACELESS = (type(None), list, tuple, range, int, float, complex, np.generic)
+
+
+def is_on_gpu(value: object) -> bool:
+    # No CuPy array exists before the program has imported CuPy.
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+@contextmanager
+def back_end(family: str, **arguments: Any) -> Iterator[Any]:
+    """Yield the family's module for the device of `arguments`, with that device current."""
+    first = next((name for name, value in arguments.items() if is_on_gpu(value)), None)
+    if first is None:
+        yield importlib.import_module(f"kernelops._cpu.{family}")
+        return
+    device = arguments[first].device
+    for name, value in arguments.items():
+        if is_on_gpu(value):
+            if value.device.id != device.id:
+                raise ValueError(
+                    f"{first} is on GPU {device.id}, but {name} is on GPU {value.device.id}"
+                )
+        elif not isinstance(value, _PLACELESS):
+            kind = "NumPy array" if type(value) is np.ndarray else type(value).__name__
+            raise TypeError(
+                f"{first} is a CuPy array, but {name} is a {kind}; nothing is copied between "
+                "devices, so use cupy.asarray or cupy.asnumpy"
+            )
+    with device:
+        yield importlib.import_module(f"kernelops._gpu.{family}")
