@@ -1,0 +1,129 @@
+"""A device: four streams, their event manager, and a budget for memory."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._ops.arguments import as_count
+from .._types import Array, Shape
+from ._events import EventManager
+from ._lifecycle import Lifecycle, Worker
+from ._limits import MemoryBudget, PendingCap
+from ._platforms import open_platform
+from ._stream import Stream
+
+
+class Device:
+    """The streams `h2d`, `compute`, `d2h` and `d2d`, and their manager `events`.
+
+    Parameters
+    ----------
+    name : str
+        "cpu", "gpu" for CuPy's current device, or "gpu:1".
+    memory_limit : int, optional
+        The most bytes that arrays from `empty` may hold at once.
+    pending_cap : int
+        Queueing blocks while this many operations and callbacks are unfinished. 0 is no cap.
+
+    Examples
+    --------
+    >>> import kernelops
+    >>> with Device("cpu") as device:
+    ...     x = device.empty(2, "float32")
+    ...     _ = device.compute.copy(x, np.array([-1, 2], "float32"))
+    ...     device.compute.submit(kernelops.relu, x, out=x).result()
+    array([0., 2.], dtype=float32)
+    """
+
+    def __init__(
+        self, name: str = "cpu", *, memory_limit: int | None = None, pending_cap: int = 0
+    ) -> None:
+        limit = None if memory_limit is None else as_count(memory_limit, "memory_limit")
+        cap = PendingCap(pending_cap) if as_count(pending_cap, "pending_cap") else None
+        self._platform = open_platform(name)
+        self.name = self._platform.name
+        self._streams: list[Stream] = []
+        self._lifecycle = Lifecycle("Device", self.close)
+        self.events = EventManager()
+        for role in ("h2d", "compute", "d2h", "d2d"):
+            self._streams.append(Stream(role, self._platform, self._lifecycle, cap))
+            self.events._lane_of(self._streams[-1])  # No thread can be started during exit.
+        self.h2d, self.compute, self.d2h, self.d2d = self._streams
+        self._budget = MemoryBudget(limit, lambda: self._workers(self.events._polling))
+
+    def __repr__(self) -> str:
+        return f"<Device {self.name}>"
+
+    @property
+    def live_bytes(self) -> int:
+        """The size of the arrays from `empty` that the program or a stream still holds."""
+        return self._budget.live
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that `live_bytes` has been."""
+        return self._budget.peak
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = "float64") -> Array:
+        """Allocate an array on the device.
+
+        At `memory_limit` this waits for pending work to release memory, and raises MemoryError if
+        none can. Inside a callback or an operation it raises at once.
+        """
+        self._lifecycle.check()
+        sizes, kind = _as_layout(shape, dtype)
+        size = math.prod(sizes) * kind.itemsize
+        array: Array = self._budget.allocate(size, lambda: self._platform.empty(sizes, kind))
+        return array
+
+    def pinned_empty(self, shape: int | Sequence[int], dtype: DTypeLike = "float64") -> Array:
+        """Allocate a NumPy array that a GPU copies without blocking. No limit counts it."""
+        self._lifecycle.check()
+        return self._platform.pinned_empty(*_as_layout(shape, dtype))
+
+    def synchronize(self) -> None:
+        """Synchronize all four streams, and then raise the first error."""
+        errors = []
+        for stream in self._streams:
+            try:
+                stream.synchronize()
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+    def close(self) -> None:
+        """Finish all pending work and callbacks, and what they queue, and then end the threads."""
+        if not self._lifecycle.begin_closing(self._workers()):
+            return
+        self._lifecycle.finish_closing(self._workers)
+        self.events.close()
+        for stream in self._streams:
+            if (fault := stream._worker.fault) and not fault.seen:
+                fault.seen = True
+                message = f"an operation failed, and nobody looked: {fault.error!r}"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _workers(self, callbacks: bool = True) -> list[Worker]:
+        return [*(x._worker for x in self._streams), *(self.events._workers() if callbacks else [])]
+
+
+def _as_layout(shape: Any, dtype: DTypeLike) -> tuple[Shape, np.dtype[Any]]:
+    try:
+        kind = np.dtype(dtype)
+    except TypeError:
+        raise TypeError(f"dtype {dtype!r} is no NumPy dtype") from None
+    if kind.kind not in "biufc":
+        raise TypeError(f"dtype must be numeric, not {kind}")
+    sizes = shape if isinstance(shape, tuple | list) else (shape,)
+    return tuple(as_count(size, "shape") for size in sizes), kind

@@ -1,0 +1,115 @@
+"""The callbacks of one stream, and the thread that runs them.
+
+Producers take no lock: with many of them, handing a lock around costs more than a callback. The
+thread sleeps on a bell. It says so and then looks once more, while a producer appends and then
+looks whether to ring, so no wake-up is lost.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, TypeAlias
+
+from ._context import context, start_thread
+from ._future import Fault, Future
+from ._limits import PendingCap
+from ._marker import Marker
+
+# A burst must not keep its memory for ever.
+_MOST_FREE_EVENTS = 1 << 14
+
+
+class Event:
+    __slots__ = ("callback", "cap", "future", "marker")
+    callback: Callable[[], Any]
+    cap: PendingCap | None
+    future: Future
+    marker: Marker
+
+
+_Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | None]
+
+
+class Lane:
+    def __init__(self, name: str, free: list[Event], polling: bool) -> None:
+        self.recorded: deque[Event] = deque()  # Their work may not be done.
+        self.sleeps, self.polling = False, polling
+        self._due: deque[_Call] = deque()
+        self._free, self._collected, self._finished, self.stopping = free, 0, 0, False
+        self._collecting, self._awaiting_idle = threading.Lock(), list[Marker]()
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self.thread = start_thread(f"{name} callbacks", self._serve)
+
+    def ring(self) -> None:
+        self.sleeps = False
+        self._bell.put(None)
+
+    def set_polling(self, polling: bool) -> None:
+        with self._collecting:
+            self.polling = polling
+        self.ring()
+
+    def collect(self, asked: bool = False) -> int:
+        """Pass the events whose work is done on to the thread, and return their number."""
+        recorded, due, count = self.recorded, self._due, 0
+        with self._collecting:
+            while (asked or self.polling) and recorded and recorded[0].marker.is_passed:
+                event = recorded.popleft()
+                due.append((event.callback, event.future, event.marker.fault, event.cap))
+                del event.callback, event.future
+                if len(self._free) < _MOST_FREE_EVENTS:
+                    self._free.append(event)
+                count += 1
+            self._collected += count
+        return count
+
+    def progress(self) -> tuple[int, int]:
+        with self._collecting:
+            return self._finished, self._collected + len(self.recorded)
+
+    def wait_until_idle(self) -> None:
+        idle = Marker()
+        self._awaiting_idle.append(idle)
+        self.set_polling(True)
+        if not self.stopping:
+            idle.wait()
+
+    def stop(self) -> None:
+        self.stopping = True
+        self.set_polling(True)
+        self.thread.join()
+
+    def _serve(self) -> None:
+        context.in_callback = True
+        while True:
+            self.collect()
+            while self._due:
+                self._run_next()
+            stopping, self.sleeps = self.stopping, True
+            with self._collecting:
+                oldest = self.recorded[0].marker if self.recorded and self.polling else None
+                idle = not self.recorded and not self._due
+            while idle and self._awaiting_idle:
+                self._awaiting_idle.pop().settle()
+            if idle and stopping:
+                return
+            if oldest:
+                self.sleeps = False  # Later events cannot be due before this one.
+                oldest.listen(self._bell.put)
+            self._bell.get()
+
+    def _run_next(self) -> None:
+        callback, future, fault, cap = self._due.popleft()
+        result = None
+        if not fault:
+            try:
+                result = callback()
+            except BaseException as error:
+                fault = Fault(error)
+        del callback
+        future._finish(result, fault)
+        del future, result, fault
+        self._finished += 1
+        if cap:
+            cap.give_back()

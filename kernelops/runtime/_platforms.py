@@ -1,0 +1,68 @@
+"""What the runtime needs of the hardware, and how the CPU provides it."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._cpu.memory import allocate
+from .._types import Array, Shape
+
+
+class GpuStream(Protocol):
+    def run(self, call: Callable[[], Any]) -> Any: ...
+
+    def wait_for(self, other: Any) -> None: ...
+
+    def record(self) -> Any:
+        """Return an event after all that has been launched."""
+
+    def finish(self, event: Any) -> None:
+        """Wait for the event without the GIL, and take it back. Raise the work's error."""
+
+
+class Platform:
+    """The CPU. _cuda.py has the GPU's subclass."""
+
+    name = "cpu"
+
+    def new_stream(self) -> GpuStream | None:
+        return None
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        return allocate(shape, dtype)
+
+    def pinned_empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
+        return allocate(shape, dtype)
+
+    def copier(self, destination: Any, source: Any) -> Callable[[Any, Any], None]:
+        """Return the function for this copy, or raise if there is none."""
+        check_host_array(destination, "destination")
+        check_host_array(source, "source")
+        return np.copyto
+
+
+def check_host_array(array: Any, name: str) -> None:
+    if not isinstance(array, np.ndarray) or isinstance(array, np.ma.MaskedArray):
+        raise TypeError(
+            f"{name} must be an array of this device or a NumPy array, not {type(array).__name__}"
+        )
+    if name == "destination" and not array.flags.writeable:
+        raise ValueError("destination is read-only")
+
+
+def open_platform(name: object) -> Platform:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a string, not {type(name).__name__}")
+    if name == "cpu":
+        return Platform()
+    if not (match := re.fullmatch(r"gpu(?::([0-9]+))?", name)):
+        raise ValueError(f"name must be 'cpu', 'gpu' or such as 'gpu:1', not {name!r}")
+    from .._gpu.availability import probe
+
+    if why := probe()[1]:
+        raise RuntimeError(f"device {name!r} cannot be used: {why}")
+    from ._cuda import CudaPlatform
+
+    return CudaPlatform(int(match[1]) if match[1] else None)

@@ -1,0 +1,128 @@
+"""The thread behind a stream, and the operations that it takes."""
+
+import threading
+import traceback
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+from ._context import context, start_thread
+from ._future import Fault, Future
+from ._limits import PendingCap
+from ._marker import Marker
+from ._platforms import Platform
+
+
+class Operation:
+    __slots__ = ("after", "call", "clears", "counted", "event", "future", "marker", "result")
+
+    def __init__(self, call: Callable[[], Any] | None = None) -> None:
+        self.call = call  # It holds the arguments, and so keeps their memory alive.
+        self.marker, self.counted = Marker(), False
+        self.result = self.event = None
+        self.future: Future | None = None
+        self.after: Marker | None = None  # in another stream
+        self.clears: Fault | None = None
+
+    def run(self, through: Callable[[Callable[[], Any]], Any] | None = None) -> None:
+        assert self.call
+        try:
+            self.result = through(self.call) if through else self.call()
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)  # They hold the arguments too.
+            self.marker.fault = Fault(error)
+
+
+class StreamWorker:
+    """A stream's thread. On the CPU it runs each operation; for a GPU it waits for each."""
+
+    def __init__(self, name: str, platform: Platform, cap: PendingCap | None) -> None:
+        self.last = Marker()
+        self.last.settle()
+        self.fault: Fault | None = None  # It fails all later work, until it is cleared.
+        self.gpu = platform.new_stream()
+        self._cap, self._accepted, self._finished, self._stopped = cap, 0, 0, False
+        self._lock = threading.RLock()
+        self._queue: SimpleQueue[Operation | None] = SimpleQueue()
+        self.thread = start_thread(name, self._serve)
+
+    def add(self, operation: Operation, other: "StreamWorker | None" = None) -> bool:
+        """Return False if the thread has stopped."""
+        with self._lock:
+            if self._stopped:
+                return False
+            try:
+                if self.gpu:
+                    self._launch(operation, other)
+            finally:
+                self._accepted += 1
+                self.last = operation.marker
+                self._queue.put(operation)
+        return True
+
+    def progress(self) -> tuple[int, int]:
+        return self._finished, self._accepted
+
+    def wait_until_idle(self) -> None:
+        self.last.wait()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            self._queue.put(None)
+        self.thread.join()
+
+    def _launch(self, operation: Operation, other: "StreamWorker | None") -> None:
+        """Put the operation on the GPU's stream now, unless it is known to depend on a fault."""
+        assert self.gpu
+        marker = operation.marker
+        marker.fault = _inherited(self.last.fault, operation)
+        previous, context.in_runtime = context.in_runtime, True
+        try:
+            if other and other.gpu:
+                self.gpu.wait_for(other.gpu)
+            elif operation.call and not marker.fault:
+                operation.run(self.gpu.run)
+            operation.event = self.gpu.record()
+        except Exception as error:
+            marker.fault = marker.fault or Fault(error)
+        finally:
+            context.in_runtime = previous
+        if (
+            (fault := marker.fault)
+            and isinstance(fault.error, KeyboardInterrupt)
+            and not fault.seen
+        ):
+            fault.seen = True
+            raise fault.error  # Ctrl-C was meant for the caller.
+
+    def _serve(self) -> None:
+        while operation := self._queue.get():
+            marker, counted = operation.marker, operation.counted
+            self._pass(operation)
+            del operation
+            self._finished += 1
+            if counted and self._cap:
+                self._cap.give_back()
+            marker.settle()
+
+    def _pass(self, operation: Operation) -> None:
+        marker = operation.marker
+        if operation.after:
+            operation.after.wait()
+        marker.fault = _inherited(self.fault, operation) or marker.fault
+        if self.gpu and operation.event:
+            try:
+                self.gpu.finish(operation.event)
+            except Exception as error:
+                marker.fault = marker.fault or Fault(error)
+        elif operation.call and not marker.fault:
+            operation.run()
+        self.fault, operation.call, marker.is_passed = marker.fault, None, True
+        if operation.future:
+            operation.future._finish(None if self.fault else operation.result, self.fault)
+
+
+def _inherited(earlier: Fault | None, operation: Operation) -> Fault | None:
+    own = None if earlier is operation.clears else earlier
+    return own or (operation.after.fault if operation.after else None)

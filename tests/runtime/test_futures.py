@@ -1,0 +1,41 @@
+"""Our futures work wherever the standard ones do. They rely on the standard library's internals."""
+
+import asyncio
+import concurrent.futures as standard
+import threading
+
+import pytest
+
+
+def test_wait_and_as_completed_beside_standard_futures(cpu, hold):
+    release = hold(cpu.compute)
+    ours = [cpu.compute.submit(int), cpu.events.then_execute(cpu.compute, lambda: 1 / 0)]
+    theirs = standard.Future()
+    assert isinstance(ours[0], standard.Future)
+    assert "running" in repr(ours[0])
+    assert (ours[0].cancel(), ours[0].done()) == (False, False)
+    with pytest.raises(TimeoutError):
+        ours[0].result(0.01)
+    threading.Timer(0.02, release).start()
+    assert standard.wait([*ours, theirs], return_when=standard.FIRST_EXCEPTION).done == set(ours)
+    threading.Timer(0.02, theirs.set_result, [0]).start()
+    assert list(standard.as_completed([theirs, *ours]))[-1] is theirs
+
+
+def test_done_callbacks_run_once_even_after_one_that_raises(cpu, hold, caplog):
+    release, seen = hold(cpu.compute), []
+    future = cpu.compute.submit(int)
+    future.add_done_callback(lambda _: 1 / 0)
+    future.add_done_callback(seen.append)
+    release()
+    cpu.compute.synchronize()
+    future.add_done_callback(seen.append)
+    assert seen == [future] * 2
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_asyncio(device):
+    async def main():
+        return await asyncio.wrap_future(device.events.then_execute(device.compute, lambda: 7))
+
+    assert asyncio.run(main()) == 7
