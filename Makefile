@@ -1,22 +1,37 @@
-# make bench    measure the checked-out commit and build the dashboard   (FILTER=regex)
-# make test     run the tests
-# make peers    compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
-# make study    run one of benchmarks/studies                            (NAME=contention)
-# make pipeline  break the add chain down by stage                       (ARGS="--device gpu")
-# make gpu-check  test and time the GPU kernels, with the Python that has CuPy  (PYTHON=path)
+# make bench      measure the checked-out commit and build the dashboard   (FILTER=regex)
+# make history    measure earlier commits too                              (MINUTES=30 FILTER=regex)
+# make export     write all results as one table                           (FILE=name.csv or .json)
+# make test       run the tests
+# make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
+# make study      run one of benchmarks/studies                            (NAME=contention)
+# make pipeline   break the add chain down by stage                        (ARGS="--device gpu")
+# make gpu-check  test and time the GPU kernels                            (PYTHON=one with CuPy)
 # make lint, make sanitize, make test-wide: see docs/architecture.md
 PYTHON ?= python3
+MINUTES ?= 30
+FILE ?= .asv/results.csv
 BIN := .venv/bin
 WORKERS := -n auto --maxprocesses 8
 export FILTER
 
-.PHONY: bench test peers study pipeline gpu-check lint sanitize test-wide extension
+.PHONY: bench history export test peers study pipeline gpu-check lint sanitize test-wide extension
 .DEFAULT_GOAL := test
 
-bench: .venv/bench.txt
-	$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"); status=$$?; $(BIN)/asv publish && \
+# What was measured is published even if a case failed.
+define then_publish
+	$(1); status=$$?; $(BIN)/asv publish && \
 	echo "The dashboard is in .asv/html. To open it, run: $(BIN)/asv preview --browser" && \
 	exit $$status
+endef
+
+bench: .venv/bench.txt
+	$(call then_publish,$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"))
+
+history: .venv/bench.txt
+	$(call then_publish,$(BIN)/python -m benchmarks.report.history --minutes $(MINUTES) "$$FILTER")
+
+export: .venv/bench.txt
+	$(BIN)/python -m benchmarks.report.export "$(FILE)"
 
 test: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS)
@@ -33,7 +48,7 @@ pipeline: extension
 gpu-check:
 	$(PYTHON) -m benchmarks.gpu_check
 
-lint: .venv/lint.txt .venv/test.txt
+lint: .venv/lint.txt .venv/test.txt .venv/bench.txt
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -4,18 +4,17 @@ import argparse
 import itertools
 import json
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from kernelops.runtime import Device
 
-from .report import git
+from .report import git, records
 from .report.machine import describe_machine
 from .report.rates import format_time
 from .report.table import align
 from .suite.events import MEMORY_LIMIT, AddChain
-from .suite.harness.programs import time_producers
+from .suite.harness.programs import run_producers
 
 STAGES = ("copy", "compute", "copy back")
 
@@ -24,9 +23,9 @@ def measure(device: str, elements: int, adds: int, threads: int, rounds: int) ->
     """Return each round's four stamps, in seconds from the first."""
     with Device(device, memory_limit=MEMORY_LIMIT) as opened:
         chain = AddChain(opened, elements, adds, event_after_add=False)
-        time_producers(chain, 1, 1)
+        run_producers(chain, 1, 1)
         chain.stamps = []
-        time_producers(chain, threads, rounds)
+        run_producers(chain, threads, rounds)
     # Each stream's callbacks have their own thread, so a stamp can be taken after the next one.
     stamps = [
         list(itertools.accumulate((x.result() for x in reversed(futures)), min))[::-1]
@@ -86,17 +85,10 @@ def main() -> None:
         rounds = measure(**settings)
     except (MemoryError, RuntimeError, ValueError) as error:
         sys.exit(str(error))
-    now = datetime.now(UTC)
-    stored = results / describe_machine()["machine"] / "pipeline" / f"{now:%Y%m%dT%H%M%S}.jsonl"
-    header = {
-        "format": 1,
-        "date": now.isoformat(timespec="seconds"),
-        "commit": git.commit_of("HEAD"),
-    }
-    files: dict[Path, list[Any]] = {trace: [timeline(rounds)], stored: [header | settings, *rounds]}
-    for path, lines in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    stored = records.new_path(results / describe_machine()["machine"], "pipeline")
+    records.append(stored, [records.header(commit=git.commit_of("HEAD"), **settings), *rounds])
+    trace.parent.mkdir(parents=True, exist_ok=True)
+    trace.write_text(json.dumps(timeline(rounds)))
     print(f"{breakdown(rounds)}\n\nStored in {stored}\nThe timeline for Perfetto is {trace}")
 
 

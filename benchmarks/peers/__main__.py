@@ -1,7 +1,6 @@
 """Times each case on kernelops and on its peers, and prints the ratios."""
 
 import argparse
-import json
 import os
 import re
 import statistics
@@ -9,16 +8,16 @@ import sys
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..report import git
+from ..probes.measure import measure_cpu
+from ..report import git, records
+from ..report.limits import Limits
 from ..report.machine import describe_machine, usable_cores
 from ..report.rates import format_time
 from ..report.table import align
 from .cases import NamedCase, select
-from .floor import Limits, measure_limits
 from .libraries import PEERS
 from .worker import Worker
 
@@ -46,34 +45,30 @@ def main() -> int:
         os.environ.pop("OPENBLAS_L2_SIZE", None)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-    machine, now = describe_machine()["machine"], datetime.now(UTC)
-    path = args.results / machine / "peers" / f"{now:%Y%m%dT%H%M%S}.jsonl"
-    records = []
+    machine = describe_machine()["machine"]
+    path = records.new_path(args.results / machine, "peers")
+    rows = []
     with ExitStack() as stack:
         try:
             workers = [stack.enter_context(closing(Worker(x))) for x in ("kernelops", *args.peers)]
         except ImportError as error:
             sys.exit(f"{error}: install the 'peers' extra, or leave a library out with --peers")
-        limits = measure_limits(usable_cores())
-        header = {
-            "format": 1,
-            "date": now.isoformat(timespec="seconds"),
-            "machine": machine,
-            "commit": git.commit_of("HEAD"),
-            "uncommitted_changes": git.has_uncommitted_changes(),
-            "versions": {worker.library: worker.version for worker in workers},
-            "limits": asdict(limits),
-        }
+        limits = Limits.best_of([measure_cpu(usable_cores())])
+        header = records.header(
+            machine=machine,
+            commit=git.commit_of("HEAD"),
+            uncommitted_changes=git.has_uncommitted_changes(),
+            versions={worker.library: worker.version for worker in workers},
+            limits=asdict(limits),
+        )
         print(f"{machine}:", ", ".join(f"{x.library} {x.version}" for x in workers))
         print(ROW.format("case", "ours", "peer", "fastest peer", "ratio", "floor"))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = stack.enter_context(path.open("w"))
-        print(json.dumps(header), file=file, flush=True)
+        records.append(path, [header])
         for named in cases:
-            records.append(compare(named, workers, limits))
-            print(json.dumps(records[-1]), file=file, flush=True)
-            print(_row(records[-1]), flush=True)
-    print(f"\n{summary(records)}\n\nStored in {path}")
+            rows.append(compare(named, workers, limits))
+            records.append(path, rows[-1:])
+            print(_row(rows[-1]), flush=True)
+    print(f"\n{summary(rows)}\n\nStored in {path}")
     return 0
 
 
@@ -92,31 +87,30 @@ def compare(named: NamedCase, workers: list[Worker], limits: Limits) -> dict[str
             running = [ours, *(name for name in theirs if best[name] < limit)]
         if turn + 1 >= SLOW_ROUNDS and best[ours] > SLOW_SECONDS:
             break
-    work = named.case.work
     return {
         "family": named.family,
         "case": named.name,
         "seconds": best[ours],
         "fastest_peer": fastest,
         "ratio": fastest and best[fastest] / best[ours],
-        "floor": limits.floor(work.flop, work.read, work.written, double=named.double),
+        "floor": max(limits.times(asdict(named.case.work), named.name)),
         "samples": samples,
     }
 
 
-def summary(records: list[dict[str, Any]]) -> str:
+def summary(rows: list[dict[str, Any]]) -> str:
     families = defaultdict(list)
-    for record in records:
+    for record in rows:
         if record["ratio"]:
             families[record["family"]].append(record)
-    rows = [["family", "cases", "geometric mean", "worst", "lost", "ours / floor"]]
+    lines = [["family", "cases", "geometric mean", "worst", "lost", "ours / floor"]]
     for family, members in families.items():
         ratios = [record["ratio"] for record in members]
         distance = statistics.geometric_mean(x["seconds"] / x["floor"] for x in members)
         figures = (f"{statistics.geometric_mean(ratios):.2f}x", f"{min(ratios):.2f}x")
         lost = sum(ratio < 1 for ratio in ratios)
-        rows.append([family, str(len(members)), *figures, str(lost), f"{distance:.2f}"])
-    return align(rows, left=1)
+        lines.append([family, str(len(members)), *figures, str(lost), f"{distance:.2f}"])
+    return align(lines, left=1)
 
 
 def _row(record: dict[str, Any]) -> str:

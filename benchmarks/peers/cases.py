@@ -23,10 +23,6 @@ class NamedCase:
     case: Case
     on_request: tuple[str, ...] = ()  # words, all of which a filter must hold to select it
 
-    @property
-    def double(self) -> bool:
-        return "float64" in self.name or "complex128" in self.name
-
 
 def select(pattern: str) -> list[NamedCase]:
     return [

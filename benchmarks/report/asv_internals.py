@@ -38,12 +38,12 @@ def uses_existing_environment(specifiers: Sequence[str]) -> bool:
     return any(specifier.startswith("existing") or specifier == ":same" for specifier in specifiers)
 
 
-def run_in_environment(conf: Any, specifiers: Sequence[str], script: Path) -> str:
+def run_in_environment(conf: Any, specifiers: Sequence[str], script: Path, *arguments: str) -> str:
     """Create the first environment if need be, and return what the script prints in it."""
     pythons = [specifier for specifier in specifiers if ":" in specifier]
     for env in environment.get_environments(conf, pythons):
         env.create()
-        return str(env.run(["-P", str(script)], dots=False))
+        return str(env.run(["-P", str(script), *arguments], dots=False))
     raise util.UserError("No environment can be made: is virtualenv installed?")
 
 
@@ -71,6 +71,29 @@ def after_discovery(edit: Callable[[Any, dict[str, list[int]], Sequence[str]], N
         return benchmarks
 
     Benchmarks.discover = replacement
+
+
+def after_saving(
+    summarize: Callable[[Any, Any, Any, str], Any], write: Callable[[Path, dict[str, Any]], None]
+) -> None:
+    """Call summarize(benchmark, values, selected cases, stderr) after each round, and
+    write(result file, the last of those for each benchmark) whenever asv saves one."""
+    results = asv.results.Results
+    add_result, save = results.add_result, results.save
+
+    def adding(self: Any, benchmark: Any, result: Any, **options: Any) -> None:
+        add_result(self, benchmark, result, **options)
+        summary = summarize(
+            benchmark, result.result, options.get("selected_idx"), result.stderr or ""
+        )
+        vars(self).setdefault("summaries", {})[benchmark["name"]] = summary
+
+    def saving(self: Any, folder: str) -> None:
+        save(self, folder)
+        if summaries := vars(self).pop("summaries", None):
+            write(Path(folder, self._filename), summaries)
+
+    results.add_result, results.save = adding, saving
 
 
 def set_table(table: Callable[[Any, Any, Any], tuple[str, str] | None]) -> None:

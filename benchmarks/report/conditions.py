@@ -1,11 +1,15 @@
 """Run as a script in a benchmark environment, prints what a timing there depends on.
 
-Neither value depends on the commit: the ISA is what the processor offers, or KERNELOPS_ISA.
+None of it depends on the commit: the ISA is what the processor offers, or KERNELOPS_ISA.
 """
 
 import importlib
 import json
 import os
+import platform
+import subprocess
+import sysconfig
+from importlib import metadata
 
 
 def conditions() -> dict[str, str]:
@@ -21,5 +25,19 @@ def conditions() -> dict[str, str]:
     }
 
 
+def tools() -> dict[str, str]:
+    compiler = os.environ.get("CXX") or sysconfig.get_config_var("CXX") or "c++"
+    build = importlib.import_module("numpy").show_config(mode="dicts")
+    blas = build.get("Build Dependencies", {}).get("blas", {})
+    installed = {x.name: x.version for x in metadata.distributions()}
+    wanted = sorted(x for x in installed if x.startswith(("numpy", "cupy", "cuda-toolkit", "asv")))
+    return {
+        "Compiler": subprocess.getoutput(f"{compiler} --version").partition("\n")[0],
+        "BLAS": f"{blas.get('name', 'unknown')} {blas.get('version', '')}".strip(),
+        "Python": platform.python_version(),
+        **{name: installed[name] for name in wanted},
+    }
+
+
 if __name__ == "__main__":
-    print(json.dumps(conditions()))
+    print(json.dumps([conditions(), tools()]))

@@ -1,11 +1,25 @@
 """Questions to the repository in the working directory."""
 
+import re
 import subprocess
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Commit(NamedTuple):
+    hash: str
+    parent: str  # the first
+    date: str
+    subject: str
+    place: int  # No commit comes before its parents.
+    on_branch: bool
 
 
 def git(*arguments: str) -> str:
     """Return what git prints, or nothing if it fails."""
-    process = subprocess.run(["git", *arguments], capture_output=True, text=True)
+    process = subprocess.run(
+        ["git", *arguments], capture_output=True, encoding="utf-8", errors="replace"
+    )
     return process.stdout.strip() if process.returncode == 0 else ""
 
 
@@ -28,3 +42,24 @@ def existing_branches(configured: list[str]) -> list[str]:
         known = any(head in git("rev-list", "--first-parent", branch) for branch in branches)
         current = "" if known else "HEAD"
     return branches + [current] * bool(current and current not in branches)
+
+
+def all_commits(branches: Sequence[str] = ()) -> dict[str, Commit]:
+    """Oldest first. The branch is HEAD's history, continued by one of `branches` if it can be."""
+    head = commit_of("HEAD")
+    histories = (git("rev-list", "--first-parent", x, "--").split() for x in (*branches, "HEAD"))
+    branch = set(next((history for history in histories if head in history), []))
+    log = git("log", "--all", "HEAD", "--date-order", "--reverse", "--format=%H%x00%P%x00%cI%x00%s")
+    commits = {}
+    for place, line in enumerate(filter(None, log.split("\n"))):
+        commit, parents, date, subject = line.split("\0")
+        first = parents.partition(" ")[0]
+        commits[commit] = Commit(commit, first, date, subject, place, commit in branch)
+    return commits
+
+
+def web_address() -> str:
+    """Where a commit's hash can be appended, if the remote is on a site that we know."""
+    pattern = r"(github\.com|gitlab\.com|codeberg\.org)[:/]([\w./-]+?)(\.git)?/?$"
+    match = re.search(pattern, git("remote", "get-url", "origin"))
+    return f"https://{match[1]}/{match[2]}/commit/" if match else ""

@@ -10,14 +10,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import asv_internals, git
+from . import asv_internals, git, notes, records
 from . import throughput as throughput  # asv finds a publisher by its base class
+from .dashboard.publish import publish
 from .machine import cupy_requirements, describe_machine, usable_cores
 from .table import labels, timing_table
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+# A probe is noisy, so the best of a few runs counts.
+PROBED_RUNS = 3
 
 _selected: dict[str, list[int]] = {}
+_tools: dict[str, str] = {}
 
 
 @functools.cache
@@ -25,12 +29,13 @@ def setup() -> None:
     # Noise only ever adds time, and it holds for a whole process; a sample is a process.
     asv_internals.set_estimator(min)
     asv_internals.after_discovery(select_cases)
+    asv_internals.after_saving(notes.of_benchmark, _write_notes)
     asv_internals.set_table(_table)
     asv_internals.wrap_command("run", _run)
     asv_internals.wrap_command("continuous", _continuous)
     asv_internals.wrap_command("find", _measure)
     asv_internals.wrap_command("profile", _measure)
-    asv_internals.wrap_command("publish", _publish)
+    asv_internals.wrap_command("publish", publish)
 
 
 def select_cases(
@@ -58,10 +63,12 @@ def _table(benchmark: Any, values: Any, samples: Any) -> tuple[str, str] | None:
 def _run(run: Callable[..., Any], conf: Any, args: Any) -> Any:
     if asv_internals.uses_existing_environment(args.env_spec):
         conf.branches = []  # asv would measure what is installed once for each branch.
-    else:
-        args.range = args.range or "HEAD"
-        _warn_of_uncommitted_changes()
-    return _measure(run, conf, args)
+        return _measure(run, conf, args)
+    args.range = args.range or "HEAD"
+    _warn_of_uncommitted_changes()
+    status = _measure(run, conf, args)
+    _probe_limits(conf, args)
+    return status
 
 
 def _continuous(run: Callable[..., Any], conf: Any, args: Any) -> Any:
@@ -76,9 +83,23 @@ def _continuous(run: Callable[..., Any], conf: Any, args: Any) -> Any:
     return _measure(run, conf, args)
 
 
-def _publish(run: Callable[..., Any], conf: Any, args: Any) -> Any:
-    conf.branches = git.existing_branches(conf.branches)
-    return run(conf, args)
+def _write_notes(result_file: Path, benchmarks: dict[str, Any]) -> None:
+    records.append(
+        notes.path_of(result_file), [records.header(tools=_tools, benchmarks=benchmarks)]
+    )
+
+
+def _probe_limits(conf: Any, args: Any) -> None:
+    """After a run, so that CuPy is installed by then."""
+    folder = Path(conf.results_dir, args.machine or describe_machine()["machine"])
+    threads = usable_cores()
+    earlier = sum(x[0]["threads"] == threads for x in records.read_all(folder, "limits", []))
+    if folder.exists() and earlier < (1 if args.quick else PROBED_RUNS) and not args.dry_run:
+        asv_internals.info("Probing the machine's limits")
+        script = Path(__file__).parents[1] / "probes" / "measure.py"
+        probes = asv_internals.run_in_environment(conf, args.env_spec, script, str(threads))
+        lines = [records.header(threads=threads), *json.loads(probes)]
+        records.append(records.new_path(folder, "limits"), lines)
 
 
 def _measure(run: Callable[..., Any], conf: Any, args: Any) -> Any:
@@ -100,7 +121,9 @@ def _measure(run: Callable[..., Any], conf: Any, args: Any) -> Any:
             install = f"python -m pip install {shlex.join(requirements)}"
             conf.install_command = [install, *conf.install_command]
         script = Path(__file__).with_name("conditions.py")
-        conditions |= json.loads(asv_internals.run_in_environment(conf, args.env_spec, script))
+        found, tools = json.loads(asv_internals.run_in_environment(conf, args.env_spec, script))
+        conditions |= found
+        _tools.update(tools)
         # asv gives each value of these a file and a series of its own.
         conf.matrix.setdefault("env_nobuild", {}).update(conditions)
     with tempfile.TemporaryDirectory(prefix="kernelops-journal-") as journal:

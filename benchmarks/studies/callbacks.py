@@ -15,7 +15,7 @@ from kernelops.runtime import Device
 
 from ..report.rates import format_time
 from ..suite.events import NoOps
-from ..suite.harness.programs import time_producers
+from ..suite.harness.programs import run_producers
 from .timing import in_turns
 
 CALLBACKS = 64_000
@@ -56,7 +56,7 @@ def compare_rates(name: str, count: int) -> None:
         label, peer = _peer(name, stack)
         both = (NoOps.on(stack.enter_context(Device(name))), peer)
         for threads in (4, 8, 32):
-            samplers = [partial(time_producers, x, threads, count // threads) for x in both]
+            samplers = [partial(run_producers, x, threads, count // threads) for x in both]
             ours, theirs = (seconds / count for seconds in in_turns(samplers))
             times = f"{format_time(ours)} each; {label} {format_time(theirs)}"
             print(f"{threads:>2} threads: {times}; {theirs / ours:.1f}x", flush=True)
@@ -66,7 +66,7 @@ def main(name: str) -> None:
     with Device(name, pending_cap=1000) as device:  # First, since a peak never falls.
         for total in (1_000_000, 10_000_000):
             for _ in range(total // CALLBACKS):
-                time_producers(NoOps.on(device), 32, CALLBACKS // 32)
+                run_producers(NoOps.on(device), 32, CALLBACKS // 32)
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             print(f"peak memory after {total:,} more under a cap: {peak} KiB", flush=True)
     compare_rates(name, CALLBACKS)

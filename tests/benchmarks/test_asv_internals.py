@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.report.completeness import find_gaps
+from benchmarks.report.store import load
 
 ROOT = Path(__file__).parents[2]
 NAME = "toy.Toy.track_time"
@@ -36,7 +38,9 @@ class Project:
         self.path = path
         for part in ("benchmarks/report", "benchmarks/suite/harness"):
             shutil.copytree(ROOT / part, path / part)
-        shutil.copy(ROOT / "asv.conf.json", path)
+        configuration = json.loads((ROOT / "asv.conf.json").read_text())
+        configuration["env_dir"] = str(ROOT / ".asv/env")  # npm's files are kept beside it.
+        (path / "asv.conf.json").write_text(json.dumps(configuration))
         (path / "benchmarks/__init__.py").touch()
         (path / "benchmarks/suite/__init__.py").touch()
         (path / "benchmarks/suite/toy.py").write_text(SUITE)
@@ -83,6 +87,9 @@ class Project:
         data = json.loads(file.read_text())
         return dict(zip(data["result_columns"], data["results"][NAME], strict=False))
 
+    def outcomes(self):
+        return load(self.path / ".asv/results").results[0].rows[NAME].outcomes
+
     def gaps(self):
         return find_gaps(self.path / ".asv/results", self.path / ".asv/html", self.head)
 
@@ -127,11 +134,13 @@ def test_a_case_on_request_runs_when_it_is_named(project):
     project.run("--quick", "--bench", "extra")
     assert [math.isnan(value) for value in project.stored()["result"]] == [True, True, False, True]
     assert f"{NAME}(usual, cpu) was skipped" in project.gaps()
+    assert project.outcomes()[:2] == [None, "skipped"]
 
 
 def test_a_wrong_answer_fails_the_run_with_its_message(project):
     output = project.run(status=2, BREAK="1")
     assert "entries differ" in output
+    assert re.fullmatch(r"failed: WrongAnswer: \d+ of 100 entries differ", project.outcomes()[0])
     assert f"{NAME}(usual, cpu) has no result" in project.gaps()
     project.commit()
     assert project.gaps() == [f"no case ran on {project.head[:8]}"]

@@ -8,7 +8,7 @@ import kernelops
 from benchmarks import pipeline
 from benchmarks.suite.events import AddChain, NoOps
 from benchmarks.suite.harness.checks import WrongAnswer
-from benchmarks.suite.harness.programs import time_producers
+from benchmarks.suite.harness.programs import run_producers
 from kernelops.runtime import Device, EventManager
 
 
@@ -20,13 +20,13 @@ def test_a_lost_callback_fails(monkeypatch):
         lambda self, stream, f: then_execute(self, stream, f if next(turns) else int),
     )
     with Device() as device, pytest.raises(WrongAnswer, match="39 callbacks ran, not 40"):
-        time_producers(NoOps.on(device), 4, 10)
+        run_producers(NoOps.on(device), 4, 10)
 
 
 def test_a_wrong_sum_fails(monkeypatch):
     monkeypatch.setattr(kernelops, "add", kernelops.relu_grad)
     with Device() as device, pytest.raises(WrongAnswer, match="entries differ"):
-        time_producers(AddChain(device, 64, 2, False), 1, 1)
+        run_producers(AddChain(device, 64, 2, False), 1, 1)
 
 
 def test_the_breakdown_shows_the_ends_and_each_step_of_five_percent():

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.peers.cases import all_cases, select
-from benchmarks.peers.floor import SIZES, Limits
+from benchmarks.report.limits import Limits
 from benchmarks.report.rates import format_time
 
 
@@ -47,11 +47,13 @@ def test_selection():
 
 
 def test_the_floor_is_the_slowest_resource():
-    limits = Limits(100, [10] * len(SIZES), [5] * len(SIZES))
-    assert limits.floor(1000, 20, 5, double=False) == 10
-    assert limits.floor(1000, 20, 5, double=True) == 20
-    assert limits.floor(1, 20, 5, double=False) == 2
-    assert limits.floor(1, 20, 50, double=False) == 10
+    probe = {"float32_flop": 100, "float64_flop": 50, "read": [8, 10, 2], "write": [5, 1, 1]}
+    limits = Limits.best_of([probe, probe | {"float32_flop": 70, "write": [1, 1, 2]}])
+    assert limits == Limits(100, 50, [10, 10, 2], [5, 2, 2])
+    work = {"flop": 1000, "read": 20, "written": 5}
+    assert limits.times(work, "float32") == (10, 2)
+    assert limits.times(work | {"written": 50}, "complex128") == (20, 10)
+    assert limits.times(work | {"read": 1e9}, "float32") == (10, 5e8)
 
 
 def test_times_have_three_digits():

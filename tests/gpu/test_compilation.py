@@ -1,7 +1,6 @@
 """NVRTC compiles every kernel of the catalog as CuPy would, and needs no GPU for it."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -33,13 +32,11 @@ def local_memory(source, names, architecture):
         nvrtc.destroyProgram(program)
 
 
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("file", catalog.KERNELS)
-def test_every_kernel_compiles_and_keeps_to_registers(file):
-    source, names = catalog.source(file), catalog.KERNELS[file]
-    with ThreadPoolExecutor() as pool:
-        reports = pool.map(lambda arch: local_memory(source, names, arch), ARCHITECTURES)
-    for architecture, report in zip(ARCHITECTURES, reports, strict=True):
-        assert {name: size for name, size in report.items() if size} == {}, architecture
+def test_every_kernel_compiles_and_keeps_to_registers(file, architecture):
+    report = local_memory(catalog.source(file), catalog.KERNELS[file], architecture)
+    assert {name: size for name, size in report.items() if size} == {}
 
 
 def test_a_kernel_that_spills_is_noticed():

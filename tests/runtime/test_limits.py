@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from benchmarks.suite.events import MEMORY_LIMIT, AddChain
-from benchmarks.suite.harness.programs import time_producers
+from benchmarks.suite.harness.programs import run_producers
 from kernelops.runtime import Device
 
 
@@ -85,5 +85,5 @@ def test_the_cap_bounds_the_queue_under_many_producers():
 def test_the_long_chain_keeps_to_its_limit_from_eight_threads(name):
     scale = 1 if name == "cpu" else 256  # The emulator is slow.
     with Device(name, memory_limit=MEMORY_LIMIT // scale) as device:
-        time_producers(AddChain(device, (1 << 20) // scale, 100, True), threads=8, count=2)
+        run_producers(AddChain(device, (1 << 20) // scale, 100, True), threads=8, count=2)
     assert device.peak_bytes <= MEMORY_LIMIT // scale

@@ -35,7 +35,7 @@ class Program:
     threads: ClassVar[None] = None
 
 
-def time_producers(producer: Producer, threads: int, count: int) -> float:
+def run_producers(producer: Producer, threads: int, count: int) -> float:
     """Return the seconds in which each of the threads produces `count` units, and check them."""
     starts: list[float] = []
     gate = threading.Barrier(threads, lambda: starts.append(time.perf_counter()))
@@ -58,8 +58,8 @@ class ProgramBenchmark(TimedGrid):
         config, program = benchmark_config(), self._case
         with self._operation(self._device_name, **program.options) as device:
             producer, threads = program.producer(device), program.producers
-            estimate = time_producers(producer, threads, program.least) / program.least
+            estimate = run_producers(producer, threads, program.least) / program.least
             count = max(round(config.sample_seconds / estimate), program.least)
-            seconds = time_producers(producer, threads, count)
+            seconds = run_producers(producer, threads, count)
         journal.slow |= journal.rounds == 0 and estimate > config.slow_seconds
         return {"samples": [seconds / (threads * count)], "number": threads * count}

@@ -1,0 +1,1 @@
+"""The site that `asv publish` writes around asv's own pages."""

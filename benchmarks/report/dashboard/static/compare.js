@@ -1,0 +1,96 @@
+import { classOf, commits, geometricMean, historyLink, isMeasured, kindOf, rateCell, seriesOf, site, tracksOf, valueCell } from "./data.js";
+import { element, menu, onView, query, table } from "./page.js";
+import { draw, plain, style } from "./plot.js";
+
+onView(async (id) => {
+  const series = seriesOf(id);
+  const own = series.commits.map((place) => commits[place]);
+  const lost = [];
+  const find = (name, otherwise) => {
+    const hash = query().get(name);
+    const place = hash ? own.findIndex((commit) => commit.hash.startsWith(hash)) : otherwise;
+    if (place < 0) lost.push(hash);
+    return place < 0 ? otherwise : place;
+  };
+  const to = find("to", own.length - 1);
+  const from = find("from", Math.max(to - 1, 0));
+  const rows = (await tracksOf(series, site.benchmarks)).map((track) => {
+    const [before, after] = [track.outcomes[from], track.outcomes[to]];
+    return { track, before, after, speed: isMeasured(before) && isMeasured(after) ? before / after : null };
+  });
+  // New failures first, then from the worst to the best, and then what has no ratio.
+  const rank = ({ before, after, speed }) =>
+    speed ?? (kindOf(after) === "failed" ? -1 : kindOf(before) !== kindOf(after) ? 1e30 : 1e31);
+  const ranked = rows.toSorted((a, b) => rank(a) - rank(b));
+
+  const options = own.map((x) => [x.hash, `${x.short} ${x.date} ${x.subject}`]).reverse();
+  const button = element("button", { type: "button", onclick: () => download(ranked, series, own[from], own[to]) }, "Download CSV");
+  document.getElementById("controls").replaceChildren(
+    menu("From", "from", options, own[from].hash, { to: own[to].hash }),
+    menu("To", "to", options, own[to].hash, { from: own[from].hash }),
+    button,
+  );
+  const speeds = rows.map((row) => row.speed).filter(Boolean);
+  document.getElementById("verdict").textContent = [
+    ...lost.map((hash) => `This machine has no results for ${hash}.`),
+    from === to ? "These are the same commit."
+      : speeds.length ? `${speeds.length} cases are measured on both. Their speed changed by ${geometricMean(speeds).toFixed(2)}× in the geometric mean.`
+      : "No case is measured on both.",
+  ].join(" ");
+  await heatMap(rows);
+  document.getElementById("cases").replaceChildren(table(
+    ["Case", "#Before", "#After", "#Speed", "#Throughput after"],
+    ranked.map(({ track, before, after, speed }) => [
+      [historyLink(track)], valueCell(track, before), valueCell(track, after),
+      speed ? [`${speed.toFixed(2)}×`, speed, speed > 1.05 ? "good" : speed < 1 / 1.05 ? "bad" : ""] : [""],
+      rateCell(track, after),
+    ]),
+  ));
+});
+
+/** A row for each benchmark, and a cell for each case that either commit has run. */
+function heatMap(rows) {
+  const ran = ({ before, after }) => [before, after].some((x) => ["measured", "failed"].includes(kindOf(x)));
+  const grid = site.benchmarks
+    .map((benchmark) => rows.filter((row) => row.track.benchmark === benchmark && ran(row)))
+    .filter((cells) => cells.length);
+  const width = Math.max(0, ...grid.map((cells) => cells.length));
+  const each = (get) => grid.map((cells) => Array.from({ length: width }, (_, x) => (cells[x] ? get(cells[x]) : null)));
+  const gap = ({ before, after }) => kindOf(isMeasured(after) ? before : after);
+  const reach = Math.min(Math.max(1, ...rows.map((row) => Math.ceil(Math.abs(Math.log2(row.speed ?? 1))))), 3);
+  const marks = grid.flatMap((cells, y) => cells.flatMap((row, x) => (row.speed ? [] : [{ row, x, y }])));
+  const symbols = { failed: "x", skipped: "line-ew-open", unmeasured: "circle-open" };
+  return draw("plot", [
+    {
+      type: "heatmap", z: each((row) => row.speed && Math.log2(row.speed)), zmin: -reach, zmax: reach, xgap: 2, ygap: 2,
+      text: each((row) => `${plain(row.track.name)}<br>${row.speed?.toFixed(2)}×`), hoverinfo: "text", hoverongaps: false,
+      colorscale: [[0, style("c1")], [0.5, style("line")], [1, style("c0")]],
+      colorbar: { thickness: 10, outlinewidth: 0, tickvals: [-reach, 0, reach], ticktext: [`${2 ** reach}× slower`, "same", `${2 ** reach}× faster`] },
+    },
+    ...Object.entries(symbols).map(([kind, symbol]) => {
+      const mine = marks.filter(({ row }) => gap(row) === kind);
+      return {
+        name: kind, mode: "markers", x: mine.map((p) => p.x), y: mine.map((p) => p.y), showlegend: true,
+        text: mine.map((p) => plain(p.row.track.name)), hoverinfo: "text+name",
+        marker: { symbol, size: 8, color: style(kind === "failed" ? "bad" : "muted") },
+      };
+    }),
+  ], {
+    xaxis: { title: "cases, in the order of the grid", showticklabels: false, showgrid: false },
+    yaxis: { autorange: "reversed", showgrid: false, tickvals: grid.map((_, y) => y), ticktext: grid.map((cells) => classOf(cells[0].track.benchmark)) },
+  });
+}
+
+function download(rows, series, from, to) {
+  // A spreadsheet would run a cell that starts like a formula.
+  const cell = (x) => (typeof x === "string" ? `"${x.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"` : (x ?? ""));
+  const lines = [
+    ["machine", "from", "from_subject", "to", "to_subject", "case", "unit", "before", "after", "speed"],
+    ...rows.map(({ track, before, after, speed }) => [
+      series.label, from.hash, from.subject, to.hash, to.subject, track.name, track.benchmark.unit,
+      before ?? "unmeasured", after ?? "unmeasured", speed,
+    ]),
+  ];
+  const file = new Blob(lines.map((line) => `${line.map(cell).join(",")}\r\n`), { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(file), download: `${from.short}-${to.short}.csv` }).click();
+}

@@ -1,0 +1,148 @@
+import { commits, familyOf, geometricMean, historyLink, isMeasured, kindOf, rateCell, seriesOf, site, tracksOf, valueCell } from "./data.js";
+import { element, menu, onView, query, table } from "./page.js";
+import { colour, draw, plain, style } from "./plot.js";
+
+const MOST_LINES = 8;
+const unique = (values) => [...new Set(values)];
+const oneOf = (options, value) => (options.includes(value) ? value : options[0]);
+
+onView(async (id) => {
+  const view = query();
+  const families = unique(site.benchmarks.map(familyOf)).sort((a, b) => (b === "matmul") - (a === "matmul"));
+  const family = oneOf(families, view.get("family"));
+  const benchmarks = site.benchmarks.filter((x) => familyOf(x) === family);
+  const shown = unique([id, view.get("overlay")]).map(seriesOf).filter(Boolean);
+  const all = (await Promise.all(shown.map((series) => tracksOf(series, benchmarks)))).flat();
+  const axes = unique(all.flatMap((track) => Object.keys(track.axes)));
+  const matches = (track, except) =>
+    axes.every((x) => x === except || !view.get(`by.${x}`) || track.axes[x] === view.get(`by.${x}`));
+  const tracks = all.filter((track) => matches(track));
+  const { unit, rateUnit } = benchmarks[0];
+  const rateUnits = unique(tracks.map((track) => track.benchmark.rateUnit));
+  const metrics = rateUnit && rateUnits.length <= 1 ? ["time", "throughput"] : [unit === "bytes" ? "memory" : "time"];
+  const metric = oneOf(metrics, view.get("metric"));
+  const many = tracks.filter((track) => track.outcomes.some(isMeasured)).length > MOST_LINES;
+  const scale = oneOf(many ? ["log", "linear"] : ["linear", "log"], view.get("scale"));
+
+  const same = (values) => values.map((x) => [x, x]);
+  const noFilters = Object.fromEntries(axes.map((axis) => [`by.${axis}`, ""]));
+  const others = site.series.filter((series) => series.id !== id).map((series) => [series.id, series.label]);
+  document.getElementById("controls").replaceChildren(
+    menu("Family", "family", same(families), family, noFilters),
+    menu("Show", "metric", same(metrics), metric),
+    menu("Scale", "scale", same(["linear", "log"]), scale),
+    ...(others.length ? [menu("Overlay", "overlay", [["", "none"], ...others], shown[1]?.id ?? "")] : []),
+  );
+  document.getElementById("filters").replaceChildren(...axes.map((axis) => {
+    const chosen = view.get(`by.${axis}`) ?? "";
+    const values = unique([...all.filter((x) => matches(x, axis)).map((x) => x.axes[axis]), chosen]).filter(Boolean);
+    return menu(axis, `by.${axis}`, [["", "all"], ...same(values)], chosen);
+  }));
+
+  const title = { time: "time (s)", memory: "peak memory (B)", throughput: rateUnits[0] }[metric];
+  await plot(tracks, shown, many, metric === "throughput", { title, type: scale });
+  document.getElementById("legend").textContent = !tracks.length ? "No case matches."
+    : many ? "Thin lines are cases; a thick one is their geometric mean. Filter down to eight cases to see each with its spread."
+    : "A point is the best sample, and its whisker reaches the upper quartile. Open points are commits of other branches.";
+  listGaps(tracks);
+  listCases(tracks, shown.length > 1);
+});
+
+function plot(tracks, shown, many, asRate, yaxis) {
+  const places = unique(shown.flatMap((series) => series.commits)).sort((a, b) => a - b);
+  const positions = new Map(places.map((place, x) => [place, x]));
+  const describe = (place) => plain(`${commits[place].short} ${commits[place].date} ${commits[place].subject}`);
+  const convert = (track, value) => (isMeasured(value) ? (asRate ? track.rate / value : value) : null);
+  const value = yaxis.title.includes("(") ? `%{y:.3s}${yaxis.title.at(-2)}` : `%{y:.4r} ${yaxis.title}`;
+  const where = (track) => (shown.length > 1 ? ` on ${track.series.label}` : "");
+
+  /** One trace for the branch, and one for other commits. `at(i)` gives [value, whisker's end]. */
+  const lines = (series, name, index, width, at) => [true, false].map((onBranch) => {
+    const points = series.commits
+      .map((place, i) => ({ place, x: positions.get(place), y: at(i)[0], end: at(i)[1] }))
+      .filter(({ place, y }) => commits[place].onBranch === onBranch && y !== null);
+    const reach = (sign) => points.map(({ y, end }) => (end ? Math.max(sign * (end - y), 0) : 0));
+    const dense = points.length > 150;
+    return {
+      name: plain(name), legendgroup: name, showlegend: onBranch,
+      x: points.map((p) => p.x), y: points.map((p) => p.y), text: points.map((p) => describe(p.place)),
+      mode: !onBranch ? "markers" : dense ? "lines" : "lines+markers",
+      line: { color: colour(index), width }, marker: { color: colour(index), size: 7, symbol: `${["circle", "square", "diamond", "triangle-up"][index % 4]}${onBranch ? "" : "-open"}` },
+      error_y: { array: reach(1), arrayminus: reach(-1), thickness: dense ? 0.4 : 1.2, width: 0, color: colour(index) },
+      hovertemplate: `${value}<br>%{text}<extra></extra>`,
+    };
+  });
+
+  const measured = tracks.filter((track) => track.outcomes.some(isMeasured));
+  let traces;
+  if (many) {
+    const groups = new Map();
+    for (const track of measured) {
+      const name = `${track.axes.device}${where(track)}`;
+      groups.set(name, [...(groups.get(name) ?? []), track]);
+    }
+    traces = [...groups].flatMap(([name, members], index) => {
+      const { series } = members[0];
+      const branch = series.commits.flatMap((place, i) => (commits[place].onBranch ? [i] : []));
+      const paths = members.flatMap((track) => [
+        ...branch.filter((i) => isMeasured(track.outcomes[i])).map((i) => [positions.get(series.commits[i]), convert(track, track.outcomes[i])]),
+        [null, null],
+      ]);
+      const thin = {
+        x: paths.map((p) => p[0]), y: paths.map((p) => p[1]), mode: branch.length > 1 ? "lines" : "markers",
+        line: { color: colour(index), width: 0.7 }, opacity: 0.25, hoverinfo: "skip", showlegend: false,
+      };
+      // A mean over whichever cases a commit happens to have would move when no case does.
+      const counts = series.commits.map((_, i) => members.filter((track) => isMeasured(track.outcomes[i])).length);
+      const usual = members.filter((track) => counts.filter((count, i) => count && isMeasured(track.outcomes[i])).length * 2 > counts.filter(Boolean).length);
+      const basis = usual.length ? usual : members;
+      const mean = (i) => {
+        const values = basis.map((track) => convert(track, track.outcomes[i]));
+        return [values.includes(null) ? null : geometricMean(values)];
+      };
+      return [thin, ...lines(series, `mean of ${basis.length} cases, ${name}`, index, 3, mean)];
+    });
+  } else {
+    traces = measured.flatMap((track, index) =>
+      lines(track.series, track.name + where(track), index, 2, (i) => [convert(track, track.outcomes[i]), convert(track, track.highs[i])]));
+  }
+  const failedAt = unique(tracks.flatMap((track) => track.series.commits.filter((_, i) => kindOf(track.outcomes[i]) === "failed")));
+  const step = Math.ceil(places.length / (innerWidth < 600 ? 4 : 12));
+  const ticks = places.filter((_, x) => (places.length - 1 - x) % step === 0);
+  return draw("plot", traces.filter((trace) => trace.x.length), {
+    showlegend: true,
+    xaxis: {
+      title: "commit", range: [-0.5, places.length - 0.5], showgrid: false,
+      tickvals: ticks.map((place) => positions.get(place)), ticktext: ticks.map((place) => commits[place].short),
+    },
+    yaxis: { ...yaxis, rangemode: "tozero", ...(!asRate && { tickformat: "~s" }) },
+    annotations: failedAt.slice(-50).map((place) => ({
+      x: positions.get(place), y: 0, yref: "paper", yanchor: "bottom", text: "✕ failed", showarrow: false, font: { color: style("bad") },
+    })),
+  });
+}
+
+function listGaps(tracks) {
+  const failures = tracks.flatMap((track) => track.outcomes.flatMap((outcome, i) =>
+    kindOf(outcome) === "failed" ? [[track.series.commits[i], `${track.name} ${outcome}`]] : []));
+  failures.sort((a, b) => b[0] - a[0]);
+  const items = failures.slice(0, 50).map(([place, text]) => element("li", {}, element("code", {}, commits[place].short), ` ${text}`));
+  document.getElementById("gaps").replaceChildren(...(items.length ? [
+    element("details", { className: "failures", open: items.length <= 5 },
+      element("summary", {}, `Failures in this view: ${failures.length}`), element("ul", {}, ...items)),
+  ] : []));
+}
+
+function listCases(tracks, withMachine) {
+  const rows = tracks.map((track) => {
+    const known = (outcome, i) => outcome !== null && commits[track.series.commits[i]].onBranch;
+    return { track, outcome: track.outcomes.findLast(known) ?? track.outcomes.at(-1) };
+  });
+  const rank = ({ outcome }) => ["failed", "measured", "skipped", "unmeasured"].indexOf(kindOf(outcome));
+  document.getElementById("cases").replaceChildren(table(
+    ["Case", "#Latest", "#Throughput", ...(withMachine ? ["Machine"] : [])],
+    rows.sort((a, b) => rank(a) - rank(b)).map(({ track, outcome }) => [
+      [historyLink(track)], valueCell(track, outcome), rateCell(track, outcome), ...(withMachine ? [[track.series.label]] : []),
+    ]),
+  ));
+}

@@ -1,0 +1,89 @@
+"""Measures earlier commits, spread over the branch, until the time is up. It resumes by itself."""
+
+import argparse
+import itertools
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Container
+from pathlib import Path
+
+from . import git
+from .machine import describe_machine
+from .store import Store, load, points_of
+
+
+def next_commit(branch: list[str], done: Container[str]) -> str | None:
+    """The newest, the oldest, and then the middle of the widest gap. `branch` is oldest first."""
+    for end in (branch[-1], branch[0]):
+        if end not in done:
+            return end
+    places = [place for place, commit in enumerate(branch) if commit in done]
+    width, start = max(((b - a, a) for a, b in itertools.pairwise(places)), default=(1, 0))
+    return branch[start + width // 2] if width > 1 else None
+
+
+def finished_commits(store: Store, machine: str, pattern: str) -> set[str]:
+    """Those with an outcome, a failure included, for every default case that matches."""
+    wanted = {
+        name: {
+            point
+            for point, values in zip(
+                points_of(x["params"]), itertools.product(*x["params"]), strict=True
+            )
+            if re.search(pattern, f"{name}({', '.join(values)})")
+            and all(word in pattern for word in x.get("on_request", ()) if word in point)
+        }
+        for name, x in store.benchmarks.items()
+    }
+    finished = set()
+    for result in store.results:
+        if result.machine["machine"] == machine and result.conditions.get("BENCH_MODE") != "quick":
+            known = {
+                name: {x for x, outcome in zip(row.points, row.outcomes, strict=True) if outcome}
+                for name, row in result.rows.items()
+                if row.version == store.benchmarks.get(name, {}).get("version")
+            }
+            if any(wanted.values()) and all(
+                x <= known.get(name, set()) for name, x in wanted.items()
+            ):
+                finished.add(result.commit)
+    return finished
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.report.history", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="as asv's --bench")
+    parser.add_argument("--minutes", type=float, default=30)
+    args = parser.parse_args()
+    try:
+        re.compile(args.filter)
+    except re.error as error:
+        parser.error(f"the filter {args.filter!r} is no regular expression: {error}")
+    if not (branch := git.git("rev-list", "--first-parent", "--reverse", "HEAD").split()):
+        parser.error("this is no git repository with a commit")
+    results, machine = Path(".asv/results"), describe_machine()["machine"]
+    done = finished_commits(load(results), machine, args.filter)
+    deadline, longest, status = time.monotonic() + 60 * args.minutes, 0.0, 0
+    while (commit := next_commit(branch, done)) and (
+        start := time.monotonic()
+    ) + longest < deadline:
+        selection = ["--bench", args.filter] if args.filter else []
+        status |= subprocess.run(
+            [sys.executable, "-m", "asv", "run", f"{commit}^!", *selection]
+        ).returncode
+        done = finished_commits(load(results), machine, args.filter)
+        if commit not in done:
+            sys.exit(f"asv stored nothing for {commit[:8]}: see its message above.")
+        longest = max(longest, time.monotonic() - start)
+    left = sum(commit not in done for commit in branch)
+    print(
+        f"{len(branch) - left} of {len(branch)} commits are measured."
+        + " Run it again for more." * bool(left)
+    )
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+"""A device's measured limits, and from them the least time that a case could take."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+# The bandwidths are for working sets of this many bytes, twice that, and so on.
+SMALLEST_SET = 1 << 14
+# Probes are noisy too, so only a rate this far above the limit is suspect.
+SUSPECT = 1.5
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Rates a second, on the whole device."""
+
+    float32_flop: float
+    float64_flop: float
+    read: list[float]
+    write: list[float]
+
+    @classmethod
+    def best_of(cls, probes: Iterable[Mapping[str, Any]]) -> "Limits":
+        """Noise only lowers a probe, and no working set is slower than a larger one."""
+        probes = list(probes)
+
+        def bandwidths(key: str) -> list[float]:
+            best = [max(column) for column in zip(*(x[key] for x in probes), strict=False)]
+            return [max(best[place:]) for place in range(len(best))]
+
+        peaks = (max(x[f"float{bits}_flop"] for x in probes) for bits in (32, 64))
+        return cls(next(peaks), next(peaks), bandwidths("read"), bandwidths("write"))
+
+    def times(self, work: Mapping[str, Any], name: str) -> tuple[float, float]:
+        """For the arithmetic, and for the slower of reading and writing. `name` has the dtype."""
+        size = max(work["read"] + work["written"], SMALLEST_SET)
+        place = min(int(math.log2(size / SMALLEST_SET)), len(self.read) - 1)
+        peak = self.float64_flop if "float64" in name or "complex128" in name else self.float32_flop
+        memory = max(work["read"] / self.read[place], work["written"] / self.write[place])
+        return work["flop"] / peak, memory

@@ -1,0 +1,105 @@
+import functools
+import http.server
+import os
+import shutil
+import threading
+
+import pytest
+
+from .project import LIMITS, Project, times
+
+HOSTILE = '=1+1 <img src=x onerror="window.hacked=1"><script>window.hacked=1</script>'
+MACHINE = '=2 <img src=x onerror="window.hacked=1">'
+FAILURE = "failed: WrongAnswer: 3 of 8 <b>rows</b> are wrong"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    """Two machines; a gain, a regression and a failure on main; and a commit on another branch."""
+    project = Project(tmp_path_factory.mktemp("history"))
+    project.git("remote", "add", "origin", "git@github.com:example/kernelops.git")
+    project.hashes = [project.commit(x) for x in ("Begin", "Make it quick", "Nothing", HOSTILE)]
+    first, quick, same, last = project.hashes
+    project.store(first, times(8.0))
+    project.store(quick, times(1.0, gpu=5e-6))
+    project.store(same, times(1.01, gpu=5e-6))
+    project.store(last, times(2.0, gpu=5e-6, relu=(FAILURE, "skipped", None, 0.0001)))
+    project.git("checkout", "-q", "-b", "feature", same)
+    project.aside = project.commit("Try something")
+    project.git("checkout", "-q", "main")
+    project.store(project.aside, times(0.5))
+    project.store(first, times(3.0), machine=MACHINE)
+    project.record("limits", {"threads": 2}, LIMITS)
+    versions = {"kernelops": "0.1 (avx2)", "numpy": "2.4.6"}
+    project.record(
+        "peers",
+        {"commit": last, "uncommitted_changes": False, "versions": versions},
+        *(
+            {
+                "family": "matmul float32",
+                "case": name,
+                "seconds": 1e-3,
+                "ratio": ratio,
+                "fastest_peer": "numpy dot",
+            }
+            for name, ratio in [("won", 8.0), ("lost", 0.5)]
+        ),
+    )
+    settings = {"commit": last, "device": "cpu", "elements": 8, "adds": 1, "threads": 1}
+    project.record("pipeline", settings, [0, 1, 3, 7], [7, 8, 9, 10])
+    project.publish()
+    return project
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        assert not os.environ.get("KERNELOPS_REQUIRE_BROWSER"), "there is no Chromium on PATH"
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+class QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def visit(browser):
+    """visit(project, address) opens a page under a sub-path. A console error, a request to
+    anywhere else, or markup that has run fails the test."""
+    faults, servers, contexts = [], [], []
+
+    def visit(project, address, **options):
+        handler = functools.partial(QuietHandler, directory=project.path)
+        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=servers[-1].serve_forever, args=[0.02]).start()
+        base = f"http://127.0.0.1:{servers[-1].server_port}/.asv/html/"
+        contexts.append(browser.new_context(**options))
+        contexts[-1].route(
+            lambda url: not url.startswith(base),
+            lambda route: (faults.append(route.request.url), route.abort()),
+        )
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda x: faults.append(x.text) if x.type == "error" else None)
+        page.goto(base + address)
+        return page
+
+    yield visit
+    hacked = [page.evaluate("window.hacked") for context in contexts for page in context.pages]
+    for context in contexts:
+        context.close()
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+    assert (faults, any(hacked)) == ([], False)

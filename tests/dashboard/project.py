@@ -1,0 +1,119 @@
+"""A scratch repository with made-up results, in the format that asv and the plugin store."""
+
+import itertools
+import json
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.report import notes, records
+
+ROOT = Path(__file__).parents[2]
+PRODUCT, RELU = "matmul.Dense.track_time", "relu.Relu.track_time"
+SHAPES = [f"{m}x64x64 {layout}" for m in (1, 2, 4, 8, 16) for layout in ("NN", "NT")]
+LIMITS = {"device": "cpu", "float32_flop": 1e11, "float64_flop": 5e10}
+LIMITS |= {"read": [1e11] * 8 + [1e10] * 8, "write": [1e11] * 8 + [1e10] * 8}
+
+
+def benchmark(name, axes, work):
+    params = [[repr(value) for value in values] for values in axes.values()]
+    points = list(itertools.product(*axes.values()))
+    fields = {"name": name, "params": params, "param_names": list(axes), "version": "1"}
+    return fields | {
+        "unit": "seconds",
+        "type": "track",
+        "code": "",
+        "work": list(map(work, points)),
+    }
+
+
+def product_work(point):
+    flop = 2 * 64 * 64 * int(point[0].partition("x")[0])
+    return {"amount": flop, "unit": "FLOP", "flop": flop, "read": 100, "written": 100}
+
+
+BENCHMARKS = {
+    PRODUCT: benchmark(PRODUCT, {"shape": SHAPES, "device": ["cpu", "gpu"]}, product_work),
+    RELU: benchmark(
+        RELU,
+        {"shape": ["a", "b", "c", "d"], "device": ["cpu"]},
+        lambda _: {"amount": 1e6, "unit": "items", "flop": 1e6, "read": 1e7, "written": 1e7},
+    ),
+}
+
+
+class Project:
+    def __init__(self, path, benchmarks=BENCHMARKS):
+        self.path, self.benchmarks = path, benchmarks
+        self.results, self.html = path / ".asv/results", path / ".asv/html"
+        self.results.mkdir(parents=True)
+        (self.results / "benchmarks.json").write_text(json.dumps(benchmarks | {"version": 2}))
+        (path / "benchmarks").symlink_to(ROOT / "benchmarks")
+        configuration = json.loads((ROOT / "asv.conf.json").read_text())
+        configuration["env_dir"] = str(ROOT / ".asv/env")  # npm's files are kept beside it.
+        (path / "asv.conf.json").write_text(json.dumps(configuration))
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.check_output([*command, *arguments], cwd=self.path, text=True).strip()
+
+    def commit(self, subject):
+        self.git("commit", "-q", "--allow-empty", "-m", subject)
+        return self.git("rev-parse", "HEAD")
+
+    def store(self, commit, outcomes, machine="one", date=0):
+        """`outcomes` has a list for each benchmark, as `store.Outcome` has them."""
+        folder = self.results / machine.replace("/", "")
+        folder.mkdir(exist_ok=True)
+        fields = {"machine": machine, "cpu": "Some CPU", "num_cpu": "2", "python": "3.11"}
+        (folder / "machine.json").write_text(json.dumps(fields | {"version": 1}))
+        rows, said = {}, {}
+        for name, row in outcomes.items():
+            values = [
+                x if isinstance(x, float) else None if "failed" in str(x) else math.nan for x in row
+            ]
+            highs = [1.02 * x if isinstance(x, float) else None for x in row]
+            rows[name] = [values, self.benchmarks[name]["params"], "1", highs]
+            labels = (", ".join(x).replace("'", "") for x in itertools.product(*rows[name][1]))
+            cases = {x: y for x, y in zip(labels, row, strict=True) if isinstance(y, str)}
+            said[name] = {"cases": cases, "no_gpu": False}
+        stored = {"version": 2, "commit_hash": commit, "env_name": "env", "date": date}
+        stored |= {"params": fields, "python": "3.11", "requirements": {}, "results": rows}
+        stored["result_columns"] = ["result", "params", "version", "stats_q_75"]
+        stored["env_vars"] = {"BENCH_ISA": "avx2", "BENCH_THREADS": "2", "BENCH_MODE": "full"}
+        path = folder / f"{commit[:8]}-env.json"
+        path.write_text(json.dumps(stored))
+        tools = {"Compiler": "cc 12.2"}
+        records.append(notes.path_of(path), [records.header(tools=tools, benchmarks=said)])
+        return path
+
+    def record(self, kind, first, *lines, machine="one"):
+        records.append(self.results / machine / kind / "1.jsonl", [records.header(**first), *lines])
+
+    def run(self, *arguments, status=0, **environment):
+        process = subprocess.run(
+            [sys.executable, *arguments],
+            cwd=self.path,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+        )
+        assert process.returncode == status, process.stdout + process.stderr
+        return " ".join((process.stdout + process.stderr).split())
+
+    def publish(self):
+        before = self.snapshot()
+        output = self.run("-m", "asv", "publish")
+        assert self.snapshot() == before
+        return output
+
+    def snapshot(self):
+        return {path: path.read_bytes() for path in self.results.rglob("*") if path.is_file()}
+
+
+def times(scale=1.0, gpu="skipped", relu=(0.002, 0.004, 0.002, 0.004)):
+    products = [x for i in range(len(SHAPES)) for x in (scale * (i + 1) * 1e-6, gpu)]
+    return {PRODUCT: products, RELU: list(relu)}
