@@ -57,11 +57,11 @@ extern "C" double read_bytes(Vector* data, std::int64_t bytes, std::int64_t pass
 }
 
 extern "C" double write_bytes(Vector* data, std::int64_t bytes, std::int64_t passes) {
-  const Vector value = data[0];
+  const Vector value = data[0] + 1;  // Some processors write zeros faster.
   return sweep(data, bytes, passes, [=](int, Vector* at) { *at = value; });
 }
 
 extern "C" double stream_bytes(Vector* data, std::int64_t bytes, std::int64_t passes) {
-  const Vector value = data[0];
+  const Vector value = data[0] + 1;
   return sweep(data, bytes, passes, [=](int, Vector* at) { stream(at, value); });
 }

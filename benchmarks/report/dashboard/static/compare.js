@@ -62,10 +62,13 @@ function heatMap(rows) {
   const symbols = { failed: "x", skipped: "line-ew-open", unmeasured: "circle-open" };
   return draw("plot", [
     {
-      type: "heatmap", z: each((row) => row.speed && Math.log2(row.speed)), zmin: -reach, zmax: reach, xgap: 2, ygap: 2,
+      type: "heatmap", z: each((row) => row.speed && Math.log2(row.speed)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
       text: each((row) => `${plain(row.track.name)}<br>${row.speed?.toFixed(2)}×`), hoverinfo: "text", hoverongaps: false,
       colorscale: [[0, style("c1")], [0.5, style("line")], [1, style("c0")]],
-      colorbar: { thickness: 10, outlinewidth: 0, tickvals: [-reach, 0, reach], ticktext: [`${2 ** reach}× slower`, "same", `${2 ** reach}× faster`] },
+      colorbar: {
+        orientation: "h", y: -0.02, yanchor: "top", len: 0.7, thickness: 10, outlinewidth: 0,
+        tickvals: [-reach, 0, reach], ticktext: [`${2 ** reach}× slower`, "same", `${2 ** reach}× faster`],
+      },
     },
     ...Object.entries(symbols).map(([kind, symbol]) => {
       const mine = marks.filter(({ row }) => gap(row) === kind);
@@ -76,8 +79,8 @@ function heatMap(rows) {
       };
     }),
   ], {
-    xaxis: { title: "cases, in the order of the grid", showticklabels: false, showgrid: false },
-    yaxis: { autorange: "reversed", showgrid: false, tickvals: grid.map((_, y) => y), ticktext: grid.map((cells) => classOf(cells[0].track.benchmark)) },
+    xaxis: { visible: false },
+    yaxis: { autorange: "reversed", showgrid: false, tickfont: { size: 11 }, tickvals: grid.map((_, y) => y), ticktext: grid.map((cells) => classOf(cells[0].track.benchmark)) },
   });
 }
 

@@ -1,6 +1,6 @@
 import { commits, familyOf, geometricMean, historyLink, isMeasured, kindOf, rateCell, seriesOf, site, tracksOf, valueCell } from "./data.js";
 import { element, menu, onView, query, table } from "./page.js";
-import { colour, draw, plain, style } from "./plot.js";
+import { colour, draw, plain, style, symbol } from "./plot.js";
 
 const MOST_LINES = 8;
 const unique = (values) => [...new Set(values)];
@@ -39,8 +39,9 @@ onView(async (id) => {
     return menu(axis, `by.${axis}`, [["", "all"], ...same(values)], chosen);
   }));
 
-  const title = { time: "time (s)", memory: "peak memory (B)", throughput: rateUnits[0] }[metric];
-  await plot(tracks, shown, many, metric === "throughput", { title, type: scale });
+  const title = { time: "time", memory: "peak memory", throughput: rateUnits[0] }[metric];
+  const ticksuffix = { time: "s", memory: "B" }[metric];
+  await plot(tracks, shown, many, metric === "throughput", { title, ticksuffix, type: scale });
   document.getElementById("legend").textContent = !tracks.length ? "No case matches."
     : many ? "Thin lines are cases; a thick one is their geometric mean. Filter down to eight cases to see each with its spread."
     : "A point is the best sample, and its whisker reaches the upper quartile. Open points are commits of other branches.";
@@ -53,7 +54,7 @@ function plot(tracks, shown, many, asRate, yaxis) {
   const positions = new Map(places.map((place, x) => [place, x]));
   const describe = (place) => plain(`${commits[place].short} ${commits[place].date} ${commits[place].subject}`);
   const convert = (track, value) => (isMeasured(value) ? (asRate ? track.rate / value : value) : null);
-  const value = yaxis.title.includes("(") ? `%{y:.3s}${yaxis.title.at(-2)}` : `%{y:.4r} ${yaxis.title}`;
+  const value = asRate ? `%{y:.3r} ${yaxis.title}` : `%{y:.3s}${yaxis.ticksuffix}`;
   const where = (track) => (shown.length > 1 ? ` on ${track.series.label}` : "");
 
   /** One trace for the branch, and one for other commits. `at(i)` gives [value, whisker's end]. */
@@ -67,7 +68,8 @@ function plot(tracks, shown, many, asRate, yaxis) {
       name: plain(name), legendgroup: name, showlegend: onBranch,
       x: points.map((p) => p.x), y: points.map((p) => p.y), text: points.map((p) => describe(p.place)),
       mode: !onBranch ? "markers" : dense ? "lines" : "lines+markers",
-      line: { color: colour(index), width }, marker: { color: colour(index), size: 7, symbol: `${["circle", "square", "diamond", "triangle-up"][index % 4]}${onBranch ? "" : "-open"}` },
+      line: { color: colour(index), width },
+      marker: { color: colour(index), size: 7, symbol: symbol(index) + (onBranch ? "" : "-open") },
       error_y: { array: reach(1), arrayminus: reach(-1), thickness: dense ? 0.4 : 1.2, width: 0, color: colour(index) },
       hovertemplate: `${value}<br>%{text}<extra></extra>`,
     };
@@ -93,8 +95,8 @@ function plot(tracks, shown, many, asRate, yaxis) {
         line: { color: colour(index), width: 0.7 }, opacity: 0.25, hoverinfo: "skip", showlegend: false,
       };
       // A mean over whichever cases a commit happens to have would move when no case does.
-      const counts = series.commits.map((_, i) => members.filter((track) => isMeasured(track.outcomes[i])).length);
-      const usual = members.filter((track) => counts.filter((count, i) => count && isMeasured(track.outcomes[i])).length * 2 > counts.filter(Boolean).length);
+      const commitCount = series.commits.filter((_, i) => members.some((track) => isMeasured(track.outcomes[i]))).length;
+      const usual = members.filter((track) => 2 * track.outcomes.filter(isMeasured).length > commitCount);
       const basis = usual.length ? usual : members;
       const mean = (i) => {
         const values = basis.map((track) => convert(track, track.outcomes[i]));

@@ -20,7 +20,7 @@ onView(async (id) => {
     hovertemplate: "%{y:.3s}s",
   })), {
     barmode: "stack", bargap: 0.1,
-    xaxis: { title: "rounds, sorted by their sum", showgrid: false }, yaxis: { title: "time (s)", tickformat: "~s" },
+    xaxis: { title: "rounds, sorted by their sum", showgrid: false }, yaxis: { title: "time", tickformat: "~s", ticksuffix: "s" },
   });
   const columns = [...times, rounds.map((stamps) => stamps[3] - stamps[0])];
   document.getElementById("stages").replaceChildren(table(

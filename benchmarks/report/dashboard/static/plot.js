@@ -2,6 +2,7 @@
 
 export const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 export const colour = (index) => style(`c${index % 8}`);
+export const symbol = (index) => ["circle", "square", "diamond", "triangle-up"][index % 4];
 
 /** Plotly reads its labels as markup. */
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");

@@ -1,6 +1,6 @@
 import { seriesOf } from "./data.js";
 import { menu, onView, query } from "./page.js";
-import { colour, draw, plain, style } from "./plot.js";
+import { colour, draw, plain, style, symbol } from "./plot.js";
 
 const SMALLEST_SET = 2 ** 14;
 
@@ -23,7 +23,7 @@ onView(async (id) => {
       text: mine.map((x) => `${plain(x.track)}<br>${Math.round(100 * x.share)}% of the limit${x.suspect ? ": suspect" : ""}`),
       marker: {
         color: colour(index), opacity: 0.8, size: mine.map((x) => (x.suspect ? 14 : 7)),
-        symbol: mine.map((x) => (x.suspect ? "x" : ["circle", "square", "diamond", "triangle-up"][index % 4])),
+        symbol: mine.map((x) => (x.suspect ? "x" : symbol(index))),
       },
     };
   });
@@ -48,7 +48,7 @@ onView(async (id) => {
     roof("limit: write", sizes, limits.write.map((x) => x / 1e9), "dash", "hv"),
     ...dots(bytes, (x) => Math.max(x.read, x.written) / x.seconds / 1e9),
   ], {
-    legend, xaxis: { title: "working set (B)", type: "log", dtick: 1, tickformat: "~s" },
-    yaxis: { title: "GB/s, the larger of read and written", type: "log", dtick: 1 },
+    legend, xaxis: { title: "working set", type: "log", dtick: 1, tickformat: "~s", ticksuffix: "B" },
+    yaxis: { title: "GB/s, read or written", type: "log", dtick: 1 },
   });
 });
