@@ -114,10 +114,14 @@ def save_derived_graphs(
     """Write each graph of a benchmark under another name, with each commit's values converted."""
     copies = []
     for graph in graphs.get_graph_group(name):
-        copies.append(Graph(derived, graph.params))
-        for revision, values, _ in graph.get_data():
-            if isinstance(values, list):
-                copies[-1].add_data_point(revision, convert(values))
-        copies[-1].save(html_dir)
+        data = [
+            (x, convert(y), [None] * len(y)) for x, y, _ in graph.get_data() if isinstance(y, list)
+        ]
+        if data:
+            copy = Graph(derived, graph.params)
+            # asv would average the data again at each use, which is slow for a long history.
+            copy.n_series, copy.scalar_series, copy.get_data = graph.n_series, False, data.copy
+            copy.save(html_dir)
+            copies.append(copy)
     if copies:
         make_summary_graph(copies).save(html_dir)

@@ -110,5 +110,7 @@ def _explain(value: float | None, point: Point, said: list[dict[str, Any]]) -> O
         return SKIPPED if kind == SKIPPED else f"{FAILED}: no message was stored"
     if said[-1]["no_gpu"] and "gpu" in point:
         return SKIPPED
-    reasons = (run["cases"].get(", ".join(point), "") for run in reversed(said))
-    return next((reason for reason in reasons if reason.startswith(kind)), None)
+    for run in reversed(said):
+        if run["cases"] and (reason := run["cases"].get(", ".join(point), "")).startswith(kind):
+            return str(reason)
+    return None

@@ -1,5 +1,6 @@
 """`asv publish`: asv's pages from the sound results, and ours around them."""
 
+import gc
 import importlib.util
 import shutil
 import tempfile
@@ -17,6 +18,7 @@ def publish(run: Callable[..., Any], conf: Any, args: Any) -> None:
     results, html = Path(conf.results_dir), Path(args.html_dir or conf.html_dir)
     if results.resolve().is_relative_to(html.resolve()):
         raise asv_internals.UserError(f"Publishing empties {html}, which holds the results.")
+    gc.disable()  # A long history is millions of lists, which it would search for cycles in vain.
     conf.branches = git.existing_branches(conf.branches)
     store, commits = load(results), git.all_commits(conf.branches)
     if args.range:
