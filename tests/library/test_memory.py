@@ -76,10 +76,18 @@ def test_calls_keep_no_reference(native_isa, name):
     assert counts[-1] == counts[0]  # The first turn fills NumPy's caches, which hold the dtype.
 
 
-PEAK_PROGRAM = """
+SCRATCH = """
     import re, numpy as np, kernelops as ko
     def status(field):
         return 1024 * int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
+    def measure(call):
+        ko.release_memory()
+        open("/proc/self/clear_refs", "w").write("5")
+        before = status("VmRSS")
+        size = call().nbytes
+        return size, status("VmHWM") - before - size
+"""
+REDUCTIONS = """
     rng = np.random.default_rng(0)
     for rows, width, segments, dtype, order in [
         (60_000, 400, 50, "f", "C"), (60_000, 400, 30_000, "f", "C"), (60_000, 400, 50, "f", "F"),
@@ -93,17 +101,32 @@ PEAK_PROGRAM = """
             lambda: ko.sparse_segment_sum(data, each, ordered),
             lambda: ko.sparse_segment_mean_grad(data, ids, each, segments),
         ]:
-            ko.release_memory()
-            open("/proc/self/clear_refs", "w").write("5")
-            before = status("VmRSS")
-            size = call().nbytes
-            scratch = status("VmHWM") - before - size
+            size, scratch = measure(call)
             assert scratch <= 48 * rows + max(32 << 20, 3 * size), (rows, width, segments, scratch)
+"""
+
+
+PRODUCTS_AND_INVERSES = """
+    ko.set_num_threads(2)
+    for m, k, n in [(20, 40_000, 500), (1500, 1500, 1500), (30, 200, 60_000), (9, 2_000_000, 9)]:
+        for first, second in ["CC", "CF", "FC", "FF"]:
+            a, b = np.ones((m, k), "f", first), np.ones((k, n), "f", second)
+            scratch = measure(lambda: ko.matmul(a, b))[1]
+            assert scratch <= 2 * (8 << 20), (m, k, n, first, second, scratch)
+    for count in (1, 8):
+        a = np.tile(np.eye(1500, dtype="f"), (count, 1, 1))
+        scratch = measure(lambda: ko.matrix_inverse(a))[1]
+        # Each thread also packs as a product does, and huge pages round up.
+        assert scratch <= min(count, 2) * a[0].nbytes + 2 * (4 << 20), (count, scratch)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds freed memory")
-@pytest.mark.parametrize("isa", ["", "numpy"], ids=["best", "numpy"])
-def test_scratch_memory_is_bounded(isa):
-    output_of(PEAK_PROGRAM, KERNELOPS_ISA=isa)
+@pytest.mark.parametrize(
+    ("program", "chosen"),
+    [(REDUCTIONS, ""), (REDUCTIONS, "numpy"), (PRODUCTS_AND_INVERSES, "")],
+    ids=["reductions", "reductions on numpy", "products and inverses"],
+)
+def test_scratch_memory_is_bounded(program, chosen):
+    output_of(SCRATCH + program, KERNELOPS_ISA=chosen, KERNELOPS_BLAS="0")

@@ -173,8 +173,8 @@ class Scatter {
     const T empty = p_.fill;
     if (!Op::kRounds) {
       for_each_result(out, totals, count, [&](Index i, const A* row, auto total) {
-        return (row[0] == A(Op::kIdentity)) & (counts[i] == 0) ? splat<decltype(total)>(empty)
-                                                               : total;
+        const bool unseen = (row[0] == A(Op::kIdentity)) & (counts[i] == 0);
+        return unseen ? splat<decltype(total)>(empty) : total;
       });
     } else if (counts) {
       const Reduction reduction = p_.reduction;
