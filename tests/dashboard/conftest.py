@@ -56,8 +56,9 @@ def history(tmp_path_factory):
     return project
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """No longer than a module: Playwright keeps an asyncio loop running in this thread."""
     from playwright.sync_api import sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")

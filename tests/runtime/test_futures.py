@@ -18,8 +18,10 @@ def test_wait_and_as_completed_beside_standard_futures(cpu, hold):
         ours[0].result(0.01)
     threading.Timer(0.02, release).start()
     assert standard.wait([*ours, theirs], return_when=standard.FIRST_EXCEPTION).done == set(ours)
-    threading.Timer(0.02, theirs.set_result, [0]).start()
-    assert list(standard.as_completed([theirs, *ours]))[-1] is theirs
+    completed = standard.as_completed([theirs, *ours])
+    assert {next(completed), next(completed)} == set(ours)
+    theirs.set_result(0)
+    assert list(completed) == [theirs]
 
 
 def test_done_callbacks_run_once_even_after_one_that_raises(cpu, hold, caplog):

@@ -2,10 +2,11 @@
 
 import inspect
 import itertools
-import pkgutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
@@ -58,10 +59,10 @@ class Grid:
         if not self._rests():
             self._device = open_device(point["device"])
         self._case = self.case(*values)
-        try:
-            self._operation = pkgutil.resolve_name(f"kernelops.{self._case.operation}")
-        except AttributeError:
-            raise NotImplementedError(f"this commit has no {self._case.operation}") from None
+        module, _, name = f"kernelops.{self._case.operation}".rpartition(".")
+        if not (find_spec(module) and hasattr(import_module(module), name)):
+            raise NotImplementedError(f"this commit has no {self._case.operation}")
+        self._operation = getattr(import_module(module), name)
         kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
 
     setup.pretty_source = ""  # type: ignore[attr-defined]
