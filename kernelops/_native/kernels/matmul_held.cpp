@@ -69,7 +69,7 @@ void multiply_held(const Block<T>& p) {
   constexpr int D = tuning::kHeldRows, N = tuning::kHeldVectors;
   using V = Vec<T>;
   constexpr Index kStep = D / Parts, kTile = N * kLanes<T>;
-  const Index deep = even_step(p.k, tuning::kChain / Parts, kStep), width = p.n * Parts;
+  const Index deep = even_step(p.k, tuning::kChain / 2, kStep), width = p.n * Parts;
   const Index across = even_step(width, tuning::kSumsBytes / (p.m * kSize<T>), kTile);
   const T a_sign = p.a.conjugate ? -1 : 1, b_sign = p.b.conjugate ? -1 : 1;
   Held<T> h;

@@ -52,8 +52,8 @@ constexpr int tile_vectors(Index rows) {
 }
 // The width of the best tile.
 constexpr int kPanelVectors = kManyRegisters ? 4 : 2;
-// The most products that are added one after the other.
-constexpr Index kChain = 256;
+// The most products that are added one after the other: about as in BLAS's kernel of this width.
+constexpr Index kChain = kVectorBytes > 16 ? 256 : 128;
 // Factors this small are not cut into pieces.
 constexpr Index kSmallBytes = 32 << 10;
 // Where a is transposed: its rows that are packed at a time, and the size of a piece of b.
@@ -66,8 +66,7 @@ constexpr Index kSumsBytes = 20 << 10;
 // Rows of a tile of dot products, which has four columns.
 constexpr int kDotRows = kManyRegisters ? 6 : 3;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
-constexpr Index kLongDotBytes = (kVectorBytes > 16 ? 2 : 1) * kChain * kVectorBytes,
-                kDotBytes = 4 << 10;
+constexpr Index kLongDotBytes = 2 * kChain * kVectorBytes, kDotBytes = 4 << 10;
 // The fewest cycles of work that are worth a task.
 constexpr Index kTaskCycles = 5000;
 // A thread gets further tasks, up to a limit, while each is this many times that.
