@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from . import git
+from .grid import points_of
 from .rates import is_measured
-from .table import labels
 
 
 def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
@@ -17,7 +17,7 @@ def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
         return [f"no case ran on {commit[:8]}"]
     stored, gaps = json.loads(files[-1].read_text())["results"], []
     for name, benchmark in benchmarks.items():
-        points = labels(benchmark)
+        points = points_of(benchmark["params"])
         values = (stored.get(name) or [None])[0] or [None] * len(points)
         for point, value in zip(points, values, strict=True):
             if (

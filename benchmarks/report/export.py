@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from . import git
+from .grid import points_of
 from .rates import RATE_UNITS, rate
-from .store import Store, kind_of, load, points_of
+from .store import Store, kind_of, load
 
 COLUMNS = ["commit", "date", "subject", "machine", "isa", "blas", "cores", "mode", "benchmark"]
 COLUMNS += ["version", "case", "outcome", "message", "value", "unit", "upper_quartile"]

@@ -10,8 +10,9 @@ from collections.abc import Container
 from pathlib import Path
 
 from . import git
+from .grid import points_of
 from .machine import describe_machine
-from .store import Store, load, points_of
+from .store import Store, load
 
 
 def next_commit(branch: list[str], done: Container[str]) -> str | None:

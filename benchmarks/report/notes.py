@@ -8,8 +8,8 @@ from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .grid import points_of
 from .rates import is_measured
-from .table import labels
 
 SKIPPED, FAILED = "skipped", "failed"
 
@@ -28,7 +28,9 @@ def of_benchmark(
     _, *sections = re.split(r"^For parameters: (.*)$", stderr, flags=re.MULTILINE)
     outputs = {x.replace("'", ""): y for x, y in zip(sections[::2], sections[1::2], strict=True)}
     cases = {}
-    for index, (point, value) in enumerate(zip(labels(benchmark), values, strict=True)):
+    for index, (point, value) in enumerate(
+        zip(points_of(benchmark["params"]), values, strict=True)
+    ):
         if (selected is None or index in selected) and not is_measured(value):
             name = ", ".join(point)
             cases[name] = SKIPPED if value else f"{FAILED}: {_message(outputs.get(name, stderr))}"

@@ -13,8 +13,9 @@ from typing import Any
 from . import asv_internals, git, notes, records
 from . import throughput as throughput  # asv finds a publisher by its base class
 from .dashboard.publish import publish
+from .grid import points_of
 from .machine import cupy_requirements, describe_machine, usable_cores
-from .table import labels, timing_table
+from .table import timing_table
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 # A probe is noisy, so the best of a few runs counts.
@@ -46,7 +47,7 @@ def select_cases(
         if "absent" not in benchmark:
             continue
         unasked = {x for x in benchmark["on_request"] if not any(x in p for p in patterns)}
-        points = labels(benchmark)
+        points = points_of(benchmark["params"])
         wanted = [index for index in selection[name] if unasked.isdisjoint(points[index])]
         selection[name] = [index for index in wanted if index not in benchmark["absent"]] or wanted
         if not selection[name]:

@@ -1,18 +1,16 @@
 """Reads a folder of results. It writes nothing, and says what it had to leave out."""
 
-import functools
-import itertools
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from . import notes, records
+from .grid import Point, points_of
 from .notes import FAILED, SKIPPED
 
 # A measurement; "skipped"; "failed: " and a message; or None where nothing was measured.
 Outcome: TypeAlias = float | str | None
-Point: TypeAlias = tuple[str, ...]
 
 
 class Row(NamedTuple):
@@ -50,10 +48,6 @@ def kind_of(outcome: Outcome) -> str:
     return "unmeasured" if outcome is None else "measured"
 
 
-def points_of(params: list[list[str]]) -> tuple[Point, ...]:
-    return _points(tuple(map(tuple, params)))
-
-
 def load(folder: Path) -> Store:
     store = Store()
     for path in sorted(folder.glob("*/*.json")):
@@ -74,11 +68,6 @@ def load(folder: Path) -> Store:
             "`asv run --bench just-discover` writes it again."
         )
     return store
-
-
-@functools.cache
-def _points(params: tuple[tuple[str, ...], ...]) -> tuple[Point, ...]:
-    return tuple(itertools.product(*([value.strip("'") for value in axis] for axis in params)))
 
 
 def _load_result(path: Path, problems: list[str]) -> Result:

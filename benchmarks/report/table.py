@@ -5,14 +5,8 @@ import statistics
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+from .grid import points_of
 from .rates import format_rate, format_time, is_measured
-
-
-def labels(benchmark: Mapping[str, Any]) -> list[list[str]]:
-    """The values of each case's axes, without the quotes that asv stores."""
-    return [
-        [value.strip("'") for value in point] for point in itertools.product(*benchmark["params"])
-    ]
 
 
 def align(rows: Sequence[Sequence[str]], left: int) -> str:
@@ -35,7 +29,9 @@ def timing_table(
 ) -> tuple[str, str]:
     """Return a summary for the benchmark's own line, and the table below it."""
     rows, failed, skipped = [], 0, len(benchmark["absent"])
-    for index, (point, value) in enumerate(zip(labels(benchmark), values, strict=True)):
+    for index, (point, value) in enumerate(
+        zip(points_of(benchmark["params"]), values, strict=True)
+    ):
         if index not in selected:
             continue
         if value is None:

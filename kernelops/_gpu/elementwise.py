@@ -7,7 +7,14 @@ import numpy as np
 
 from .._types import Array, Shape
 from .launch import c_type, launch
-from .memory import FLOAT32, FLOAT64, clean, deliver, readable, result_for, working_dtype
+from .memory import (
+    clean,
+    deliver,
+    part_dtype,
+    readable,
+    result_for,
+    working_dtype,
+)
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
@@ -42,7 +49,6 @@ def _map(operator: str, a: Any, b: Any, shape: Shape, dtype: np.dtype[Any], out:
     first = clean(a, working)
     second = first if b is a else clean(b, working)
     parts = 1 + (working.kind == "c")
-    real = working if parts == 1 else FLOAT32 if working.itemsize == 8 else FLOAT64
-    name, packs = f"map<{operator}, {c_type(real)}>", -(-result.nbytes // 16)
+    name, packs = f"map<{operator}, {c_type(part_dtype(working))}>", -(-result.nbytes // 16)
     launch(name, packs, first, second, result, parts * result.size, parts * second.size)
     return deliver(result, dtype, out)

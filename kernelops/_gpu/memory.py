@@ -22,6 +22,11 @@ def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return UINT64 if dtype == UINT64 else INT64
 
 
+def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype of one part of a complex number. Any other stays as it is."""
+    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
+
+
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Any:
     if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 62:
         raise too_large(shape, dtype)

@@ -8,7 +8,16 @@ import numpy as np
 from .._types import MEAN, PROD, SQRT_N, SUM, Array, Reduction, Target
 from .ids import COUNTING, as_ids
 from .launch import launch
-from .memory import FLOAT32, FLOAT64, clean, deliver, readable, result_for, working_dtype, zeroed
+from .memory import (
+    FLOAT64,
+    clean,
+    deliver,
+    part_dtype,
+    readable,
+    result_for,
+    working_dtype,
+    zeroed,
+)
 from .segment_methods import Problem, reduce_grouped, reduce_scattered
 from .segment_methods import reduce_sorted as reduce_in_order
 
@@ -52,11 +61,10 @@ def _reduce_in_any_order(p: Problem, target: Target) -> Array:
 def _problem(
     reduction: Reduction, data: Any, rows: Array | None, keys: Array, target: Target
 ) -> Problem:
-    working = item = working_dtype(data.dtype)
+    working = working_dtype(data.dtype)
+    item = part_dtype(working)  # The parts are columns of their own, except in a product.
     if working.kind == "c" and reduction == PROD:
         working = item = np.dtype("complex128")
-    elif working.kind == "c":  # The parts are columns of their own.
-        item = FLOAT32 if working.itemsize == 8 else FLOAT64
     averages_integers = working.kind in "iu" and reduction in (MEAN, SQRT_N)
     result = result_for(
         target.out, target.shape, FLOAT64 if averages_integers else working, data, rows, keys

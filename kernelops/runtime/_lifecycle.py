@@ -29,16 +29,13 @@ class Lifecycle:
         self._owner, self._forked = owner, False
         _open[self] = close
 
-    def check_process(self) -> None:
-        if self._forked:
-            raise RuntimeError(
-                f"this {self._owner} belongs to the process before the fork; make a new one"
-            )
-
     def check(self) -> None:
         """While `close` drains, callbacks and operations may still add work."""
         if not self.is_open:
-            self.check_process()
+            if self._forked:
+                raise RuntimeError(
+                    f"this {self._owner} belongs to the process before the fork; make a new one"
+                )
             if self.is_stopped or not context.in_runtime:
                 raise self.closed_error()
 

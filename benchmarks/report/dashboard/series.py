@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..git import Commit
-from ..store import Outcome, Point, Result, Store, kind_of, points_of
+from ..grid import Point, points_of
+from ..store import Outcome, Result, Store, kind_of
 
 
 @dataclass

@@ -13,9 +13,10 @@ from urllib.parse import urlencode
 import jinja2
 
 from .. import git, records
+from ..grid import points_of
 from ..limits import SUSPECT
 from ..rates import RATE_UNITS, format_rate, format_time, rate
-from ..store import Store, points_of
+from ..store import Store
 from . import peer_runs, summary
 from .series import Series, Track
 
