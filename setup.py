@@ -1,5 +1,6 @@
 """Builds the extension. The package's metadata is in setup.cfg."""
 
+import hashlib
 import os
 import shlex
 import subprocess
@@ -13,7 +14,7 @@ from typing import Any
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CCompilerError, ExecError, PlatformError
+from setuptools.errors import CCompilerError, CompileError, ExecError, PlatformError
 
 NATIVE = Path("kernelops/_native")
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
@@ -29,13 +30,17 @@ if sysconfig.get_platform().endswith("x86_64") and not os.environ.get("KERNELOPS
 # Copies of each loop for a stride of 1 only slow the build.
 GCC_FLAG = "-fno-version-loops-for-strides"
 EXTRA_FLAGS = os.environ.get("KERNELOPS_CXXFLAGS", "").split()
+# Objects are named by all that went into them, so builds of any commit can share this folder.
+OBJECTS = Path(os.environ.get("KERNELOPS_OBJECTS") or "build/objects")
+KEPT_OBJECTS = 2000
 
 
 class BuildPerIsa(build_ext):  # type: ignore[misc]
     def build_extensions(self) -> None:
         if os.environ.get("KERNELOPS_REQUIRE_NATIVE") == "1" or self.has_compiler():
-            command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
-            if "Free Software" in subprocess.getoutput(shlex.join([*command, "--version"])):
+            self.command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
+            self.version = subprocess.getoutput(shlex.join([*self.command, "--version"]))
+            if "Free Software" in self.version:
                 FLAGS.append(GCC_FLAG)
             super().build_extensions()
         else:
@@ -56,30 +61,33 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         shared = [path for path in extension.sources if Path(path).parent.name != "kernels"]
         jobs = [(path, "baseline") for path in shared]
         jobs += [(path, isa) for isa in ISAS for path in extension.sources if path not in shared]
+        OBJECTS.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(lambda job: self.compile_once(*job), jobs))
+        target = Path(self.get_ext_fullpath(extension.name))
+        target.unlink(missing_ok=True)  # Or the linker would go by the objects' dates.
         self.compiler.link_shared_object(
-            objects,
-            self.get_ext_fullpath(extension.name),
-            extra_postargs=["-pthread", *EXTRA_FLAGS],
-            target_lang="c++",
+            objects, str(target), extra_postargs=["-pthread", *EXTRA_FLAGS], target_lang="c++"
         )
+        for unused in sorted(OBJECTS.glob("*.o"), key=os.path.getmtime)[:-KEPT_OBJECTS]:
+            unused.unlink(missing_ok=True)
 
     def compile_once(self, source: str, isa: str) -> str:
-        """Compile one source for one ISA, unless its object is newer than all that it includes."""
-        folder = str(Path(self.build_temp, isa))
-        target = Path(self.compiler.object_filenames([source], output_dir=folder)[0])
-        flags = [*FLAGS, *ISAS[isa], f"-DKERNELOPS_ISA={isa}", "-MMD", *EXTRA_FLAGS]
-        flags += ["-isystem", numpy.get_include()]
-        command, stamp = repr([self.compiler.compiler_so, flags]), target.with_suffix(".command")
-        if not self.force and target.exists() and stamp.exists() and stamp.read_text() == command:
-            inputs = map(Path, target.with_suffix(".d").read_text().replace("\\\n", "").split()[1:])
-            if all(
-                path.exists() and path.stat().st_mtime < target.stat().st_mtime for path in inputs
-            ):
-                return str(target)
-        self.compiler.compile([source], folder, include_dirs=[str(NATIVE)], extra_postargs=flags)
-        stamp.write_text(command)
+        """Compile one source for one ISA, unless the same text has been compiled the same way."""
+        command = [*self.command, *FLAGS, *ISAS[isa], f"-DKERNELOPS_ISA={isa}", *EXTRA_FLAGS]
+        paths = [f"-I{folder}" for folder in (NATIVE, *self.compiler.include_dirs)]
+        paths += ["-isystem", numpy.get_include(), source]
+        text = subprocess.run([*command, *paths, "-E"], stdout=subprocess.PIPE).stdout
+        target = (
+            OBJECTS
+            / f"{hashlib.sha256(repr([self.version, command, text]).encode()).hexdigest()}.o"
+        )
+        if self.force or not target.exists():
+            partial = target.with_suffix(f".{os.getpid()}.partial")
+            if subprocess.run([*command, *paths, "-c", "-o", partial]).returncode:
+                raise CompileError(f"{source} does not compile for {isa}")
+            partial.replace(target)
+        target.touch()
         return str(target)
 
 
