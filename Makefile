@@ -1,5 +1,8 @@
 # make bench      measure the checked-out commit and build the dashboard   (FILTER=regex)
 # make history    measure earlier commits too                              (MINUTES=30 FILTER=regex)
+# make compare    hold the working tree against main                       (FILTER=regex BASE=main)
+# make profile    profile one case on two commits, with native frames      (FILTER=regex BASE COMMIT)
+# make calibrate  measure how often `asv continuous` is right              (TRIALS=names)
 # make export     write all results as one table                           (FILE=name.csv or .json)
 # make test       run the tests
 # make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
@@ -9,12 +12,17 @@
 # make lint, make sanitize, make test-wide: see docs/architecture.md
 PYTHON ?= python3
 MINUTES ?= 30
+SHARE ?= 1/1
+BASE ?= main
+COMMIT ?= WORKTREE
 FILE ?= .asv/results.csv
 BIN := .venv/bin
 WORKERS := -n auto --maxprocesses 8
+# A pattern may hold a $, which make would expand.
+override FILTER := $(value FILTER)
 export FILTER
 
-.PHONY: bench history export test peers study pipeline gpu-check lint sanitize test-wide extension
+.PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint sanitize test-wide extension
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed.
@@ -28,7 +36,16 @@ bench: .venv/bench.txt
 	$(call then_publish,$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"))
 
 history: .venv/bench.txt
-	$(call then_publish,$(BIN)/python -m benchmarks.report.history --minutes $(MINUTES) "$$FILTER")
+	$(call then_publish,$(BIN)/python -m benchmarks.report.history --minutes $(MINUTES) --share $(SHARE) "$$FILTER")
+
+compare: .venv/bench.txt
+	$(BIN)/asv continuous "$(BASE)" WORKTREE $(if $(value FILTER),--bench "$$FILTER") $(ARGS)
+
+profile: .venv/bench.txt
+	$(BIN)/python -m benchmarks.profiling "$(BASE)" "$(COMMIT)" "$$FILTER"
+
+calibrate: .venv/bench.txt
+	$(BIN)/python -m benchmarks.calibration $(TRIALS)
 
 export: .venv/bench.txt
 	$(BIN)/python -m benchmarks.report.export "$(FILE)"
@@ -61,7 +78,7 @@ extension: .venv/test.txt
 # Builds the package into build/$(1) with the flags $(2), and runs the kernels' tests on it.
 define test_variant
 	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
-	$(BIN)/python setup.py -q build --build-lib build/$(1) --build-temp build/$(1)-objects
+	$(BIN)/python setup.py -q build --build-lib build/$(1)
 	$(3) $(BIN)/python -P -m pytest -q $(WORKERS) -o pythonpath=build/$(1) --import-mode=append \
 	-m "not emulated and not gpu" tests/library --ignore tests/library/test_installation.py $(4)
 endef

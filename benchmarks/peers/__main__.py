@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..probes.measure import measure_cpu
-from ..report import git, records
+from ..report import git, guard, records
 from ..report.limits import Limits
 from ..report.machine import describe_machine, usable_cores
 from ..report.rates import format_time
@@ -49,6 +49,7 @@ def main() -> int:
     path = records.new_path(args.results / machine, "peers")
     rows = []
     with ExitStack() as stack:
+        stack.enter_context(guard.exclusive(args.results.absolute()))
         try:
             workers = [stack.enter_context(closing(Worker(x))) for x in ("kernelops", *args.peers)]
         except ImportError as error:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import suite
+from ..report.selection import is_asked_for
 from ..suite import matmul, matrix_inverse
 from ..suite.harness import Case, KernelBenchmark
 
@@ -28,7 +29,8 @@ def select(pattern: str) -> list[NamedCase]:
     return [
         named
         for named in all_cases()
-        if re.search(pattern, named.name) and all(word in pattern for word in named.on_request)
+        if re.search(pattern, named.name)
+        and is_asked_for(named.name.split(), named.on_request, [pattern])
     ]
 
 

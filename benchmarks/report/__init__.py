@@ -1,1 +1,1 @@
-"""The asv plugin. It runs beside asv, and imports neither kernelops nor NumPy."""
+"""Stores, reads and shows results. It runs beside asv, and imports neither kernelops nor NumPy."""

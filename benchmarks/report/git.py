@@ -1,8 +1,12 @@
 """Questions to the repository in the working directory."""
 
+import os
 import re
+import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -15,16 +19,56 @@ class Commit(NamedTuple):
     on_branch: bool
 
 
-def git(*arguments: str) -> str:
+def git(*arguments: str, **variables: str) -> str:
     """Return what git prints, or nothing if it fails."""
     process = subprocess.run(
-        ["git", *arguments], capture_output=True, encoding="utf-8", errors="replace"
+        ["git", *arguments],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env=os.environ | variables,
     )
     return process.stdout.strip() if process.returncode == 0 else ""
 
 
 def commit_of(name: str) -> str:
     return git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+
+
+def find_commit(name: str) -> str:
+    """A CI clone may have a branch only as origin's, or not yet have fetched it."""
+    if commit := commit_of(name) or commit_of(f"origin/{name}"):
+        return commit
+    if not git("check-ref-format", "--normalize", f"refs/heads/{name}"):
+        return ""
+    depth = ["--depth=1"] * is_shallow()
+    branch = f"refs/heads/{name}:refs/remotes/origin/{name}"
+    git("fetch", "--quiet", *depth, "origin", branch, GIT_TERMINAL_PROMPT="0")
+    return commit_of(f"origin/{name}")
+
+
+def is_shallow() -> bool:
+    return git("rev-parse", "--is-shallow-repository") == "true"
+
+
+def snapshot() -> str:
+    """The working tree as a commit on no branch. The same files give the same commit."""
+    identity = {"NAME": "kernelops", "EMAIL": "kernelops@invalid", "DATE": "2000-01-01T00:00Z"}
+    fixed = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in identity.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        index = {"GIT_INDEX_FILE": f"{folder}/index"}
+        git("read-tree", "HEAD", **index)
+        git("add", "--all", **index)
+        tree = git("write-tree", **index)
+    return git("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree, **fixed)
+
+
+def export(repository: str, commit: str, folder: Path) -> None:
+    """Replace the folder with a commit's files."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    archive = subprocess.check_output(["git", "-C", repository, "archive", commit])
+    subprocess.run(["tar", "-xmf", "-", "-C", folder], input=archive, check=True)
 
 
 def has_uncommitted_changes() -> bool:

@@ -25,16 +25,16 @@ def rate(work: Mapping[str, Any], seconds: float) -> float:
 
 
 def format_rate(work: Mapping[str, Any], seconds: float) -> str:
-    return f"{_digits(rate(work, seconds))} {RATE_UNITS[work['unit']]}"
+    return f"{digits(rate(work, seconds))} {RATE_UNITS[work['unit']]}"
 
 
 def format_time(seconds: float) -> str:
     for unit, scale in (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3)):
         if seconds < 999.5 * scale:
-            return f"{_digits(seconds / scale)} {unit}"
-    return f"{_digits(seconds)} s"
+            return f"{digits(seconds / scale)} {unit}"
+    return f"{digits(seconds)} s"
 
 
-def _digits(value: float) -> str:
+def digits(value: float) -> str:
     """Three significant digits, with no exponent."""
     return f"{value:.{max(2 - math.floor(math.log10(value * 1.0005)), 0)}f}" if value else "0"

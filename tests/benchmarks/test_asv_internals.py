@@ -36,8 +36,9 @@ class Toy(KernelBenchmark):
 class Project:
     def __init__(self, path):
         self.path = path
-        for part in ("benchmarks/report", "benchmarks/suite/harness"):
+        for part in ("benchmarks/report", "benchmarks/gate", "benchmarks/suite/harness"):
             shutil.copytree(ROOT / part, path / part)
+        shutil.copy(ROOT / "benchmarks/plugin.py", path / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         configuration["env_dir"] = str(ROOT / ".asv/env")  # npm's files are kept beside it.
         (path / "asv.conf.json").write_text(json.dumps(configuration))
@@ -144,7 +145,3 @@ def test_a_wrong_answer_fails_the_run_with_its_message(project):
     assert f"{NAME}(usual, cpu) has no result" in project.gaps()
     project.commit()
     assert project.gaps() == [f"no case ran on {project.head[:8]}"]
-
-
-def test_a_commit_is_not_compared_with_itself(project):
-    assert "same commit" in project.asv("continuous", "main", "HEAD")

@@ -73,7 +73,10 @@ class Series:
             given.get("blas"),
             "threads" in given and f"{given['threads']} threads",
         ]
-        words += [f"Python {self.machine.get('python')}", given.get("mode") == "quick" and "quick"]
+        words += [
+            f"Python {self.machine.get('python')}",
+            given.get("mode") != "full" and given.get("mode"),
+        ]
         return f"{self.machine['machine']} ({', '.join(x for x in words if x)})"
 
     @cached_property
@@ -89,7 +92,7 @@ class Series:
 
 
 def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
-    """Full runs come before quick ones, and then the series with the newest commit."""
+    """Full runs come first and quick ones last; within a mode, the newest commit leads."""
     order = {commit: place for place, commit in enumerate(commits)}
     groups: dict[str, list[Result]] = defaultdict(list)
     for result in sorted(store.results, key=lambda x: order.get(x.commit, -1)):
@@ -107,7 +110,10 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
             f"The grid or the version of {name} has changed. Results of cases that it no longer "
             "has are kept and exported, but not plotted."
         )
-    found.sort(key=lambda x: (x.conditions.get("mode") == "quick", -order[x.commits[-1].hash]))
+    ranks = {"paired": 1, "quick": 2}
+    found.sort(
+        key=lambda x: (ranks.get(x.conditions.get("mode", ""), 0), -order[x.commits[-1].hash])
+    )
     return found
 
 

@@ -3,7 +3,8 @@
 import inspect
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .case import Inputs, seeded
-from .config import benchmark_config, timed_loop
+from .config import Loop, benchmark_config, timed_loop
 from .devices import may_exist, open_device
 from .journal import Journal
 
@@ -63,6 +64,8 @@ class Grid:
         if not (find_spec(module) and hasattr(import_module(module), name)):
             raise NotImplementedError(f"this commit has no {self._case.operation}")
         self._operation = getattr(import_module(module), name)
+        if lacking := _unknown_options(self._operation, self._case.options):
+            raise NotImplementedError(f"this commit's {name} has no {', '.join(lacking)}")
         kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
 
     setup.pretty_source = ""  # type: ignore[attr-defined]
@@ -76,7 +79,17 @@ class Grid:
     def _load(self, inputs: Inputs) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """Return the inputs on the host, and on the device."""
         host = seeded(inputs)
-        return host, tuple(self._device.put(x) if isinstance(x, np.ndarray) else x for x in host)
+        return host, self._put(host)
+
+    def _put(self, host: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(self._device.put(x) if isinstance(x, np.ndarray) else x for x in host)
+
+
+def _unknown_options(operation: Callable[..., Any], options: Iterable[str]) -> list[str]:
+    known = inspect.signature(operation).parameters if options else {}
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in known.values()):
+        return []
+    return [name for name in options if name not in known]
 
 
 class TimedGrid(Grid):
@@ -90,6 +103,14 @@ class TimedGrid(Grid):
             work = [asdict(cls().case(*point.values()).work) for point in cls.points()]
             rounds = benchmark_config().rounds
             cls._declare("track_time", cls._run_round, unit="seconds", rounds=rounds, work=work)
+
+    def shared_inputs(self, *values: Any) -> tuple[Any, ...]:
+        """What two builds that are compared can share. It needs neither `setup` nor kernelops."""
+        return ()
+
+    def open_loop(self, inputs: tuple[Any, ...], check: bool) -> AbstractContextManager[Loop]:
+        """After `setup`: the case as a loop, for a comparison that takes its own samples."""
+        raise TypeError("a subclass gives this")
 
     def _measure(self, journal: Journal) -> dict[str, Any]:
         raise TypeError("a subclass gives this")
@@ -115,6 +136,23 @@ class TimedGrid(Grid):
 
 class KernelBenchmark(TimedGrid):
     """Tracks the time of each case's call, by the rules of `benchmark_config`."""
+
+    def shared_inputs(self, *values: Any) -> tuple[Any, ...]:
+        return seeded(self.case(*values).inputs)
+
+    @contextmanager
+    def open_loop(self, inputs: tuple[Any, ...], check: bool) -> Iterator[Loop]:
+        case, arguments = self._case, self._put(inputs)
+        if check:
+            self._check(inputs, arguments)
+        yield timed_loop(self._operation, arguments, case.options, self._device.synchronize)
+        if check:
+            # New values in the same arrays expose a kernel that works only at its first call.
+            others = seeded(case.harder or case.inputs, seed=1)
+            for argument, other in zip(arguments, self._put(others), strict=True):
+                if hasattr(argument, "shape"):
+                    argument[...] = other
+            self._check(others, arguments)
 
     def _measure(self, journal: Journal) -> dict[str, Any]:
         config, case = benchmark_config(), self._case

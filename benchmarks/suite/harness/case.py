@@ -39,8 +39,8 @@ class Case:
     threads: int | None = None
 
 
-def seeded(inputs: Inputs) -> tuple[Any, ...]:
-    return inputs(np.random.default_rng(0))
+def seeded(inputs: Inputs, seed: int = 0) -> tuple[Any, ...]:
+    return inputs(np.random.default_rng(seed))
 
 
 def dimensions(label: str) -> tuple[int, ...]:

@@ -2,14 +2,15 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from .benchmark import TimedGrid
 from .case import Work
-from .config import benchmark_config
+from .config import Loop, benchmark_config
 from .journal import Journal
 
 
@@ -54,12 +55,23 @@ def run_producers(producer: Producer, threads: int, count: int) -> float:
 class ProgramBenchmark(TimedGrid):
     """Tracks a sample's time over the units of all threads. Each sample is checked."""
 
-    def _measure(self, journal: Journal) -> dict[str, Any]:
-        config, program = benchmark_config(), self._case
+    @contextmanager
+    def open_loop(self, inputs: tuple[Any, ...], check: bool) -> Iterator[Loop]:
+        program: Program = self._case
         with self._operation(self._device_name, **program.options) as device:
             producer, threads = program.producer(device), program.producers
-            estimate = run_producers(producer, threads, program.least) / program.least
-            count = max(round(config.sample_seconds / estimate), program.least)
-            seconds = run_producers(producer, threads, count)
+
+            def loop(number: int) -> float:
+                count = max(round(number / threads), program.least)
+                return run_producers(producer, threads, count) * number / (threads * count)
+
+            yield loop
+
+    def _measure(self, journal: Journal) -> dict[str, Any]:
+        config, threads, least = benchmark_config(), self._case.producers, self._case.least
+        with self.open_loop((), check=True) as loop:
+            estimate = loop(threads * least) / least
+            number = threads * max(round(config.sample_seconds / estimate), least)
+            seconds = loop(number)
         journal.slow |= journal.rounds == 0 and estimate > config.slow_seconds
-        return {"samples": [seconds / (threads * count)], "number": threads * count}
+        return {"samples": [seconds / number], "number": number}

@@ -1,0 +1,1 @@
+"""Measures the gate itself, on scratch commits with known faults."""

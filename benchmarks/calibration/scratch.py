@@ -1,0 +1,90 @@
+"""A clone of this repository's HEAD in another folder, where commits are made and compared."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..report import git, guard
+
+ROOT = Path(__file__).parents[2]
+# One core is taken, and then free, for 0.2 to 3 seconds at a time.
+BUSY = """
+import random, time
+while True:
+    end = time.monotonic() + random.uniform(0.2, 3)
+    while time.monotonic() < end:
+        pass
+    time.sleep(random.uniform(0.2, 3))
+"""
+
+
+class Scratch:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        git.export(str(ROOT), "HEAD", folder)
+        self._git("init", "-q", "-b", "main")
+        self.start = self._commit("Start")
+
+    def share_builds(self) -> None:
+        """Use this checkout's compiled objects and environment, which saves minutes."""
+        for part in ("build/objects", ".asv/env"):
+            (ROOT / part).mkdir(parents=True, exist_ok=True)
+            (self.folder / part).parent.mkdir(exist_ok=True)
+            (self.folder / part).symlink_to(ROOT / part)
+
+    def commit_with(self, path: str, text: str) -> str:
+        """A child of the start, with the text added to the end of one file."""
+        self._git("checkout", "-q", "--detach", self.start)
+        shutil.copy(Path(__file__).with_name("faults.py"), self.folder / "kernelops/_faults.py")
+        with (self.folder / path).open("a") as file:
+            file.write(f"\n{text}\n")
+        return self._commit(text)
+
+    def plant(self, operation: str, fault: str, *arguments: float) -> str:
+        call = f"_faults.{fault}({', '.join([operation, *map(str, arguments)])})"
+        return self.commit_with(
+            "kernelops/__init__.py", f"from . import _faults; {operation} = {call}"
+        )
+
+    def compare(self, base: str, head: str, *options: str, log: Path) -> dict[str, Any]:
+        """Run `asv continuous` as a user would, and return its JSON."""
+        result = self.folder / ".asv/comparison.json"
+        result.unlink(missing_ok=True)
+        command = [sys.executable, "-m", "asv", "continuous", base, head, *options]
+        with log.open("w") as output, _started(command, cwd=self.folder, stdout=output) as process:
+            status = process.wait()
+        if not result.exists() or (report := json.loads(result.read_text()))["errors"]:
+            sys.exit(f"The comparison could not be made:\n{log.read_text()[-3000:]}")
+        shutil.copy(result, log.with_suffix(".json"))
+        return dict(report, exit_code=status)
+
+    def _commit(self, subject: str) -> str:
+        self._git("add", "--all")
+        self._git("commit", "-q", "--no-gpg-sign", "--no-verify", "-m", subject)
+        return self._git("rev-parse", "HEAD")
+
+    def _git(self, *arguments: str) -> str:
+        identity = ["-c", "user.name=calibration", "-c", "user.email=calibration@invalid"]
+        variables = {x: y for x, y in os.environ.items() if not x.startswith("GIT_")}
+        command = ["git", *identity, *arguments]
+        return subprocess.check_output(command, cwd=self.folder, env=variables, text=True).strip()
+
+
+def busy_process() -> contextlib.AbstractContextManager[Any]:
+    return _started([sys.executable, "-c", BUSY])
+
+
+@contextlib.contextmanager
+def _started(command: list[str], **options: Any) -> Iterator[Any]:
+    with subprocess.Popen(command, process_group=0, **options) as process:
+        guard.watch(process.pid)
+        try:
+            yield process
+        finally:
+            process.kill()

@@ -1,0 +1,1 @@
+"""Compares two builds: `asv continuous`, `asv find`, and the tools around them."""

@@ -1,0 +1,80 @@
+"""From the ratios of duels to a verdict. An observation is the logarithm of one duel's ratio."""
+
+import functools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SLOWER, FASTER, UNCHANGED, UNDECIDED = "slower", "faster", "unchanged", "undecided"
+
+CONFIDENCE = 0.9
+# The chance that identical code is called slower or faster anywhere in a whole comparison.
+FALSE_ALARM = 0.05
+# The evidence is tested after each duel. Tests so alike count as about this many.
+LOOKS = 5
+LEAST_TO_CLEAR, LEAST_TO_ACCUSE = 3, 6
+TRIMMED = 0.2
+# Added to the spread, so that a few lucky duels cannot claim to be exact.
+LEAST_SPREAD = 0.01
+
+
+class Estimate(NamedTuple):
+    ratio: float
+    low: float
+    high: float
+
+
+def estimate(logs: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
+    """The trimmed mean, with Tukey and McLaughlin's interval: one spoilt duel moves neither."""
+    ordered, cut = sorted(logs), int(TRIMMED * len(logs))
+    kept = ordered[cut : len(logs) - cut]
+    centre = statistics.fmean(kept)
+    if len(kept) < 2:
+        return Estimate(math.exp(centre), 0, math.inf)
+    winsorized = kept + [kept[0], kept[-1]] * cut
+    mean = statistics.fmean(winsorized)
+    squares = sum((x - mean) ** 2 for x in winsorized) + LEAST_SPREAD**2
+    freedom = len(kept) - 1
+    half = student(confidence, freedom) * math.sqrt(squares / (len(kept) * freedom))
+    return Estimate(*(math.exp(min(centre + x, 700)) for x in (0, -half, half)))
+
+
+def strict_confidence(questions: int) -> float:
+    """What an accusation needs, where that many cases and groups are judged."""
+    return 1 - FALSE_ALARM / (LOOKS * questions)
+
+
+def judge(logs: Sequence[float], factor: float, strict: float) -> str:
+    """Slower: the ratio is above `factor`, and above 1 with confidence `strict`."""
+    if len(logs) < LEAST_TO_CLEAR:
+        return UNDECIDED
+    ratio, low, high = estimate(logs)
+    if 1 / factor <= ratio <= factor:
+        # A ratio just under the factor never has its interval inside, however quiet the machine.
+        is_precise = len(logs) >= 2 * LEAST_TO_ACCUSE and high / low <= factor**0.5
+        return UNCHANGED if (1 / factor <= low and high <= factor) or is_precise else UNDECIDED
+    if len(logs) < LEAST_TO_ACCUSE:
+        return UNDECIDED
+    sure = estimate(logs, strict)
+    return SLOWER if sure.low > 1 else FASTER if sure.high < 1 else UNDECIDED
+
+
+@functools.cache
+def student(confidence: float, freedom: int) -> float:
+    """The t between whose two signs Student's distribution has that share."""
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _share(angle, freedom) < confidence else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
+def _share(angle: float, freedom: int) -> float:
+    """The finite series of Student's distribution, in the angle atan(t / sqrt(freedom))."""
+    odd = freedom % 2
+    term, total = math.cos(angle) ** odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total

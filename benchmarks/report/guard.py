@@ -1,0 +1,71 @@
+"""One measuring command at a time in a checkout, and no process that outlives it.
+
+Run as a script, this is the watcher. It reads the ids of process groups from the command, and ends
+those groups once the command has gone, however it went. It holds the lock until then.
+"""
+
+import contextlib
+import fcntl
+import os
+import select
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+_to_watcher: list[int] = []
+
+
+@contextlib.contextmanager
+def exclusive(results_dir: Path) -> Iterator[None]:
+    results_dir.parent.mkdir(parents=True, exist_ok=True)
+    with results_dir.with_name("lock").open("a+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            print(f"Waiting for another run in this checkout (process {lock.read()}).", flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
+        command = [sys.executable, "-IS", __file__]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[lock.fileno()], start_new_session=True
+        ) as watcher:
+            assert watcher.stdin
+            _to_watcher.append(watcher.stdin.fileno())
+            try:
+                yield
+            finally:
+                _to_watcher.pop()
+
+
+def watch(group: int) -> None:
+    for pipe in _to_watcher:
+        os.write(pipe, group.to_bytes(8))
+
+
+def signal_group(group: int, number: int) -> bool:
+    try:
+        os.killpg(group, number)
+    except OSError:
+        return False
+    return True
+
+
+def _watch_until_closed() -> None:
+    groups: set[int] = set()
+    while True:
+        # A group that has ended is forgotten before the system can give its id to another.
+        groups = {group for group in groups if signal_group(group, 0)}
+        if select.select([0], [], [], 1)[0]:
+            if not (message := os.read(0, 8)):
+                break
+            groups.add(int.from_bytes(message))
+    for group in groups:
+        signal_group(group, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    _watch_until_closed()

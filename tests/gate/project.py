@@ -1,0 +1,126 @@
+"""A scratch repository with a toy kernelops, for the real asv and the real plugin."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+LIBRARY = """
+import os, time
+import numpy as np
+COST = 1.0
+def set_num_threads(n): pass
+def relu(x): return np.maximum(x, 0)
+def add(a, b): return a + b
+"""
+# Reports COST as its time, so that a verdict owes nothing to the machine.
+EXACT = """
+import os, time
+import kernelops
+
+def track_cost(size):
+    if marks := os.environ.get("MARKS"):
+        with open(marks, "a") as file:
+            print(os.getpid(), file=file)
+        if len(open(marks).readlines()) > int(os.environ.get("HANG_AFTER", 10**6)):
+            time.sleep(600)
+    return kernelops.COST * size
+
+track_cost.params, track_cost.param_names, track_cost.unit = [1, 2], ["size"], "seconds"
+track_cost.version = "1"
+"""
+TIMED = """
+from .harness import Case, KernelBenchmark, Work, checks, uniform
+
+class Toy(KernelBenchmark):
+    version, params, param_names = "1", (["relu", "add"], ["cpu"]), ("operation", "device")
+
+    def case(self, operation, device):
+        def inputs(rng):
+            return tuple(uniform(rng, (100,)) for _ in range(1 + (operation == "add")))
+
+        def check(result, *x):
+            checks.equal(result, sum(x) if operation == "add" else x[0].clip(0))
+
+        return Case(operation, inputs, check, Work(100, "items", 0, 0, 0))
+"""
+BUILD = "python -m zipfile -c {build_cache_dir}/toy.whl kernelops"
+
+
+class Project:
+    def __init__(self, path):
+        self.path, self.variables = path, {"HOME": str(path.parent)}
+
+    @classmethod
+    def create(cls, path):
+        self, suite = cls(path), path / "suite"
+        suite.mkdir(parents=True)
+        (suite / "harness").symlink_to(ROOT / "benchmarks/suite/harness")
+        (path / "benchmarks").symlink_to(ROOT / "benchmarks")
+        (path / "kernelops").mkdir()
+        configuration = json.loads((ROOT / "asv.conf.json").read_text())
+        configuration["build_command"] = ["python -m compileall -q kernelops", BUILD]
+        configuration["benchmark_dir"] = "suite"
+        files = {"suite/__init__.py": "", "suite/exact.py": EXACT, "suite/timed.py": TIMED}
+        files |= {"asv.conf.json": json.dumps(configuration), ".gitignore": ".asv\n__pycache__"}
+        for name, text in (files | {"kernelops/__init__.py": LIBRARY}).items():
+            (path / name).write_text(text)
+        self.git("init", "-q", "-b", "main")
+        self.commit("")
+        self.git("checkout", "-q", "-b", "feature")
+        return self
+
+    def git(self, *arguments):
+        command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.check_output([*command, *arguments], cwd=self.path, text=True).strip()
+
+    def edit(self, line):
+        with (self.path / "kernelops/__init__.py").open("a") as file:
+            file.write(f"{line}\n")
+
+    def commit(self, line):
+        self.edit(line)
+        self.git("add", "--all")
+        self.git("commit", "-q", "-m", line or "Start")
+        return self.git("rev-parse", "HEAD")
+
+    def start(self, *arguments, **environment):
+        return subprocess.Popen(
+            [sys.executable, "-m", "asv", *arguments],
+            cwd=self.path,
+            env={**os.environ, **self.variables, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def asv(self, *arguments, status=0, **environment):
+        with self.start(*arguments, **environment) as process:
+            output = process.communicate(timeout=120)[0]
+        assert process.returncode == status, output
+        return output
+
+    def gate(self, bench, *arguments, commits=("main", "HEAD"), **options):
+        return self.asv("continuous", *commits, "--python=same", "-b", bench, *arguments, **options)
+
+    @property
+    def report(self):
+        return json.loads((self.path / ".asv/comparison.json").read_text())
+
+    @property
+    def verdicts(self):
+        return {case["label"]: case["verdict"] for case in self.report["cases"]}
+
+    def stored(self):
+        return {x: x.read_bytes() for x in self.path.glob(".asv/results/**/*.json*")}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

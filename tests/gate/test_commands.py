@@ -1,0 +1,142 @@
+"""`asv continuous` and `asv find`, as typed."""
+
+import re
+import shlex
+
+import pytest
+
+from benchmarks.profiling import own_shares
+from benchmarks.report.history import share_of
+from benchmarks.report.store import load
+
+from .project import Project
+
+
+def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
+    culprit = project.commit("COST = 1.5")
+    project.commit("syntax error")
+    project.git("revert", "--no-edit", "HEAD")
+    output = project.gate("exact", status=1)
+    assert re.search(r"slower +track_cost\(2\) +1.50 +1.4\d to 1.5\d +2.00 s +3.00 s", output)
+    assert output.endswith("Slower: 2 cases.\n")
+    assert (
+        r"| slower | track\_cost(2) | 1.50 |" in (project.path / ".asv/comparison.md").read_text()
+    )
+    results = load(project.path / ".asv/results").results
+    assert sorted(x.rows["exact.track_cost"].outcomes for x in results) == [[1, 2], [1.5, 3]]
+
+    search = shlex.split(re.search(r"asv (find .*)", output)[1])
+    output = project.asv(*search, "--python=same")
+    assert f"Greatest regression found: {culprit[:8]} COST = 1.5" in output
+    assert "cannot be measured" in output
+
+
+def test_find_accuses_nobody_where_nothing_changed(project):
+    project.commit("# nothing")
+    assert "No regression" in project.asv("find", "main..HEAD", "exact", "--python=same", status=1)
+
+
+@pytest.mark.parametrize(
+    ("cost", "options", "verdict"),
+    [(0.5, [], "faster"), (1.5, ["--factor", "2"], "unchanged"), (1.5, ["--quick"], "undecided")],
+)
+def test_what_passes(project, cost, options, verdict):
+    project.commit(f"COST = {cost}")
+    project.gate("cost.1", *options)
+    assert project.verdicts == {"track_cost(1)": verdict}
+    assert bool(project.stored()) == ("--quick" not in options)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("def relu(x): return x", "WrongAnswer"),
+        (
+            "def relu(x, seen=[]): seen += [] if seen else [x.clip(0)]; return seen[0]",
+            "WrongAnswer",
+        ),
+        ("def relu(x): os.abort()", "the process died (Aborted)"),
+        ("def relu(x): time.sleep(600)", "no answer in 3"),
+    ],
+    ids=["wrong", "works once", "crashes", "hangs"],
+)
+def test_a_failure_comes_with_its_text_and_the_table(project, fault, message):
+    project.commit(fault)
+    output = project.gate("Toy", "-a", "timeout=3", status=2, BENCH_BUDGET="0")
+    assert message in output
+    assert re.search(r"failed +Toy\(relu, cpu\) .* failed", output)
+    assert re.search(r"Toy\(add, cpu\) +\d.* G items/s", output)
+    stored = [x.rows["timed.Toy.track_time"] for x in load(project.path / ".asv/results").results]
+    assert sum(message in str(row.outcomes[0]) for row in stored) == 1
+
+
+def test_a_case_that_goes_fails_and_one_that_comes_is_new(project):
+    project.commit("del relu")
+    assert "1 newly skipped" in project.gate("relu", status=2)
+    project.gate("relu", commits=("HEAD", "main"))
+    assert project.verdicts == {"Toy(relu, cpu)": "new"}
+    assert project.report["cases"][0]["after"]["throughput"] > 0
+    assert "no case ran" in project.gate("relu", commits=("HEAD", "HEAD"), status=2)
+
+
+def test_a_failed_build_comes_with_its_text_and_the_table(project):
+    project.commit("syntax error")
+    output = project.gate("exact", status=2)
+    assert "HEAD did not build:\nSyntaxError" in output
+    assert "exact: 2 failed" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["main", "HEAD", "-b", "nothing"], "No case matches nothing"),
+        (["main", "HEAD", "-b", "("], "no regular expression"),
+        (["main", "HEAD", "--factor", "0.1"], "--factor must be at least 1"),
+        (["mian", "HEAD"], "There is no commit 'mian'"),
+    ],
+)
+def test_a_mistake_is_not_taken_for_a_regression(project, arguments, message):
+    assert message in project.asv("continuous", *arguments, "--python=same", status=2)
+    assert message in (project.path / ".asv/comparison.md").read_text()
+
+
+def test_the_same_commit_and_uncommitted_edits_are_pointed_out(project):
+    project.edit("COST = 2")
+    output = " ".join(project.gate("cost.1").split())
+    assert "are the same commit" in output
+    assert "uncommitted changes" in output
+
+
+def test_the_working_tree_is_compared_and_leaves_no_trace(project):
+    (project.path / "kernelops/untracked.py").write_text("COST = 2")
+    project.edit("from .untracked import COST")
+    before = project.git("status", "--porcelain"), project.git("log", "--all")
+    assert "make profile" in project.gate("cost.1", commits=("main", "WORKTREE"), status=1)
+    assert (project.git("status", "--porcelain"), project.git("log", "--all")) == before
+    assert not project.stored()
+
+
+def test_a_shallow_detached_clone_without_main(project, tmp_path):
+    project.commit("COST = 2")
+    project.git("clone", "-q", "--depth=1", project.path.as_uri(), str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone")
+    clone.git("checkout", "-q", "--detach")
+    clone.git("branch", "-q", "-D", "feature")
+    clone.gate("cost.1", status=1)
+    assert "git fetch --unshallow" in clone.gate("cost.1", commits=["HEAD"], status=2)
+    clone.asv("publish")
+    assert len(list(clone.path.glob(".asv/html/graphs/**/branch-*/**/exact.track_cost.json"))) == 2
+
+
+def test_runners_share_a_backfill_without_overlap():
+    branch = [f"{7919 * x:040x}" for x in range(50)]
+    assert sorted(x for i in (1, 2, 3) for x in share_of(branch, f"{i}/3")) == branch
+    with pytest.raises(ValueError, match="like 2/4"):
+        share_of(branch, "0/3")
+
+
+def test_a_profile_counts_the_timed_calls_alone():
+    calls = "main (repeat.py:1);profiled_calls (repeat.py:2)"
+    stacks = f"main (repeat.py:1);uniform (case.py:5) 50\n{calls};relu (x.py:7) 1\n"
+    stacks += f"{calls};kernelops::avx2::map<float, pair<int, int> > (_kernels.so) 3\n"
+    assert own_shares(stacks) == {"relu (x.py)": 0.25, "avx2::map (_kernels.so)": 0.75}

@@ -1,0 +1,76 @@
+"""Kills, and two runs at once."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from .project import ROOT, wait_until
+
+GATE = ("continuous", "main", "HEAD", "--python=same", "-b", "cost.1")
+
+
+def processes_in(marks):
+    return marks.read_text().split() if marks.exists() else []
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def interrupt(project, arguments, marks, number, after):
+    with project.start(*arguments, MARKS=str(marks), HANG_AFTER=str(after)) as process:
+        wait_until(lambda: len(processes_in(marks)) > after)
+        process.send_signal(number)
+        output = process.communicate(timeout=60)[0]
+    wait_until(lambda: not any(map(is_running, processes_in(marks))))
+    marks.unlink()
+    return process.returncode, output
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_comparison_leaves_no_process_and_resumes(project, tmp_path, number):
+    marks = tmp_path / "marks"
+    project.gate("cost.2")
+    project.commit("COST = 2")
+    stored = project.stored()
+    status, output = interrupt(project, GATE, marks, number, after=8)
+    assert project.stored() == stored
+    if number == signal.SIGINT:
+        assert status == 130
+        assert "undecided  track_cost(1)" in output
+    assert "left 4 duels" in project.asv(*GATE, status=1, MARKS=str(marks))
+    assert len(processes_in(marks)) == 2 * (len(project.report["cases"][0]["ratios"]) - 4)
+    assert not list(project.path.glob(".asv/progress/*"))
+
+
+def test_a_run_leaves_no_process_and_resumes(project, tmp_path):
+    marks = tmp_path / "marks"
+    run = ("run", "--python=same", "--set-commit-hash", "HEAD", "-b", "exact")
+    project.variables["ASV_PYTHONPATH"] = str(project.path)
+    interrupt(project, run, marks, signal.SIGKILL, after=1)
+    assert "left 1 samples" in project.asv(*run, MARKS=str(marks))
+    assert len(processes_in(marks)) == 1
+
+
+def test_a_second_run_waits_for_the_first(project, tmp_path):
+    marks = tmp_path / "marks"
+    with project.start(*GATE, MARKS=str(marks), HANG_AFTER="0") as first:
+        wait_until(lambda: processes_in(marks))
+        with project.start(*GATE) as second:
+            said = second.stdout.readline()
+            first.kill()
+            second.communicate(timeout=60)
+    assert f"Waiting for another run in this checkout (process {first.pid})" in said
+    assert second.returncode == 0
+
+
+def test_a_write_that_fails_half_way_keeps_the_stored_file(tmp_path):
+    (stored := tmp_path / "result.json").write_text("earlier")
+    program = "from asv import util; from benchmarks import plugin; plugin.setup(); "
+    program += f"util.write_json({str(stored)!r}, [1, object()])"
+    process = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True)
+    assert b"not JSON serializable" in process.stderr
+    assert stored.read_text() == "earlier"

@@ -1,0 +1,116 @@
+"""The whole procedure on seeded, made-up duels, where the truth is known."""
+
+import math
+import random
+from collections import Counter
+from contextlib import nullcontext
+
+import pytest
+from scipy import stats
+
+from benchmarks.gate import evidence
+from benchmarks.gate.comparison import MOST_ROUNDS, Comparison, Rules
+from benchmarks.gate.trials import Trial
+
+FAMILIES, SIZE = 5, 20
+
+
+def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, factor=1.1, budget=100):
+    """One duel in ten is spoilt, and each round shifts all its cases by up to `shared`."""
+    rng = random.Random(seed)
+    benchmarks = [
+        {"name": f"f{x}.Grid.track_time", "params": [list(map(str, range(SIZE)))]}
+        for x in range(FAMILIES)
+    ]
+
+    def new_referee():
+        shift = rng.gauss(0, shared)
+
+        def duel(trial):
+            error = shift + rng.gauss(0, noise * (6 if rng.random() < 0.1 else 1))
+            before = [rng.choice([1, 1.8])] * 5
+            after = [x * ratio(trial) * math.exp(error) for x in before]
+            after[0] *= 1 + stall * (trial.family == "f0")
+            sides = [{"kind": "done", "message": "", "values": x} for x in (before, after)]
+            return {"sides": sides, "seconds": 0.1}
+
+        return nullcontext(duel)
+
+    trials = [Trial(x, index) for x in benchmarks for index in range(SIZE)]
+    comparison = Comparison(trials, Rules(factor, budget))
+    comparison.run(new_referee, lambda message: None)
+    return comparison
+
+
+def in_first_family(ratio):
+    return lambda trial: ratio if trial.family == "f0" else 1
+
+
+def verdicts(judged):
+    return Counter(x.verdict for x in judged)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 7, 30, 59])
+@pytest.mark.parametrize("confidence", [0.9, 0.99999])
+def test_students_quantile(confidence, freedom):
+    expected = stats.t.ppf((1 + confidence) / 2, freedom)
+    assert evidence.student(confidence, freedom) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("size", [3, 6, 20])
+def test_the_interval_covers_the_truth_as_often_as_it_says(size):
+    rng = random.Random(size)
+    found = [evidence.estimate([rng.gauss(0, 0.1) for _ in range(size)]) for _ in range(2000)]
+    assert 0.85 < sum(x.low <= 1 <= x.high for x in found) / len(found) < 0.95
+
+
+def test_identical_code_is_not_accused():
+    runs = [compare(seed) for seed in range(20)]
+    found = verdicts(x for run in runs for x in run.trials + run.groups)
+    assert found["slower"] + found["faster"] == 0
+    assert found["undecided"] < 0.01 * found.total()
+
+
+def test_a_wild_machine_is_undecided_and_still_accuses_nobody():
+    runs = [compare(seed, noise=0.4, shared=0.1) for seed in range(5)]
+    found = verdicts(x for run in runs for x in run.trials + run.groups)
+    assert found["slower"] + found["faster"] == 0
+    assert found["undecided"] > 0.5 * found.total()
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(1.2, "slower"), (0.5, "faster")])
+def test_a_change_is_found_where_it_is_and_nowhere_else(ratio, verdict):
+    runs = [compare(seed, in_first_family(ratio)) for seed in range(5)]
+    assert verdicts(x for run in runs for x in run.trials[:SIZE])[verdict] >= 0.98 * 5 * SIZE
+    assert not verdicts(x for run in runs for x in run.trials[SIZE:])[verdict]
+    accused = [x for run in runs for x in run.trials if x.verdict == verdict]
+    assert min(len(x.duels) for x in accused) >= evidence.LEAST_TO_ACCUSE
+
+
+def test_one_slower_case_does_not_accuse_its_group():
+    run = compare(0, lambda trial: 3 if (trial.family, trial.index) == ("f0", 0) else 1)
+    assert [x.verdict for x in run.trials[:2]] == ["slower", "unchanged"]
+    assert verdicts(run.groups) == {"unchanged": FAMILIES}
+
+
+def test_a_whole_group_that_is_slightly_slower_is_a_finding():
+    runs = [compare(seed, in_first_family(1.06), shared=0.003) for seed in range(10)]
+    assert verdicts(run.groups[0] for run in runs)["slower"] >= 9
+    assert not verdicts(x for run in runs for x in run.groups[1:])["slower"]
+
+
+def test_the_factor_sets_what_counts():
+    run = compare(0, in_first_family(1.2), factor=2)
+    assert set(verdicts(run.trials + run.groups)) == {"unchanged"}
+
+
+def test_a_stall_in_some_calls_is_found():
+    run = compare(0, stall=5)
+    assert {(x.verdict, x.in_some_calls) for x in run.trials[:SIZE]} == {("slower", True)}
+    assert run.trials[0].estimate.ratio == pytest.approx(2, rel=0.1)
+
+
+def test_the_budget_ends_the_doubt_and_quiet_cases_use_none():
+    assert 19 <= sum(x.seconds for x in compare(0, noise=0.4, budget=20).trials) <= 30
+    assert max(len(x.duels) for x in compare(0, noise=3, budget=1e6).trials) == MOST_ROUNDS
+    assert {len(x.duels) for x in compare(0, noise=0.001, shared=0).trials} == {3}
