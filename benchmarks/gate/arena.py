@@ -17,10 +17,13 @@ from ..report import asv_internals, git, guard, selection
 from ..report.asv_internals import UserError
 from ..report.measuring import measuring
 from .comparison import Referee
+from .evidence import LEAST_TO_CLEAR
 from .trials import Trial
 
 WORKING_TREE = "WORKTREE"
 ERROR_LINES = 20
+# For the turns of a duel. A case that is still in doubt gets more of them.
+FIRST_SECONDS, LATER_SECONDS = 0.07, 0.2
 
 
 class BuildError(Exception):
@@ -90,6 +93,7 @@ class Arena:
             "index": trial.index,
             "attributes": self._attributes,
             "timeout": timeout or self.conf.default_benchmark_timeout,
+            "seconds": FIRST_SECONDS if len(trial.duels) < LEAST_TO_CLEAR else LATER_SECONDS,
             "check": not (trial.samples(0) or trial.samples(1)),
             "known": min(trial.samples(0) + trial.samples(1), default=0) * is_time,
         }

@@ -114,7 +114,7 @@ class Comparison:
         )
         if verdict == UNCHANGED and is_expected and len(typical) < evidence.LEAST_TO_ACCUSE:
             verdict = UNDECIDED
-        # A median cannot see a stall in one call of many. The mean is too noisy to lead.
+        # The middle turns do not show a stall in one call of many. The mean is too noisy to lead.
         trial.in_some_calls = (
             verdict in (UNCHANGED, FASTER) and sorted(overall)[len(overall) // 4] > limit
         )

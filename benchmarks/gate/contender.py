@@ -86,13 +86,12 @@ def _warm_up(loop: Callable[[int], float]) -> int:
 def _move_to(core: int) -> None:
     """Shared cores differ in speed from moment to moment, so both builds start on the same one.
 
-    Native workers keep off it: the system would at times wake them there, and halve the speed.
+    The other threads keep off it: the system would at times wake them there, and halve the speed.
     """
     if core < 0 or len(allowed := os.sched_getaffinity(0)) < 2 or core not in allowed:
         return
     os.sched_setaffinity(0, {core})
-    python_threads = {thread.native_id for thread in threading.enumerate()}
-    for thread in set(map(int, os.listdir("/proc/self/task"))) - python_threads:
+    for thread in set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}:
         with contextlib.suppress(OSError):  # It has ended.
             os.sched_setaffinity(thread, allowed - {core})
     os.sched_setaffinity(0, allowed)

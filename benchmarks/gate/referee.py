@@ -23,7 +23,6 @@ from .runner_internals import load_benchmark
 
 TURNS = 48
 LEAST_TURNS = 4
-DUEL_SECONDS = 0.08
 LONGEST_DUEL_SECONDS = 0.5
 
 _current_core = getattr(ctypes.CDLL(None), "sched_getcpu", lambda: -1)
@@ -104,7 +103,7 @@ def duel(load: Callable[[], Case], request: dict[str, Any]) -> list[dict[str, An
         if not turns:
             start = time.perf_counter()
             continue
-        allowed = LONGEST_DUEL_SECONDS if turns < LEAST_TURNS else DUEL_SECONDS
+        allowed = LONGEST_DUEL_SECONDS if turns < LEAST_TURNS else request["seconds"]
         is_over = turns == TURNS or time.perf_counter() - start > allowed
         if is_over or not any(side.has_loop for side in sides):
             break

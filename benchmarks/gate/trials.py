@@ -17,7 +17,7 @@ LEAST_GROUP = 4
 
 
 class Duel(NamedTuple):
-    """Logarithms of the ratio in a typical turn and over all turns, and each build's mean."""
+    """Logarithms of the ratio in the middle half of the turns and over all turns, and each build's mean."""
 
     typical: float
     overall: float
@@ -26,7 +26,8 @@ class Duel(NamedTuple):
 
     @classmethod
     def of(cls, before: Sequence[float], after: Sequence[float]) -> "Duel":
-        typical = statistics.median(math.log(y / x) for x, y in zip(before, after, strict=True))
+        logs = sorted(math.log(y / x) for x, y in zip(before, after, strict=True))
+        typical = statistics.fmean(logs[len(logs) // 4 : len(logs) - len(logs) // 4])
         means = statistics.fmean(before), statistics.fmean(after)
         level = math.sqrt(statistics.median(before) * statistics.median(after))
         return cls(typical, math.log(means[1] / means[0]), level, means)

@@ -57,6 +57,7 @@ class AddChain:
         self._counter = Counter()
         *self._host, self._result = (device.pinned_empty(elements, "float32") for _ in range(3))
         self._host[0][:], self._host[1][:] = np.arange(elements), 1.5 * np.arange(elements)
+        self._expected = np.add(*self._host, dtype=float).astype("float32")
         self._result.fill(np.nan)
         self._inputs = [device.empty(elements, "float32") for _ in self._host]
 
@@ -68,7 +69,7 @@ class AddChain:
 
     def check(self, total: int) -> None:
         self._counter.expect(total * (1 + self._adds * self._event_after_add))
-        checks.equal(self._result, np.add(*self._host, dtype=float).astype("float32"))
+        checks.equal(self._result, self._expected)
         self._result.fill(np.nan)
 
     def _queue_round(self) -> list[Any]:
