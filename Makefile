@@ -9,7 +9,7 @@
 # make study      run one of benchmarks/studies                            (NAME=contention)
 # make pipeline   break the add chain down by stage                        (ARGS="--device gpu")
 # make gpu-check  test and time the GPU kernels                            (PYTHON=one with CuPy)
-# make lint, make sanitize, make test-wide: see docs/architecture.md
+# make lint, sanitize, fuzz, test-races, test-peers and the other checks: see docs/checks.md
 PYTHON ?= python3
 MINUTES ?= 30
 SHARE ?= 1/1
@@ -22,7 +22,8 @@ WORKERS := -n auto --maxprocesses 8
 override FILTER := $(value FILTER)
 export FILTER
 
-.PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint sanitize test-wide extension
+.PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint extension
+.PHONY: sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed.
@@ -75,23 +76,43 @@ extension: .venv/test.txt
 	@echo "Building the extension; the first time takes a minute or two."
 	$(BIN)/python setup.py -q build_ext --inplace
 
-# Builds the package into build/$(1) with the flags $(2), and runs the kernels' tests on it.
+# Builds the package into build/$(1) with the flags $(2), and runs pytest $(4) on it, after $(3).
 define test_variant
 	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
 	$(BIN)/python setup.py -q build --build-lib build/$(1)
-	$(3) $(BIN)/python -P -m pytest -q $(WORKERS) -o pythonpath=build/$(1) --import-mode=append \
-	-m "not emulated and not gpu" tests/library --ignore tests/library/test_installation.py $(4)
+	$(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
+	-m "not emulated and not gpu" $(4)
 endef
+KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py -k "not numpy"
+CHECKED := -O1 -g1 -march=native -DKERNELOPS_OVERSUBSCRIBE
+preload = LD_PRELOAD="$$($(CXX) -print-file-name=$(1)) $$($(CXX) -print-file-name=libstdc++.so)"
+SANITIZED := $(CHECKED) -fsanitize=address,undefined -fno-sanitize-recover=all
+ASAN := ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call preload,libasan.so)
 
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize: .venv/test.txt
-	$(call test_variant,sanitize,-O1 -g1 -march=native -DKERNELOPS_OVERSUBSCRIBE $(SANITIZERS),\
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)",\
-	-k "not numpy")
+	$(call test_variant,sanitize,$(SANITIZED),$(ASAN),$(KERNEL_TESTS))
+
+fuzz: .venv/test.txt
+	$(call test_variant,sanitize,$(SANITIZED),KERNELOPS_FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(ASAN),\
+	tests/library/test_fuzzing.py)
+
+# TSan needs fixed addresses, and cannot see into OpenBLAS's threads.
+test-races: .venv/test.txt
+	$(call test_variant,races,$(CHECKED) -fsanitize=thread,setarch -R env OPENBLAS_NUM_THREADS=1 \
+	TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1 $(call preload,libtsan.so),\
+	$(WORKERS) tests/library/test_threads.py tests/runtime)
 
 test-wide: .venv/test.txt
-	$(call test_variant,wide,-O1 -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,-k "not numpy")
+	$(call test_variant,wide,-O1 -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,$(KERNEL_TESTS))
+
+test-peers: extension .venv-peers/peers.txt
+	.venv-peers/bin/python -m pytest -q -W default tests/on_request/test_peers.py
+
+test-huge test-packages: test-%: extension
+	$(BIN)/python -m pytest -q -rs tests/on_request/test_$*.py
+
+test-aarch64:
+	tests/on_request/aarch64 $(WORKERS)
 
 # Installs one extra of setup.cfg, without building the package.
 define install_extra

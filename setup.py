@@ -17,7 +17,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, CompileError, ExecError, PlatformError
 
 NATIVE = Path("kernelops/_native")
-FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
+FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
 FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Wno-psabi"]
 # Everything under kernels/ is compiled once for each of these. The baseline comes first, so that
 # its copy of any shared inline function is the one that the linker keeps.
@@ -27,6 +27,8 @@ if sysconfig.get_platform().endswith("x86_64") and not os.environ.get("KERNELOPS
     ISAS["avx512"] = [*ISAS["avx2"], "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
     ISAS["avx512"].append("-mprefer-vector-width=512")
     FLAGS.append("-DKERNELOPS_X86_ISAS")
+# Each Python passes some of these on. Wrapping integers would keep loops from vectorising.
+PYTHONS_FLAGS = {"-fwrapv", "-fno-strict-overflow", "-Wsign-compare"}
 # Copies of each loop for a stride of 1 only slow the build.
 GCC_FLAG = "-fno-version-loops-for-strides"
 EXTRA_FLAGS = os.environ.get("KERNELOPS_CXXFLAGS", "").split()
@@ -38,7 +40,8 @@ KEPT_OBJECTS = 2000
 class BuildPerIsa(build_ext):  # type: ignore[misc]
     def build_extensions(self) -> None:
         if os.environ.get("KERNELOPS_REQUIRE_NATIVE") == "1" or self.has_compiler():
-            self.command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
+            command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
+            self.command = [word for word in command if word not in PYTHONS_FLAGS]
             self.version = subprocess.getoutput(shlex.join([*self.command, "--version"]))
             if "Free Software" in self.version:
                 FLAGS.append(GCC_FLAG)

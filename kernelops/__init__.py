@@ -1,19 +1,23 @@
 """Fast kernels for NumPy and CuPy arrays: matmul, ReLU, segment reductions and the inverse."""
 
+from . import _threadpoolctl as _threadpoolctl
 from ._config import get_config, show_config
 from ._cpu.memory import release_memory
+from ._ops.compact_gradient import (
+    sparse_segment_mean_grad_compact,
+    sparse_segment_sqrt_n_grad_compact,
+    sparse_segment_sum_grad_compact,
+)
 from ._ops.elementwise import add, relu, relu_grad
 from ._ops.inverse import IllConditionedWarning, matrix_inverse
 from ._ops.matmul import matmul
 from ._ops.segment import segment_max, segment_mean, segment_min, segment_prod, segment_sum
-from ._ops.sparse_segment import (
-    sparse_segment_mean,
+from ._ops.sparse_gradient import (
     sparse_segment_mean_grad,
-    sparse_segment_sqrt_n,
     sparse_segment_sqrt_n_grad,
-    sparse_segment_sum,
     sparse_segment_sum_grad,
 )
+from ._ops.sparse_segment import sparse_segment_mean, sparse_segment_sqrt_n, sparse_segment_sum
 from ._ops.unsorted_segment import (
     unsorted_segment_max,
     unsorted_segment_mean,
@@ -46,10 +50,13 @@ __all__ = [
     "show_config",
     "sparse_segment_mean",
     "sparse_segment_mean_grad",
+    "sparse_segment_mean_grad_compact",
     "sparse_segment_sqrt_n",
     "sparse_segment_sqrt_n_grad",
+    "sparse_segment_sqrt_n_grad_compact",
     "sparse_segment_sum",
     "sparse_segment_sum_grad",
+    "sparse_segment_sum_grad_compact",
     "unsorted_segment_max",
     "unsorted_segment_mean",
     "unsorted_segment_min",

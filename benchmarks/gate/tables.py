@@ -78,7 +78,7 @@ def _families(report: Json, show_all: bool, by_name: bool) -> Iterator[Family]:
         cases = [x for x in report["cases"] if x["family"] == name]
         counts = ", ".join(f"{n} {x}" for x, n in Counter(x["verdict"] for x in cases).items())
         rows = [
-            [x["verdict"], f"all {x['cases']} of {x['name']}", *_ratio(x)]
+            [x["verdict"], f"{x['name']}, as a group of {x['cases']}", *_ratio(x)]
             for x in report["groups"]
             if x["family"] == name
             and x["ratio"]

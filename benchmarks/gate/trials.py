@@ -17,7 +17,7 @@ LEAST_GROUP = 4
 
 
 class Duel(NamedTuple):
-    """Logarithms of the ratio in the middle half of the turns and over all turns, and each build's mean."""
+    """`typical` and `overall` are logarithms of the ratio: in the middle turns, and in all."""
 
     typical: float
     overall: float

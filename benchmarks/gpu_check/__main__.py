@@ -13,6 +13,7 @@ TESTS = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-p", "no:cacheprovi
 DEVICE_TESTS = ["tests/gpu/test_device_rules.py", "tests/gpu/test_card.py"]
 SHARED = [
     "all_operations",
+    "bags",
     "elementwise",
     "inverse",
     "matmul",

@@ -64,8 +64,8 @@ def compare_all(pattern: str, deadline: float) -> tuple[str, list[str]]:
 def _compare(named: NamedCase, bandwidth: float) -> Outcome:
     case, host = named.case, seeded(named.case.inputs)
     inputs = tuple(cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in host)
-    ours = partial(getattr(kernelops, case.operation), *inputs, **case.options)
-    case.check(cupy.asnumpy(ours()), *host)
+    ours = case.call(getattr(kernelops, case.operation), inputs)
+    case.verify(ours(), cupy.asnumpy, host)
     calls: Formulations = {"ours": ours, **_peers(case, inputs, host)}
     times = dict.fromkeys(calls, np.inf)
     for _ in range(ROUNDS):
@@ -93,8 +93,12 @@ def _peers(case: Case, inputs: tuple[Any, ...], host: tuple[Any, ...]) -> Formul
             continue
         if case.work.read + case.work.written < LARGE_BYTES:  # Larger checks take seconds each.
             with checks.tolerance(100):
-                case.check(np.asarray(result.cpu() if "torch" in name else result.get()), *host)
+                case.verify(result, _fetch, host)
     return ways
+
+
+def _fetch(array: Any) -> Any:
+    return np.asarray(array.cpu() if hasattr(array, "cpu") else array.get())
 
 
 def _torch() -> Any:

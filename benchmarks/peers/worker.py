@@ -80,12 +80,12 @@ class _Server:
         inputs = seeded(self._case.inputs)
         for way, call in self._module.formulations(self._case, inputs).items():
             start = time.perf_counter()
-            result = np.asarray(call())
+            result = call()
             if time.perf_counter() - start > 5 * benchmark_config().slow_seconds:
                 self._slow.add(way)
             # A peer must compute the same thing, but need not round as well as we do.
             with checks.tolerance(1 if self._library == "kernelops" else 100):
-                self._case.check(result, *inputs)
+                self._case.verify(result, np.asarray, inputs)
             bound = call if isinstance(call, partial) else partial(call)
             self._loops[way] = timed_loop(bound.func, bound.args, bound.keywords, lambda: None)
         return list(self._loops)

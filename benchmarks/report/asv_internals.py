@@ -64,6 +64,18 @@ def environments(conf: Any, specifiers: Sequence[str]) -> list[Any]:
     return found
 
 
+def separate_series(conf: Any, variables: dict[str, str]) -> None:
+    """Give each value of these a file and a series of its own, in an existing environment too."""
+    conf.matrix.setdefault("env_nobuild", {}).update(variables)
+    start = environment.ExistingEnvironment.__init__
+
+    def replacement(self: Any, conf: Any, python: str, requirements: Any, tagged: Any) -> None:
+        ours = {("nobuild", name): value for name, value in variables.items()}
+        start(self, conf, python, requirements, tagged | ours)
+
+    environment.ExistingEnvironment.__init__ = replacement
+
+
 def python_of(env: Any) -> str:
     return str(env.find_executable("python") if env.can_install_project() else env._executable)
 

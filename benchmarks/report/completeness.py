@@ -1,33 +1,31 @@
 """Fails unless HEAD has a result for every default CPU case, and the dashboard has its plots."""
 
-import json
 import sys
 from pathlib import Path
 
 from . import git
 from .grid import points_of
-from .rates import is_measured
+from .selection import is_asked_for
+from .store import kind_of, load
 
 
 def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
-    benchmarks = json.loads((results / "benchmarks.json").read_text())
-    del benchmarks["version"]
-    files = sorted(results.glob(f"*/{commit[:8]}-*.json"), key=lambda file: file.stat().st_mtime)
-    if not files or not benchmarks:
+    store, gaps = load(results), []
+    runs = [
+        x
+        for x in store.results
+        if x.commit == commit and x.conditions.get("BENCH_MODE") != "paired"
+    ]
+    if not runs or not store.benchmarks:
         return [f"no case ran on {commit[:8]}"]
-    stored, gaps = json.loads(files[-1].read_text())["results"], []
-    for name, benchmark in benchmarks.items():
-        points = points_of(benchmark["params"])
-        values = (stored.get(name) or [None])[0] or [None] * len(points)
-        for point, value in zip(points, values, strict=True):
-            if (
-                "cpu" in point
-                and not {*benchmark["on_request"]} & {*point}
-                and not is_measured(value)
-            ):
-                gaps.append(
-                    f"{name}({', '.join(point)}) {'was skipped' if value else 'has no result'}"
-                )
+    rows = max(runs, key=lambda x: x.path.stat().st_mtime).rows
+    for name, benchmark in store.benchmarks.items():
+        row = rows.get(name)
+        outcomes = dict(zip(row.points, row.outcomes, strict=True)) if row else {}
+        for point in points_of(benchmark["params"]):
+            is_default = "cpu" in point and is_asked_for(point, benchmark["on_request"], [])
+            if is_default and (kind := kind_of(outcomes.get(point))) != "measured":
+                gaps.append(f"{name}({', '.join(point)}): {kind}")
         for plot in {name, name.replace("track_time", "track_throughput")}:
             if not (html / "graphs" / "summary" / f"{plot}.json").exists():
                 gaps.append(f"{plot} has no plot")

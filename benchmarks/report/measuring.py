@@ -32,8 +32,7 @@ def measuring(conf: Any, args: Any, mode: str) -> Iterator[None]:
         conditions = {"BENCH_THREADS": str(usable_cores()), "BENCH_MODE": mode}
         if not asv_internals.uses_existing_environment(args.env_spec):
             conditions |= _prepare_environments(conf, args)
-            # asv gives each value of these a file and a series of its own.
-            conf.matrix.setdefault("env_nobuild", {}).update(conditions)
+        asv_internals.separate_series(conf, conditions)
         with tempfile.TemporaryDirectory(prefix="kernelops-journal-") as journal:
             # Setting BLAS's count in a running process would start its threads, which then spin.
             os.environ.update(dict.fromkeys(BLAS_THREADS, conditions["BENCH_THREADS"]))

@@ -3,7 +3,6 @@
 import statistics
 import timeit
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import kernelops
@@ -13,7 +12,7 @@ from ..suite.harness.case import seeded
 
 
 def call_of(case: Case) -> Callable[[], Any]:
-    return partial(getattr(kernelops, case.operation), *seeded(case.inputs), **case.options)
+    return case.call(getattr(kernelops, case.operation), seeded(case.inputs))
 
 
 def mean_time(call: Callable[[], Any], seconds: float) -> float:

@@ -9,6 +9,7 @@ import os
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .._types import Array
 from . import native
@@ -35,8 +36,6 @@ def multiply(a: Array, b: Array, turn_a: int, turn_b: int, result: Array, thread
 @functools.cache
 def _library() -> Any:
     """threadpoolctl's handle on NumPy's BLAS, or None where it cannot be told from another."""
-    from threadpoolctl import ThreadpoolController
-
     found = ThreadpoolController().select(user_api="blas").lib_controllers
     # A wheel keeps its BLAS in numpy.libs or numpy/.dylibs. Other builds share one with SciPy.
     folder = os.path.realpath(os.path.dirname(np.__file__))

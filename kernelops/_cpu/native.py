@@ -3,9 +3,20 @@
 import importlib
 import os
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from . import entry_points
+import numpy as np
+
+
+class _Declining:
+    """Stands in for the extension: each entry point declines."""
+
+    empty = staticmethod(np.empty)
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        return lambda *arguments: None
+
 
 extension: Any
 try:
@@ -15,8 +26,11 @@ except ImportError as error:
     extension = None
     why_missing = f"{error}; install kernelops again where there is a C++17 compiler"
 
-# What the operations call: the extension, or the entry points that always decline.
-kernels = entry_points
+# What the operations call. `select` sets both.
+if TYPE_CHECKING:
+    from .. import _kernels
+
+    kernels = _kernels
 isa = "numpy"
 
 
@@ -26,7 +40,6 @@ def available_isas() -> list[str]:
 
 
 def select(name: str) -> None:
-    global kernels, isa
     if name not in available_isas():
         raise ValueError(
             f"KERNELOPS_ISA is {name!r}, but this installation and processor offer "
@@ -34,7 +47,7 @@ def select(name: str) -> None:
         )
     if name != "numpy":
         extension.select_isa(name)
-    kernels, isa = entry_points if name == "numpy" else extension, name
+    globals().update(kernels=_Declining() if name == "numpy" else extension, isa=name)
 
 
 def set_threads(count: int) -> None:

@@ -15,20 +15,32 @@ _INT64 = np.dtype(np.int64)
 
 
 def reduce_sorted(
-    reduction: Reduction, data: Array, indices: Array | None, ids: Array, target: Target
+    reduction: Reduction,
+    data: Array,
+    indices: Array | None,
+    ids: Array,
+    weights: Array | None,
+    target: Target,
 ) -> Array:
     result = allocate(target.shape, target.dtype)
     ids = _clean_ids(ids)
     indices = None if indices is None else _clean_ids(indices)
+    factors = _clean_weights(weights, target)
 
     def kernel(block: Array, out: Array) -> Array | None:
         if indices is None:
             return native.kernels.reduce_sorted(reduction, block, ids, len(out), _fill(target), out)
-        return native.kernels.reduce_sparse(reduction, block, indices, ids, len(out), out)
+        return native.kernels.reduce_sparse(reduction, block, indices, ids, len(out), factors, out)
 
     if not _run_native(kernel, reduction, data, ids, result):
         reduce_runs(
-            reduction, data, None if indices is None else (indices,), ids, target.fill, result
+            reduction,
+            data,
+            None if indices is None else (indices,),
+            ids,
+            target.fill,
+            result,
+            weights,
         )
     return deliver(result, target.out)
 
@@ -51,22 +63,44 @@ def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Targe
 
 
 def sparse_gradient(
-    reduction: Reduction, grad: Array, indices: Array, ids: Array, target: Target
+    reduction: Reduction,
+    grad: Array,
+    indices: Array,
+    ids: Array,
+    weights: Array | None,
+    target: Target,
 ) -> Array:
     result = allocate(target.shape, target.dtype)
     indices, ids = _clean_ids(indices), _clean_ids(ids)
+    factors = _clean_weights(weights, target)
 
     def kernel(block: Array, out: Array) -> Array | None:
-        return native.kernels.sparse_gradient(reduction, block, indices, ids, len(out), out)
+        return native.kernels.sparse_gradient(
+            reduction, block, indices, ids, len(out), factors, out
+        )
 
     if not _run_native(kernel, reduction, grad, ids, result):
         order = np.argsort(indices, kind="stable")
         rows, divisors = ids[order], None
+        weights = None if weights is None else weights[order]
         if reduction != SUM:
             counts = np.bincount(rows)[rows]
             divisors = counts if reduction == MEAN else np.sqrt(counts)
-        reduce_runs(SUM, grad, (rows,), indices[order], 0, result, divisors)
+        reduce_runs(SUM, grad, (rows,), indices[order], 0, result, weights, divisors)
     return deliver(result, target.out)
+
+
+def rank_ids(ids: Array, limit: int) -> tuple[Array, Array]:
+    """The distinct ids in order, and the place of each id among them."""
+    ranked = native.kernels.rank_ids(_clean_ids(ids), limit)
+    distinct, ranks = ranked or np.unique(ids, return_inverse=True)
+    return distinct.astype(np.result_type(ids.dtype), copy=False), ranks
+
+
+def _clean_weights(weights: Array | None, target: Target) -> Array | None:
+    if weights is None:
+        return None
+    return clean(weights, np.finfo(np.promote_types(target.dtype, np.float32)).dtype)
 
 
 def _clean_ids(ids: Array) -> Array:

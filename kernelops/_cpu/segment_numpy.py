@@ -25,9 +25,10 @@ def reduce_runs(
     ids: Array,
     fill: Any,
     result: Array,
+    weights: Array | None = None,
     divisors: Array | None = None,
 ) -> None:
-    """Reduce ``data[rows] / divisors`` over each run of the sorted `ids`, into `result`.
+    """Reduce ``data[rows] * weights / divisors`` over each run of the sorted `ids`, into `result`.
 
     `rows` has an index array for each leading axis of `data`; None takes the rows in order.
     """
@@ -45,8 +46,12 @@ def reduce_runs(
             part = slice(start, start + step)
             chunk = data[part] if rows is None else data[tuple(axis[part] for axis in rows)]
             chunk = _split_words(chunk) if exact_average else chunk.astype(wide, copy=False)
+            if weights is not None:
+                chunk = _by_parts(
+                    np.multiply, chunk, weights[part].astype(chunk.real.dtype).reshape(per_row)
+                )
             if divisors is not None:
-                chunk = _divide(chunk, divisors[part].reshape(per_row))
+                chunk = _by_parts(np.divide, chunk, divisors[part].reshape(per_row))
             keys = ids[part]
             starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
             totals = combine.reduceat(chunk, starts, axis=0, dtype=chunk.dtype)
@@ -59,17 +64,17 @@ def reduce_runs(
                 totals = _join_words(totals)
             if averages:
                 sizes = counts if reduction == MEAN else np.sqrt(counts)
-                totals = _divide(totals, sizes.reshape(per_row))
+                totals = _by_parts(np.divide, totals, sizes.reshape(per_row))
             result[keys[starts]] = totals
 
 
-def _divide(values: Array, divisors: Array) -> Array:
-    quotient = np.empty_like(values)
-    # Part by part: complex division would turn an infinite part into NaN in the other.
-    np.divide(values.real, divisors, out=quotient.real)
+def _by_parts(ufunc: np.ufunc, values: Array, reals: Array) -> Array:
+    """Complex arithmetic would turn an infinite part into NaN in the other."""
+    result = np.empty_like(values)
+    ufunc(values.real, reals, out=result.real)
     if values.dtype.kind == "c":
-        np.divide(values.imag, divisors, out=quotient.imag)
-    return quotient
+        ufunc(values.imag, reals, out=result.imag)
+    return result
 
 
 def _split_words(integers: Array) -> Array:

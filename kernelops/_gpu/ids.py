@@ -1,17 +1,20 @@
-"""Ids as the kernels read them, and their check on the device."""
+"""Ids as the kernels read them, their check on the device, and their ranks."""
 
 from typing import Any, NamedTuple
 
+import cupy
 import numpy as np
 
 from .._types import IdRule
 from .launch import launch
-from .memory import INT64, clean, zeroed
+from .memory import INT64, allocate, clean, zeroed
 
 _FORMATS = {np.dtype("int32"): 1, np.dtype("int64"): 2, np.dtype("uint64"): 3}
 _LARGEST = (1 << 63) - 1
 # Each warp ends with an atomic on one address, so there are no more than fill a large card.
 _MOST_CHECKERS = 1 << 18
+# Distinct ids are found in a bitmap, unless it would be so large that sorting them costs less.
+_WORDS_PER_ID, _FREE_WORDS = 8, 1 << 18
 
 
 class Ids(NamedTuple):
@@ -40,6 +43,24 @@ def count_if_valid(ids: IdRule, indices: IdRule | None) -> int | None:
     launch("check_ids", min(count, _MOST_CHECKERS), *first, *second, count, status)
     bad, segments = status.get().tolist()
     return None if bad else int(segments)
+
+
+def rank_ids(ids: Any, limit: int) -> tuple[Any, Any]:
+    """The distinct ids in order, and the place of each id among them. This waits for the stream."""
+    dtype, count, words = ids.dtype, ids.size, -(-limit // 64)
+    if count == 0:
+        return allocate((0,), dtype), allocate((0,), INT64)
+    readable = as_ids(ids)
+    if words > _WORDS_PER_ID * count + _FREE_WORDS:
+        distinct, ranks = cupy.unique(readable.data, return_inverse=True)
+    else:
+        marks, sizes, ranks = zeroed(words), allocate((words,), INT64), allocate((count,), INT64)
+        launch("mark_ids", count, *readable, count, limit, marks)
+        launch("count_marks", words, marks, words, sizes)
+        ends = cupy.cumsum(sizes)
+        distinct = allocate((int(ends[-1:].get()[0]),), INT64)
+        launch("rank_ids", count, *readable, count, limit, marks, ends, distinct, ranks)
+    return distinct if distinct.dtype == dtype else distinct.astype(dtype), ranks
 
 
 def _limit(rule: IdRule) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._types import MEAN, PROD, SQRT_N, SUM, Array, Reduction, Target
 from .ids import COUNTING, as_ids
+from .ids import rank_ids as rank_ids
 from .launch import launch
 from .memory import (
     FLOAT64,
@@ -26,24 +27,34 @@ _NARROW_WIDTH, _SMALL_ELEMENTS = 8, 1 << 20
 
 
 def reduce_sorted(
-    reduction: Reduction, data: Array, indices: Array | None, ids: Array, target: Target
+    reduction: Reduction,
+    data: Array,
+    indices: Array | None,
+    ids: Array,
+    weights: Array | None,
+    target: Target,
 ) -> Array:
-    problem = _problem(reduction, data, indices, ids, target)
+    problem = _problem(reduction, data, indices, ids, weights, target)
     if problem.result.size:
         reduce_in_order(problem)
     return deliver(problem.result, target.dtype, target.out)
 
 
 def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Target) -> Array:
-    return _reduce_in_any_order(_problem(reduction, data, None, ids, target), target)
+    return _reduce_in_any_order(_problem(reduction, data, None, ids, None, target), target)
 
 
 def sparse_gradient(
-    reduction: Reduction, grad: Array, indices: Array, ids: Array, target: Target
+    reduction: Reduction,
+    grad: Array,
+    indices: Array,
+    ids: Array,
+    weights: Array | None,
+    target: Target,
 ) -> Array:
     if reduction != SUM and grad.dtype.kind in "biu":
         grad = readable(grad, FLOAT64)
-    problem = _problem(reduction, grad, ids, indices, target)
+    problem = _problem(reduction, grad, ids, indices, weights, target)
     if reduction != SUM and problem.result.size:
         problem.sizes = zeroed(len(grad))
         launch("count_sizes", ids.size, *problem.rows, ids.size, len(grad), problem.sizes)
@@ -59,15 +70,26 @@ def _reduce_in_any_order(p: Problem, target: Target) -> Array:
 
 
 def _problem(
-    reduction: Reduction, data: Any, rows: Array | None, keys: Array, target: Target
+    reduction: Reduction,
+    data: Any,
+    rows: Array | None,
+    keys: Array,
+    weights: Array | None,
+    target: Target,
 ) -> Problem:
-    working = working_dtype(data.dtype)
+    working = working_dtype(data.dtype if weights is None else target.dtype)
     item = part_dtype(working)  # The parts are columns of their own, except in a product.
     if working.kind == "c" and reduction == PROD:
         working = item = np.dtype("complex128")
     averages_integers = working.kind in "iu" and reduction in (MEAN, SQRT_N)
     result = result_for(
-        target.out, target.shape, FLOAT64 if averages_integers else working, data, rows, keys
+        target.out,
+        target.shape,
+        FLOAT64 if averages_integers else working,
+        data,
+        rows,
+        keys,
+        weights,
     )
     width = math.prod(target.shape[1:]) * working.itemsize // item.itemsize
     data = readable(data, working)
@@ -88,4 +110,5 @@ def _problem(
         result=result,
         segments=target.shape[0],
         fill=target.fill,
+        weights=None if weights is None else clean(weights, item),
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Reduction
-from .ids import Ids, as_ids
+from .ids import COUNTING, Ids, as_ids
 from .launch import c_type, launch
 from .memory import FLOAT64, INT64, allocate, zeroed
 
@@ -32,13 +32,14 @@ class Problem:
     result: Any
     segments: int
     fill: Any
+    weights: Any  # None, or for a sum: a factor for each i
     sizes: Any = None  # for a gradient: the size of the segment that each row of `data` stands for
 
 
 def reduce_sorted(p: Problem) -> None:
     bounds, runs = allocate((p.segments + 1,), INT64), _Runs(p)
     launch("find_bounds", p.segments + 1, *p.keys, p.count, p.segments, bounds)
-    runs.reduce(p.rows, p.keys, 1 << runs.shift, bounds, 1)
+    runs.reduce(p.rows, p.weights, p.keys, 1 << runs.shift, bounds, 1)
 
 
 def reduce_grouped(p: Problem) -> None:
@@ -49,15 +50,19 @@ def reduce_grouped(p: Problem) -> None:
     counting = (p.count, p.segments, replicas, counters)
     launch("count_keys", p.count, *p.keys, *counting)
     launch("assign_places", keys, p.segments, replicas, counters, bounds)
-    launch("place_rows", p.count, *p.keys, *p.rows, *counting, grouped, runs.shift, heads)
-    runs.reduce(as_ids(grouped), as_ids(heads), 1, bounds, keys)
+    carried, weights = p.rows if p.weights is None else COUNTING, None
+    launch("place_rows", p.count, *p.keys, *carried, *counting, grouped, runs.shift, heads)
+    if p.weights is not None:
+        weights, name = allocate((p.count,), p.item), f"follow_places<{_word(p.item)}>"
+        launch(name, p.count, *p.rows, p.weights, p.count, grouped, weights)
+    runs.reduce(as_ids(grouped), weights, as_ids(heads), 1, bounds, keys)
 
 
 def reduce_scattered(p: Problem) -> None:
     pitch = p.width + (p.reduction in (MEAN, SQRT_N) and p.sizes is None)
     replicas, t = _count_replicas(p, pitch), c_type(p.item)
     table = (zeroed(replicas * p.segments * pitch), pitch, replicas)
-    rows = (p.data, p.data_rows, p.stride, p.width, *p.rows, _sizes(p), p.count)
+    rows = (p.data, p.data_rows, p.stride, p.width, *p.rows, *_factors(p, p.weights), p.count)
     launch(f"scatter_rows<{t}>", p.count * p.width, *rows, *p.keys, p.segments, p.reduction, *table)
     result = (p.segments, p.width, p.reduction, float(p.fill), p.result)
     launch(f"finish_table<{t}>", p.segments * p.width, *table, *result)
@@ -77,7 +82,9 @@ class _Runs:
         self._column_bits = min((p.width // self._pack - 1).bit_length(), 5 - self._lane_bits)
         self.shift = _CHUNK_BITS + self._lane_bits
 
-    def reduce(self, rows: Ids, heads: Ids, head_step: int, bounds: Any, ends: int) -> None:
+    def reduce(
+        self, rows: Ids, weights: Any, heads: Ids, head_step: int, bounds: Any, ends: int
+    ) -> None:
         p, pack, lanes = self._p, self._pack, self._lane_bits
         sizes = [p.count]
         while sizes[-1] > _TOP_TIER << lanes:
@@ -88,7 +95,7 @@ class _Runs:
         threads = -(-width // columns) * columns << lanes
         name = f"reduce_runs<{_operator(p.reduction, p.item)}, {pack}>"
         arguments = (
-            *(p.data, p.data_rows, p.stride // pack, width, *rows, _sizes(p), p.count),
+            *(p.data, p.data_rows, p.stride // pack, width, *rows, *_factors(p, weights), p.count),
             *(*heads, head_step, bounds, ends, p.segments, p.reduction, _fill_bits(p), p.result),
             *(partials, self.shift, len(sizes) - 1),
         )
@@ -111,8 +118,12 @@ def _fill_bits(p: Problem) -> int:
     return int(np.array(p.fill, dtype).view(INT64))
 
 
-def _sizes(p: Problem) -> Any:
-    return 0 if p.sizes is None else p.sizes
+def _factors(p: Problem, weights: Any) -> list[Any]:
+    return [0 if array is None else array for array in (p.sizes, weights)]
+
+
+def _word(item: np.dtype[Any]) -> str:
+    return "unsigned" if item.itemsize == 4 else "Count"
 
 
 def _count_replicas(p: Problem, pitch: int) -> int:

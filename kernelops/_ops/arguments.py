@@ -8,6 +8,7 @@ import numpy as np
 
 from .._types import Array, Shape
 from .device import is_on_gpu
+from .foreign import adopt_on_gpu, adopt_on_host
 
 
 def as_array(value: object, name: str, *, real: bool = False) -> Array:
@@ -23,7 +24,7 @@ def as_array(value: object, name: str, *, real: bool = False) -> Array:
 def convert(value: Any, name: str) -> Array:
     if type(value) is np.ndarray:
         return value
-    if is_on_gpu(value):
+    if is_on_gpu(value := adopt_on_gpu(value, name)):
         if not value.dtype.isnative:
             raise TypeError(f"{name} is byte-swapped, which a GPU cannot read")
         return cast(Array, value)
@@ -31,13 +32,7 @@ def convert(value: Any, name: str) -> Array:
         raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
     if hasattr(type(value), "nnz"):
         raise TypeError(f"{name} is a sparse array; pass a dense one, such as its .toarray()")
-    if hasattr(value, "__cuda_array_interface__"):
-        raise TypeError(f"{name} is on a GPU, but is no CuPy array; pass cupy.asarray({name})")
-    try:
-        return np.asarray(value)
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{name} cannot be read as an array: {error}") from error
+    return adopt_on_host(value, name)
 
 
 def _holds_mask(value: object) -> bool:

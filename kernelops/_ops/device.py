@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .foreign import adopt_on_gpu
+
 _PLACELESS = (type(None), list, tuple, range, int, float, complex, np.generic)
 
 
@@ -19,6 +21,7 @@ def is_on_gpu(value: object) -> bool:
 @contextmanager
 def back_end(family: str, **arguments: Any) -> Iterator[Any]:
     """Yield the family's module for the device of `arguments`, with that device current."""
+    arguments = {name: adopt_on_gpu(value, name) for name, value in arguments.items()}
     first = next((name for name, value in arguments.items() if is_on_gpu(value)), None)
     if first is None:
         yield importlib.import_module(f"kernelops._cpu.{family}")
@@ -33,7 +36,7 @@ def back_end(family: str, **arguments: Any) -> Iterator[Any]:
         elif not isinstance(value, _PLACELESS):
             kind = "NumPy array" if type(value) is np.ndarray else type(value).__name__
             raise TypeError(
-                f"{first} is a CuPy array, but {name} is a {kind}; nothing is copied between "
+                f"{first} is on a GPU, but {name} is a {kind}; nothing is copied between "
                 "devices, so use cupy.asarray or cupy.asnumpy"
             )
     with device:

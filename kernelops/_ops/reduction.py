@@ -1,11 +1,12 @@
 """The general path of every segment reduction and gradient: checks, result shape and dtype."""
 
 import numbers
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._cpu import native
 from .._types import (
     DROPS_NEGATIVES,
     MAX,
@@ -46,7 +47,7 @@ def reduce_sorted(
         dtype = _result_dtype(reduction, data)
         fill = _as_fill(fill_value, dtype, default=int(reduction == PROD))
         target = _target(rows, data.shape[1:], dtype, fill, out)
-        return cast(Array, kernels.reduce_sorted(reduction, data, None, ids, target))
+        return cast(Array, kernels.reduce_sorted(reduction, data, None, ids, None, target))
 
 
 def reduce_unsorted(
@@ -79,20 +80,21 @@ def reduce_sparse(
     indices: ArrayLike,
     segment_ids: ArrayLike,
     num_segments: int | None,
+    weights: ArrayLike | None,
     out: Array | None,
     check: bool,
 ) -> Array:
     with back_end(
-        "segment", data=data, indices=indices, segment_ids=segment_ids, out=out
+        "segment", data=data, indices=indices, segment_ids=segment_ids, weights=weights, out=out
     ) as kernels:
         data = _as_rows(data, "data", reduction)
         indices, ids = _as_pairs(indices, segment_ids)
+        weights = _as_weights(weights, len(ids))
         advice = "sort indices and segment_ids together by segment_ids"
         within_data = IdRule(indices, "indices", len(data), "the number of rows of data")
         rows = verify(_rule(ids, num_segments, SORTED, advice), within_data, check)
-        dtype = _result_dtype(reduction, data)
-        target = _target(rows, data.shape[1:], dtype, 0, out)
-        return cast(Array, kernels.reduce_sorted(reduction, data, indices, ids, target))
+        target = _target(rows, data.shape[1:], _result_dtype(reduction, data, weights), 0, out)
+        return cast(Array, kernels.reduce_sorted(reduction, data, indices, ids, weights, target))
 
 
 def sparse_gradient(
@@ -101,19 +103,85 @@ def sparse_gradient(
     indices: ArrayLike,
     segment_ids: ArrayLike,
     output_dim0: int,
+    weights: ArrayLike | None,
     out: Array | None,
     check: bool,
 ) -> Array:
     with back_end(
-        "segment", grad=grad, indices=indices, segment_ids=segment_ids, out=out
+        "segment", grad=grad, indices=indices, segment_ids=segment_ids, weights=weights, out=out
     ) as kernels:
-        grad = _as_rows(grad, "grad", reduction)
-        indices, ids = _as_pairs(indices, segment_ids)
-        rows = as_count(output_dim0, "output_dim0")
-        within_grad = IdRule(ids, "segment_ids", len(grad), "the number of rows of grad")
-        verify(within_grad, IdRule(indices, "indices", rows, "output_dim0"), check)
-        target = _target(rows, grad.shape[1:], _result_dtype(reduction, grad), 0, out)
-        return cast(Array, kernels.sparse_gradient(reduction, grad, indices, ids, target))
+        g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, check)
+        return _gradient(kernels, reduction, g, out)
+
+
+def compact_gradient(
+    reduction: Reduction,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    segment_ids: ArrayLike,
+    output_dim0: int,
+    weights: ArrayLike | None,
+) -> tuple[Array, Array]:
+    """The gradient of a table that has only the rows that are used."""
+    if ranked := native.kernels.rank_ids(indices, output_dim0):
+        used, ranks = ranked
+        rows = native.kernels.sparse_gradient(
+            reduction, grad, ranks, segment_ids, len(used), weights, None
+        )
+        if rows is not None:
+            return rows, used
+    with back_end(
+        "segment", grad=grad, indices=indices, segment_ids=segment_ids, weights=weights
+    ) as kernels:
+        g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, True)
+        used, ranks = kernels.rank_ids(g.indices, g.rows)
+        return _gradient(kernels, reduction, g._replace(indices=ranks, rows=len(used)), None), used
+
+
+class _Gradient(NamedTuple):
+    grad: Array
+    indices: Array
+    ids: Array
+    rows: int
+    weights: Array | None
+
+
+def _check_gradient(
+    reduction: Reduction,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    segment_ids: ArrayLike,
+    output_dim0: int,
+    weights: ArrayLike | None,
+    check: bool,
+) -> _Gradient:
+    grad = _as_rows(grad, "grad", reduction)
+    indices, ids = _as_pairs(indices, segment_ids)
+    rows, weights = as_count(output_dim0, "output_dim0"), _as_weights(weights, len(ids))
+    within_grad = IdRule(ids, "segment_ids", len(grad), "the number of rows of grad")
+    verify(within_grad, IdRule(indices, "indices", rows, "output_dim0"), check)
+    return _Gradient(grad, indices, ids, rows, weights)
+
+
+def _gradient(kernels: Any, reduction: Reduction, g: _Gradient, out: Array | None) -> Array:
+    target = _target(g.rows, g.grad.shape[1:], _result_dtype(reduction, g.grad, g.weights), 0, out)
+    return cast(
+        Array, kernels.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
+    )
+
+
+def _as_weights(value: ArrayLike | None, count: int) -> Array | None:
+    if value is None:
+        return None
+    weights = as_array(value, "weights")
+    if weights.dtype.kind == "c":
+        raise TypeError(f"weights must be real, not {weights.dtype}")
+    if weights.shape != (count,):
+        raise ValueError(
+            f"weights must have one factor for each of the {count} indices, "
+            f"but its shape is {weights.shape}"
+        )
+    return weights
 
 
 def _as_rows(value: ArrayLike, name: str, reduction: Reduction) -> Array:
@@ -145,12 +213,13 @@ def _target(
     return Target(shape, dtype, fill, out)
 
 
-def _result_dtype(reduction: Reduction, data: Array) -> np.dtype[Any]:
-    if reduction in (MEAN, SQRT_N) and data.dtype.kind in "biu":
+def _result_dtype(reduction: Reduction, data: Array, weights: Array | None = None) -> np.dtype[Any]:
+    dtype = np.result_type(data.dtype, data.dtype if weights is None else weights.dtype)
+    if reduction in (MEAN, SQRT_N) and dtype.kind in "biu":
         return np.dtype(np.float64)
-    if reduction in (SUM, PROD) and data.dtype.kind == "b":
+    if reduction in (SUM, PROD) and dtype.kind == "b":
         return np.dtype(np.int64)
-    return np.result_type(data.dtype)
+    return dtype
 
 
 def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:

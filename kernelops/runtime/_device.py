@@ -1,6 +1,7 @@
 """A device: four streams, their event manager, and a budget for memory."""
 
 import math
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -13,7 +14,7 @@ from .._types import Array, Shape
 from ._events import EventManager
 from ._lifecycle import Lifecycle, Worker
 from ._limits import MemoryBudget, PendingCap
-from ._platforms import open_platform
+from ._platforms import Platform
 from ._stream import Stream
 
 
@@ -44,7 +45,7 @@ class Device:
     ) -> None:
         limit = None if memory_limit is None else as_count(memory_limit, "memory_limit")
         cap = PendingCap(pending_cap) if as_count(pending_cap, "pending_cap") else None
-        self._platform = open_platform(name)
+        self._platform = _open_platform(name)
         self.name = self._platform.name
         self._streams: list[Stream] = []
         self._lifecycle = Lifecycle("Device", self.close)
@@ -127,3 +128,19 @@ def _as_layout(shape: Any, dtype: DTypeLike) -> tuple[Shape, np.dtype[Any]]:
         raise TypeError(f"dtype must be numeric, not {kind}")
     sizes = shape if isinstance(shape, tuple | list) else (shape,)
     return tuple(as_count(size, "shape") for size in sizes), kind
+
+
+def _open_platform(name: object) -> Platform:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a string, not {type(name).__name__}")
+    if name == "cpu":
+        return Platform()
+    if not (match := re.fullmatch(r"gpu(?::([0-9]+))?", name)):
+        raise ValueError(f"name must be 'cpu', 'gpu' or such as 'gpu:1', not {name!r}")
+    from .._gpu.availability import probe
+
+    if why := probe()[1]:
+        raise RuntimeError(f"device {name!r} cannot be used: {why}")
+    from ._cuda import CudaPlatform
+
+    return CudaPlatform(int(match[1]) if match[1] else None)

@@ -1,6 +1,5 @@
 """What the runtime needs of the hardware, and how the CPU provides it."""
 
-import re
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -50,19 +49,3 @@ def check_host_array(array: Any, name: str) -> None:
         )
     if name == "destination" and not array.flags.writeable:
         raise ValueError("destination is read-only")
-
-
-def open_platform(name: object) -> Platform:
-    if not isinstance(name, str):
-        raise TypeError(f"name must be a string, not {type(name).__name__}")
-    if name == "cpu":
-        return Platform()
-    if not (match := re.fullmatch(r"gpu(?::([0-9]+))?", name)):
-        raise ValueError(f"name must be 'cpu', 'gpu' or such as 'gpu:1', not {name!r}")
-    from .._gpu.availability import probe
-
-    if why := probe()[1]:
-        raise RuntimeError(f"device {name!r} cannot be used: {why}")
-    from ._cuda import CudaPlatform
-
-    return CudaPlatform(int(match[1]) if match[1] else None)

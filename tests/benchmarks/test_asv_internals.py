@@ -134,14 +134,23 @@ def test_run_and_publish_on_a_new_machine_and_a_branch(project):
 def test_a_case_on_request_runs_when_it_is_named(project):
     project.run("--quick", "--bench", "extra")
     assert [math.isnan(value) for value in project.stored()["result"]] == [True, True, False, True]
-    assert f"{NAME}(usual, cpu) was skipped" in project.gaps()
+    assert f"{NAME}(usual, cpu): unmeasured" in project.gaps()
     assert project.outcomes()[:2] == [None, "skipped"]
+
+
+def test_a_quick_run_spares_the_real_timings(project):
+    project.run()
+    (file,) = project.path.glob(".asv/results/*/*-*.json")
+    before = file.read_bytes()
+    project.run("--quick")
+    assert file.read_bytes() == before
+    assert len(list(file.parent.glob("*-*.json"))) == 2
 
 
 def test_a_wrong_answer_fails_the_run_with_its_message(project):
     output = project.run(status=2, BREAK="1")
     assert "entries differ" in output
     assert re.fullmatch(r"failed: WrongAnswer: \d+ of 100 entries differ", project.outcomes()[0])
-    assert f"{NAME}(usual, cpu) has no result" in project.gaps()
+    assert f"{NAME}(usual, cpu): failed" in project.gaps()
     project.commit()
     assert project.gaps() == [f"no case ran on {project.head[:8]}"]

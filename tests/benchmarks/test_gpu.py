@@ -85,7 +85,10 @@ def comparison(emulator, monkeypatch):
     def on_host(case, inputs):
         host = tuple(x.get() if hasattr(x, "get") else x for x in inputs)
         ((name, call),) = formulations(case, host).items()
-        return {name: lambda: emulator.asarray(call())}
+        return {name: lambda: upload(call())}
+
+    def upload(result):
+        return tuple(map(upload, result)) if isinstance(result, tuple) else emulator.asarray(result)
 
     monkeypatch.setattr(peer, "cupy", np)
     monkeypatch.setattr(peer, "formulations", on_host)
@@ -98,9 +101,10 @@ def test_the_comparison_checks_both_sides_and_fills_its_table(comparison):
     pattern = (
         r" 32x32|16x8/2 .* int32|size=1000$|200000x16>10000 mean|x4>50000 max|513x4x4|50x50x1 TT"
     )
+    pattern += "|compact 2000x|x16>10000 sum_grad"
     table, failures = comparison.compare_all(pattern, math.inf)
     assert failures == []
-    assert [line.split()[-4] for line in table.splitlines()[1:]] == ["3", "6", "2", "2"]
+    assert [line.split()[-4] for line in table.splitlines()[1:]] == ["3", "9", "2", "2"]
 
 
 def test_the_comparison_reports_a_wrong_kernel_and_a_lack_of_time(comparison, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 import kernelops
 from benchmarks.peers.cases import all_cases
-from benchmarks.suite import matrix_inverse, memory, relu, segment_reduction
+from benchmarks.suite import embedding_bags, matrix_inverse, memory, relu, segment_reduction
 from benchmarks.suite.harness import Case, KernelBenchmark, Work, benchmark, benchmark_config
 from benchmarks.suite.harness.case import seeded
 from benchmarks.suite.harness.checks import WrongAnswer
@@ -56,7 +56,12 @@ def one_case_of_each_kind():
 @pytest.mark.parametrize("case", one_case_of_each_kind())
 def test_a_check_passes_the_right_result_and_no_other(case):
     inputs = seeded(case.harder or case.inputs)
-    result = getattr(kernelops, case.operation)(*inputs, **case.options)
+    result = case.call(getattr(kernelops, case.operation), inputs)()
+    if isinstance(result, tuple):
+        (result, used), whole = result, case.check
+        with pytest.raises(WrongAnswer):
+            whole((result, used[::-1]), *inputs)
+        case = replace(case, check=lambda rows, *inputs: whole((rows, used), *inputs))
     case.check(result, *inputs)
     place = np.abs(np.where(result.real < -1e30, 0, result)).argmax()
     for value in (result.flat[place] * 0.9, np.nan, np.inf):
@@ -179,6 +184,9 @@ def test_the_thread_count_is_fixed(monkeypatch):
 
 
 def test_what_a_commit_lacks_is_skipped(monkeypatch):
+    monkeypatch.setattr(kernelops, "sparse_segment_sum", kernelops.sparse_segment_mean)
+    with pytest.raises(NotImplementedError, match="has no weights"):
+        embedding_bags.Weighted().setup("500000x1>20000", "sum", "cpu")
     monkeypatch.delattr(kernelops, "relu")
     with pytest.raises(NotImplementedError, match="no relu"):
         relu.Relu().setup("relu10", "cpu", 1)

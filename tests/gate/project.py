@@ -48,6 +48,8 @@ class Toy(KernelBenchmark):
         return Case(operation, inputs, check, Work(100, "items", 0, 0, 0))
 """
 BUILD = "python -m zipfile -c {build_cache_dir}/toy.whl kernelops"
+INSTALL = "python -m zipfile -e {wheel_file} {env_dir}/lib/python3.%d/site-packages"
+INSTALL %= sys.version_info.minor
 
 
 class Project:
@@ -63,6 +65,7 @@ class Project:
         (path / "kernelops").mkdir()
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         configuration["build_command"] = ["python -m compileall -q kernelops", BUILD]
+        configuration["install_command"], configuration["uninstall_command"] = [INSTALL], []
         configuration["benchmark_dir"] = "suite"
         files = {"suite/__init__.py": "", "suite/exact.py": EXACT, "suite/timed.py": TIMED}
         files |= {"asv.conf.json": json.dumps(configuration), ".gitignore": ".asv\n__pycache__"}

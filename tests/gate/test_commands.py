@@ -1,5 +1,6 @@
 """`asv continuous` and `asv find`, as typed."""
 
+import os
 import re
 import shlex
 
@@ -116,12 +117,33 @@ def test_the_working_tree_is_compared_and_leaves_no_trace(project):
     assert not project.stored()
 
 
-def test_a_shallow_detached_clone_without_main(project, tmp_path):
+@pytest.fixture
+def clone(project, tmp_path):
+    """As a CI job has it: shallow, detached, and without main."""
     project.commit("COST = 2")
     project.git("clone", "-q", "--depth=1", project.path.as_uri(), str(tmp_path / "clone"))
     clone = Project(tmp_path / "clone")
     clone.git("checkout", "-q", "--detach")
     clone.git("branch", "-q", "-D", "feature")
+    return clone
+
+
+def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
+    # It makes an environment, and so needs pip's settings.
+    clone.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(
+        "~/.config"
+    )
+    assert f"commit {clone.git('rev-parse', 'HEAD')[:8]}" in clone.asv("run", "-b", "cost.1")
+    full = clone.stored()
+    clone.asv("run", "-b", "cost.1", "--quick")
+    assert full.items() < clone.stored().items()
+    results = load(clone.path / ".asv/results").results
+    assert {
+        x.conditions["BENCH_MODE"]: x.rows["exact.track_cost"].outcomes[0] for x in results
+    } == {"full": 2, "quick": 2}
+
+
+def test_the_gate_fetches_its_base_and_publishes_both_commits(clone):
     clone.gate("cost.1", status=1)
     assert "git fetch --unshallow" in clone.gate("cost.1", commits=["HEAD"], status=2)
     clone.asv("publish")

@@ -15,13 +15,13 @@ from numpy.lib.stride_tricks import as_strided
 
 import kernelops
 
-from ..library.calls import OPERATIONS
+from ..library.calls import COMPACT, OPERATIONS
 
 
 @contextmanager
 def mirrored(cupy):
     with pytest.MonkeyPatch.context() as patch:
-        for name in OPERATIONS:
+        for name in OPERATIONS + COMPACT:
             patch.setattr(kernelops, name, functools.partial(_call, cupy, getattr(kernelops, name)))
         yield
 
@@ -62,6 +62,10 @@ def _call(cupy, operation, first, /, *rest, **options):
         return options["out"]
     if not any(map(_is_plain, values)):
         return result
+    return tuple(_fetch(cupy, x) for x in result) if type(result) is tuple else _fetch(cupy, result)
+
+
+def _fetch(cupy, result):
     assert type(result) is cupy.ndarray
     return np.array(result.get())
 

@@ -4,6 +4,7 @@ The tests in tests/library run on the GPU too, through their `backend` and `isa`
 """
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ def uploaded(cupy, values):
 def test_a_mix_of_devices_is_refused(cupy, name):
     operation, host = getattr(ko, name), arguments(name)
     device = uploaded(cupy, host)
-    message = r"\w+ is a CuPy array, but \w+ is a NumPy array"
+    message = r"\w+ is on a GPU, but \w+ is a NumPy array"
     for one, other in [(host, device), (device, host)]:
         with pytest.raises(TypeError, match=message):
             operation(*one, out=other[0])
@@ -41,6 +42,26 @@ def test_lists_and_numbers_go_where_the_arrays_are(cupy):
     assert_same(ko.matmul(x, [1, 1, 1]).get(), np.array(6.0))
     with pytest.raises(IndexError, match=r"indices\[1\] = 3"):
         ko.sparse_segment_sum(x, [0, 3], cupy.asarray(np.array([0, 0])))
+
+
+@pytest.mark.parametrize("protocol", ["dlpack", "interface"])
+def test_another_librarys_arrays_are_read_where_they_are(cupy, monkeypatch, protocol):
+    def foreign(host):
+        own = cupy.asarray(host)
+        if protocol == "dlpack":
+            export = getattr(own, "__dlpack__", lambda **options: own)
+            return SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0), own=own)
+        monkeypatch.setitem(getattr(cupy, "_pointers", {}), own.data.ptr, own.data)
+        interface = {"shape": own.shape, "typestr": own.dtype.str, "version": 2}
+        return SimpleNamespace(
+            __cuda_array_interface__=interface | {"data": (own.data.ptr, False)}, own=own
+        )
+
+    data, ids = foreign(np.array([1, 2, 3], "f")), foreign(np.array([0, 0, 1]))
+    assert_same(ko.segment_sum(data, ids).get(), np.array([3, 3], "f"))
+    assert_same(ko.add(data, data.own).get(), np.array([2, 4, 6], "f"))
+    with pytest.raises(TypeError, match="data is on a GPU, but segment_ids is a NumPy array"):
+        ko.segment_sum(data, np.array([0, 0, 1]))
 
 
 def test_a_bad_out_is_refused(cupy):

@@ -9,8 +9,10 @@ from .support import random
 OPERATIONS = [
     name
     for name in ko.__all__
-    if "segment" in name or name in ("add", "relu", "relu_grad", "matmul", "matrix_inverse")
+    if ("segment" in name and "compact" not in name)
+    or name in ("add", "relu", "relu_grad", "matmul", "matrix_inverse")
 ]
+COMPACT = [name for name in ko.__all__ if name.endswith("_compact")]
 
 
 def arguments(name, dtype="float32", rows=12, width=12):

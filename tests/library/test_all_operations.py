@@ -74,7 +74,6 @@ def test_masked_sparse_and_non_numeric_arrays_are_refused(name):
         (first.astype(str), "numbers"),
         (first.astype(object), "numbers"),
         (None, "numbers"),
-        (type("OnGpu", (), {"__cuda_array_interface__": {}})(), "GPU"),
     ]:
         with pytest.raises(TypeError, match=rf"^(x|a|data|grad) .*{cause}"):
             operation(bad, *rest)

@@ -1,5 +1,6 @@
 """The choice of ISA, and installing where there is no compiler."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import kernelops as ko
-from kernelops._cpu import entry_points, native
+from kernelops._cpu import native
 
 from .calls import OPERATIONS, arguments
 from .support import output_of, run_python
@@ -17,11 +18,14 @@ from .support import output_of, run_python
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_extension_is_built_and_has_every_entry_point():
+def test_the_extension_is_built_and_its_stub_is_true():
     assert native.why_missing == ""
-    names = [name for name, item in vars(entry_points).items() if type(item) is type(output_of)]
-    assert len(names) == 10
-    assert all(hasattr(native.extension, name) for name in names)
+    stub = ast.parse((ROOT / "kernelops/_kernels.pyi").read_text()).body
+    counts = {x.name: len(x.args.posonlyargs) for x in stub if isinstance(x, ast.FunctionDef)}
+    assert set(counts) == {name for name in vars(native.extension) if not name.startswith("_")}
+    for name, count in counts.items():
+        with pytest.raises(TypeError, match=f"expected {count} arguments"):
+            getattr(native.extension, name)(*range(99))
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -29,6 +33,9 @@ def test_the_extension_is_built_and_has_every_entry_point():
 def test_ordinary_arguments_never_reach_the_general_path(native_isa, monkeypatch, name, dtype):
     monkeypatch.setattr("kernelops._ops.arguments.convert", None)
     args = arguments(name, dtype)
+    if name in ("sparse_segment_sum", "sparse_segment_sum_grad"):
+        getattr(ko, name)(*args, weights=args[0][0])
+        ko.sparse_segment_sum_grad_compact(*args, weights=args[0][0])
     out = getattr(ko, name)(*args)
     assert getattr(ko, name)(*args, out=out) is out
 
@@ -44,7 +51,7 @@ def test_the_environment_forces_an_isa():
 def source_tree(tmp_path):
     ignore = shutil.ignore_patterns("*.so", "__pycache__")
     shutil.copytree(ROOT / "kernelops", tmp_path / "kernelops", ignore=ignore)
-    for name in ("setup.py", "setup.cfg", "pyproject.toml", "README.md"):
+    for name in ("setup.py", "setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     return tmp_path
 

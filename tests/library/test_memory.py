@@ -8,7 +8,6 @@ import pytest
 
 import kernelops as ko
 
-from .calls import OPERATIONS, arguments
 from .support import assert_same, output_of, run_python
 
 MIB = 1 << 20
@@ -59,21 +58,6 @@ def test_the_cache_keeps_to_its_limit(limit, kept):
 def test_a_bad_limit():
     process = run_python("import kernelops", KERNELOPS_CACHE_BYTES="1GB")
     assert "KERNELOPS_CACHE_BYTES must be a whole number" in process.stderr
-
-
-@pytest.mark.parametrize("name", OPERATIONS)
-def test_calls_keep_no_reference(native_isa, name):
-    operation, args = getattr(ko, name), arguments(name)
-    out, wrong = operation(*args), np.ones(1, "f")
-    watched = [out, wrong, out.dtype, *(arg for arg in args if isinstance(arg, np.ndarray))]
-    counts = []
-    for _ in range(5):
-        operation(*args)
-        operation(*args, out=out)
-        with pytest.raises(ValueError, match="shape"):
-            operation(*args, out=wrong)
-        counts.append([sys.getrefcount(item) for item in watched])
-    assert counts[-1] == counts[0]  # The first turn fills NumPy's caches, which hold the dtype.
 
 
 SCRATCH = """

@@ -2,7 +2,8 @@
 
 That returns calls without arguments, by name: every good way to do the case in that library, on
 its own array type. A call does all the work that ours does from the same inputs, such as finding
-where segments start, and allocates its result.
+where segments start, and allocates its result. A gradient is that of a sum where it has weights,
+and else that of a mean.
 """
 
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class Segments:
     indices: Array | None
     ids: Array
     count: int
+    weights: Array | None
 
     @classmethod
     def of(cls, case: Case, inputs: tuple[Any, ...]) -> "Segments":
@@ -33,7 +35,22 @@ class Segments:
         indices = rest.pop(0) if case.operation.startswith("sparse") else None
         count = rest[1] if len(rest) > 1 else int(rest[0][-1]) + 1
         is_sorted = not case.operation.startswith("unsorted")
-        return cls(case.operation.rpartition("_")[2], is_sorted, data, indices, rest[0], count)
+        return cls(
+            case.operation.rpartition("_")[2],
+            is_sorted,
+            data,
+            indices,
+            rest[0],
+            count,
+            rest[2] if case.keywords else None,
+        )
+
+
+def compact(unique: Callable[..., Any], gradient: Callable[..., Any], inputs: Any) -> Any:
+    """A compact gradient, from a library's `unique` and its gradient of a whole table."""
+    grad, indices, ids, _ = inputs
+    used, ranks = unique(indices, return_inverse=True)
+    return gradient(grad, ranks, ids, len(used)), used
 
 
 def transposed(case: Case) -> tuple[bool, bool]:

@@ -7,7 +7,7 @@ import cupy
 import numpy as np
 
 from ...suite.harness import Case
-from . import Formulations, Segments, transposed
+from . import Formulations, Segments, compact, transposed
 
 VERSION = cupy.__version__
 
@@ -28,8 +28,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             }
         case "matrix_inverse":
             return {"inv": partial(cupy.linalg.inv, x.swapaxes(-1, -2) if case.options else x)}
-        case "sparse_segment_mean_grad":
-            return {"add.at": partial(_mean_gradient, *inputs)}
+        case "sparse_segment_mean_grad_compact":
+            return {"add.at": partial(compact, cupy.unique, _gradient, inputs)}
+        case "sparse_segment_mean_grad" | "sparse_segment_sum_grad":
+            return {"add.at": partial(_gradient, *inputs)}
     # Sums of add.reduceat are differences of a cumulative sum, and too inexact to count.
     return {"at": partial(_reduce, Segments.of(case, inputs))}
 
@@ -40,9 +42,12 @@ def _counts(ids: Any, size: int) -> Any:
     return cupy.maximum(counts, 1)[:, np.newaxis]
 
 
-def _mean_gradient(grad: Any, indices: Any, ids: Any, rows: int) -> Any:
+def _gradient(grad: Any, indices: Any, ids: Any, rows: int, weights: Any = None) -> Any:
     result = cupy.zeros((rows, grad.shape[1]), grad.dtype)
-    cupy.add.at(result, indices, (grad / _counts(ids, len(grad)))[ids])
+    terms = (
+        (grad / _counts(ids, len(grad)))[ids] if weights is None else grad[ids] * weights[:, None]
+    )
+    cupy.add.at(result, indices, terms)
     return result
 
 
@@ -51,6 +56,7 @@ def _reduce(s: Segments) -> Any:
     start = np.finfo(s.data.dtype).min if is_max else 0
     result = cupy.full((s.count, s.data.shape[1]), start, s.data.dtype)
     rows = s.data if s.indices is None else s.data[s.indices]
+    rows = rows if s.weights is None else rows * s.weights[:, None]
     (cupy.maximum if is_max else cupy.add).at(result, s.ids, rows)
     if s.reduction == "mean":
         result /= _counts(s.ids, s.count)

@@ -13,6 +13,8 @@ jax.config.update("jax_enable_x64", True)
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
+    if case.operation.endswith("_compact"):
+        return {}  # A compiled function's shapes cannot depend on its data.
     arrays = [jnp.array(x) for x in inputs if isinstance(x, np.ndarray)]
     compiled = jax.jit(_function(case, inputs))
     return {"jit": lambda: compiled(*arrays).block_until_ready()}
@@ -34,6 +36,14 @@ def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
         case "sparse_segment_mean_grad":
             return lambda grad, indices, ids: jax.ops.segment_sum(
                 (grad / _sizes(ids, len(grad), True))[ids], indices, inputs[3]
+            )
+        case "sparse_segment_sum_grad":
+            return lambda grad, indices, ids, weights: jax.ops.segment_sum(
+                grad[ids] * weights[:, None], indices, inputs[3]
+            )
+        case "sparse_segment_sum" if case.keywords:
+            return lambda data, indices, ids, weights: jax.ops.segment_sum(
+                data[indices] * weights[:, None], ids, inputs[3], True
             )
     s = Segments.of(case, inputs)
 

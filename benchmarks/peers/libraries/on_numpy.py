@@ -5,7 +5,7 @@ import numpy as np
 
 from ...report.conditions import conditions
 from ...suite.harness import Array, Case
-from . import Formulations, Segments, transposed
+from . import Formulations, Segments, compact, transposed
 
 VERSION = f"{np.__version__} (BLAS kernel {conditions()['BENCH_BLAS']})"
 
@@ -29,14 +29,19 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return ways
         case "matrix_inverse":
             return {"inv": partial(np.linalg.inv, x.mT.conj() if case.options else x)}
-        case "sparse_segment_mean_grad":
-            return {"add.at": partial(_mean_gradient, *inputs)}
+        case "sparse_segment_mean_grad_compact":
+            return {"add.at": partial(compact, np.unique, _gradient, inputs)}
+        case "sparse_segment_mean_grad" | "sparse_segment_sum_grad":
+            return {"add.at": partial(_gradient, *inputs)}
     return _reductions(Segments.of(case, inputs))
 
 
-def _mean_gradient(grad: Array, indices: Array, ids: Array, rows: int) -> Array:
+def _gradient(grad: Array, indices: Array, ids: Array, rows: int, weights: Any = None) -> Array:
     result = np.zeros((rows, grad.shape[1]), grad.dtype)
-    np.add.at(result, indices, (grad / np.bincount(ids).astype(grad.dtype)[:, None])[ids])
+    if weights is None:
+        np.add.at(result, indices, (grad / np.bincount(ids).astype(grad.dtype)[:, None])[ids])
+    else:
+        np.add.at(result, indices, grad[ids] * weights[:, None])
     return result
 
 
@@ -45,7 +50,8 @@ def _reductions(s: Segments) -> Formulations:
     start = np.finfo(s.data.dtype).min if s.reduction == "max" else 0
 
     def rows() -> Array:
-        return s.data if s.indices is None else s.data.take(s.indices, axis=0)
+        taken = s.data if s.indices is None else s.data.take(s.indices, axis=0)
+        return taken if s.weights is None else taken * s.weights[:, None]
 
     def finish(result: Array) -> Array:
         if s.reduction == "mean":

@@ -6,7 +6,7 @@ import scipy
 from scipy import linalg, sparse
 
 from ...suite.harness import Array, Case
-from . import Formulations, Segments, transposed
+from . import Formulations, Segments, compact, transposed
 
 VERSION = scipy.__version__
 
@@ -24,8 +24,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
                 getrf, getri = linalg.get_lapack_funcs(("getrf", "getri"), (a,))
                 ways["getri"] = lambda: getri(*getrf(a.T)[:2], 64 * len(a), True)[0].T
             return ways
-        case "sparse_segment_mean_grad":
-            return {"csc": partial(_mean_gradient, *inputs)}
+        case "sparse_segment_mean_grad_compact":
+            return {"csc": partial(compact, np.unique, _gradient, inputs)}
+        case "sparse_segment_mean_grad" | "sparse_segment_sum_grad":
+            return {"csc": partial(_gradient, *inputs)}
     segments = Segments.of(case, inputs)
     return {} if segments.reduction == "max" else {"sparse": partial(_reduce, segments)}
 
@@ -48,21 +50,23 @@ def _offsets(counts: Array) -> Array:
     return np.concatenate(([0], counts.cumsum()), dtype=np.int32)
 
 
-def _mean_gradient(grad: Array, indices: Array, ids: Array, rows: int) -> Any:
+def _gradient(grad: Array, indices: Array, ids: Array, rows: int, weights: Any = None) -> Any:
     counts = np.bincount(ids)
-    weights = (1 / counts).astype(grad.dtype)[ids]
+    weights = (1 / counts).astype(grad.dtype)[ids] if weights is None else weights
     return sparse.csc_array((weights, indices, _offsets(counts)), (rows, len(grad))) @ grad
 
 
 def _reduce(s: Segments) -> Any:
     size, shape = len(s.ids), (s.count, len(s.data))
-    ones = np.ones(size, s.data.dtype)
+    factors = np.ones(size, s.data.dtype) if s.weights is None else s.weights
     if s.indices is None:
-        matrix = sparse.csc_array((ones, s.ids, np.arange(size + 1, dtype=s.ids.dtype)), shape)
+        matrix = sparse.csc_array((factors, s.ids, np.arange(size + 1, dtype=s.ids.dtype)), shape)
     else:
         offsets = s.ids.searchsorted(np.arange(s.count + 1, dtype=s.ids.dtype)).astype(np.int32)
-        matrix = sparse.csr_array((ones, s.indices, offsets), shape)
+        matrix = sparse.csr_array((factors, s.indices, offsets), shape)
     result = matrix @ s.data
     if s.reduction == "mean":
-        result /= np.maximum(np.bincount(s.ids, minlength=s.count), 1).astype(ones.dtype)[:, None]
+        result /= np.maximum(np.bincount(s.ids, minlength=s.count), 1).astype(factors.dtype)[
+            :, None
+        ]
     return result

@@ -37,6 +37,16 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "sparse_segment_mean_grad":
             named = dict(zip(("indices", "segment_ids", "output_dim0"), rest, strict=True))
             return {"SparseSegmentMeanGrad": partial(ops.SparseSegmentMeanGrad, grad=x, **named)}
+        case "sparse_segment_mean_grad_compact":
+            named = dict(zip(("indices", "segment_ids", "dense_output_dim0"), rest, strict=True))
+            return {"MeanGradV2": partial(ops.SparseSegmentMeanGradV2, grad=x, **named)}
+        case "sparse_segment_sum" | "sparse_segment_sum_grad" if case.keywords:
+            rows, keys = rest[1::-1] if "grad" in case.operation else rest[:2]
+            return {
+                "gather": lambda: tf.math.unsorted_segment_sum(
+                    tf.gather(x, rows) * rest[3][:, None], keys, rest[2]
+                )
+            }
     s = Segments.of(case, inputs)
     name, common = f"Segment{s.reduction.title()}", {"data": x, "segment_ids": tf.constant(s.ids)}
     if s.indices is not None:

@@ -3,9 +3,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from ...suite.harness import Case
-from . import Formulations, Segments, transposed
+from . import Formulations, Segments, compact, transposed
 
 VERSION = torch.__version__
 _ALL_THREADS = torch.get_num_threads()
@@ -15,8 +16,6 @@ torch.set_grad_enabled(False)
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     tensors = tuple(torch.tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
     if tensors[0].is_cpu:
-        from threadpoolctl import threadpool_limits  # `make gpu-check` does without it.
-
         # After torch.set_num_threads, its batched inverse fails inside MKL.
         threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
     x = tensors[0]
@@ -36,25 +35,30 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "matrix_inverse":
             a = x.mH if case.options else x
             return {"inv_ex": lambda: torch.linalg.inv_ex(a)[0]}
-        case "sparse_segment_mean_grad":
-            return _mean_gradients(*tensors)
+        case "sparse_segment_mean_grad_compact":
+            return {"index_add": partial(compact, torch.unique, _index_add, tensors)}
+        case "sparse_segment_mean_grad" | "sparse_segment_sum_grad":
+            wide = (x, tensors[1].long(), *tensors[2:])
+            return {
+                "index_add": partial(_index_add, *wide),
+                "embedding_bag": partial(_backward, *tensors),
+            }
     return _reductions(Segments.of(case, tensors))
 
 
-def _mean_gradients(grad: Any, indices: Any, ids: Any, rows: int) -> Formulations:
-    wide_indices = indices.long()
-
-    def index_add() -> Any:
+def _index_add(grad: Any, indices: Any, ids: Any, rows: int, weights: Any = None) -> Any:
+    if weights is None:
         spread = (grad / torch.bincount(ids)[:, None]).index_select(0, ids)
-        return grad.new_zeros(rows, grad.shape[1]).index_add_(0, wide_indices, spread)
+    else:
+        spread = grad.index_select(0, ids).mul_(weights[:, None])
+    return grad.new_zeros(rows, grad.shape[1]).index_add_(0, indices, spread)
 
-    def backward() -> Any:
-        sizes = torch.bincount(ids).to(ids.dtype)
-        return torch.ops.aten._embedding_bag_dense_backward(
-            grad, indices, ids, sizes, sizes, rows, False, 1, None
-        )
 
-    return {"index_add": index_add, "embedding_bag": backward}
+def _backward(grad: Any, indices: Any, ids: Any, rows: int, weights: Any = None) -> Any:
+    sizes = torch.bincount(ids).to(ids.dtype)
+    return torch.ops.aten._embedding_bag_dense_backward(
+        grad, indices, ids, sizes, sizes, rows, False, int(weights is None), weights
+    )
 
 
 def _reductions(s: Any) -> Formulations:
@@ -63,7 +67,8 @@ def _reductions(s: Any) -> Formulations:
     indices = torch.arange(len(s.ids), dtype=s.ids.dtype) if s.indices is None else s.indices
 
     def rows() -> Any:
-        return s.data if s.indices is None else s.data.index_select(0, s.indices)
+        taken = s.data if s.indices is None else s.data.index_select(0, s.indices)
+        return taken if s.weights is None else taken.mul_(s.weights[:, None])
 
     def offsets() -> Any:
         return torch.searchsorted(s.ids, segments, out_int32=s.ids.dtype == torch.int32)
@@ -87,7 +92,7 @@ def _reductions(s: Any) -> Formulations:
     if s.is_sorted:
         mode = ("sum", "mean", "max").index(s.reduction)
         ways["embedding_bag"] = lambda: torch.embedding_bag(
-            s.data, indices, offsets(), False, mode, False, None, True
+            s.data, indices, offsets(), False, mode, False, s.weights, True
         )[0]
         ways["segment_reduce"] = lambda: torch.segment_reduce(
             rows(), s.reduction, offsets=offsets(), unsafe=True

@@ -57,22 +57,24 @@ class Grid:
         point = dict(zip(self.param_names, values, strict=True))
         self._name = f"{type(self).__module__}.{type(self).__name__}{values}"
         self._device_name = point["device"]
-        if not self._rests():
+        if not self._rests(Journal.load(self._name)):
             self._device = open_device(point["device"])
         self._case = self.case(*values)
         module, _, name = f"kernelops.{self._case.operation}".rpartition(".")
         if not (find_spec(module) and hasattr(import_module(module), name)):
             raise NotImplementedError(f"this commit has no {self._case.operation}")
         self._operation = getattr(import_module(module), name)
-        if lacking := _unknown_options(self._operation, self._case.options):
+        if lacking := _unknown_options(
+            self._operation, [*self._case.options, *self._case.keywords]
+        ):
             raise NotImplementedError(f"this commit's {name} has no {', '.join(lacking)}")
         kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
 
     setup.pretty_source = ""  # type: ignore[attr-defined]
 
-    def _rests(self) -> bool:
+    def _rests(self, journal: Journal) -> bool:
         """Slow calls sit most rounds out. So does a GPU, which takes seconds to start."""
-        config, journal = benchmark_config(), Journal.load(self._name)
+        config = benchmark_config()
         is_due = journal.rounds % config.rounds in config.slow_rounds
         return (journal.slow or self._device_name == "gpu") and not is_due
 
@@ -122,7 +124,9 @@ class TimedGrid(Grid):
         journal.failure = "an earlier round crashed or timed out"
         journal.save(self._name)
         try:
-            measured = {"samples": [], "number": 1} if self._rests() else self._measure(journal)
+            measured = (
+                {"samples": [], "number": 1} if self._rests(journal) else self._measure(journal)
+            )
         except Exception as error:
             journal.failure = f"{type(error).__name__}: {error}"
             raise
@@ -145,7 +149,7 @@ class KernelBenchmark(TimedGrid):
         case, arguments = self._case, self._put(inputs)
         if check:
             self._check(inputs, arguments)
-        yield timed_loop(self._operation, arguments, case.options, self._device.synchronize)
+        yield self._loop(arguments)
         if check:
             # New values in the same arrays expose a kernel that works only at its first call.
             others = seeded(case.harder or case.inputs, seed=1)
@@ -163,7 +167,7 @@ class KernelBenchmark(TimedGrid):
                 self._check(*self._load(case.harder))
             estimate = self._check(host, arguments)
             journal.checked = True
-        loop = timed_loop(self._operation, arguments, case.options, self._device.synchronize)
+        loop = self._loop(arguments)
         if estimate > config.slow_seconds:  # The check was the warm-up.
             estimate = loop(1)
             if estimate > config.slow_seconds:
@@ -173,13 +177,17 @@ class KernelBenchmark(TimedGrid):
         journal.slow |= journal.rounds == 0 and seconds > config.slow_seconds
         return {"samples": [seconds], "number": number}
 
+    def _loop(self, inputs: tuple[Any, ...]) -> Loop:
+        arguments, options = self._case.bind(inputs)
+        return timed_loop(self._operation, arguments, options, self._device.synchronize)
+
     def _check(self, host: tuple[Any, ...], arguments: tuple[Any, ...]) -> float:
         """Check one call, and return the time that it took."""
         start = time.perf_counter()
-        result = self._operation(*arguments, **self._case.options)
+        result = self._case.call(self._operation, arguments)()
         self._device.synchronize()
         seconds = time.perf_counter() - start
-        self._case.check(self._device.fetch(result), *host)
+        self._case.verify(result, self._device.fetch, host)
         return seconds
 
 
@@ -191,9 +199,9 @@ class MemoryBenchmark(Grid):
 
     def _call(self) -> None:
         host, arguments = self._load(self._case.inputs)
-        self._outcome = (self._operation(*arguments, **self._case.options), host)
+        self._outcome = (self._case.call(self._operation, arguments)(), host)
 
     def teardown(self, *values: Any) -> None:
         """Check the result, now that asv has read the peak."""
         if outcome := vars(self).pop("_outcome", None):
-            self._case.check(self._device.fetch(outcome[0]), *outcome[1])
+            self._case.verify(outcome[0], self._device.fetch, outcome[1])

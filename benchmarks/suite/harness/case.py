@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -37,6 +38,23 @@ class Case:
     options: Mapping[str, Any] = field(default_factory=dict)
     harder: Inputs | None = None
     threads: int | None = None
+    # The names of the last inputs, which are passed by keyword.
+    keywords: tuple[str, ...] = ()
+
+    def bind(self, inputs: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments of the call, by position and by name."""
+        cut = len(inputs) - len(self.keywords)
+        return inputs[:cut], {**self.options, **dict(zip(self.keywords, inputs[cut:], strict=True))}
+
+    def call(self, operation: Callable[..., Any], inputs: tuple[Any, ...]) -> "partial[Any]":
+        arguments, options = self.bind(inputs)
+        return partial(operation, *arguments, **options)
+
+    def verify(self, result: Any, fetch: Callable[[Any], Array], inputs: tuple[Any, ...]) -> None:
+        """`fetch` brings an array to the host. A result may be a tuple of them."""
+        self.check(
+            tuple(map(fetch, result)) if isinstance(result, tuple) else fetch(result), *inputs
+        )
 
 
 def seeded(inputs: Inputs, seed: int = 0) -> tuple[Any, ...]:

@@ -59,10 +59,10 @@ def weighted_sums(
     """Row r of the result must be the sum of weights[i] * data[rows[i]] where keys[i] is r."""
     _expect_form(result, (count, data.shape[1]), data.dtype)
 
-    def sums(values: Array) -> Array:
-        return np.bincount(keys, values[rows] * weights, count)
+    def sums(values: Array, factors: Array | float = weights) -> Array:
+        return np.bincount(keys, values[rows] * factors, count)
 
-    scale = sums(_row_norms(data)) * 16
+    scale = sums(_row_norms(data), np.abs(weights)) * 16
     for probe in _probes(data.shape[1], data.dtype):
         _expect_near(_apply(result, probe), sums(_apply(data, probe)), scale, data.dtype)
 

@@ -34,6 +34,7 @@ class Program:
     least: int = 1
     operation: ClassVar[str] = "runtime.Device"
     threads: ClassVar[None] = None
+    keywords: ClassVar[tuple[str, ...]] = ()
 
 
 def run_producers(producer: Producer, threads: int, count: int) -> float:

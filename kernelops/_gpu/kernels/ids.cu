@@ -92,6 +92,18 @@ KERNEL place_rows(const void* key_data, Index key_format, const void* row_data, 
   }
 }
 
+// Where place_rows was given counting rows: turns each into its row, and fetches its weight.
+template <class Word>
+KERNEL follow_places(const void* row_data, Index row_format, const void* weights, Index count,
+                     Index* grouped, void* grouped_weights) {
+  const Ids rows = {row_data, row_format};
+  FOR_EACH(i, count) {
+    const Index place = outside(grouped[i], count) ? 0 : grouped[i];
+    grouped[i] = rows[place];
+    static_cast<Word*>(grouped_weights)[i] = static_cast<const Word*>(weights)[place];
+  }
+}
+
 // Counts each id. A run of equal ids adds its end and subtracts its start, however long it is.
 KERNEL count_sizes(const void* id_data, Index id_format, Index count, Index limit, Count* sizes) {
   const Ids ids = {id_data, id_format};

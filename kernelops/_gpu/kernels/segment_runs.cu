@@ -10,7 +10,7 @@ struct Sum {
   using Item = T;
   using Total = Wider;
   using Result = T;
-  static constexpr bool kFolds = true, kAverages = T(0.5) != 0;
+  static constexpr bool kFolds = true, kAverages = T(0.5) != 0, kWeighs = true;
   DEVICE static T neutral() { return 0; }
   template <class X>
   DEVICE static X combine(X a, X b) {
@@ -23,7 +23,7 @@ struct Product {
   using Item = T;
   using Total = Wider;
   using Result = T;
-  static constexpr bool kFolds = false, kAverages = false;
+  static constexpr bool kFolds = false, kAverages = false, kWeighs = false;
   DEVICE static T neutral() { return T(1); }
   DEVICE static Wider combine(Wider a, Wider b) { return a * b; }
 };
@@ -33,7 +33,7 @@ struct Extreme {
   using Item = T;
   using Total = T;
   using Result = T;
-  static constexpr bool kFolds = true, kAverages = false;
+  static constexpr bool kFolds = true, kAverages = false, kWeighs = false;
   DEVICE static T neutral() {
     if constexpr (T(0.5) != 0) return T(Highest ? -infinity() : infinity());
     const Count largest = T(-1) > T(0) ? ~Count(0) : Count(kLargestIndex);
@@ -59,7 +59,7 @@ struct IntegerAverage {
   using Item = T;
   using Total = WideInteger;
   using Result = double;
-  static constexpr bool kFolds = false, kAverages = true;
+  static constexpr bool kFolds = false, kAverages = true, kWeighs = false;
   DEVICE static T neutral() { return 0; }
   DEVICE static Total combine(Total a, Total b) {
     return {a.low + b.low, a.high + b.high + (a.low + b.low < a.low)};
@@ -82,10 +82,12 @@ struct Share {
 };
 
 // Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
+// Where there are `weights`, it is multiplied by that of its place.
 template <class Op, int V>
 DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
                      const Pack<typename Op::Item, V>* column, Index data_rows, Index stride,
-                     Ids rows, const Count* sizes, Index reduction) {
+                     Ids rows, const Count* sizes, const typename Op::Item* weights,
+                     Index reduction) {
   using Item = typename Op::Item;
   using Total = typename Op::Total;
   constexpr int U = 4;  // Loads in flight.
@@ -99,10 +101,12 @@ DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
       UNROLL for (int v = 0; v < V; ++v) x[u].at[v] = Op::neutral();
       if (!outside(row[u], data_rows)) x[u] = column[row[u] * stride];
     }
-    if constexpr (Op::kAverages && Op::kFolds) {
+    if constexpr (Op::kWeighs) {
       UNROLL for (int u = 0; u < U; ++u) {
-        if (!sizes || outside(row[u], data_rows)) continue;
-        const Item weight = 1 / divisor(reduction, Item(sizes[row[u]]));
+        if (!(sizes || weights) || outside(row[u], data_rows)) continue;
+        Item weight = weights ? weights[share[j + u * share.lanes]] : 1;
+        if constexpr (Op::kAverages)
+          if (sizes) weight = 1 / divisor(reduction, Item(sizes[row[u]]));
         UNROLL for (int v = 0; v < V; ++v) x[u].at[v] *= weight;
       }
     }
@@ -130,11 +134,11 @@ DEVICE void merge(Totals& total, const Totals& more) {
 template <class Op, int V>
 KERNEL_FITTING(3)
 reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index width,
-            const void* row_data, Index row_format, const Count* sizes, Index count,
-            const void* head_data, Index head_format, Index head_step, const Index* bounds,
-            Index ends, Index segments, Index reduction, Index fill, typename Op::Result* out,
-            void* partials, Index shift, Index tiers, Index tier, Index column_bits,
-            Index lane_bits) {
+            const void* row_data, Index row_format, const Count* sizes,
+            const typename Op::Item* weights, Index count, const void* head_data, Index head_format,
+            Index head_step, const Index* bounds, Index ends, Index segments, Index reduction,
+            Index fill, typename Op::Result* out, void* partials, Index shift, Index tiers,
+            Index tier, Index column_bits, Index lane_bits) {
   using Total = typename Op::Total;
   using Result = typename Op::Result;
   using Totals = Pack<Total, V>;
@@ -170,7 +174,7 @@ reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index 
       if (t == 0) {
         add_rows<Op, V>(total, share,
                         reinterpret_cast<const Pack<typename Op::Item, V>*>(data) + column,
-                        data_rows, stride, {row_data, row_format}, sizes, reduction);
+                        data_rows, stride, {row_data, row_format}, sizes, weights, reduction);
       } else {
         const Totals* totals = totals_of(t) + column;
         for (Index j = lane; j < share.size(); j += lanes)

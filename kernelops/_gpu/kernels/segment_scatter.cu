@@ -15,9 +15,9 @@ DEVICE double from_rank(Count rank) {
 // Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
 template <class T>
 KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, const void* row_data,
-                    Index row_format, const Count* sizes, Index count, const void* key_data,
-                    Index key_format, Index segments, Index reduction, Count* table, Index pitch,
-                    Index replicas) {
+                    Index row_format, const Count* sizes, const T* weights, Index count,
+                    const void* key_data, Index key_format, Index segments, Index reduction,
+                    Count* table, Index pitch, Index replicas) {
   const Ids rows = {row_data, row_format}, keys = {key_data, key_format};
   FOR_EACH(element, count * width) {
     const Index i = element / width, column = element - i * width, row = rows[i], key = keys[i];
@@ -30,6 +30,7 @@ KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, c
       if (rank > *static_cast<volatile Count*>(slot)) atomicMax(slot, rank);
       continue;
     }
+    if (weights) x *= weights[i];
     if (sizes) x /= divisor(reduction, T(sizes[row]));
     atomicAdd(reinterpret_cast<double*>(slot), double(x));
     if (pitch > width && column == 0) atomicAdd(slot + width, Count(1));

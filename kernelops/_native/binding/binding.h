@@ -1,5 +1,5 @@
 // What the entry points share. Each takes a public function's arguments unchecked, and answers or
-// declines with None: see kernelops/_cpu/entry_points.py. Errors are worded in Python alone.
+// declines with None: see kernelops/_kernels.pyi. Errors are worded in Python alone.
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -17,26 +17,28 @@
 #include <new>
 #include <type_traits>
 
-#include "core/problems.h"
+#include "core/index.h"
 
 namespace kernelops {
 
 using Array = PyArrayObject;
 using Arguments = PyObject* const*;
 
-extern const Isa* active_isa;
+using FastCall = PyObject* (*)(PyObject*, Arguments, Py_ssize_t);
+bool add_to_module(const char* name, FastCall function);
 
-PyObject* relu(Arguments);
-PyObject* relu_grad(Arguments);
-PyObject* add(Arguments);
-PyObject* reduce_sorted(Arguments);
-PyObject* reduce_unsorted(Arguments);
-PyObject* reduce_sparse(Arguments);
-PyObject* sparse_gradient(Arguments);
-PyObject* matmul(Arguments);
-PyObject* offer_large_products(Arguments);
-PyObject* matrix_inverse(Arguments);
-PyObject* empty(Arguments);
+template <PyObject* (*Function)(Arguments), int Count>
+PyObject* with_count(PyObject*, Arguments args, Py_ssize_t count) {
+  if (count == Count) return Function(args);
+  return PyErr_Format(PyExc_TypeError, "expected %d arguments, not %zd", Count, count);
+}
+
+// Starts the definition of a function of the module, which takes `count` positional `args`.
+#define ENTRY_POINT(name, count)                             \
+  static PyObject* name##_entry(Arguments);                  \
+  [[maybe_unused]] static const bool name##_is_added =       \
+      add_to_module(#name, with_count<name##_entry, count>); \
+  static PyObject* name##_entry([[maybe_unused]] Arguments args)
 
 // Returns null unless `object` is an ndarray, no subclass, aligned and in native byte order.
 inline Array* plain_array(PyObject* object) {
@@ -56,6 +58,22 @@ inline Array* float_array(PyObject* object, bool allow_complex) {
     if (PyArray_DIM(array, axis) == 0) return nullptr;
   const bool real = PyArray_TYPE(array) == NPY_FLOAT || PyArray_TYPE(array) == NPY_DOUBLE;
   return real || (allow_complex && is_complex(array)) ? array : nullptr;
+}
+
+// The same, for contiguous ids of 32 or 64 bits.
+inline Array* id_array(PyObject* object) {
+  Array* ids = plain_array(object);
+  const bool suits = ids && PyArray_ISSIGNED(ids) && PyArray_ITEMSIZE(ids) >= 4 &&
+                     PyArray_NDIM(ids) >= 1 && PyArray_IS_C_CONTIGUOUS(ids);
+  return suits ? ids : nullptr;
+}
+
+// The value of an integer argument. It is 0 or less for anything else.
+inline Index count_of(PyObject* object) {
+  if (!PyLong_CheckExact(object) && !PyArray_IsScalar(object, Integer)) return 0;
+  const Index count = PyNumber_AsSsize_t(object, PyExc_OverflowError);
+  if (count == -1) PyErr_Clear();
+  return count;
 }
 
 // The size of one real number of a float_array.
@@ -101,22 +119,27 @@ class Result {
 // Releasing the GIL costs about as much as touching this many bytes.
 constexpr Index kBytesUnderGil = 64 << 10;
 
-// Calls body(kernels, T()) for the precision of `like`, without the GIL unless the work is tiny.
-// Returns false, with MemoryError set, if scratch memory ran out.
+// Calls body(), without the GIL unless the work is tiny. Returns false, with MemoryError set, if
+// scratch memory ran out.
 template <class Body>
-bool run_kernel(Array* like, double bytes, const Body& body) {
-  const Isa& isa = *active_isa;
-  const bool single = real_size(like) == 4;
+bool without_gil(double bytes, const Body& body) {
   PyThreadState* const thread = bytes > kBytesUnderGil ? PyEval_SaveThread() : nullptr;
   bool done = true;
   try {
-    single ? body(isa.float32, float()) : body(isa.float64, double());
+    body();
   } catch (const std::bad_alloc&) {
     done = false;
   }
   if (thread) PyEval_RestoreThread(thread);
   if (!done) PyErr_SetString(PyExc_MemoryError, "cannot allocate the kernel's scratch memory");
   return done;
+}
+
+// The same, with body(T()) for the precision of `like`.
+template <class Body>
+bool run_kernel(Array* like, double bytes, const Body& body) {
+  const bool single = real_size(like) == 4;
+  return without_gil(bytes, [&] { single ? body(float()) : body(double()); });
 }
 
 }  // namespace kernelops

@@ -1,5 +1,7 @@
 #include "binding/binding.h"
 
+#include "core/problems.h"
+
 namespace kernelops {
 namespace {
 
@@ -34,18 +36,18 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
     if (!in_place && result.overlaps(input)) Py_RETURN_NONE;
   }
   const Index size = size_of(a) << is_complex(a), b_size = size_of(b) << is_complex(b);
-  const bool done = run_kernel(a, double(size * real_size(a)), [&](const auto& kernels, auto real) {
+  const bool done = run_kernel(a, double(size * real_size(a)), [&](auto real) {
     using T = decltype(real);
-    kernels.elementwise(
-        {map, data_of<T>(a), data_of<T>(b), data_of<T>(result.array()), size, b_size});
+    solve(Elementwise<T>{map, data_of<T>(a), data_of<T>(b), data_of<T>(result.array()), size,
+                         b_size});
   });
   return done ? result.answer() : nullptr;
 }
 
 }  // namespace
 
-PyObject* relu(Arguments args) { return apply(Map::kRelu, args[0], args[0], args[1]); }
-PyObject* relu_grad(Arguments args) { return apply(Map::kReluGrad, args[0], args[1], args[2]); }
-PyObject* add(Arguments args) { return apply(Map::kAdd, args[0], args[1], args[2]); }
+ENTRY_POINT(relu, 2) { return apply(Map::kRelu, args[0], args[0], args[1]); }
+ENTRY_POINT(relu_grad, 3) { return apply(Map::kReluGrad, args[0], args[1], args[2]); }
+ENTRY_POINT(add, 3) { return apply(Map::kAdd, args[0], args[1], args[2]); }
 
 }  // namespace kernelops

@@ -1,8 +1,10 @@
 #include "binding/binding.h"
 
+#include "core/problems.h"
+
 namespace kernelops {
 
-PyObject* matrix_inverse(Arguments args) {
+ENTRY_POINT(matrix_inverse, 3) {
   Array* a = float_array(args[0], true);
   if (!a || PyArray_NDIM(a) < 2 || !PyArray_IS_C_CONTIGUOUS(a) || !PyBool_Check(args[1]))
     Py_RETURN_NONE;
@@ -12,9 +14,9 @@ PyObject* matrix_inverse(Arguments args) {
   if (!result || result.overlaps(a)) Py_RETURN_NONE;
   Trouble trouble;
   const double work = double(size) * double(n * item_size(a));
-  const bool done = run_kernel(a, work, [&](const auto& kernels, auto real) {
+  const bool done = run_kernel(a, work, [&](auto real) {
     using T = decltype(real);
-    trouble = kernels.inverse({data_of<T>(a), data_of<T>(result.array()), size / (n * n), n,
+    trouble = solve(Inverse<T>{data_of<T>(a), data_of<T>(result.array()), size / (n * n), n,
                                1 + is_complex(a), args[1] == Py_True});
   });
   if (!done) return nullptr;

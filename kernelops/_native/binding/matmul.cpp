@@ -1,6 +1,7 @@
 #include "binding/binding.h"
 
 #include "core/pool.h"
+#include "core/problems.h"
 
 namespace kernelops {
 namespace {
@@ -60,7 +61,7 @@ PyObject* large_product_taker = nullptr;
 int offer_to_blas(const Operand& a, const Operand& b, Arguments args, Array* result) {
   const int threads = thread_count();
   if (!large_product_taker || threads == 1 || !a.blas_can_read() || !b.blas_can_read() ||
-      !active_isa->suits_blas(a.size, a.depth, b.size, item_size(result)))
+      !ON_ACTIVE_ISA(suits_blas(a.size, a.depth, b.size, item_size(result))))
     return 0;
   PyObject* answer = PyObject_CallFunction(large_product_taker, "OOiiOi", a.array, b.array,
                                            args[2] != args[4], args[3] != args[5], result, threads);
@@ -71,12 +72,12 @@ int offer_to_blas(const Operand& a, const Operand& b, Arguments args, Array* res
 
 }  // namespace
 
-PyObject* offer_large_products(Arguments args) {
+ENTRY_POINT(offer_large_products, 1) {
   Py_XSETREF(large_product_taker, Py_NewRef(args[0]));
   Py_RETURN_NONE;
 }
 
-PyObject* matmul(Arguments args) {
+ENTRY_POINT(matmul, 7) {
   Operand a, b;
   if (!a.read(args[0], args[2], args[4], true) || !b.read(args[1], args[3], args[5], false) ||
       PyArray_TYPE(a.array) != PyArray_TYPE(b.array) || a.depth != b.depth)
@@ -104,12 +105,11 @@ PyObject* matmul(Arguments args) {
   if (!result || result.overlaps(a.array) || result.overlaps(b.array)) Py_RETURN_NONE;
   if (const int taken = work > 1e6 ? offer_to_blas(a, b, args, result.array()) : 0)
     return taken > 0 ? result.answer() : nullptr;
-  const bool done =
-      run_kernel(a.array, work * double(item_size(a.array)), [&](const auto& kernels, auto real) {
-        using T = decltype(real);
-        kernels.matmul({a.factor<T>(), b.factor<T>(), data_of<T>(result.array()), a.size, a.depth,
-                        b.size, 1 + is_complex(a.array), batch, axes});
-      });
+  const bool done = run_kernel(a.array, work * double(item_size(a.array)), [&](auto real) {
+    using T = decltype(real);
+    solve(Matmul<T>{a.factor<T>(), b.factor<T>(), data_of<T>(result.array()), a.size, a.depth,
+                    b.size, 1 + is_complex(a.array), batch, axes});
+  });
   return done ? result.answer() : nullptr;
 }
 

@@ -85,7 +85,7 @@ Result::Result(PyObject* out, int type, int ndim, const npy_intp* shape, bool fo
     array_ = reinterpret_cast<Array*>(Py_NewRef(out));
 }
 
-PyObject* empty(Arguments args) {
+ENTRY_POINT(empty, 2) {
   PyArray_Dims shape;
   PyArray_Descr* dtype;
   if (!PyArray_IntpConverter(args[0], &shape)) return nullptr;

@@ -3,20 +3,16 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/problems.h"
+
 namespace kernelops {
 namespace {
 
 struct Call {
   Grouping grouping;
   PyObject *reduction, *data, *rows, *keys, *segments, *fill, *out;  // `rows` may be null
+  PyObject* weights = Py_None;
 };
-
-Array* id_array(PyObject* object) {
-  Array* ids = plain_array(object);
-  const bool suits = ids && PyArray_ISSIGNED(ids) && PyArray_ITEMSIZE(ids) >= 4 &&
-                     PyArray_NDIM(ids) >= 1 && PyArray_IS_C_CONTIGUOUS(ids);
-  return suits ? ids : nullptr;
-}
 
 Ids ids_of(Array* ids) {
   if (!ids) return {};
@@ -42,12 +38,7 @@ Index largest(const I* ids, Index begin, Index end) {
 
 // Returns 0 or less to decline.
 Index count_segments(const Call& call, Array* keys) {
-  if (call.segments != Py_None) {
-    if (!PyLong_CheckExact(call.segments) && !PyArray_IsScalar(call.segments, Integer)) return 0;
-    const Index count = PyNumber_AsSsize_t(call.segments, PyExc_OverflowError);
-    if (count == -1) PyErr_Clear();
-    return count;
-  }
+  if (call.segments != Py_None) return count_of(call.segments);
   if (call.grouping == Grouping::kGradient) return 0;
   const Index end = size_of(keys),
               begin = call.grouping == Grouping::kSorted ? most(end - 1, 0) : 0;
@@ -87,11 +78,17 @@ PyObject* reduce(const Call& call) {
   double fill;
   if (!matches || !has_contiguous_rows(data, axes) || !read_fill(call, reduction, data, fill))
     Py_RETURN_NONE;
+  Array* weights = float_array(call.weights, false);
+  if (call.weights != Py_None &&
+      !(weights && reduction == Reduction::kSum && real_size(weights) == real_size(data) &&
+        PyArray_SAMESHAPE(weights, keys) && PyArray_IS_C_CONTIGUOUS(weights)))
+    Py_RETURN_NONE;
   npy_intp shape[NPY_MAXDIMS] = {count_segments(call, keys)};
   if (shape[0] <= 0) Py_RETURN_NONE;
   for (int axis = 0; axis < row_axes; ++axis) shape[1 + axis] = PyArray_DIM(data, axes + axis);
   const Result result(call.out, PyArray_TYPE(data), 1 + row_axes, shape);
-  if (!result || result.overlaps(data) || result.overlaps(keys) || result.overlaps(rows))
+  if (!result || result.overlaps(data) || result.overlaps(keys) || result.overlaps(rows) ||
+      result.overlaps(weights))
     Py_RETURN_NONE;
 
   const Index count = size_of(keys), width = size_of(data, axes) << is_complex(data);
@@ -101,29 +98,32 @@ PyObject* reduce(const Call& call) {
   const Ids row_ids = ids_of(rows), key_ids = ids_of(keys);
   const double bytes = double(count + shape[0]) * double(width * real_size(data));
   bool valid = false;
-  const bool done = run_kernel(data, bytes, [&](const auto& kernels, auto real) {
+  const bool done = run_kernel(data, bytes, [&](auto real) {
     using T = decltype(real);
-    valid = kernels.segments({reduction, call.grouping, data_of<T>(data), data_rows, stride, width,
+    valid = solve(Segments<T>{reduction, call.grouping, data_of<T>(data), data_rows, stride, width,
                               row_ids, key_ids, count, data_of<T>(result.array()), shape[0],
-                              T(fill), !result.is_new()});
+                              T(fill), !result.is_new(), weights ? data_of<T>(weights) : nullptr});
   });
   return !done ? nullptr : valid ? result.answer() : Py_NewRef(Py_None);
 }
 
 }  // namespace
 
-PyObject* reduce_sorted(Arguments a) {
-  return reduce({Grouping::kSorted, a[0], a[1], nullptr, a[2], a[3], a[4], a[5]});
+ENTRY_POINT(reduce_sorted, 6) {
+  return reduce({Grouping::kSorted, args[0], args[1], nullptr, args[2], args[3], args[4], args[5]});
 }
-PyObject* reduce_unsorted(Arguments a) {
-  return reduce({Grouping::kUnsorted, a[0], a[1], nullptr, a[2], a[3], a[4], a[5]});
+ENTRY_POINT(reduce_unsorted, 6) {
+  return reduce(
+      {Grouping::kUnsorted, args[0], args[1], nullptr, args[2], args[3], args[4], args[5]});
 }
-PyObject* reduce_sparse(Arguments a) {
-  return reduce({Grouping::kSorted, a[0], a[1], a[2], a[3], a[4], Py_None, a[5]});
+ENTRY_POINT(reduce_sparse, 7) {
+  return reduce(
+      {Grouping::kSorted, args[0], args[1], args[2], args[3], args[4], Py_None, args[6], args[5]});
 }
 // The segment ids pick the rows of the gradient, and the indices say where they go.
-PyObject* sparse_gradient(Arguments a) {
-  return reduce({Grouping::kGradient, a[0], a[1], a[3], a[2], a[4], Py_None, a[5]});
+ENTRY_POINT(sparse_gradient, 7) {
+  return reduce({Grouping::kGradient, args[0], args[1], args[3], args[2], args[4], Py_None, args[6],
+                 args[5]});
 }
 
 }  // namespace kernelops

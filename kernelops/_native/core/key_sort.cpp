@@ -57,22 +57,32 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* t
   return counters.as<I>() + (tasks - 1) * pitch;
 }
 
-// Sorts pairs whose keys differ only in their lowest `bits` bits.
+// A stable counting sort by `bits` bits of the key, from bit `shift` up.
 template <class I>
-void sort_bucket(const Pair<I>* from, Index count, int bits, Pair<I>* to) {
-  const Index range = Index(1) << bits, mask = range - 1;
-  if (range > 32 * count) {
+void sort_by_digit(const Pair<I>* from, Index count, int shift, int bits, I* next, Pair<I>* to) {
+  const Index range = Index(1) << bits;
+  const auto digit = [=](Pair<I> pair) { return pair.key >> shift & (range - 1); };
+  std::fill_n(next, range + 1, 0);
+  for (Index i = 0; i < count; ++i) ++next[digit(from[i]) + 1];
+  for (Index key = 1; key < range; ++key) next[key] += next[key - 1];
+  for (Index i = 0; i < count; ++i) to[next[digit(from[i])]++] = from[i];
+}
+
+// Sorts pairs whose keys differ only in their lowest `bits` bits. It spoils `from`.
+template <class I>
+void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
+  const int passes = Index(1) << bits <= 32 * count ? 1 : (bits + 7) / 8;
+  const int digit = (bits + passes - 1) / passes;
+  if (Index(passes) << digit > 32 * count) {
     std::copy_n(from, count, to);
     std::sort(to, to + count,
               [](Pair<I> a, Pair<I> b) { return a.key != b.key ? a.key < b.key : a.row < b.row; });
     return;
   }
-  const Scratch counters((range + 1) * kSize<I>);
-  I* const next = counters.as<I>();
-  std::fill_n(next, range + 1, 0);
-  for (Index i = 0; i < count; ++i) ++next[(from[i].key & mask) + 1];
-  for (Index key = 1; key < range; ++key) next[key] += next[key - 1];
-  for (Index i = 0; i < count; ++i) to[next[from[i].key & mask]++] = from[i];
+  const Scratch counters(((Index(1) << digit) + 1) * kSize<I>);
+  for (int pass = 0; pass < passes; ++pass, std::swap(from, to))
+    sort_by_digit(from, count, pass * digit, digit, counters.as<I>(), to);
+  if (passes % 2 == 0) std::copy_n(from, count, to);
 }
 
 template <class I>

@@ -4,6 +4,7 @@
 
 #include "core/ids.h"
 #include "core/index.h"
+#include "core/isa.h"
 
 namespace kernelops {
 
@@ -18,6 +19,7 @@ struct Elementwise {
   Index size;
   Index b_size;  // b repeats to fill `size`
 };
+KERNEL(void, elementwise, Elementwise)
 
 enum class Reduction { kSum, kMean, kSqrtN, kProd, kMax, kMin };
 enum class Grouping { kSorted, kUnsorted, kGradient };
@@ -33,10 +35,23 @@ struct Segments {
   Index count;
   T* out;
   Index segments;
-  T fill;                      // the value of an empty segment
-  bool check_first;            // whether bad ids must leave `out` unchanged
-  const T* weights = nullptr;  // for a sum: one factor for each row of `data`
+  T fill;                    // the value of an empty segment
+  bool check_first;          // whether bad ids must leave `out` unchanged
+  const T* weights;          // null, or for a sum with `rows`: one factor for each i
+  bool weighs_rows = false;  // there is one for each row of `data` instead
 };
+// Returns false if an id is out of range or out of order.
+KERNEL(bool, segments, Segments)
+
+// `distinct` receives the sorted values of the ids, and `ranks` the place of each id among them.
+template <class I>
+struct Ranks {
+  const I* ids;
+  Index count, limit;
+  I *distinct, *ranks;
+};
+// Returns the number of distinct ids, or -1 if one is negative or not below `limit`.
+KERNEL(Index, ranks, Ranks)
 
 // In products and inverses a number has `parts` reals: 1, or 2 if complex. Strides count reals.
 
@@ -62,6 +77,8 @@ struct Matmul {
   const BatchAxis* batch;
   int batch_axes;
 };
+KERNEL(void, matmul, Matmul)
+FOR_EACH_ISA(bool suits_blas(Index m, Index k, Index n, Index item_size))
 
 // `count` contiguous matrices of n by n, which do not overlap `out`.
 template <class T>
@@ -78,20 +95,6 @@ struct Trouble {
   bool singular = false;
   double condition = 0;
 };
-
-template <class T>
-struct Kernels {
-  void (*elementwise)(const Elementwise<T>&);
-  // Returns false if an id is out of range or out of order.
-  bool (*segments)(const Segments<T>&);
-  void (*matmul)(const Matmul<T>&);
-  Trouble (*inverse)(const Inverse<T>&);
-};
-
-struct Isa {
-  Kernels<float> float32;
-  Kernels<double> float64;
-  bool (*suits_blas)(Index m, Index k, Index n, Index item_size);
-};
+KERNEL(Trouble, inverse, Inverse)
 
 }  // namespace kernelops

@@ -1,6 +1,6 @@
 // ReLU, its gradient, and addition.
 #include "core/pool.h"
-#include "kernels/entry.h"
+#include "core/problems.h"
 #include "kernels/tuning.h"
 
 namespace kernelops::KERNELOPS_ISA {

@@ -2,7 +2,6 @@
 #include "kernels/inverse.h"
 
 #include "core/pool.h"
-#include "kernels/entry.h"
 #include "kernels/tuning.h"
 
 namespace kernelops::KERNELOPS_ISA {

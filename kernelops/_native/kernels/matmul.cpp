@@ -2,7 +2,6 @@
 // count; the inner axis, whose cuts change the rounding, is cut by the shape alone.
 #include "core/blocks.h"
 #include "core/pool.h"
-#include "kernels/entry.h"
 #include "kernels/matmul_paths.h"
 #include "kernels/transpose.h"
 
@@ -134,6 +133,13 @@ void multiply(Path path, Block<T> p, Index cycles, Index threads) {
 }
 
 }  // namespace
+
+// Products that are long on every axis, where packing costs nothing and any good kernel is at the
+// processor's peak. kernelops/_cpu/blas.py decides whether NumPy's BLAS takes them.
+bool suits_blas(Index m, Index k, Index n, Index item_size) {
+  return least(m, n) >= 16 * kLanes<float> && k >= 256 &&
+         double(m) * double(k) * double(n) * double(item_size) >= 1e8;
+}
 
 template <class T>
 void matmul(const Matmul<T>& problem) {

@@ -12,13 +12,6 @@ struct Path {
   bool swapped = false;  // the engine computes the transposed result, with b as its a
 };
 
-// Products that are long on every axis, where packing costs nothing and any good kernel is at the
-// processor's peak. kernelops/_cpu/blas.py decides whether NumPy's BLAS takes them.
-inline bool suits_blas(Index m, Index k, Index n, Index item_size) {
-  return least(m, n) >= 16 * kLanes<float> && k >= 256 &&
-         double(m) * double(k) * double(n) * double(item_size) >= 1e8;
-}
-
 // The first row that holds decides. `batch` is the length of the last batch axis.
 template <class T>
 Path choose_path(const Block<T>& p, Index batch) {

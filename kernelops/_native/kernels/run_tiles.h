@@ -10,7 +10,7 @@ template <class T>
 struct Runs {
   const T* data;
   Index stride, width;
-  const T* weights;
+  const T* weights;  // one for each of `rows`
   const Index *rows, *keys;
   const int* starts;
   Index count;
@@ -46,7 +46,7 @@ void reduce_tiles(const Runs<T>& runs) {
           prefetch(ahead, tile * kSize<T> - 1);
         }
         const T* row = r.data + column + r.rows[i] * r.stride;
-        const T weight = Op::kWeighted ? r.weights[r.rows[i]] : 1;
+        const T weight = Op::kWeighted ? r.weights[i] : 1;
         UNROLL for (int j = 0; j < N; ++j) {
           total[j] = Op::apply(total[j], load<V>(row + offset(j)) * weight);
         }

@@ -4,12 +4,11 @@
 #include "core/blocks.h"
 #include "core/key_sort.h"
 #include "core/pool.h"
-#include "kernels/entry.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-constexpr Index kIdsPerTask = 1 << 15;
+using tuning::kIdsPerTask;
 
 // Whether check(ids, count) holds for every batch. Batches overlap by one id.
 template <class Check>
@@ -39,11 +38,36 @@ bool ids_are_valid(const Segments<T>& p) {
   return all_batches(p.keys, p.count, good_keys) && all_batches(p.rows, p.count, good_rows);
 }
 
+// The sort carries each pair's place, by which its row and its weight then follow.
+template <class T>
+bool sort_with_weights(Segments<T> p) {
+  Scratch storage;
+  const KeyedRows sorted = sort_by_key({p.keys, {}, p.count}, p.segments, p.count, storage);
+  const Scratch rows(sorted.count * kSize<Index>), weights(sorted.count * kSize<T>);
+  const auto follow = [&](const auto* unsorted_rows) {
+    parallel_ranges(sorted.count, kIdsPerTask / 2, [&](Index begin, Index end) {
+      Index* const row = rows.as<Index>();
+      T* const weight = weights.as<T>();
+      read_ids(sorted.rows, begin, end - begin, row + begin);
+      for (Index i = begin; i < end; ++i) {
+        const Index place = outside(row[i], p.count) ? 0 : row[i];
+        weight[i] = p.weights[place], row[i] = unsorted_rows[place];
+      }
+    });
+  };
+  p.rows.format == Ids::kInt32 ? follow(static_cast<const std::int32_t*>(p.rows.data))
+                               : follow(static_cast<const Index*>(p.rows.data));
+  p.keys = sorted.keys, p.count = sorted.count;
+  p.rows = {Ids::kInt64, rows.as<Index>()}, p.weights = weights.as<T>();
+  return reduce_runs(p);
+}
+
 template <class T>
 bool reduce_unsorted(Segments<T> p) {
   if (suits_wide_scatter(p)) return scatter_wide(p);
   if (suits_narrow_scatter(p)) return scatter_narrow(p);
   if (!ids_are_valid(p)) return false;
+  if (p.weights && !p.weighs_rows) return sort_with_weights(p);
   Scratch storage;
   const KeyedRows sorted = sort_by_key({p.keys, p.rows, p.count}, p.segments, p.data_rows, storage);
   p.keys = sorted.keys, p.rows = sorted.rows, p.count = sorted.count;
@@ -73,7 +97,7 @@ bool reduce_weighted(Segments<T> p) {
       weights[row] = root ? T(1 / __builtin_sqrt(size)) : 1 / T(size);
     }
   });
-  p.reduction = Reduction::kSum, p.weights = weights;
+  p.reduction = Reduction::kSum, p.weights = weights, p.weighs_rows = true;
   return reduce_unsorted(p);
 }
 
@@ -89,24 +113,25 @@ bool segments(const Segments<T>& p) {
 }
 
 template <class T>
-void gather_rows(const Segments<T>& p, const Index* rows, Index count, T* to) {
-  with_lanes<kLanes<T>>(
-      p.width, [=, data = p.data, weights = p.weights, stride = p.stride](auto lanes) {
-        constexpr int L = lanes();
-        const Index width = L == 1 ? 1 : p.width;
-        for (Index i = 0; i < count; ++i) {
-          const T weight = weights ? weights[rows[i]] : 1;
-          const auto copy = [&](Index j) {
-            store(to + i * width + j, load<Vec<T, L>>(data + rows[i] * stride + j) * weight);
-          };
-          for (Index j = 0; j < width - L; j += L) copy(j);
-          copy(width - L);
-        }
-      });
+void gather_rows(const Segments<T>& p, Index at, const Index* rows, Index count, T* to) {
+  T buffer[kIdBatch];
+  const T* const weights = read_weights(p, at, rows, count, buffer);
+  with_lanes<kLanes<T>>(p.width, [=, data = p.data, stride = p.stride](auto lanes) {
+    constexpr int L = lanes();
+    const Index width = L == 1 ? 1 : p.width;
+    for (Index i = 0; i < count; ++i) {
+      const T weight = weights ? weights[i] : 1;
+      const auto copy = [&](Index j) {
+        store(to + i * width + j, load<Vec<T, L>>(data + rows[i] * stride + j) * weight);
+      };
+      for (Index j = 0; j < width - L; j += L) copy(j);
+      copy(width - L);
+    }
+  });
 }
 
-template void gather_rows(const Segments<float>&, const Index*, Index, float*);
-template void gather_rows(const Segments<double>&, const Index*, Index, double*);
+template void gather_rows(const Segments<float>&, Index, const Index*, Index, float*);
+template void gather_rows(const Segments<double>&, Index, const Index*, Index, double*);
 template bool segments(const Segments<float>&);
 template bool segments(const Segments<double>&);
 

@@ -71,9 +71,18 @@ INLINE double divisor(Reduction reduction, double count) {
   return reduction == Reduction::kSqrtN ? __builtin_sqrt(count) : count;
 }
 
-// Copies narrow rows next to each other, times their weights.
+// The weights of the `rows` at the places from `at` on, in `buffer` if need be; or null.
 template <class T>
-void gather_rows(const Segments<T>& problem, const Index* rows, Index count, T* to);
+const T* read_weights(const Segments<T>& p, Index at, const Index* rows, Index count, T* buffer) {
+  if (!p.weights) return nullptr;
+  if (!p.weighs_rows) return p.weights + at;
+  for (Index i = 0; i < count; ++i) buffer[i] = p.weights[rows[i]];
+  return buffer;
+}
+
+// Copies such rows, if narrow, next to each other, times their weights.
+template <class T>
+void gather_rows(const Segments<T>& problem, Index at, const Index* rows, Index count, T* to);
 
 // These return false on a bad id. The first takes sorted keys, run by run.
 template <class T>

@@ -58,7 +58,7 @@ class RangeReducer {
     runs_ = {p.data + column,
              p.stride,
              width,
-             p.weights,
+             nullptr,
              rows_,
              keys_,
              starts_,
@@ -115,9 +115,11 @@ class RangeReducer {
     for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = 0;
     if (p_.rows.format != Ids::kCounting && !all_below(rows_, rows, p_.data_rows)) return false;
     if (adjacent_rows_) {
-      gather_rows(p_, rows_, count, piece_);
+      gather_rows(p_, at, rows_, count, piece_);
       fill(piece_ + count * p_.width, kRowsPerSum + kLanes<T>, T(0));
       runs_.data = piece_;
+    } else if (Op::kWeighted) {
+      runs_.weights = read_weights(p_, at, rows_, count, weights_);
     }
     return true;
   }
@@ -223,6 +225,7 @@ class RangeReducer {
   alignas(64) Index key_buffer_[kIdBatch + 9];
   Index* const keys_ = key_buffer_ + 8;
   alignas(64) Index rows_[kIdBatch + tuning::kMostPrefetchRows];
+  alignas(64) T weights_[Op::kWeighted ? kIdBatch : 1];
   alignas(64) int starts_[kIdBatch + 1];
   alignas(64) double totals_[tuning::kPanelColumns];
   alignas(64) T piece_[tuning::kPanelColumns];  // one wide total, or a batch of narrow rows

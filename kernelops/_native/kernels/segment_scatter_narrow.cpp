@@ -146,7 +146,7 @@ class Scatter {
       } else {
         read_ids(p_.rows, at, count, rows);
         if (!all_below(rows, count, p_.data_rows)) return false;
-        gather_rows(p_, rows, count, gathered);
+        gather_rows(p_, at, rows, count, gathered);
         kernel_({gathered, p_.width, p_.width, slots, count, totals, counts});
       }
       if (is_average(p_.reduction))

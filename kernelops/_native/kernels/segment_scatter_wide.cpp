@@ -52,6 +52,7 @@ class WideScatter {
   bool fill_table(Index table, Index first_key) {
     constexpr Index kAhead = tuning::kMostPrefetchRows;
     alignas(64) Index rows[kIdBatch + kAhead] = {}, slots[kIdBatch + kAhead] = {};
+    alignas(64) T weights[kIdBatch + kAhead];
     const Index span = least(span_, p_.segments - first_key),
                 first_slot = table * slots_ + first_key;
     fill(totals_.as<T>() + first_slot * pitch_, span * pitch_, T(Op::kIdentity));
@@ -65,45 +66,54 @@ class WideScatter {
       read_ids(p_.rows, at, count, rows + kept);
       if (p_.rows.format != Ids::kCounting && !all_below(rows + kept, count, p_.data_rows))
         return false;
+      if constexpr (Op::kWeighted) {
+        const T* read = read_weights(p_, at, rows + kept, count, weights + kept);
+        if (read != weights + kept) std::memcpy(weights + kept, read, count * sizeof(T));
+      }
       if (span == p_.segments && all_below(slots + kept, count, span)) {
         kept = stop;
       } else if (all_below(slots + kept, count, p_.segments, p_.grouping == Grouping::kUnsorted)) {
         for (Index i = kept; i < stop; ++i) {
           const Index slot = wrapping_minus(slots[i], first_key);
+          if (Op::kWeighted) weights[kept] = weights[i];
           slots[kept] = slot, rows[kept] = rows[i], kept += !outside(slot, span);
         }
       } else {
         return false;
       }
       const Index ready = most(kept - ahead, 0);
-      add_rows(first_slot, rows, slots, ready, ahead);
-      for (Index i = ready; i < kept; ++i) rows[i - ready] = rows[i], slots[i - ready] = slots[i];
+      add_rows(first_slot, rows, weights, slots, ready, ahead);
+      for (Index i = ready; i < kept; ++i) {
+        rows[i - ready] = rows[i], slots[i - ready] = slots[i];
+        if (Op::kWeighted) weights[i - ready] = weights[i];
+      }
       kept -= ready;
     }
-    add_rows(first_slot, rows, slots, kept, 0);
+    add_rows(first_slot, rows, weights, slots, kept, 0);
     return true;
   }
 
-  void add_rows(Index first_slot, const Index* rows, const Index* slots, Index count,
-                Index ahead) const {
-    with_constant<1, 3>(pitch_ / L,
-                        [&](auto n) { add_rows<n() % 3>(first_slot, rows, slots, count, ahead); });
+  void add_rows(Index first_slot, const Index* rows, const T* weights, const Index* slots,
+                Index count, Index ahead) const {
+    with_constant<1, 3>(pitch_ / L, [&](auto n) {
+      add_rows<n() % 3>(first_slot, rows, weights, slots, count, ahead);
+    });
   }
 
   // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the
   // data, but not in the table.
   template <int N>
-  void add_rows(Index first_slot, const Index* rows, const Index* slots, Index count,
-                Index ahead) const {
+  void add_rows(Index first_slot, const Index* rows, const T* weights, const Index* slots,
+                Index count, Index ahead) const {
     using V = Vec<T>;
-    const T *const data = p_.data, *const weights = p_.weights;
+    const T* const data = p_.data;
     const Index stride = p_.stride, pitch = N ? N * L : pitch_, last = p_.width - L;
     T* const table = totals_.as<T>() + first_slot * pitch;
     Count* const counts = counts_.as<Count>() + first_slot;
     for (Index i = 0; i < count; ++i) {
       const T *row = data + rows[i] * stride, *next_row = data + rows[i + ahead] * stride;
       T *totals = table + slots[i] * pitch, *next_totals = table + slots[i + ahead] * pitch;
-      const T weight = Op::kWeighted ? weights[rows[i]] : 1;
+      const T weight = Op::kWeighted ? weights[i] : 1;
       const auto add = [&](Index to, Index from) INLINED {
         if (N == 0) prefetch(next_row + from, 0), prefetch(next_totals + to, 0);
         store(totals + to, Op::apply(load<V>(totals + to), load<V>(row + from) * weight));

@@ -15,6 +15,9 @@ constexpr Index kStreamingBytes = 24 << 20;
 constexpr Index kAheadBytes = 4 << 10;
 
 // ---- Segments
+constexpr Index kIdsPerTask = 1 << 15;
+// Distinct ids are found in a bitmap while it has no more words than this for each id.
+constexpr Index kWordsPerId = 4;
 // Rows summed in the data's own precision. Such sums are then added in double precision.
 constexpr Index kRowsPerSum = 32;
 // Vectors of a row that stay in registers through a segment.

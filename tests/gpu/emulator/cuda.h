@@ -37,6 +37,7 @@ inline unsigned __ballot_sync(unsigned mask, int vote, int site = __builtin_LINE
 }
 
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 
@@ -44,6 +45,10 @@ inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long
 template <class T>
 T atomicAdd(T* slot, T x) {
   return std::exchange(*slot, *slot + x);
+}
+template <class T>
+T atomicOr(T* slot, T x) {
+  return std::exchange(*slot, *slot | x);
 }
 template <class T>
 T atomicMax(T* slot, T x) {

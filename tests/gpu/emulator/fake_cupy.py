@@ -31,6 +31,8 @@ class _State:
 
 
 _state = _State()
+# What a test has exported through __cuda_array_interface__, by address.
+_pointers = {}
 
 
 class _Block:
@@ -180,10 +182,25 @@ def zeros(shape, dtype=float):
 
 
 def asarray(a, dtype=None):
+    if interface := getattr(a, "__cuda_array_interface__", None):
+        return ndarray(interface["shape"], interface["typestr"], _pointers[interface["data"][0]])
     a = np.asarray(a, dtype)
     array = ndarray(a.shape, a.dtype)
     array._host[...] = a
     return array
+
+
+def from_dlpack(array):
+    return array.__dlpack__()
+
+
+def cumsum(a):
+    _queue(lambda x, out: np.cumsum(x, out=out), a, result := ndarray(a.shape, a.dtype))
+    return result
+
+
+def unique(ar, *, return_inverse=False):
+    return tuple(map(asarray, np.unique(ar.get(), return_inverse=return_inverse)))
 
 
 def asnumpy(a):

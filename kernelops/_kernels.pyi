@@ -1,0 +1,71 @@
+"""The extension.
+
+An operation's entry point takes the public function's arguments unchecked. It answers where they
+are ordinary and valid. Otherwise it returns None and leaves `out` alone, and the general path
+converts the arguments or raises.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._types import Array, Reduction, Shape
+
+def relu(x: object, out: object, /) -> Array | None: ...
+def relu_grad(grad: object, features: object, out: object, /) -> Array | None: ...
+def add(a: object, b: object, out: object, /) -> Array | None: ...
+def reduce_sorted(
+    reduction: Reduction, data: object, ids: object, rows: object, fill: object, out: object, /
+) -> Array | None: ...
+def reduce_unsorted(
+    reduction: Reduction, data: object, ids: object, rows: object, fill: object, out: object, /
+) -> Array | None: ...
+def reduce_sparse(
+    reduction: Reduction,
+    data: object,
+    indices: object,
+    ids: object,
+    rows: object,
+    weights: object,
+    out: object,
+    /,
+) -> Array | None: ...
+def sparse_gradient(
+    reduction: Reduction,
+    grad: object,
+    indices: object,
+    ids: object,
+    rows: object,
+    weights: object,
+    out: object,
+    /,
+) -> Array | None: ...
+def matmul(
+    a: object,
+    b: object,
+    transpose_a: object,
+    transpose_b: object,
+    adjoint_a: object,
+    adjoint_b: object,
+    out: object,
+    /,
+) -> Array | None: ...
+
+# The distinct ids in order, and the place of each id among them.
+def rank_ids(ids: object, limit: object, /) -> tuple[Array, Array] | None: ...
+
+# The result, and the fields of an `InverseTrouble` if there was any.
+def matrix_inverse(
+    a: object, adjoint: object, out: object, /
+) -> tuple[Array, tuple[int, bool, float] | None] | None: ...
+
+# These never decline.
+def empty(shape: Shape, dtype: np.dtype[Any], /) -> Array: ...
+def offer_large_products(multiply: Callable[..., bool], /) -> None: ...
+def supported_isas() -> list[str]: ...
+def select_isa(name: str, /) -> None: ...
+def set_threads(count: int, /) -> None: ...
+def limit_cache(size: int, /) -> None: ...
+def cache_size() -> int: ...
+def release_cache() -> int: ...

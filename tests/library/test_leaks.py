@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from .support import output_of
+
+LEAKS = """
+    import contextlib, gc, resource, sys, numpy as np, kernelops as ko
+    from functools import partial
+    from tests.library.calls import OPERATIONS, arguments
+    good, rare, watched = [], [], [None, True, False, np.dtype("f"), np.dtype("q")]
+    for name in [*OPERATIONS, "sparse_segment_mean_grad_compact"]:
+        operation, args = getattr(ko, name), arguments(name, rows=4, width=4)
+        good.append(partial(operation, *args))
+        rare += [partial(operation, first, *args[1:]) for first in ("x", args[0].tolist())]
+        if name in OPERATIONS:
+            out = operation(*args)
+            good.append(partial(operation, *args, out=out))
+            rare.append(partial(operation, *args, out=out[1:]))
+            watched.append(out)
+        if "segment" in name:
+            rare.append(partial(operation, args[0], args[1] + 9, *args[2:]))
+        watched += [x for x in args if isinstance(x, np.ndarray)]
+    good.append(partial(ko.sparse_segment_sum, *args, weights=watched[5][0]))
+    rare += [partial(ko.matrix_inverse, np.zeros((2, 2))), partial(ko.relu, np.ones(20_000))]
+
+    def state(calls):
+        for _ in range(calls // (20 * len(good) + len(rare)) + 1):
+            for call in 20 * good:
+                call()
+            for call in rare:
+                with contextlib.suppress(TypeError, ValueError, IndexError):
+                    call()
+        gc.collect()
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return np.array([memory, sys.getallocatedblocks(), *map(sys.getrefcount, watched)])
+
+    state(50_000)
+    before = state(0)
+    kibibytes, blocks, *references = state(1_000_000) - before
+    # Each call is made about a thousand times or more. Python's free lists hold a few blocks.
+    assert kibibytes < 512 and blocks < 500, (kibibytes, blocks)
+    assert max(map(abs, references[:5])) < 200 and not any(references[5:]), references
+"""
+
+
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds freed memory")
+def test_a_million_calls_leak_no_memory_and_no_reference():
+    output_of(f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\nif True:{LEAKS}")

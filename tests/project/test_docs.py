@@ -1,0 +1,20 @@
+"""What the pages point at exists."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_and_make_targets(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)# ]*)#?([^) ]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in (re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings)
+    targets = " ".join(re.findall(r"\.PHONY:(.*)", (ROOT / "Makefile").read_text())).split()
+    assert set(re.findall(r"(?m)(?:^|`)make ([\w-]+)", page.read_text())) <= set(targets)

@@ -1,0 +1,106 @@
+"""Imports run one way, each file says what its one job is, and nothing is written twice."""
+
+import ast
+import graphlib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PYTHON = [x for top in ("kernelops", "benchmarks", "examples") for x in (ROOT / top).rglob("*.py")]
+NATIVE = [x for x in (ROOT / "kernelops").rglob("*") if x.suffix in (".h", ".cpp", ".cu", ".cuh")]
+# What each part may import, beside itself. The longest prefix counts.
+ALLOWED = {
+    "kernelops": ["kernelops._"],
+    "kernelops._types": [],
+    "kernelops._cpu": ["kernelops._types", "kernelops._kernels"],
+    "kernelops._gpu": ["kernelops._types"],
+    "kernelops._ops": ["kernelops._types", "kernelops._cpu", "kernelops._gpu"],
+    "benchmarks": ["benchmarks.", "kernelops"],
+    "benchmarks.suite": ["kernelops"],
+    "benchmarks.probes": [],
+    "benchmarks.report": [],
+    "benchmarks.gate": ["benchmarks.report"],
+    "benchmarks.calibration": ["benchmarks.report"],
+    "benchmarks.plugin": ["benchmarks.report", "benchmarks.gate"],
+    "examples": ["kernelops"],
+}
+MOST_LINES, TWIN_LINES = 300, 8
+
+
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports_of(path):
+    package = path.relative_to(ROOT).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) + 1 - node.level] if node.level else ()
+            base = ".".join(filter(None, [*above, node.module]))
+            for alias in node.names:
+                is_module = any(ROOT.glob(f"{base}.{alias.name}".replace(".", "/") + ".py*"))
+                yield f"{base}.{alias.name}" if is_module else base
+
+
+GRAPH = {name_of(path): set(imports_of(path)) for path in PYTHON}
+
+
+def test_imports_run_one_way():
+    wrong = []
+    for name, imported in GRAPH.items():
+        part = max((x for x in ALLOWED if f"{name}.".startswith(f"{x}.")), key=len)
+        ours = (x for x in imported if x.startswith(("kernelops", "benchmarks", "tests")))
+        wrong += [(name, x) for x in ours if not x.startswith((part, *ALLOWED[part]))]
+    assert not wrong
+    graphlib.TopologicalSorter({x: y - {x} for x, y in GRAPH.items()}).prepare()
+
+
+def test_only_the_library_uses_its_private_modules():
+    outside = {x: y for x, y in GRAPH.items() if not x.startswith("kernelops")}
+    assert not [(x, z) for x, y in outside.items() for z in y if re.match(r"kernelops.*\._", z)]
+
+
+def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
+    users = {x for x, y in GRAPH.items() if any(re.match(r"asv(_runner)?\b", z) for z in y)}
+    assert {x.rpartition(".")[2] for x in users} == {
+        "asv_internals",
+        "runner_internals",
+        "throughput",
+    }
+    beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.report", "benchmarks.gate"))]
+    assert not [x for x in beside_asv if "numpy" in GRAPH[x]]
+
+
+@pytest.mark.parametrize(
+    ("part", "allowed"),
+    [("core", "core"), ("kernels", "core|kernels"), ("binding", "core|binding")],
+)
+def test_includes_run_one_way(part, allowed):
+    texts = [x.read_text() for x in NATIVE if x.parent == ROOT / "kernelops/_native" / part]
+    assert {x for text in texts for x in re.findall(r'#include "(\w+)/', text)} == {
+        *allowed.split("|")
+    }
+    assert any("Python.h" in text for text in texts) == (part == "binding")
+
+
+def test_each_file_is_short_and_each_module_says_what_it_is_for():
+    assert not [x for x in PYTHON + NATIVE if len(x.read_text().splitlines()) > MOST_LINES]
+    mute = [x for x in PYTHON if not ast.get_docstring(ast.parse(x.read_text()))]
+    assert not [x for x in mute if not x.name.startswith("on_")]
+
+
+def test_no_run_of_lines_stands_twice():
+    """Imports, docstrings and parameters do not count: a family of functions repeats those."""
+    places = defaultdict(list)
+    for path in PYTHON + NATIVE:
+        text = re.sub(r'(?s)""".*?"""|\bdef \w+\(\n.*?\n *\)', "", path.read_text())
+        lines = [x for x in map(str.strip, text.splitlines()) if len(x) > 3]
+        lines = [x for x in lines if not x.startswith(("import ", "from ", "#", "namespace"))]
+        for start in range(len(lines) - TWIN_LINES + 1):
+            places[tuple(lines[start : start + TWIN_LINES])].append(path.name)
+    assert not {lines[0]: paths for lines, paths in places.items() if len(paths) > 1}
