@@ -128,7 +128,9 @@ def sparse(rng, name, dtype):
     if name not in COMPACT:
         return ours, first, second
     kernel = getattr(tf.raw_ops, f"SparseSegment{reduction.title().replace('_', '')}GradV2")
-    theirs, used = kernel(grad=grad, indices=indices, segment_ids=ids, dense_output_dim0=rows)
+    theirs, used = kernel(
+        grad=grad, indices=tf.constant(indices), segment_ids=ids, dense_output_dim0=rows
+    )
     assert_same(ours[1], used.numpy())
     return ours[0], first[used] if weighs else theirs, second[used]
 
