@@ -37,7 +37,10 @@ def _short_name(frame: str) -> str:
     frame = re.sub(r":\d+\)$", ")", re.sub(r"0x[0-9a-f]+", "?", frame))
     while (shorter := re.sub(r"(?<=\w)<[^<>]*>", "", frame)) != frame:
         frame = shorter
-    return re.sub(r"kernelops::|\(anonymous namespace\)::|\.cpython-[\w-]+", "", frame)
+    frame = re.sub(r"kernelops::|\(anonymous namespace\)::|\.cpython-[\w-]+", "", frame)
+    # A task is inlined into the pool's callback, whose name holds that of the kernel.
+    kernel = re.match(r"parallel_for.*?(\w+::\w+)", frame)
+    return f"{kernel[1]}, in its tasks" if kernel else frame
 
 
 def record(arena: Arena, trial: Trial, commit: str, stacks: Path) -> tuple[float, Counter[str]]:

@@ -85,7 +85,10 @@ def _families(report: Json, show_all: bool, by_name: bool) -> Iterator[Family]:
             and (x["name"] == name or x["verdict"] not in hidden)
         ]
         cases = sorted(cases, key=lambda x: x["label"]) if by_name else cases
-        yield Family(name, counts, rows + [_row(x) for x in cases if x["verdict"] not in hidden])
+        rows += [_row(x) for x in cases if x["verdict"] not in hidden]
+        yield Family(
+            name, counts, rows if by_name else sorted(rows, key=lambda x: WORST_FIRST.index(x[0]))
+        )
 
 
 def _ratio(entry: Json) -> list[str]:
