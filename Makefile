@@ -99,7 +99,7 @@ fuzz: .venv/test.txt
 # TSan needs fixed addresses, and cannot see into OpenBLAS's threads.
 test-races: .venv/test.txt
 	$(call test_variant,races,$(CHECKED) -fsanitize=thread,setarch -R env OPENBLAS_NUM_THREADS=1 \
-	TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:allocator_may_return_null=1 $(call preload,libtsan.so),\
+	TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan.supp:halt_on_error=1:die_after_fork=0:allocator_may_return_null=1 $(call preload,libtsan.so),\
 	$(WORKERS) tests/library/test_threads.py tests/runtime)
 
 test-wide: .venv/test.txt

@@ -136,7 +136,9 @@ class Fuzzer:
         return public, [self.ids(self.size(50_000), limit), limit], entry
 
     def disturb(self, value):
-        if self.chance(0.01):
+        # One number is a valid id for all of the data, and would make a result of gigabytes.
+        is_many_ids = np.size(value) > 50 and value.dtype.kind in "iu"
+        if self.chance(0.01) and not is_many_ids:
             return self.pick(JUNK)
         if not (isinstance(value, np.ndarray) and value.size and value.ndim) or self.chance(0.7):
             return value

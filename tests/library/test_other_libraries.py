@@ -30,7 +30,12 @@ def wrapped(wrap, values):
 
 
 def check_read_in_place(wrap):
-    """A copy would show in the peak, which counts NumPy's arrays."""
+    for name in OPERATIONS:
+        operation, args = getattr(ko, name), arguments(name)
+        result = operation(*wrapped(wrap, args))
+        assert type(result) is np.ndarray
+        assert_same(result, operation(*args))
+    # A copy would show in the peak, which counts NumPy's arrays.
     data, ids = np.ones((50_000, 16), "f"), np.arange(50_000) // 1000
     for operation, args in [
         (ko.matmul, [data, data[0]]),
@@ -49,11 +54,6 @@ def check_read_in_place(wrap):
 
 @pytest.mark.parametrize("wrap", [OnlyDlpack, memoryview, as_frame])
 def test_any_protocol_gives_the_same_numpy_array_without_a_copy(native_isa, wrap):
-    for name in OPERATIONS:
-        operation, args = getattr(ko, name), arguments(name)
-        result = operation(*wrapped(wrap, args))
-        assert type(result) is np.ndarray
-        assert_same(result, operation(*args))
     check_read_in_place(wrap)
 
 

@@ -11,9 +11,9 @@ import torch
 
 import kernelops as ko
 
-from ..library.calls import COMPACT, OPERATIONS, arguments
+from ..library.calls import COMPACT, OPERATIONS
 from ..library.support import assert_same, random
-from ..library.test_other_libraries import check_read_in_place, wrapped
+from ..library.test_other_libraries import check_read_in_place
 
 CALLS = 10_000
 t = torch.from_numpy
@@ -158,11 +158,6 @@ def test_random_calls_agree():
 
 @pytest.mark.parametrize("wrap", [torch.tensor, jnp.asarray, tf.constant])
 def test_their_arrays_are_read_in_place(wrap):
-    for name in OPERATIONS:
-        operation, args = getattr(ko, name), arguments(name)
-        result = operation(*wrapped(wrap, args))
-        assert type(result) is np.ndarray
-        assert_same(result, operation(*args))
     check_read_in_place(wrap)
 
 
