@@ -201,7 +201,10 @@ class Fuzzer:
         assert expected is not None
         assert out is None or result is out
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
-        tolerance = 200 * np.finfo(result.dtype).eps if result.dtype.kind in "fc" else 0
+        # An average's gradient adds rounded terms, and float64 has nothing wider to add them in.
+        is_long = maker == self.sparse and result.real.dtype == "float64"
+        roundings = 200 + is_long * np.size(args[1 % len(args)])
+        tolerance = roundings * np.finfo(result.dtype).eps if result.dtype.kind in "fc" else 0
         scale = np.abs(expected[np.abs(expected) < 1e30]).max(initial=0) + (
             "inv" not in maker.__name__
         )
