@@ -1,4 +1,5 @@
 import faulthandler
+import os
 import threading
 from contextlib import ExitStack
 
@@ -11,7 +12,8 @@ from ..gpu.devices import GPUS, opened
 
 @pytest.fixture(autouse=True)
 def _a_deadlock_ends_the_run():
-    faulthandler.dump_traceback_later(120, exit=True, file=2)
+    seconds = 600 if "TSAN_OPTIONS" in os.environ else 120
+    faulthandler.dump_traceback_later(seconds, exit=True, file=2)
     yield
     faulthandler.cancel_dump_traceback_later()
 
