@@ -56,8 +56,13 @@ class Lifecycle:
 
     def finish_closing(self, workers: Callable[[], list[Worker]]) -> None:
         """Wait until a whole pass finds nothing new, since any worker may feed another."""
+
+        def progress() -> list[tuple[int, int]]:
+            # What reaches a thread that has ended is refused to its sender, and never finishes.
+            return [worker.progress() for worker in workers() if worker.thread.is_alive()]
+
         seen = None
-        while (now := [x.progress() for x in workers()]) != seen or any(a < b for a, b in now):
+        while (now := progress()) != seen or any(a < b for a, b in now):
             seen = now
             for worker in workers():
                 worker.wait_until_idle()

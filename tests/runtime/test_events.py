@@ -128,6 +128,21 @@ def test_work_that_races_with_close_is_run_or_refused(cap):
             assert all(future.done() for one in producers for future in one.result())
 
 
+def test_close_ends_after_a_callback_was_refused_at_the_last_moment():
+    """The producer has passed the check for a closed device when the threads end."""
+    device = Device()
+    device.events.then_execute(device.h2d, int).result()
+    lifecycle = device._lifecycle
+
+    def late_check():
+        lifecycle.finish_closing(device._workers)
+
+    lifecycle.is_open, lifecycle.check = False, late_check
+    with pytest.raises(RuntimeError, match="closed"):
+        device.events.then_execute(device.h2d, int)
+    device.events.close()
+
+
 def test_a_million_callbacks_from_32_threads(cpu):
     logs = [[] for _ in range(32)]
 
