@@ -17,7 +17,7 @@ BASE ?= main
 COMMIT ?= WORKTREE
 FILE ?= .asv/results.csv
 BIN := .venv/bin
-WORKERS := -n auto --maxprocesses 8
+WORKERS := -n auto --maxprocesses 8 --dist worksteal
 # A pattern may hold a $, which make would expand.
 override FILTER := $(value FILTER)
 export FILTER

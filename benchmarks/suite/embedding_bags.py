@@ -23,14 +23,14 @@ class Weighted(KernelBenchmark):
     version = "1"
     params = (
         ["500000x1>20000", "200000x16>10000", "100000x128>5000"],
-        ["sum", "sum_grad"],
+        ["forward", "gradient"],
         DEVICES,
     )
-    param_names = ("shape", "operation", "device")
+    param_names = ("shape", "direction", "device")
 
-    def case(self, shape: str, operation: str, device: str) -> Case:
+    def case(self, shape: str, direction: str, device: str) -> Case:
         size, columns, bags = dimensions(shape.replace(">", "x"))
-        forward = operation == "sum"
+        forward = direction == "forward"
         rows_in, rows_out = (TABLE_ROWS, bags) if forward else (bags, TABLE_ROWS)
 
         def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
@@ -43,7 +43,8 @@ class Weighted(KernelBenchmark):
 
         read = 4 * columns * (TABLE_ROWS // 2 if forward else bags) + 12 * size
         work = Work(4 * size * columns, "B", 2 * size * columns, read, 4 * rows_out * columns)
-        return Case(f"sparse_segment_{operation}", inputs, check, work, keywords=("weights",))
+        operation = "sparse_segment_sum" if forward else "sparse_segment_sum_grad"
+        return Case(operation, inputs, check, work, keywords=("weights",))
 
 
 class CompactGradient(KernelBenchmark):

@@ -101,7 +101,7 @@ def test_the_comparison_checks_both_sides_and_fills_its_table(comparison):
     pattern = (
         r" 32x32|16x8/2 .* int32|size=1000$|200000x16>10000 mean|x4>50000 max|513x4x4|50x50x1 TT"
     )
-    pattern += "|compact 2000x|x16>10000 sum_grad"
+    pattern += "|compact 2000x|x16>10000 gradient"
     table, failures = comparison.compare_all(pattern, math.inf)
     assert failures == []
     assert [line.split()[-4] for line in table.splitlines()[1:]] == ["3", "9", "2", "2"]

@@ -186,7 +186,7 @@ def test_the_thread_count_is_fixed(monkeypatch):
 def test_what_a_commit_lacks_is_skipped(monkeypatch):
     monkeypatch.setattr(kernelops, "sparse_segment_sum", kernelops.sparse_segment_mean)
     with pytest.raises(NotImplementedError, match="has no weights"):
-        embedding_bags.Weighted().setup("500000x1>20000", "sum", "cpu")
+        embedding_bags.Weighted().setup("500000x1>20000", "forward", "cpu")
     monkeypatch.delattr(kernelops, "relu")
     with pytest.raises(NotImplementedError, match="no relu"):
         relu.Relu().setup("relu10", "cpu", 1)
