@@ -16,8 +16,6 @@ on:
 permissions:
   contents: read
 
-concurrency: history
-
 env:
   RESULTS_BRANCH: benchmark-results
 
@@ -74,6 +72,8 @@ jobs:
   publish:
     needs: store
     if: ${{ !cancelled() && needs.store.result == 'success' }}
+    # A waiting job gives way to a later one, so only this job, which loses nothing by it, waits.
+    concurrency: pages
     runs-on: ubuntu-latest
     permissions:
       contents: read

@@ -22,8 +22,10 @@ def test_runners_add_to_the_branch_and_undo_nothing_of_each_other(project, tmp_p
             for file, text in files.items():
                 (runner.path / ".asv/results/machine" / file).write_text(text)
             results(runner, "collect", tmp_path / f"{name}-new")
-        results(clone(f"{name}-store"), "push", tmp_path / f"{name}-new")
+        results(stores[name], "push", tmp_path / f"{name}-new")
 
+    # The second is cloned before the first pushes, as when two runs overlap.
+    stores = {name: clone(f"{name}-store") for name in ("first", "second")}
     workflow("first", {"a.json": "old", "b.json": "kept"})
     workflow("second", {"a.json": "new"}, {"c.json": "added"})
     stored = [project.git("show", f"benchmark-results:machine/{x}.json") for x in "abc"]
