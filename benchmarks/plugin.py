@@ -50,6 +50,8 @@ def _table(benchmark: Any, values: Any, samples: Any) -> tuple[str, str] | None:
 
 
 def _profile(stock: Callable[..., Any], conf: Any, args: Any) -> Any:
+    if not asv_internals.uses_existing_environment(args.env_spec):
+        args.revision = args.revision or "HEAD"  # asv would take main, whatever is checked out.
     with measuring(conf, args, "full"):
         return stock(conf, args)
 

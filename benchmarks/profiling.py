@@ -27,7 +27,8 @@ def own_shares(stacks: str) -> Counter[str]:
     samples: Counter[str] = Counter()
     for line in stacks.splitlines():
         stack, _, count = line.rpartition(" ")
-        if f";{repeat.profiled_calls.__name__} " in stack:
+        # The runtime's cases do their work on threads of their own.
+        if f";{repeat.profiled_calls.__name__} " in stack or "_bootstrap (threading.py" in stack:
             samples[_short_name(stack.rpartition(";")[2])] += int(count)
     return Counter({name: count / samples.total() for name, count in samples.items()})
 
@@ -78,10 +79,12 @@ def profile(names: list[str], pattern: str) -> None:
         if len(trials) != 1:
             examples = "".join(f"\n  {trial.pattern}" for trial in trials[:10])
             raise UserError(f"The filter must match one case, not {len(trials)}.{examples}")
+        if (unit := trials[0].benchmark["unit"]) != "seconds":
+            raise UserError(f"{trials[0].label} measures {unit}, and a profile shows time.")
         files = [folder / f"profile-{side}.txt" for side in ("before", "after")]
         found = [record(arena, trials[0], *x) for x in zip(commits, files, strict=True)]
     (_, before), (_, after) = found
-    rows = [["the calling thread's own time in", *names], ["the whole call"]]
+    rows = [["own time in", *names], ["the whole call"]]
     rows[1] += [format_time(seconds) for seconds, _ in found]
     for name, _ in (before | after).most_common(ROWS):
         rows.append([name[:90], *(f"{x[name]:.0%}" if x[name] else "-" for x in (before, after))])

@@ -15,10 +15,11 @@ from typing import Any
 
 from ..report import asv_internals, git, guard, selection
 from ..report.asv_internals import UserError
+from ..report.grid import Point
 from ..report.measuring import measuring
 from .comparison import Referee
 from .evidence import LEAST_TO_CLEAR
-from .trials import Trial
+from .trials import Trial, trials_of
 
 WORKING_TREE = "WORKTREE"
 ERROR_LINES = 20
@@ -31,8 +32,11 @@ class BuildError(Exception):
 
 
 def resolve(name: str) -> str:
-    if commit := git.snapshot() if name == WORKING_TREE else git.find_commit(name):
-        return commit
+    try:
+        if commit := git.snapshot() if name == WORKING_TREE else git.find_commit(name):
+            return commit
+    except subprocess.CalledProcessError as error:
+        raise UserError(f"git cannot record the working tree:\n{error.stderr.strip()}") from None
     hint = " This clone is shallow: `git fetch --unshallow` gets the rest." * git.is_shallow()
     raise UserError(f"There is no commit {name!r}.{hint}")
 
@@ -79,11 +83,26 @@ class Arena:
             except re.error as error:
                 raise UserError(f"{pattern!r} is no regular expression: {error}") from None
         try:
-            found = asv_internals.discover(self.conf, self.env, self.variables(*builds), patterns)
+            found = self._discover(self.suite, builds, patterns)
         except asv_internals.ProcessError as error:
             raise UserError(f"The suite cannot be imported:\n{error.stderr}") from None
         selection.narrow(found, patterns)
         return found
+
+    def own_cases(self, commit: str) -> set[tuple[str, str, Point]] | None:
+        """The identities of the cases in that commit's own suite; None if it cannot be imported."""
+        sources = self._folder / "sources"
+        git.export(".", commit, sources)
+        if not (suite := sources / os.path.relpath(self.suite)).is_dir():
+            return set()
+        try:
+            found = self._discover(str(suite), [self.build(commit)], [])
+        except asv_internals.ProcessError:
+            return None
+        return {trial.identity for trial in trials_of(found)}
+
+    def _discover(self, suite: str, builds: Sequence[Path], patterns: Sequence[str]) -> Any:
+        return asv_internals.discover(self.conf, self.env, suite, self.variables(*builds), patterns)
 
     def request(self, trial: Trial) -> dict[str, Any]:
         timeout = self._attributes.get("timeout") or trial.benchmark.get("timeout")

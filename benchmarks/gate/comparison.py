@@ -25,15 +25,18 @@ class Rules:
     budget_seconds: float
     first_rounds: int = evidence.LEAST_TO_CLEAR
     use_statistics: bool = True
-
-    @property
-    def group_factor(self) -> float:
-        return float(self.factor**0.5)
+    # Many cases together show a smaller change than one does. None stands for `factor`.
+    group_factor: float | None = None
 
 
 class Comparison:
-    def __init__(self, trials: list[Trial], rules: Rules) -> None:
+    """`is_new` says of a case that fails on the base alone whether the base never had it."""
+
+    def __init__(
+        self, trials: list[Trial], rules: Rules, is_new: Callable[[Trial], bool] = lambda _: False
+    ) -> None:
         self.trials, self.rules, self.groups = trials, rules, groups_of(trials)
+        self.group_factor, self._is_new = rules.group_factor or rules.factor, is_new
         self._strict = evidence.strict_confidence(max(len(trials) + len(self.groups), 1))
         self._suspects: set[Trial] = set()
 
@@ -46,7 +49,9 @@ class Comparison:
             is_first_pass = number <= self.rules.first_rounds
             groups = [x for x in self.groups if is_first_pass or self._wants_round(x)]
             due = self._due(groups, is_first_pass)
-            if not due or (not is_first_pass and spent >= self.rules.budget_seconds):
+            if not is_first_pass and spent >= self.rules.budget_seconds:
+                groups, due = [], list(filter(self._is_alarming, self.trials))
+            if not due:
                 return
             stage = "First pass" if is_first_pass else "Confirming"
             say(f"{stage}, round {number}: {len(due)} case{'s' * (len(due) != 1)}")
@@ -69,7 +74,17 @@ class Comparison:
 
     def _can_go_on(self, trial: Trial) -> bool:
         share = SHARE_OF_SUSPECT if trial in self._suspects else SHARE_IN_DOUBT
-        return bool(trial.estimate) and trial.seconds < share * self.rules.budget_seconds
+        has_time = trial.seconds < share * self.rules.budget_seconds
+        return bool(trial.estimate) and (has_time or self._is_alarming(trial))
+
+    def _is_alarming(self, trial: Trial) -> bool:
+        """A gross slowdown spends the budget itself, and must not pass for that reason."""
+        if not (self.rules.budget_seconds and trial.verdict == UNDECIDED and trial.estimate):
+            return False
+        ratio, low, _ = trial.estimate
+        is_early = len(trial.duels) < evidence.LEAST_TO_ACCUSE
+        is_likely = (ratio if is_early else low) > self.rules.factor
+        return is_likely and all(x.verdict != SLOWER for x in self.trials)
 
     def _due(self, groups: Sequence[Group], is_first_pass: bool) -> list[Trial]:
         if is_first_pass:
@@ -84,6 +99,8 @@ class Comparison:
             trial.duels.append(Duel.of(before["values"], after["values"]))
             return float(answer["seconds"])
         trial.errors = [side["message"] for side in sides]
+        if before["message"] and after["kind"] == "done" and self._is_new(trial):
+            trial.errors[0] = ""
         for side, values in zip(sides, trial.alone, strict=True):
             values += [statistics.fmean(side["values"])] if side["kind"] == "done" else []
         if any(trial.errors):
@@ -97,7 +114,7 @@ class Comparison:
     def _judge(self) -> None:
         for group in self.groups:
             if group.verdict not in (SLOWER, FASTER):
-                group.verdict = self._verdict(group.logs, self.rules.group_factor, self._strict)
+                group.verdict = self._verdict(group.logs, self.group_factor, self._strict)
         changed = {(x, group.verdict) for group in self.groups for x in group.members}
         for trial in self.trials:
             if trial.estimate:

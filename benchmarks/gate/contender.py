@@ -48,6 +48,7 @@ class Case:
 def use_build(folder: str) -> None:
     sys.modules.pop("kernelops", None)
     sys.path.insert(0, folder)
+    os.environ["PYTHONPATH"] = folder  # for the processes that a benchmark starts
 
 
 def contend(load: Callable[[], Case], check: bool, known: float, referee: Connection) -> None:

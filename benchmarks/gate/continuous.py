@@ -1,6 +1,8 @@
 """`asv continuous`: builds two commits, compares them, stores the times and reports."""
 
+import argparse
 import contextlib
+import functools
 import json
 import math
 import os
@@ -10,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..report import asv_internals
+from ..report import asv_internals, git
 from ..report.asv_internals import UserError
 from ..report.grid import points_of
 from ..report.measuring import warn_of_uncommitted_changes
@@ -22,6 +24,8 @@ from .tables import as_markdown, as_text
 from .trials import FAILED, Trial, trials_of
 
 BUDGET_PER_CASE, LEAST_BUDGET = 1.0, 25.0
+# Unless --factor is given, which then holds for groups too.
+GROUP_FACTOR = 1.05
 
 
 def continuous(stock: Callable[..., Any], conf: Any, args: Any) -> int:
@@ -58,20 +62,41 @@ def _rules(args: Any, cases: int) -> Rules:
     rules = Rules(args.factor, float(budget or max(BUDGET_PER_CASE * cases, LEAST_BUDGET)))
     rules.first_rounds = max(int((args.attribute or {}).get("rounds", rules.first_rounds)), 1)
     rules.use_statistics = args.use_stats
+    rules.group_factor = None if _is_factor_given() else GROUP_FACTOR
     if args.quick:
         rules.first_rounds, rules.budget_seconds = 1, 0
     return rules
 
 
+def _is_factor_given() -> bool:
+    """asv has put its default in the arguments before a plugin is loaded."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--factor", "-f")
+    return parser.parse_known_args()[0].factor is not None
+
+
+def _warnings(names: tuple[str, str], commits: tuple[str, str]) -> Iterator[str]:
+    base, head = names
+    if commits[0] == commits[1]:
+        yield (
+            f"{base} and {head} are the same commit, so this measures only the machine's noise. "
+            "Commit your change on a branch, or use `asv continuous HEAD~1 HEAD`."
+        )
+    elif (fork := git.git("merge-base", *commits)) and fork != commits[0]:
+        yield (
+            f"{base} has commits that {head} lacks, and their effect is counted too. "
+            f"To judge {head} alone, merge {base} into it, or take {fork[:8]} as the base."
+        )
+
+
 def _compare(arena: Arena, args: Any, outcome: Outcome) -> None:
     outcome.machine, is_draft = args.machine, WORKING_TREE in outcome.names
+    outcome.tip = git.merged_tip(*outcome.commits)
     if not is_draft:
         warn_of_uncommitted_changes()
-    if outcome.commits[0] == outcome.commits[1]:
-        asv_internals.warn(
-            "{} and {} are the same commit, so this measures only the machine's noise. Commit "
-            "your change on a branch, or use `asv continuous HEAD~1 HEAD`.".format(*outcome.names)
-        )
+    for warning in _warnings(outcome.names, outcome.commits):
+        outcome.warnings.append(warning)
+        asv_internals.warn(warning)
     builds, errors = [], ["", ""]
     for side, (name, commit) in enumerate(zip(outcome.names, outcome.commits, strict=True)):
         try:
@@ -81,7 +106,13 @@ def _compare(arena: Arena, args: Any, outcome: Outcome) -> None:
             outcome.errors.append(f"{name} did not build:\n{error}")
     benchmarks = arena.discover(args.bench or [], builds[::-1])
     trials = trials_of(benchmarks)
-    outcome.comparison = Comparison(trials, _rules(args, len(trials)))
+    old_cases = functools.cache(lambda: arena.own_cases(outcome.commits[0]))
+
+    def is_new(trial: Trial) -> bool:
+        known = old_cases()
+        return known is not None and trial.identity not in known
+
+    outcome.comparison = Comparison(trials, _rules(args, len(trials)), is_new)
     if not trials:
         raise UserError(f"No case matches {' or '.join(args.bench or ['anything'])}.")
     if any(errors):

@@ -1,15 +1,17 @@
 """`asv find`: bisects with duels, since times taken minutes apart cannot be compared."""
 
+import contextlib
 import math
+import re
 import statistics
 from collections.abc import Callable
 from typing import Any
 
 from ..report import asv_internals, git
 from ..report.asv_internals import UserError
-from .arena import Arena, BuildError, open_arena
+from .arena import Arena, BuildError, open_arena, resolve
 from .comparison import Comparison, Rules
-from .evidence import FASTER, SLOWER
+from .evidence import FASTER, SLOWER, Estimate
 from .trials import trials_of
 
 # Smaller changes are not worth a search.
@@ -54,11 +56,29 @@ class Search:
                 commits = commits[: middle + 1] if first > second else commits[middle:]
         return commits[0], commits[1]
 
+    def trace(self, commits: list[str]) -> tuple[str, str, Estimate | None]:
+        """The commit with the greatest change, the one before it, and the change if confirmed."""
+        base, head = self.narrow(commits)
+        last = self.compare(base, head, BUDGET_SECONDS)
+        judged: list[Any] = [*last.trials, *last.groups]
+        verdict, greatest = (SLOWER, max) if self._sign > 0 else (FASTER, min)
+        found = greatest((x.estimate for x in judged if x.verdict == verdict), default=None)
+        if found and len(merged := _chain(f"{head}^..{head}^2")) > 1:
+            with contextlib.suppress(BuildError):
+                if (inner := self.trace(merged))[2]:
+                    return inner
+        return base, head, found
+
+
+def _chain(*revisions: str) -> list[str]:
+    """A range leaves its start out, yet its first commit may be the one."""
+    commits = git.git("rev-list", "--first-parent", "--reverse", *revisions, "--").split()
+    return [*filter(None, [git.commit_of(f"{commit}^") for commit in commits[:1]]), *commits]
+
 
 def find(stock: Callable[..., Any], conf: Any, args: Any) -> int:
-    commits = git.git("rev-list", "--first-parent", "--reverse", *args.range.split(), "--").split()
-    # A range leaves its start out, yet its first commit may be the one.
-    commits[:0] = filter(None, [git.commit_of(f"{commit}^") for commit in commits[:1]])
+    ends = re.fullmatch(r"(\S*[^.\s])\.\.([^.\s]\S*)", args.range)
+    commits = _chain(*(["..".join(map(resolve, ends.groups()))] if ends else args.range.split()))
     if len(commits) < 2:
         raise UserError(f"{args.range} has no commit with a parent.")
     with open_arena(conf, args) as arena:
@@ -66,18 +86,15 @@ def find(stock: Callable[..., Any], conf: Any, args: Any) -> int:
             benchmarks = arena.discover([args.bench], [arena.build(commits[-1])])
             if not benchmarks:
                 raise UserError(f"No case matches {args.bench}.")
-            search = Search(arena, benchmarks, args.invert)
-            base, head = search.narrow(commits)
-            last = search.compare(base, head, BUDGET_SECONDS)
+            base, head, found = Search(arena, benchmarks, args.invert).trace(commits)
         except BuildError as error:
             raise UserError(f"An end of the range did not build:\n{error}") from None
-    verdict, noun = (FASTER, "improvement") if args.invert else (SLOWER, "regression")
-    judged: list[Any] = [*last.trials, *last.groups]
+    noun = "improvement" if args.invert else "regression"
     title = git.git("log", "-1", "--format=%h %s", "--abbrev=8", head)
-    if not (found := [x.estimate for x in judged if x.verdict == verdict]):
+    if not found:
         asv_internals.warn(f"No {noun} is confirmed. The search ended at {title}")
         return 1
-    ratio, low, high = (min if args.invert else max)(found)
+    ratio, low, high = found
     asv_internals.info(f"Greatest {noun} found: {title}")
     asv_internals.info(
         f"It takes {ratio:.2f} ({low:.2f} to {high:.2f}) times as long as {base[:8]}"

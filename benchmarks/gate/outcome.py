@@ -20,7 +20,9 @@ class Outcome:
     names: tuple[str, str]
     comparison: Comparison
     commits: tuple[str, str] = ("", "")
+    tip: str = ""  # where a search for the cause ends
     machine: str = ""
+    warnings: list[str] = field(default_factory=list)
     # What kept the comparison from running, in whole or in part.
     errors: list[str] = field(default_factory=list)
     interrupted: bool = False
@@ -57,14 +59,16 @@ class Outcome:
         return {
             "format": FORMAT,
             "base": base,
-            "head": head,
+            "head": head | {"tip": self.tip},
             "machine": self.machine,
             "factor": comparison.rules.factor,
+            "group_factor": comparison.group_factor,
             "confidence": CONFIDENCE,
             "seconds": round(self.seconds, 1),
             "exit_code": code,
             "conclusion": conclusion,
             "errors": self.errors,
+            "warnings": self.warnings,
             "groups": [_group(x) for x in sorted(comparison.groups, key=_badness)],
             "cases": [_case(x) for x in sorted(comparison.trials, key=_badness)],
         }

@@ -35,11 +35,12 @@ def as_text(report: Json, show_all: bool = False, by_name: bool = False) -> str:
     parts += _errors(report)
     if commands := _commands(report):
         parts.append("To find the cause:\n" + textwrap.indent(commands, "  "))
-    return "\n\n".join([*parts, report["conclusion"]])
+    return "\n\n".join([*parts, *report["warnings"], report["conclusion"]])
 
 
 def as_markdown(report: Json) -> str:
     parts = [f"## {report['conclusion']}", _escape(_title(report))]
+    parts += map(_escape, report["warnings"])
     parts += map(_fenced, _errors(report))
     families = list(_families(report, show_all=False, by_name=False))
     if families:
@@ -63,7 +64,7 @@ def _title(report: Json) -> str:
     return (
         f"{head} against {base}{' on ' * bool(report['machine'])}{report['machine']}.\n"
         f"A ratio is after over before, with its {report['confidence']:.0%} interval. "
-        f"The factor is {report['factor']:g}."
+        f"The factor is {report['factor']:g}; for a group, {report['group_factor']:g}."
     )
 
 
@@ -133,14 +134,12 @@ def _commands(report: Json) -> str:
     members = [x for x in report["cases"] if x["family"] in families and x["ratio"]]
     if not (slower or members):
         return ""
-    pattern = max(slower or members, key=lambda x: x["interval"][0] if x["interval"] else 0)[
-        "pattern"
-    ]
-    base, head = report["base"]["commit"][:8], report["head"]["commit"][:8]
-    if report["head"]["name"] == WORKING_TREE:
-        return f"make profile BASE={base} FILTER='{pattern}'"
+    case = max(slower or members, key=lambda x: x["interval"][0] if x["interval"] else 0)
+    base, head, pattern = report["base"]["commit"][:8], report["head"]["tip"][:8], case["pattern"]
+    is_draft = report["head"]["name"] == WORKING_TREE
     find = f"asv find {base}..{head} '{pattern}'"
-    return f"{find}\nmake profile BASE={base} COMMIT={head} FILTER='{pattern}'"
+    profile = f"make profile BASE={base}{f' COMMIT={head}' * (not is_draft)} FILTER='{pattern}'"
+    return "\n".join([find] * (not is_draft) + [profile] * (case["unit"] == "seconds"))
 
 
 def _pipes(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -21,7 +21,7 @@ class Duel(NamedTuple):
 
     typical: float
     overall: float
-    level: float
+    medians: tuple[float, float]
     means: tuple[float, float]
 
     @classmethod
@@ -29,8 +29,8 @@ class Duel(NamedTuple):
         logs = sorted(math.log(y / x) for x, y in zip(before, after, strict=True))
         typical = statistics.fmean(logs[len(logs) // 4 : len(logs) - len(logs) // 4])
         means = statistics.fmean(before), statistics.fmean(after)
-        level = math.sqrt(statistics.median(before) * statistics.median(after))
-        return cls(typical, math.log(means[1] / means[0]), level, means)
+        medians = statistics.median(before), statistics.median(after)
+        return cls(typical, math.log(means[1] / means[0]), medians, means)
 
 
 @dataclass(eq=False)
@@ -49,6 +49,10 @@ class Trial:
     @property
     def point(self) -> Point:
         return points_of(self.benchmark["params"])[self.index]
+
+    @property
+    def identity(self) -> tuple[str, str, Point]:
+        return self.benchmark["name"], self.benchmark["version"], self.point
 
     @property
     def family(self) -> str:
@@ -80,15 +84,11 @@ class Trial:
 
     @property
     def values(self) -> Sequence[float | None]:
-        """Before and after, in the state of the machine that was quickest."""
+        """Before and after, as measured in the duel that came nearest to the ratio."""
         if not (found := self.estimate):
             return [min(x, default=None) for x in self.alone]
-        half = math.sqrt(found.ratio)
-        if self.in_some_calls:
-            level = min(math.sqrt(math.prod(x.means)) for x in self.duels)
-        else:
-            level = min(x.level for x in self.duels)
-        return level / half, level * half
+        pairs = (x.means if self.in_some_calls else x.medians for x in self.duels)
+        return min(pairs, key=lambda x: abs(math.log(x[1] / x[0] / found.ratio)))
 
     def samples(self, side: int) -> list[float]:
         return [x.means[side] for x in self.duels] + self.alone[side]

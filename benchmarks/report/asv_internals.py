@@ -80,6 +80,15 @@ def python_of(env: Any) -> str:
     return str(env.find_executable("python") if env.can_install_project() else env._executable)
 
 
+def install(env: Any, requirements: Sequence[str]) -> None:
+    """Add packages to an environment, once. They leave its name and its NumPy as they are."""
+    record, text = Path(env._path, "further-requirements.txt"), "\n".join(requirements)
+    if requirements and not (record.exists() and record.read_text() == text):
+        pin = [f"numpy=={version}"] if (version := env.requirements.get("numpy")) else []
+        env.run(["-m", "pip", "install", *requirements, *pin])
+        record.write_text(text)
+
+
 def run_script(env: Any, script: Path, *arguments: str) -> str:
     return str(env.run(["-P", str(script), *arguments], dots=False))
 
@@ -106,11 +115,12 @@ def cached_build(conf: Any, env: Any, commit: str, sources: Path) -> Path:
     return Path(folder)
 
 
-def discover(conf: Any, env: Any, variables: dict[str, str], patterns: Sequence[str]) -> Any:
+def discover(
+    conf: Any, env: Any, suite: str, variables: dict[str, str], patterns: Sequence[str]
+) -> Any:
     """As asv's own discovery, but it installs no commit."""
     with tempfile.NamedTemporaryFile() as listing:
         script = [python_of(env), asv.runner.BENCHMARK_RUN_SCRIPT, "discover"]
-        suite = os.path.abspath(conf.benchmark_dir)
         util.check_output([*script, suite, listing.name], env=variables, display_error=False)
         return Benchmarks(conf, json.load(listing), regex=patterns)
 

@@ -1,5 +1,6 @@
 """Questions to the repository in the working directory."""
 
+import functools
 import os
 import re
 import shutil
@@ -19,10 +20,11 @@ class Commit(NamedTuple):
     on_branch: bool
 
 
-def git(*arguments: str, **variables: str) -> str:
-    """Return what git prints, or nothing if it fails."""
+def git(*arguments: str, check: bool = False, **variables: str) -> str:
+    """Return what git prints. If it fails, return nothing, or with `check` raise."""
     process = subprocess.run(
         ["git", *arguments],
+        check=check,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
@@ -39,6 +41,7 @@ def find_commit(name: str) -> str:
     """A CI clone may have a branch only as origin's, or not yet have fetched it."""
     if commit := commit_of(name) or commit_of(f"origin/{name}"):
         return commit
+    name = name.removeprefix("origin/")
     if not git("check-ref-format", "--normalize", f"refs/heads/{name}"):
         return ""
     depth = ["--depth=1"] * is_shallow()
@@ -56,11 +59,19 @@ def snapshot() -> str:
     identity = {"NAME": "kernelops", "EMAIL": "kernelops@invalid", "DATE": "2000-01-01T00:00Z"}
     fixed = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in identity.items()}
     with tempfile.TemporaryDirectory() as folder:
-        index = {"GIT_INDEX_FILE": f"{folder}/index"}
-        git("read-tree", "HEAD", **index)
-        git("add", "--all", **index)
-        tree = git("write-tree", **index)
-    return git("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree, **fixed)
+        run = functools.partial(git, check=True, GIT_INDEX_FILE=f"{folder}/index", **fixed)
+        run("read-tree", "HEAD")
+        run("add", "--all")
+        tree = run("write-tree")
+        return run("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree)
+
+
+def merged_tip(base: str, head: str) -> str:
+    """The branch that `head` merges into `base`; or `head`, if it is no such merge.
+
+    The merge that GitHub makes of a pull request is in nobody's clone.
+    """
+    return (commit_of(f"{head}^") == base and commit_of(f"{head}^2")) or head
 
 
 def export(repository: str, commit: str, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """What every command that times something needs."""
 
+import configparser
 import contextlib
 import json
 import os
@@ -56,10 +57,12 @@ def write_notes(result_file: Path, benchmarks: dict[str, Any]) -> None:
 def _prepare_environments(conf: Any, args: Any) -> dict[str, str]:
     """Return the conditions in the first."""
     environments = asv_internals.environments(conf, [x for x in args.env_spec if ":" in x])
-    if requirements := cupy_requirements():
-        # In the matrix, CuPy would rename the environment, and so break the CPU's series.
-        for env in environments:
-            env.run(["-m", "pip", "install", *requirements])
+    metadata = configparser.ConfigParser()
+    metadata.read("setup.cfg")
+    needed = metadata.get("options", "install_requires", fallback="").strip().splitlines()
+    # In the matrix, a new package would rename the environment, and so break every series.
+    for env in environments:
+        asv_internals.install(env, needed + cupy_requirements())
     script = Path(__file__).with_name("conditions.py")
     conditions, tools = json.loads(asv_internals.run_script(environments[0], script))
     _tools.update(tools)

@@ -10,7 +10,7 @@ from benchmarks.profiling import own_shares
 from benchmarks.report.history import share_of
 from benchmarks.report.store import load
 
-from .project import Project
+from .project import EXACT, TIMED, Project
 
 
 def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
@@ -80,6 +80,74 @@ def test_a_case_that_goes_fails_and_one_that_comes_is_new(project):
     assert "no case ran" in project.gate("relu", commits=("HEAD", "HEAD"), status=2)
 
 
+def test_a_failure_on_the_base_counts_only_if_its_own_suite_has_the_case(project):
+    (project.path / "suite/cube.py").write_text(
+        "import kernelops\ndef track_cube(): return kernelops.cube(2)"
+    )
+    project.commit("def cube(x): return x**3")
+    project.gate("cube")
+    assert project.verdicts == {"track_cube": "new"}
+    project.commit("del cube")
+    project.git("revert", "--no-edit", "HEAD")
+    assert "no attribute 'cube'" in project.gate("cube", commits=["HEAD"], status=2)
+
+
+def test_a_benchmarks_own_processes_import_its_build(project):
+    (project.path / "suite/child.py").write_text(
+        "import subprocess, sys\ndef track_child(): return float(subprocess.check_output("
+        "[sys.executable, '-c', 'import kernelops; print(kernelops.COST)']))"
+    )
+    project.commit("COST = 2")
+    project.gate("child", "--quick")
+    assert project.report["cases"][0]["ratio"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        "uniform(rng, (9,)), np.float32(2)",
+        "uniform(rng, (9,)), rng.random()",
+        "(x := uniform(rng, (rng.integers(1, 999),))), np.broadcast_to(x[0], x.shape)",
+    ],
+)
+def test_inputs_need_not_be_arrays_of_a_fixed_shape(project, inputs):
+    source = re.sub(r"return tuple.*", f"return {inputs}", TIMED)
+    (project.path / "suite/timed.py").write_text(f"import numpy as np\n{source}")
+    project.gate("Toy..*add", "--quick")
+    assert project.verdicts == {"Toy(add, cpu)": "undecided"}
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 1), (["-f", "1.1"], 0)])
+def test_a_factor_that_is_given_holds_for_groups_too(project, options, status):
+    (project.path / "suite/exact.py").write_text(EXACT.replace("[1, 2]", "[1, 2, 3, 4]"))
+    project.commit("COST = 1.07")
+    project.gate("exact", *options, status=status)
+    assert set(project.verdicts.values()) == {"unchanged"}
+
+
+def test_a_branch_that_lags_is_pointed_out(project):
+    fork = project.git("rev-parse", "--short=8", "HEAD")
+    project.commit("# nothing")
+    project.git("checkout", "-q", "main")
+    project.commit("COST = 0.5")
+    project.gate("cost.1", commits=("main", "feature"), status=1)
+    assert f"take {fork} as the base" in (project.path / ".asv/comparison.md").read_text()
+
+
+def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(project):
+    culprit, tip = project.commit("COST = 2"), project.commit("# nothing")
+    project.git("checkout", "-q", "--detach", "main")
+    project.git("merge", "-q", "--no-ff", "--no-edit", "feature")
+    assert f"..{tip[:8]} " in project.gate("cost.1", status=1)
+    assert f"found: {culprit[:8]}" in project.asv("find", "main..HEAD", "cost.1", "--python=same")
+    assert "no commit 'mian'" in project.asv("find", "mian..HEAD", "x", "--python=same", status=1)
+
+
+def test_a_working_tree_that_git_cannot_record_is_not_taken_for_head(project):
+    project.git("init", "-q", "nested")
+    assert "nested/" in project.gate("cost.1", commits=("main", "WORKTREE"), status=2)
+
+
 def test_a_failed_build_comes_with_its_text_and_the_table(project):
     project.commit("syntax error")
     output = project.gate("exact", status=2)
@@ -133,6 +201,8 @@ def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
     clone.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(
         "~/.config"
     )
+    (clone.path / "setup.cfg").write_text("[options]\ninstall_requires =\n    iniconfig")
+    (clone.path / "suite/__init__.py").write_text("import iniconfig")
     assert f"commit {clone.git('rev-parse', 'HEAD')[:8]}" in clone.asv("run", "-b", "cost.1")
     full = clone.stored()
     clone.asv("run", "-b", "cost.1", "--quick")
@@ -141,10 +211,12 @@ def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
     assert {
         x.conditions["BENCH_MODE"]: x.rows["exact.track_cost"].outcomes[0] for x in results
     } == {"full": 2, "quick": 2}
+    assert "2.00s" in clone.asv("profile", "exact.track_cost.1.")
 
 
-def test_the_gate_fetches_its_base_and_publishes_both_commits(clone):
-    clone.gate("cost.1", status=1)
+@pytest.mark.parametrize("base", ["main", "origin/main"])
+def test_the_gate_fetches_its_base_and_publishes_both_commits(clone, base):
+    clone.gate("cost.1", commits=(base, "HEAD"), status=1)
     assert "git fetch --unshallow" in clone.gate("cost.1", commits=["HEAD"], status=2)
     clone.asv("publish")
     assert len(list(clone.path.glob(".asv/html/graphs/**/branch-*/**/exact.track_cost.json"))) == 2

@@ -10,12 +10,14 @@ from scipy import stats
 
 from benchmarks.gate import evidence
 from benchmarks.gate.comparison import MOST_ROUNDS, Comparison, Rules
+from benchmarks.gate.continuous import GROUP_FACTOR
 from benchmarks.gate.trials import Trial
 
 FAMILIES, SIZE = 5, 20
+RULES = Rules(1.1, 100, group_factor=GROUP_FACTOR)
 
 
-def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, factor=1.1, budget=100):
+def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, rules=RULES, cost=0.1):
     """One duel in ten is spoilt, and each round shifts all its cases by up to `shared`."""
     rng = random.Random(seed)
     benchmarks = [
@@ -32,12 +34,12 @@ def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, facto
             after = [x * ratio(trial) * math.exp(error) for x in before]
             after[0] *= 1 + stall * (trial.family == "f0")
             sides = [{"kind": "done", "message": "", "values": x} for x in (before, after)]
-            return {"sides": sides, "seconds": 0.1}
+            return {"sides": sides, "seconds": cost}
 
         return nullcontext(duel)
 
     trials = [Trial(x, index) for x in benchmarks for index in range(SIZE)]
-    comparison = Comparison(trials, Rules(factor, budget))
+    comparison = Comparison(trials, rules)
     comparison.run(new_referee, lambda message: None)
     return comparison
 
@@ -100,7 +102,7 @@ def test_a_whole_group_that_is_slightly_slower_is_a_finding():
 
 
 def test_the_factor_sets_what_counts():
-    run = compare(0, in_first_family(1.2), factor=2)
+    run = compare(0, in_first_family(1.8), noise=0.01, rules=Rules(2, 100))
     assert set(verdicts(run.trials + run.groups)) == {"unchanged"}
 
 
@@ -111,6 +113,18 @@ def test_a_stall_in_some_calls_is_found():
 
 
 def test_the_budget_ends_the_doubt_and_quiet_cases_use_none():
-    assert 19 <= sum(x.seconds for x in compare(0, noise=0.4, budget=20).trials) <= 30
-    assert max(len(x.duels) for x in compare(0, noise=3, budget=1e6).trials) == MOST_ROUNDS
+    assert 19 <= sum(x.seconds for x in compare(0, noise=0.4, rules=Rules(1.1, 20)).trials) <= 40
+    endless = compare(0, noise=3, rules=Rules(1.1, 1e6))
+    assert max(len(x.duels) for x in endless.trials) == MOST_ROUNDS
     assert {len(x.duels) for x in compare(0, noise=0.001, shared=0).trials} == {3}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slowdown_that_spends_the_budget_is_still_confirmed(seed):
+    run = compare(seed, lambda x: 300 if (x.family, x.index) == ("f0", 0) else 1, 0.2, cost=500)
+    assert [x.verdict == "slower" for x in run.trials] == [True] + [False] * (FAMILIES * SIZE - 1)
+
+
+def test_the_times_shown_were_measured():
+    for trial in compare(0, in_first_family(300), noise=0.3).trials:
+        assert trial.values[0] in (1, 1.8)

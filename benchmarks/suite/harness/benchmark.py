@@ -94,6 +94,15 @@ def _unknown_options(operation: Callable[..., Any], options: Iterable[str]) -> l
     return [name for name in options if name not in known]
 
 
+def _refill(host: Any, argument: Any, new: Any) -> Any:
+    """Return `argument` with the values of `new`, or else `new`, where they do not fit in it."""
+    is_writable = isinstance(host, np.ndarray) and host.flags.writeable
+    if not (is_writable and (host.shape, host.dtype) == (new.shape, new.dtype)):
+        return new
+    argument[...] = new
+    return argument
+
+
 class TimedGrid(Grid):
     """Tracks a time, of which `_measure` takes one sample in each round.
 
@@ -153,10 +162,7 @@ class KernelBenchmark(TimedGrid):
         if check:
             # New values in the same arrays expose a kernel that works only at its first call.
             others = seeded(case.harder or case.inputs, seed=1)
-            for argument, other in zip(arguments, self._put(others), strict=True):
-                if hasattr(argument, "shape"):
-                    argument[...] = other
-            self._check(others, arguments)
+            self._check(others, tuple(map(_refill, inputs, arguments, self._put(others))))
 
     def _measure(self, journal: Journal) -> dict[str, Any]:
         config, case = benchmark_config(), self._case
