@@ -173,3 +173,18 @@ def test_large_data_in_fortran_order(isa, rng, dtype):
     assert_same(ko.segment_sum(data, ids, 500), expected)
     assert_same(ko.unsorted_segment_sum(data, ids, 500), expected)
     assert_same(ko.sparse_segment_sum(data, [7, 9], [0, 1]), data[[7, 9]])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("width", [9, 16, 31])
+def test_totals_that_are_kept_in_the_result(tuned, rng, dtype, width):
+    data, ids = random(rng, (20_000, width), dtype), draw_ids(rng, 20_000, 9000, "zipf")
+    with ko.num_threads(1):
+        out = ko.unsorted_segment_mean(data, ids, 9000)
+    check(out, "mean", data, ids, 9000)
+    with ko.num_threads(5):
+        assert_same(expected := ko.unsorted_segment_mean(data, ids, 9000), out)
+        ids[-1] = 9000
+        with pytest.raises(IndexError, match=r"segment_ids\[19999\]"):
+            ko.unsorted_segment_mean(data, ids, 9000, out=out)
+    assert_same(out, expected)

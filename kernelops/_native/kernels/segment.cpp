@@ -64,6 +64,7 @@ bool sort_with_weights(Segments<T> p) {
 
 template <class T>
 bool reduce_unsorted(Segments<T> p) {
+  if (suits_direct_scatter(p)) return (!p.check_first || ids_are_valid(p)) && scatter_direct(p);
   if (suits_wide_scatter(p)) return scatter_wide(p);
   if (suits_narrow_scatter(p)) return scatter_narrow(p);
   if (!ids_are_valid(p)) return false;

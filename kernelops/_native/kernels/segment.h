@@ -92,7 +92,12 @@ template <class T>
 bool scatter_narrow(const Segments<T>& problem);
 template <class T>
 bool scatter_wide(const Segments<T>& problem);
+// This one keeps its totals in the result, so a bad id may have changed that.
+template <class T>
+bool scatter_direct(const Segments<T>& problem);
 
+template <class T>
+bool suits_direct_scatter(const Segments<T>& problem);
 template <class T>
 bool suits_narrow_scatter(const Segments<T>& problem);
 template <class T>

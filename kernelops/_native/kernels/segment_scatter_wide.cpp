@@ -4,12 +4,11 @@
 // more threads than tables, each takes a range of a table's keys.
 #include "core/blocks.h"
 #include "core/pool.h"
-#include "kernels/segment.h"
+#include "kernels/key_range.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-using Count = std::uint32_t;
 using tuning::kRowsPerSum;
 
 template <class T, class Op>
@@ -50,62 +49,23 @@ class WideScatter {
 
  private:
   bool fill_table(Index table, Index first_key) {
-    constexpr Index kAhead = tuning::kMostPrefetchRows;
-    alignas(64) Index rows[kIdBatch + kAhead] = {}, slots[kIdBatch + kAhead] = {};
-    alignas(64) T weights[kIdBatch + kAhead];
     const Index span = least(span_, p_.segments - first_key),
                 first_slot = table * slots_ + first_key;
     fill(totals_.as<T>() + first_slot * pitch_, span * pitch_, T(Op::kIdentity));
     fill(counts_.as<Count>() + first_slot, span, Count(0));
-    const Index end = p_.count * (table + 1) / tables_;
-    const Index ahead = within(tuning::kPrefetchBytes / 2 / (pitch_ * kSize<T>), 1, kAhead);
-    Index kept = 0;  // The last few rows of a batch wait for the next, so that all are prefetched.
-    for (Index at = p_.count * table / tables_; at < end; at += kIdBatch) {
-      const Index count = least(kIdBatch, end - at), stop = kept + count;
-      read_ids(p_.keys, at, count, slots + kept);
-      read_ids(p_.rows, at, count, rows + kept);
-      if (p_.rows.format != Ids::kCounting && !all_below(rows + kept, count, p_.data_rows))
-        return false;
-      if constexpr (Op::kWeighted) {
-        const T* read = read_weights(p_, at, rows + kept, count, weights + kept);
-        if (read != weights + kept) std::memcpy(weights + kept, read, count * sizeof(T));
-      }
-      if (span == p_.segments && all_below(slots + kept, count, span)) {
-        kept = stop;
-      } else if (all_below(slots + kept, count, p_.segments, p_.grouping == Grouping::kUnsorted)) {
-        for (Index i = kept; i < stop; ++i) {
-          const Index slot = wrapping_minus(slots[i], first_key);
-          if (Op::kWeighted) weights[kept] = weights[i];
-          slots[kept] = slot, rows[kept] = rows[i], kept += !outside(slot, span);
-        }
-      } else {
-        return false;
-      }
-      const Index ready = most(kept - ahead, 0);
-      add_rows(first_slot, rows, weights, slots, ready, ahead);
-      for (Index i = ready; i < kept; ++i) {
-        rows[i - ready] = rows[i], slots[i - ready] = slots[i];
-        if (Op::kWeighted) weights[i - ready] = weights[i];
-      }
-      kept -= ready;
-    }
-    add_rows(first_slot, rows, weights, slots, kept, 0);
-    return true;
-  }
-
-  void add_rows(Index first_slot, const Index* rows, const T* weights, const Index* slots,
-                Index count, Index ahead) const {
-    with_constant<1, 3>(pitch_ / L, [&](auto n) {
-      add_rows<n() % 3>(first_slot, rows, weights, slots, count, ahead);
-    });
+    const auto add = [&](const KeptRows<T>& kept) {
+      with_constant<1, 3>(pitch_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
+    };
+    return for_rows_of_keys<Op>(p_, p_.count * table / tables_, p_.count * (table + 1) / tables_,
+                                first_key, span, add);
   }
 
   // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the
   // data, but not in the table.
   template <int N>
-  void add_rows(Index first_slot, const Index* rows, const T* weights, const Index* slots,
-                Index count, Index ahead) const {
+  void add_rows(Index first_slot, const KeptRows<T>& kept) const {
     using V = Vec<T>;
+    const auto [rows, slots, weights, count, ahead] = kept;
     const T* const data = p_.data;
     const Index stride = p_.stride, pitch = N ? N * L : pitch_, last = p_.width - L;
     T* const table = totals_.as<T>() + first_slot * pitch;
@@ -122,17 +82,9 @@ class WideScatter {
       add(pitch - L, last);
       if (const Count seen = ++counts[slots[i]];
           kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0))
-        spill(totals, spills_.as<double>() + (first_slot + slots[i]) * pitch, pitch,
-              seen == kRowsPerSum);
+        spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * pitch, pitch,
+                  seen == kRowsPerSum);
     }
-  }
-
-  // The double-precision table is never cleared: most of it may never be touched.
-  [[gnu::noinline]] static void spill(T* __restrict totals, double* __restrict spills, Index size,
-                                      bool first) {
-    if (first) fill(spills, size, Op::kIdentity);
-    for (Index j = 0; j < size; ++j)
-      spills[j] = Op::apply(spills[j], double(totals[j])), totals[j] = T(Op::kIdentity);
   }
 
   void write_result(Index key) const {
@@ -172,7 +124,8 @@ template <class T>
 bool suits_wide_scatter(const Segments<T>& p) {
   const Index table_bytes = round_up(p.segments, 16) * round_up(p.width, kLanes<T>) * kSize<T>;
   // There must be room for two tables, each with its double-precision twin.
-  return p.width >= kLanes<T> && p.count <= UINT32_MAX && p.count >= 8 * most(p.segments, 16) &&
+  return p.width >= kLanes<T> && p.count <= UINT32_MAX &&
+         p.count >= tuning::kRowsPerTableRow * most(p.segments, 16) &&
          6 * table_bytes <= tuning::kAllTablesBytes;
 }
 

@@ -34,6 +34,9 @@ constexpr Index kPartialBytes = 8 << 20;
 // narrow. Otherwise they are sorted by id, and gathered. Threads split a narrow table above this
 // size.
 constexpr Index kScatterRowBytes = 32, kScatterTableBytes = 512 << 10;
+// A table of wider rows pays from this many rows for each key. With fewer, rows up to this wide are
+// scattered into the result itself.
+constexpr Index kRowsPerTableRow = 8, kDirectRowBytes = 256;
 // Memory for all tables; one table may always take three times the result.
 constexpr Index kAllTablesBytes = 30 << 20;
 constexpr Index kMostTables = 16;
