@@ -1,7 +1,6 @@
 """Conversion and checks of the arguments that all operations share."""
 
 import operator
-import sys
 from typing import Any, cast
 
 import numpy as np
@@ -9,13 +8,15 @@ import numpy as np
 from .._types import Array, Shape
 from .device import is_on_gpu
 from .foreign import adopt_on_gpu, adopt_on_host
+from .refusals import holds_mask
 
 
 def as_array(value: object, name: str, *, real: bool = False) -> Array:
     """Return `value` as a numeric array, without a copy where it is one already."""
     array = convert(value, name)
     if array.dtype.kind not in "biufc":
-        raise TypeError(f"{name} must hold numbers, not {array.dtype}")
+        source = f" (it is a {type(value).__name__})" * (array is not value)
+        raise TypeError(f"{name} must hold numbers, not {array.dtype}{source}")
     if real and array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not {array.dtype}: complex numbers have no order")
     return array
@@ -28,28 +29,7 @@ def convert(value: Any, name: str) -> Array:
         if not value.dtype.isnative:
             raise TypeError(f"{name} is byte-swapped, which a GPU cannot read")
         return cast(Array, value)
-    if _holds_mask(value):
-        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
-    if hasattr(type(value), "nnz"):
-        raise TypeError(f"{name} is a sparse array; pass a dense one, such as its .toarray()")
     return adopt_on_host(value, name)
-
-
-def _holds_mask(value: object) -> bool:
-    # NumPy imports numpy.ma on first use, and no masked array exists before that.
-    masked = sys.modules.get("numpy.ma")
-    if masked is None:
-        return False
-    items = [value]
-    for _ in range(64):  # NumPy's limit on axes; a list that holds itself ends here too
-        kinds = set(map(type, items))
-        if any(issubclass(kind, masked.MaskedArray) for kind in kinds):
-            return True
-        if not kinds & {list, tuple}:
-            break
-        nested = {id(item): item for item in items if isinstance(item, list | tuple)}
-        items = [inner for item in nested.values() for inner in item]
-    return False
 
 
 def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
@@ -57,7 +37,7 @@ def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
         raise TypeError(f"{name} must be an integer, not a bool")
     try:
         count = operator.index(value)
-    except TypeError:
+    except (TypeError, AttributeError):  # TensorFlow raises the second.
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
     if count < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {count}")
@@ -73,7 +53,7 @@ def as_flag(value: object, name: str) -> bool:
 def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
     if out is None:
         return
-    if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or _holds_mask(out):
+    if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or holds_mask(out):
         raise TypeError(f"out must be a plain NumPy array or CuPy array, not {type(out).__name__}")
     if out.dtype != dtype:
         raise TypeError(f"out must have the result's dtype {dtype}, not {out.dtype}")

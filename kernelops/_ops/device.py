@@ -21,7 +21,7 @@ def is_on_gpu(value: object) -> bool:
 @contextmanager
 def back_end(family: str, **arguments: Any) -> Iterator[Any]:
     """Yield the family's module for the device of `arguments`, with that device current."""
-    arguments = {name: adopt_on_gpu(value, name) for name, value in arguments.items()}
+    arguments |= {name: adopt_on_gpu(x, name) for name, x in arguments.items() if name != "out"}
     first = next((name for name, value in arguments.items() if is_on_gpu(value)), None)
     if first is None:
         yield importlib.import_module(f"kernelops._cpu.{family}")

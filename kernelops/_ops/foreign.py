@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
+from .refusals import refuse_mask, refuse_unreadable
 
 # DLPack's kinds of device.
 _ON_HOST, _ON_CUDA = (1, 3), (2, 13)
@@ -15,15 +16,14 @@ _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def adopt_on_gpu(value: Any, name: str) -> Any:
-    """Return a CuPy view if `value` is on a GPU, and else `value` itself."""
+    """Return a CuPy view if `value` is on a GPU, and else what `adopt_on_host` takes."""
     if isinstance(value, (*_OURS, getattr(sys.modules.get("cupy"), "ndarray", ()))):
         return value
-    if getattr(value, "requires_grad", False) is True:
-        raise TypeError(
-            f"{name} requires gradients, which kernelops does not record; pass {name}.detach()"
-        )
+    if hasattr(type(value), "read_value"):  # A variable of TensorFlow's has no DLPack of its own.
+        value = value.value()
+    refuse_unreadable(value, name)
     kind = _device_kind(value)
-    if kind in _ON_HOST or (kind is None and not hasattr(value, "__cuda_array_interface__")):
+    if kind in _ON_HOST or (kind is None and not _has_cuda_interface(value)):
         return value
     if kind not in (None, *_ON_CUDA):
         raise TypeError(f"{name} is on a device (DLPack type {kind}) that is no CPU or CUDA GPU")
@@ -35,28 +35,50 @@ def adopt_on_gpu(value: Any, name: str) -> Any:
         ) from None
     try:
         # Through DLPack, the owner's stream is ordered before the current one without a wait.
-        return cupy.from_dlpack(_resolved(value)) if kind else cupy.asarray(value)
+        return cupy.from_dlpack(_resolved(value)) if kind else _view_interface(cupy, value)
     except (*_REFUSALS, KeyError) as error:
         raise TypeError(f"{name} is on a GPU, but CuPy cannot read it: {error}") from error
 
 
 def adopt_on_host(value: Any, name: str) -> Array:
-    """DLPack never copies. PyTorch's other way does not either, and refuses its masked tensors."""
+    refuse_mask(value, name)
     try:
-        if (
-            _device_kind(value) in _ON_HOST
-            and not isinstance(value, np.ndarray)
-            and not _is_tensor(value)
-        ):
-            try:
-                return np.from_dlpack(value)
-            except _REFUSALS:  # NumPy 1 takes no read-only array this way.
-                if not hasattr(value, "__array__"):
-                    raise
-        return np.asarray(_resolved(value))
+        array = _view_on_host(value)
     except _REFUSALS as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{name} cannot be read as an array: {error}") from error
+    refuse_mask(array, name)  # `__array__` may return one.
+    return np.asarray(array)
+
+
+def _view_on_host(value: Any) -> Array:
+    """DLPack never copies. PyTorch's other way does not either, and words its refusals better."""
+    if _device_kind(value) in _ON_HOST and not (isinstance(value, np.ndarray) or _is_tensor(value)):
+        try:
+            return np.from_dlpack(value)
+        except _REFUSALS:  # NumPy 1 takes no read-only array this way.
+            if not hasattr(value, "__array__"):
+                raise
+    array: Array = np.asanyarray(_resolved(value))
+    if array.dtype == object and hasattr(type(value), "iloc") and array.ndim == 2 and array.size:
+        # A frame gives objects for nullable columns, or for booleans beside numbers.
+        return np.column_stack([np.asarray(column) for _, column in value.items()])
+    return array
+
+
+def _view_interface(cupy: Any, value: Any) -> Any:
+    """CuPy would copy the array to the current device."""
+    pointer = value.__cuda_array_interface__["data"][0]
+    device = cupy.cuda.runtime.pointerGetAttributes(pointer).device if pointer else None
+    with cupy.cuda.Device(device):
+        return cupy.asarray(value)
+
+
+def _has_cuda_interface(value: Any) -> bool:
+    try:
+        return hasattr(value, "__cuda_array_interface__")
+    except _REFUSALS:  # Reading it on the host then says why.
+        return False
 
 
 def _device_kind(value: Any) -> int | None:

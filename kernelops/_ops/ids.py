@@ -14,7 +14,9 @@ def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
     if ids.size == 0 and ids.dtype.kind == "f":  # NumPy reads [] as float64
         ids = ids.astype(np.int64)
     if ids.dtype.kind not in "iu":
-        raise TypeError(f"{name} must hold integers, not {ids.dtype}")
+        has_gap = ids.dtype.kind == "f" and not is_on_gpu(ids) and np.isnan(ids).any()
+        cause = "; it has a missing value" if has_gap else ""
+        raise TypeError(f"{name} must hold integers, not {ids.dtype}{cause}")
     if vector and ids.ndim != 1:
         raise ValueError(f"{name} must have one axis, but its shape is {ids.shape}")
     return ids

@@ -22,7 +22,7 @@ from .._types import (
     Reduction,
     Target,
 )
-from .arguments import as_array, as_count, check_out
+from .arguments import as_array, as_count, check_out, convert
 from .device import back_end
 from .ids import as_ids, verify
 
@@ -238,8 +238,8 @@ def _unsorted_fill(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
 def _as_fill(value: Any, dtype: np.dtype[Any], default: Any) -> Any:
     if value is None:
         return default
-    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
-        value = value.item()
+    if getattr(value, "ndim", None) == 0:
+        value = convert(value, "fill_value").item()
     if not isinstance(value, numbers.Real):
         raise TypeError(f"fill_value must be a real number, not {type(value).__name__}")
     try:

@@ -44,20 +44,28 @@ def test_lists_and_numbers_go_where_the_arrays_are(cupy):
         ko.sparse_segment_sum(x, [0, 3], cupy.asarray(np.array([0, 0])))
 
 
+def foreign(cupy, monkeypatch, protocol, host):
+    own = cupy.asarray(host)
+    if protocol == "dlpack":
+        export = getattr(own, "__dlpack__", lambda **options: own)
+        return SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0), own=own)
+    monkeypatch.setitem(getattr(cupy, "_pointers", {}), own.data.ptr, own.data)
+    interface = {"shape": own.shape, "typestr": own.dtype.str, "version": 2}
+    return SimpleNamespace(
+        __cuda_array_interface__=interface | {"data": (own.data.ptr, False)}, own=own
+    )
+
+
+def test_another_librarys_array_stays_on_a_gpu_that_is_not_current(emulator, monkeypatch):
+    with emulator.cuda.Device(1):
+        x = foreign(emulator, monkeypatch, "interface", np.ones(3, "f"))
+    assert ko.relu(x).device.id == 1
+
+
 @pytest.mark.parametrize("protocol", ["dlpack", "interface"])
 def test_another_librarys_arrays_are_read_where_they_are(cupy, monkeypatch, protocol):
-    def foreign(host):
-        own = cupy.asarray(host)
-        if protocol == "dlpack":
-            export = getattr(own, "__dlpack__", lambda **options: own)
-            return SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0), own=own)
-        monkeypatch.setitem(getattr(cupy, "_pointers", {}), own.data.ptr, own.data)
-        interface = {"shape": own.shape, "typestr": own.dtype.str, "version": 2}
-        return SimpleNamespace(
-            __cuda_array_interface__=interface | {"data": (own.data.ptr, False)}, own=own
-        )
-
-    data, ids = foreign(np.array([1, 2, 3], "f")), foreign(np.array([0, 0, 1]))
+    hosts = np.array([1, 2, 3], "f"), np.array([0, 0, 1])
+    data, ids = (foreign(cupy, monkeypatch, protocol, x) for x in hosts)
     assert_same(ko.segment_sum(data, ids).get(), np.array([3, 3], "f"))
     assert_same(ko.add(data, data.own).get(), np.array([2, 4, 6], "f"))
     with pytest.raises(TypeError, match="data is on a GPU, but segment_ids is a NumPy array"):

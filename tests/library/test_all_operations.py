@@ -1,5 +1,7 @@
 """Rules that hold for every operation."""
 
+from collections import deque, namedtuple
+
 import numpy as np
 import pytest
 
@@ -70,6 +72,9 @@ def test_masked_sparse_and_non_numeric_arrays_are_refused(name):
     for bad, cause in [
         (masked, "masked"),
         (list(masked), "masked"),
+        (deque(masked), "masked"),
+        (namedtuple("Pair", "left right")(masked[0], masked[1]), "masked"),
+        (type("Variable", (), {"__array__": lambda *_, **__: masked})(), "masked"),
         (pytest.importorskip("scipy.sparse").csr_array(first), "sparse"),
         (first.astype(str), "numbers"),
         (first.astype(object), "numbers"),

@@ -67,8 +67,12 @@ def test_columns_of_a_frame():
     frame = pandas.DataFrame({"shop": [1, 0, 1], "sales": [2.0, 3.0, 4.0]}, index=[9, 8, 7])
     for columns in (frame, frame.convert_dtypes()):
         assert ko.unsorted_segment_sum(columns.sales, columns.shop).tolist() == [3, 6]
-    with pytest.raises(TypeError, match=r"^segment_ids must hold integers"):
+    with pytest.raises(TypeError, match=r"^segment_ids must hold integers.*missing value"):
         ko.unsorted_segment_sum(frame.sales, pandas.Series([1, None, 0], dtype="Int64"))
+    assert_same(ko.relu(frame.astype("Float64")), frame.to_numpy())
+    assert ko.relu(frame.assign(shop=frame.shop > 0)).tolist() == [[1, 2], [0, 3], [1, 4]]
+    with pytest.raises(TypeError, match=r"^x must hold numbers.*DataFrame"):
+        ko.relu(frame.assign(shop="north"))
 
 
 @pytest.mark.parametrize(
@@ -78,6 +82,9 @@ def test_columns_of_a_frame():
         ({"__dlpack_device__": lambda self: (8, 0)}, "no CPU or CUDA GPU"),
         ({"__dlpack_device__": lambda self: (2, 0)}, "needs CuPy"),
         ({"__cuda_array_interface__": {}}, "needs CuPy"),
+        ({"__cuda_array_interface__": {}, "get_mask": None}, "mask would be lost"),
+        ({"todense": None}, "sparse"),
+        ({"dtype": "torch.bfloat16"}, "cast it to float32"),
     ],
 )
 def test_what_cannot_be_read_says_why(monkeypatch, attributes, cause):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import torch
+from jax.experimental.sparse import BCOO
 
 import kernelops as ko
 
@@ -156,7 +157,7 @@ def test_random_calls_agree():
     assert set(counts) == {*OPERATIONS, *COMPACT}
 
 
-@pytest.mark.parametrize("wrap", [torch.tensor, jnp.asarray, tf.constant])
+@pytest.mark.parametrize("wrap", [torch.tensor, jnp.asarray, tf.constant, tf.Variable])
 def test_their_arrays_are_read_in_place(wrap):
     check_read_in_place(wrap)
 
@@ -169,12 +170,30 @@ def test_tensors_that_are_more_than_their_memory():
         (torch.ones(2, requires_grad=True), "requires gradients"),
         (torch.nn.Parameter(torch.ones(2)), "requires gradients"),
         (torch.ones(2).to_sparse(), "[sS]parse"),
-        (torch.ones(2, dtype=torch.bfloat16), "BFloat16"),
+        (torch.ones(2, dtype=torch.bfloat16), "bfloat16"),
         (torch.ones(2, device="meta"), "meta|device"),
         (jnp.ones(2, "bfloat16"), "bfloat16"),
+        (torch.masked.masked_tensor(torch.ones(2), torch.ones(2) > 0), "mask"),
+        (torch.ones(2).to_mkldnn(), "[mM]kldnn"),
+        (BCOO.fromdense(jnp.ones(2)), "sparse"),
+        (tf.sparse.from_dense([1.0]), "sparse"),
+        (tf.IndexedSlices(tf.ones(1), tf.constant([0])), "sparse"),
+        (tf.ragged.constant([[1.0], [1.0, 2.0]]), "Ragged"),
+        (tf.constant(["a"]), "string"),
+        (tf.Variable(["a"]), "string"),
+        (tf.constant([1], tf.qint8), "qint8"),
     ]:
         with pytest.raises(TypeError, match=f"^x .*({cause})"):
             ko.relu(tensor)
+
+
+@pytest.mark.parametrize("wrap", [torch.tensor, jnp.asarray, tf.constant])
+def test_their_scalars_and_their_arrays_as_out(wrap):
+    assert ko.segment_max([1.0], [0], wrap(2), fill_value=wrap(7.0)).tolist() == [1, 7]
+    with pytest.raises(TypeError, match=r"^num_segments must be an integer"):
+        ko.segment_sum([1.0], [0], wrap(2.0))
+    with pytest.raises(TypeError, match=r"^out must be"):
+        ko.relu([1.0], out=wrap([0.0]))
 
 
 def test_joblibs_workers_share_the_cores():

@@ -183,7 +183,9 @@ def zeros(shape, dtype=float):
 
 def asarray(a, dtype=None):
     if interface := getattr(a, "__cuda_array_interface__", None):
-        return ndarray(interface["shape"], interface["typestr"], _pointers[interface["data"][0]])
+        memory = _pointers[interface["data"][0]]
+        assert memory.mem.device == current.device, "CuPy would copy it"
+        return ndarray(interface["shape"], interface["typestr"], memory)
     a = np.asarray(a, dtype)
     array = ndarray(a.shape, a.dtype)
     array._host[...] = a
@@ -276,5 +278,6 @@ cuda = SimpleNamespace(
         deviceSynchronize=lambda: None,
         getDeviceCount=lambda: 2,
         getDeviceProperties=lambda device: {"name": b"Emulator"},
+        pointerGetAttributes=lambda ptr: SimpleNamespace(device=_pointers[ptr].mem.device),
     ),
 )

@@ -1,0 +1,54 @@
+"""Arrays that mean more than their memory shows, or whose memory NumPy and CuPy cannot describe.
+
+Other libraries' arrays are known by their attributes, so that none of them is imported.
+"""
+
+import sys
+from collections import deque
+from typing import Any
+
+_SEQUENCES = (list, tuple, deque)
+# SciPy's and CuPy's, JAX's, and TensorFlow's.
+_SPARSE_MARKS = ("nnz", "todense", "dense_shape")
+
+
+def refuse_unreadable(value: Any, name: str) -> None:
+    kind = type(value)
+    dtype: Any = value.dtype if hasattr(kind, "dtype") else None  # and not a frame's column
+    if getattr(value, "requires_grad", False) is True:
+        raise TypeError(
+            f"{name} requires gradients, which kernelops does not record; pass {name}.detach()"
+        )
+    if hasattr(kind, "get_mask"):
+        raise TypeError(f"{name} is a masked tensor, whose mask would be lost; pass a plain one")
+    if any(hasattr(kind, mark) for mark in _SPARSE_MARKS):
+        raise TypeError(f"{name} is a sparse array ({kind.__name__}); pass a dense one")
+    if "bfloat16" in str(dtype):
+        raise TypeError(f"{name} holds bfloat16, which NumPy lacks; cast it to float32")
+    # TensorFlow ends the process if it is asked to export some of these.
+    if hasattr(dtype, "is_quantized") and not (
+        dtype.is_floating or dtype.is_integer or dtype.is_complex or dtype.is_bool
+    ):
+        raise TypeError(f"{name} must hold plain numbers, not {dtype.name}")
+
+
+def refuse_mask(value: object, name: str) -> None:
+    if holds_mask(value):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
+
+
+def holds_mask(value: object) -> bool:
+    # NumPy imports numpy.ma on first use, and no masked array exists before that.
+    masked = sys.modules.get("numpy.ma")
+    if masked is None:
+        return False
+    items = [value]
+    for _ in range(64):  # NumPy's limit on axes; a list that holds itself ends here too
+        kinds = set(map(type, items))
+        if any(issubclass(kind, masked.MaskedArray) for kind in kinds):
+            return True
+        if not any(issubclass(kind, _SEQUENCES) for kind in kinds):
+            break
+        nested = {id(item): item for item in items if isinstance(item, _SEQUENCES)}
+        items = [inner for item in nested.values() for inner in item]
+    return False
