@@ -28,7 +28,8 @@ def own_shares(stacks: str) -> Counter[str]:
     for line in stacks.splitlines():
         stack, _, count = line.rpartition(" ")
         # The runtime's cases do their work on threads of their own.
-        if f";{repeat.profiled_calls.__name__} " in stack or "_bootstrap (threading.py" in stack:
+        counts = f";{repeat.profiled_calls.__name__} " in stack or "_bootstrap (threading" in stack
+        if counts and ";PyThread_acquire_lock_timed " not in stack:  # and not one that waits
             samples[_short_name(stack.rpartition(";")[2])] += int(count)
     return Counter({name: count / samples.total() for name, count in samples.items()})
 

@@ -233,4 +233,5 @@ def test_a_profile_counts_the_timed_calls_alone():
     calls = "main (repeat.py:1);profiled_calls (repeat.py:2)"
     stacks = f"main (repeat.py:1);uniform (case.py:5) 50\n{calls};relu (x.py:7) 1\n"
     stacks += f"{calls};kernelops::avx2::map<float, pair<int, int> > (_kernels.so) 3\n"
+    stacks += f"{calls};PyThread_acquire_lock_timed (libpython.so);0x7f (libc.so.6) 90\n"
     assert own_shares(stacks) == {"relu (x.py)": 0.25, "avx2::map (_kernels.so)": 0.75}
