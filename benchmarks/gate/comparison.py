@@ -49,8 +49,8 @@ class Comparison:
             is_first_pass = number <= self.rules.first_rounds
             groups = [x for x in self.groups if is_first_pass or self._wants_round(x)]
             due = self._due(groups, is_first_pass)
-            if not is_first_pass and spent >= self.rules.budget_seconds:
-                groups, due = [], list(filter(self._is_alarming, self.trials))
+            if not is_first_pass and (spent >= self.rules.budget_seconds or not due):
+                groups, due = self._overtime()
             if not due:
                 return
             stage = "First pass" if is_first_pass else "Confirming"
@@ -77,14 +77,24 @@ class Comparison:
         has_time = trial.seconds < share * self.rules.budget_seconds
         return bool(trial.estimate) and (has_time or self._is_alarming(trial))
 
-    def _is_alarming(self, trial: Trial) -> bool:
-        """A gross slowdown spends the budget itself, and must not pass for that reason."""
-        if not (self.rules.budget_seconds and trial.verdict == UNDECIDED and trial.estimate):
+    def _is_alarming(self, suspect: Trial | Group) -> bool:
+        """Whether it is probably slower, and nothing of its kind is yet confirmed to be."""
+        if not (self.rules.budget_seconds and suspect.verdict == UNDECIDED and suspect.estimate):
             return False
-        ratio, low, _ = trial.estimate
-        is_early = len(trial.duels) < evidence.LEAST_TO_ACCUSE
-        is_likely = (ratio if is_early else low) > self.rules.factor
-        return is_likely and all(x.verdict != SLOWER for x in self.trials)
+        kin: Sequence[Trial | Group]
+        if isinstance(suspect, Group):
+            kin, factor, count = self.groups, self.group_factor, len(suspect.logs)
+        else:
+            kin, factor, count = self.trials, self.rules.factor, len(suspect.duels)
+        ratio, low, _ = suspect.estimate
+        is_likely = (ratio if count < evidence.LEAST_TO_ACCUSE else low) > factor
+        return is_likely and all(x.verdict != SLOWER for x in kin)
+
+    def _overtime(self) -> tuple[list[Group], list[Trial]]:
+        """A slowdown, or a slow machine, spends the budget. Nothing must pass for that reason."""
+        groups = list(filter(self._is_alarming, self.groups))
+        members = {trial for group in groups for trial in group.members if trial.estimate}
+        return groups, [x for x in self.trials if x in members or self._is_alarming(x)]
 
     def _due(self, groups: Sequence[Group], is_first_pass: bool) -> list[Trial]:
         if is_first_pass:

@@ -125,6 +125,12 @@ def test_a_slowdown_that_spends_the_budget_is_still_confirmed(seed):
     assert [x.verdict == "slower" for x in run.trials] == [True] + [False] * (FAMILIES * SIZE - 1)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_group_that_is_probably_slower_is_confirmed_on_a_slow_machine(seed):
+    run = compare(seed, in_first_family(1.07), 0.02, rules=Rules(1.03, 25), cost=5)
+    assert [x.verdict == "slower" for x in run.groups] == [True] + [False] * (FAMILIES - 1)
+
+
 def test_the_times_shown_were_measured():
     for trial in compare(0, in_first_family(300), noise=0.3).trials:
         assert trial.values[0] in (1, 1.8)
