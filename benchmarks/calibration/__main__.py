@@ -1,4 +1,4 @@
-"""Holds `asv continuous` to its targets, on HEAD. All trials together take about 90 minutes."""
+"""Holds `asv continuous` to its targets, on HEAD. All trials together take 60 to 90 minutes."""
 
 import argparse
 import contextlib
