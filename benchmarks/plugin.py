@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from .gate.continuous import continuous
@@ -10,6 +9,7 @@ from .gate.find import find
 from .report import asv_internals, git, guard, notes, selection
 from .report import throughput as throughput  # asv finds a publisher by its base class
 from .report.dashboard.publish import publish
+from .report.folders import own_folder
 from .report.measuring import measuring, write_notes
 from .report.run import run
 from .report.table import timing_table
@@ -57,5 +57,5 @@ def _profile(stock: Callable[..., Any], conf: Any, args: Any) -> Any:
 
 
 def _locked(stock: Callable[..., Any], conf: Any, args: Any) -> Any:
-    with guard.exclusive(Path(conf.results_dir).absolute()):
+    with guard.exclusive(own_folder()):
         return stock(conf, args)

@@ -16,6 +16,7 @@ from .gate.arena import Arena, BuildError, open_arena, resolve
 from .gate.trials import Trial, trials_of
 from .report import asv_internals, guard
 from .report.asv_internals import UserError
+from .report.folders import REPORTS
 from .report.rates import format_time
 from .report.table import align
 
@@ -74,7 +75,7 @@ def record(arena: Arena, trial: Trial, commit: str, stacks: Path) -> tuple[float
 def profile(names: list[str], pattern: str) -> None:
     plugin.setup()
     conf, args = asv_internals.parse("continuous", *names)
-    commits, folder = list(map(resolve, names)), Path(conf.results_dir).absolute().parent
+    commits, folder = list(map(resolve, names)), REPORTS.absolute()
     with open_arena(conf, args) as arena:
         trials = trials_of(arena.discover([pattern], [arena.build(commits[1])]))
         if len(trials) != 1:

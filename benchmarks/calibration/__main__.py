@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..report import guard
+from ..report.folders import own_folder
 from .scratch import ROOT, Scratch, busy_process
 
 LOGS = ROOT / ".asv/calibration"
@@ -135,7 +136,7 @@ def main() -> int:
     LOGS.mkdir(parents=True, exist_ok=True)
     print(f"Each comparison's output goes to {LOGS}", flush=True)
     missed = False
-    with guard.exclusive(ROOT / ".asv/results"), tempfile.TemporaryDirectory() as folder:
+    with guard.exclusive(own_folder(ROOT)), tempfile.TemporaryDirectory() as folder:
         scratch = Scratch(Path(folder, "kernelops"))
         if "identical" not in names:
             scratch.share_builds()

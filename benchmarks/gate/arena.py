@@ -15,6 +15,7 @@ from typing import Any
 
 from ..report import asv_internals, git, guard, selection
 from ..report.asv_internals import UserError
+from ..report.folders import own_folder
 from ..report.grid import Point
 from ..report.measuring import measuring
 from .comparison import Referee
@@ -148,7 +149,7 @@ class Arena:
 @contextlib.contextmanager
 def open_arena(conf: Any, args: Any) -> Iterator[Arena]:
     with measuring(conf, args, "paired"):
-        folder = Path(conf.results_dir).absolute().with_name("builds")
+        folder = own_folder() / "builds"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:

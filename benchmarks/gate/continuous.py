@@ -9,11 +9,11 @@ import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from ..report import asv_internals, git
 from ..report.asv_internals import UserError
+from ..report.folders import REPORTS
 from ..report.grid import points_of
 from ..report.measuring import warn_of_uncommitted_changes
 from ..report.progress import Progress
@@ -44,7 +44,7 @@ def continuous(stock: Callable[..., Any], conf: Any, args: Any) -> int:
         except Exception:
             outcome.errors.append(traceback.format_exc())
         outcome.seconds = time.monotonic() - start
-        report, folder = outcome.as_json(), Path(conf.results_dir).parent
+        report, folder = outcome.as_json(), REPORTS
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "comparison.json").write_text(json.dumps(report, indent=1, allow_nan=False))
         (folder / "comparison.md").write_text(as_markdown(report))

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..probes.measure import measure_cpu
 from ..report import git, guard, records
+from ..report.folders import own_folder
 from ..report.limits import Limits
 from ..report.machine import describe_machine, usable_cores
 from ..report.rates import format_time
@@ -49,7 +50,7 @@ def main() -> int:
     path = records.new_path(args.results / machine, "peers")
     rows = []
     with ExitStack() as stack:
-        stack.enter_context(guard.exclusive(args.results.absolute()))
+        stack.enter_context(guard.exclusive(own_folder()))
         try:
             workers = [stack.enter_context(closing(Worker(x))) for x in ("kernelops", *args.peers)]
         except ImportError as error:

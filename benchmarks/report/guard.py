@@ -18,9 +18,8 @@ _to_watcher: list[int] = []
 
 
 @contextlib.contextmanager
-def exclusive(results_dir: Path) -> Iterator[None]:
-    results_dir.parent.mkdir(parents=True, exist_ok=True)
-    with results_dir.with_name("lock").open("a+") as lock:
+def exclusive(folder: Path) -> Iterator[None]:
+    with (folder / "lock").open("a+") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

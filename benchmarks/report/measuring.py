@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import asv_internals, git, guard, notes, records
+from .folders import own_folder
 from .machine import cupy_requirements, describe_machine, usable_cores
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -21,7 +22,7 @@ _tools: dict[str, str] = {}
 @contextlib.contextmanager
 def measuring(conf: Any, args: Any, mode: str) -> Iterator[None]:
     """Take the checkout's lock, name the machine, and fix the conditions."""
-    with guard.exclusive(Path(conf.results_dir).absolute()):
+    with guard.exclusive(own_folder()):
         machine = describe_machine()
         args.machine = machine["machine"] = getattr(args, "machine", None) or machine["machine"]
         asv_internals.register_machine(machine)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import records
+from .folders import own_folder
 
 # The machine of last week is not today's.
 LIFETIME_SECONDS = 24 * 3600
@@ -19,7 +20,7 @@ class Progress:
     """`identity` is what makes two commands the same, beside the suite and the settings."""
 
     def __init__(self, conf: Any, identity: Any) -> None:
-        folder = Path(conf.results_dir).with_name("progress")
+        folder = own_folder() / "progress"
         for old in folder.glob("*.jsonl"):
             if time.time() - old.stat().st_mtime > LIFETIME_SECONDS:
                 old.unlink()

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.report.completeness import find_gaps
+from benchmarks.report.folders import own_folder
 from benchmarks.report.store import load
 
 ROOT = Path(__file__).parents[2]
@@ -40,7 +41,8 @@ class Project:
             shutil.copytree(ROOT / part, path / part)
         shutil.copy(ROOT / "benchmarks/plugin.py", path / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
-        configuration["env_dir"] = str(ROOT / ".asv/env")  # npm's files are kept beside it.
+        (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
+        (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         (path / "benchmarks/__init__.py").touch()
         (path / "benchmarks/suite/__init__.py").touch()

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.report import notes, records
+from benchmarks.report.folders import own_folder
 
 ROOT = Path(__file__).parents[2]
 PRODUCT, RELU = "matmul.Dense.track_time", "relu.Relu.track_time"
@@ -52,7 +53,8 @@ class Project:
         (self.results / "benchmarks.json").write_text(json.dumps(benchmarks | {"version": 2}))
         (path / "benchmarks").symlink_to(ROOT / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
-        configuration["env_dir"] = str(ROOT / ".asv/env")  # npm's files are kept beside it.
+        (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
+        (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         self.git("init", "-q", "-b", "main")
 

@@ -1,5 +1,6 @@
 """`asv continuous` and `asv find`, as typed."""
 
+import json
 import os
 import re
 import shlex
@@ -30,6 +31,18 @@ def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
     output = project.asv(*search, "--python=same")
     assert f"Greatest regression found: {culprit[:8]} COST = 1.5" in output
     assert "cannot be measured" in output
+
+
+def test_nothing_beside_the_results_is_written_or_removed(project):
+    path = project.path / "asv.conf.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"results_dir": "results"}))
+    theirs = ["builds/mine", "progress/old.jsonl", "lock", "comparison.json", ".asv/builds/mine"]
+    for file in (project.path / name for name in theirs):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
+        os.utime(file, (0, 0))
+    project.gate("cost.1")
+    assert {(project.path / name).read_text() for name in theirs} == {"mine"}
 
 
 def test_find_accuses_nobody_where_nothing_changed(project):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import asv_internals, git
+from ..folders import own_folder
 from ..store import load
 from . import stock
 from .series import arrange
@@ -30,7 +31,7 @@ def publish(run: Callable[..., Any], conf: Any, args: Any) -> None:
             stock.stage((x for series in found for x in series.results), results, Path(staged))
             conf.results_dir = staged
             run(conf, args)
-        if not stock.make_offline(html, Path(conf.env_dir).with_name("npm")):
+        if not stock.make_offline(html, own_folder() / "npm"):
             asv_internals.info("npm could not fetch asv's scripts, so asv's pages need a network.")
     else:
         shutil.rmtree(html, ignore_errors=True)

@@ -1,0 +1,19 @@
+"""The folder that is ours to fill and to empty. No setting of asv moves it."""
+
+from pathlib import Path
+
+# Reports are written here. Nothing is removed from it.
+REPORTS = Path(".asv")
+_MARK = "# Made by asv-paired, which may remove anything in this folder.\n*\n"
+
+
+def own_folder(root: Path = Path()) -> Path:
+    """Make it if need be. `root` holds asv.conf.json, and is asv's working directory."""
+    folder = root.absolute() / REPORTS / "paired"
+    folder.mkdir(parents=True, exist_ok=True)
+    mark = folder / ".gitignore"
+    if not mark.exists():
+        if any(entry != mark for entry in folder.iterdir()):
+            raise FileExistsError(f"{folder} holds files that asv-paired did not make. Move them.")
+        mark.write_text(_MARK, encoding="utf-8")
+    return folder
