@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from asv_paired import git
+from asv_paired.machine import describe_machine
+from asv_paired.report.run_table import align
+from asv_paired.report.units import format_time
+from asv_paired.store import records
 from kernelops.runtime import Device
 
-from .report import git, records
-from .report.machine import describe_machine
-from .report.rates import format_time
-from .report.table import align
 from .suite.events import MEMORY_LIMIT, AddChain
 from .suite.harness.programs import run_producers
 

@@ -4,15 +4,17 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .gate.continuous import continuous
-from .gate.find import find
-from .report import asv_internals, git, guard, notes, selection
-from .report import throughput as throughput  # asv finds a publisher by its base class
-from .report.dashboard.publish import publish
-from .report.folders import own_folder
-from .report.measuring import measuring, write_notes
-from .report.run import run
-from .report.table import timing_table
+from asv_paired import asv_compat, git, selection
+from asv_paired.commands.continuous import continuous
+from asv_paired.commands.find import find
+from asv_paired.commands.measuring import measuring, write_notes
+from asv_paired.commands.publish import publish
+from asv_paired.commands.run import run
+from asv_paired.folders import own_folder
+from asv_paired.measure import guard
+from asv_paired.report.run_table import timing_table
+from asv_paired.site import throughput as throughput
+from asv_paired.store import notes
 
 _selected: dict[str, list[int]] = {}
 
@@ -20,13 +22,13 @@ _selected: dict[str, list[int]] = {}
 @functools.cache
 def setup() -> None:
     # Noise only ever adds time, and it holds for a whole process; a sample is a process.
-    asv_internals.set_estimator(min)
-    asv_internals.after_discovery(_select)
-    asv_internals.after_saving(notes.of_benchmark, write_notes)
-    asv_internals.set_table(_table)
-    asv_internals.set_checkout(git.export)
-    asv_internals.write_atomically()
-    asv_internals.on_launch(guard.watch)
+    asv_compat.set_estimator(min)
+    asv_compat.after_discovery(_select)
+    asv_compat.after_saving(notes.of_benchmark, write_notes)
+    asv_compat.set_table(_table)
+    asv_compat.set_checkout(git.export)
+    asv_compat.write_atomically()
+    asv_compat.on_launch(guard.watch)
     commands: dict[str, Callable[..., Any]] = {
         "run": run,
         "continuous": continuous,
@@ -35,7 +37,7 @@ def setup() -> None:
         "publish": publish,
     }
     for name, wrapper in (commands | dict.fromkeys(("setup", "check", "rm"), _locked)).items():
-        asv_internals.wrap_command(name, wrapper)
+        asv_compat.wrap_command(name, wrapper)
 
 
 def _select(benchmarks: Any, patterns: Sequence[str]) -> None:
@@ -50,7 +52,7 @@ def _table(benchmark: Any, values: Any, samples: Any) -> tuple[str, str] | None:
 
 
 def _profile(stock: Callable[..., Any], conf: Any, args: Any) -> Any:
-    if not asv_internals.uses_existing_environment(args.env_spec):
+    if not asv_compat.uses_existing_environment(args.env_spec):
         args.revision = args.revision or "HEAD"  # asv would take main, whatever is checked out.
     with measuring(conf, args, "full"):
         return stock(conf, args)

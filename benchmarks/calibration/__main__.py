@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..report import guard
-from ..report.folders import own_folder
+from asv_paired.folders import own_folder
+from asv_paired.measure import guard
+
 from .scratch import ROOT, Scratch, busy_process
 
 LOGS = ROOT / ".asv/calibration"

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..report import git, guard
+from asv_paired import git
+from asv_paired.measure import guard
 
 ROOT = Path(__file__).parents[2]
 # One core is taken, and then free, for 0.2 to 3 seconds at a time.

@@ -11,11 +11,11 @@ import cupy
 import numpy as np
 
 import kernelops
+from asv_paired.report.run_table import align
+from asv_paired.report.units import format_time
 
 from ..peers.cases import NamedCase, select
 from ..peers.libraries import Formulations, on_cupy
-from ..report.rates import format_time
-from ..report.table import align
 from ..suite.harness import Case, benchmark_config, checks
 from ..suite.harness.case import seeded
 from ..suite.harness.config import timed_loop

@@ -11,13 +11,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from asv_paired import git
+from asv_paired.folders import own_folder
+from asv_paired.machine import describe_machine, usable_cores
+from asv_paired.measure import guard
+from asv_paired.report.run_table import align
+from asv_paired.report.units import format_time
+from asv_paired.store import records
+
 from ..probes.measure import measure_cpu
-from ..report import git, guard, records
-from ..report.folders import own_folder
 from ..report.limits import Limits
-from ..report.machine import describe_machine, usable_cores
-from ..report.rates import format_time
-from ..report.table import align
 from .cases import NamedCase, select
 from .libraries import PEERS
 from .worker import Worker

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from asv_paired.selection import is_asked_for
+
 from .. import suite
-from ..report.selection import is_asked_for
 from ..suite import matmul, matrix_inverse
 from ..suite.harness import Case, KernelBenchmark
 

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from . import git
-from .grid import points_of
-from .selection import is_asked_for
-from .store import kind_of, load
+from asv_paired import git
+from asv_paired.cases import points_of
+from asv_paired.selection import is_asked_for
+from asv_paired.store.results import kind_of, load
 
 
 def find_gaps(results: Path, html: Path, commit: str) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import kernelops
+from asv_paired.report.units import format_time
 
-from ..report.rates import format_time
 from ..suite.harness import Array, dimensions, uniform
 from .timing import in_turns, mean_time
 

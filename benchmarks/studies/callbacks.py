@@ -11,9 +11,9 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from asv_paired.report.units import format_time
 from kernelops.runtime import Device
 
-from ..report.rates import format_time
 from ..suite.events import NoOps
 from ..suite.harness.programs import run_producers
 from .timing import in_turns

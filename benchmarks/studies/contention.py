@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 import kernelops
+from asv_paired.report.units import format_time
 
 from ..peers.cases import select
-from ..report.rates import format_time
 from .timing import call_of, in_turns, mean_time
 
 

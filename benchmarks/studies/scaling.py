@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from ..report.rates import format_time
+from asv_paired.report.units import format_time
+
 from ..suite.skewed_segments import reduction_case
 from ..suite.sparse_segment_mean_grad import gradient_case
 from .timing import call_of, in_turns, mean_time

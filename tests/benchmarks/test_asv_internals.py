@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from asv_paired.folders import own_folder
+from asv_paired.store.results import load
 from benchmarks.report.completeness import find_gaps
-from benchmarks.report.folders import own_folder
-from benchmarks.report.store import load
 
 ROOT = Path(__file__).parents[2]
 NAME = "toy.Toy.track_time"
@@ -37,14 +37,14 @@ class Toy(KernelBenchmark):
 class Project:
     def __init__(self, path):
         self.path = path
-        for part in ("benchmarks/report", "benchmarks/gate", "benchmarks/suite/harness"):
+        for part in ("benchmarks/report", "tracker", "benchmarks/suite/harness"):
             shutil.copytree(ROOT / part, path / part)
         shutil.copy(ROOT / "benchmarks/plugin.py", path / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
         (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
         (path / "asv.conf.json").write_text(json.dumps(configuration))
-        (path / "benchmarks/__init__.py").touch()
+        shutil.copy(ROOT / "benchmarks/__init__.py", path / "benchmarks")
         (path / "benchmarks/suite/__init__.py").touch()
         (path / "benchmarks/suite/toy.py").write_text(SUITE)
         self.git("init", "-q", "-b", "main")

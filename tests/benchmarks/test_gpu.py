@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kernelops
-from benchmarks.report import machine
+from asv_paired import machine
 from benchmarks.suite import events, matmul, matrix_inverse, segment_reduction
 from benchmarks.suite.harness import benchmark_config, devices
 from kernelops._gpu import availability

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from asv_paired.report.units import format_time
 from benchmarks.peers.cases import all_cases, select
 from benchmarks.report.limits import Limits
-from benchmarks.report.rates import format_time
 
 
 def peers(*arguments):

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.report import notes, records
-from benchmarks.report.folders import own_folder
+from asv_paired.folders import own_folder
+from asv_paired.store import notes, records
 
 ROOT = Path(__file__).parents[2]
 PRODUCT, RELU = "matmul.Dense.track_time", "relu.Relu.track_time"

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from benchmarks.report import notes, store
-from benchmarks.report.history import finished_commits, next_commit
+from asv_paired.commands.history import finished_commits, next_commit
+from asv_paired.store import notes, results
 
 from .conftest import FAILURE, HOSTILE, MACHINE
 from .project import BENCHMARKS, PRODUCT, RELU, times
@@ -77,7 +77,7 @@ def test_a_history_is_spread_over_the_branch():
 
 
 def test_a_history_resumes_at_commits_with_unmeasured_cases(history):
-    stored = store.load(history.results)
+    stored = results.load(history.results)
     assert finished_commits(stored, "one", "") == {*history.hashes[:3], history.aside}
     assert history.hashes[3] in finished_commits(stored, "one", r"Relu.*'[ab]'")
     assert finished_commits(stored, "another", "") == set()

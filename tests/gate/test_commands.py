@@ -7,9 +7,9 @@ import shlex
 
 import pytest
 
-from benchmarks.profiling import own_shares
-from benchmarks.report.history import share_of
-from benchmarks.report.store import load
+from asv_paired.commands.history import share_of
+from asv_paired.commands.profile import own_shares
+from asv_paired.store.results import load
 
 from .project import EXACT, TIMED, Project
 

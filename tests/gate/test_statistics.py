@@ -8,10 +8,10 @@ from contextlib import nullcontext
 import pytest
 from scipy import stats
 
-from benchmarks.gate import evidence
-from benchmarks.gate.comparison import MOST_ROUNDS, Comparison, Rules
-from benchmarks.gate.continuous import GROUP_FACTOR
-from benchmarks.gate.trials import Trial
+from asv_paired.commands.continuous import GROUP_FACTOR
+from asv_paired.measure.comparison import MOST_ROUNDS, Comparison, Rules
+from asv_paired.stats import verdicts
+from asv_paired.stats.trials import Trial
 
 FAMILIES, SIZE = 5, 20
 RULES = Rules(1.1, 100, group_factor=GROUP_FACTOR)
@@ -48,7 +48,7 @@ def in_first_family(ratio):
     return lambda trial: ratio if trial.family == "f0" else 1
 
 
-def verdicts(judged):
+def count_verdicts(judged):
     return Counter(x.verdict for x in judged)
 
 
@@ -56,26 +56,26 @@ def verdicts(judged):
 @pytest.mark.parametrize("confidence", [0.9, 0.99999])
 def test_students_quantile(confidence, freedom):
     expected = stats.t.ppf((1 + confidence) / 2, freedom)
-    assert evidence.student(confidence, freedom) == pytest.approx(expected)
+    assert verdicts.student(confidence, freedom) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("size", [3, 6, 20])
 def test_the_interval_covers_the_truth_as_often_as_it_says(size):
     rng = random.Random(size)
-    found = [evidence.estimate([rng.gauss(0, 0.1) for _ in range(size)]) for _ in range(2000)]
+    found = [verdicts.estimate([rng.gauss(0, 0.1) for _ in range(size)]) for _ in range(2000)]
     assert 0.85 < sum(x.low <= 1 <= x.high for x in found) / len(found) < 0.95
 
 
 def test_identical_code_is_not_accused():
     runs = [compare(seed) for seed in range(20)]
-    found = verdicts(x for run in runs for x in run.trials + run.groups)
+    found = count_verdicts(x for run in runs for x in run.trials + run.groups)
     assert found["slower"] + found["faster"] == 0
     assert found["undecided"] < 0.01 * found.total()
 
 
 def test_a_wild_machine_is_undecided_and_still_accuses_nobody():
     runs = [compare(seed, noise=0.4, shared=0.1) for seed in range(5)]
-    found = verdicts(x for run in runs for x in run.trials + run.groups)
+    found = count_verdicts(x for run in runs for x in run.trials + run.groups)
     assert found["slower"] + found["faster"] == 0
     assert found["undecided"] > 0.5 * found.total()
 
@@ -83,27 +83,27 @@ def test_a_wild_machine_is_undecided_and_still_accuses_nobody():
 @pytest.mark.parametrize(("ratio", "verdict"), [(1.2, "slower"), (0.5, "faster")])
 def test_a_change_is_found_where_it_is_and_nowhere_else(ratio, verdict):
     runs = [compare(seed, in_first_family(ratio)) for seed in range(5)]
-    assert verdicts(x for run in runs for x in run.trials[:SIZE])[verdict] >= 0.98 * 5 * SIZE
-    assert not verdicts(x for run in runs for x in run.trials[SIZE:])[verdict]
+    assert count_verdicts(x for run in runs for x in run.trials[:SIZE])[verdict] >= 0.98 * 5 * SIZE
+    assert not count_verdicts(x for run in runs for x in run.trials[SIZE:])[verdict]
     accused = [x for run in runs for x in run.trials if x.verdict == verdict]
-    assert min(len(x.duels) for x in accused) >= evidence.LEAST_TO_ACCUSE
+    assert min(len(x.duels) for x in accused) >= verdicts.LEAST_TO_ACCUSE
 
 
 def test_one_slower_case_does_not_accuse_its_group():
     run = compare(0, lambda trial: 3 if (trial.family, trial.index) == ("f0", 0) else 1)
     assert [x.verdict for x in run.trials[:2]] == ["slower", "unchanged"]
-    assert verdicts(run.groups) == {"unchanged": FAMILIES}
+    assert count_verdicts(run.groups) == {"unchanged": FAMILIES}
 
 
 def test_a_whole_group_that_is_slightly_slower_is_a_finding():
     runs = [compare(seed, in_first_family(1.06), shared=0.003) for seed in range(10)]
-    assert verdicts(run.groups[0] for run in runs)["slower"] >= 9
-    assert not verdicts(x for run in runs for x in run.groups[1:])["slower"]
+    assert count_verdicts(run.groups[0] for run in runs)["slower"] >= 9
+    assert not count_verdicts(x for run in runs for x in run.groups[1:])["slower"]
 
 
 def test_the_factor_sets_what_counts():
     run = compare(0, in_first_family(1.8), noise=0.01, rules=Rules(2, 100))
-    assert set(verdicts(run.trials + run.groups)) == {"unchanged"}
+    assert set(count_verdicts(run.trials + run.groups)) == {"unchanged"}
 
 
 def test_a_stall_in_some_calls_is_found():

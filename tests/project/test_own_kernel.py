@@ -9,7 +9,15 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PARTS = ["kernelops", "benchmarks", "setup.py", "setup.cfg", "README.md", "asv.conf.json"]
+PARTS = [
+    "kernelops",
+    "benchmarks",
+    "tracker",
+    "setup.py",
+    "setup.cfg",
+    "README.md",
+    "asv.conf.json",
+]
 
 
 def test_the_page_leads_to_a_line_on_the_dashboard(tmp_path):

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PYTHON = [x for top in ("kernelops", "benchmarks", "examples") for x in (ROOT / top).rglob("*.py")]
+PACKAGES = ("kernelops", "benchmarks", "examples", "tracker/asv_paired")
+PYTHON = [x for top in PACKAGES for x in (ROOT / top).rglob("*.py")]
 NATIVE = [x for x in (ROOT / "kernelops").rglob("*") if x.suffix in (".h", ".cpp", ".cu", ".cuh")]
 # What each part may import, beside itself. The longest prefix counts.
 ALLOWED = {
@@ -22,20 +23,24 @@ ALLOWED = {
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],
     "benchmarks.report": [],
-    "benchmarks.gate": ["benchmarks.report"],
     "benchmarks.calibration": ["benchmarks.report"],
-    "benchmarks.plugin": ["benchmarks.report", "benchmarks.gate"],
+    "benchmarks.plugin": ["benchmarks.report"],
+    "asv_paired": ["benchmarks.report", "benchmarks.plugin"],
     "examples": ["kernelops"],
 }
 MOST_LINES, TWIN_LINES = 300, 8
 
 
+def parts_of(path):
+    return [x for x in path.relative_to(ROOT).with_suffix("").parts if x != "tracker"]
+
+
 def name_of(path):
-    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    return ".".join(parts_of(path)).removesuffix(".__init__")
 
 
 def imports_of(path):
-    package = path.relative_to(ROOT).parts[:-1]
+    package = parts_of(path)[:-1]
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -43,7 +48,8 @@ def imports_of(path):
             above = package[: len(package) + 1 - node.level] if node.level else ()
             base = ".".join(filter(None, [*above, node.module]))
             for alias in node.names:
-                is_module = any(ROOT.glob(f"{base}.{alias.name}".replace(".", "/") + ".py*"))
+                file = f"{base}.{alias.name}".replace(".", "/") + ".py*"
+                is_module = any(ROOT.glob(file)) or any(ROOT.glob(f"tracker/{file}"))
                 yield f"{base}.{alias.name}" if is_module else base
 
 
@@ -68,11 +74,11 @@ def test_only_the_library_uses_its_private_modules():
 def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
     users = {x for x, y in GRAPH.items() if any(re.match(r"asv(_runner)?\b", z) for z in y)}
     assert {x.rpartition(".")[2] for x in users} == {
-        "asv_internals",
-        "runner_internals",
+        "asv_compat",
+        "runner_compat",
         "throughput",
     }
-    beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.report", "benchmarks.gate"))]
+    beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.report", "asv_paired"))]
     assert not [x for x in beside_asv if "numpy" in GRAPH[x]]
 
 

@@ -1,1 +1,0 @@
-"""Compares two builds: `asv continuous`, `asv find`, and the tools around them."""

@@ -1,0 +1,1 @@
+"""Paired measurements for asv: a gate, a bisection, a history and a dashboard."""

@@ -1,0 +1,1 @@
+"""What `asv` and `asv-paired` do for each of their commands."""

@@ -1,0 +1,157 @@
+"""A comparison's JSON as text for the terminal, and as Markdown for a pull request."""
+
+import html
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ..measure.builds import WORKING_TREE
+from ..stats.trials import SKIPPED
+from ..stats.verdicts import SLOWER, UNCHANGED
+from .outcome import WORST_FIRST
+from .run_table import align
+from .units import digits, format_time
+
+Json: TypeAlias = dict[str, Any]
+
+HEADER = ["verdict", "case", "ratio", "interval", "before", "after", "rate before", "rate after"]
+# Up to this many cases, the unchanged ones have their rows too.
+FEW_CASES = 40
+
+
+class Family(NamedTuple):
+    name: str
+    counts: str
+    rows: list[list[str]]
+
+
+def as_text(report: Json, show_all: bool = False, by_name: bool = False) -> str:
+    parts = [_title(report)]
+    for family in _families(report, show_all, by_name):
+        table = textwrap.indent(align([HEADER, *family.rows], left=2), "  ")
+        parts.append(f"{family.name}: {family.counts}" + f"\n{table}" * bool(family.rows))
+    parts += _errors(report)
+    if commands := _commands(report):
+        parts.append("To find the cause:\n" + textwrap.indent(commands, "  "))
+    return "\n\n".join([*parts, *report["warnings"], report["conclusion"]])
+
+
+def as_markdown(report: Json) -> str:
+    parts = [f"## {report['conclusion']}", _escape(_title(report))]
+    parts += map(_escape, report["warnings"])
+    parts += map(_fenced, _errors(report))
+    families = list(_families(report, show_all=False, by_name=False))
+    if families:
+        parts.append(_pipes(["family", "cases"], [[x.name, x.counts] for x in families]))
+    for family in families:
+        if family.rows:
+            table, name = _pipes(HEADER, family.rows), html.escape(family.name)
+            is_open = any(row[0] != UNCHANGED for row in family.rows)
+            parts.append(
+                f"<details{' open' * is_open}><summary>{name}</summary>\n\n{table}\n\n</details>"
+            )
+    if commands := _commands(report):
+        parts += ["To find the cause:", _fenced(commands)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _title(report: Json) -> str:
+    base, head = (
+        f"{x['name']} ({x['commit'][:8] or '?'})" for x in (report["base"], report["head"])
+    )
+    return (
+        f"{head} against {base}{' on ' * bool(report['machine'])}{report['machine']}.\n"
+        f"A ratio is after over before, with its {report['confidence']:.0%} interval. "
+        f"The factor is {report['factor']:g}; for a group, {report['group_factor']:g}."
+    )
+
+
+def _families(report: Json, show_all: bool, by_name: bool) -> Iterator[Family]:
+    """The report lists the worst first, and a family comes where its worst entry does."""
+    entries = sorted(
+        report["groups"] + report["cases"], key=lambda x: WORST_FIRST.index(x["verdict"])
+    )
+    names = dict.fromkeys(x["family"] for x in entries if "label" in x or x["verdict"] == SLOWER)
+    hidden = () if show_all or len(report["cases"]) <= FEW_CASES else (UNCHANGED, SKIPPED)
+    for name in sorted(names) if by_name else names:
+        cases = [x for x in report["cases"] if x["family"] == name]
+        counts = ", ".join(f"{n} {x}" for x, n in Counter(x["verdict"] for x in cases).items())
+        rows = [
+            [x["verdict"], f"{x['name']}, as a group of {x['cases']}", *_ratio(x)]
+            for x in report["groups"]
+            if x["family"] == name
+            and x["ratio"]
+            and (x["name"] == name or x["verdict"] not in hidden)
+        ]
+        cases = sorted(cases, key=lambda x: x["label"]) if by_name else cases
+        rows += [_row(x) for x in cases if x["verdict"] not in hidden]
+        yield Family(
+            name, counts, rows if by_name else sorted(rows, key=lambda x: WORST_FIRST.index(x[0]))
+        )
+
+
+def _ratio(entry: Json) -> list[str]:
+    interval = "{:.2f} to {:.2f}".format(*entry["interval"]) if entry["interval"] else "-"
+    return [f"{entry['ratio']:.2f}" if entry["ratio"] else "-", interval]
+
+
+def _row(case: Json) -> list[str]:
+    sides, unit = (case["before"], case["after"]), case["throughput_unit"]
+    values = ["failed" if x["error"] else _value(x["value"], case["unit"]) for x in sides]
+    rates = [f"{digits(x['throughput'])} {unit}" if x["throughput"] else "-" for x in sides]
+    label = case["label"] + ", in some calls" * case["in_some_calls"]
+    return [case["verdict"], label, *_ratio(case), *values, *rates]
+
+
+def _value(value: float | None, unit: str) -> str:
+    if value is None:
+        return "-"
+    if unit == "seconds":
+        return format_time(value)
+    return f"{digits(value / 1e6)} MB" if unit == "bytes" else f"{digits(value)} {unit}"
+
+
+def _errors(report: Json) -> list[str]:
+    """Cases that fail in the same way, numbers apart, share the first one's message."""
+    kinds = defaultdict(list)
+    for case in report["cases"]:
+        for side, build in (("before", report["base"]), ("after", report["head"])):
+            if (error := case[side]["error"]) and not report["errors"]:
+                kind = (build["name"], case["benchmark"], re.sub(r"\d[\d.e+-]*|nan|inf", "", error))
+                kinds[kind].append((case["label"], error))
+    return list(report["errors"]) + [
+        f"On {name}, {x[0][0]}{f' and {len(x) - 1} more' * (len(x) > 1)}:\n  {x[0][1]}"
+        for (name, *_), x in kinds.items()
+    ]
+
+
+def _commands(report: Json) -> str:
+    """For the worst case that is slower, or else the worst of a group that is."""
+    families = {x["family"] for x in report["groups"] if x["verdict"] == SLOWER}
+    slower = [x for x in report["cases"] if x["verdict"] == SLOWER]
+    members = [x for x in report["cases"] if x["family"] in families and x["ratio"]]
+    if not (slower or members):
+        return ""
+    case = max(slower or members, key=lambda x: x["interval"][0] if x["interval"] else 0)
+    base, head, pattern = report["base"]["commit"][:8], report["head"]["tip"][:8], case["pattern"]
+    is_draft = report["head"]["name"] == WORKING_TREE
+    find = f"asv find {base}..{head} '{pattern}'"
+    profile = f"make profile BASE={base}{f' COMMIT={head}' * (not is_draft)} FILTER='{pattern}'"
+    return "\n".join([find] * (not is_draft) + [profile] * (case["unit"] == "seconds"))
+
+
+def _pipes(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    rule = ["---", "---", *["--:"] * (len(header) - 2)]
+    lines = [header, rule, *([*map(_escape, x), *[""] * (len(header) - len(x))] for x in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[\\`*_|\[\]~@]", r"\\\g<0>", html.escape(text, quote=False))
+
+
+def _fenced(text: str) -> str:
+    fence = "```" + max(re.findall("`+", text), key=len, default="")
+    return f"{fence}\n{text}\n{fence}"

@@ -1,0 +1,1 @@
+"""asv's results, and our files beside them."""

@@ -1,0 +1,50 @@
+"""The samples of a command that is under way, so that the same command resumes after a kill."""
+
+import hashlib
+import json
+import os
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..folders import own_folder
+from . import records
+
+# The machine of last week is not today's.
+LIFETIME_SECONDS = 24 * 3600
+
+
+class Progress:
+    """`identity` is what makes two commands the same, beside the suite and the settings."""
+
+    def __init__(self, conf: Any, identity: Any) -> None:
+        folder = own_folder() / "progress"
+        for old in folder.glob("*.jsonl"):
+            if time.time() - old.stat().st_mtime > LIFETIME_SECONDS:
+                old.unlink()
+        suite = [path.read_bytes() for path in sorted(Path(conf.benchmark_dir).rglob("*.py"))]
+        settings = {x: y for x, y in os.environ.items() if x.startswith(("KERNELOPS_", "BENCH_"))}
+        settings.pop("BENCH_JOURNAL", None)
+        digest = hashlib.sha256(repr([identity, suite, sorted(settings.items())]).encode())
+        self._path = folder / f"{digest.hexdigest()}.jsonl"
+        self._earlier: dict[str, deque[Any]] = defaultdict(deque)
+        lines = records.read(self._path, [])[1:] if self._path.exists() else []
+        for key, value in lines:
+            self._earlier[key].append(value)
+        self.resumed = len(lines)
+        if not lines:
+            self.finish()
+            records.append(self._path, [records.header()])
+
+    def recall(self, key: Any, measure: Callable[[], Any], keep: Callable[[Any], bool]) -> Any:
+        """The interrupted command's next value for the key, or else a new one."""
+        if earlier := self._earlier[json.dumps(key)]:
+            return earlier.popleft()
+        if keep(value := measure()):
+            records.append(self._path, [[json.dumps(key), value]])
+        return value
+
+    def finish(self) -> None:
+        self._path.unlink(missing_ok=True)
