@@ -45,7 +45,7 @@ def test_nothing_beside_the_results_is_written_or_removed(project):
     assert {(project.path / name).read_text() for name in theirs} == {"mine"}
 
 
-def test_find_accuses_nobody_where_nothing_changed(project):
+def test_find_flags_nobody_where_nothing_changed(project):
     project.commit("# nothing")
     assert "No regression" in project.asv("find", "main..HEAD", "exact", "--python=same", status=1)
 

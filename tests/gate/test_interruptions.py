@@ -41,7 +41,7 @@ def test_a_comparison_leaves_no_process_and_resumes(project, tmp_path, number):
     if number == signal.SIGINT:
         assert status == 130
         assert "undecided  track_cost(1)" in output
-    assert "left 4 duels" in project.asv(*GATE, status=1, MARKS=str(marks))
+    assert "left 4 paired runs" in project.asv(*GATE, status=1, MARKS=str(marks))
     assert len(processes_in(marks)) == 2 * (len(project.report["cases"][0]["ratios"]) - 4)
     assert not list(project.path.glob(".asv/paired/progress/*"))
 

@@ -1,4 +1,4 @@
-"""The whole procedure on seeded, made-up duels, where the truth is known."""
+"""The whole procedure on seeded, made-up paired runs, where the truth is known."""
 
 import math
 import random
@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from asv_paired.commands.continuous import GROUP_FACTOR
-from asv_paired.measure.comparison import MOST_ROUNDS, Comparison, Rules
+from asv_paired.measure.comparison import MAX_ROUNDS, Comparison, Rules
 from asv_paired.stats import verdicts
 from asv_paired.stats.trials import Trial
 
@@ -18,17 +18,17 @@ RULES = Rules(1.1, 100, group_factor=GROUP_FACTOR)
 
 
 def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, rules=RULES, cost=0.1):
-    """One duel in ten is spoilt, and each round shifts all its cases by up to `shared`."""
+    """One paired run in ten is spoilt, and each round shifts all its cases by up to `shared`."""
     rng = random.Random(seed)
     benchmarks = [
         {"name": f"f{x}.Grid.track_time", "params": [list(map(str, range(SIZE)))]}
         for x in range(FAMILIES)
     ]
 
-    def new_referee():
+    def new_coordinator():
         shift = rng.gauss(0, shared)
 
-        def duel(trial):
+        def paired_run(trial):
             error = shift + rng.gauss(0, noise * (6 if rng.random() < 0.1 else 1))
             before = [rng.choice([1, 1.8])] * 5
             after = [x * ratio(trial) * math.exp(error) for x in before]
@@ -36,11 +36,11 @@ def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, rules
             sides = [{"kind": "done", "message": "", "values": x} for x in (before, after)]
             return {"sides": sides, "seconds": cost}
 
-        return nullcontext(duel)
+        return nullcontext(paired_run)
 
     trials = [Trial(x, index) for x in benchmarks for index in range(SIZE)]
     comparison = Comparison(trials, rules)
-    comparison.run(new_referee, lambda message: None)
+    comparison.run(new_coordinator, lambda message: None)
     return comparison
 
 
@@ -66,14 +66,14 @@ def test_the_interval_covers_the_truth_as_often_as_it_says(size):
     assert 0.85 < sum(x.low <= 1 <= x.high for x in found) / len(found) < 0.95
 
 
-def test_identical_code_is_not_accused():
+def test_identical_code_is_not_flagged():
     runs = [compare(seed) for seed in range(20)]
     found = count_verdicts(x for run in runs for x in run.trials + run.groups)
     assert found["slower"] + found["faster"] == 0
     assert found["undecided"] < 0.01 * found.total()
 
 
-def test_a_wild_machine_is_undecided_and_still_accuses_nobody():
+def test_a_wild_machine_is_undecided_and_still_flags_nobody():
     runs = [compare(seed, noise=0.4, shared=0.1) for seed in range(5)]
     found = count_verdicts(x for run in runs for x in run.trials + run.groups)
     assert found["slower"] + found["faster"] == 0
@@ -85,11 +85,11 @@ def test_a_change_is_found_where_it_is_and_nowhere_else(ratio, verdict):
     runs = [compare(seed, in_first_family(ratio)) for seed in range(5)]
     assert count_verdicts(x for run in runs for x in run.trials[:SIZE])[verdict] >= 0.98 * 5 * SIZE
     assert not count_verdicts(x for run in runs for x in run.trials[SIZE:])[verdict]
-    accused = [x for run in runs for x in run.trials if x.verdict == verdict]
-    assert min(len(x.duels) for x in accused) >= verdicts.LEAST_TO_ACCUSE
+    flagged = [x for run in runs for x in run.trials if x.verdict == verdict]
+    assert min(len(x.runs) for x in flagged) >= verdicts.MIN_TO_FLAG
 
 
-def test_one_slower_case_does_not_accuse_its_group():
+def test_one_slower_case_does_not_flag_its_group():
     run = compare(0, lambda trial: 3 if (trial.family, trial.index) == ("f0", 0) else 1)
     assert [x.verdict for x in run.trials[:2]] == ["slower", "unchanged"]
     assert count_verdicts(run.groups) == {"unchanged": FAMILIES}
@@ -115,8 +115,8 @@ def test_a_stall_in_some_calls_is_found():
 def test_the_budget_ends_the_doubt_and_quiet_cases_use_none():
     assert 19 <= sum(x.seconds for x in compare(0, noise=0.4, rules=Rules(1.1, 20)).trials) <= 40
     endless = compare(0, noise=3, rules=Rules(1.1, 1e6))
-    assert max(len(x.duels) for x in endless.trials) == MOST_ROUNDS
-    assert {len(x.duels) for x in compare(0, noise=0.001, shared=0).trials} == {3}
+    assert max(len(x.runs) for x in endless.trials) == MAX_ROUNDS
+    assert {len(x.runs) for x in compare(0, noise=0.001, shared=0).trials} == {3}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -15,15 +15,15 @@ from .. import asv_compat, git
 from ..asv_compat import UserError
 from ..cases import points_of
 from ..folders import REPORTS
-from ..measure.builds import WORKING_TREE, Arena, BuildError, open_arena, resolve
-from ..measure.comparison import Comparison, Referee, Rules
+from ..measure.builds import WORKING_TREE, BuildError, Builds, open_builds, resolve
+from ..measure.comparison import Comparison, Coordinator, Rules
 from ..report.outcome import Outcome
 from ..report.tables import as_markdown, as_text
 from ..stats.trials import FAILED, Trial, trials_of
 from ..store.progress import Progress
 from .measuring import warn_of_uncommitted_changes
 
-BUDGET_PER_CASE, LEAST_BUDGET = 1.0, 25.0
+BUDGET_PER_CASE, MIN_BUDGET = 1.0, 25.0
 # Unless --factor is given, which then holds for groups too.
 GROUP_FACTOR = 1.05
 
@@ -36,7 +36,7 @@ def continuous(stock: Callable[..., Any], conf: Any, args: Any) -> int:
         try:
             outcome.commits = resolve(names[0]), resolve(names[1])
             _rules(args, cases=0)
-            _compare(stack.enter_context(open_arena(conf, args)), args, outcome)
+            _compare(stack.enter_context(open_builds(conf, args)), args, outcome)
         except KeyboardInterrupt:
             outcome.interrupted = True
         except UserError as error:
@@ -59,7 +59,7 @@ def _rules(args: Any, cases: int) -> Rules:
     budget = os.environ.get("BENCH_BUDGET", "").strip()
     if budget and not budget.isdecimal():
         raise UserError(f"BENCH_BUDGET must be a whole number of seconds, not {budget!r}.")
-    rules = Rules(args.factor, float(budget or max(BUDGET_PER_CASE * cases, LEAST_BUDGET)))
+    rules = Rules(args.factor, float(budget or max(BUDGET_PER_CASE * cases, MIN_BUDGET)))
     rules.first_rounds = max(int((args.attribute or {}).get("rounds", rules.first_rounds)), 1)
     rules.use_statistics = args.use_stats
     rules.group_factor = None if _is_factor_given() else GROUP_FACTOR
@@ -89,7 +89,7 @@ def _warnings(names: tuple[str, str], commits: tuple[str, str]) -> Iterator[str]
         )
 
 
-def _compare(arena: Arena, args: Any, outcome: Outcome) -> None:
+def _compare(builds: Builds, args: Any, outcome: Outcome) -> None:
     outcome.machine, is_draft = args.machine, WORKING_TREE in outcome.names
     outcome.tip = git.merged_tip(*outcome.commits)
     if not is_draft:
@@ -97,16 +97,16 @@ def _compare(arena: Arena, args: Any, outcome: Outcome) -> None:
     for warning in _warnings(outcome.names, outcome.commits):
         outcome.warnings.append(warning)
         asv_compat.warn(warning)
-    builds, errors = [], ["", ""]
+    folders, errors = [], ["", ""]
     for side, (name, commit) in enumerate(zip(outcome.names, outcome.commits, strict=True)):
         try:
-            builds.append(arena.build(commit))
+            folders.append(builds.build(commit))
         except BuildError as error:
             errors[side] = "the commit did not build"
             outcome.errors.append(f"{name} did not build:\n{error}")
-    benchmarks = arena.discover(args.bench or [], builds[::-1])
+    benchmarks = builds.discover(args.bench or [], folders[::-1])
     trials = trials_of(benchmarks)
-    old_cases = functools.cache(lambda: arena.own_cases(outcome.commits[0]))
+    old_cases = functools.cache(lambda: builds.own_cases(outcome.commits[0]))
 
     def is_new(trial: Trial) -> bool:
         known = old_cases()
@@ -120,25 +120,25 @@ def _compare(arena: Arena, args: Any, outcome: Outcome) -> None:
             trial.verdict, trial.errors = FAILED, errors
         return
     progress = Progress(
-        arena.conf, [outcome.commits, arena.env.name, args.machine, args.attribute, args.bench]
+        builds.conf, [outcome.commits, builds.env.name, args.machine, args.attribute, args.bench]
     )
     if progress.resumed:
-        asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} duels")
+        asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} paired runs")
 
     @contextlib.contextmanager
-    def new_referee() -> Iterator[Referee]:
-        with arena.referee(builds) as referee:
+    def new_coordinator() -> Iterator[Coordinator]:
+        with builds.coordinator(folders) as coordinator:
             yield lambda trial: progress.recall(
                 [trial.benchmark["name"], trial.index],
-                lambda: referee(trial),
+                lambda: coordinator(trial),
                 lambda answer: not any(side["message"] for side in answer["sides"]),
             )
 
-    outcome.comparison.run(new_referee, asv_compat.info)
+    outcome.comparison.run(new_coordinator, asv_compat.info)
     if not (is_draft or args.quick):
         for side, commit in enumerate(outcome.commits):
             rows = [_row(x, trials, side) for x in benchmarks.values()]
-            asv_compat.store(arena.conf, arena.env, benchmarks, commit, rows)
+            asv_compat.store(builds.conf, builds.env, benchmarks, commit, rows)
     progress.finish()
 
 

@@ -1,4 +1,4 @@
-"""`asv find`: bisects with duels, since times taken minutes apart cannot be compared."""
+"""`asv find`: bisects with paired runs, since times taken minutes apart cannot be compared."""
 
 import contextlib
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import asv_compat, git
 from ..asv_compat import UserError
-from ..measure.builds import Arena, BuildError, open_arena, resolve
+from ..measure.builds import BuildError, Builds, open_builds, resolve
 from ..measure.comparison import Comparison, Rules
 from ..stats.trials import trials_of
 from ..stats.verdicts import FASTER, SLOWER, Estimate
@@ -20,13 +20,13 @@ ROUNDS, BUDGET_SECONDS = 8, 20
 
 
 class Search:
-    def __init__(self, arena: Arena, benchmarks: Any, invert: bool) -> None:
-        self._arena, self._benchmarks, self._sign = arena, benchmarks, -1 if invert else 1
+    def __init__(self, builds: Builds, benchmarks: Any, invert: bool) -> None:
+        self._builds, self._benchmarks, self._sign = builds, benchmarks, -1 if invert else 1
 
     def compare(self, base: str, head: str, budget: float = 0) -> Comparison:
-        builds = [self._arena.build(base), self._arena.build(head)]
+        folders = [self._builds.build(base), self._builds.build(head)]
         comparison = Comparison(trials_of(self._benchmarks), Rules(FACTOR, budget, ROUNDS))
-        comparison.run(lambda: self._arena.referee(builds), lambda message: None)
+        comparison.run(lambda: self._builds.coordinator(folders), lambda message: None)
         return comparison
 
     def change(self, base: str, head: str) -> float | None:
@@ -79,12 +79,12 @@ def find(stock: Callable[..., Any], conf: Any, args: Any) -> int:
     commits = _chain(*(["..".join(map(resolve, ends.groups()))] if ends else args.range.split()))
     if len(commits) < 2:
         raise UserError(f"{args.range} has no commit with a parent.")
-    with open_arena(conf, args) as arena:
+    with open_builds(conf, args) as builds:
         try:
-            benchmarks = arena.discover([args.bench], [arena.build(commits[-1])])
+            benchmarks = builds.discover([args.bench], [builds.build(commits[-1])])
             if not benchmarks:
                 raise UserError(f"No case matches {args.bench}.")
-            base, head, found = Search(arena, benchmarks, args.invert).trace(commits)
+            base, head, found = Search(builds, benchmarks, args.invert).trace(commits)
         except BuildError as error:
             raise UserError(f"An end of the range did not build:\n{error}") from None
     noun = "improvement" if args.invert else "regression"

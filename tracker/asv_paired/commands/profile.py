@@ -16,7 +16,7 @@ from .. import asv_compat
 from ..asv_compat import UserError
 from ..folders import REPORTS
 from ..measure import guard, repeat
-from ..measure.builds import Arena, BuildError, open_arena, resolve
+from ..measure.builds import BuildError, Builds, open_builds, resolve
 from ..report.run_table import align
 from ..report.units import format_time
 from ..stats.trials import Trial, trials_of
@@ -47,19 +47,19 @@ def _short_name(frame: str) -> str:
     return f"{kernel[1]}, in its tasks" if kernel else frame
 
 
-def record(arena: Arena, trial: Trial, commit: str, stacks: Path) -> tuple[float, Counter[str]]:
+def record(builds: Builds, trial: Trial, commit: str, stacks: Path) -> tuple[float, Counter[str]]:
     spy = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
     if not spy:
         raise UserError("Profiling needs py-spy: pip install py-spy")
-    build = arena.build(commit)
+    build = builds.build(commit)
     result, native = build / "seconds.json", ["--native"] * (sys.platform == "linux")
     result.unlink(missing_ok=True)
     command = [spy, "record", *native, "--format", "raw", "--output", str(stacks), "--"]
-    command += [arena.python, "-m", repeat.__name__, arena.suite, trial.benchmark["name"]]
+    command += [builds.python, "-m", repeat.__name__, builds.suite, trial.benchmark["name"]]
     command += [str(trial.index), str(build), str(result)]
     with subprocess.Popen(
         command,
-        env=arena.variables(),
+        env=builds.variables(),
         cwd=build,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -77,15 +77,15 @@ def profile(names: list[str], pattern: str) -> None:
     plugin.setup()
     conf, args = asv_compat.parse("continuous", *names)
     commits, folder = list(map(resolve, names)), REPORTS.absolute()
-    with open_arena(conf, args) as arena:
-        trials = trials_of(arena.discover([pattern], [arena.build(commits[1])]))
+    with open_builds(conf, args) as builds:
+        trials = trials_of(builds.discover([pattern], [builds.build(commits[1])]))
         if len(trials) != 1:
             examples = "".join(f"\n  {trial.pattern}" for trial in trials[:10])
             raise UserError(f"The filter must match one case, not {len(trials)}.{examples}")
         if (unit := trials[0].benchmark["unit"]) != "seconds":
             raise UserError(f"{trials[0].label} measures {unit}, and a profile shows time.")
         files = [folder / f"profile-{side}.txt" for side in ("before", "after")]
-        found = [record(arena, trials[0], *x) for x in zip(commits, files, strict=True)]
+        found = [record(builds, trials[0], *x) for x in zip(commits, files, strict=True)]
     (_, before), (_, after) = found
     rows = [["own time in", *names], ["the whole call"]]
     rows[1] += [format_time(seconds) for seconds, _ in found]

@@ -19,13 +19,13 @@ from ..cases import Point
 from ..commands.measuring import measuring
 from ..folders import own_folder
 from ..stats.trials import Trial, trials_of
-from ..stats.verdicts import LEAST_TO_CLEAR
+from ..stats.verdicts import MIN_TO_CLEAR
 from . import guard
-from .comparison import Referee
+from .comparison import Coordinator
 
 WORKING_TREE = "WORKTREE"
 ERROR_LINES = 20
-# For the turns of a duel. A case that is still in doubt gets more of them.
+# For the slices of a paired run. A case that is still in doubt gets more of them.
 FIRST_SECONDS, LATER_SECONDS = 0.07, 0.2
 
 
@@ -43,7 +43,7 @@ def resolve(name: str) -> str:
     raise UserError(f"There is no commit {name!r}.{hint}")
 
 
-class Arena:
+class Builds:
     def __init__(self, conf: Any, args: Any, folder: Path) -> None:
         self.conf, self._folder = conf, folder
         self._attributes = getattr(args, "attribute", None) or {}
@@ -112,13 +112,13 @@ class Arena:
             "index": trial.index,
             "attributes": self._attributes,
             "timeout": timeout or self.conf.default_benchmark_timeout,
-            "seconds": FIRST_SECONDS if len(trial.duels) < LEAST_TO_CLEAR else LATER_SECONDS,
+            "seconds": FIRST_SECONDS if len(trial.runs) < MIN_TO_CLEAR else LATER_SECONDS,
             "check": not (trial.samples(0) or trial.samples(1)),
             "known": min(trial.samples(0) + trial.samples(1), default=0) * is_time,
         }
 
     @contextlib.contextmanager
-    def referee(self, builds: Sequence[Path]) -> Iterator[Referee]:
+    def coordinator(self, builds: Sequence[Path]) -> Iterator[Coordinator]:
         with subprocess.Popen(
             [self.python, "-m", f"{__package__}.coordinator", self.suite],
             stdin=subprocess.PIPE,
@@ -130,7 +130,7 @@ class Arena:
         ) as process:
             guard.watch(process.pid)
 
-            def hold_duel(trial: Trial) -> dict[str, Any]:
+            def run_pair(trial: Trial) -> dict[str, Any]:
                 assert process.stdout
                 start = time.monotonic()
                 request = self.request(trial) | {"builds": list(map(str, builds))}
@@ -140,19 +140,19 @@ class Arena:
                 return {"sides": json.loads(answer), "seconds": time.monotonic() - start}
 
             try:
-                yield hold_duel
+                yield run_pair
             finally:
                 guard.signal_group(process.pid, signal.SIGKILL)
 
 
 @contextlib.contextmanager
-def open_arena(conf: Any, args: Any) -> Iterator[Arena]:
+def open_builds(conf: Any, args: Any) -> Iterator[Builds]:
     with measuring(conf, args, "paired"):
         folder = own_folder() / "builds"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            yield Arena(conf, args, folder)
+            yield Builds(conf, args, folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

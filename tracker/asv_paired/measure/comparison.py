@@ -1,4 +1,4 @@
-"""Decides which duels to hold: a first pass over all cases, and then whatever is in doubt."""
+"""Decides which paired runs to hold: a first pass over all cases, and then whatever is in doubt."""
 
 import math
 import statistics
@@ -10,21 +10,21 @@ from typing import Any, TypeAlias
 from ..stats import verdicts
 from ..stats.trials import (
     FAILED,
-    LEAST_GROUP,
+    MIN_GROUP,
     NEW,
     NEWLY_SKIPPED,
     SKIPPED,
-    Duel,
     Group,
+    PairedRun,
     Trial,
     groups_of,
 )
 from ..stats.verdicts import FASTER, SLOWER, UNCHANGED, UNDECIDED
 
-# Holds a duel. The answer has "seconds", and "sides": each build's kind, message and values.
-Referee: TypeAlias = Callable[[Trial], dict[str, Any]]
+# Holds a paired run. The answer has "seconds", and "sides": each build's kind, message and values.
+Coordinator: TypeAlias = Callable[[Trial], dict[str, Any]]
 
-MOST_ROUNDS = 60
+MAX_ROUNDS = 60
 # The shares of the budget that one case may use.
 SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
 
@@ -33,7 +33,7 @@ SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
 class Rules:
     factor: float
     budget_seconds: float
-    first_rounds: int = verdicts.LEAST_TO_CLEAR
+    first_rounds: int = verdicts.MIN_TO_CLEAR
     use_statistics: bool = True
     # Many cases together show a smaller change than one does. None stands for `factor`.
     group_factor: float | None = None
@@ -51,11 +51,13 @@ class Comparison:
         self._suspects: set[Trial] = set()
 
     def run(
-        self, new_referee: Callable[[], AbstractContextManager[Referee]], say: Callable[[str], None]
+        self,
+        new_coordinator: Callable[[], AbstractContextManager[Coordinator]],
+        say: Callable[[str], None],
     ) -> None:
-        """Each round has a new referee, and so a new layout of memory."""
+        """Each round has a new coordinator, and so a new layout of memory."""
         spent = 0.0
-        for number in range(1, max(MOST_ROUNDS, self.rules.first_rounds) + 1):
+        for number in range(1, max(MAX_ROUNDS, self.rules.first_rounds) + 1):
             is_first_pass = number <= self.rules.first_rounds
             groups = [x for x in self.groups if is_first_pass or self._wants_round(x)]
             due = self._due(groups, is_first_pass)
@@ -66,21 +68,19 @@ class Comparison:
             stage = "First pass" if is_first_pass else "Confirming"
             say(f"{stage}, round {number}: {len(due)} case{'s' * (len(due) != 1)}")
             try:
-                with new_referee() as referee:
+                with new_coordinator() as coordinator:
                     for trial in due:
-                        seconds = self._record(trial, referee(trial)) * (not is_first_pass)
+                        seconds = self._record(trial, coordinator(trial)) * (not is_first_pass)
                         trial.seconds += seconds
                         spent += seconds
                 for group in groups:
-                    logs = [x.duels[-1].typical for x in group.members if x in due and x.estimate]
-                    group.logs += [statistics.median(logs)] if len(logs) >= LEAST_GROUP else []
+                    logs = [x.runs[-1].typical for x in group.members if x in due and x.estimate]
+                    group.logs += [statistics.median(logs)] if len(logs) >= MIN_GROUP else []
             finally:
                 self._judge()
 
     def _wants_round(self, group: Group) -> bool:
-        return (
-            group.verdict == UNDECIDED and sum(map(self._can_go_on, group.members)) >= LEAST_GROUP
-        )
+        return group.verdict == UNDECIDED and sum(map(self._can_go_on, group.members)) >= MIN_GROUP
 
     def _can_go_on(self, trial: Trial) -> bool:
         share = SHARE_OF_SUSPECT if trial in self._suspects else SHARE_IN_DOUBT
@@ -95,9 +95,9 @@ class Comparison:
         if isinstance(suspect, Group):
             kin, factor, count = self.groups, self.group_factor, len(suspect.logs)
         else:
-            kin, factor, count = self.trials, self.rules.factor, len(suspect.duels)
+            kin, factor, count = self.trials, self.rules.factor, len(suspect.runs)
         ratio, low, _ = suspect.estimate
-        is_likely = (ratio if count < verdicts.LEAST_TO_ACCUSE else low) > factor
+        is_likely = (ratio if count < verdicts.MIN_TO_FLAG else low) > factor
         return is_likely and all(x.verdict != SLOWER for x in kin)
 
     def _overtime(self) -> tuple[list[Group], list[Trial]]:
@@ -116,7 +116,7 @@ class Comparison:
     def _record(self, trial: Trial, answer: dict[str, Any]) -> float:
         before, after = sides = answer["sides"]
         if before["kind"] == after["kind"] == "done":
-            trial.duels.append(Duel.of(before["values"], after["values"]))
+            trial.runs.append(PairedRun.of(before["values"], after["values"]))
             return float(answer["seconds"])
         trial.errors = [side["message"] for side in sides]
         if before["message"] and after["kind"] == "done" and self._is_new(trial):
@@ -126,7 +126,7 @@ class Comparison:
         if any(trial.errors):
             trial.verdict = FAILED
         else:
-            trial.duels.clear()
+            trial.runs.clear()
             ran = (before["kind"] == "done", after["kind"] == "done")
             trial.verdict = NEWLY_SKIPPED if ran[0] else NEW if ran[1] else SKIPPED
         return float(answer["seconds"])
@@ -142,16 +142,16 @@ class Comparison:
 
     def _judge_case(self, trial: Trial, changed: set[tuple[Trial, str]]) -> None:
         factor, limit = self.rules.factor, math.log(self.rules.factor)
-        typical, overall = [x.typical for x in trial.duels], [x.overall for x in trial.duels]
+        typical, overall = [x.typical for x in trial.runs], [x.overall for x in trial.runs]
         change = math.log(verdicts.estimate(typical).ratio)
         # In a group that is known to have changed this way, the case is not one chance in many.
         is_expected = (trial, SLOWER if change > 0 else FASTER) in changed
         verdict = self._verdict(
             typical, factor, verdicts.CONFIDENCE if is_expected else self._strict
         )
-        if verdict == UNCHANGED and is_expected and len(typical) < verdicts.LEAST_TO_ACCUSE:
+        if verdict == UNCHANGED and is_expected and len(typical) < verdicts.MIN_TO_FLAG:
             verdict = UNDECIDED
-        # The middle turns do not show a stall in one call of many. The mean is too noisy to lead.
+        # The middle slices do not show a stall in one call of many. The mean is too noisy to lead.
         trial.in_some_calls = (
             verdict in (UNCHANGED, FASTER) and sorted(overall)[len(overall) // 4] > limit
         )

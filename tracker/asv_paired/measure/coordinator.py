@@ -1,6 +1,6 @@
-"""Runs in the benchmark environment, and holds a duel for each request on its standard input.
+"""Runs in the benchmark environment, and holds a paired run for each request on its standard input.
 
-In a duel, each build gets a new process for one case, and they take very short turns.
+In a paired run, each build gets a new process for one case, and they take very short slices.
 So both meet the same state of the machine, and they read the very same pages of input.
 """
 
@@ -19,17 +19,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .runner_compat import load_benchmark
-from .worker import Case, contend, use_build
+from .worker import Case, use_build, work
 
-TURNS = 48
-LEAST_TURNS = 4
-LONGEST_DUEL_SECONDS = 0.5
+MAX_SLICES = 48
+MIN_SLICES = 4
+MAX_RUN_SECONDS = 0.5
 
 _current_core = getattr(ctypes.CDLL(None), "sched_getcpu", lambda: -1)
 
 
 class Side:
-    """A contender, as the referee sees it. All its threads are stopped between its turns."""
+    """A worker, as the coordinator sees it. All its threads are stopped between its slices."""
 
     def __init__(self, load: Callable[[], Case], build: str, request: dict[str, Any]) -> None:
         self.values: list[float] = []
@@ -44,7 +44,7 @@ class Side:
                     os.dup2(self._output.fileno(), stream)
                 self._line.close()
                 use_build(build)
-                contend(load, request["check"], request["known"], theirs)
+                work(load, request["check"], request["known"], theirs)
             finally:
                 os._exit(0)
         theirs.close()
@@ -86,8 +86,8 @@ class Side:
         self.message = message or ""
 
 
-def duel(load: Callable[[], Case], request: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return each build's outcome, and the value of each of its turns."""
+def paired_run(load: Callable[[], Case], request: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return each build's outcome, and the value of each of its slices."""
     builds = request["builds"]
     started = {x: Side(load, builds[x], request) for x in _shuffled(range(len(builds)))}
     sides = [started[place] for place in range(len(builds))]
@@ -99,12 +99,12 @@ def duel(load: Callable[[], Case], request: dict[str, Any]) -> list[dict[str, An
         for side in _shuffled(sides):
             side.tell(core)
             side.hear()
-        turns = max(len(side.values) for side in sides)
-        if not turns:
+        slices = max(len(side.values) for side in sides)
+        if not slices:
             start = time.perf_counter()
             continue
-        allowed = LONGEST_DUEL_SECONDS if turns < LEAST_TURNS else request["seconds"]
-        is_over = turns == TURNS or time.perf_counter() - start > allowed
+        allowed = MAX_RUN_SECONDS if slices < MIN_SLICES else request["seconds"]
+        is_over = slices == MAX_SLICES or time.perf_counter() - start > allowed
         if is_over or not any(side.has_loop for side in sides):
             break
     for side in sides:
@@ -132,7 +132,7 @@ def main(suite: str) -> None:
         load = functools.cache(functools.partial(_load, suite, request))
         with contextlib.suppress(Exception):  # Then each side loads it, or reports why not.
             load()
-        print(json.dumps(duel(load, request)), file=replies)
+        print(json.dumps(paired_run(load, request)), file=replies)
 
 
 if __name__ == "__main__":

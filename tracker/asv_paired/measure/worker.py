@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
-# Short turns cancel more noise: the machine changes less between one and the next.
-TURN_SECONDS = 0.00025
+# Short slices cancel more noise: the machine changes less between one and the next.
+SLICE_SECONDS = 0.00025
 WARM_UP_SECONDS = 0.004
 # A call this long needs no warm-up at all.
 LONG_SECONDS = 0.3
@@ -51,36 +51,36 @@ def use_build(folder: str) -> None:
     os.environ["PYTHONPATH"] = folder  # for the processes that a benchmark starts
 
 
-def contend(load: Callable[[], Case], check: bool, known: float, referee: Connection) -> None:
-    """Each message in is the core for a turn, or None for the end. Each reply has a kind."""
+def work(load: Callable[[], Case], check: bool, known: float, coordinator: Connection) -> None:
+    """Each message in is the core for a slice, or None for the end. Each reply has a kind."""
     try:
         case = load()
         with case.open(check) as loop:
-            referee.send(("ready", case.has_loop))
+            coordinator.send(("ready", case.has_loop))
             number = 0 if case.has_loop and known < LONG_SECONDS else 1
-            while (core := referee.recv()) is not None:
+            while (core := coordinator.recv()) is not None:
                 _move_to(core)
                 if not number:
                     number = _warm_up(loop)
-                    referee.send(("warm", None))
+                    coordinator.send(("warm", None))
                     continue
                 if number > 1:  # The other build has just had the caches.
                     loop(-(-number // 4))
-                referee.send(("value", loop(number) / number))
-        referee.send(("done", None))
+                coordinator.send(("value", loop(number) / number))
+        coordinator.send(("done", None))
     except Skipped:
-        referee.send(("skipped", None))
+        coordinator.send(("skipped", None))
     except Exception as error:
-        referee.send(("failed", f"{type(error).__name__}: {error}"))
+        coordinator.send(("failed", f"{type(error).__name__}: {error}"))
 
 
 def _warm_up(loop: Callable[[int], float]) -> int:
-    """Return the number of calls in a turn."""
+    """Return the number of calls in a slice."""
     number, deadline = 1, time.perf_counter() + WARM_UP_SECONDS
     while True:
         seconds = loop(number) / number
         if time.perf_counter() > deadline and (number > 1 or seconds > WARM_UP_SECONDS):
-            return max(round(TURN_SECONDS / seconds), 1)
+            return max(round(SLICE_SECONDS / seconds), 1)
         number *= 2
 
 

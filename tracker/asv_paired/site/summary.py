@@ -15,8 +15,8 @@ from ..store import records
 from ..store.results import kind_of
 from .series import Series, Track
 
-LEAST_CHANGE = 1.1
-LATEST_COMMITS, MOST_GROUPS = 100, 8
+MIN_CHANGE = 1.1
+LATEST_COMMITS, MAX_GROUPS = 100, 8
 
 
 @dataclass
@@ -95,10 +95,10 @@ def changes(series: Series) -> list[dict[str, Any]]:
     for track in series.tracks:
         for (i, before), (j, after) in itertools.pairwise(track.measured[-LATEST_COMMITS:]):
             quicker, slower = (i, after) if before < after else (j, before)
-            if slower > LEAST_CHANGE * (track.highs[quicker] or min(before, after)):
+            if slower > MIN_CHANGE * (track.highs[quicker] or min(before, after)):
                 found[j].append(Change(track, series.commits[i], before, after))
     groups = []
-    for place in sorted(found, reverse=True)[:MOST_GROUPS]:
+    for place in sorted(found, reverse=True)[:MAX_GROUPS]:
         ranked = sorted(found[place], key=lambda x: x.after / x.before)
         commit, earlier = series.commits[place], ranked[0].earlier
         groups.append(

@@ -13,11 +13,11 @@ from ..cases import Point, points_of
 from .verdicts import UNDECIDED, Estimate, estimate
 
 FAILED, NEWLY_SKIPPED, NEW, SKIPPED = "failed", "newly skipped", "new", "skipped"
-LEAST_GROUP = 4
+MIN_GROUP = 4
 
 
-class Duel(NamedTuple):
-    """`typical` and `overall` are logarithms of the ratio: in the middle turns, and in all."""
+class PairedRun(NamedTuple):
+    """`typical` and `overall` are logarithms of the ratio: in the middle slices, and in all."""
 
     typical: float
     overall: float
@@ -25,7 +25,7 @@ class Duel(NamedTuple):
     means: tuple[float, float]
 
     @classmethod
-    def of(cls, before: Sequence[float], after: Sequence[float]) -> "Duel":
+    def of(cls, before: Sequence[float], after: Sequence[float]) -> "PairedRun":
         logs = sorted(math.log(y / x) for x, y in zip(before, after, strict=True))
         typical = statistics.fmean(logs[len(logs) // 4 : len(logs) - len(logs) // 4])
         means = statistics.fmean(before), statistics.fmean(after)
@@ -37,7 +37,7 @@ class Duel(NamedTuple):
 class Trial:
     benchmark: dict[str, Any]
     index: int
-    duels: list[Duel] = field(default_factory=list)
+    runs: list[PairedRun] = field(default_factory=list)
     verdict: str = UNDECIDED
     # The verdict rests on the mean of all calls, since the typical call is no slower.
     in_some_calls: bool = False
@@ -76,22 +76,22 @@ class Trial:
 
     @property
     def logs(self) -> list[float]:
-        return [x.overall if self.in_some_calls else x.typical for x in self.duels]
+        return [x.overall if self.in_some_calls else x.typical for x in self.runs]
 
     @property
     def estimate(self) -> Estimate | None:
-        return estimate(self.logs) if self.duels and not any(self.errors) else None
+        return estimate(self.logs) if self.runs and not any(self.errors) else None
 
     @property
     def values(self) -> Sequence[float | None]:
-        """Before and after, as measured in the duel that came nearest to the ratio."""
+        """Before and after, as measured in the paired run that came nearest to the ratio."""
         if not (found := self.estimate):
             return [min(x, default=None) for x in self.alone]
-        pairs = (x.means if self.in_some_calls else x.medians for x in self.duels)
+        pairs = (x.means if self.in_some_calls else x.medians for x in self.runs)
         return min(pairs, key=lambda x: abs(math.log(x[1] / x[0] / found.ratio)))
 
     def samples(self, side: int) -> list[float]:
-        return [x.means[side] for x in self.duels] + self.alone[side]
+        return [x.means[side] for x in self.runs] + self.alone[side]
 
 
 @dataclass(eq=False)
@@ -121,6 +121,6 @@ def groups_of(trials: Sequence[Trial]) -> list[Group]:
             found[name + " on the gpu" * ("gpu" in trial.point)].append(trial)
     distinct: dict[frozenset[Trial], Group] = {}
     for name, members in found.items():
-        if len(set(members)) >= LEAST_GROUP:
+        if len(set(members)) >= MIN_GROUP:
             distinct.setdefault(frozenset(members), Group(name, list(dict.fromkeys(members))))
     return list(distinct.values())

@@ -1,4 +1,4 @@
-"""From the ratios of duels to a verdict. An observation is the logarithm of one duel's ratio."""
+"""From observations to a verdict. An observation is the logarithm of one paired run's ratio."""
 
 import functools
 import math
@@ -11,12 +11,12 @@ SLOWER, FASTER, UNCHANGED, UNDECIDED = "slower", "faster", "unchanged", "undecid
 CONFIDENCE = 0.9
 # The chance that identical code is called slower or faster anywhere in a whole comparison.
 FALSE_ALARM = 0.05
-# The evidence is tested after each duel. Tests so alike count as about this many.
+# The evidence is tested after each paired run. Tests so alike count as about this many.
 LOOKS = 5
-LEAST_TO_CLEAR, LEAST_TO_ACCUSE = 3, 6
+MIN_TO_CLEAR, MIN_TO_FLAG = 3, 6
 TRIMMED = 0.2
-# Added to the spread, so that a few lucky duels cannot claim to be exact.
-LEAST_SPREAD = 0.01
+# Added to the spread, so that a few lucky paired runs cannot claim to be exact.
+MIN_SPREAD = 0.01
 
 
 class Estimate(NamedTuple):
@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(logs: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
-    """The trimmed mean, with Tukey and McLaughlin's interval: one spoilt duel moves neither."""
+    """The trimmed mean, with Tukey and McLaughlin's interval: one spoilt run moves neither."""
     ordered, cut = sorted(logs), int(TRIMMED * len(logs))
     kept = ordered[cut : len(logs) - cut]
     centre = statistics.fmean(kept)
@@ -34,27 +34,27 @@ def estimate(logs: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
         return Estimate(math.exp(centre), 0, math.inf)
     winsorized = kept + [kept[0], kept[-1]] * cut
     mean = statistics.fmean(winsorized)
-    squares = sum((x - mean) ** 2 for x in winsorized) + LEAST_SPREAD**2
+    squares = sum((x - mean) ** 2 for x in winsorized) + MIN_SPREAD**2
     freedom = len(kept) - 1
     half = student(confidence, freedom) * math.sqrt(squares / (len(kept) * freedom))
     return Estimate(*(math.exp(min(centre + x, 700)) for x in (0, -half, half)))
 
 
 def strict_confidence(questions: int) -> float:
-    """What an accusation needs, where that many cases and groups are judged."""
+    """What an flag needs, where that many cases and groups are judged."""
     return 1 - FALSE_ALARM / (LOOKS * questions)
 
 
 def judge(logs: Sequence[float], factor: float, strict: float) -> str:
     """Slower: the ratio is above `factor`, and above 1 with confidence `strict`."""
-    if len(logs) < LEAST_TO_CLEAR:
+    if len(logs) < MIN_TO_CLEAR:
         return UNDECIDED
     ratio, low, high = estimate(logs)
     if 1 / factor <= ratio <= factor:
         # A ratio just under the factor never has its interval inside, however quiet the machine.
-        is_precise = len(logs) >= 2 * LEAST_TO_ACCUSE and high / low <= factor**0.5
+        is_precise = len(logs) >= 2 * MIN_TO_FLAG and high / low <= factor**0.5
         return UNCHANGED if (1 / factor <= low and high <= factor) or is_precise else UNDECIDED
-    if len(logs) < LEAST_TO_ACCUSE:
+    if len(logs) < MIN_TO_FLAG:
         return UNDECIDED
     sure = estimate(logs, strict)
     return SLOWER if sure.low > 1 else FASTER if sure.high < 1 else UNDECIDED
