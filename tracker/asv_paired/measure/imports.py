@@ -1,0 +1,79 @@
+"""Runs in the benchmark environment: makes a process import one build, and proves that it did."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import site
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Build:
+    """What installing one commit gave, kept in a folder of its own."""
+
+    commit: str
+    folder: str
+    modules: tuple[str, ...]  # the project's top-level names
+
+    @property
+    def packages(self) -> str:
+        return os.path.join(self.folder, "packages")
+
+    @property
+    def scripts(self) -> str:
+        return os.path.join(self.folder, "bin")
+
+
+class WrongBuild(Exception):
+    pass
+
+
+class NeedsBuild(BaseException):
+    """No Exception, so that an `except ImportError` cannot take it for a missing package."""
+
+
+class Tripwire:
+    """An import hook for the time before a build is chosen. It notes any look for the project."""
+
+    def __init__(self, modules: Collection[str]) -> None:
+        self._modules, self.is_tripped = modules, False
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name in self._modules:
+            self.is_tripped = True
+            raise NeedsBuild(name)
+
+    def find_distributions(self, context: Any = None) -> list[Any]:
+        self.find_spec((getattr(context, "name", None) or "").replace("-", "_"))
+        return []
+
+
+def use_build(build: Build) -> None:
+    """For this process, and for those that a benchmark starts."""
+    if build.packages in sys.path:
+        return
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, Tripwire)]
+    earlier = list(sys.path)
+    site.addsitedir(build.packages)
+    added = [path for path in sys.path if path not in earlier]
+    sys.path[:] = added + earlier
+    importlib.invalidate_caches()
+    for name, first in (("PYTHONPATH", added), ("PATH", [build.scripts])):
+        os.environ[name] = os.pathsep.join(filter(None, [*first, os.environ.get(name)]))
+    os.environ["ASV_COMMIT"] = build.commit
+
+
+def prove(build: Build) -> None:
+    """Raise if a module of the project came from elsewhere, such as the working tree."""
+    for name in build.modules:
+        module = sys.modules.get(name)
+        file = getattr(module, "__file__", None)
+        places = [file] if file else list(getattr(module, "__path__", ()))
+        if places and not any(place.startswith(build.packages + os.sep) for place in places):
+            raise WrongBuild(
+                f"{name} was imported from {places[0]}, not from the build of {build.commit[:8]}"
+            )

@@ -1,0 +1,159 @@
+"""The processes that run a contender's code, as the measuring process sees them."""
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from multiprocessing.reduction import send_handle
+from pathlib import Path
+from typing import IO, Any, TypeAlias, TypeVar
+
+from . import guard, server
+
+# Runs in a new process, with its end of a multiprocessing pipe.
+Task: TypeAlias = Callable[[Any], None]
+Value = TypeVar("Value")
+
+# Enough for a traceback.
+OUTPUT_BYTES = 4000
+# A server with nothing to do answers at once, and a profiler writes its file in seconds.
+ANSWER_SECONDS = 60
+
+
+class RemoteError(Exception):
+    """Code in another process has raised, died or hung."""
+
+
+class Process:
+    def __init__(self, pid: int, line: Any, output: IO[bytes], reap: Callable[[], int]) -> None:
+        self.pid, self._line, self._output, self._reap = pid, line, output, reap
+        self.is_alive = True
+        self.printed = ""  # once it has ended
+
+    def send(self, message: Any, *files: int) -> None:
+        with contextlib.suppress(OSError):  # `receive` reports a death.
+            self._line.send(message)
+            for file in files:
+                send_handle(self._line, file, self.pid)
+
+    def receive(self, timeout: float | None) -> Any:
+        try:
+            if self._line.poll(timeout):
+                return self._line.recv()
+        except (EOFError, OSError):
+            status = self.end()
+            cause = signal.strsignal(-status) if status < 0 else "it exited"
+            raise RemoteError(f"the process died ({cause}) {self.printed[-500:]}".strip()) from None
+        self.end()
+        raise RemoteError(f"no answer in {timeout} s")
+
+    def hang_up(self) -> None:
+        self._line.close()
+
+    def end(self) -> int:
+        """Kill it, and return its status."""
+        if not self.is_alive:
+            return 0
+        self.is_alive = False
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+        self._line.close()
+        with self._output as output:
+            output.seek(max(os.fstat(output.fileno()).st_size - OUTPUT_BYTES, 0))
+            self.printed = output.read().decode(errors="replace").strip()
+        return self._reap()
+
+
+def fork(task: Task) -> Process:
+    """A child of this process. It shares this one's pages, and its task need not pickle."""
+    line, theirs = multiprocessing.Pipe()
+    output = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def child() -> None:
+        line.close()
+        task(theirs)
+
+    with theirs:
+        pid = server.start_child(child, output.fileno())
+    return Process(pid, line, output, partial(server.reap, pid))
+
+
+class ForkServer:
+    """A process that imports something once, and forks a child for each use of it."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+
+    def call(self, task: Callable[[], Value], timeout: float | None = None) -> Value:
+        """Run it in the server itself, so that later children inherit its effects."""
+        value: Value = self._ask("call", task, timeout)
+        return value
+
+    def fork(self, task: Task) -> Process:
+        line, theirs = multiprocessing.Pipe()
+        output = tempfile.TemporaryFile()  # noqa: SIM115
+        with theirs:
+            pid = self._ask("fork", task, ANSWER_SECONDS, theirs.fileno(), output.fileno())
+        return Process(pid, line, output, partial(self._reap, pid))
+
+    def branch(self) -> "ForkServer":
+        """Branches have one layout of memory and one hash seed, which then cancel in a ratio."""
+        return ForkServer(self.fork(server.serve))
+
+    def call_in_child(self, task: Callable[[], Value], timeout: float | None) -> Value:
+        child = self.branch()
+        try:
+            return child.call(task, timeout)
+        finally:
+            child.process.end()
+
+    def _reap(self, pid: int) -> int:
+        if not self.process.is_alive:
+            return 0
+        return self.call(partial(server.reap, pid), ANSWER_SECONDS)
+
+    def _ask(self, verb: str, task: Any, timeout: float | None, *files: int) -> Any:
+        self.process.send((verb, pickle.dumps(task)), *files)
+        try:
+            has_succeeded, value = self.process.receive(timeout)
+        except KeyboardInterrupt:
+            self.process.end()  # Its late answer would be taken for that of the next request.
+            raise
+        if not has_succeeded:
+            raise RemoteError(value.strip())
+        return value
+
+
+@contextlib.contextmanager
+def fork_server(
+    python: Sequence[str], variables: Mapping[str, str], cwd: Path, patient: bool = False
+) -> Iterator[ForkServer]:
+    """Nothing that it starts outlives it. `patient` waits for the command to end by itself."""
+    line, theirs = multiprocessing.Pipe()
+    output = tempfile.TemporaryFile()  # noqa: SIM115
+    with theirs:
+        root = subprocess.Popen(
+            [*python, server.__file__, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=[theirs.fileno()],
+            env=variables,
+            cwd=cwd,
+            process_group=0,
+        )
+    guard.watch(root.pid)
+    process = Process(root.pid, line, output, root.wait)
+    try:
+        yield ForkServer(process)
+        if patient:
+            process.hang_up()
+            root.wait(ANSWER_SECONDS)
+    finally:
+        guard.signal_group(root.pid, signal.SIGKILL)
+        process.end()
