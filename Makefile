@@ -1,6 +1,6 @@
 # make bench      measure the checked-out commit and build the dashboard   (FILTER=regex)
 # make history    measure earlier commits too                              (MINUTES=30 FILTER=regex)
-# make compare    hold the working tree against main                       (FILTER=regex BASE=main)
+# make compare    hold the working tree against the main branch            (FILTER=regex BASE=name)
 # make profile    profile one case on two commits, with native frames      (FILTER=regex BASE COMMIT)
 # make calibrate  measure how often `asv continuous` is right              (TRIALS=names)
 # make export     write all results as one table                           (FILE=name.csv or .json)
@@ -13,7 +13,7 @@
 PYTHON ?= python3
 MINUTES ?= 30
 SHARE ?= 1/1
-BASE ?= main
+BASE ?= MAINLINE
 COMMIT ?= WORKTREE
 FILE ?= .asv/results.csv
 BIN := .venv/bin
@@ -29,7 +29,7 @@ export FILTER
 # What was measured is published even if a case failed.
 define then_publish
 	$(1); status=$$?; $(BIN)/asv publish && \
-	echo "The dashboard is in .asv/html. To open it, run: $(BIN)/asv preview --browser" && \
+	echo "To open the dashboard, run: $(BIN)/asv preview --browser" && \
 	exit $$status
 endef
 
@@ -37,19 +37,19 @@ bench: .venv/bench.txt
 	$(call then_publish,$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"))
 
 history: .venv/bench.txt
-	$(call then_publish,$(BIN)/python -m benchmarks.report.history --minutes $(MINUTES) --share $(SHARE) "$$FILTER")
+	$(call then_publish,$(BIN)/asv-paired history --minutes $(MINUTES) --share $(SHARE) "$$FILTER")
 
 compare: .venv/bench.txt
 	$(BIN)/asv continuous "$(BASE)" WORKTREE $(if $(value FILTER),--bench "$$FILTER") $(ARGS)
 
 profile: .venv/bench.txt
-	$(BIN)/python -m benchmarks.profiling "$(BASE)" "$(COMMIT)" "$$FILTER"
+	$(BIN)/asv-paired profile "$(BASE)" "$(COMMIT)" "$$FILTER"
 
 calibrate: .venv/bench.txt
 	$(BIN)/python -m benchmarks.calibration $(TRIALS)
 
 export: .venv/bench.txt
-	$(BIN)/python -m benchmarks.report.export "$(FILE)"
+	$(BIN)/asv-paired export "$(FILE)"
 
 test: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS)
@@ -121,10 +121,11 @@ define install_extra
 	$(@D)/bin/python -c 'import configparser; c = configparser.ConfigParser(); c.read("setup.cfg"); \
 	print(c["options"]["install_requires"], c["options.extras_require"]["$*"])' > $@.new
 	$(@D)/bin/python -m pip install -q -r $@.new
+	$(if $(filter bench,$*),$(@D)/bin/python -m pip install -q --no-deps -e tracker)
 	mv $@.new $@
 endef
 
-.venv/%.txt: setup.cfg
+.venv/%.txt: setup.cfg tracker/pyproject.toml
 	$(install_extra)
 
 .venv-peers/%.txt: setup.cfg

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from asv_paired import git
+from asv_paired.config import configured_path
+from asv_paired.git import Repository
 from asv_paired.machine import describe_machine
 from asv_paired.report.run_table import align
 from asv_paired.report.units import format_time
@@ -79,7 +80,7 @@ def main() -> None:
     for name, default in {"elements": 1 << 20, "adds": 10, "threads": 1, "rounds": 100}.items():
         parser.add_argument(f"--{name}", type=_positive, default=default)
     parser.add_argument("--timeline", type=Path, default=Path(".asv/pipeline.json"))
-    parser.add_argument("--results", type=Path, default=Path(".asv/results"))
+    parser.add_argument("--results", type=Path, default=configured_path("results_dir"))
     settings = vars(parser.parse_args())
     trace, results = settings.pop("timeline"), settings.pop("results")
     try:
@@ -87,7 +88,9 @@ def main() -> None:
     except (MemoryError, RuntimeError, ValueError) as error:
         sys.exit(str(error))
     stored = records.new_path(results / describe_machine()["machine"], "pipeline")
-    records.append(stored, [records.header(commit=git.commit_of("HEAD"), **settings), *rounds])
+    records.append(
+        stored, [records.header(commit=Repository(Path()).commit_of("HEAD"), **settings), *rounds]
+    )
     trace.parent.mkdir(parents=True, exist_ok=True)
     trace.write_text(json.dumps(timeline(rounds)))
     print(f"{breakdown(rounds)}\n\nStored in {stored}\nThe timeline for Perfetto is {trace}")

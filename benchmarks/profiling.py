@@ -1,6 +1,8 @@
 """Another name for `asv-paired profile`."""
 
-from asv_paired.commands.profile import main
+import sys
+
+from asv_paired.__main__ import main
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(["profile", *sys.argv[1:]]))

@@ -7,8 +7,9 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from asv_paired.commands.calibrate import Finding
 from asv_paired.folders import own_folder
 from asv_paired.measure import guard
 
@@ -17,12 +18,6 @@ from .scratch import ROOT, Scratch, busy_process
 LOGS = ROOT / ".asv/calibration"
 COMPARISONS = 1500
 CHANGED = ("slower", "faster")
-
-
-class Finding(NamedTuple):
-    figure: str
-    target: str
-    is_met: bool
 
 
 def identical(scratch: Scratch) -> Iterator[Finding]:
@@ -142,12 +137,9 @@ def main() -> int:
         if "identical" not in names:
             scratch.share_builds()
         for name in filter(names.__contains__, TRIALS):
-            for figure, target, is_met in TRIALS[name](scratch):
-                print(
-                    f"{'met' if is_met else 'MISSED':6}  {name}: {figure} (target: {target})",
-                    flush=True,
-                )
-                missed |= not is_met
+            for finding in TRIALS[name](scratch):
+                print(finding.line(name), flush=True)
+                missed |= not finding.is_met
     return int(missed)
 
 

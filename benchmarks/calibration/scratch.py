@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from asv_paired import git
-from asv_paired.measure import guard
+from asv_paired.measure import guard, slowdown
 
 ROOT = Path(__file__).parents[2]
 # One core is taken, and then free, for 0.2 to 3 seconds at a time.
@@ -28,7 +27,9 @@ while True:
 class Scratch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        git.export(str(ROOT), "HEAD", folder)
+        folder.mkdir()
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", "HEAD"])
+        subprocess.run(["tar", "-xf", "-", "-C", folder], input=archive, check=True)
         self._git("init", "-q", "-b", "main")
         self.start = self._commit("Start")
 
@@ -43,15 +44,16 @@ class Scratch:
         """A child of the start, with the text added to the end of one file."""
         self._git("checkout", "-q", "--detach", self.start)
         shutil.copy(Path(__file__).with_name("faults.py"), self.folder / "kernelops/_faults.py")
+        shutil.copy(slowdown.__file__, self.folder / "kernelops/_slowdown.py")
         with (self.folder / path).open("a") as file:
             file.write(f"\n{text}\n")
         return self._commit(text)
 
     def plant(self, operation: str, fault: str, *arguments: float) -> str:
-        call = f"_faults.{fault}({', '.join([operation, *map(str, arguments)])})"
-        return self.commit_with(
-            "kernelops/__init__.py", f"from . import _faults; {operation} = {call}"
-        )
+        module = "_slowdown" if fault == "slowed" else "_faults"
+        call = f"{module}.{fault}({', '.join([operation, *map(str, arguments)])})"
+        line = f"from . import {module}; {operation} = {call}"
+        return self.commit_with("kernelops/__init__.py", line)
 
     def compare(self, base: str, head: str, *options: str, log: Path) -> dict[str, Any]:
         """Run `asv continuous` as a user would, and return its JSON."""

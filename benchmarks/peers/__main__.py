@@ -61,8 +61,8 @@ def main() -> int:
         limits = Limits.best_of([measure_cpu(usable_cores())])
         header = records.header(
             machine=machine,
-            commit=git.commit_of("HEAD"),
-            uncommitted_changes=git.has_uncommitted_changes(),
+            commit=git.Repository(Path()).commit_of("HEAD"),
+            uncommitted_changes=git.Repository(Path()).has_changes(["kernelops"], True),
             versions={worker.library: worker.version for worker in workers},
             limits=asdict(limits),
         )

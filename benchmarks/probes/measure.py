@@ -4,6 +4,7 @@ import ctypes
 import importlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -94,7 +95,7 @@ def _build() -> ctypes.CDLL:
         library = str(Path(folder, "probes.so"))
         flags = ["-O3", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC", "-o", library]
         source = Path(__file__).with_name("loops.cpp")
-        subprocess.run([os.environ.get("CXX", "c++"), *flags, source], check=True)
+        subprocess.run([*shlex.split(os.environ.get("CXX") or "c++"), *flags, source], check=True)
         probes = ctypes.CDLL(library)
     for name in ("multiply_add", "read_bytes", "write_bytes", "stream_bytes"):
         probe = getattr(probes, name)

@@ -1,1 +1,1 @@
-"""Stores, reads and shows results. It runs beside asv, and imports neither kernelops nor NumPy."""
+"""What kernelops adds to the tracker. It runs beside asv, without kernelops or NumPy."""

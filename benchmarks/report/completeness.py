@@ -3,36 +3,36 @@
 import sys
 from pathlib import Path
 
-from asv_paired import git
-from asv_paired.cases import points_of
-from asv_paired.selection import is_asked_for
-from asv_paired.store.results import kind_of, load
+from asv_paired.cases import with_values
+from asv_paired.config import configured_path
+from asv_paired.git import Repository
+from asv_paired.site.throughput import throughput_name
+from asv_paired.store.coverage import wanted_cases
+from asv_paired.store.results import PAIRED, kind_of, load
+
+from .rates import throughput
 
 
 def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
     store, gaps = load(results), []
-    runs = [
-        x
-        for x in store.results
-        if x.commit == commit and x.conditions.get("BENCH_MODE") != "paired"
-    ]
+    runs = [x for x in store.results if x.commit == commit and x.mode != PAIRED]
     if not runs or not store.benchmarks:
         return [f"no case ran on {commit[:8]}"]
     rows = max(runs, key=lambda x: x.path.stat().st_mtime).rows
-    for name, benchmark in store.benchmarks.items():
-        row = rows.get(name)
+    for case in wanted_cases(store, []):
+        row = rows.get(case.name)
         outcomes = dict(zip(row.points, row.outcomes, strict=True)) if row else {}
-        for point in points_of(benchmark["params"]):
-            is_default = "cpu" in point and is_asked_for(point, benchmark["on_request"], [])
-            if is_default and (kind := kind_of(outcomes.get(point))) != "measured":
-                gaps.append(f"{name}({', '.join(point)}): {kind}")
-        for plot in {name, name.replace("track_time", "track_throughput")}:
+        if case.device == "cpu" and (kind := kind_of(outcomes.get(case.point))) != "measured":
+            gaps.append(f"{with_values(case.name, case.point)}: {kind}")
+    for name, benchmark in store.benchmarks.items():
+        for plot in [name, throughput_name(name)] if throughput(benchmark) else [name]:
             if not (html / "graphs" / "summary" / f"{plot}.json").exists():
                 gaps.append(f"{plot} has no plot")
     return gaps
 
 
 if __name__ == "__main__":
-    found = find_gaps(Path(".asv/results"), Path(".asv/html"), git.commit_of("HEAD"))
+    head = Repository(Path()).commit_of("HEAD")
+    found = find_gaps(configured_path("results_dir"), configured_path("html_dir"), head)
     print("\n".join(found) or "Every default case has a result and a plot.")
     sys.exit(bool(found))

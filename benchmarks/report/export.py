@@ -1,6 +1,8 @@
 """Another name for `asv-paired export`."""
 
-from asv_paired.commands.export import main
+import sys
+
+from asv_paired.__main__ import main
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(["export", *sys.argv[1:]]))

@@ -2,7 +2,7 @@
 
 import sys
 
-from asv_paired.commands.history import main
+from asv_paired.__main__ import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(["history", *sys.argv[1:]]))

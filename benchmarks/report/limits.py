@@ -1,14 +1,24 @@
 """A device's measured limits, and from them the least time that a case could take."""
 
+import json
 import math
+import subprocess
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from asv_paired.store import records
+
+from .environment import threads_of
 
 # The bandwidths are for working sets of this many bytes, twice that, and so on.
 SMALLEST_SET = 1 << 14
 # Probes are noisy too, so only a rate this far above the limit is suspect.
 SUSPECT = 1.5
+# For the same reason, the best of a few runs counts.
+PROBED_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -39,3 +49,21 @@ class Limits:
         peak = self.float64_flop if "float64" in name or "complex128" in name else self.float32_flop
         memory = max(work["read"] / self.read[place], work["written"] / self.write[place])
         return work["flop"] / peak, memory
+
+
+def probe(testbed: Any) -> None:
+    """After a machine's first runs. The results are stored by now, so a failure only warns."""
+    env, args, threads = testbed.environments[0], testbed.args, threads_of(testbed)
+    folder = testbed.project.results / args.machine
+    earlier = sum(x[0].get("threads") == threads for x in records.read_all(folder, "limits", []))
+    is_due = folder.exists() and earlier < (1 if args.quick else PROBED_RUNS)
+    if not (is_due and env.is_managed) or args.dry_run:
+        return
+    print("\nProbing the machine's limits", end="", flush=True)
+    script = Path(__file__).parents[1] / "probes" / "measure.py"
+    try:
+        probes = json.loads(env.run("-P", str(script), str(threads)))
+    except subprocess.CalledProcessError as error:
+        print(f"\nThe limits stay unmeasured:\n{error.stderr[-1000:]}", file=sys.stderr)
+        return
+    records.append(records.new_path(folder, "limits"), [records.header(threads=threads), *probes])

@@ -8,6 +8,7 @@ import pytest
 
 import kernelops
 from asv_paired import machine
+from benchmarks.report import environment
 from benchmarks.suite import events, matmul, matrix_inverse, segment_reduction
 from benchmarks.suite.harness import benchmark_config, devices
 from kernelops._gpu import availability
@@ -67,12 +68,13 @@ def test_a_driver_with_a_cupy_that_does_not_work_is_a_failure(emulator, monkeypa
 )
 def test_the_driver_and_the_card_choose_cupy(monkeypatch, driver, capability, package):
     answers = {"driver_version": driver, "compute_cap": capability, "name": "NVIDIA H100"}
-    monkeypatch.setattr(machine, "_ask_gpu", answers.get)
-    assert [x.partition("[")[0] for x in machine.cupy_requirements()] == [f"cupy-{package}"]
+    for module in (machine, environment):
+        monkeypatch.setattr(module, "ask_gpu", answers.get)
+    assert [x.partition("[")[0] for x in environment.cupy_requirements()] == [f"cupy-{package}"]
     assert machine.describe_machine()["gpu"] == "NVIDIA H100"
     assert machine.describe_machine()["machine"].endswith("-NVIDIA-H100")
-    monkeypatch.setattr(machine, "_ask_gpu", lambda field: "")
-    assert machine.cupy_requirements() == []
+    monkeypatch.setattr(environment, "ask_gpu", lambda field: "")
+    assert environment.cupy_requirements() == []
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
-from asv_paired.commands.history import finished_commits, next_commit
+from asv_paired.commands.history import next_commit
 from asv_paired.store import notes, results
+from asv_paired.store.coverage import finished_commits
 
 from .conftest import FAILURE, HOSTILE, MACHINE
 from .project import BENCHMARKS, PRODUCT, RELU, times

@@ -9,7 +9,9 @@ import pytest
 
 from asv_paired.commands.history import share_of
 from asv_paired.commands.profile import own_shares
+from asv_paired.errors import UserError
 from asv_paired.store.results import load
+from benchmarks.report.frames import short_name
 
 from .project import EXACT, TIMED, Project
 
@@ -238,7 +240,7 @@ def test_the_gate_fetches_its_base_and_publishes_both_commits(clone, base):
 def test_runners_share_a_backfill_without_overlap():
     branch = [f"{7919 * x:040x}" for x in range(50)]
     assert sorted(x for i in (1, 2, 3) for x in share_of(branch, f"{i}/3")) == branch
-    with pytest.raises(ValueError, match="like 2/4"):
+    with pytest.raises(UserError, match="like 2/4"):
         share_of(branch, "0/3")
 
 
@@ -247,4 +249,5 @@ def test_a_profile_counts_the_timed_calls_alone():
     stacks = f"main (repeat.py:1);uniform (case.py:5) 50\n{calls};relu (x.py:7) 1\n"
     stacks += f"{calls};kernelops::avx2::map<float, pair<int, int> > (_kernels.so) 3\n"
     stacks += f"{calls};PyThread_acquire_lock_timed (libpython.so);0x7f (libc.so.6) 90\n"
-    assert own_shares(stacks) == {"relu (x.py)": 0.25, "avx2::map (_kernels.so)": 0.75}
+    stacks += f"{calls};redo_setup (_base.py:3);setup (x.py:1) 70\n"
+    assert own_shares(stacks, short_name) == {"relu (x.py)": 0.25, "avx2::map (_kernels.so)": 0.75}

@@ -2,11 +2,12 @@
 
 import signal
 import subprocess
-import sys
 
 import pytest
 
-from .project import ROOT, wait_until
+from asv_paired import asv_compat
+
+from .project import wait_until
 
 GATE = ("continuous", "main", "HEAD", "--python=same", "-b", "cost.1")
 
@@ -68,9 +69,10 @@ def test_a_second_run_waits_for_the_first(project, tmp_path):
 
 
 def test_a_write_that_fails_half_way_keeps_the_stored_file(tmp_path):
-    (stored := tmp_path / "result.json").write_text("earlier")
-    program = "from asv import util; from benchmarks import plugin; plugin.setup(); "
-    program += f"util.write_json({str(stored)!r}, [1, object()])"
-    process = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True)
-    assert b"not JSON serializable" in process.stderr
-    assert stored.read_text() == "earlier"
+    results = asv_compat.Results({"machine": "one"}, {}, "abc", 0, "3.11", "env", {})
+    results.save(str(tmp_path))
+    earlier = (tmp_path / "one/abc-env.json").read_text()
+    results.params["cpu"] = object()
+    with pytest.raises(TypeError, match="not JSON serializable"):
+        results.save(str(tmp_path))
+    assert (tmp_path / "one/abc-env.json").read_text() == earlier

@@ -3,13 +3,13 @@
 import math
 import random
 from collections import Counter
-from contextlib import nullcontext
 
 import pytest
 from scipy import stats
 
+from asv_paired.cases import cases_of, group_names
 from asv_paired.commands.continuous import GROUP_FACTOR
-from asv_paired.measure.comparison import MAX_ROUNDS, Comparison, Rules
+from asv_paired.measure.comparison import MAX_ROUNDS, Contenders, Rules, compare
 from asv_paired.stats import verdicts
 from asv_paired.stats.trials import Trial
 
@@ -17,35 +17,44 @@ FAMILIES, SIZE = 5, 20
 RULES = Rules(1.1, 100, group_factor=GROUP_FACTOR)
 
 
-def compare(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, rules=RULES, cost=0.1):
+class MadeUp(Contenders):
+    """draw_round() gives a function from a trial to the values of its two sides."""
+
+    def __init__(self, draw_round, cost=0.1):
+        fields = {"params": [list(map(str, range(SIZE)))], "param_names": ["n"], "unit": "seconds"}
+        cases = cases_of(fields | {"name": f"f{x}.Grid.track_time"} for x in range(FAMILIES))
+        super().__init__([Trial(case, names) for case, names in group_names(cases).items()])
+        self.draw_round, self.cost = draw_round, cost
+
+    def run_round(self, due):
+        draw = self.draw_round()
+        for trial in due:
+            sides = [{"kind": "done", "message": "", "values": x} for x in draw(trial)]
+            yield {"sides": sides, "seconds": self.cost}
+
+
+def simulate(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, rules=RULES, cost=0.1):
     """One paired run in ten is spoilt, and each round shifts all its cases by up to `shared`."""
     rng = random.Random(seed)
-    benchmarks = [
-        {"name": f"f{x}.Grid.track_time", "params": [list(map(str, range(SIZE)))]}
-        for x in range(FAMILIES)
-    ]
 
-    def new_coordinator():
+    def draw_round():
         shift = rng.gauss(0, shared)
 
-        def paired_run(trial):
+        def draw(trial):
             error = shift + rng.gauss(0, noise * (6 if rng.random() < 0.1 else 1))
             before = [rng.choice([1, 1.8])] * 5
             after = [x * ratio(trial) * math.exp(error) for x in before]
-            after[0] *= 1 + stall * (trial.family == "f0")
-            sides = [{"kind": "done", "message": "", "values": x} for x in (before, after)]
-            return {"sides": sides, "seconds": cost}
+            after[0] *= 1 + stall * (trial.subject.family == "f0")
+            return before, after
 
-        return nullcontext(paired_run)
+        return draw
 
-    trials = [Trial(x, index) for x in benchmarks for index in range(SIZE)]
-    comparison = Comparison(trials, rules)
-    comparison.run(new_coordinator, lambda message: None)
-    return comparison
+    compare(contenders := MadeUp(draw_round, cost), rules)
+    return contenders
 
 
 def in_first_family(ratio):
-    return lambda trial: ratio if trial.family == "f0" else 1
+    return lambda trial: ratio if trial.subject.family == "f0" else 1
 
 
 def count_verdicts(judged):
@@ -67,14 +76,14 @@ def test_the_interval_covers_the_truth_as_often_as_it_says(size):
 
 
 def test_identical_code_is_not_flagged():
-    runs = [compare(seed) for seed in range(20)]
+    runs = [simulate(seed) for seed in range(20)]
     found = count_verdicts(x for run in runs for x in run.trials + run.groups)
     assert found["slower"] + found["faster"] == 0
     assert found["undecided"] < 0.01 * found.total()
 
 
 def test_a_wild_machine_is_undecided_and_still_flags_nobody():
-    runs = [compare(seed, noise=0.4, shared=0.1) for seed in range(5)]
+    runs = [simulate(seed, noise=0.4, shared=0.1) for seed in range(5)]
     found = count_verdicts(x for run in runs for x in run.trials + run.groups)
     assert found["slower"] + found["faster"] == 0
     assert found["undecided"] > 0.5 * found.total()
@@ -82,7 +91,7 @@ def test_a_wild_machine_is_undecided_and_still_flags_nobody():
 
 @pytest.mark.parametrize(("ratio", "verdict"), [(1.2, "slower"), (0.5, "faster")])
 def test_a_change_is_found_where_it_is_and_nowhere_else(ratio, verdict):
-    runs = [compare(seed, in_first_family(ratio)) for seed in range(5)]
+    runs = [simulate(seed, in_first_family(ratio)) for seed in range(5)]
     assert count_verdicts(x for run in runs for x in run.trials[:SIZE])[verdict] >= 0.98 * 5 * SIZE
     assert not count_verdicts(x for run in runs for x in run.trials[SIZE:])[verdict]
     flagged = [x for run in runs for x in run.trials if x.verdict == verdict]
@@ -90,47 +99,70 @@ def test_a_change_is_found_where_it_is_and_nowhere_else(ratio, verdict):
 
 
 def test_one_slower_case_does_not_flag_its_group():
-    run = compare(0, lambda trial: 3 if (trial.family, trial.index) == ("f0", 0) else 1)
+    run = simulate(
+        0, lambda trial: 3 if (trial.subject.family, trial.subject.index) == ("f0", 0) else 1
+    )
     assert [x.verdict for x in run.trials[:2]] == ["slower", "unchanged"]
     assert count_verdicts(run.groups) == {"unchanged": FAMILIES}
 
 
 def test_a_whole_group_that_is_slightly_slower_is_a_finding():
-    runs = [compare(seed, in_first_family(1.06), shared=0.003) for seed in range(10)]
+    runs = [simulate(seed, in_first_family(1.06), shared=0.003) for seed in range(10)]
     assert count_verdicts(run.groups[0] for run in runs)["slower"] >= 9
     assert not count_verdicts(x for run in runs for x in run.groups[1:])["slower"]
 
 
 def test_the_factor_sets_what_counts():
-    run = compare(0, in_first_family(1.8), noise=0.01, rules=Rules(2, 100))
+    run = simulate(0, in_first_family(1.8), noise=0.01, rules=Rules(2, 100))
     assert set(count_verdicts(run.trials + run.groups)) == {"unchanged"}
 
 
 def test_a_stall_in_some_calls_is_found():
-    run = compare(0, stall=5)
+    run = simulate(0, stall=5)
     assert {(x.verdict, x.in_some_calls) for x in run.trials[:SIZE]} == {("slower", True)}
     assert run.trials[0].estimate.ratio == pytest.approx(2, rel=0.1)
 
 
 def test_the_budget_ends_the_doubt_and_quiet_cases_use_none():
-    assert 19 <= sum(x.seconds for x in compare(0, noise=0.4, rules=Rules(1.1, 20)).trials) <= 40
-    endless = compare(0, noise=3, rules=Rules(1.1, 1e6))
+    assert 19 <= sum(x.seconds for x in simulate(0, noise=0.4, rules=Rules(1.1, 20)).trials) <= 40
+    endless = simulate(0, noise=3, rules=Rules(1.1, 1e6))
     assert max(len(x.runs) for x in endless.trials) == MAX_ROUNDS
-    assert {len(x.runs) for x in compare(0, noise=0.001, shared=0).trials} == {3}
+    assert {len(x.runs) for x in simulate(0, noise=0.001, shared=0).trials} == {3}
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_slowdown_that_spends_the_budget_is_still_confirmed(seed):
-    run = compare(seed, lambda x: 300 if (x.family, x.index) == ("f0", 0) else 1, 0.2, cost=500)
+    run = simulate(
+        seed,
+        lambda x: 300 if (x.subject.family, x.subject.index) == ("f0", 0) else 1,
+        0.2,
+        cost=500,
+    )
     assert [x.verdict == "slower" for x in run.trials] == [True] + [False] * (FAMILIES * SIZE - 1)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_group_that_is_probably_slower_is_confirmed_on_a_slow_machine(seed):
-    run = compare(seed, in_first_family(1.07), 0.02, rules=Rules(1.03, 25), cost=5)
+    run = simulate(seed, in_first_family(1.07), 0.02, rules=Rules(1.03, 25), cost=5)
     assert [x.verdict == "slower" for x in run.groups] == [True] + [False] * (FAMILIES - 1)
 
 
 def test_the_times_shown_were_measured():
-    for trial in compare(0, in_first_family(300), noise=0.3).trials:
+    for trial in simulate(0, in_first_family(300), noise=0.3).trials:
         assert trial.values[0] in (1, 1.8)
+
+
+def around_zero(seed, shift):
+    rng = random.Random(seed)
+    contenders = MadeUp(lambda: lambda trial: ([rng.gauss(0, 1)], [rng.gauss(shift, 1)]))
+    return compare(contenders, RULES)
+
+
+def test_noise_around_zero_is_flagged_once_in_a_thousand_at_most():
+    found = count_verdicts(x for seed in range(10) for x in around_zero(seed, 0))
+    assert found["slower"] + found["faster"] <= 0.001 * found.total()
+
+
+def test_a_shift_away_from_zero_is_found():
+    found = count_verdicts(around_zero(0, 10))
+    assert found["slower"] >= 0.95 * found.total()

@@ -25,10 +25,11 @@ ALLOWED = {
     "benchmarks.report": [],
     "benchmarks.calibration": ["benchmarks.report"],
     "benchmarks.plugin": ["benchmarks.report"],
-    "asv_paired": ["benchmarks.report", "benchmarks.plugin"],
+    "asv_paired": [],
     "examples": ["kernelops"],
 }
 MOST_LINES, TWIN_LINES = 300, 8
+TEXTS = (".py", ".md", ".toml", ".js", ".html", ".css")
 
 
 def parts_of(path):
@@ -73,13 +74,26 @@ def test_only_the_library_uses_its_private_modules():
 
 def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
     users = {x for x, y in GRAPH.items() if any(re.match(r"asv(_runner)?\b", z) for z in y)}
-    assert {x.rpartition(".")[2] for x in users} == {
-        "asv_compat",
-        "runner_compat",
-        "throughput",
-    }
+    outside = {x for x in users if not x.startswith("asv_paired.asv_compat")}
+    assert outside == {"asv_paired.measure.runner_compat"}
     beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.report", "asv_paired"))]
     assert not [x for x in beside_asv if "numpy" in GRAPH[x]]
+
+
+def test_the_tracker_does_not_name_the_library():
+    files = [x for x in (ROOT / "tracker").rglob("*") if x.suffix in TEXTS]
+    assert len(files) > 50
+    assert not [x for x in files if "kernelops" in x.read_text().lower()]
+
+
+def test_what_runs_in_a_benchmarks_environment_needs_only_python_3_9():
+    names = {"asv_paired.measure.server", "asv_paired.measure.tasks"}
+    while more := {y for x in names for y in GRAPH[x] if y.startswith("asv_paired.")} - names:
+        names |= more
+    assert all(name.startswith("asv_paired.measure.") for name in names)
+    for path in (x for x in PYTHON if name_of(x) in {*names, "asv_paired"}):
+        ast.parse(path.read_text(), feature_version=(3, 9))
+        assert "__future__" in GRAPH[name_of(path)]
 
 
 @pytest.mark.parametrize(

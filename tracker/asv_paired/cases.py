@@ -1,17 +1,124 @@
-"""The cases of a benchmark, from the axes that asv stores."""
+"""The cases of a benchmark, from the axes that asv stores, and the names that they go by."""
 
 import functools
 import itertools
-from typing import TypeAlias
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 Point: TypeAlias = tuple[str, ...]
+# An entry of benchmarks.json.
+Benchmark: TypeAlias = Mapping[str, Any]
+
+DEFAULT_DEVICE = "cpu"
 
 
-def points_of(params: list[list[str]]) -> tuple[Point, ...]:
+@dataclass(frozen=True, eq=False)
+class Case:
+    benchmark: Benchmark
+    index: int
+    values: Point  # as asv stores them, with their quotes
+    point: Point
+    short_name: str
+
+    @property
+    def name(self) -> str:
+        return str(self.benchmark["name"])
+
+    @property
+    def family(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def unit(self) -> str:
+        return str(self.benchmark["unit"])
+
+    @property
+    def axes(self) -> dict[str, str]:
+        return dict(zip(self.benchmark["param_names"], self.point, strict=True))
+
+    @property
+    def device(self) -> str:
+        return self.axes.get("device", DEFAULT_DEVICE)
+
+    @property
+    def identity(self) -> tuple[str, str, Point]:
+        return self.name, self.benchmark["version"], self.point
+
+    @property
+    def label(self) -> str:
+        """What every table and page calls it."""
+        return with_values(self.short_name, self.point)
+
+    @property
+    def asv_name(self) -> str:
+        """What asv matches a --bench pattern against."""
+        return with_values(self.name, self.values)
+
+    @property
+    def pattern(self) -> str:
+        """A --bench pattern for this case alone, with nothing that a shell's quotes would break."""
+        return "^" + re.sub(r"[^\w ,/>=-]", ".", self.asv_name) + "$"
+
+
+def with_values(name: str, values: Point) -> str:
+    return f"{name}({', '.join(values)})" if values else name
+
+
+def is_timeraw(name: str) -> bool:
+    """benchmarks.json gives these the same type as `time_` ones."""
+    return name.rpartition(".")[2].lower().startswith("timeraw")
+
+
+def cases_of(benchmarks: Iterable[Benchmark]) -> list[Case]:
+    """Give the whole suite: a short name depends on the others."""
+    benchmarks = list(benchmarks)
+    names = short_names([benchmark["name"] for benchmark in benchmarks])
+    return [
+        Case(benchmark, index, values, point, names[benchmark["name"]])
+        for benchmark in benchmarks
+        for index, (values, point) in enumerate(
+            zip(
+                itertools.product(*benchmark["params"]), points_of(benchmark["params"]), strict=True
+            )
+        )
+    ]
+
+
+def short_names(names: Sequence[str]) -> dict[str, str]:
+    """Without the module, and without a method that says nothing, unless two would then meet."""
+    short = {x: x.partition(".")[2].removesuffix(".track_time") or x for x in names}
+    uses = Counter(short.values())
+    return {name: short[name] if uses[short[name]] == 1 else name for name in names}
+
+
+def points_of(params: Sequence[Sequence[str]]) -> tuple[Point, ...]:
     """The values of each case's axes, without the quotes that asv stores."""
     return _points(tuple(map(tuple, params)))
 
 
 @functools.cache
-def _points(params: tuple[tuple[str, ...], ...]) -> tuple[Point, ...]:
-    return tuple(itertools.product(*([value.strip("'") for value in axis] for axis in params)))
+def _points(params: tuple[Point, ...]) -> tuple[Point, ...]:
+    return tuple(itertools.product(*map(_unquoted, params)))
+
+
+def _unquoted(axis: Point) -> Point:
+    """An axis that has both 1 and '1' keeps its quotes."""
+    plain = tuple(re.sub(r"(?s)^'(.*)'$", r"\1", value) for value in axis)
+    return plain if len(set(plain)) == len(plain) else axis
+
+
+def group_names(cases: Sequence[Case]) -> dict[Case, list[str]]:
+    """A case's family and its class. Cases of another device or unit are a group apart."""
+    units = defaultdict(set)
+    for case in cases:
+        units[case.family].add(case.unit)
+    names = {}
+    for case in cases:
+        suffix = "" if case.device == DEFAULT_DEVICE else f" on the {case.device}"
+        if case.unit != "seconds" and len(units[case.family]) > 1:
+            suffix += f" in {case.unit}"
+        names[case] = [x + suffix for x in (case.family, case.name.rpartition(".")[0]) if x]
+    return names

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from .errors import UserError
+
 # Reports are written here. Nothing is removed from it.
 REPORTS = Path(".asv")
 _MARK = "# Made by asv-paired, which may remove anything in this folder.\n*\n"
@@ -14,6 +16,6 @@ def own_folder(root: Path = Path()) -> Path:
     mark = folder / ".gitignore"
     if not mark.exists():
         if any(entry != mark for entry in folder.iterdir()):
-            raise FileExistsError(f"{folder} holds files that asv-paired did not make. Move them.")
+            raise UserError(f"{folder} holds files that asv-paired did not make. Move them.")
         mark.write_text(_MARK, encoding="utf-8")
     return folder

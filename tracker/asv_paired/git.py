@@ -1,14 +1,26 @@
-"""Questions to the repository in the working directory."""
+"""Questions to a git repository. No setting of git's may change an answer."""
 
 import functools
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+# Each of these changes output that we or asv read, or a name that asv relies on.
+PLAIN_SETTINGS = {
+    "log.showSignature": "false",
+    "color.ui": "never",
+    "column.ui": "never",
+    "i18n.logOutputEncoding": "UTF-8",
+    "clone.defaultRemoteName": "origin",
+    "core.safecrlf": "false",
+}
+# A git hook has these set. asv's `git checkout -f` in its own clone would then reset the user's.
+LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 class Commit(NamedTuple):
@@ -20,101 +32,128 @@ class Commit(NamedTuple):
     on_branch: bool
 
 
-def git(*arguments: str, check: bool = False, **variables: str) -> str:
-    """Return what git prints. If it fails, return nothing, or with `check` raise."""
-    process = subprocess.run(
-        ["git", *arguments],
-        check=check,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env=os.environ | variables,
-    )
-    return process.stdout.strip() if process.returncode == 0 else ""
+def use_plain_settings() -> None:
+    """For every git that this process starts, asv's included."""
+    for name in LOCAL_VARIABLES:
+        os.environ.pop(name, None)
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    for place, (key, value) in enumerate(PLAIN_SETTINGS.items(), count):
+        os.environ.update({f"GIT_CONFIG_KEY_{place}": key, f"GIT_CONFIG_VALUE_{place}": value})
+    os.environ["GIT_CONFIG_COUNT"] = str(count + len(PLAIN_SETTINGS))
 
 
-def commit_of(name: str) -> str:
-    return git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+@dataclass(frozen=True)
+class Repository:
+    path: Path
+
+    def git(self, *arguments: str, check: bool = False, text: str = "", **variables: str) -> str:
+        """Return what git prints. If it fails, return nothing, or with `check` raise."""
+        process = subprocess.run(
+            ["git", "-C", self.path, *arguments],
+            input=text,
+            check=check,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            env=os.environ | variables,
+        )
+        return process.stdout.strip() if process.returncode == 0 else ""
+
+    def commit_of(self, name: str) -> str:
+        return self.git(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        )
+
+    def find_commit(self, name: str) -> str:
+        """A CI clone may have a branch only as origin's, or not yet have fetched it."""
+        if commit := self.commit_of(name) or self.commit_of(f"origin/{name}"):
+            return commit
+        name = name.removeprefix("origin/")
+        if not self.git("check-ref-format", "--normalize", f"refs/heads/{name}"):
+            return ""
+        depth = ["--depth=1"] if self.is_shallow() else []
+        branch = f"refs/heads/{name}:refs/remotes/origin/{name}"
+        self.git("fetch", "--quiet", *depth, "origin", branch, GIT_TERMINAL_PROMPT="0")
+        return self.commit_of(f"origin/{name}")
+
+    def first_parents(self, *revisions: str, check: bool = False) -> list[str]:
+        """Newest first."""
+        return self.git("rev-list", "--first-parent", *revisions, "--", check=check).split()
+
+    def is_shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository") == "true"
+
+    def title(self, commit: str) -> str:
+        subject = self.git("rev-list", "-1", "--format=%s", commit, "--").partition("\n")[2]
+        return f"{commit[:8]} {_printable(subject)}"
+
+    def tags(self) -> dict[str, str]:
+        """Oldest first. A tag may also point at a tree or a blob, and those are left out."""
+        listing = ("for-each-ref", "--sort=taggerdate", "--format=%(refname:strip=2)", "refs/tags")
+        names = list(filter(None, self.git(*listing).split("\n")))
+        queries = "".join(f"refs/tags/{name}^{{commit}}\n" for name in names)
+        found = self.git("cat-file", "--batch-check=%(objectname)", text=queries).split("\n")
+        pairs = zip(names, found, strict=False)
+        return {_printable(name): commit for name, commit in pairs if commit.isalnum()}
+
+    def snapshot(self, left_out: Sequence[str]) -> str:
+        """The working tree as a commit on no branch. The same files give the same commit."""
+        identity = {"NAME": "asv-paired", "EMAIL": "asv@invalid", "DATE": "2000-01-01T00:00Z"}
+        fixed = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in identity.items()}
+        with tempfile.TemporaryDirectory() as folder:
+            fixed |= {"GIT_INDEX_FILE": f"{folder}/index", "GIT_LITERAL_PATHSPECS": "1"}
+            run = functools.partial(self.git, check=True, **fixed)
+            run("read-tree", "HEAD")
+            run("add", "--update")
+            excluded = (f"--exclude=/{path}" for path in left_out)
+            if new := run("ls-files", "-z", "--others", "--exclude-standard", *excluded):
+                run("add", "--pathspec-from-file=-", "--pathspec-file-nul", text=new)
+            tree = run("write-tree")
+            return run("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree)
+
+    def merged_tip(self, base: str, head: str) -> str:
+        """The branch that `head` merges into `base`; or `head`, if it is no such merge.
+
+        The merge that GitHub makes of a pull request is in nobody's clone.
+        """
+        return (self.commit_of(f"{head}^") == base and self.commit_of(f"{head}^2")) or head
+
+    def has_changes(self, paths: Sequence[str], untracked: bool) -> bool:
+        mode = f"--untracked-files={'normal' if untracked else 'no'}"
+        return bool(self.git("--no-optional-locks", "status", "--porcelain", mode, "--", *paths))
+
+    def existing_branches(self, configured: Sequence[str]) -> list[str]:
+        """Those of them that this clone has, and the one that is checked out."""
+        found = (next(filter(self.commit_of, (x, f"origin/{x}")), "") for x in configured)
+        branches = list(filter(None, found))
+        current = self.git("symbolic-ref", "--quiet", "--short", "HEAD")
+        if not current or current != _printable(current):
+            head = self.commit_of("HEAD")
+            is_known = any(head in self.first_parents(branch) for branch in branches)
+            current = "" if is_known else "HEAD"
+        return branches if current in ("", *branches) else [*branches, current]
+
+    def all_commits(self, branches: Sequence[str] = ()) -> dict[str, Commit]:
+        """Oldest first. The branch is HEAD's history, which one of `branches` may continue."""
+        head = self.commit_of("HEAD")
+        histories = map(self.first_parents, (*branches, "HEAD"))
+        branch = set(next((history for history in histories if head in history), []))
+        options = ("--all", "--date-order", "--reverse", "--format=%H%x00%P%x00%cI%x00%s")
+        lines = _printable(self.git("rev-list", *options)).split("\n")
+        commits = {}
+        for place, line in enumerate(line for line in lines if "\0" in line):
+            commit, parents, date, subject = line.split("\0", 3)
+            first = parents.partition(" ")[0]
+            commits[commit] = Commit(commit, first, date, subject, place, commit in branch)
+        return commits
+
+    def web_address(self) -> str:
+        """Where a commit's hash can be appended, if the remote is on a site that we know."""
+        pattern = r"(github\.com|gitlab\.com|codeberg\.org)[:/]([\w./-]+?)(\.git)?/?$"
+        match = re.search(pattern, self.git("remote", "get-url", "origin"))
+        return f"https://{match[1]}/{match[2]}/commit/" if match else ""
 
 
-def find_commit(name: str) -> str:
-    """A CI clone may have a branch only as origin's, or not yet have fetched it."""
-    if commit := commit_of(name) or commit_of(f"origin/{name}"):
-        return commit
-    name = name.removeprefix("origin/")
-    if not git("check-ref-format", "--normalize", f"refs/heads/{name}"):
-        return ""
-    depth = ["--depth=1"] * is_shallow()
-    branch = f"refs/heads/{name}:refs/remotes/origin/{name}"
-    git("fetch", "--quiet", *depth, "origin", branch, GIT_TERMINAL_PROMPT="0")
-    return commit_of(f"origin/{name}")
-
-
-def is_shallow() -> bool:
-    return git("rev-parse", "--is-shallow-repository") == "true"
-
-
-def snapshot() -> str:
-    """The working tree as a commit on no branch. The same files give the same commit."""
-    identity = {"NAME": "kernelops", "EMAIL": "kernelops@invalid", "DATE": "2000-01-01T00:00Z"}
-    fixed = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in identity.items()}
-    with tempfile.TemporaryDirectory() as folder:
-        run = functools.partial(git, check=True, GIT_INDEX_FILE=f"{folder}/index", **fixed)
-        run("read-tree", "HEAD")
-        run("add", "--all")
-        tree = run("write-tree")
-        return run("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree)
-
-
-def merged_tip(base: str, head: str) -> str:
-    """The branch that `head` merges into `base`; or `head`, if it is no such merge.
-
-    The merge that GitHub makes of a pull request is in nobody's clone.
-    """
-    return (commit_of(f"{head}^") == base and commit_of(f"{head}^2")) or head
-
-
-def export(repository: str, commit: str, folder: Path) -> None:
-    """Replace the folder with a commit's files."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    archive = subprocess.check_output(["git", "-C", repository, "archive", commit])
-    subprocess.run(["tar", "-xmf", "-", "-C", folder], input=archive, check=True)
-
-
-def has_uncommitted_changes() -> bool:
-    """Whether the library in the working tree differs from the commit's."""
-    return bool(git("status", "--porcelain", "--", "kernelops", "setup.py", "setup.cfg"))
-
-
-def existing_branches(configured: list[str]) -> list[str]:
-    """The configured branches as far as this clone has them, and the one that is checked out."""
-    found = [next(filter(commit_of, (branch, f"origin/{branch}")), "") for branch in configured]
-    branches = [branch for branch in found if branch]
-    current = git("symbolic-ref", "--quiet", "--short", "HEAD")
-    if not current:
-        head = commit_of("HEAD")
-        known = any(head in git("rev-list", "--first-parent", branch) for branch in branches)
-        current = "" if known else "HEAD"
-    return branches + [current] * bool(current and current not in branches)
-
-
-def all_commits(branches: Sequence[str] = ()) -> dict[str, Commit]:
-    """Oldest first. The branch is HEAD's history, continued by one of `branches` if it can be."""
-    head = commit_of("HEAD")
-    histories = (git("rev-list", "--first-parent", x, "--").split() for x in (*branches, "HEAD"))
-    branch = set(next((history for history in histories if head in history), []))
-    log = git("log", "--all", "HEAD", "--date-order", "--reverse", "--format=%H%x00%P%x00%cI%x00%s")
-    commits = {}
-    for place, line in enumerate(filter(None, log.split("\n"))):
-        commit, parents, date, subject = line.split("\0")
-        first = parents.partition(" ")[0]
-        commits[commit] = Commit(commit, first, date, subject, place, commit in branch)
-    return commits
-
-
-def web_address() -> str:
-    """Where a commit's hash can be appended, if the remote is on a site that we know."""
-    pattern = r"(github\.com|gitlab\.com|codeberg\.org)[:/]([\w./-]+?)(\.git)?/?$"
-    match = re.search(pattern, git("remote", "get-url", "origin"))
-    return f"https://{match[1]}/{match[2]}/commit/" if match else ""
+def _printable(text: str) -> str:
+    """git's names and subjects need not be UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

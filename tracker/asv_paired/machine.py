@@ -1,6 +1,5 @@
 """Names a machine by its hardware, so that a series compares like with like on any host."""
 
-import configparser
 import math
 import os
 import platform
@@ -12,7 +11,7 @@ from pathlib import Path
 
 def describe_machine() -> dict[str, str]:
     """Return asv's fields. Each of them splits a series, so none changes with an update."""
-    cpu, cores, gpu = _cpu(), os.cpu_count() or 1, _ask_gpu("name")
+    cpu, cores, gpu = _cpu(), os.cpu_count() or 1, ask_gpu("name")
     name = "-".join(re.findall(r"[A-Za-z0-9.]+", f"{cpu} {cores} cores {gpu}"))
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return {
@@ -26,25 +25,25 @@ def describe_machine() -> dict[str, str]:
     }
 
 
-def usable_cores() -> int:
-    """KERNELOPS_NUM_THREADS if it is set, or else the cores that this process may use."""
-    if (chosen := os.environ.get("KERNELOPS_NUM_THREADS", "").strip()).isdecimal():
-        return int(chosen)
+def usable_cores(root: Path = Path("/")) -> int:
+    """Those that this process may run on, within the quota of its cgroup and of each above it."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = re.match(r"(\d+) (\d+)", _read("/sys/fs/cgroup/cpu.max"))
-    return min(cores or 1, math.ceil(int(quota[1]) / int(quota[2]))) if quota else cores or 1
-
-
-def cupy_requirements() -> list[str]:
-    """The extra of setup.cfg that suits this machine's driver and card; nothing without a GPU."""
-    if not (driver := re.match(r"\d+", _ask_gpu("driver_version"))):
-        return []
-    capability = re.match(r"\d+\.\d+", _ask_gpu("compute_cap"))
-    # CUDA 13 needs driver 580, and has dropped the cards before Turing.
-    new = int(driver[0]) >= 580 and capability and float(capability[0]) >= 7.5
-    metadata = configparser.ConfigParser()
-    metadata.read(Path(__file__).parents[2] / "setup.cfg")
-    return metadata["options.extras_require"]["cuda13" if new else "cuda12"].split()
+    limits = [cores or 1]
+    mount = root / "sys/fs/cgroup"
+    for controllers, group in re.findall(
+        r"(?m)^\d+:(.*?):/(.*)$", _read(root / "proc/self/cgroup")
+    ):
+        if not controllers:
+            folder, files = mount, ["cpu.max"]
+        elif "cpu" in controllers.split(","):  # version 1
+            folder, files = mount / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        for level in (Path(group), *Path(group).parents):
+            text = " ".join(_read(folder / level / file) for file in files)
+            if quota := re.fullmatch(r"([1-9]\d*)\s+([1-9]\d*)\s*", text):
+                limits.append(math.ceil(int(quota[1]) / int(quota[2])))
+    return min(limits)
 
 
 def _cpu() -> str:
@@ -56,12 +55,12 @@ def _cpu() -> str:
     return " ".join([*name.split(), ".".join(fields[key] for key in keys if key in fields)]).strip()
 
 
-def _ask_gpu(field: str) -> str:
+def ask_gpu(field: str) -> str:
     return _output("nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader").partition("\n")[0]
 
 
-def _read(path: str) -> str:
-    return Path(path).read_text() if os.access(path, os.R_OK) else ""
+def _read(path: str | Path) -> str:
+    return Path(path).read_text(errors="replace") if os.access(path, os.R_OK) else ""
 
 
 def _output(*command: str) -> str:

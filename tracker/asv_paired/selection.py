@@ -1,9 +1,45 @@
-"""Which cases a command runs."""
+"""Which cases a --bench pattern selects."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
 
-from .cases import points_of
+from .cases import Case, with_values
+from .errors import UserError
+
+
+def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
+    """A pattern is a label as it was printed, or else a regular expression, as in asv."""
+    if not patterns:
+        return list(cases)
+    chosen: set[Case] = set()
+    for pattern in patterns:
+        # `asv profile` puts its argument between ^ and $.
+        text = pattern.strip().removeprefix("^").removesuffix("$").removesuffix(", in some calls")
+        named = [case for case in cases if text in _spellings(case)]
+        chosen.update(named)
+        if any(case.point for case in named):
+            continue
+        try:
+            regex = re.compile(pattern)
+        except re.error as error:
+            raise UserError(f"{pattern!r} is no label and no regular expression: {error}") from None
+        chosen.update(case for case in cases if regex.search(case.asv_name))
+    return [case for case in cases if case in chosen]
+
+
+def select_to_run(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
+    """Without what runs only on request, and without absent devices, which would cost a process.
+
+    A benchmark that has only absent cases keeps them, so that it shows as skipped.
+    """
+    wanted = [
+        case
+        for case in select(cases, patterns)
+        if is_asked_for(case.point, case.benchmark.get("on_request", ()), patterns)
+    ]
+    present = {case for case in wanted if case.index not in case.benchmark.get("absent", ())}
+    running = {case.name for case in present}
+    return [case for case in wanted if case in present or case.name not in running]
 
 
 def is_asked_for(
@@ -13,14 +49,6 @@ def is_asked_for(
     return all(any(x in pattern for pattern in patterns) for x in on_request if x in words)
 
 
-def narrow(benchmarks: Any, patterns: Sequence[str]) -> None:
-    """Leave out what runs only on request, and spare absent devices a process each."""
-    selection = benchmarks.benchmark_selection
-    for name, benchmark in list(benchmarks.items()):
-        if "absent" not in benchmark:
-            continue
-        points, on_request = points_of(benchmark["params"]), benchmark["on_request"]
-        wanted = [x for x in selection[name] if is_asked_for(points[x], on_request, patterns)]
-        selection[name] = [index for index in wanted if index not in benchmark["absent"]] or wanted
-        if not selection[name]:
-            del benchmarks[name]
+def _spellings(case: Case) -> tuple[str, ...]:
+    full = with_values(case.name, case.point)
+    return case.label, f"{case.family}.{case.label}", full, case.asv_name

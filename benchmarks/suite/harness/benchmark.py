@@ -56,6 +56,7 @@ class Grid:
 
         point = dict(zip(self.param_names, values, strict=True))
         self._name = f"{type(self).__module__}.{type(self).__name__}{values}"
+        self._has_run = False
         self._device_name = point["device"]
         if not self._rests(Journal.load(self._name)):
             self._device = open_device(point["device"])
@@ -113,7 +114,14 @@ class TimedGrid(Grid):
         if hasattr(cls, "params"):
             work = [asdict(cls().case(*point.values()).work) for point in cls.points()]
             rounds = benchmark_config().rounds
-            cls._declare("track_time", cls._run_round, unit="seconds", rounds=rounds, work=work)
+            cls._declare(
+                "track_time",
+                cls._run_round,
+                unit="seconds",
+                rounds=rounds,
+                work=work,
+                has_own_loop=True,
+            )
 
     def shared_inputs(self, *values: Any) -> tuple[Any, ...]:
         """What two builds that are compared can share. It needs neither `setup` nor kernelops."""
@@ -127,6 +135,11 @@ class TimedGrid(Grid):
         raise TypeError("a subclass gives this")
 
     def _run_round(self) -> dict[str, Any]:
+        # asv calls a benchmark a second time to profile it. That is no round, and never rests.
+        if self._has_run:
+            self._device = open_device(self._device_name)
+            return self._measure(Journal(checked=True))
+        self._has_run = True
         journal = Journal.load(self._name)
         if journal.failure:
             raise RuntimeError(journal.failure)

@@ -1,163 +1,237 @@
-"""`asv continuous`: builds two commits, compares them, stores the times and reports."""
+"""`asv continuous`: builds two commits, compares them, stores the values and reports."""
 
-import argparse
 import contextlib
-import functools
 import json
 import math
 import os
+import statistics
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .. import asv_compat, git
-from ..asv_compat import UserError
-from ..cases import points_of
+from .. import asv_compat
+from ..cases import Case, cases_of
+from ..errors import BuildError, UserError
 from ..folders import REPORTS
-from ..measure.builds import WORKING_TREE, BuildError, Builds, open_builds, resolve
-from ..measure.comparison import Comparison, Coordinator, Rules
-from ..report.outcome import Outcome
+from ..measure.build_pair import BuildPair
+from ..measure.comparison import Answer, Rules, compare
+from ..measure.imports import Build
+from ..measure.processes import RemoteError
+from ..measure.suite import Suite
+from ..project import WORKING_TREE, Project
+from ..report.outcome import Outcome, Section
 from ..report.tables import as_markdown, as_text
-from ..stats.trials import FAILED, Trial, trials_of
+from ..selection import select_to_run
+from ..stats.trials import FAILED, Trial
 from ..store.progress import Progress
-from .measuring import warn_of_uncommitted_changes
+from ..store.results import PAIRED
+from ..store.writing import results_class
+from .options import warn_of_idle_attributes, warn_of_idle_options
+from .testbed import Testbed, open_testbed
 
 BUDGET_PER_CASE, MIN_BUDGET = 1.0, 25.0
 # Unless --factor is given, which then holds for groups too.
 GROUP_FACTOR = 1.05
+IDLE_OPTIONS = {
+    "split": "the report goes by family, worst first",
+    "interleave_rounds": "the two builds always take slices in turn",
+}
 
 
-def continuous(stock: Callable[..., Any], conf: Any, args: Any) -> int:
+def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     """Whatever goes wrong ends in a report: asv's own exit code for an error means a regression."""
-    start, names = time.monotonic(), (args.base or f"{args.branch}^", args.branch)
-    outcome = Outcome(names, Comparison([], Rules(args.factor, 0)))
+    start = time.monotonic()
+    parent = "HEAD" if args.branch == WORKING_TREE else f"{args.branch}^"
+    outcome = Outcome((args.base or parent, args.branch), Rules(), project.settings.throughput)
     with contextlib.ExitStack() as stack:
         try:
-            outcome.commits = resolve(names[0]), resolve(names[1])
-            _rules(args, cases=0)
-            _compare(stack.enter_context(open_builds(conf, args)), args, outcome)
+            outcome.rules = _rules(args, cases=0)
+            _name_commits(project, outcome)
+            warn_of_idle_options("continuous", IDLE_OPTIONS)
+            testbed = stack.enter_context(open_testbed(project, args, PAIRED))
+            outcome.machine = args.machine
+            for env in testbed.environments:
+                with testbed.open_suite(env) as suite:
+                    _compare_in(testbed, suite, outcome)
         except KeyboardInterrupt:
             outcome.interrupted = True
-        except UserError as error:
+        except (UserError, asv_compat.AsvError, asv_compat.ProcessError) as error:
             outcome.errors.append(str(error))
         except Exception:
             outcome.errors.append(traceback.format_exc())
         outcome.seconds = time.monotonic() - start
-        report, folder = outcome.as_json(), REPORTS
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "comparison.json").write_text(json.dumps(report, indent=1, allow_nan=False))
-        (folder / "comparison.md").write_text(as_markdown(report))
+        report, profile = outcome.as_json(), project.settings.command("profile")
+        files = {"json": json.dumps(report, indent=1), "md": as_markdown(report, profile)}
+        REPORTS.mkdir(exist_ok=True)
+        for suffix, text in files.items():
+            (REPORTS / f"comparison.{suffix}").write_text(text, "utf-8", "replace")
     asv_compat.flush()
-    print(f"\n{as_text(report, not args.only_changed, args.sort == 'name')}")
+    print(f"\n{as_text(report, profile, not args.only_changed, args.sort == 'name')}")
     return int(report["exit_code"])
+
+
+def default_rules(cases: int) -> Rules:
+    budget = os.environ.get("BENCH_BUDGET", "").strip()
+    if budget and not budget.isdecimal():
+        raise UserError(f"BENCH_BUDGET must be a whole number of seconds, not {budget!r}.")
+    seconds = float(budget or max(BUDGET_PER_CASE * cases, MIN_BUDGET))
+    return Rules(budget_seconds=seconds, group_factor=GROUP_FACTOR)
 
 
 def _rules(args: Any, cases: int) -> Rules:
     if not 1 <= args.factor < math.inf:
         raise UserError(f"--factor must be at least 1, not {args.factor:g}.")
-    budget = os.environ.get("BENCH_BUDGET", "").strip()
-    if budget and not budget.isdecimal():
-        raise UserError(f"BENCH_BUDGET must be a whole number of seconds, not {budget!r}.")
-    rules = Rules(args.factor, float(budget or max(BUDGET_PER_CASE * cases, MIN_BUDGET)))
+    rules = default_rules(cases)
+    rules.factor, rules.use_statistics = args.factor, args.use_stats
     rules.first_rounds = max(int((args.attribute or {}).get("rounds", rules.first_rounds)), 1)
-    rules.use_statistics = args.use_stats
-    rules.group_factor = None if _is_factor_given() else GROUP_FACTOR
+    if asv_compat.given_options("factor"):
+        rules.group_factor = None
     if args.quick:
         rules.first_rounds, rules.budget_seconds = 1, 0
     return rules
 
 
-def _is_factor_given() -> bool:
-    """asv has put its default in the arguments before a plugin is loaded."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("--factor", "-f")
-    return parser.parse_known_args()[0].factor is not None
-
-
-def _warnings(names: tuple[str, str], commits: tuple[str, str]) -> Iterator[str]:
-    base, head = names
+def _name_commits(project: Project, outcome: Outcome) -> None:
+    project.asv_repo.pull()
+    outcome.names = base, head = project.spell(outcome.names[0]), project.spell(outcome.names[1])
+    outcome.commits = commits = project.resolve(base), project.resolve(head)
+    outcome.tip = project.repo.merged_tip(*commits)
+    if WORKING_TREE not in outcome.names:
+        project.warn_of_uncommitted_changes()
     if commits[0] == commits[1]:
-        yield (
+        _warn(
+            outcome,
             f"{base} and {head} are the same commit, so this measures only the machine's noise. "
-            "Commit your change on a branch, or use `asv continuous HEAD~1 HEAD`."
+            "Commit your change on a branch, or use `asv continuous HEAD~1 HEAD`.",
         )
-    elif (fork := git.git("merge-base", *commits)) and fork != commits[0]:
-        yield (
+    elif (fork := project.repo.git("merge-base", *commits)) and fork != commits[0]:
+        _warn(
+            outcome,
             f"{base} has commits that {head} lacks, and their effect is counted too. "
-            f"To judge {head} alone, merge {base} into it, or take {fork[:8]} as the base."
+            f"To judge {head} alone, merge {base} into it, or take {fork[:8]} as the base.",
         )
 
 
-def _compare(builds: Builds, args: Any, outcome: Outcome) -> None:
-    outcome.machine, is_draft = args.machine, WORKING_TREE in outcome.names
-    outcome.tip = git.merged_tip(*outcome.commits)
-    if not is_draft:
-        warn_of_uncommitted_changes()
-    for warning in _warnings(outcome.names, outcome.commits):
-        outcome.warnings.append(warning)
-        asv_compat.warn(warning)
-    folders, errors = [], ["", ""]
+def _warn(outcome: Outcome, warning: str) -> None:
+    outcome.warnings.append(warning)
+    asv_compat.warn(warning)
+
+
+def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
+    args, builds, errors = testbed.args, [], ["", ""]
     for side, (name, commit) in enumerate(zip(outcome.names, outcome.commits, strict=True)):
         try:
-            folders.append(builds.build(commit))
+            builds.append(suite.build(commit))
         except BuildError as error:
             errors[side] = "the commit did not build"
             outcome.errors.append(f"{name} did not build:\n{error}")
-    benchmarks = builds.discover(args.bench or [], folders[::-1])
-    trials = trials_of(benchmarks)
-    old_cases = functools.cache(lambda: builds.own_cases(outcome.commits[0]))
-
-    def is_new(trial: Trial) -> bool:
-        known = old_cases()
-        return known is not None and trial.identity not in known
-
-    outcome.comparison = Comparison(trials, _rules(args, len(trials)), is_new)
-    if not trials:
-        raise UserError(f"No case matches {' or '.join(args.bench or ['anything'])}.")
+    if not builds:
+        return
+    every_case = suite.cases(builds[-1])
+    pair = BuildPair(suite, builds, select_to_run(every_case, args.bench or []))
+    outcome.sections.append(section := Section(suite.env.name, pair.trials, pair.groups))
     if any(errors):
-        for trial in trials:
+        for trial in pair.trials:
             trial.verdict, trial.errors = FAILED, errors
         return
-    progress = Progress(
-        builds.conf, [outcome.commits, builds.env.name, args.machine, args.attribute, args.bench]
-    )
+    if (old_cases := _own_cases(testbed.project, suite, builds[0], outcome)) is not None:
+        pair.old_cases = {case.identity for case in old_cases}
+        section.removed = _removed(select_to_run(old_cases, args.bench or []), every_case)
+    if not pair.trials:
+        raise UserError(f"No case matches {' or '.join(args.bench or ['anything'])}.")
+    warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials], is_paired=True)
+    with _resuming(testbed, pair, [outcome.commits, suite.env.name]):
+        compare(pair, _rules(args, len(pair.trials)), asv_compat.info)
+        if WORKING_TREE not in outcome.names and not args.quick:
+            _store(testbed, suite, every_case, pair.trials, outcome.commits)
+
+
+def _own_cases(project: Project, suite: Suite, base: Build, outcome: Outcome) -> list[Case] | None:
+    """Those of the suite as the base has it. A suite outside the repository has no history."""
+    place = project.place_in_repository(suite.folder)
+    if place is None:
+        folder = suite.folder
+    elif not (folder := suite.env.checkout(base.commit) / place).is_dir():
+        return []
+    try:
+        return cases_of(suite.discover(base, folder))
+    except RemoteError as error:
+        cause = str(error).splitlines()[-1]
+        name = outcome.names[0]
+        _warn(outcome, f"The suite of {name} cannot be imported, so removals are unknown: {cause}")
+        return None
+
+
+def _removed(old_cases: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    kept = {(case.name, case.point) for case in cases}
+    return [case for case in old_cases if (case.name, case.point) not in kept]
+
+
+@contextlib.contextmanager
+def _resuming(testbed: Testbed, pair: BuildPair, identity: Any) -> Iterator[None]:
+    args, shown = testbed.args, set()
+    identity = [identity, args.machine, args.attribute, args.bench, testbed.toolchain]
+    progress = Progress(testbed.project.conf, identity)
     if progress.resumed:
         asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} paired runs")
 
-    @contextlib.contextmanager
-    def new_coordinator() -> Iterator[Coordinator]:
-        with builds.coordinator(folders) as coordinator:
-            yield lambda trial: progress.recall(
-                [trial.benchmark["name"], trial.index],
-                lambda: coordinator(trial),
-                lambda answer: not any(side["message"] for side in answer["sides"]),
-            )
+    def recall(case: Case, measure: Callable[[], Answer]) -> Answer:
+        answer: Answer = progress.recall(
+            [case.name, case.index],
+            measure,
+            lambda answer: all(side["kind"] != FAILED for side in answer["sides"]),
+        )
+        if args.show_stderr and case not in shown:
+            shown.add(case)
+            for name, side in zip(("base", "head"), answer["sides"], strict=True):
+                if side["printed"]:
+                    asv_compat.info(f"{case.label} on the {name}:\n{side['printed']}")
+        return answer
 
-    outcome.comparison.run(new_coordinator, asv_compat.info)
-    if not (is_draft or args.quick):
-        for side, commit in enumerate(outcome.commits):
-            rows = [_row(x, trials, side) for x in benchmarks.values()]
-            asv_compat.store(builds.conf, builds.env, benchmarks, commit, rows)
+    pair.recall = recall
+    yield
     progress.finish()
 
 
-def _row(benchmark: dict[str, Any], trials: list[Trial], side: int) -> tuple[str, Any, list[int]]:
-    """One benchmark on one build, as `asv run` would have measured it."""
-    ours = {trial.index: trial for trial in trials if trial.benchmark is benchmark}
-    samples = [
-        ours[x].samples(side) if x in ours else []
-        for x in range(len(points_of(benchmark["params"])))
-    ]
-    errors = {index: x.errors[side] for index, x in ours.items() if x.errors[side]}
+def _store(
+    testbed: Testbed,
+    suite: Suite,
+    every_case: Sequence[Case],
+    trials: Sequence[Trial[Case]],
+    commits: Sequence[str],
+) -> None:
+    args, settings = testbed.args, testbed.project.settings
+    grids: dict[str, list[Trial[Case] | None]] = defaultdict(list)
+    by_case = {trial.subject: trial for trial in trials}
+    for case in every_case:
+        grids[case.name].append(by_case.get(case))
+    benchmarks = {case.name: case.benchmark for case in every_case}
+    asv_compat.save_benchmarks(testbed.project.conf, benchmarks.values())
+    kind = results_class(settings.estimator, testbed.tools, bool(args.bench))
+    options = {"record_samples": args.record_samples, "append_samples": args.append_samples}
+    for side, commit in enumerate(commits):
+        rows = [(benchmarks[x], *_row(grid, side)) for x, grid in grids.items() if any(grid)]
+        asv_compat.store(kind, suite.env, testbed.machine, commit, rows, **options)
+
+
+def _row(grid: Sequence[Trial[Case] | None], side: int) -> tuple[Any, list[int]]:
+    """One benchmark on one build, as `asv run` would have measured it, and its selected cases."""
+    samples = [trial.samples(side) if trial else [] for trial in grid]
+    values: list[float | None] = [statistics.median(x or [math.nan]) for x in samples]
+    messages = []
+    for index, trial in enumerate(grid):
+        if trial and trial.errors[side]:
+            values[index] = None
+            messages.append(f"For parameters: {', '.join(trial.subject.values)}")
+            messages.append(trial.errors[side])
     result = asv_compat.BenchmarkResult(
-        result=[None if x in errors else min(y, default=math.nan) for x, y in enumerate(samples)],
+        result=values,
         samples=[x or None for x in samples],
         number=[1 if x else None for x in samples],
-        errcode=int(bool(errors)),
-        stderr="\n".join(
-            f"For parameters: {', '.join(ours[x].point)}\n{y}" for x, y in errors.items()
-        ),
+        errcode=int(bool(messages)),
+        stderr="\n".join(messages),
         profile=None,
     )
-    return benchmark["name"], result, list(ours)
+    return result, [index for index, trial in enumerate(grid) if trial]

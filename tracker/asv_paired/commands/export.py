@@ -8,52 +8,70 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import git
-from ..cases import points_of
-from ..report.units import RATE_UNITS, rate
-from ..store.results import Store, kind_of, load
+from ..cases import cases_of, with_values
+from ..errors import UserError
+from ..project import Project
+from ..store.results import Result, Store, kind_of, load
 
 COLUMNS = ["commit", "date", "subject", "machine", "isa", "blas", "cores", "mode", "benchmark"]
 COLUMNS += ["version", "case", "outcome", "message", "value", "unit", "upper_quartile"]
 COLUMNS += ["throughput", "throughput_unit"]
+# These follow the axes, which readers may know by their places.
+LAST_COLUMNS = ["label", "environment"]
+CONDITIONS = {"isa": "BENCH_ISA", "blas": "BENCH_BLAS", "cores": "BENCH_THREADS"}
+# For a benchmark that the suite no longer has, by how its last name starts.
+UNITS = {"time": "seconds", "track_time": "seconds", "mem": "bytes", "peakmem": "bytes"}
 
 
-def table(store: Store) -> tuple[list[str], Iterator[dict[str, Any]]]:
+def table(project: Project, store: Store) -> tuple[list[str], Iterator[dict[str, Any]]]:
     """The columns, with one for each axis of any benchmark, and the rows."""
-    axes = dict.fromkeys(axis for x in store.benchmarks.values() for axis in x["param_names"])
-    return [*COLUMNS, *axes], _rows(store)
+    axes = (_column_of(axis) for x in store.benchmarks.values() for axis in x["param_names"])
+    return [*COLUMNS, *dict.fromkeys(axes), *LAST_COLUMNS], _rows(project, store)
 
 
-def _rows(store: Store) -> Iterator[dict[str, Any]]:
-    commits = git.all_commits()
+def _column_of(axis: str) -> str:
+    return f"param_{axis}" if axis in COLUMNS + LAST_COLUMNS else axis
+
+
+def _rows(project: Project, store: Store) -> Iterator[dict[str, Any]]:
+    commits = project.repo.all_commits()
+    cases = {(case.name, case.point): case for case in cases_of(store.benchmarks.values())}
+    throughputs = {x: project.settings.throughput(y) for x, y in store.benchmarks.items()}
     for result in store.results:
-        commit = commits.get(result.commit)
-        shared = {
-            "commit": result.commit,
-            **({"date": commit.date, "subject": commit.subject} if commit else {}),
-            "machine": result.machine["machine"],
-            **{x: result.conditions.get(f"BENCH_{x.upper()}") for x in ("isa", "blas", "mode")},
-            "cores": result.conditions.get("BENCH_THREADS"),
-        }
+        shared = _result_cells(result)
+        if commit := commits.get(result.commit):
+            shared |= {"date": commit.date, "subject": commit.subject}
         for name, row in result.rows.items():
             benchmark = store.benchmarks.get(name, {})
-            is_current = benchmark.get("version") == row.version
-            points = points_of(benchmark["params"]) if is_current else ()
-            works = dict(zip(points, benchmark.get("work", []), strict=False))
+            is_current = row.version in (benchmark.get("version"), None)
+            unit = benchmark.get("unit") or _usual_unit(name)
             for point, outcome, high in zip(row.points, row.outcomes, row.highs, strict=True):
-                cells = {"benchmark": name, "version": row.version, "case": ", ".join(point)}
-                cells["outcome"] = kind_of(outcome)
-                figures: dict[str, Any] = {}
+                case = cases.get((name, point))
+                cells: dict[str, Any] = {"benchmark": name, "version": row.version}
+                cells |= {"case": ", ".join(point), "outcome": kind_of(outcome)}
+                cells["label"] = case.label if case else with_values(name, point)
                 if isinstance(outcome, str):
-                    figures["message"] = outcome.partition(": ")[2]
+                    cells["message"] = outcome.partition(": ")[2]
                 elif outcome is not None:
-                    unit = "bytes" if ".peakmem_" in name else "seconds"
-                    figures = {"value": outcome, "unit": unit, "upper_quartile": high}
-                    if work := works.get(point):
-                        figures["throughput"] = rate(work, outcome)
-                        figures["throughput_unit"] = RATE_UNITS[work["unit"]]
-                names = benchmark["param_names"] if points and len(point) == len(points[0]) else ()
-                yield shared | cells | figures | dict(zip(names, point, strict=False))
+                    cells |= {"value": outcome, "unit": unit, "upper_quartile": high}
+                    if case and is_current and outcome and (throughput := throughputs[name]):
+                        cells["throughput"] = throughput.amounts[case.index] / outcome
+                        cells["throughput_unit"] = throughput.unit
+                names = benchmark["param_names"] if benchmark and is_current else ()
+                if len(names) == len(point):
+                    cells |= dict(zip(map(_column_of, names), point, strict=True))
+                yield shared | cells
+
+
+def _result_cells(result: Result) -> dict[str, Any]:
+    cells = {column: result.conditions.get(name) for column, name in CONDITIONS.items()}
+    cells |= {"commit": result.commit, "machine": result.machine["machine"]}
+    return cells | {"mode": result.mode, "environment": result.environment}
+
+
+def _usual_unit(name: str) -> str | None:
+    last = name.rpartition(".")[2].lower()
+    return next((unit for start, unit in UNITS.items() if last.startswith(start)), None)
 
 
 def as_text(cell: Any) -> Any:
@@ -61,20 +79,28 @@ def as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.report.export", description=__doc__)
-    parser.add_argument("file", type=Path, help="its name ends in .csv or .json")
-    parser.add_argument("--results", type=Path, default=Path(".asv/results"))
-    args = parser.parse_args()
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=_absolute, help="its name ends in .csv or .json")
+    parser.add_argument("--results", type=_absolute, help="results_dir by default")
+
+
+def _absolute(path: str) -> Path:
+    """--config changes the working directory."""
+    return Path(path).absolute()
+
+
+def run(project: Project, args: Any) -> None:
+    results = args.results or project.results
     if args.file.suffix not in (".csv", ".json"):
-        parser.error(f"the name {args.file} must end in .csv or .json")
-    if args.file.resolve().is_relative_to(args.results.resolve()):
-        parser.error(f"{args.file} lies among the stored results")
-    store = load(args.results)
-    print(*store.problems, sep="\n", end="\n" * bool(store.problems), file=sys.stderr)
+        raise UserError(f"The name {args.file} must end in .csv or .json.")
+    if args.file.resolve().is_relative_to(results.resolve()):
+        raise UserError(f"{args.file} lies among the stored results.")
+    store = load(results, project.settings.command("run"))
     if not store.results:
-        sys.exit(1)
-    columns, rows = table(store)
+        raise UserError("\n".join(store.problems))
+    for problem in store.problems:
+        print(problem, file=sys.stderr)
+    columns, rows = table(project, store)
     args.file.parent.mkdir(parents=True, exist_ok=True)
     with args.file.open("w", newline="", encoding="utf-8") as file:
         if args.file.suffix == ".json":
@@ -86,7 +112,3 @@ def main() -> None:
             writer.writeheader()
             writer.writerows({key: as_text(cell) for key, cell in row.items()} for row in rows)
     print(f"Wrote {args.file}")
-
-
-if __name__ == "__main__":
-    main()

@@ -4,15 +4,22 @@ import contextlib
 import math
 import re
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import asv_compat, git
-from ..asv_compat import UserError
-from ..measure.builds import BuildError, Builds, open_builds, resolve
-from ..measure.comparison import Comparison, Rules
-from ..stats.trials import trials_of
-from ..stats.verdicts import FASTER, SLOWER, Estimate
+from .. import asv_compat
+from ..cases import Case
+from ..errors import BuildError, UserError
+from ..git import Repository
+from ..measure.build_pair import BuildPair
+from ..measure.comparison import Rules, compare
+from ..measure.suite import Suite
+from ..project import Project
+from ..selection import select_to_run
+from ..stats.verdicts import FASTER, SLOWER
+from ..store.results import PAIRED
+from .options import warn_of_idle_options
+from .testbed import open_testbed
 
 # Smaller changes are not worth a search.
 FACTOR = 1.03
@@ -20,14 +27,15 @@ ROUNDS, BUDGET_SECONDS = 8, 20
 
 
 class Search:
-    def __init__(self, builds: Builds, benchmarks: Any, invert: bool) -> None:
-        self._builds, self._benchmarks, self._sign = builds, benchmarks, -1 if invert else 1
+    def __init__(self, repo: Repository, suite: Suite, cases: Sequence[Case], invert: bool) -> None:
+        self._repo, self._suite, self._cases = repo, suite, cases
+        self._sign = -1 if invert else 1
 
-    def compare(self, base: str, head: str, budget: float = 0) -> Comparison:
-        folders = [self._builds.build(base), self._builds.build(head)]
-        comparison = Comparison(trials_of(self._benchmarks), Rules(FACTOR, budget, ROUNDS))
-        comparison.run(lambda: self._builds.coordinator(folders), lambda message: None)
-        return comparison
+    def compare(self, base: str, head: str, budget: float = 0) -> BuildPair:
+        builds = [self._suite.build(base), self._suite.build(head)]
+        pair = BuildPair(self._suite, builds, self._cases)
+        compare(pair, Rules(FACTOR, budget, ROUNDS))
+        return pair
 
     def change(self, base: str, head: str) -> float | None:
         """The mean over the cases, in the direction that is sought. None if no case ran on both."""
@@ -54,45 +62,51 @@ class Search:
                 commits = commits[: middle + 1] if first > second else commits[middle:]
         return commits[0], commits[1]
 
-    def trace(self, commits: list[str]) -> tuple[str, str, Estimate | None]:
-        """The commit with the greatest change, the one before it, and the change if confirmed."""
+    def trace(self, commits: list[str]) -> tuple[str, str, Any]:
+        """The commit with the greatest change, the one before it, and the trial or group that
+        confirms it, if any does."""
         base, head = self.narrow(commits)
         last = self.compare(base, head, BUDGET_SECONDS)
         judged: list[Any] = [*last.trials, *last.groups]
         verdict, greatest = (SLOWER, max) if self._sign > 0 else (FASTER, min)
-        found = greatest((x.estimate for x in judged if x.verdict == verdict), default=None)
-        if found and len(merged := _chain(f"{head}^..{head}^2")) > 1:
+        changed = (x for x in judged if x.verdict == verdict)
+        found = greatest(changed, key=lambda x: x.estimate, default=None)
+        if found and len(merged := _chain(self._repo, f"{head}^..{head}^2")) > 1:
             with contextlib.suppress(BuildError):
                 if (inner := self.trace(merged))[2]:
                     return inner
         return base, head, found
 
 
-def _chain(*revisions: str) -> list[str]:
-    """A range leaves its start out, yet its first commit may be the one."""
-    commits = git.git("rev-list", "--first-parent", "--reverse", *revisions, "--").split()
-    return [*filter(None, [git.commit_of(f"{commit}^") for commit in commits[:1]]), *commits]
+def _chain(repo: Repository, *revisions: str) -> list[str]:
+    """Oldest first. A range leaves its start out, yet its first commit may be the one."""
+    commits = repo.first_parents(*revisions)[::-1]
+    return [*filter(None, [repo.commit_of(f"{commit}^") for commit in commits[:1]]), *commits]
 
 
-def find(stock: Callable[..., Any], conf: Any, args: Any) -> int:
+def find(project: Project, args: Any, stock: Callable[..., Any]) -> int:
+    project.asv_repo.pull()
     ends = re.fullmatch(r"(\S*[^.\s])\.\.([^.\s]\S*)", args.range)
-    commits = _chain(*(["..".join(map(resolve, ends.groups()))] if ends else args.range.split()))
-    if len(commits) < 2:
+    revisions = ["..".join(map(project.resolve, ends.groups()))] if ends else args.range.split()
+    if len(commits := _chain(project.repo, *revisions)) < 2:
         raise UserError(f"{args.range} has no commit with a parent.")
-    with open_builds(conf, args) as builds:
+    warn_of_idle_options("find", {"show_stderr": "`asv continuous` shows a benchmark's output"})
+    with open_testbed(project, args, PAIRED) as testbed, testbed.open_suite() as suite:
         try:
-            benchmarks = builds.discover([args.bench], [builds.build(commits[-1])])
-            if not benchmarks:
+            cases = select_to_run(suite.cases(suite.build(commits[-1])), [args.bench])
+            if not cases:
                 raise UserError(f"No case matches {args.bench}.")
-            base, head, found = Search(builds, benchmarks, args.invert).trace(commits)
+            base, head, found = Search(project.repo, suite, cases, args.invert).trace(commits)
         except BuildError as error:
             raise UserError(f"An end of the range did not build:\n{error}") from None
-    noun = "improvement" if args.invert else "regression"
-    title = git.git("log", "-1", "--format=%h %s", "--abbrev=8", head)
+    noun, title = "improvement" if args.invert else "regression", project.repo.title(head)
     if not found:
         asv_compat.warn(f"No {noun} is confirmed. The search ended at {title}")
         return 1
-    ratio, low, high = found
     asv_compat.info(f"Greatest {noun} found: {title}")
-    asv_compat.info(f"It takes {ratio:.2f} ({low:.2f} to {high:.2f}) times as long as {base[:8]}")
+    if getattr(found, "has_ratio", True):
+        ratio = "{:.2f} ({:.2f} to {:.2f})".format(*found.estimate)
+        asv_compat.info(f"It measures {ratio} times as much as {base[:8]}")
+    else:
+        asv_compat.info("It measures {2:g}, and {0} {1:g}".format(base[:8], *found.values))
     return 0

@@ -1,38 +1,68 @@
 """Profiles one case on two builds with py-spy, native frames included, and prints both."""
 
 import argparse
-import json
 import re
 import shutil
-import subprocess
 import sys
 import sysconfig
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-
-from benchmarks import plugin
+from typing import Any
 
 from .. import asv_compat
-from ..asv_compat import UserError
+from ..cases import Case, is_timeraw
+from ..errors import UserError
 from ..folders import REPORTS
-from ..measure import guard, repeat
-from ..measure.builds import BuildError, Builds, open_builds, resolve
+from ..measure import tasks
+from ..measure.processes import RemoteError
+from ..measure.suite import Suite
+from ..project import Project
 from ..report.run_table import align
 from ..report.units import format_time
-from ..stats.trials import Trial, trials_of
+from ..selection import select_to_run
+from ..store.results import PAIRED
+from .options import add_testbed_arguments
+from .testbed import open_testbed
 
 ROWS = 15
+SECONDS = 4
 
 
-def own_shares(stacks: str) -> Counter[str]:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("commits", nargs=2, help="before and after; WORKTREE is the working tree")
+    parser.add_argument("filter", help="as asv's --bench, for one case")
+    add_testbed_arguments(parser)
+
+
+def run(project: Project, args: Any) -> None:
+    commits = list(map(project.resolve, args.commits))
+    files = [REPORTS.absolute() / f"profile-{side}.txt" for side in ("before", "after")]
+    with open_testbed(project, args, PAIRED) as testbed, testbed.open_suite() as suite:
+        case = _one_case(select_to_run(suite.cases(suite.build(commits[1])), [args.filter]))
+        times = [_record(suite, case, *x) for x in zip(commits, files, strict=True)]
+    rename = project.settings.frame_name
+    before, after = (own_shares(file.read_text("utf-8", "replace"), rename) for file in files)
+    rows = [["own time in", *map(project.spell, args.commits)]]
+    rows.append(["the whole call", *map(format_time, times)])
+    for name, _ in (before | after).most_common(ROWS):
+        rows.append([name[:90], *(f"{x[name]:.0%}" if x[name] else "-" for x in (before, after))])
+    asv_compat.flush()
+    print(f"\n{case.label}\n\n{align(rows, left=1)}\n\nCollapsed stacks, for a flame graph:")
+    print(*files, sep="\n")
+
+
+def own_shares(stacks: str, rename: Callable[[str], str]) -> Counter[str]:
     """Each innermost function's share of the timed calls, from py-spy's collapsed stacks."""
     samples: Counter[str] = Counter()
     for line in stacks.splitlines():
         stack, _, count = line.rpartition(" ")
-        # The runtime's cases do their work on threads of their own.
-        counts = f";{repeat.profiled_calls.__name__} " in stack or "_bootstrap (threading" in stack
-        if counts and ";PyThread_acquire_lock_timed " not in stack:  # and not one that waits
-            samples[_short_name(stack.rpartition(";")[2])] += int(count)
+        # A benchmark may do its work on threads of its own.
+        is_timed = f";{tasks.profiled_calls.__name__} " in stack or "_bootstrap (threading" in stack
+        is_waiting = ";PyThread_acquire_lock_timed " in stack
+        if is_timed and not is_waiting and ";redo_setup " not in stack:
+            samples[rename(_short_name(stack.rpartition(";")[2]))] += int(count)
     return Counter({name: count / samples.total() for name, count in samples.items()})
 
 
@@ -41,72 +71,37 @@ def _short_name(frame: str) -> str:
     frame = re.sub(r":\d+\)$", ")", re.sub(r"0x[0-9a-f]+", "?", frame))
     while (shorter := re.sub(r"(?<=\w)<[^<>]*>", "", frame)) != frame:
         frame = shorter
-    frame = re.sub(r"kernelops::|\(anonymous namespace\)::|\.cpython-[\w-]+", "", frame)
-    # A task is inlined into the pool's callback, whose name holds that of the kernel.
-    kernel = re.match(r"parallel_for.*?(\w+::\w+)", frame)
-    return f"{kernel[1]}, in its tasks" if kernel else frame
+    return re.sub(r"\(anonymous namespace\)::|\.cpython-[\w-]+", "", frame)
 
 
-def record(builds: Builds, trial: Trial, commit: str, stacks: Path) -> tuple[float, Counter[str]]:
+def _one_case(cases: list[Case]) -> Case:
+    if len(cases) != 1:
+        examples = "".join(f"\n  {case.label}" for case in cases[:10])
+        raise UserError(f"The filter must match one case, not {len(cases)}.{examples}")
+    (case,) = cases
+    if case.unit != "seconds":
+        raise UserError(f"{case.label} measures {case.unit}, and a profile shows time.")
+    if is_timeraw(case.name):
+        raise UserError(f"{case.label} runs in a process of its own, which a profile cannot see.")
+    return case
+
+
+def _record(suite: Suite, case: Case, commit: str, stacks: Path) -> float:
+    """Write the stacks, and return the mean time of a call."""
     spy = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
     if not spy:
         raise UserError("Profiling needs py-spy: pip install py-spy")
-    build = builds.build(commit)
-    result, native = build / "seconds.json", ["--native"] * (sys.platform == "linux")
-    result.unlink(missing_ok=True)
+    build, native = suite.build(commit), ["--native"] if sys.platform == "linux" else []
     command = [spy, "record", *native, "--format", "raw", "--output", str(stacks), "--"]
-    command += [builds.python, "-m", repeat.__name__, builds.suite, trial.benchmark["name"]]
-    command += [str(trial.index), str(build), str(result)]
-    with subprocess.Popen(
-        command,
-        env=builds.variables(),
-        cwd=build,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        process_group=0,
-    ) as process:
-        guard.watch(process.pid)
-        output = process.communicate()[0]
-    if not (result.exists() and stacks.exists()):
-        raise UserError(f"{trial.label} could not be profiled on {commit[:8]}:\n{output}")
-    return json.loads(result.read_text()), own_shares(stacks.read_text())
-
-
-def profile(names: list[str], pattern: str) -> None:
-    plugin.setup()
-    conf, args = asv_compat.parse("continuous", *names)
-    commits, folder = list(map(resolve, names)), REPORTS.absolute()
-    with open_builds(conf, args) as builds:
-        trials = trials_of(builds.discover([pattern], [builds.build(commits[1])]))
-        if len(trials) != 1:
-            examples = "".join(f"\n  {trial.pattern}" for trial in trials[:10])
-            raise UserError(f"The filter must match one case, not {len(trials)}.{examples}")
-        if (unit := trials[0].benchmark["unit"]) != "seconds":
-            raise UserError(f"{trials[0].label} measures {unit}, and a profile shows time.")
-        files = [folder / f"profile-{side}.txt" for side in ("before", "after")]
-        found = [record(builds, trials[0], *x) for x in zip(commits, files, strict=True)]
-    (_, before), (_, after) = found
-    rows = [["own time in", *names], ["the whole call"]]
-    rows[1] += [format_time(seconds) for seconds, _ in found]
-    for name, _ in (before | after).most_common(ROWS):
-        rows.append([name[:90], *(f"{x[name]:.0%}" if x[name] else "-" for x in (before, after))])
-    asv_compat.flush()
-    print(f"\n{trials[0].label}\n\n{align(rows, left=1)}\n\nCollapsed stacks, for a flame graph:")
-    print(*files, sep="\n")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.profiling", description=__doc__)
-    parser.add_argument("commits", nargs=2, help="before and after; WORKTREE is the working tree")
-    parser.add_argument("filter", help="as asv's --bench, for one case")
-    args = parser.parse_args()
+    stacks.unlink(missing_ok=True)
     try:
-        profile(args.commits, args.filter)
-    except (UserError, BuildError) as error:
-        asv_compat.flush()
-        sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    main()
+        with suite.working_folders(case, [build]) as (folder,), suite.server(*command) as server:
+            if isinstance(folder, RemoteError):
+                raise folder
+            task = partial(tasks.repeat, build, suite.request(case), str(folder), SECONDS)
+            seconds = server.call(task, SECONDS + suite.timeout(case))
+        if not stacks.exists():
+            raise RemoteError(server.process.printed)
+    except RemoteError as error:
+        raise UserError(f"{case.label} could not be profiled on {commit[:8]}:\n{error}") from None
+    return seconds

@@ -1,48 +1,95 @@
-"""`asv publish`: asv's pages from the sound results, and ours around them."""
+"""`asv publish` and `asv gh-pages`: asv's pages from the sound results, and ours around them."""
 
 import gc
 import importlib.util
-import shutil
+import shlex
+import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import asv_compat, git
+from .. import asv_compat
+from ..errors import UserError
 from ..folders import own_folder
-from ..site import stock
-from ..site.series import arrange
-from ..store.results import load
+from ..project import Project
+from ..site import output, stock_pages
+from ..site.series import Series, arrange
+from ..site.throughput import add_throughput_graphs
+from ..store.results import Store, load
 
 
-def publish(run: Callable[..., Any], conf: Any, args: Any) -> None:
-    results, html = Path(conf.results_dir), Path(args.html_dir or conf.html_dir)
-    if results.resolve().is_relative_to(html.resolve()):
-        raise asv_compat.UserError(f"Publishing empties {html}, which holds the results.")
+def publish(project: Project, args: Any, stock: Callable[..., Any]) -> None:
+    html = Path(args.html_dir or project.conf.html_dir)
+    store, found = _arrange(project, html, args.range, pull=not args.no_pull)
+    args.html_dir = args.range = None
+    _write(project, html, store, found, stock)
+
+
+def gh_pages(project: Project, args: Any, stock: Callable[..., Any]) -> None:
+    html = Path(project.conf.html_dir)
+    store, found = _arrange(project, html, None, pull=True)
+    if not found:
+        raise UserError("\n".join([*store.problems, "The branch gh-pages stays as it is."]))
+    _write(project, html, store, found, stock)
+
+
+def _arrange(
+    project: Project, html: Path, revisions: str | None, pull: bool
+) -> tuple[Store, list[Series]]:
+    if project.results.resolve().is_relative_to(html.resolve()):
+        raise UserError(f"The site cannot go to {html}, which holds the results.")
     gc.disable()  # A long history is millions of lists, which it would search for cycles in vain.
-    conf.branches = git.existing_branches(conf.branches)
-    store, commits = load(results), git.all_commits(conf.branches)
-    if args.range:
-        wanted = set(git.git("rev-list", "--first-parent", *args.range.split()).split())
+    if pull:
+        project.asv_repo.pull()
+    project.use_existing_branches()
+    store = load(project.results, project.settings.command("run"))
+    if revisions:
+        try:
+            wanted = set(project.repo.first_parents(*shlex.split(revisions), check=True))
+        except (subprocess.CalledProcessError, ValueError):
+            raise UserError(f"{revisions!r} is no range of commits. The site stays.") from None
         store.results = [result for result in store.results if result.commit in wanted]
-    found = arrange(store, commits) if store.benchmarks else []
-    if found:
-        with tempfile.TemporaryDirectory(prefix="kernelops-results-") as staged:
-            stock.stage((x for series in found for x in series.results), results, Path(staged))
-            conf.results_dir = staged
-            run(conf, args)
-        if not stock.make_offline(html, own_folder() / "npm"):
-            asv_compat.info("npm could not fetch asv's scripts, so asv's pages need a network.")
-    else:
-        shutil.rmtree(html, ignore_errors=True)
-        html.mkdir(parents=True)
-    if all(map(importlib.util.find_spec, ("jinja2", "plotly"))):
-        from ..site import pages
+        if not store.results:
+            raise UserError(f"No commit of {revisions!r} has a result. The site stays.")
+    commits = project.repo.all_commits(project.conf.branches)
+    return store, arrange(store, commits) if store.benchmarks else []
+
+
+def _write(
+    project: Project, html: Path, store: Store, found: list[Series], stock: Callable[..., Any]
+) -> None:
+    """The site is made aside, since asv empties its folder first, and may then fail."""
+    with tempfile.TemporaryDirectory(dir=own_folder()) as scratch:
+        site, staged = Path(scratch, "html"), Path(scratch, "results")
+
+        def add_ours(benchmarks: Any, graphs: Any) -> None:
+            add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
+            if not stock_pages.make_offline(site, own_folder() / "npm"):
+                asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
+            _add_pages(project, site, store, found)
 
         if found:
-            stock.move_aside(html)
-        pages.write(html, store, found, conf.show_commit_url.strip("#"))
-    else:
-        asv_compat.warn("For the overview and its other pages, run: pip install jinja2 plotly")
+            stock_pages.stage((x for y in found for x in y.results), project.results, staged)
+            project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
+            with asv_compat.after_stock_pages(add_ours):
+                stock()
+        else:
+            site.mkdir()
+            _add_pages(project, site, store, found)
+        output.replace(html, site)
     for problem in dict.fromkeys(store.problems):
         asv_compat.warn(problem)
+    asv_compat.info(f"The site is in {html}")
+
+
+def _add_pages(project: Project, site: Path, store: Store, found: list[Series]) -> None:
+    if not all(map(importlib.util.find_spec, ("jinja2", "plotly"))):
+        asv_compat.warn("For the overview and its other pages, run: pip install jinja2 plotly")
+        return
+    from ..site import pages
+
+    if found:
+        stock_pages.move_aside(site)
+    commit_url = project.conf.show_commit_url.strip("#") or project.repo.web_address()
+    pages.write(site, store, found, project.settings, project.conf.project, commit_url)

@@ -1,56 +1,142 @@
-"""`asv run`: it measures the checked-out commit, resumes, and probes the machine's limits."""
+"""`asv run` and `asv profile`: asv's own, on the checked-out commit, and able to resume."""
 
-import json
-from collections.abc import Callable
+import contextlib
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import asv_compat, git
-from ..machine import usable_cores
-from ..store import records
+from .. import asv_compat
+from ..cases import Case, cases_of
+from ..folders import own_folder
+from ..project import Project
+from ..report.run_table import timing_table
+from ..selection import select_to_run
+from ..store import coverage
 from ..store.progress import Progress
-from .measuring import measuring, warn_of_uncommitted_changes
+from ..store.results import AFFINITY, FULL, QUICK, load
+from ..store.writing import results_class
+from .options import warn_of_idle_attributes
+from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed
 
-# A probe is noisy, so the best of a few runs counts.
-PROBED_RUNS = 3
 
-
-def run(stock: Callable[..., Any], conf: Any, args: Any) -> Any:
-    is_built = not asv_compat.uses_existing_environment(args.env_spec)
-    if is_built:
-        args.range = args.range or "HEAD"
-        warn_of_uncommitted_changes()
-    else:
-        conf.branches = []  # asv would measure what is installed once for each branch.
-    # Replayed samples would be appended twice, and have no profile. They need a commit, too.
-    is_resumable = (is_built or args.set_commit_hash) and not (args.append_samples or args.profile)
-    with measuring(conf, args, "quick" if args.quick else "full"):
-        status = _resume(stock, conf, args) if is_resumable else stock(conf, args)
-        if is_built:
-            _probe_limits(conf, args)
+def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
+    settings = project.settings
+    if settings.record_samples:
+        args.record_samples |= not asv_compat.given_options("record_samples")
+        args.show_stderr = True
+    with open_testbed(project, args, QUICK if args.quick else FULL) as testbed:
+        _choose_commits(testbed)
+        if affinity := affinity_of(project, args):
+            asv_compat.info(f"On these cores the results are a series of their own: {affinity}")
+        results = results_class(settings.estimator, testbed.tools, bool(args.bench))
+        with (
+            _running(testbed),
+            _resuming(testbed),
+            _existing_results(testbed),
+            asv_compat.results_of_runs(results),
+        ):
+            status = stock(_machine_file=str(machine_file()))
+        settings.after_run(testbed)
     return status
 
 
-def _resume(stock: Callable[..., Any], conf: Any, args: Any) -> Any:
-    commits = [args.range, git.commit_of(args.set_commit_hash) if args.set_commit_hash else ""]
-    progress = Progress(conf, [commits, args.bench, args.attribute, args.machine])
+def profile(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
+    with (
+        open_testbed(project, args, FULL) as testbed,
+        tempfile.TemporaryDirectory(dir=own_folder()) as view,
+    ):
+        if _is_built(testbed):
+            project.use_existing_branches()
+            args.revision = args.revision or "HEAD"  # asv would take the first branch.
+        else:
+            project.conf.branches = ["HEAD"]
+        # asv looks for a stored profile under the host's name, whatever the machine is called.
+        Path(view, asv_compat.host_name()).symlink_to(project.results / args.machine)
+        project.conf.results_dir = view
+        with _running(testbed), asv_compat.around_each_process(lambda key, measure: measure()):
+            return stock()
+
+
+def locked(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
+    """For the commands that change an environment or a result, which a run may be using."""
+    with exclusive():
+        return stock()
+
+
+def _is_built(testbed: Testbed) -> bool:
+    return all(env.is_managed for env in testbed.environments)
+
+
+def _choose_commits(testbed: Testbed) -> None:
+    project, args = testbed.project, testbed.args
+    if not _is_built(testbed):
+        if args.set_commit_hash:
+            args.set_commit_hash = project.resolve(args.set_commit_hash)
+        project.conf.branches = ["HEAD"]  # asv would measure what is installed once for each.
+        return
+    project.use_existing_branches()
+    # With several branches, a bare run is asv's way to measure the tip of each.
+    if not args.range and len(project.branches) == 1:
+        args.range = "HEAD"
+    project.warn_of_uncommitted_changes()
+
+
+@contextlib.contextmanager
+def _running(testbed: Testbed) -> Iterator[None]:
+    """Select the cases, and print a table with throughput for those that have one."""
+    settings, args = testbed.project.settings, testbed.args
+    args.launch_method = (
+        args.launch_method or testbed.project.conf.launch_method or settings.launch_method
+    )
+    selected: dict[str, list[Case]] = defaultdict(list)
+
+    def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
+        cases = select_to_run(cases_of(benchmarks), patterns)
+        warn_of_idle_attributes(testbed.attributes, cases, is_paired=False)
+        for case in cases:
+            selected[case.name].append(case)
+        return [(case.name, case.index) for case in cases]
+
+    def table(benchmark: Any, values: Any, samples: Any) -> tuple[str, str] | None:
+        throughput = settings.throughput(benchmark)
+        return throughput and timing_table(selected[benchmark["name"]], throughput, values, samples)
+
+    with asv_compat.selecting(choose), asv_compat.tables(table):
+        yield
+
+
+@contextlib.contextmanager
+def _resuming(testbed: Testbed) -> Iterator[None]:
+    args = testbed.args
+    has_commit = _is_built(testbed) or args.set_commit_hash
+    # Replayed samples would be appended twice, and have no profile.
+    if args.append_samples or args.profile or not has_commit:
+        with asv_compat.around_each_process(lambda key, measure: measure()):
+            yield
+        return
+    identity = [args.range, args.set_commit_hash, args.bench, args.attribute, args.machine]
+    progress = Progress(testbed.project.conf, [identity, testbed.mode, testbed.toolchain])
     if progress.resumed:
         asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} samples")
-    asv_compat.around_each_process(
+    with asv_compat.around_each_process(
         lambda key, measure: progress.recall(key, measure, lambda result: not result.errcode)
-    )
-    status = stock(conf, args)
+    ):
+        yield
     progress.finish()
-    return status
 
 
-def _probe_limits(conf: Any, args: Any) -> None:
-    folder, threads = Path(conf.results_dir, args.machine), usable_cores()
-    earlier = sum(x[0]["threads"] == threads for x in records.read_all(folder, "limits", []))
-    if folder.exists() and earlier < (1 if args.quick else PROBED_RUNS) and not args.dry_run:
-        asv_compat.info("Probing the machine's limits")
-        script = Path(__file__).parents[3] / "benchmarks" / "probes" / "measure.py"
-        env = asv_compat.environments(conf, args.env_spec)[0]
-        probes = json.loads(asv_compat.run_script(env, script, str(threads)))
-        lines = [records.header(threads=threads), *probes]
-        records.append(records.new_path(folder, "limits"), lines)
+def _existing_results(testbed: Testbed) -> contextlib.AbstractContextManager[None]:
+    """To asv, any file makes a commit measured: that of a comparison, or of one benchmark."""
+    args = testbed.args
+    skips_commits = args.range == "NEW" or args.skip_existing_commits
+    skips_cases = args.skip_existing or args.skip_existing_successful or args.skip_existing_failed
+    if not (skips_commits or skips_cases or args.range == "EXISTING"):
+        return contextlib.nullcontext()
+    store, affinity = load(testbed.project.results), affinity_of(testbed.project, args)
+    alike = [x for x in store.results if coverage.is_alike(x, testbed.mode, affinity.get(AFFINITY))]
+    if skips_commits:
+        wanted = coverage.wanted_cases(store, args.bench or [])
+        alike = [x for x in alike if not x.is_filtered or coverage.covers(x, wanted)]
+    return asv_compat.only_results(result.path for result in alike)

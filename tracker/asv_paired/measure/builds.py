@@ -1,160 +1,140 @@
-"""One asv environment, with any number of builds side by side. None of them is installed in it."""
+"""Any number of builds of one asv environment, side by side.
 
-import contextlib
-import json
+asv checks out, builds and installs each commit in its own way. What that installed is copied to a
+folder, and uninstalled again, so that no build can stand in for another.
+"""
+
 import os
 import re
 import shutil
-import signal
 import subprocess
-import time
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from .. import asv_compat, git, selection
-from ..asv_compat import UserError
-from ..cases import Point
-from ..commands.measuring import measuring
-from ..folders import own_folder
-from ..stats.trials import Trial, trials_of
-from ..stats.verdicts import MIN_TO_CLEAR
-from . import guard
-from .comparison import Coordinator
+from .. import asv_compat
+from ..asv_compat import Environment
+from ..errors import BuildError
+from .imports import Build
 
-WORKING_TREE = "WORKTREE"
 ERROR_LINES = 20
-# For the slices of a paired run. A case that is still in doubt gets more of them.
-FIRST_SECONDS, LATER_SECONDS = 0.07, 0.2
-
-
-class BuildError(Exception):
-    pass
-
-
-def resolve(name: str) -> str:
-    try:
-        if commit := git.snapshot() if name == WORKING_TREE else git.find_commit(name):
-            return commit
-    except subprocess.CalledProcessError as error:
-        raise UserError(f"git cannot record the working tree:\n{error.stderr.strip()}") from None
-    hint = " This clone is shallow: `git fetch --unshallow` gets the rest." * git.is_shallow()
-    raise UserError(f"There is no commit {name!r}.{hint}")
 
 
 class Builds:
-    def __init__(self, conf: Any, args: Any, folder: Path) -> None:
-        self.conf, self._folder = conf, folder
-        self._attributes = getattr(args, "attribute", None) or {}
-        self.env, *others = asv_compat.environments(conf, args.env_spec)
-        if others:
-            raise UserError("A comparison runs in one environment. Choose it with --environment.")
-        self.python = asv_compat.python_of(self.env)
-        self.suite = os.path.abspath(conf.benchmark_dir)
+    def __init__(self, env: Environment, project_name: str, folder: Path) -> None:
+        self._env, self._folder = env, folder
+        self._name = re.sub(r"[-.]", "_", project_name).lower()
+        self._built: dict[tuple[str, int], Build] = {}
 
-    def variables(self, *import_paths: Path) -> dict[str, str]:
-        paths = os.pathsep.join([*map(str, import_paths), str(Path(__file__).parents[2])])
-        return {**os.environ, **self.env.env_vars, "PYTHONPATH": paths, "ASV_PYTHONPATH": paths}
-
-    def build(self, commit: str) -> Path:
-        """Return the folder from which that commit's package can be imported."""
-        if (folder := self._folder / commit).exists():
-            return folder
-        asv_compat.info(f"Building {commit[:8]}")
-        try:
-            cache = asv_compat.cached_build(self.conf, self.env, commit, self._folder / "sources")
-        except asv_compat.ProcessError as error:
-            raise BuildError(_cause(error.stdout)) from None
-        if not (wheel := next(cache.glob("*.whl"), None)):
-            raise BuildError("the build made no wheel")
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(folder)
-        if not (folder / "kernelops").is_dir():  # Or another copy would be measured in its place.
-            shutil.rmtree(folder)
-            raise BuildError("the wheel has no package kernelops")
-        subprocess.run([self.python, "-m", "compileall", "-qq", folder])
-        return folder
-
-    def discover(self, patterns: Sequence[str], builds: Sequence[Path]) -> Any:
-        for pattern in patterns:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise UserError(f"{pattern!r} is no regular expression: {error}") from None
-        try:
-            found = self._discover(self.suite, builds, patterns)
-        except asv_compat.ProcessError as error:
-            raise UserError(f"The suite cannot be imported:\n{error.stderr}") from None
-        selection.narrow(found, patterns)
-        return found
-
-    def own_cases(self, commit: str) -> set[tuple[str, str, Point]] | None:
-        """The identities of the cases in that commit's own suite; None if it cannot be imported."""
-        sources = self._folder / "sources"
-        git.export(".", commit, sources)
-        if not (suite := sources / os.path.relpath(self.suite)).is_dir():
-            return set()
-        try:
-            found = self._discover(str(suite), [self.build(commit)], [])
-        except asv_compat.ProcessError:
-            return None
-        return {trial.identity for trial in trials_of(found)}
-
-    def _discover(self, suite: str, builds: Sequence[Path], patterns: Sequence[str]) -> Any:
-        return asv_compat.discover(self.conf, self.env, suite, self.variables(*builds), patterns)
-
-    def request(self, trial: Trial) -> dict[str, Any]:
-        timeout = self._attributes.get("timeout") or trial.benchmark.get("timeout")
-        is_time = trial.benchmark["unit"] == "seconds"
-        return {
-            "name": trial.benchmark["name"],
-            "index": trial.index,
-            "attributes": self._attributes,
-            "timeout": timeout or self.conf.default_benchmark_timeout,
-            "seconds": FIRST_SECONDS if len(trial.runs) < MIN_TO_CLEAR else LATER_SECONDS,
-            "check": not (trial.samples(0) or trial.samples(1)),
-            "known": min(trial.samples(0) + trial.samples(1), default=0) * is_time,
-        }
-
-    @contextlib.contextmanager
-    def coordinator(self, builds: Sequence[Path]) -> Iterator[Coordinator]:
-        with subprocess.Popen(
-            [self.python, "-m", f"{__package__}.coordinator", self.suite],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=self.variables(),
-            cwd=self._folder,
-            process_group=0,
-        ) as process:
-            guard.watch(process.pid)
-
-            def run_pair(trial: Trial) -> dict[str, Any]:
-                assert process.stdout
-                start = time.monotonic()
-                request = self.request(trial) | {"builds": list(map(str, builds))}
-                print(json.dumps(request), file=process.stdin, flush=True)
-                if not (answer := process.stdout.readline()):
-                    raise UserError(f"The process that prepares {trial.label} has died.")
-                return {"sides": json.loads(answer), "seconds": time.monotonic() - start}
-
-            try:
-                yield run_pair
-            finally:
-                guard.signal_group(process.pid, signal.SIGKILL)
-
-
-@contextlib.contextmanager
-def open_builds(conf: Any, args: Any) -> Iterator[Builds]:
-    with measuring(conf, args, "paired"):
-        folder = own_folder() / "builds"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        try:
-            yield Builds(conf, args, folder)
-        finally:
+    def get(self, commit: str, copy: int = 0) -> Build:
+        """Each `copy` of a commit is installed apart. Raises BuildError."""
+        if (commit, copy) not in self._built:
+            asv_compat.info(f"Building {commit[:8]}")
+            folder = self._folder / f"{commit}-{copy}"
             shutil.rmtree(folder, ignore_errors=True)
+            (folder / "packages").mkdir(parents=True)
+            try:
+                make = self._install if self._env.is_managed else self._unpack
+                modules = {self._name, *_modules_in(make(commit, folder))}
+            except asv_compat.ProcessError as error:
+                raise BuildError(_cause(f"{error.stdout}\n{error.stderr}")) from None
+            subprocess.run([self._env.python, "-m", "compileall", "-qq", folder / "packages"])
+            self._built[commit, copy] = Build(commit, str(folder), tuple(sorted(modules)))
+        return self._built[commit, copy]
+
+    def _install(self, commit: str, folder: Path) -> list[Path]:
+        """Return the project's own entries of site-packages. Its dependencies are copied too."""
+        env = self._env
+        if not self._built:
+            env.uninstall()
+        before = _stamps(env)
+        env.install(commit)
+        changed = [file for file, stamp in _stamps(env).items() if before.get(file) != stamp]
+        packages = _entries(changed, env.site_packages)
+        scripts = _entries(changed, [env.folder / "bin"])
+        for entries, target in ((packages, "packages"), (scripts, "bin")):
+            for entry in entries:
+                _copy(entry, folder / target / entry.name)
+        env.uninstall()
+        if not (packages or scripts):
+            raise BuildError(
+                "install_command put nothing into the environment, so builds cannot be told apart"
+            )
+        checkout = f"{env.folder.name}/project".encode()
+        for link in (folder / "packages").glob("*"):
+            is_link = link.suffix in (".pth", ".egg-link") or link.name.startswith("__editable__")
+            if is_link and link.is_file() and checkout in link.read_bytes():
+                raise BuildError("the install is editable, so all commits would share one checkout")
+        self._warn_of_shared_files(commit, changed, packages + scripts, before)
+        return [entry for entry in packages if not entry.exists()] or packages
+
+    def _warn_of_shared_files(
+        self, commit: str, changed: list[Path], copied: list[Path], before: Iterable[Path]
+    ) -> None:
+        shared = [
+            file.name
+            for file in changed
+            if {".so", ".dylib"} & set(file.suffixes) and not set(file.parents) & set(copied)
+            if file not in copied
+        ]
+        replaced = set(_entries(before, self._env.site_packages)) & set(copied)
+        for build in self._built.values():
+            shared += [x.name for x in replaced if not Path(build.packages, x.name).exists()]
+        if shared:
+            asv_compat.warn(
+                f"Installing {commit[:8]} changed {', '.join(sorted(set(shared)))} for all builds. "
+                "A change in that is not measured."
+            )
+
+    def _unpack(self, commit: str, folder: Path) -> list[Path]:
+        """An existing environment is the user's, so nothing is installed in it."""
+        wheels = self._env.build_wheels(commit)
+        if len(wheels) > 1:
+            wheels = [x for x in wheels if x.name.lower().startswith(f"{self._name}-")]
+        if not wheels:
+            raise BuildError("the build made no wheel of the project")
+        packages = folder / "packages"
+        with zipfile.ZipFile(wheels[0]) as archive:
+            archive.extractall(packages)
+        for entry in list(packages.glob("*.data/p*lib/*")):
+            _copy(entry, packages / entry.name)
+        return list(packages.iterdir())
+
+
+def _stamps(env: Environment) -> dict[Path, tuple[int, int]]:
+    """Of the environment's files. Python writes bytecode whenever it likes, so that is left out."""
+    stamps = {}
+    for folder, subfolders, files in os.walk(env.folder):
+        left_out = ("__pycache__", *(env.OWN_FOLDERS if folder == str(env.folder) else ()))
+        subfolders[:] = [name for name in subfolders if name not in left_out]
+        for file in (Path(folder, name) for name in files):
+            status = file.lstat()
+            stamps[file] = status.st_ino, status.st_ctime_ns
+    return stamps
+
+
+def _entries(files: Iterable[Path], roots: list[Path]) -> list[Path]:
+    """The files and folders, directly in one of the roots, that hold those files."""
+    found = set()
+    for file in files:
+        for root in roots:
+            depth = len(root.parts)
+            if file.parts[:depth] == root.parts:
+                found.add(root / file.parts[depth])
+    return sorted(found)
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    else:
+        shutil.copy2(source, target)
+
+
+def _modules_in(entries: Iterable[Path]) -> list[str]:
+    names = (re.sub(r"(\.[\w-]+)?\.so$|\.py$", "", entry.name) for entry in entries)
+    return [name for name in names if name.isidentifier()]
 
 
 def _cause(output: str) -> str:

@@ -1,11 +1,12 @@
-"""Decides which paired runs to hold: a first pass over all cases, and then whatever is in doubt."""
+"""`compare`: a first pass of paired runs over all trials, and then more for those in doubt."""
 
+import abc
+import contextlib
 import math
 import statistics
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypedDict
 
 from ..stats import verdicts
 from ..stats.trials import (
@@ -16,46 +17,74 @@ from ..stats.trials import (
     SKIPPED,
     Group,
     PairedRun,
+    Subject,
     Trial,
     groups_of,
 )
 from ..stats.verdicts import FASTER, SLOWER, UNCHANGED, UNDECIDED
-
-# Holds a paired run. The answer has "seconds", and "sides": each build's kind, message and values.
-Coordinator: TypeAlias = Callable[[Trial], dict[str, Any]]
+from .paired_run import Side
 
 MAX_ROUNDS = 60
-# The shares of the budget that one case may use.
+# The shares of the budget that one trial may use.
 SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
+
+
+class Answer(TypedDict):
+    """One paired run of one trial: its two sides, and what it cost."""
+
+    sides: list[Side]
+    seconds: float
+
+
+class Contenders(abc.ABC, Generic[Subject]):
+    """What is compared. Its trials and groups hold all that is known, after an interrupt too."""
+
+    def __init__(self, trials: list[Trial[Subject]]) -> None:
+        self.trials, self.groups = trials, groups_of(trials)
+
+    @abc.abstractmethod
+    def run_round(self, due: Sequence[Trial[Subject]]) -> Generator[Answer, None, None]:
+        """One paired run for each of these, in order."""
+
+    def is_new(self, trial: Trial[Subject]) -> bool:
+        """Of a trial that fails on its first side alone: whether that side never had it."""
+        return False
 
 
 @dataclass
 class Rules:
-    factor: float
-    budget_seconds: float
+    factor: float = 1.1
+    budget_seconds: float = 0
     first_rounds: int = verdicts.MIN_TO_CLEAR
     use_statistics: bool = True
     # Many cases together show a smaller change than one does. None stands for `factor`.
     group_factor: float | None = None
+    # Judge the mean of all calls too, where the second side's typical call is no slower.
+    looks_for_stalls: bool = True
+
+    @classmethod
+    def fixed(cls, rounds: int) -> "Rules":
+        """For a ratio and its interval, with no verdict in view, and both sides treated alike."""
+        return cls(first_rounds=rounds, looks_for_stalls=False)
 
 
-class Comparison:
-    """`is_new` says of a case that fails on the base alone whether the base never had it."""
+def compare(
+    contenders: Contenders[Subject], rules: Rules, say: Callable[[str], None] = lambda _: None
+) -> list[Trial[Subject]]:
+    """Measure, and return the trials, each with its ratio, its interval and its verdict."""
+    _Schedule(contenders, rules).run(say)
+    return contenders.trials
 
-    def __init__(
-        self, trials: list[Trial], rules: Rules, is_new: Callable[[Trial], bool] = lambda _: False
-    ) -> None:
-        self.trials, self.rules, self.groups = trials, rules, groups_of(trials)
-        self.group_factor, self._is_new = rules.group_factor or rules.factor, is_new
-        self._strict = verdicts.strict_confidence(max(len(trials) + len(self.groups), 1))
-        self._suspects: set[Trial] = set()
 
-    def run(
-        self,
-        new_coordinator: Callable[[], AbstractContextManager[Coordinator]],
-        say: Callable[[str], None],
-    ) -> None:
-        """Each round has a new coordinator, and so a new layout of memory."""
+class _Schedule:
+    def __init__(self, contenders: Contenders[Any], rules: Rules) -> None:
+        self._contenders, self.rules = contenders, rules
+        self.trials, self.groups = contenders.trials, contenders.groups
+        self.group_factor = rules.group_factor or rules.factor
+        self._strict = verdicts.strict_confidence(max(len(self.trials) + len(self.groups), 1))
+        self._suspects: set[Trial[Any]] = set()
+
+    def run(self, say: Callable[[str], None]) -> None:
         spent = 0.0
         for number in range(1, max(MAX_ROUNDS, self.rules.first_rounds) + 1):
             is_first_pass = number <= self.rules.first_rounds
@@ -68,30 +97,34 @@ class Comparison:
             stage = "First pass" if is_first_pass else "Confirming"
             say(f"{stage}, round {number}: {len(due)} case{'s' * (len(due) != 1)}")
             try:
-                with new_coordinator() as coordinator:
-                    for trial in due:
-                        seconds = self._record(trial, coordinator(trial)) * (not is_first_pass)
-                        trial.seconds += seconds
-                        spent += seconds
+                with contextlib.closing(self._contenders.run_round(due)) as answers:
+                    for trial, answer in zip(due, answers, strict=True):
+                        self._record(trial, answer["sides"])
+                        if not is_first_pass:
+                            trial.seconds += answer["seconds"]
+                            spent += answer["seconds"]
+                measured = {trial for trial in due if trial.estimate and trial.has_ratio}
                 for group in groups:
-                    logs = [x.runs[-1].typical for x in group.members if x in due and x.estimate]
-                    group.logs += [statistics.median(logs)] if len(logs) >= MIN_GROUP else []
+                    logs = [x.runs[-1].typical for x in group.members if x in measured]
+                    if len(logs) >= MIN_GROUP:
+                        group.logs.append(statistics.median(logs))
             finally:
                 self._judge()
 
     def _wants_round(self, group: Group) -> bool:
-        return group.verdict == UNDECIDED and sum(map(self._can_go_on, group.members)) >= MIN_GROUP
+        able = sum(trial.has_ratio and self._can_go_on(trial) for trial in group.members)
+        return group.verdict == UNDECIDED and able >= MIN_GROUP
 
-    def _can_go_on(self, trial: Trial) -> bool:
+    def _can_go_on(self, trial: Trial[Any]) -> bool:
         share = SHARE_OF_SUSPECT if trial in self._suspects else SHARE_IN_DOUBT
         has_time = trial.seconds < share * self.rules.budget_seconds
         return bool(trial.estimate) and (has_time or self._is_alarming(trial))
 
-    def _is_alarming(self, suspect: Trial | Group) -> bool:
+    def _is_alarming(self, suspect: Trial[Any] | Group) -> bool:
         """Whether it is probably slower, and nothing of its kind is yet confirmed to be."""
         if not (self.rules.budget_seconds and suspect.verdict == UNDECIDED and suspect.estimate):
             return False
-        kin: Sequence[Trial | Group]
+        kin: Sequence[Trial[Any] | Group]
         if isinstance(suspect, Group):
             kin, factor, count = self.groups, self.group_factor, len(suspect.logs)
         else:
@@ -100,26 +133,26 @@ class Comparison:
         is_likely = (ratio if count < verdicts.MIN_TO_FLAG else low) > factor
         return is_likely and all(x.verdict != SLOWER for x in kin)
 
-    def _overtime(self) -> tuple[list[Group], list[Trial]]:
+    def _overtime(self) -> tuple[list[Group], list[Trial[Any]]]:
         """A slowdown, or a slow machine, spends the budget. Nothing must pass for that reason."""
         groups = list(filter(self._is_alarming, self.groups))
         members = {trial for group in groups for trial in group.members if trial.estimate}
         return groups, [x for x in self.trials if x in members or self._is_alarming(x)]
 
-    def _due(self, groups: Sequence[Group], is_first_pass: bool) -> list[Trial]:
+    def _due(self, groups: Sequence[Group], is_first_pass: bool) -> list[Trial[Any]]:
         if is_first_pass:
             return [x for x in self.trials if x.verdict not in (FAILED, SKIPPED, NEWLY_SKIPPED)]
         members = {trial for group in groups for trial in group.members}
         wanted = (x for x in self.trials if x.verdict == UNDECIDED or x in members)
         return [trial for trial in wanted if self._can_go_on(trial)]
 
-    def _record(self, trial: Trial, answer: dict[str, Any]) -> float:
-        before, after = sides = answer["sides"]
+    def _record(self, trial: Trial[Any], sides: list[Side]) -> None:
+        before, after = sides
         if before["kind"] == after["kind"] == "done":
             trial.runs.append(PairedRun.of(before["values"], after["values"]))
-            return float(answer["seconds"])
-        trial.errors = [side["message"] for side in sides]
-        if before["message"] and after["kind"] == "done" and self._is_new(trial):
+            return
+        trial.errors = [side["message"] if side["kind"] == "failed" else "" for side in sides]
+        if trial.errors[0] and after["kind"] == "done" and self._contenders.is_new(trial):
             trial.errors[0] = ""
         for side, values in zip(sides, trial.alone, strict=True):
             values += [statistics.fmean(side["values"])] if side["kind"] == "done" else []
@@ -129,7 +162,6 @@ class Comparison:
             trial.runs.clear()
             ran = (before["kind"] == "done", after["kind"] == "done")
             trial.verdict = NEWLY_SKIPPED if ran[0] else NEW if ran[1] else SKIPPED
-        return float(answer["seconds"])
 
     def _judge(self) -> None:
         for group in self.groups:
@@ -140,9 +172,9 @@ class Comparison:
             if trial.estimate:
                 self._judge_case(trial, changed)
 
-    def _judge_case(self, trial: Trial, changed: set[tuple[Trial, str]]) -> None:
+    def _judge_case(self, trial: Trial[Any], changed: set[tuple[Trial[Any], str]]) -> None:
         factor, limit = self.rules.factor, math.log(self.rules.factor)
-        typical, overall = [x.typical for x in trial.runs], [x.overall for x in trial.runs]
+        typical, overall = trial.observations(overall=False), trial.observations(overall=True)
         change = math.log(verdicts.estimate(typical).ratio)
         # In a group that is known to have changed this way, the case is not one chance in many.
         is_expected = (trial, SLOWER if change > 0 else FASTER) in changed
@@ -152,14 +184,15 @@ class Comparison:
         if verdict == UNCHANGED and is_expected and len(typical) < verdicts.MIN_TO_FLAG:
             verdict = UNDECIDED
         # The middle slices do not show a stall in one call of many. The mean is too noisy to lead.
-        trial.in_some_calls = (
-            verdict in (UNCHANGED, FASTER) and sorted(overall)[len(overall) // 4] > limit
-        )
+        may_stall = self.rules.looks_for_stalls and verdict in (UNCHANGED, FASTER)
+        trial.in_some_calls = may_stall and sorted(overall)[len(overall) // 4] > limit
         if trial.in_some_calls:
             verdict = self._verdict(overall, factor, self._strict)
         trial.verdict = verdict
-        self._suspects -= {trial}
-        self._suspects |= {trial} if abs(change) > limit or trial.in_some_calls else set()
+        if abs(change) > limit or trial.in_some_calls:
+            self._suspects.add(trial)
+        else:
+            self._suspects.discard(trial)
 
     def _verdict(self, logs: Sequence[float], factor: float, strict: float) -> str:
         if self.rules.use_statistics or not logs:

@@ -1,18 +1,112 @@
-"""Finds a benchmark as asv_runner does. tests/gate guards this use of its private API."""
+"""Every use of asv_runner's private API. It runs in the benchmark environment.
 
-from collections.abc import Mapping
+Import it only once a build is chosen: asv_runner imports NumPy, which may be the project.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import itertools
+import json
+import math
+import numbers
+import pickle
+from collections.abc import Iterator, Mapping
+from importlib import metadata
 from typing import Any
 
-from asv_runner._aux import set_cpu_affinity_from_params
-from asv_runner.discovery import get_benchmark_from_name
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.time import TimeBenchmark
+from asv_runner.discovery import get_benchmark_from_name, list_benchmarks
+from asv_runner.setup_cache import _setup_cache
+
+from .worker import Skipped, Workload
+
+if not hasattr(TimeBenchmark, "_get_interleaved_timer"):
+    raise ImportError(
+        f"asv-paired was made for asv_runner 0.3.2, not {metadata.version('asv_runner')}. "
+        'Put "pip+asv_runner": "0.3.2" in the matrix, and make the environment anew.'
+    )
 
 
-def load_benchmark(
-    suite: str, name: str, index: int, attributes: Mapping[str, Any]
-) -> tuple[Any, tuple[Any, ...]]:
-    """Return the benchmark, set to one of its cases, and that case's values."""
-    set_cpu_affinity_from_params(attributes)
-    benchmark = get_benchmark_from_name(suite, name, dict(attributes))
-    if benchmark.params:
-        benchmark.set_param_idx(index)
-    return benchmark, benchmark._current_params
+def discover(suite: str) -> list[dict[str, Any]]:
+    listing = io.StringIO()
+    list_benchmarks(suite, listing)
+    return list(json.loads(listing.getvalue()))
+
+
+def write_setup_cache(suite: str, name: str) -> None:
+    """Into the working directory."""
+    _setup_cache((suite, name, "{}"))
+
+
+def find(suite: str, name: str, attributes: Mapping[str, Any]) -> Any:
+    """The benchmark; or None, where the suite does not define it on this build."""
+    return _find(suite, name, json.dumps(attributes))
+
+
+@functools.cache
+def _find(suite: str, name: str, attributes: str) -> Any:
+    try:
+        return get_benchmark_from_name(suite, name, json.loads(attributes))
+    except ValueError as error:
+        if str(error) == f"Could not find benchmark '{name}'":
+            return None
+        raise
+
+
+def labels_of(benchmark: Any) -> list[tuple[str, ...]]:
+    return list(itertools.product(*benchmark.params))
+
+
+def choose(benchmark: Any, index: int) -> tuple[Any, ...]:
+    """Set it to one of its cases, and return that case's values."""
+    benchmark.set_param_idx(index)
+    return tuple(benchmark._current_params)
+
+
+@contextlib.contextmanager
+def set_up(benchmark: Any) -> Iterator[None]:
+    """As around asv's own measurement. The working directory has the result of `setup_cache`."""
+    if benchmark.setup_cache_key is not None:
+        with open("cache.pickle", "rb") as file:
+            benchmark.set_cache(pickle.load(file))
+    if benchmark.do_setup():
+        raise Skipped
+    try:
+        yield
+    except SkipNotImplemented:
+        raise Skipped from None
+    finally:
+        benchmark.do_teardown()
+
+
+def workload_of(benchmark: Any) -> Workload:
+    """After `set_up`. asv_runner's own timers keep its rules for `timer` and for the set-up."""
+    if not isinstance(benchmark, TimeBenchmark):
+        return Workload(lambda _: _value_of(benchmark.do_run()), 1, 0, max_slices=1)
+    is_isolated = benchmark._setups and benchmark._setup_isolates_timed_calls
+    make_timer = benchmark._get_interleaved_timer if is_isolated else benchmark._get_timer
+    loop = make_timer(*benchmark._build_params()).timeit
+    if not benchmark._setup_isolates_timed_calls:  # timeraw_: each slice is a new, cold process.
+        return Workload(loop, benchmark.number or 1, warmup_seconds=0)
+    if benchmark.warmup_time < 0:
+        return Workload(loop, benchmark.number)
+    # With no warm-up, the first calls are what the benchmark is about.
+    repeat = benchmark.repeat if isinstance(benchmark.repeat, int) else benchmark.repeat[1]
+    max_slices = None if benchmark.warmup_time else int(repeat)
+    return Workload(loop, benchmark.number, benchmark.warmup_time, max_slices)
+
+
+def _value_of(result: Any) -> float:
+    if isinstance(result, dict) and "samples" in result:
+        result = min(result["samples"])
+    if not isinstance(result, numbers.Real):
+        raise TypeError(f"the benchmark returned {result!r}, which is no number")
+    if math.isnan(result):
+        raise Skipped
+    if math.isinf(result):
+        raise ValueError(f"the benchmark returned {result}")
+    return float(result)

@@ -1,107 +1,131 @@
-"""One build's process for one case. It runs in the benchmark environment, when it is told to."""
+"""One contender's side of a paired run: it sets up, and then times a slice whenever it is told to.
+
+Like all that runs in a benchmark's environment, this file keeps to Python 3.9.
+"""
+
+from __future__ import annotations
 
 import contextlib
-import math
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from typing import Any
 
-# Short slices cancel more noise: the machine changes less between one and the next.
-SLICE_SECONDS = 0.00025
-WARM_UP_SECONDS = 0.004
-# A call this long needs no warm-up at all.
-LONG_SECONDS = 0.3
+# Makes that many calls, and returns the seconds that they took.
+Loop = Callable[[int], float]
+
+# A coarse timer gets this long to tick.
+MAX_TICK_SECONDS = 1.0
 
 
 class Skipped(Exception):
-    pass
+    """There is nothing to measure on this side."""
 
 
-class Case:
-    """An asv_runner benchmark with its parameters set, and the inputs that all builds share."""
+@dataclass(frozen=True)
+class Workload:
+    """What is measured. The other fields are the benchmark's own rules, which beat a `Pace`."""
 
-    def __init__(self, benchmark: Any, values: tuple[Any, ...]) -> None:
-        self.benchmark = benchmark
-        self.grid = getattr(benchmark.func, "__self__", benchmark.func)
-        self.has_loop = hasattr(self.grid, "open_loop")
-        self.inputs = self.grid.shared_inputs(*values) if self.has_loop else ()
-
-    @contextlib.contextmanager
-    def open(self, check: bool) -> Iterator[Callable[[int], float]]:
-        """Give a loop. A plain asv benchmark measures itself."""
-        if self.benchmark.setup_cache_key is not None:
-            self.benchmark.set_cache(self.benchmark.do_setup_cache())
-        if self.benchmark.do_setup():
-            raise Skipped
-        if self.has_loop:
-            with self.grid.open_loop(self.inputs, check) as loop:
-                yield loop
-        else:
-            yield lambda _: _value_of(self.benchmark.do_run())
-        self.benchmark.do_teardown()
+    loop: Loop
+    number: int = 0  # the calls in a slice
+    warmup_seconds: float | None = None
+    max_slices: int | None = None
+    # The caller works beside its threads. One that waits for them must leave them its core.
+    keeps_core: bool = False
 
 
-def use_build(folder: str) -> None:
-    sys.modules.pop("kernelops", None)
-    sys.path.insert(0, folder)
-    os.environ["PYTHONPATH"] = folder  # for the processes that a benchmark starts
+Opener = Callable[[], contextlib.AbstractContextManager[Workload]]
 
 
-def work(load: Callable[[], Case], check: bool, known: float, coordinator: Connection) -> None:
-    """Each message in is the core for a slice, or None for the end. Each reply has a kind."""
+@dataclass(frozen=True)
+class Pace:
+    """How a paired run is cut up."""
+
+    # Short slices cancel more noise: the machine changes less between one and the next.
+    slice_seconds: float = 0.00025
+    # Without a warm-up, a slice is one call.
+    warmup_seconds: float = 0.004
+    # A run ends after `run_seconds`. Short of `min_slices`, it goes on to `max_run_seconds`.
+    run_seconds: float = 0.07
+    max_run_seconds: float = 0.5
+    min_slices: int = 4
+    max_slices: int = 48
+    timeout: float | None = 600
+
+
+def replies(open_workload: Opener, pace: Pace) -> Generator[tuple[str, Any], Any, None]:
+    """Yield (kind, content) for each order: (core, 0) to warm up, (core, calls), or None to end."""
     try:
-        case = load()
-        with case.open(check) as loop:
-            coordinator.send(("ready", case.has_loop))
-            number = 0 if case.has_loop and known < LONG_SECONDS else 1
-            while (core := coordinator.recv()) is not None:
-                _move_to(core)
-                if not number:
-                    number = _warm_up(loop)
-                    coordinator.send(("warm", None))
-                    continue
-                if number > 1:  # The other build has just had the caches.
-                    loop(-(-number // 4))
-                coordinator.send(("value", loop(number) / number))
-        coordinator.send(("done", None))
-    except Skipped:
-        coordinator.send(("skipped", None))
+        with open_workload() as workload:
+            order = yield "ready", workload.max_slices
+            while order is not None:
+                core, number = order
+                _move_to(core, workload.keeps_core)
+                if number:
+                    order = yield "value", _time_slice(workload, number)
+                else:
+                    order = yield "warm", _warm_up(workload, pace)
+    except Skipped as skip:
+        yield "skipped", str(skip)
     except Exception as error:
-        coordinator.send(("failed", f"{type(error).__name__}: {error}"))
+        yield "failed", f"{type(error).__name__}: {error}"
+    else:
+        yield "done", ""
 
 
-def _warm_up(loop: Callable[[int], float]) -> int:
-    """Return the number of calls in a slice."""
-    number, deadline = 1, time.perf_counter() + WARM_UP_SECONDS
+def work(open_workload: Opener, pace: Pace, line: Any) -> None:
+    """Pass `replies` down a pipe, until the other end kills this process."""
+    source = replies(open_workload, pace)
+    order = None
     while True:
-        seconds = loop(number) / number
-        if time.perf_counter() > deadline and (number > 1 or seconds > WARM_UP_SECONDS):
-            return max(round(SLICE_SECONDS / seconds), 1)
-        number *= 2
+        reply = source.send(order)
+        sys.stdout.flush()
+        line.send(reply)
+        order = line.recv()
 
 
-def _move_to(core: int) -> None:
-    """Shared cores differ in speed from moment to moment, so both builds start on the same one.
+def _time_slice(workload: Workload, number: int) -> float:
+    if workload.number:
+        return workload.loop(workload.number) / workload.number
+    if number > 1:  # Another contender has just had the caches.
+        workload.loop(-(-number // 4))
+    return workload.loop(number) / number
 
-    The other threads keep off it: the system would at times wake them there, and halve the speed.
+
+def _warm_up(workload: Workload, pace: Pace) -> int:
+    """Return the calls in a slice. They go by the wall, since a set-up may come between them."""
+    seconds = pace.warmup_seconds if workload.warmup_seconds is None else workload.warmup_seconds
+    if not seconds and (workload.number or not pace.warmup_seconds):
+        return 1
+    number, min_number, start = workload.number or 1, 1, time.perf_counter()
+    while True:
+        before = time.perf_counter()
+        reading = workload.loop(number)
+        now = time.perf_counter()
+        call_seconds = (now - before) / number
+        # The first call may be slow for reasons of its own: page faults, new threads.
+        is_settled = workload.number or number > 1 or call_seconds > pace.warmup_seconds
+        if not reading and not workload.number and now - start < MAX_TICK_SECONDS:
+            min_number = 4 * number
+        elif is_settled and now - start > seconds:
+            return max(round(pace.slice_seconds / call_seconds), min_number)
+        number = workload.number or 2 * number
+
+
+def _move_to(core: int, keeps_core: bool) -> None:
+    """Shared cores differ in speed from moment to moment, so all contenders start on the same one.
+
+    The system would at times wake a caller's other threads there too, and halve its speed.
     """
-    if core < 0 or len(allowed := os.sched_getaffinity(0)) < 2 or core not in allowed:
+    if core < 0 or len(allowed := os.sched_getaffinity(0)) < 2:
         return
+    core = core if core in allowed else min(allowed)
     os.sched_setaffinity(0, {core})
-    for thread in set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}:
+    threads = set(map(int, os.listdir("/proc/self/task"))) if keeps_core else set()
+    for thread in threads - {threading.get_native_id()}:
         with contextlib.suppress(OSError):  # It has ended.
             os.sched_setaffinity(thread, allowed - {core})
     os.sched_setaffinity(0, allowed)
-
-
-def _value_of(result: Any) -> float:
-    value = float(min(result["samples"]) if isinstance(result, dict) else result)
-    if math.isnan(value):
-        raise Skipped
-    if not 0 < value < math.inf:
-        raise ValueError(f"a ratio needs a positive value, not {value}")
-    return value

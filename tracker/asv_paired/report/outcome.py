@@ -2,23 +2,39 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..measure.comparison import Comparison
+from ..cases import Benchmark, Case
+from ..measure.comparison import Rules
+from ..settings import Throughput
 from ..stats.trials import FAILED, NEW, NEWLY_SKIPPED, SKIPPED, Group, Trial
 from ..stats.verdicts import CONFIDENCE, FASTER, SLOWER, UNCHANGED, UNDECIDED, Estimate
-from .units import RATE_UNITS, rate
 
 FORMAT = 1
 PASSED, REGRESSION, BROKEN, INTERRUPTED = 0, 1, 2, 130
-WORST_FIRST = (FAILED, NEWLY_SKIPPED, SLOWER, UNDECIDED, FASTER, NEW, UNCHANGED, SKIPPED)
+REMOVED = "removed"
+WORST_FIRST = (FAILED, NEWLY_SKIPPED, SLOWER, REMOVED, UNDECIDED, FASTER, NEW, UNCHANGED, SKIPPED)
+
+
+@dataclass
+class Section:
+    """The comparison in one environment."""
+
+    environment: str
+    trials: list[Trial[Case]]
+    groups: list[Group]
+    # The cases of the base's suite that today's lacks.
+    removed: list[Case] = field(default_factory=list)
 
 
 @dataclass
 class Outcome:
     names: tuple[str, str]
-    comparison: Comparison
+    rules: Rules
+    throughput_of: Callable[[Benchmark], Throughput | None]
+    sections: list[Section] = field(default_factory=list)
     commits: tuple[str, str] = ("", "")
     tip: str = ""  # where a search for the cause ends
     machine: str = ""
@@ -29,8 +45,14 @@ class Outcome:
     seconds: float = 0
 
     def conclusion(self) -> tuple[int, str]:
-        counts = Counter(trial.verdict for trial in self.comparison.trials)
-        groups = Counter(group.verdict for group in self.comparison.groups)
+        code, headline = self._headline()
+        if removed := sum(len(section.removed) for section in self.sections):
+            headline += f" Removed from the suite, and not compared: {_count(removed)}."
+        return code, headline
+
+    def _headline(self) -> tuple[int, str]:
+        counts = Counter(x.verdict for section in self.sections for x in section.trials)
+        groups = Counter(x.verdict for section in self.sections for x in section.groups)
         if self.interrupted:
             return INTERRUPTED, "Interrupted. The same command resumes."
         if self.errors:
@@ -40,41 +62,62 @@ class Outcome:
             return BROKEN, f"Failed: {', '.join(parts)}."
         if counts.total() == counts[SKIPPED]:
             return BROKEN, "Failed: no case ran."
-        doubt = f" Too noisy to decide: {_count(counts[UNDECIDED])}." * bool(counts[UNDECIDED])
+        doubt = f" Too noisy to decide: {_count(counts[UNDECIDED])}." if counts[UNDECIDED] else ""
         for verdict, code in ((SLOWER, REGRESSION), (FASTER, PASSED)):
-            found = [
-                _count(n, x)
-                for n, x in ((counts[verdict], "case"), (groups[verdict], "group"))
-                if n
-            ]
-            if found:
+            numbers = {"case": counts[verdict], "group": groups[verdict]}
+            if found := [_count(number, noun) for noun, number in numbers.items() if number]:
                 return code, f"{verdict.capitalize()}: {' and '.join(found)}.{doubt}"
         return PASSED, f"No regression was found.{doubt}"
 
     def as_json(self) -> dict[str, Any]:
-        comparison, (code, conclusion) = self.comparison, self.conclusion()
+        code, conclusion = self.conclusion()
         base, head = (
             {"name": x, "commit": y} for x, y in zip(self.names, self.commits, strict=True)
         )
+        groups, cases, removed = [], [], []
+        for section in self.sections:
+            where = {"environment": section.environment}
+            groups += [(_badness(x), _group(x) | where) for x in section.groups]
+            cases += [(_badness(x), self._case(x) | where) for x in section.trials]
+            removed += [_names(case) | {"verdict": REMOVED} | where for case in section.removed]
         return {
             "format": FORMAT,
             "base": base,
             "head": head | {"tip": self.tip},
             "machine": self.machine,
-            "factor": comparison.rules.factor,
-            "group_factor": comparison.group_factor,
+            "environments": [section.environment for section in self.sections],
+            "factor": self.rules.factor,
+            "group_factor": self.rules.group_factor or self.rules.factor,
             "confidence": CONFIDENCE,
             "seconds": round(self.seconds, 1),
             "exit_code": code,
             "conclusion": conclusion,
             "errors": self.errors,
             "warnings": self.warnings,
-            "groups": [_group(x) for x in sorted(comparison.groups, key=_badness)],
-            "cases": [_case(x) for x in sorted(comparison.trials, key=_badness)],
+            "groups": [entry for _, entry in sorted(groups, key=lambda x: x[0])],
+            "cases": [entry for _, entry in sorted(cases, key=lambda x: x[0])],
+            "removed": removed,
+        }
+
+    def _case(self, trial: Trial[Case]) -> dict[str, Any]:
+        case, sides = trial.subject, {}
+        throughput = self.throughput_of(case.benchmark)
+        for name, value, error in zip(("before", "after"), trial.values, trial.errors, strict=True):
+            rate = throughput.amounts[case.index] / value if throughput and value else None
+            sides[name] = {"value": value, "throughput": rate, "error": error or None}
+        return {
+            **_names(case),
+            "verdict": trial.verdict,
+            "in_some_calls": trial.in_some_calls,
+            **_ratio(trial.estimate if trial.has_ratio else None),
+            "unit": case.unit,
+            "throughput_unit": throughput and throughput.unit,
+            **sides,
+            "ratios": [round(math.exp(x), 4) for x in trial.logs] if trial.has_ratio else [],
         }
 
 
-def _badness(judged: Trial | Group) -> tuple[int, float]:
+def _badness(judged: Trial[Case] | Group) -> tuple[int, float]:
     ratio = judged.estimate.ratio if judged.estimate else 1
     return WORST_FIRST.index(judged.verdict), ratio if judged.verdict == FASTER else -ratio
 
@@ -85,28 +128,18 @@ def _ratio(found: Estimate | None) -> dict[str, Any]:
 
 
 def _group(group: Group) -> dict[str, Any]:
-    fields = {"name": group.name, "family": group.members[0].family, "cases": len(group.members)}
+    family = group.members[0].subject.family
+    fields = {"name": group.name, "family": family, "cases": len(group.members)}
     return fields | {"verdict": group.verdict, **_ratio(group.estimate)}
 
 
-def _case(trial: Trial) -> dict[str, Any]:
-    sides = {}
-    for name, value, error in zip(("before", "after"), trial.values, trial.errors, strict=True):
-        throughput = rate(trial.work, value) if trial.work and value else None
-        sides[name] = {"value": value, "throughput": throughput, "error": error or None}
+def _names(case: Case) -> dict[str, Any]:
     return {
-        "family": trial.family,
-        "benchmark": trial.benchmark["name"],
-        "parameters": dict(zip(trial.benchmark["param_names"], trial.point, strict=True)),
-        "label": trial.label,
-        "pattern": trial.pattern,
-        "verdict": trial.verdict,
-        "in_some_calls": trial.in_some_calls,
-        **_ratio(trial.estimate),
-        "unit": trial.benchmark["unit"],
-        "throughput_unit": trial.work and RATE_UNITS[trial.work["unit"]],
-        **sides,
-        "ratios": [round(math.exp(x), 4) for x in trial.logs],
+        "family": case.family,
+        "benchmark": case.name,
+        "parameters": case.axes,
+        "label": case.label,
+        "pattern": case.pattern,
     }
 
 

@@ -2,11 +2,11 @@
 
 import itertools
 import statistics
-from collections.abc import Container, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from ..cases import points_of
-from .units import format_rate, format_time, is_measured
+from ..cases import Case
+from ..settings import Throughput
+from .units import digits, format_time
 
 
 def align(rows: Sequence[Sequence[str]], left: int) -> str:
@@ -22,28 +22,25 @@ def align(rows: Sequence[Sequence[str]], left: int) -> str:
 
 
 def timing_table(
-    benchmark: Mapping[str, Any],
+    selected: Sequence[Case],
+    throughput: Throughput,
     values: Sequence[float | None],
     samples: Sequence[Sequence[float] | None],
-    selected: Container[int],
 ) -> tuple[str, str]:
-    """Return a summary for the benchmark's own line, and the table below it."""
-    rows, failed, skipped = [], 0, len(benchmark["absent"])
-    for index, (point, value) in enumerate(
-        zip(points_of(benchmark["params"]), values, strict=True)
-    ):
-        if index not in selected:
-            continue
-        if value is None:
+    """Of one benchmark: a summary for its own line, and the table below that."""
+    benchmark = selected[0].benchmark
+    rows, failed, skipped = [], 0, set(benchmark.get("absent", ()))
+    for case in selected:
+        if (value := values[case.index]) is None:
             failed += 1
-            rows.append([*point, "failed"])
-        elif is_measured(value):
-            median = statistics.median(samples[index] or [value])
-            throughput = format_rate(benchmark["work"][index], value)
-            rows.append([*point, format_time(value), f"+{median / value - 1:.0%}", throughput])
-        elif index not in benchmark["absent"]:
-            skipped += 1
+            rows.append([*case.point, "failed"])
+        elif value > 0:
+            spread = statistics.median(samples[case.index] or [value]) / value - 1
+            rate = f"{digits(throughput.amounts[case.index] / value)} {throughput.unit}"
+            rows.append([*case.point, format_time(value), f"+{spread:.0%}", rate])
+        else:
+            skipped.add(case.index)
     header = [*benchmark["param_names"], "time", "median", "throughput"]
-    counts = {"ok": len(rows) - failed, "failed": failed, "skipped": skipped}
+    counts = {"ok": len(rows) - failed, "failed": failed, "skipped": len(skipped)}
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     return summary, align([header, *rows], left=len(header) - 3) if rows else ""

@@ -7,16 +7,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ..measure.builds import WORKING_TREE
+from ..cases import is_timeraw
+from ..project import WORKING_TREE
 from ..stats.trials import SKIPPED
 from ..stats.verdicts import SLOWER, UNCHANGED
-from .outcome import WORST_FIRST
+from .outcome import REMOVED, WORST_FIRST
 from .run_table import align
-from .units import digits, format_time
+from .units import digits, format_value
 
 Json: TypeAlias = dict[str, Any]
 
-HEADER = ["verdict", "case", "ratio", "interval", "before", "after", "rate before", "rate after"]
+HEADER = ["verdict", "case", "ratio", "interval", "before", "after"]
+RATES = ["rate before", "rate after"]
 # Up to this many cases, the unchanged ones have their rows too.
 FEW_CASES = 40
 
@@ -27,18 +29,19 @@ class Family(NamedTuple):
     rows: list[list[str]]
 
 
-def as_text(report: Json, show_all: bool = False, by_name: bool = False) -> str:
-    parts = [_title(report)]
+def as_text(report: Json, profile: str, show_all: bool = False, by_name: bool = False) -> str:
+    """`profile` is the command for a profile, with {base}, {head} and {pattern} in it."""
+    parts, header = [_title(report)], _header(report)
     for family in _families(report, show_all, by_name):
-        table = textwrap.indent(align([HEADER, *family.rows], left=2), "  ")
+        table = textwrap.indent(align([header, *family.rows], left=2), "  ")
         parts.append(f"{family.name}: {family.counts}" + f"\n{table}" * bool(family.rows))
     parts += _errors(report)
-    if commands := _commands(report):
+    if commands := _commands(report, profile):
         parts.append("To find the cause:\n" + textwrap.indent(commands, "  "))
     return "\n\n".join([*parts, *report["warnings"], report["conclusion"]])
 
 
-def as_markdown(report: Json) -> str:
+def as_markdown(report: Json, profile: str) -> str:
     parts = [f"## {report['conclusion']}", _escape(_title(report))]
     parts += map(_escape, report["warnings"])
     parts += map(_fenced, _errors(report))
@@ -47,12 +50,12 @@ def as_markdown(report: Json) -> str:
         parts.append(_pipes(["family", "cases"], [[x.name, x.counts] for x in families]))
     for family in families:
         if family.rows:
-            table, name = _pipes(HEADER, family.rows), html.escape(family.name)
+            table, name = _pipes(_header(report), family.rows), html.escape(family.name)
             is_open = any(row[0] != UNCHANGED for row in family.rows)
             parts.append(
                 f"<details{' open' * is_open}><summary>{name}</summary>\n\n{table}\n\n</details>"
             )
-    if commands := _commands(report):
+    if commands := _commands(report, profile):
         parts += ["To find the cause:", _fenced(commands)]
     return "\n\n".join(parts) + "\n"
 
@@ -68,22 +71,29 @@ def _title(report: Json) -> str:
     )
 
 
+def _header(report: Json) -> list[str]:
+    return HEADER + RATES if any(x["throughput_unit"] for x in report["cases"]) else HEADER
+
+
 def _families(report: Json, show_all: bool, by_name: bool) -> Iterator[Family]:
     """The report lists the worst first, and a family comes where its worst entry does."""
-    entries = sorted(
-        report["groups"] + report["cases"], key=lambda x: WORST_FIRST.index(x["verdict"])
-    )
-    names = dict.fromkeys(x["family"] for x in entries if "label" in x or x["verdict"] == SLOWER)
+
+    def title(entry: Json) -> str:
+        where = f" in {entry['environment']}" if len(report["environments"]) > 1 else ""
+        return f"{entry['family']}{where}"
+
+    every_case = report["cases"] + report["removed"]
+    entries = sorted(report["groups"] + every_case, key=lambda x: WORST_FIRST.index(x["verdict"]))
+    names = dict.fromkeys(title(x) for x in entries if "label" in x or x["verdict"] == SLOWER)
     hidden = () if show_all or len(report["cases"]) <= FEW_CASES else (UNCHANGED, SKIPPED)
     for name in sorted(names) if by_name else names:
-        cases = [x for x in report["cases"] if x["family"] == name]
+        cases = [x for x in every_case if title(x) == name]
         counts = ", ".join(f"{n} {x}" for x, n in Counter(x["verdict"] for x in cases).items())
+        groups = [x for x in report["groups"] if title(x) == name and x["ratio"]]
         rows = [
             [x["verdict"], f"{x['name']}, as a group of {x['cases']}", *_ratio(x)]
-            for x in report["groups"]
-            if x["family"] == name
-            and x["ratio"]
-            and (x["name"] == name or x["verdict"] not in hidden)
+            for x in groups
+            if x["name"] == x["family"] or x["verdict"] not in hidden
         ]
         cases = sorted(cases, key=lambda x: x["label"]) if by_name else cases
         rows += [_row(x) for x in cases if x["verdict"] not in hidden]
@@ -98,19 +108,19 @@ def _ratio(entry: Json) -> list[str]:
 
 
 def _row(case: Json) -> list[str]:
+    if case["verdict"] == REMOVED:
+        return [REMOVED, case["label"]]
     sides, unit = (case["before"], case["after"]), case["throughput_unit"]
-    values = ["failed" if x["error"] else _value(x["value"], case["unit"]) for x in sides]
+    values = [_value(side, case["unit"]) for side in sides]
     rates = [f"{digits(x['throughput'])} {unit}" if x["throughput"] else "-" for x in sides]
-    label = case["label"] + ", in some calls" * case["in_some_calls"]
-    return [case["verdict"], label, *_ratio(case), *values, *rates]
+    label = case["label"] + (", in some calls" if case["in_some_calls"] else "")
+    return [case["verdict"], label, *_ratio(case), *values, *(rates if unit else ())]
 
 
-def _value(value: float | None, unit: str) -> str:
-    if value is None:
-        return "-"
-    if unit == "seconds":
-        return format_time(value)
-    return f"{digits(value / 1e6)} MB" if unit == "bytes" else f"{digits(value)} {unit}"
+def _value(side: Json, unit: str) -> str:
+    if side["error"]:
+        return "failed"
+    return "-" if side["value"] is None else format_value(side["value"], unit)
 
 
 def _errors(report: Json) -> list[str]:
@@ -127,7 +137,7 @@ def _errors(report: Json) -> list[str]:
     ]
 
 
-def _commands(report: Json) -> str:
+def _commands(report: Json, profile: str) -> str:
     """For the worst case that is slower, or else the worst of a group that is."""
     families = {x["family"] for x in report["groups"] if x["verdict"] == SLOWER}
     slower = [x for x in report["cases"] if x["verdict"] == SLOWER]
@@ -136,10 +146,15 @@ def _commands(report: Json) -> str:
         return ""
     case = max(slower or members, key=lambda x: x["interval"][0] if x["interval"] else 0)
     base, head, pattern = report["base"]["commit"][:8], report["head"]["tip"][:8], case["pattern"]
-    is_draft = report["head"]["name"] == WORKING_TREE
-    find = f"asv find {base}..{head} '{pattern}'"
-    profile = f"make profile BASE={base}{f' COMMIT={head}' * (not is_draft)} FILTER='{pattern}'"
-    return "\n".join([find] * (not is_draft) + [profile] * (case["unit"] == "seconds"))
+    commands = []
+    if report["head"]["name"] == WORKING_TREE:
+        head = WORKING_TREE
+    else:
+        where = f" -E '{case['environment']}'" if len(report["environments"]) > 1 else ""
+        commands.append(f"asv find {base}..{head} '{pattern}'{where}")
+    if case["unit"] == "seconds" and not is_timeraw(case["benchmark"]):
+        commands.append(profile.format(base=base, head=head, pattern=pattern))
+    return "\n".join(commands)
 
 
 def _pipes(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

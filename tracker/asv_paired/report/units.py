@@ -1,17 +1,9 @@
-"""Throughput, derived from a stored time and a case's declared work."""
+"""Values as text, each in its own unit."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
-RATE_UNITS = {
-    "FLOP": "GFLOP/s",
-    "B": "GB/s",
-    "items": "G items/s",
-    "callbacks": "M callbacks/s",
-    "rounds": "rounds/s",
-}
-_SCALES = {"G": 1e9, "M": 1e6}
+TIME_UNITS = (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1))
+SIZE_UNITS = (("B", 1), ("KiB", 2**10), ("MiB", 2**20), ("GiB", 2**30))
 
 
 def is_measured(value: float | None) -> bool:
@@ -19,22 +11,26 @@ def is_measured(value: float | None) -> bool:
     return value is not None and not math.isnan(value)
 
 
-def rate(work: Mapping[str, Any], seconds: float) -> float:
-    """In the unit that `RATE_UNITS` gives for the work's."""
-    return float(work["amount"]) / seconds / _SCALES.get(RATE_UNITS[work["unit"]][0], 1)
-
-
-def format_rate(work: Mapping[str, Any], seconds: float) -> str:
-    return f"{digits(rate(work, seconds))} {RATE_UNITS[work['unit']]}"
+def format_value(value: float, unit: str) -> str:
+    if unit == "seconds":
+        return format_time(value)
+    if unit == "bytes":
+        return _scaled(value, SIZE_UNITS)
+    # "unit" is what asv calls it where a benchmark names none.
+    return f"{value:.6g}" if unit in ("unit", "") else f"{value:.6g} {unit}"
 
 
 def format_time(seconds: float) -> str:
-    for unit, scale in (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3)):
-        if seconds < 999.5 * scale:
-            return f"{digits(seconds / scale)} {unit}"
-    return f"{digits(seconds)} s"
+    return _scaled(seconds, TIME_UNITS)
 
 
 def digits(value: float) -> str:
     """Three significant digits, with no exponent."""
-    return f"{value:.{max(2 - math.floor(math.log10(value * 1.0005)), 0)}f}" if value else "0"
+    if not value:
+        return "0"
+    return f"{value:.{max(2 - math.floor(math.log10(abs(value) * 1.0005)), 0)}f}"
+
+
+def _scaled(value: float, units: tuple[tuple[str, float], ...]) -> str:
+    name, scale = next((x for x in units if abs(value) < 999.5 * x[1]), units[-1])
+    return f"{digits(value / scale)} {name}"

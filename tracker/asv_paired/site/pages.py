@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 import shutil
 from collections import defaultdict
 from importlib.resources import files
@@ -12,122 +13,119 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from benchmarks.report import peer_runs
-from benchmarks.report.limits import SUSPECT
-
-from .. import git
-from ..cases import points_of
-from ..report.units import RATE_UNITS, format_rate, format_time, rate
-from ..store import records
+from ..cases import Case, cases_of
+from ..report.units import format_time, format_value
+from ..settings import Settings
 from ..store.results import Store
 from . import summary
-from .series import Series, Track
+from .series import Series
 
 HERE = Path(__file__).parent
-PAGES = {
-    "index": "Overview",
-    "history": "History",
-    "compare": "Compare",
-    "roofline": "Roofline",
-    "peers": "Peers",
-    "pipeline": "Pipeline",
-    "provenance": "Provenance",
-}
+FIRST_PAGES = {"index": "Overview", "history": "History", "compare": "Compare"}
+LAST_PAGES = {"provenance": "Provenance"}
 
 
-def write(html: Path, store: Store, found: list[Series], commit_url: str) -> None:
-    shutil.copytree(HERE / "static", html / "static")
+def write(
+    html: Path, store: Store, found: list[Series], settings: Settings, project: str, commit_url: str
+) -> None:
+    extra = settings.pages
+    folders = [extra.folder, HERE] if extra.folder else [HERE]
+    for folder in folders:
+        shutil.copytree(folder / "static", html / "static", dirs_exist_ok=True)
     plotly = files("plotly") / "package_data" / "plotly.min.js"
     (html / "static" / "plotly.min.js").write_bytes(plotly.read_bytes())
-    views = [_view(series, store.problems) for series in found]
+    views = [_view(series) | extra.view(series, store.problems) for series in found]
     for view in views:
         _write_tracks(html / "data" / view["id"], view["series"])
-    _write_json(html / "data" / "site.json", _catalog(store, views))
+    _write_json(html / "data" / "site.json", _catalog(store, views, settings))
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(HERE / "templates"),
+        loader=jinja2.FileSystemLoader([folder / "templates" for folder in folders]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"time": format_time, "log2": math.log2}
+    titles = {**FIRST_PAGES, **extra.titles, **LAST_PAGES}
+    templates.filters |= {"time": format_time, "value": format_value, "log2": math.log2}
     templates.globals |= {
-        "pages": PAGES,
+        "project": project,
+        "pages": titles,
+        "plotted": [page for page in titles if (html / "static" / f"{page}.js").exists()],
         "views": views,
         "problems": list(dict.fromkeys(store.problems)),
-        "commit_url": commit_url or git.web_address(),
-        "suspect": SUSPECT,
-        "format_rate": format_rate,
-        "format_value": _format_value,
-        "history_of": lambda view, track: _history_link(view["id"], track, store.benchmarks),
+        "commit_url": commit_url,
+        "command": settings.command,
+        "history_of": lambda view, track: _history_link(view["id"], track.case, settings),
     }
-    for page in PAGES:
+    for page in titles:
         text = templates.get_template(f"{page}.html").render(page=page)
         (html / f"{page}.html").write_text(text, encoding="utf-8")
 
 
-def _view(series: Series, problems: list[str]) -> dict[str, Any]:
-    limits = summary.limits_of(series, problems)
-    cases = summary.roofline(series, limits)
-    peers = peer_runs.load(series.folder, series.conditions.get("isa", ""), problems)
+def _view(series: Series) -> dict[str, Any]:
     return {
         "id": hashlib.sha256(series.key.encode()).hexdigest()[:8],  # A shared link stays valid.
         "series": series,
-        "limits": limits,
-        "roofline": cases,
-        "families": summary.families(series, cases, peers[0] if peers else None),
+        "families": summary.families(series),
         "changes": summary.changes(series),
-        "peers": peers,
-        "pipelines": [x for x in records.read_all(series.folder, "pipeline", problems) if x[1:]][
-            ::-1
-        ],
     }
 
 
-def _catalog(store: Store, views: list[dict[str, Any]]) -> dict[str, Any]:
+def _catalog(store: Store, views: list[dict[str, Any]], settings: Settings) -> dict[str, Any]:
     """What the scripts need before they fetch a benchmark's tracks."""
     commits = {commit.hash: commit for view in views for commit in view["series"].commits}
     order = {x: place for place, x in enumerate(sorted(commits, key=lambda x: commits[x].place))}
+    grids = defaultdict(list)
+    for case in cases_of(store.benchmarks.values()):
+        grids[case.name].append(case)
     return {
         "commits": [
             [x, commits[x].date[:10], commits[x].subject, commits[x].on_branch] for x in order
         ],
-        "benchmarks": [
-            {
-                "name": name,
-                "axes": benchmark["param_names"],
-                "points": points_of(benchmark["params"]),
-                "unit": benchmark["unit"],
-                "rates": [rate(work, 1) for work in benchmark.get("work", [])],
-                "rateUnit": RATE_UNITS[benchmark["work"][0]["unit"]]
-                if "work" in benchmark
-                else None,
-            }
-            for name, benchmark in store.benchmarks.items()
-        ],
+        "firstFamily": settings.pages.first_family,
+        "benchmarks": [_benchmark(cases, settings) for cases in grids.values()],
         "series": [
             {
                 "id": view["id"],
                 "label": view["series"].label,
                 "commits": [order[commit.hash] for commit in view["series"].commits],
-                "limits": {device: vars(limits) for device, limits in view["limits"].items()},
-                "roofline": [_roofline_case(case) for case in view["roofline"]],
-                "pipelines": [rounds for _, *rounds in view["pipelines"]],
+                **settings.pages.data(view),
             }
             for view in views
         ],
     }
 
 
-def _roofline_case(case: dict[str, Any]) -> dict[str, Any]:
-    track = case["track"]
+def _benchmark(cases: list[Case], settings: Settings) -> dict[str, Any]:
+    first = cases[0]
+    throughput = settings.throughput(first.benchmark)
     return {
-        **case,
-        **track.work,
-        "track": track.name,
-        "family": track.family,
-        "device": track.device,
+        "name": first.name,
+        "shortName": first.short_name,
+        "file": _file_of(first.name),
+        "axes": first.benchmark["param_names"],
+        "points": [case.point for case in cases],
+        "filters": [_filters(case, settings) for case in cases],
+        "unit": first.unit,
+        "rates": list(throughput.amounts) if throughput else [],
+        "rateUnit": throughput and throughput.unit,
     }
+
+
+def _filters(case: Case, settings: Settings) -> dict[str, str]:
+    axes = settings.pages.axes(case)
+    renamed = {"param_benchmark" if x == "benchmark" else x: y for x, y in axes.items()}
+    return {"benchmark": case.short_name, **renamed}
+
+
+def _history_link(series: str, case: Case, settings: Settings) -> str:
+    filters = {f"by.{axis}": value for axis, value in _filters(case, settings).items()}
+    return f"history.html?{urlencode({'series': series, 'family': case.family} | filters)}"
+
+
+def _file_of(name: str) -> str:
+    """`benchmark_name` may be any text."""
+    return re.sub(r"[^A-Za-z0-9_.]", lambda match: f"-{ord(match[0])}-", name)
 
 
 def _write_tracks(folder: Path, series: Series) -> None:
@@ -135,27 +133,11 @@ def _write_tracks(folder: Path, series: Series) -> None:
     by_benchmark = defaultdict(list)
     for track in series.tracks:
         values = [float(f"{x:.6g}") if isinstance(x, float) else x for x in track.outcomes]
-        by_benchmark[track.benchmark].append([values, track.highs])
+        by_benchmark[track.case.name].append([values, track.highs])
     for name, tracks in by_benchmark.items():
-        _write_json(folder / f"{name}.json", tracks)
+        _write_json(folder / f"{_file_of(name)}.json", tracks)
 
 
 def _write_json(path: Path, data: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(data, separators=(",", ":")))
-
-
-def _format_value(track: Track, value: float) -> str:
-    return format_time(value) if track.work else f"{value / 2**20:.0f} MiB"
-
-
-def _history_link(series: str, track: Track, benchmarks: dict[str, Any]) -> str:
-    axes = dict(zip(benchmarks[track.benchmark]["param_names"], track.point, strict=True))
-    if track.family == "matmul":
-        axes["shape"], axes["layout"] = axes["shape"].split()
-    query = {
-        "series": series,
-        "family": track.family,
-        "by.benchmark": track.benchmark.split(".")[-2],
-    }
-    return f"history.html?{urlencode(query | {f'by.{x}': y for x, y in axes.items()})}"

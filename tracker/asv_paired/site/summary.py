@@ -1,4 +1,4 @@
-"""The figures of the overview and of the roofline."""
+"""The figures of the overview."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import Any
 
-from benchmarks.report.limits import SUSPECT, Limits
-from benchmarks.report.peer_runs import PeerTable
-
+from ..cases import DEFAULT_DEVICE
 from ..git import Commit
-from ..store import records
 from ..store.results import kind_of
 from .series import Series, Track
 
@@ -26,66 +23,33 @@ class Change:
     before: float
     after: float
 
+    @property
+    def speed(self) -> float | None:
+        return self.before / self.after if min(self.before, self.after) > 0 else None
 
-def limits_of(series: Series, problems: list[str]) -> dict[str, Limits]:
-    """By device. Probes of the CPU count only where they had the series' threads."""
-    probes = defaultdict(list)
-    for first, *lines in records.read_all(series.folder, "limits", problems):
-        for line in lines:
-            threads = series.conditions.get("threads", str(first["threads"]))
-            if line["device"] == "gpu" or threads == str(first["threads"]):
-                probes[line["device"]].append(line)
-    return {device: Limits.best_of(found) for device, found in probes.items()}
+    @property
+    def size(self) -> float:
+        """From -1, the greatest gain, to 1."""
+        return (self.after - self.before) / (abs(self.after) + abs(self.before))
 
 
-def roofline(series: Series, limits: dict[str, Limits]) -> list[dict[str, Any]]:
-    """Each measured case that does work, against the slower of the two limits."""
-    cases = []
-    for track in series.tracks:
-        seconds, work = track.latest, track.work
-        if isinstance(seconds, float) and work and work["flop"] and track.device in limits:
-            arithmetic, memory = limits[track.device].times(work, track.name)
-            share = max(arithmetic, memory) / seconds
-            cases.append(
-                {
-                    "track": track,
-                    "seconds": seconds,
-                    "share": share,
-                    "bound": "arithmetic" if arithmetic >= memory else "memory",
-                    "suspect": share > SUSPECT,
-                }
-            )
-    return cases
-
-
-def families(
-    series: Series, cases: list[dict[str, Any]], peers: PeerTable | None
-) -> list[dict[str, Any]]:
+def families(series: Series) -> list[dict[str, Any]]:
     groups = defaultdict(list)
     for track in series.tracks:
-        groups[track.device, track.family].append(track)
+        groups[track.case.device, track.case.family].append(track)
     rows = []
     for (device, family), tracks in sorted(groups.items()):
         counts = Counter(kind_of(track.latest) for track in tracks)
-        if device == "gpu" and not (counts["measured"] or counts["failed"]):
+        if device != DEFAULT_DEVICE and not (counts["measured"] or counts["failed"]):
             continue
-        histories = [
-            x.measured for x in tracks if isinstance(x.latest, float) and len(x.measured) > 1
-        ]
-        mine = [x for x in cases if (x["track"].device, x["track"].family) == (device, family)]
-        ratios = peers.ratios(family) if peers and device == "cpu" else []
-        rows.append(
-            {
-                "family": family,
-                "device": device,
-                "counts": counts,
-                "gain": _mean(x[0][1] / x[-1][1] for x in histories),
-                "share": _mean(x["share"] for x in mine),
-                "suspects": sum(x["suspect"] for x in mine),
-                "peer": _mean(ratios),
-                "worst": min(ratios, default=None),
-            }
-        )
+        # A mean of times and sizes together would be neither.
+        alike = [track for track in tracks if track.case.unit == "seconds"] or tracks
+        histories = [x.measured for x in alike if isinstance(x.latest, float)]
+        ends = [(x[0][1], x[-1][1]) for x in histories if len(x) > 1]
+        gain = mean(first / last for first, last in ends if min(first, last) > 0)
+        has_devices = any("device" in track.case.axes for track in tracks)
+        row = {"family": family, "device": device, "has_devices": has_devices}
+        rows.append(row | {"counts": counts, "gain": gain})
     return rows
 
 
@@ -95,11 +59,12 @@ def changes(series: Series) -> list[dict[str, Any]]:
     for track in series.tracks:
         for (i, before), (j, after) in itertools.pairwise(track.measured[-LATEST_COMMITS:]):
             quicker, slower = (i, after) if before < after else (j, before)
-            if slower > MIN_CHANGE * (track.highs[quicker] or min(before, after)):
+            bound = track.highs[quicker] or min(before, after)
+            if slower - bound > (MIN_CHANGE - 1) * abs(bound):
                 found[j].append(Change(track, series.commits[i], before, after))
     groups = []
     for place in sorted(found, reverse=True)[:MAX_GROUPS]:
-        ranked = sorted(found[place], key=lambda x: x.after / x.before)
+        ranked = sorted(found[place], key=lambda x: x.size)
         commit, earlier = series.commits[place], ranked[0].earlier
         groups.append(
             {
@@ -113,6 +78,6 @@ def changes(series: Series) -> list[dict[str, Any]]:
     return groups
 
 
-def _mean(values: Iterable[float]) -> float | None:
+def mean(values: Iterable[float]) -> float | None:
     found = list(values)
     return geometric_mean(found) if found else None

@@ -1,35 +1,35 @@
-"""Adds a throughput plot beside each time plot of the dashboard."""
+"""Adds a throughput plot beside each time plot of asv's pages."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from asv.publishing import OutputPublisher
-
 from .. import asv_compat
-from ..report.units import RATE_UNITS, is_measured, rate
+from ..cases import Benchmark
+from ..report.units import is_measured
+from ..settings import Throughput
 
 
-class Throughput(OutputPublisher):  # type: ignore[misc]
-    """Runs after asv's list and regressions pages, which take lower as better."""
+def throughput_name(name: str) -> str:
+    stem = name.removesuffix("_time") if name.endswith("track_time") else name
+    return f"{stem}_throughput"
 
-    name = "throughput"
-    order = float("inf")
 
-    @classmethod
-    def publish(cls, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: Any) -> None:
-        for name, benchmark in list(benchmarks.items()):
-            if not (work := benchmark.get("work")):
-                continue
+def add_throughput_graphs(
+    benchmarks: Any,
+    graphs: Any,
+    throughput_of: Callable[[Benchmark], Throughput | None],
+    html: Path,
+) -> None:
+    for name, benchmark in list(benchmarks.items()):
+        if throughput := throughput_of(benchmark):
+            derived = throughput_name(name)
+            benchmarks[derived] = benchmark | {"name": derived, "unit": throughput.unit}
+            convert = partial(_rates, throughput.amounts)
+            asv_compat.save_derived_graphs(graphs, name, derived, convert, str(html))
 
-            def rates(times: list[float | None], work: list[Any] = work) -> list[float | None]:
-                pairs = zip(work, times, strict=True)
-                return [
-                    rate(one, time) if time and is_measured(time) else None for one, time in pairs
-                ]
 
-            derived = name.replace("track_time", "track_throughput")
-            benchmarks[derived] = {
-                **benchmark,
-                "name": derived,
-                "unit": RATE_UNITS[work[0]["unit"]],
-            }
-            asv_compat.save_derived_graphs(graphs, name, derived, rates, conf.html_dir)
+def _rates(amounts: Sequence[float], times: list[float | None]) -> list[float | None]:
+    pairs = zip(amounts, times, strict=True)
+    return [amount / time if time and is_measured(time) else None for amount, time in pairs]

@@ -1,23 +1,25 @@
-"""What is known of each case, and of each group of cases, in a comparison of two builds."""
+"""What is known of each pair of contenders, and of each group of pairs, in a comparison."""
 
-import itertools
 import math
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from ..cases import Point, points_of
 from .verdicts import UNDECIDED, Estimate, estimate
 
 FAILED, NEWLY_SKIPPED, NEW, SKIPPED = "failed", "newly skipped", "new", "skipped"
 MIN_GROUP = 4
 
+Subject = TypeVar("Subject")
+
 
 class PairedRun(NamedTuple):
-    """`typical` and `overall` are logarithms of the ratio: in the middle slices, and in all."""
+    """`typical` and `overall` are logarithms of the ratio: in the middle slices, and in all.
+
+    Both are NaN where a side's mean is 0 or less.
+    """
 
     typical: float
     overall: float
@@ -26,57 +28,45 @@ class PairedRun(NamedTuple):
 
     @classmethod
     def of(cls, before: Sequence[float], after: Sequence[float]) -> "PairedRun":
+        means = statistics.fmean(before), statistics.fmean(after)
+        overall = math.log(means[1] / means[0]) if min(means) > 0 else math.nan
+        if min(*before, *after) <= 0:  # A coarse timer reads 0 in some slices.
+            return cls(overall, overall, means, means)
         logs = sorted(math.log(y / x) for x, y in zip(before, after, strict=True))
         typical = statistics.fmean(logs[len(logs) // 4 : len(logs) - len(logs) // 4])
-        means = statistics.fmean(before), statistics.fmean(after)
-        medians = statistics.median(before), statistics.median(after)
-        return cls(typical, math.log(means[1] / means[0]), medians, means)
+        return cls(typical, overall, (statistics.median(before), statistics.median(after)), means)
 
 
 @dataclass(eq=False)
-class Trial:
-    benchmark: dict[str, Any]
-    index: int
+class Trial(Generic[Subject]):
+    """One ratio, after over before. `subject` says of what."""
+
+    subject: Subject
+    group_names: Sequence[str] = ()
     runs: list[PairedRun] = field(default_factory=list)
     verdict: str = UNDECIDED
     # The verdict rests on the mean of all calls, since the typical call is no slower.
     in_some_calls: bool = False
-    # For each build: why it failed; and its values, where the other build has none.
+    # For each side: why it failed; and its values, where the other side has none.
     errors: list[str] = field(default_factory=lambda: ["", ""])
     alone: list[list[float]] = field(default_factory=lambda: [[], []])
     seconds: float = 0
 
     @property
-    def point(self) -> Point:
-        return points_of(self.benchmark["params"])[self.index]
+    def has_ratio(self) -> bool:
+        """Whether all values are positive. Others are judged by their relative difference."""
+        return not any(math.isnan(run.overall) for run in self.runs)
 
-    @property
-    def identity(self) -> tuple[str, str, Point]:
-        return self.benchmark["name"], self.benchmark["version"], self.point
-
-    @property
-    def family(self) -> str:
-        return str(self.benchmark["name"].partition(".")[0])
-
-    @property
-    def label(self) -> str:
-        name = self.benchmark["name"].partition(".")[2].removesuffix(".track_time")
-        return f"{name}({', '.join(self.point)})" if self.point else name
-
-    @property
-    def pattern(self) -> str:
-        """A --bench pattern for this case alone, with nothing that a shell's quotes would break."""
-        values = list(itertools.product(*self.benchmark["params"]))[self.index]
-        name = self.benchmark["name"] + (f"({', '.join(values)})" if values else "")
-        return re.sub(r"[^\w ,/>=-]", ".", name) + "$"
-
-    @property
-    def work(self) -> dict[str, Any] | None:
-        return self.benchmark["work"][self.index] if "work" in self.benchmark else None
+    def observations(self, overall: bool) -> list[float]:
+        if self.has_ratio:
+            return [run.overall if overall else run.typical for run in self.runs]
+        # For a small change this is the logarithm of the ratio, and it passes smoothly through 0.
+        scale = statistics.fmean(abs(mean) for run in self.runs for mean in run.means) or 1
+        return [(run.means[1] - run.means[0]) / scale for run in self.runs]
 
     @property
     def logs(self) -> list[float]:
-        return [x.overall if self.in_some_calls else x.typical for x in self.runs]
+        return self.observations(self.in_some_calls)
 
     @property
     def estimate(self) -> Estimate | None:
@@ -84,22 +74,28 @@ class Trial:
 
     @property
     def values(self) -> Sequence[float | None]:
-        """Before and after, as measured in the paired run that came nearest to the ratio."""
+        """Before and after, as measured in the run that came nearest to the estimate."""
         if not (found := self.estimate):
             return [min(x, default=None) for x in self.alone]
-        pairs = (x.means if self.in_some_calls else x.medians for x in self.runs)
-        return min(pairs, key=lambda x: abs(math.log(x[1] / x[0] / found.ratio)))
+        pairs = [run.means if self.in_some_calls else run.medians for run in self.runs]
+        logs = [math.log(y / x) for x, y in pairs] if self.has_ratio else self.logs
+        distances = [abs(log - math.log(found.ratio)) for log in logs]
+        return pairs[distances.index(min(distances))]
 
     def samples(self, side: int) -> list[float]:
-        return [x.means[side] for x in self.runs] + self.alone[side]
+        return [run.means[side] for run in self.runs] + self.alone[side]
+
+    @property
+    def all_samples(self) -> list[float]:
+        return self.samples(0) + self.samples(1)
 
 
 @dataclass(eq=False)
 class Group:
-    """Cases of one device. Those of a round share its state, so a round is one observation."""
+    """The trials of a round share the machine's state, so a round is one observation."""
 
     name: str
-    members: list[Trial]
+    members: list[Trial[Any]]
     logs: list[float] = field(default_factory=list)
     verdict: str = UNDECIDED
 
@@ -108,19 +104,14 @@ class Group:
         return estimate(self.logs) if self.logs else None
 
 
-def trials_of(benchmarks: Any) -> list[Trial]:
-    selection = benchmarks.benchmark_selection
-    return [Trial(x, index) for name, x in benchmarks.items() for index in selection[name] or [0]]
-
-
-def groups_of(trials: Sequence[Trial]) -> list[Group]:
-    """Each family and each benchmark that has enough cases, once."""
+def groups_of(trials: Sequence[Trial[Any]]) -> list[Group]:
+    """Each group that has enough trials, once."""
     found = defaultdict(list)
     for trial in trials:
-        for name in (trial.family, trial.benchmark["name"].rpartition(".")[0]):
-            found[name + " on the gpu" * ("gpu" in trial.point)].append(trial)
-    distinct: dict[frozenset[Trial], Group] = {}
+        for name in dict.fromkeys(trial.group_names):
+            found[name].append(trial)
+    distinct: dict[frozenset[Trial[Any]], Group] = {}
     for name, members in found.items():
-        if len(set(members)) >= MIN_GROUP:
-            distinct.setdefault(frozenset(members), Group(name, list(dict.fromkeys(members))))
+        if len(members) >= MIN_GROUP:
+            distinct.setdefault(frozenset(members), Group(name, members))
     return list(distinct.values())

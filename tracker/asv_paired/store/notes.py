@@ -3,19 +3,27 @@
 asv writes NaN both for a skip and for a case that was not selected, and keeps no error message.
 """
 
+import itertools
 import re
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..cases import points_of
-from ..report.units import is_measured
+from . import records
 
 SKIPPED, FAILED = "skipped", "failed"
 
 
 def path_of(result_file: Path) -> Path:
     return result_file.parent / "notes" / f"{result_file.stem}.jsonl"
+
+
+def read(result_file: Path, problems: list[str]) -> list[dict[str, Any]]:
+    """A line for each run that added to the result, oldest first."""
+    path = path_of(result_file)
+    lines = records.read(path, problems) if path.exists() else []
+    return [x for x in lines if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
 
 
 def of_benchmark(
@@ -26,14 +34,18 @@ def of_benchmark(
 ) -> dict[str, Any]:
     """`cases` has "skipped", or "failed: " and the message, by the case's labels."""
     _, *sections = re.split(r"^For parameters: (.*)$", stderr, flags=re.MULTILINE)
-    outputs = {x.replace("'", ""): y for x, y in zip(sections[::2], sections[1::2], strict=True)}
+    outputs = dict(zip(sections[::2], sections[1::2], strict=True))
     cases = {}
-    for index, (point, value) in enumerate(
-        zip(points_of(benchmark["params"]), values, strict=True)
+    labels = itertools.product(*benchmark["params"])
+    for index, (point, label) in enumerate(
+        zip(points_of(benchmark["params"]), labels, strict=True)
     ):
-        if (selected is None or index in selected) and not is_measured(value):
-            name = ", ".join(point)
-            cases[name] = SKIPPED if value else f"{FAILED}: {_message(outputs.get(name, stderr))}"
+        if selected is not None and index not in selected:
+            continue
+        if values[index] is None:
+            cases[", ".join(point)] = f"{FAILED}: {_message(outputs.get(', '.join(label), stderr))}"
+        elif values[index] != values[index]:
+            cases[", ".join(point)] = SKIPPED
     return {"cases": cases, "no_gpu": bool(benchmark.get("absent"))}
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -17,17 +16,14 @@ LIFETIME_SECONDS = 24 * 3600
 
 
 class Progress:
-    """`identity` is what makes two commands the same, beside the suite and the settings."""
+    """`identity` is what makes two commands the same, beside the suite."""
 
     def __init__(self, conf: Any, identity: Any) -> None:
         folder = own_folder() / "progress"
         for old in folder.glob("*.jsonl"):
             if time.time() - old.stat().st_mtime > LIFETIME_SECONDS:
                 old.unlink()
-        suite = [path.read_bytes() for path in sorted(Path(conf.benchmark_dir).rglob("*.py"))]
-        settings = {x: y for x, y in os.environ.items() if x.startswith(("KERNELOPS_", "BENCH_"))}
-        settings.pop("BENCH_JOURNAL", None)
-        digest = hashlib.sha256(repr([identity, suite, sorted(settings.items())]).encode())
+        digest = hashlib.sha256(repr([identity, _sources(Path(conf.benchmark_dir))]).encode())
         self._path = folder / f"{digest.hexdigest()}.jsonl"
         self._earlier: dict[str, deque[Any]] = defaultdict(deque)
         lines = records.read(self._path, [])[1:] if self._path.exists() else []
@@ -48,3 +44,9 @@ class Progress:
 
     def finish(self) -> None:
         self._path.unlink(missing_ok=True)
+
+
+def _sources(package: Path) -> list[bytes]:
+    """Of its subpackages too. Its other folders may hold asv's environments."""
+    files = [path.read_bytes() for path in sorted(package.glob("*.py"))]
+    return files + [x for y in sorted(package.glob("*/__init__.py")) for x in _sources(y.parent)]

@@ -29,7 +29,7 @@ def append(path: Path, lines: Iterable[Any]) -> None:
 def read(path: Path, problems: list[str]) -> list[Any]:
     """The lines that are whole, or none if the first is no header of a known format."""
     lines = []
-    for number, text in enumerate(path.read_text(errors="replace").splitlines(), 1):
+    for number, text in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
         try:
             lines.append(json.loads(text))
         except ValueError:

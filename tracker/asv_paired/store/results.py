@@ -1,22 +1,36 @@
 """Reads a folder of results. It writes nothing, and says what it had to leave out."""
 
 import json
+import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from .. import asv_compat
 from ..cases import Point, points_of
-from . import notes, records
+from . import notes
 from .notes import FAILED, SKIPPED
+
+# The variables that put results in a series of their own, and the modes, best first.
+MODE, AFFINITY = "BENCH_MODE", "BENCH_AFFINITY"
+FULL, PAIRED, QUICK = MODES = ("full", "paired", "quick")
+ASV_FORMAT = 2
+# What a damaged file can raise, in being parsed and taken apart.
+DAMAGE = (AttributeError, LookupError, TypeError, ValueError, asv_compat.AsvError)
 
 # A measurement; "skipped"; "failed: " and a message; or None where nothing was measured.
 Outcome: TypeAlias = float | str | None
 
 
+class NewerFormat(ValueError):
+    pass
+
+
 class Row(NamedTuple):
     """One benchmark of one result. `highs` has the upper quartile of each case's samples."""
 
-    version: str
+    version: str | None
     points: tuple[Point, ...]
     outcomes: list[Outcome]
     highs: list[float | None]
@@ -33,6 +47,21 @@ class Result:
     conditions: dict[str, str]
     rows: dict[str, Row]
     tools: dict[str, str]
+    is_filtered: bool  # Each run that added to it had a --bench pattern.
+    is_outdated: bool  # The file is in asv's format 1.
+
+    @property
+    def mode(self) -> str:
+        return self.conditions.get(MODE, FULL)
+
+    @property
+    def series(self) -> str:
+        return f"{self.machine['machine']}/{self.environment}"
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """The lowest is what a reader expects to see."""
+        return MODES.index(self.mode) if self.mode in MODES else 0, AFFINITY in self.conditions
 
 
 @dataclass
@@ -48,21 +77,29 @@ def kind_of(outcome: Outcome) -> str:
     return "unmeasured" if outcome is None else "measured"
 
 
-def load(folder: Path) -> Store:
+def without_conditions(environment: str) -> str:
+    """An environment's name as asv.conf.json alone would make it."""
+    return re.sub(r"-BENCH_[^-]*", "", environment)
+
+
+def load(folder: Path, run_command: str = "asv run") -> Store:
     store = Store()
     for path in sorted(folder.glob("*/*.json")):
         if path.name != "machine.json":
             try:
                 store.results.append(_load_result(path, store.problems))
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except NewerFormat as error:
+                store.problems.append(f"{path} is left out: {error}.")
+            except DAMAGE as error:
                 store.problems.append(f"{path} is cut off or damaged, and is left out ({error}).")
     if not store.results:
-        store.problems.append(f"There are no results in {folder}. Run `make bench` or `asv run`.")
+        store.problems.append(f"There are no results in {folder}. Run `{run_command}`.")
         return store
     try:
-        listed = json.loads((folder / "benchmarks.json").read_text())
-        store.benchmarks = {name: x for name, x in listed.items() if name != "version"}
-    except (AttributeError, OSError, ValueError):
+        listed = json.loads((folder / "benchmarks.json").read_bytes())
+        defaults: dict[str, Any] = {"params": [], "param_names": [], "version": None, "unit": ""}
+        store.benchmarks = {name: defaults | x for name, x in listed.items() if name != "version"}
+    except (OSError, *DAMAGE):
         store.problems.append(
             f"{folder / 'benchmarks.json'} is missing or damaged, so nothing can be plotted. "
             "`asv run --bench just-discover` writes it again."
@@ -70,30 +107,61 @@ def load(folder: Path) -> Store:
     return store
 
 
+def is_damaged(path: Path) -> bool:
+    try:
+        _load_result(path, [])
+    except NewerFormat:
+        return False
+    except DAMAGE:
+        return True
+    return False
+
+
+def read(path: Path) -> dict[str, Any]:
+    """In asv's present format. `outdated` says whether the file itself is in an older one."""
+    stored = json.loads(path.read_bytes())
+    if stored["version"] > ASV_FORMAT:
+        raise NewerFormat(f"it has asv's format {stored['version']}, which is newer than ours")
+    if stored["version"] < ASV_FORMAT:
+        return asv_compat.upgrade_result(stored) | {"outdated": True}
+    if missing := {"date", "python", "requirements"} - stored.keys():
+        raise KeyError(*missing)
+    return dict(stored)
+
+
 def _load_result(path: Path, problems: list[str]) -> Result:
-    stored, notes_path = json.loads(path.read_bytes()), notes.path_of(path)
-    if stored["version"] != 2:
-        raise ValueError(f"it has asv's format {stored['version']}")
-    runs = records.read(notes_path, problems) if notes_path.exists() else []
+    stored, runs = read(path), notes.read(path, problems)
     rows = {}
     for name, cells in stored["results"].items():
         row = dict(zip(stored["result_columns"], cells, strict=False))
-        points = points_of(row["params"])
-        values = row["result"] or [None] * len(points)
+        points = points_of(row.get("params") or [])
+        values = row.get("result") or [None] * len(points)
         said = [run["benchmarks"][name] for run in runs if name in run["benchmarks"]]
         outcomes = [
-            value if value is not None and value == value else _explain(value, point, said)
+            value if type(value) is float and math.isfinite(value) else _explain(value, point, said)
             for point, value in zip(points, values, strict=True)
         ]
-        rows[name] = Row(
-            row.get("version", ""), points, outcomes, row.get("stats_q_75") or [None] * len(points)
-        )
-    machine = {"machine": stored["params"]["machine"], **stored["params"]}
-    conditions, tools = stored.get("env_vars", {}), runs[-1]["tools"] if runs else {}
-    return Result(path, stored["commit_hash"], stored["env_name"], machine, conditions, rows, tools)
+        highs = row.get("stats_q_75") or [None] * len(points)
+        rows[name] = Row(row.get("version"), points, outcomes, highs)
+    return Result(
+        path,
+        stored["commit_hash"],
+        stored["env_name"],
+        machine={"machine": stored["params"]["machine"], **stored["params"]},
+        conditions=stored.get("env_vars", {}),
+        rows=rows,
+        tools=runs[-1]["tools"] if runs else {},
+        is_filtered=bool(runs) and all(run.get("filtered") for run in runs),
+        is_outdated="outdated" in stored,
+    )
 
 
-def _explain(value: float | None, point: Point, said: list[dict[str, Any]]) -> Outcome:
+def _explain(value: Any, point: Point, said: list[dict[str, Any]]) -> Outcome:
+    """What a value that is no finite float stands for."""
+    if isinstance(value, int):
+        return float(value)
+    if value is not None and value == value:
+        return f"{FAILED}: the benchmark returned {value!r}"
     kind = FAILED if value is None else SKIPPED
     if not said:
         return SKIPPED if kind == SKIPPED else f"{FAILED}: no message was stored"

@@ -1,4 +1,4 @@
-import { classOf, commits, geometricMean, historyLink, isMeasured, kindOf, rateCell, seriesOf, site, tracksOf, valueCell } from "./data.js";
+import { commits, geometricMean, historyLink, isMeasured, kindOf, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell } from "./data.js";
 import { element, menu, onView, query, table } from "./page.js";
 import { draw, plain, style } from "./plot.js";
 
@@ -16,7 +16,7 @@ onView(async (id) => {
   const from = find("from", Math.max(to - 1, 0));
   const rows = (await tracksOf(series, site.benchmarks)).map((track) => {
     const [before, after] = [track.outcomes[from], track.outcomes[to]];
-    return { track, before, after, speed: isMeasured(before) && isMeasured(after) ? before / after : null };
+    return { track, before, after, speed: speedOf(before, after) };
   });
   // New failures first, then from the worst to the best, and then what has no ratio.
   const rank = ({ before, after, speed }) =>
@@ -30,23 +30,32 @@ onView(async (id) => {
     menu("To", "to", options, own[to].hash, { from: own[from].hash }),
     button,
   );
-  const speeds = rows.map((row) => row.speed).filter(Boolean);
+  // A mean of times and sizes together would be neither.
+  const timed = rows.filter((row) => row.speed && row.track.benchmark.unit === "seconds");
+  const speeds = (timed.length ? timed : rows).map((row) => row.speed).filter(Boolean);
   document.getElementById("verdict").textContent = [
     ...lost.map((hash) => `This machine has no results for ${hash}.`),
     from === to ? "These are the same commit."
-      : speeds.length ? `${speeds.length} cases are measured on both. Their speed changed by ${geometricMean(speeds).toFixed(2)}× in the geometric mean.`
+      : speeds.length ? `${speeds.length} cases are ${timed.length ? "timed" : "measured"} on both. Their speed changed by ${geometricMean(speeds).toFixed(2)}× in the geometric mean.`
       : "No case is measured on both.",
   ].join(" ");
   await heatMap(rows);
   document.getElementById("cases").replaceChildren(table(
-    ["Case", "#Before", "#After", "#Speed", "#Throughput after"],
+    ["Case", "#Before", "#After", "#Speed", ...rateTitles("#Throughput after")],
     ranked.map(({ track, before, after, speed }) => [
       [historyLink(track)], valueCell(track, before), valueCell(track, after),
       speed ? [`${speed.toFixed(2)}×`, speed, speed > 1.05 ? "good" : speed < 1 / 1.05 ? "bad" : ""] : [""],
-      rateCell(track, after),
+      ...rateCells(track, after),
     ]),
   ));
 });
+
+/** A value of 0 or less has no ratio to another. */
+function speedOf(before, after) {
+  if (!isMeasured(before) || !isMeasured(after)) return null;
+  if (before === after) return 1;
+  return before > 0 && after > 0 ? before / after : null;
+}
 
 /** A row for each benchmark, and a cell for each case that either commit has run. */
 function heatMap(rows) {
@@ -59,7 +68,7 @@ function heatMap(rows) {
   const gap = ({ before, after }) => kindOf(isMeasured(after) ? before : after);
   const reach = Math.min(Math.max(1, ...rows.map((row) => Math.ceil(Math.abs(Math.log2(row.speed ?? 1))))), 3);
   const marks = grid.flatMap((cells, y) => cells.flatMap((row, x) => (row.speed ? [] : [{ row, x, y }])));
-  const symbols = { failed: "x", skipped: "line-ew-open", unmeasured: "circle-open" };
+  const symbols = { failed: "x", skipped: "line-ew-open", unmeasured: "circle-open", measured: "diamond-open" };
   return draw("plot", [
     {
       type: "heatmap", z: each((row) => row.speed && Math.log2(row.speed)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
@@ -73,14 +82,14 @@ function heatMap(rows) {
     ...Object.entries(symbols).map(([kind, symbol]) => {
       const mine = marks.filter(({ row }) => gap(row) === kind);
       return {
-        name: kind, mode: "markers", x: mine.map((p) => p.x), y: mine.map((p) => p.y), showlegend: true,
+        name: kind === "measured" ? "no ratio" : kind, mode: "markers", x: mine.map((p) => p.x), y: mine.map((p) => p.y), showlegend: true,
         text: mine.map((p) => plain(p.row.track.name)), hoverinfo: "text+name",
         marker: { symbol, size: 8, color: style(kind === "failed" ? "bad" : "muted") },
       };
     }),
   ], {
     xaxis: { visible: false },
-    yaxis: { autorange: "reversed", showgrid: false, tickfont: { size: 11 }, tickvals: grid.map((_, y) => y), ticktext: grid.map((cells) => classOf(cells[0].track.benchmark)) },
+    yaxis: { autorange: "reversed", showgrid: false, tickfont: { size: 11 }, tickvals: grid.map((_, y) => y), ticktext: grid.map((cells) => plain(cells[0].track.benchmark.shortName)) },
   });
 }
 

@@ -15,20 +15,15 @@ export const commits = site.commits.map(([hash, date, subject, onBranch]) => ({
 }));
 export const seriesOf = (id) => site.series.find((series) => series.id === id);
 export const familyOf = (benchmark) => benchmark.name.split(".")[0];
-export const classOf = (benchmark) => benchmark.name.split(".").at(-2);
 
 /** Each case of the benchmarks, with an outcome and an upper quartile for each commit of the series. */
 export async function tracksOf(series, benchmarks) {
-  const files = await Promise.all(benchmarks.map((x) => fetchOnce(`${series.id}/${x.name}`)));
+  const files = await Promise.all(benchmarks.map((x) => fetchOnce(`${series.id}/${x.file}`)));
   return benchmarks.flatMap((benchmark, place) =>
     files[place].map(([outcomes, highs], index) => {
       const point = benchmark.points[index];
-      const axes = { benchmark: classOf(benchmark) };
-      benchmark.axes.forEach((axis, i) => {
-        const [, shape, layout] = (axis === "shape" && point[i].match(/^(\S+) ([NT]{2})$/)) || [];
-        Object.assign(axes, layout ? { shape, layout } : { [axis]: point[i] });
-      });
-      const name = `${classOf(benchmark)}(${point.join(", ")})`;
+      const name = benchmark.shortName + (point.length ? `(${point.join(", ")})` : "");
+      const axes = benchmark.filters[index];
       return { series, benchmark, name, axes, outcomes, highs, rate: benchmark.rates[index] };
     }),
   );
@@ -37,11 +32,18 @@ export async function tracksOf(series, benchmarks) {
 export const isMeasured = (outcome) => typeof outcome === "number";
 export const kindOf = (outcome) => (isMeasured(outcome) ? "measured" : (outcome ?? "unmeasured").split(":")[0]);
 export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum + Math.log(x), 0) / values.length);
-export const digits = (x) => (x >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
+export const digits = (x) => (Math.abs(x) >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
+
+const SCALES = new Map([
+  ["seconds", [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3], ["s", 1]]],
+  ["bytes", [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]]],
+]);
 
 export function formatValue(value, unit = "seconds") {
-  if (unit === "bytes") return `${digits(value / 2 ** 20)} MiB`;
-  const [name, scale] = [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3]].find(([, x]) => value < 999.5 * x) ?? ["s", 1];
+  const scales = SCALES.get(unit);
+  // "unit" is what asv calls it where a benchmark names none.
+  if (!scales) return unit === "unit" ? `${value}` : `${value} ${unit}`;
+  const [name, scale] = scales.find(([, x]) => Math.abs(value) < 999.5 * x) ?? scales.at(-1);
   return `${digits(value / scale)} ${name}`;
 }
 
@@ -51,9 +53,14 @@ export function valueCell(track, outcome) {
   return [element("span", { className: `chip ${kindOf(outcome)}` }, outcome ?? "unmeasured")];
 }
 
-export function rateCell(track, outcome) {
-  if (!isMeasured(outcome) || !track.rate) return [""];
-  return [`${digits(track.rate / outcome)} ${track.benchmark.rateUnit}`, track.rate / outcome];
+// The column for throughput, in a suite that has any.
+const hasRates = site.benchmarks.some((benchmark) => benchmark.rateUnit);
+export const rateTitles = (title) => (hasRates ? [title] : []);
+
+export function rateCells(track, outcome) {
+  if (!hasRates) return [];
+  if (!isMeasured(outcome) || !track.rate) return [[""]];
+  return [[`${digits(track.rate / outcome)} ${track.benchmark.rateUnit}`, track.rate / outcome]];
 }
 
 export function historyLink(track) {

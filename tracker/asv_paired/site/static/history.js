@@ -1,14 +1,15 @@
-import { commits, familyOf, geometricMean, historyLink, isMeasured, kindOf, rateCell, seriesOf, site, tracksOf, valueCell } from "./data.js";
+import { commits, familyOf, geometricMean, historyLink, isMeasured, kindOf, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell } from "./data.js";
 import { element, menu, onView, query, table } from "./page.js";
 import { colour, draw, plain, style, symbol } from "./plot.js";
 
 const MOST_LINES = 8;
 const unique = (values) => [...new Set(values)];
 const oneOf = (options, value) => (options.includes(value) ? value : options[0]);
+const metricOf = (unit) => new Map([["seconds", "time"], ["bytes", "memory"], ["unit", "value"]]).get(unit) ?? unit;
 
 onView(async (id) => {
   const view = query();
-  const families = unique(site.benchmarks.map(familyOf)).sort((a, b) => (b === "matmul") - (a === "matmul"));
+  const families = unique(site.benchmarks.map(familyOf)).sort((a, b) => (b === site.firstFamily) - (a === site.firstFamily));
   const family = oneOf(families, view.get("family"));
   const benchmarks = site.benchmarks.filter((x) => familyOf(x) === family);
   const shown = unique([id, view.get("overlay")]).map(seriesOf).filter(Boolean);
@@ -16,13 +17,17 @@ onView(async (id) => {
   const axes = unique(all.flatMap((track) => Object.keys(track.axes)));
   const matches = (track, except) =>
     axes.every((x) => x === except || !view.get(`by.${x}`) || track.axes[x] === view.get(`by.${x}`));
-  const tracks = all.filter((track) => matches(track));
-  const { unit, rateUnit } = benchmarks[0];
-  const rateUnits = unique(tracks.map((track) => track.benchmark.rateUnit));
-  const metrics = rateUnit && rateUnits.length <= 1 ? ["time", "throughput"] : [unit === "bytes" ? "memory" : "time"];
+  const matching = all.filter((track) => matches(track));
+  // One plot has one unit, so a family of several has a metric for each.
+  const rateUnits = unique(matching.map((track) => track.benchmark.rateUnit).filter(Boolean));
+  const metrics = unique((matching.length ? matching : all).map((track) => metricOf(track.benchmark.unit)));
+  metrics.sort((a, b) => (b === "time") - (a === "time"));
+  if (rateUnits.length === 1) metrics.push("throughput");
   const metric = oneOf(metrics, view.get("metric"));
+  const tracks = matching.filter(({ benchmark }) => (metric === "throughput" ? benchmark.rateUnit : metricOf(benchmark.unit) === metric));
+  const isPositive = tracks.every((track) => track.outcomes.every((x) => !isMeasured(x) || x > 0));
   const many = tracks.filter((track) => track.outcomes.some(isMeasured)).length > MOST_LINES;
-  const scale = oneOf(many ? ["log", "linear"] : ["linear", "log"], view.get("scale"));
+  const scale = oneOf(many && isPositive ? ["log", "linear"] : ["linear", "log"], view.get("scale"));
 
   const same = (values) => values.map((x) => [x, x]);
   const noFilters = Object.fromEntries(axes.map((axis) => [`by.${axis}`, ""]));
@@ -39,14 +44,14 @@ onView(async (id) => {
     return menu(axis, `by.${axis}`, [["", "all"], ...same(values)], chosen);
   }));
 
-  const title = { time: "time", memory: "peak memory", throughput: rateUnits[0] }[metric];
-  const ticksuffix = { time: "s", memory: "B" }[metric];
+  const title = metric === "throughput" ? rateUnits[0] : plain(metric);
+  const ticksuffix = metric === "time" ? "s" : metric === "memory" ? "B" : "";
   await plot(tracks, shown, many, metric === "throughput", { title, ticksuffix, type: scale });
   document.getElementById("legend").textContent = !tracks.length ? "No case matches."
     : many ? "Thin lines are cases; a thick one is their geometric mean. Filter down to eight cases to see each with its spread."
-    : "A point is the best sample, and its whisker reaches the upper quartile. Open points are commits of other branches.";
-  listGaps(tracks);
-  listCases(tracks, shown.length > 1);
+    : "A point is the stored value, and its whisker reaches the upper quartile of its samples. Open points are commits of other branches.";
+  listGaps(matching);
+  listCases(matching, shown.length > 1);
 });
 
 function plot(tracks, shown, many, asRate, yaxis) {
@@ -80,7 +85,7 @@ function plot(tracks, shown, many, asRate, yaxis) {
   if (many) {
     const groups = new Map();
     for (const track of measured) {
-      const name = `${track.axes.device}${where(track)}`;
+      const name = (track.axes.device ? `, ${track.axes.device}` : "") + where(track);
       groups.set(name, [...(groups.get(name) ?? []), track]);
     }
     traces = [...groups].flatMap(([name, members], index) => {
@@ -100,9 +105,9 @@ function plot(tracks, shown, many, asRate, yaxis) {
       const basis = usual.length ? usual : members;
       const mean = (i) => {
         const values = basis.map((track) => convert(track, track.outcomes[i]));
-        return [values.includes(null) ? null : geometricMean(values)];
+        return [values.every((x) => x > 0) ? geometricMean(values) : null];
       };
-      return [thin, ...lines(series, `mean of ${basis.length} cases, ${name}`, index, 3, mean)];
+      return [thin, ...lines(series, `mean of ${basis.length} cases${name}`, index, 3, mean)];
     });
   } else {
     traces = measured.flatMap((track, index) =>
@@ -142,9 +147,9 @@ function listCases(tracks, withMachine) {
   });
   const rank = ({ outcome }) => ["failed", "measured", "skipped", "unmeasured"].indexOf(kindOf(outcome));
   document.getElementById("cases").replaceChildren(table(
-    ["Case", "#Latest", "#Throughput", ...(withMachine ? ["Machine"] : [])],
+    ["Case", "#Latest", ...rateTitles("#Throughput"), ...(withMachine ? ["Machine"] : [])],
     rows.sort((a, b) => rank(a) - rank(b)).map(({ track, outcome }) => [
-      [historyLink(track)], valueCell(track, outcome), rateCell(track, outcome), ...(withMachine ? [[track.series.label]] : []),
+      [historyLink(track)], valueCell(track, outcome), ...rateCells(track, outcome), ...(withMachine ? [[track.series.label]] : []),
     ]),
   ));
 }

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..store.results import Result
+from ..store.results import Result, read
 
 # The files that they load from the network, by npm package. The last holds Bootstrap's icons.
 PACKAGES = {
@@ -30,17 +30,21 @@ _MARKUP = str.maketrans(dict.fromkeys("<>&\"'", "_"))
 
 def stage(results: Iterable[Result], source: Path, folder: Path) -> None:
     """Lay out the sound results for asv, which stops at a damaged one and reads names as HTML."""
+    folder.mkdir()
     shutil.copy(source / "benchmarks.json", folder)
     for result in results:
-        machine = {key: str(value).translate(_MARKUP) for key, value in result.machine.items()}
+        machine = {
+            key: value.translate(_MARKUP) if isinstance(value, str) else value
+            for key, value in result.machine.items()
+        }
         target = folder / result.path.parent.name / result.path.name
         if not target.parent.exists():
             target.parent.mkdir()
             (target.parent / "machine.json").write_text(json.dumps(machine | {"version": 1}))
-        if machine == result.machine:
+        if machine == result.machine and not result.is_outdated:
             target.symlink_to(result.path.resolve())
         else:
-            target.write_text(json.dumps(json.loads(result.path.read_text()) | {"params": machine}))
+            target.write_text(json.dumps(read(result.path) | {"params": machine}))
 
 
 def make_offline(html: Path, cache: Path) -> bool:
@@ -56,16 +60,17 @@ def make_offline(html: Path, cache: Path) -> bool:
     local = {_stem(Path(file).name): f"vendor/{file}" for file in FILES}
     remote = r'(src|href)="https://[^"]*/([^"/]+)" integrity="[^"]*" crossorigin="anonymous"'
     page = html / "index.html"
-    page.write_text(re.sub(remote, lambda x: f'{x[1]}="{local[_stem(x[2])]}"', page.read_text()))
+    text = re.sub(remote, lambda x: f'{x[1]}="{local[_stem(x[2])]}"', page.read_text("utf-8"))
+    page.write_text(text, "utf-8")
     return True
 
 
 def move_aside(html: Path) -> None:
     """Our overview takes index.html, and passes links with a fragment on to asv.html."""
     first_tab = '<li id="nav-li-"'
-    page = (html / "index.html").read_text()
+    page = (html / "index.html").read_text("utf-8")
     link = '<li><a href="index.html">Overview</a></li>'
-    (html / "asv.html").write_text(page.replace(first_tab, link + first_tab))
+    (html / "asv.html").write_text(page.replace(first_tab, link + first_tab), "utf-8")
 
 
 def _stem(name: str) -> str:

@@ -1,0 +1,39 @@
+"""Throughput, derived from a stored time and a case's declared work."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from asv_paired.cases import Benchmark, Case
+from asv_paired.report.units import digits
+from asv_paired.settings import Throughput
+
+# By the unit of the work: that of its rate, and how much of the one is in the other.
+RATE_UNITS = {
+    "FLOP": ("GFLOP/s", 1e9),
+    "B": ("GB/s", 1e9),
+    "items": ("G items/s", 1e9),
+    "callbacks": ("M callbacks/s", 1e6),
+    "rounds": ("rounds/s", 1),
+}
+
+
+def throughput(benchmark: Benchmark) -> Throughput | None:
+    if not (works := _works(benchmark)):
+        return None
+    unit, scale = RATE_UNITS[works[0]["unit"]]
+    return Throughput(unit, [work["amount"] / scale for work in works])
+
+
+def work_of(case: Case) -> Mapping[str, Any] | None:
+    works = _works(case.benchmark)
+    return works[case.index] if works else None
+
+
+def format_rate(case: Case, seconds: float) -> str:
+    found = throughput(case.benchmark)
+    return f"{digits(found.amounts[case.index] / seconds)} {found.unit}" if found else ""
+
+
+def _works(benchmark: Benchmark) -> list[Mapping[str, Any]]:
+    """The harness declares them. An ordinary benchmark's attribute of that name is its own."""
+    return list(benchmark.get("work", ())) if benchmark["name"].endswith(".track_time") else []

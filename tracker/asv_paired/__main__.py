@@ -1,0 +1,45 @@
+"""The `asv-paired` command, for what asv has no place for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from . import plugin
+from .errors import UserError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    plugin.wrap_commands()
+    from . import asv_compat
+    from .commands import calibrate, export, history, profile
+    from .project import Project
+
+    parser = argparse.ArgumentParser("asv-paired", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="command")
+    for module in (history, export, profile, calibrate):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.add_argument("--config", help="as asv's; asv.conf.json by default")
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    args = parser.parse_args(arguments)
+    args.config = args.config and os.path.abspath(args.config)
+
+    def run() -> int | None:
+        conf = asv_compat.load_configuration(args.config)
+        if not plugin.is_listed:
+            raise UserError(
+                'asv.conf.json does not load the tracker: add "plugins": [".asv_paired"].'
+            )
+        status: int | None = args.run(Project(conf, plugin.settings), args)
+        return status
+
+    try:
+        return plugin.guarded(run)
+    finally:
+        asv_compat.flush()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

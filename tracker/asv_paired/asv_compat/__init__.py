@@ -1,0 +1,59 @@
+"""Every use of asv's private API. The tests run the real asv, and fail when it moves."""
+
+from collections.abc import Callable
+from typing import Any
+
+import asv.runner
+from asv import util
+from asv.console import log
+
+from .commands import given_options, load_configuration, wrap_command
+from .environments import Environment, create, find_environments, on_launch, series_variables
+from .machines import default_machine, host_name, load_machine, save_machine
+from .publishing import after_stock_pages, save_derived_graphs
+from .repositories import open_repository, path_of
+from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
+from .running import around_each_process, selecting, tables
+
+__all__ = [
+    "AsvError",
+    "BenchmarkResult",
+    "Environment",
+    "ProcessError",
+    "Results",
+    "after_stock_pages",
+    "around_each_process",
+    "create",
+    "default_machine",
+    "error",
+    "find_environments",
+    "flush",
+    "given_options",
+    "host_name",
+    "info",
+    "load_configuration",
+    "load_machine",
+    "on_launch",
+    "only_results",
+    "open_repository",
+    "path_of",
+    "results_of_runs",
+    "save_benchmarks",
+    "save_derived_graphs",
+    "save_machine",
+    "selecting",
+    "series_variables",
+    "store",
+    "tables",
+    "upgrade_result",
+    "warn",
+    "wrap_command",
+]
+
+info: Callable[[str], None] = log.info
+warn: Callable[[str], None] = log.warning
+error: Callable[[str], None] = log.error
+flush: Callable[[], None] = log.flush
+AsvError: type[Exception] = util.UserError
+ProcessError: Any = util.ProcessError
+BenchmarkResult: Any = asv.runner.BenchmarkResult

@@ -1,0 +1,40 @@
+"""asv's commands, their arguments and its configuration."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from asv import commands, config, util
+from asv.console import log
+from asv.plugin_manager import plugin_manager
+
+from ..errors import UserError
+
+
+def wrap_command(class_name: str, wrapper: Callable[..., Any]) -> None:
+    """Make the command call wrapper(stock, conf, args), where stock(conf, args) is the original."""
+    (command,) = (x for x in util.iter_subclasses(commands.Command) if x.__name__ == class_name)
+    command.run_from_conf_args = functools.partial(wrapper, command.run_from_conf_args)
+
+
+def load_configuration(path: str | None) -> Any:
+    """As asv does before a command: go to its folder, and load its plugins."""
+    log.enable(False)
+    if path:
+        if not os.path.isfile(path):
+            raise UserError(f"--config: there is no file {path}.")
+        os.chdir(os.path.dirname(path))
+    conf = config.Config.load(path)
+    for name in conf.plugins:
+        plugin_manager.import_plugin(name)
+    return conf
+
+
+def given_options(*names: str) -> set[str]:
+    """Those that were typed. asv has put its defaults in the arguments before a plugin loads."""
+    parser, subparsers = commands.make_argparser()
+    for subparser in subparsers.choices.values():
+        subparser.set_defaults(**dict.fromkeys(names))
+    parsed = parser.parse_known_args()[0]
+    return {name for name in names if getattr(parsed, name, None) is not None}

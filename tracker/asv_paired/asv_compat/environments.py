@@ -1,0 +1,152 @@
+"""asv's environments: their names, and how a commit is built and installed in one."""
+
+import functools
+import logging
+import os
+import subprocess
+import types
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import asv.environment
+from asv import util
+from asv.commands.setup import Setup
+from asv.console import log
+
+from .patching import Replacement, replace
+
+
+class Environment:
+    """One of asv's. `repo` gives asv's repository, when one is needed."""
+
+    OWN_FOLDERS = ("project", "asv-build-cache")
+
+    def __init__(self, env: Any, conf: Any, repo: Callable[[], Any]) -> None:
+        self._env, self._conf, self._repo = env, conf, repo
+        self.name: str = env.name
+        self.is_managed: bool = env.can_install_project()
+        self.folder = Path(env._path).resolve()
+
+    @property
+    def python(self) -> str:
+        return str(
+            self._env.find_executable("python") if self.is_managed else self._env._executable
+        )
+
+    @property
+    def series_variables(self) -> dict[str, str]:
+        return dict(self._env.env_vars)
+
+    def variables(self) -> dict[str, str]:
+        """As asv gives them to a benchmark."""
+        found = {**os.environ, **self._env.env_vars, **self._env._global_env_vars}
+        found["PYTHONPATH"] = found.pop("ASV_PYTHONPATH", "")
+        found["PATH"] = os.pathsep.join([os.path.dirname(self.python), found.get("PATH", "")])
+        return found
+
+    def run(self, *arguments: str) -> str:
+        """Run its Python, and return what that prints. Raises ProcessError."""
+        command = [self.python, *arguments]
+        options = {"env": self.variables(), "timeout": self._conf.install_timeout}
+        return str(util.check_output(command, dots=False, display_error=False, **options))
+
+    @functools.cached_property
+    def site_packages(self) -> list[Path]:
+        program = (
+            "import sysconfig as s; print(s.get_path('purelib')); print(s.get_path('platlib'))"
+        )
+        return [Path(line).resolve() for line in self.run("-I", "-c", program).splitlines()]
+
+    def add_packages(self, requirements: Sequence[str]) -> None:
+        """Once. Unlike the matrix, they leave its name as it is; and its pins hold."""
+        record, text = self.folder / "further-requirements.txt", "\n".join(requirements)
+        if not (self.is_managed and text) or (record.exists() and record.read_text() == text):
+            return
+        pins = self._env.requirements.items()
+        pinned = [f"{x}=={y}" for x, y in pins if y and y[0].isdigit() and "+" not in x]
+        self._env.run(["-m", "pip", "install", *requirements, *pinned])
+        record.write_text(text)
+
+    def forget_builds_unless(self, toolchain: str) -> None:
+        """asv keys its cache by the commit alone."""
+        record = self.folder / "asv-paired-toolchain.txt"
+        if record.exists() and record.read_text(errors="replace") == toolchain:
+            return
+        for commit in self._env._cache._get_cache_contents():
+            self._env._cache._remove_cache_dir(commit.removesuffix(".timestamp"))
+        self._env._set_installed_commit_hash(None)
+        record.write_text(toolchain)
+
+    def checkout(self, commit: str) -> Path:
+        with _silenced():
+            self._env.checkout_project(self._repo(), commit)
+        return Path(self._env._build_root)
+
+    def install(self, commit: str) -> None:
+        with _silenced():
+            self._env.install_project(self._conf, self._repo(), commit)
+
+    def uninstall(self) -> None:
+        with _silenced():
+            self._env._uninstall_project()
+
+    def build_wheels(self, commit: str) -> list[Path]:
+        """For an existing environment, in which asv neither builds nor finds programs."""
+        env, cache = self._env, self._env._cache
+        if not (folder := cache.get_cache_dir(commit)):
+            sources = str(self.checkout(commit) / self._conf.repo_subdir)
+            folder, paths = cache.create_cache_dir(commit), self.variables()["PATH"]
+            env.find_executable = lambda name: (
+                self.python if name == "python" else util.which(name, paths.split(os.pathsep))
+            )
+            env._set_build_dirs(sources, folder)
+            with _silenced():
+                env._build_project(self._repo(), commit, sources)
+            cache.finalize_cache_dir(commit)
+        return sorted(Path(folder).glob("*.whl"))
+
+
+def _silenced() -> Any:
+    """The caller reports a failure, with the part of the output that matters."""
+    return log.set_level(logging.CRITICAL)
+
+
+def find_environments(
+    conf: Any, specifiers: Sequence[str], repo: Callable[[], Any]
+) -> list[Environment]:
+    found = asv.environment.get_environments(conf, specifiers, verbose=False)
+    return [Environment(env, conf, repo) for env in found]
+
+
+def create(found: Sequence[Environment], parallel: int) -> None:
+    Setup.perform_setup([env._env for env in found], parallel)
+
+
+def series_variables(by_name: Mapping[str, Mapping[str, str]]) -> Replacement:
+    """Environments of these names get those variables, and so files and series of their own.
+
+    The matrix would reach neither an existing environment nor one of "include".
+    """
+    stock = asv.environment.Environment.__init__
+
+    def start(self: Any, *arguments: Any) -> None:
+        stock(self, *arguments)
+        ours = {("nobuild", name): value for name, value in by_name.get(self.name, {}).items()}
+        self._tagged_env_vars = self._tagged_env_vars | ours
+        self._global_env_vars["ASV_ENV_NAME"] = self.name
+
+    return replace(asv.environment.Environment, "__init__", start)
+
+
+def on_launch(tell: Callable[[int], None]) -> Replacement:
+    """Call tell(id) for each process that asv starts. Each leads a process group."""
+
+    def launch(*arguments: Any, **options: Any) -> Any:
+        process = subprocess.Popen(*arguments, **options)
+        tell(process.pid)
+        return process
+
+    return replace(
+        util, "subprocess", types.SimpleNamespace(**vars(subprocess) | {"Popen": launch})
+    )

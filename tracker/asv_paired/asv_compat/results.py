@@ -1,0 +1,99 @@
+"""How asv finds, loads and writes result files."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import asv.results
+from asv import util
+from asv.benchmarks import Benchmarks
+from asv.commands import run as run_command
+
+from .environments import Environment
+from .patching import Replacement, replace
+
+
+class Results(asv.results.Results):  # type: ignore[misc]
+    """asv's, but neither a kill nor a damaged file can stop it. A subclass fills in the hooks."""
+
+    def estimate(self, samples: Sequence[float]) -> float | None:
+        """None leaves asv's median."""
+        return None
+
+    def added(self, benchmark: Any, result: Any, selected: Sequence[int] | None) -> None:
+        pass
+
+    def saved(self, path: Path) -> None:
+        pass
+
+    def before_loading(self, path: Path) -> None:
+        pass
+
+    def add_result(
+        self, benchmark: Any, result: Any, record_samples: bool = False, **options: Any
+    ) -> None:
+        super().add_result(benchmark, result, record_samples=True, **options)
+        name, selected = benchmark["name"], options.get("selected_idx")
+        for index, samples in enumerate(self._samples[name] or ()):
+            is_fresh = samples and (selected is None or index in selected)
+            if is_fresh and (value := self.estimate(samples)) is not None:
+                self._results[name][index] = value
+        if not record_samples:
+            self._samples[name] = None
+        self.added(benchmark, result, selected)
+
+    def load_data(self, folder: str) -> None:
+        self.before_loading(Path(folder, self._filename))
+        super().load_data(folder)
+
+    def save(self, folder: str) -> None:
+        """asv empties a file before it writes it, so a kill would lose the earlier results."""
+        path = Path(folder, self._filename)
+        with replace(self, "_filename", f"{self._filename}.partial"):
+            super().save(folder)
+        os.replace(f"{path}.partial", path)
+        self.saved(path)
+
+
+def results_of_runs(kind: type[Results]) -> Replacement:
+    return replace(run_command, "Results", kind)
+
+
+def only_results(paths: Iterable[Path]) -> Replacement:
+    """Whenever asv looks through the stored results, it finds these alone."""
+    stock, visible = asv.results.iter_results_paths, {path.absolute() for path in paths}
+
+    def walk(folder: str) -> Iterator[tuple[str, str, str]]:
+        return (x for x in stock(folder) if Path(x[0], x[1]).absolute() in visible)
+
+    return replace(asv.results, "iter_results_paths", walk)
+
+
+def upgrade_result(stored: dict[str, Any]) -> dict[str, Any]:
+    """From asv's format 1, as `asv update` would write it."""
+    return dict(asv.results.Results.update_to_2(stored), version=2)
+
+
+def store(
+    kind: type[Results],
+    env: Environment,
+    machine: Mapping[str, str],
+    commit: str,
+    measured: Iterable[tuple[Any, Any, Sequence[int]]],
+    **options: bool,
+) -> None:
+    """Merge (benchmark, BenchmarkResult, selected cases) into a commit's stored result."""
+    folder, inner = env._conf.results_dir, env._env
+    util.write_json(os.path.join(folder, machine["machine"], "machine.json"), machine, 1)
+    fields = {**machine, "python": inner.python, **inner.requirements}
+    date = env._repo().get_date(commit)
+    results = kind(fields, inner.requirements, commit, date, inner.python, env.name, inner.env_vars)
+    results.load_data(folder)
+    for benchmark, result, selected in measured:
+        results.add_result(benchmark, result, selected_idx=selected, **options)
+    results.save(folder)
+
+
+def save_benchmarks(conf: Any, benchmarks: Iterable[Any]) -> None:
+    Benchmarks(conf, benchmarks).save()

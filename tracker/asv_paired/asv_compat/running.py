@@ -1,0 +1,60 @@
+"""What `asv run` selects, launches and prints."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import asv.runner
+from asv.benchmarks import Benchmarks
+
+from ..cases import is_timeraw
+from .patching import Replacement, replace
+
+
+def selecting(choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]]) -> Replacement:
+    """choose(benchmarks, the --bench patterns) gives the name and the index of each case."""
+    stock = Benchmarks.__init__
+
+    def start(self: Any, conf: Any, benchmarks: Any, regex: Any = None) -> None:
+        benchmarks, chosen = list(benchmarks), dict[str, list[int]]()
+        stock(self, conf, benchmarks)
+        for name, index in choose(benchmarks, [regex] if isinstance(regex, str) else regex or []):
+            chosen.setdefault(name, []).append(index)
+        for benchmark in benchmarks:
+            name = benchmark["name"]
+            if benchmark["params"]:
+                self.benchmark_selection[name] = chosen.get(name, [])
+            if name not in chosen:
+                self.pop(name, None)
+
+    return replace(Benchmarks, "__init__", start)
+
+
+def around_each_process(wrapper: Callable[[list[Any], Callable[[], Any]], Any]) -> Replacement:
+    """`asv run` gets each sample from wrapper(key, measure). measure() gives a BenchmarkResult."""
+    stock = asv.runner._run_benchmark_single_param
+
+    def run(benchmark: Any, spawner: Any, index: int, profile: bool, **options: Any) -> Any:
+        # asv cannot profile these, and would store a failure in place of their time.
+        if is_timeraw(benchmark["name"]):
+            profile = False
+        # asv lets a benchmark's own limit beat the one that is typed.
+        if timeout := options["extra_params"].get("timeout"):
+            benchmark = benchmark | {"timeout": timeout}
+        key = [spawner.env.installed_commit_hash, spawner.env.name, benchmark["name"], index]
+        measure = functools.partial(stock, benchmark, spawner, index, profile=profile, **options)
+        return asv.runner.BenchmarkResult(*wrapper(key, measure))
+
+    return replace(asv.runner, "_run_benchmark_single_param", run)
+
+
+def tables(table: Callable[[Any, Any, Any], tuple[str, str] | None]) -> Replacement:
+    """Print table(benchmark, values, samples) for a finished benchmark, unless that is None."""
+    stock = asv.runner.format_benchmark_result
+
+    def describe(results: Any, benchmark: Any) -> Any:
+        key = (benchmark["name"], benchmark["params"])
+        ours = table(benchmark, results.get_result_value(*key), results.get_result_samples(*key))
+        return ours or stock(results, benchmark)
+
+    return replace(asv.runner, "format_benchmark_result", describe)

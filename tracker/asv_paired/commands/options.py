@@ -1,0 +1,49 @@
+"""Options that several commands have. Those that have no effect say so."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import asv_compat
+from ..cases import Case
+
+SAMPLING = ("number", "repeat", "sample_time", "warmup_time")
+
+
+def add_testbed_arguments(parser: argparse.ArgumentParser) -> None:
+    """Under the names that asv gives them."""
+    parser.add_argument(
+        "-E", "--environment", dest="env_spec", action="append", default=[], help="as asv's"
+    )
+    parser.add_argument(
+        "--python", dest="env_spec", action="append", type=":{}".format, help="as asv's"
+    )
+    parser.add_argument("-m", "--machine", help="as asv's")
+    parser.set_defaults(launch_method=None)
+
+
+def warn_of_idle_attributes(
+    attributes: Mapping[str, Any], cases: Sequence[Case], is_paired: bool
+) -> None:
+    if "version" in attributes:
+        asv_compat.warn("-a version has no effect: a benchmark's version is set in its file.")
+    # A benchmark with its own loop hands it over to a paired run, and keeps it in `asv run`.
+    others = {
+        case.name
+        for case in cases
+        if case.benchmark.get("type") != "time"
+        and not (is_paired and case.benchmark.get("has_own_loop"))
+    }
+    if others and (given := [f"-a {name}" for name in SAMPLING if name in attributes]):
+        more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+        asv_compat.warn(
+            f"{', '.join(given)}: no effect on {min(others)}{more}. "
+            "Only time_ benchmarks are sampled that way here; -a rounds holds for all."
+        )
+
+
+def warn_of_idle_options(command: str, reasons: Mapping[str, str]) -> None:
+    """`reasons` goes by the option's name in asv's arguments."""
+    for name in sorted(asv_compat.given_options(*reasons)):
+        option = name.replace("_", "-")
+        asv_compat.warn(f"--{option} has no effect on `asv {command}`: {reasons[name]}.")

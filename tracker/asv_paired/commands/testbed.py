@@ -1,0 +1,141 @@
+"""What every command that times something needs: the lock, the machine and the environments."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import asv_compat
+from ..asv_compat import Environment
+from ..errors import UserError
+from ..folders import own_folder
+from ..machine import describe_machine, usable_cores
+from ..measure import guard
+from ..measure.suite import Suite
+from ..project import Project
+from ..store.results import AFFINITY, FULL, MODE, without_conditions
+
+COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc"}
+BUILD_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
+
+
+@dataclass
+class Testbed:
+    project: Project
+    args: Any  # asv's
+    mode: str
+    machine: dict[str, str]
+    environments: list[Environment]
+    tools: dict[str, dict[str, str]]  # by the environment's name
+    toolchain: str
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return _attributes(self.args)
+
+    @contextlib.contextmanager
+    def open_suite(self, env: Environment | None = None) -> Iterator[Suite]:
+        """In that environment, or else in the first."""
+        if not env and len(self.environments) > 1:
+            asv_compat.info(f"Using {self.environments[0].name}. --environment chooses another.")
+        conf, builds = self.project.conf, own_folder() / "builds"
+        shutil.rmtree(builds, ignore_errors=True)  # A killed command leaves its own.
+        builds.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=builds, ignore_cleanup_errors=True) as scratch:
+            method = self.args.launch_method or conf.launch_method
+            env = env or self.environments[0]
+            yield Suite(conf, env, Path(scratch).resolve(), self.attributes, method)
+
+
+@contextlib.contextmanager
+def exclusive() -> Iterator[None]:
+    """Take the checkout's lock. No process that asv starts outlives it."""
+    with guard.exclusive(own_folder()), asv_compat.on_launch(guard.watch):
+        yield
+
+
+@contextlib.contextmanager
+def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
+    """asv's own commands see the same machine and environments, through `args`."""
+    with exclusive():
+        machine = machine_of(project, getattr(args, "machine", None))
+        asv_compat.save_machine(machine, machine_file())
+        args.machine = machine["machine"]
+        plain = _chosen_environments(project, args)
+        asv_compat.create(plain, getattr(args, "parallel", 1))
+        chosen = _attributes(args).get("cpu_affinity")
+        cores = min(usable_cores(), len(set(chosen))) if chosen else usable_cores()
+        series, tools, toolchain = {}, [], _toolchain(project)
+        for env in plain:
+            env.forget_builds_unless(toolchain)
+            conditions = project.settings.conditions(env, cores)
+            series[env.name] = conditions.series | affinity_of(project, args)
+            # A project that asks for no conditions keeps the names that asv gives its series.
+            if conditions.series or mode != FULL:
+                series[env.name][MODE] = mode
+            tools.append(conditions.tools)
+        with asv_compat.series_variables(series):
+            found = _chosen_environments(project, args)
+            by_name = {env.name: listed for env, listed in zip(found, tools, strict=True)}
+            testbed = Testbed(project, args, mode, machine, found, by_name, toolchain)
+            with project.settings.while_measuring(testbed):
+                yield testbed
+
+
+def machine_file() -> Path:
+    """Ours. One more entry in the user's own would change the machine of all their projects."""
+    return own_folder() / "machine"
+
+
+def machine_of(project: Project, name: str | None = None) -> dict[str, str]:
+    """As the user has described it; or else as it was first seen, so that no update splits it."""
+    is_by_hardware = project.settings.machine_name == "hardware"
+    fields = describe_machine() if is_by_hardware else asv_compat.default_machine()
+    name = name or fields["machine"]
+    if described := asv_compat.load_machine(name):
+        return described
+    seen = asv_compat.load_machine(name, machine_file())
+    return seen if seen and seen["machine"] == name else fields | {"machine": name}
+
+
+def affinity_of(project: Project, args: Any) -> dict[str, str]:
+    cores = sorted(set(_attributes(args).get("cpu_affinity", ())))
+    is_confined = 0 < len(cores) < (os.cpu_count() or 1)
+    if is_confined and project.settings.affinity_series:
+        return {AFFINITY: ".".join(map(str, cores))}
+    return {}
+
+
+def _attributes(args: Any) -> dict[str, Any]:
+    return getattr(args, "attribute", None) or {}
+
+
+def _chosen_environments(project: Project, args: Any) -> list[Environment]:
+    """-E may give a name with its conditions or without them. asv needs it as it now stands."""
+    find = functools.partial(
+        asv_compat.find_environments, project.conf, repo=lambda: project.asv_repo
+    )
+    if any("-py" in specifier for specifier in args.env_spec):
+        names = {without_conditions(env.name): env.name for env in find([])}
+        args.env_spec = [names.get(without_conditions(x), x) for x in args.env_spec]
+    if not (found := find(args.env_spec)):
+        configured = f"{project.conf.environment_type}, Python {' or '.join(project.conf.pythons)}"
+        wanted = ", ".join(args.env_spec) or configured
+        raise UserError(f"No environment can be made of {wanted}. Is that installed?")
+    return found
+
+
+def _toolchain(project: Project) -> str:
+    """A digest of all but the commit that decides what a build gives."""
+    names = (*COMPILERS, *BUILD_FLAGS, *project.settings.build_variables)
+    parts = [project.conf.build_command, project.conf.repo_subdir, *map(os.environ.get, names)]
+    for name, usual in COMPILERS.items():
+        parts.append(subprocess.getoutput(f"{os.environ.get(name) or usual} --version 2>/dev/null"))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,0 +1,148 @@
+"""Contenders that are two builds, on the cases of an asv suite."""
+
+import contextlib
+import math
+import sys
+import time
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..cases import Case, group_names
+from ..stats.trials import Trial
+from ..stats.verdicts import MIN_TO_CLEAR
+from . import tasks
+from .comparison import Answer, Contenders
+from .imports import Build
+from .paired_run import Launcher, Side, paired_run
+from .processes import ForkServer, RemoteError
+from .suite import Suite
+from .worker import Opener, Pace
+
+# For the slices of a case that is still in doubt after the first pass.
+LATER_RUN_SECONDS = 0.2
+# A call this long needs no warm-up.
+LONG_CALL_SECONDS = 0.3
+
+
+class BuildPair(Contenders[Case]):
+    """Each round has new fork servers, and so a new layout of memory and a new hash seed.
+
+    root --+-- base: imports the suite on the base --- a worker for each case
+           +-- head: the same on the head ------------ a worker for each case
+           +-- inputs: makes them with no build ------ both workers of a case with its own loop
+
+    A benchmark that cannot be imported ahead has its workers forked from the root.
+    """
+
+    def __init__(self, suite: Suite, builds: Sequence[Build], cases: Sequence[Case]) -> None:
+        self._suite, self._builds = suite, builds
+        # The base's own cases, where its suite is known.
+        self.old_cases: Collection[Any] | None = None
+        # Planted in the base and in the head, for calibration.
+        self.slowdowns: tuple[float | None, float | None] = None, None
+        # Wraps each measurement: recall(case, measure).
+        self.recall: Callable[[Case, Callable[[], Answer]], Answer] = lambda _, measure: measure()
+        self._servers: dict[str, ForkServer] = {}
+        self._not_preloaded: set[tuple[str, str]] = set()
+        self._unstable_labels: set[str] = set()
+        names = group_names(cases)
+        super().__init__([Trial(case, names[case]) for case in cases])
+
+    def is_new(self, trial: Trial[Case]) -> bool:
+        return self.old_cases is not None and trial.subject.identity not in self.old_cases
+
+    def run_round(self, due: Sequence[Trial[Case]]) -> Generator[Answer, None, None]:
+        with self._suite.server() as root:
+            try:
+                for trial in due:
+                    yield self.recall(trial.subject, partial(self._measure, root, trial))
+            finally:
+                for name in list(self._servers):
+                    self._servers.pop(name).process.end()
+
+    def _measure(self, root: ForkServer, trial: Trial[Case]) -> Answer:
+        case = trial.subject
+        request = replace(self._suite.request(case), check=not trial.all_samples)
+        if case.name in self._unstable_labels:
+            request = replace(request, labels=None)
+        with self._suite.working_folders(case, self._builds) as folders:
+            # Imports and `setup_cache` are paid once for many cases, and count against none.
+            servers = self._servers_for(root, case, request)
+            start = time.monotonic()
+            contenders: list[tuple[Launcher, Opener]] = []
+            for side, folder in enumerate(folders):
+                if isinstance(folder, RemoteError):
+                    contenders.append((None, partial(_fail, folder)))
+                    continue
+                arguments = self._builds[side], request, str(folder), self.slowdowns[side]
+                contenders.append((servers[side].fork, partial(tasks.open_case, *arguments)))
+            sides = paired_run(contenders, self._pace(trial))
+        if sides[1]["message"] == tasks.NO_SUCH_CASE and request.labels is not None:
+            # The labels were read on the head, so they change between processes, as a set's do.
+            self._unstable_labels.add(case.name)
+            return self._measure(root, trial)
+        return Answer(sides=list(map(_without_wrapper, sides)), seconds=time.monotonic() - start)
+
+    def _pace(self, trial: Trial[Case]) -> Pace:
+        given, pace = self._suite.attributes, Pace(timeout=self._suite.timeout(trial.subject))
+        if len(trial.runs) >= MIN_TO_CLEAR:
+            pace = replace(pace, run_seconds=LATER_RUN_SECONDS)
+        if min(trial.all_samples, default=0) >= LONG_CALL_SECONDS:
+            pace = replace(pace, warmup_seconds=0)
+        if "warmup_time" in given:
+            pace = replace(pace, warmup_seconds=max(given["warmup_time"], 0))
+        if seconds := given.get("sample_time"):
+            max_seconds = max(pace.max_run_seconds, 2 * pace.min_slices * seconds)
+            pace = replace(pace, slice_seconds=seconds, max_run_seconds=max_seconds)
+        if repeat := given.get("repeat"):
+            low, high, seconds = (repeat, repeat, math.inf) if isinstance(repeat, int) else repeat
+            pace = replace(pace, run_seconds=seconds, max_run_seconds=math.inf)
+            pace = replace(pace, min_slices=low, max_slices=high)
+        return pace
+
+    def _servers_for(
+        self, root: ForkServer, case: Case, request: tasks.Request
+    ) -> list[ForkServer]:
+        """For the base and the head. Both sides always start in the same way."""
+        for kind, preloads in self._ways_to_preload(case, request):
+            if (kind, case.name) in self._not_preloaded:
+                continue
+            if all(self._preload(root, name, task, case) for name, task in preloads.items()):
+                servers = [self._servers[name] for name in preloads]
+                return [servers[0], servers[-1]]
+            self._not_preloaded.add((kind, case.name))
+        return [root, root]
+
+    def _ways_to_preload(
+        self, case: Case, request: tasks.Request
+    ) -> Iterator[tuple[str, dict[str, Callable[[], bool]]]]:
+        # Elsewhere there is no telling whether an import has started threads.
+        if self._suite.launch_method == "spawn" or sys.platform != "linux":
+            return
+        base, head = self._builds
+        if case.benchmark.get("has_own_loop"):
+            modules = {*base.modules, *head.modules}
+            yield "inputs", {"inputs": partial(tasks.preload_inputs, modules, request)}
+        preloads = {"base": base, "head": head}
+        yield "suite", {x: partial(tasks.preload, build, request) for x, build in preloads.items()}
+
+    def _preload(self, root: ForkServer, name: str, task: Callable[[], bool], case: Case) -> bool:
+        """If it fails, the workers import for themselves, and report what goes wrong."""
+        if name not in self._servers:
+            self._servers[name] = root.branch()
+        with contextlib.suppress(RemoteError):
+            if self._servers[name].call(task, self._suite.timeout(case)):
+                return True
+        self._servers.pop(name).process.end()
+        return False
+
+
+def _fail(error: RemoteError) -> Any:
+    raise error
+
+
+def _without_wrapper(side: Side) -> Side:
+    side["message"] = side["message"].removeprefix(f"{RemoteError.__name__}: ")
+    return side

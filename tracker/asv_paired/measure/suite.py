@@ -1,0 +1,102 @@
+"""Today's suite in one environment: its builds, the cases that it has on each, and their files."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..asv_compat import Environment
+from ..cases import Case, cases_of
+from ..errors import UserError
+from . import tasks
+from .builds import Builds
+from .imports import Build
+from .processes import ForkServer, RemoteError, fork_server
+
+
+class Suite:
+    """`attributes` are those of asv's -a. `scratch` is an empty folder of its own."""
+
+    def __init__(
+        self,
+        conf: Any,
+        env: Environment,
+        scratch: Path,
+        attributes: Mapping[str, Any],
+        launch_method: str | None,
+    ) -> None:
+        self.env, self.attributes, self.scratch = env, attributes, scratch
+        self.launch_method = launch_method or "auto"
+        self.folder = Path(os.path.abspath(conf.benchmark_dir))
+        self._conf, self._builds = conf, Builds(env, conf.project, scratch)
+        self._caches: dict[tuple[Build, int, str], Path | RemoteError] = {}
+
+    def build(self, commit: str, copy: int = 0) -> Build:
+        build = self._builds.get(commit, copy)
+        # A wheel may hold a package with the suite's name. asv_runner imports the suite instead.
+        return replace(build, modules=tuple(x for x in build.modules if x != self.folder.name))
+
+    @contextlib.contextmanager
+    def server(self, *wrapper: str) -> Iterator[ForkServer]:
+        """A new Python that has imported no build. `wrapper` is a command that runs it."""
+        command = [*wrapper, self.env.python]
+        with fork_server(command, self.env.variables(), self.scratch, bool(wrapper)) as server:
+            if cores := self.attributes.get("cpu_affinity"):
+                if sys.platform != "linux":
+                    raise UserError("--cpu-affinity needs Linux.")
+                server.call(partial(os.sched_setaffinity, 0, cores))
+            yield server
+
+    def discover(self, build: Build, folder: Path | None = None) -> list[dict[str, Any]]:
+        """The benchmarks, as benchmarks.json has them. Raises RemoteError."""
+        with self.server() as server:
+            task = partial(tasks.discover, build, str(folder or self.folder))
+            return server.call(task, self._conf.install_timeout)
+
+    def cases(self, build: Build) -> list[Case]:
+        if not (self.folder / "__init__.py").exists():
+            raise UserError(f"benchmark_dir: there is no {self.folder / '__init__.py'}.")
+        try:
+            return cases_of(self.discover(build))
+        except RemoteError as error:
+            raise UserError(
+                f"The suite cannot be imported on {build.commit[:8]}:\n{error}"
+            ) from None
+
+    def request(self, case: Case) -> tasks.Request:
+        return tasks.Request(str(self.folder), case.name, case.index, case.values, self.attributes)
+
+    def timeout(self, case: Case) -> float:
+        given = self.attributes.get("timeout") or case.benchmark.get("timeout")
+        return float(given or self._conf.default_benchmark_timeout)
+
+    @contextlib.contextmanager
+    def working_folders(self, case: Case, builds: Sequence[Build]) -> Iterator[list[Any]]:
+        """Where each side runs: with its own result of `setup_cache`, or else in an empty folder.
+
+        Where `setup_cache` has failed, the side has that RemoteError instead.
+        """
+        if case.benchmark.get("setup_cache_key"):
+            yield [self._cache(case, build, side) for side, build in enumerate(builds)]
+            return
+        with contextlib.ExitStack() as stack:
+            new = partial(tempfile.TemporaryDirectory, dir=self.scratch, ignore_cleanup_errors=True)
+            yield [Path(stack.enter_context(new())) for _ in builds]
+
+    def _cache(self, case: Case, build: Build, side: int) -> Path | RemoteError:
+        key = build, side, case.benchmark["setup_cache_key"]
+        if key not in self._caches:
+            self._caches[key] = folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            task = partial(tasks.write_setup_cache, build, self.request(case), str(folder))
+            try:
+                with self.server() as server:
+                    timeout = case.benchmark.get("setup_cache_timeout") or self.timeout(case)
+                    server.call(task, timeout)
+            except RemoteError as error:
+                self._caches[key] = RemoteError(f"setup_cache: {str(error).splitlines()[-1]}")
+        return self._caches[key]

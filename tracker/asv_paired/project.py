@@ -1,0 +1,81 @@
+"""The project that a command works on: asv's configuration, our settings and its repository."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from . import asv_compat
+from .errors import UserError
+from .folders import REPORTS
+from .git import Repository
+from .settings import Settings
+
+# Names of commits that git does not have: the files as they are, and the first of "branches".
+WORKING_TREE, MAINLINE = "WORKTREE", "MAINLINE"
+
+
+class Project:
+    def __init__(self, conf: Any, settings: Settings) -> None:
+        self.conf, self.settings = conf, settings.updated(getattr(conf, "asv_paired", {}))
+        self.results = Path(conf.results_dir).absolute()
+        self._configured_branches = list(conf.branches)
+
+    @functools.cached_property
+    def asv_repo(self) -> Any:
+        return asv_compat.open_repository(self.conf)
+
+    @functools.cached_property
+    def repo(self) -> Repository:
+        return Repository(asv_compat.path_of(self.asv_repo))
+
+    @functools.cached_property
+    def branches(self) -> list[str]:
+        """Those of the configuration. Where it names none, the repository's usual one."""
+        usual = (self.asv_repo.get_branch_name(), "main", "master")
+        default = next(filter(self.repo.commit_of, usual), usual[0])
+        return [branch or default for branch in self._configured_branches]
+
+    def use_existing_branches(self) -> None:
+        """asv stops at a branch that the clone lacks, and leaves out the checked-out one."""
+        self.conf.branches = self.repo.existing_branches(self.branches)
+
+    def spell(self, name: str) -> str:
+        return self.branches[0] if name == MAINLINE else name
+
+    def resolve(self, name: str) -> str:
+        if name == WORKING_TREE:
+            try:
+                return self.repo.snapshot(self._paths(self._outputs()))
+            except subprocess.CalledProcessError as error:
+                raise UserError(f"git cannot record the working tree:\n{error.stderr}") from None
+        if commit := self.repo.find_commit(self.spell(name)):
+            return commit
+        hint = " This clone is shallow: `git fetch --unshallow` gets the rest."
+        raise UserError(
+            f"There is no commit {self.spell(name)!r}.{hint if self.repo.is_shallow() else ''}"
+        )
+
+    def place_in_repository(self, path: str | Path) -> str | None:
+        place = Path(os.path.realpath(path))
+        top = self.repo.path.resolve()
+        return place.relative_to(top).as_posix() if place.is_relative_to(top) else None
+
+    def warn_of_uncommitted_changes(self) -> None:
+        if sources := self.settings.sources:
+            is_changed = self.repo.has_changes(sources, untracked=True)
+        else:
+            others = self._paths([self.conf.benchmark_dir, *self._outputs(), "asv.conf.json"])
+            is_changed = self.repo.has_changes([".", *(f":!{x}" for x in others)], untracked=False)
+        if is_changed:
+            asv_compat.warn(
+                "The project has uncommitted changes. Only commits are measured: "
+                f"`{self.settings.command('compare')}` measures the working tree."
+            )
+
+    def _outputs(self) -> list[str]:
+        return [self.conf.env_dir, self.conf.results_dir, self.conf.html_dir, str(REPORTS)]
+
+    def _paths(self, paths: list[str]) -> list[str]:
+        return [x for x in map(self.place_in_repository, paths) if x and x != "."]

@@ -1,0 +1,100 @@
+"""What a project can ask of the tracker. The defaults leave its results as asv would store them."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .cases import Benchmark, Case
+from .errors import UserError
+
+# The settings that asv.conf.json can give under the key "asv_paired", with their values.
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "estimator": ("median", "min"),
+    "machine_name": ("host", "hardware"),
+    "record_samples": (False, True),
+    "affinity_series": (False, True),
+}
+LISTS = ("build_variables", "sources")
+COMMANDS = {
+    "run": "asv run",
+    "history": "asv-paired history",
+    "compare": "asv continuous WORKTREE",
+    "profile": "asv-paired profile {base} {head} '{pattern}'",
+}
+
+
+class Conditions(NamedTuple):
+    """Of one environment. Each value of `series` has a series of its own; `tools` is only shown."""
+
+    series: dict[str, str]  # The names start with BENCH_. Benchmarks see them as variables.
+    tools: dict[str, str]
+
+
+class Throughput(NamedTuple):
+    """A case's throughput is its amount over its time."""
+
+    unit: str
+    amounts: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Pages:
+    """A project's additions to the dashboard."""
+
+    # It has templates/, with a file for each page and perhaps extras.html, and static/.
+    folder: Path | None = None
+    titles: Mapping[str, str] = field(default_factory=dict)
+    # (series, problems) -> what templates find in a view; and from a view, what scripts find.
+    view: Callable[[Any, list[str]], dict[str, Any]] = lambda series, problems: {}
+    data: Callable[[dict[str, Any]], dict[str, Any]] = lambda view: {}
+    # What History filters a case by, and the family that it opens with.
+    axes: Callable[[Case], dict[str, str]] = lambda case: case.axes
+    first_family: str = ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """tracker/docs/settings.md describes each."""
+
+    estimator: str = "median"
+    machine_name: str = "host"
+    record_samples: bool = False
+    affinity_series: bool = True
+    build_variables: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    launch_method: str | None = None
+    commands: Mapping[str, str] = field(default_factory=dict)
+    # (environment, usable cores)
+    conditions: Callable[[Any, int], Conditions] = lambda env, cores: Conditions({}, {})
+    # These two take the Testbed.
+    while_measuring: Callable[[Any], contextlib.AbstractContextManager[Any]] = (
+        contextlib.nullcontext
+    )
+    after_run: Callable[[Any], None] = lambda testbed: None
+    throughput: Callable[[Benchmark], Throughput | None] = lambda benchmark: None
+    frame_name: Callable[[str], str] = lambda frame: frame
+    pages: Pages = field(default_factory=Pages)
+
+    def command(self, name: str) -> str:
+        """As messages tell the user to type it."""
+        return self.commands.get(name, COMMANDS[name])
+
+    def updated(self, given: Any) -> "Settings":
+        """With the values of asv.conf.json."""
+        if not isinstance(given, dict):
+            raise UserError(f'"asv_paired" in asv.conf.json must be an object, not {given!r}.')
+        for key, value in given.items():
+            if key in CHOICES:
+                expected, is_valid = " or ".join(map(repr, CHOICES[key])), value in CHOICES[key]
+            elif key in LISTS:
+                expected = "a list of strings"
+                is_valid = isinstance(value, list) and all(isinstance(x, str) for x in value)
+            else:
+                known = ", ".join([*CHOICES, *LISTS])
+                raise UserError(f'"asv_paired" has no setting {key!r}. It has {known}.')
+            if not is_valid:
+                raise UserError(f'{key!r} of "asv_paired" must be {expected}, not {value!r}.')
+        return dataclasses.replace(self, **given)
