@@ -6,36 +6,38 @@ import re
 import statistics
 import sys
 from collections import defaultdict
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from asv_paired import git
+from asv_paired.config import configured_path
 from asv_paired.folders import own_folder
+from asv_paired.git import Repository
 from asv_paired.machine import describe_machine, usable_cores
 from asv_paired.measure import guard
+from asv_paired.measure.processes import ForkServer, RemoteError
 from asv_paired.report.run_table import align
 from asv_paired.report.units import format_time
 from asv_paired.store import records
 
 from ..probes.measure import measure_cpu
+from ..report.environment import SOURCES, thread_count
 from ..report.limits import Limits
+from . import worker
 from .cases import NamedCase, select
 from .libraries import PEERS
-from .worker import Worker
+from .race import ITSELF, library_server, race
 
-ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 11, 3, 0.1
-# From the third round on, a formulation this far behind the fastest peer is timed no more.
-HOPELESS = 1.8
-ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>8}"
+ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>14} {:>8}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for case names")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--results", type=Path, default=Path(".asv/results"))
+    parser.add_argument("--results", type=Path, default=configured_path("results_dir"))
     args = parser.parse_args()
     try:
         cases = select(args.filter)
@@ -54,52 +56,47 @@ def main() -> int:
     rows = []
     with ExitStack() as stack:
         stack.enter_context(guard.exclusive(own_folder()))
-        try:
-            workers = [stack.enter_context(closing(Worker(x))) for x in ("kernelops", *args.peers)]
-        except ImportError as error:
-            sys.exit(f"{error}: install the 'peers' extra, or leave a library out with --peers")
-        limits = Limits.best_of([measure_cpu(usable_cores())])
+        libraries = ("kernelops", *args.peers)
+        servers = {library: stack.enter_context(library_server()) for library in libraries}
+        versions = {x: server.call(partial(worker.version, x)) for x, server in servers.items()}
+        if missing := ", ".join(x for x in libraries if not versions[x]):
+            sys.exit(f"No {missing}: install the 'peers' extra, or leave it out with --peers")
+        limits = Limits.best_of([measure_cpu(thread_count(usable_cores()))])
+        repo = Repository(Path())
         header = records.header(
             machine=machine,
-            commit=git.Repository(Path()).commit_of("HEAD"),
-            uncommitted_changes=git.Repository(Path()).has_changes(["kernelops"], True),
-            versions={worker.library: worker.version for worker in workers},
+            commit=repo.commit_of("HEAD"),
+            uncommitted_changes=repo.has_changes(SOURCES, untracked=True),
+            versions=versions,
             limits=asdict(limits),
         )
-        print(f"{machine}:", ", ".join(f"{x.library} {x.version}" for x in workers))
-        print(ROW.format("case", "ours", "peer", "fastest peer", "ratio", "floor"))
+        print(f"{machine}:", ", ".join(f"{x} {version}" for x, version in versions.items()))
+        print(ROW.format("case", "ours", "peer", "fastest peer", "ratio", "interval", "floor"))
         records.append(path, [header])
         for named in cases:
-            rows.append(compare(named, workers, limits))
+            try:
+                rows.append(measure(named, servers, limits))
+            except RemoteError as error:
+                sys.exit(f"{named.name}: {error}")
             records.append(path, rows[-1:])
             print(_row(rows[-1]), flush=True)
     print(f"\n{summary(rows)}\n\nStored in {path}")
     return 0
 
 
-def compare(named: NamedCase, workers: list[Worker], limits: Limits) -> dict[str, Any]:
-    ways = {f"{x.library} {way}": (x, way) for x in workers for way in x.prepare(named.name)}
-    ours, *theirs = ways
-    samples: dict[str, list[float]] = {name: [] for name in ways}
-    running, fastest = list(ways), None
-    for turn in range(ROUNDS):
-        for name in running[:: -1 if turn % 2 else 1]:
-            samples[name].append(ways[name][0].sample(ways[name][1]))
-        best = {name: min(times) for name, times in samples.items()}
-        fastest = min(theirs, key=best.__getitem__, default=None)
-        if fastest:
-            limit = best[fastest] * HOPELESS * (1 if turn else 3)
-            running = [ours, *(name for name in theirs if best[name] < limit)]
-        if turn + 1 >= SLOW_ROUNDS and best[ours] > SLOW_SECONDS:
-            break
-    return {
-        "family": named.family,
-        "case": named.name,
-        "seconds": best[ours],
+def measure(named: NamedCase, servers: dict[str, ForkServer], limits: Limits) -> dict[str, Any]:
+    floor = max(limits.times(asdict(named.case.work), named.name))
+    record = {"family": named.family, "case": named.name, "floor": floor}
+    ours, ratios = race(named.name, servers)
+    fastest, best = next(iter(ratios.items()))
+    record |= {"seconds": best.seconds[0], "samples": {ours: best.samples[0]}}
+    if fastest == ITSELF:
+        return record | {"fastest_peer": None, "ratio": None, "interval": None}
+    return record | {
         "fastest_peer": fastest,
-        "ratio": fastest and best[fastest] / best[ours],
-        "floor": max(limits.times(asdict(named.case.work), named.name)),
-        "samples": samples,
+        "ratio": best.estimate.ratio,
+        "interval": best.estimate[1:],
+        "samples": {ours: best.samples[0]} | {x: y.samples[1] for x, y in ratios.items()},
     }
 
 
@@ -119,8 +116,10 @@ def summary(rows: list[dict[str, Any]]) -> str:
 
 
 def _row(record: dict[str, Any]) -> str:
-    ours, ratio = record["seconds"], record["ratio"]
-    peer = (format_time(ours * ratio), record["fastest_peer"], f"{ratio:.2f}x") if ratio else "---"
+    ours, ratio, peer = record["seconds"], record["ratio"], ["-"] * 4
+    if ratio:
+        interval = "{:.2f} to {:.2f}".format(*record["interval"])
+        peer = [format_time(ours * ratio), record["fastest_peer"], f"{ratio:.2f}x", interval]
     return ROW.format(record["case"], format_time(ours), *peer, format_time(record["floor"]))
 
 

@@ -23,9 +23,14 @@ def test_a_comparison_is_printed_and_stored(tmp_path):
     (file,) = tmp_path.glob("*/peers/*.jsonl")
     header, record = map(json.loads, file.read_text().splitlines())
     assert list(header["versions"]) == ["kernelops", "numpy", "scipy"]
-    ours, *theirs = (min(samples) for samples in record["samples"].values())
+    ours, *theirs = record["samples"].values()
     assert len(theirs) == 4
-    assert record["ratio"] == min(theirs) / ours
+    fastest = record["samples"][record["fastest_peer"]]
+    assert len(ours) == len(fastest) == 5
+    low, high = record["interval"]
+    assert 0 < low < record["ratio"] < high
+    assert min(fastest) / max(ours) / 2 < record["ratio"] < 2 * max(fastest) / min(ours)
+    assert f"{low:.2f} to {high:.2f}" in process.stdout
     assert f"{record['ratio']:.2f}x" in process.stdout
 
 

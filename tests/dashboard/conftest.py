@@ -46,8 +46,12 @@ def history(tmp_path_factory):
                 "seconds": 1e-3,
                 "ratio": ratio,
                 "fastest_peer": "numpy dot",
+                **interval,
             }
-            for name, ratio in [("won", 8.0), ("lost", 0.5)]
+            for name, ratio, interval in [
+                ("won", 8.0, {}),
+                ("lost", 0.5, {"interval": [0.45, 0.55]}),
+            ]
         ),
     )
     settings = {"commit": last, "device": "cpu", "elements": 8, "adds": 1, "threads": 1}

@@ -110,7 +110,8 @@ def test_peers_put_losses_first(visit, history):
     page = visit(history, "peers.html")
     summary, lost, won = rows(page)
     assert summary == ["matmul float32", "2", "1", "2.00×", "0.50×"]
-    assert (lost[:5], won[3]) == (["lost", "1.00 ms", "500 us", "0.50×", "numpy dot"], "8.00×")
+    assert (lost[:5], won[3]) == (["lost", "1.00 ms", "500 us", "0.50×", "0.45 to 0.55"], "8.00×")
+    assert (lost[5], won[4]) == ("numpy dot", "not recorded")
     assert "numpy 2.4.6" in page.inner_text("main")
 
 
