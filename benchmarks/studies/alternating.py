@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 import kernelops
+from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 
 from ..suite.harness import Array, dimensions, uniform
-from .timing import in_turns, mean_time
+from .timing import contender, ratio_of
 
 PRODUCTS = [
     "50x50x1",
@@ -24,6 +25,8 @@ PRODUCTS = [
     "1024x1024x1024",
 ]
 INVERSES = ["513x16x16", "256x256", "1024x1024"]
+# A slice holds many steps, since the spinning of one reaches into the next.
+PACE = Pace(slice_seconds=0.05, warmup_seconds=0.02, max_slices=3)
 
 
 def main() -> None:
@@ -41,14 +44,15 @@ def main() -> None:
         call()
         square @ square
 
-    print(f"{'call':<24} {'between':<16} {'mixed':>9} {'NumPy':>9} {'speed':>7}")
+    print(f"{'call':<24} {'between':<16} {'mixed':>9} {'NumPy':>9} speed")
     for name, calls in pairs.items():
         for size in (200, 600):
             square = uniform(rng, (size, size))
-            mixed, alone = in_turns(
-                [partial(mean_time, partial(step, call, square), 0.1) for call in calls], 7
+            mixed, alone = (contender(partial(step, call, square)) for call in calls)
+            ratio = ratio_of(mixed, alone, PACE)
+            times = (
+                " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds) + f" {ratio}"
             )
-            times = f"{format_time(mixed):>9} {format_time(alone):>9} {alone / mixed:>6.2f}x"
             print(f"{name:<24} {f'{size}x{size}x{size}':<16} {times}", flush=True)
 
 

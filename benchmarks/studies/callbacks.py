@@ -4,26 +4,33 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from asv_paired.measure.calls import Calls, Ratio
+from asv_paired.measure.comparison import Rules, compare
+from asv_paired.measure.worker import Pace, Workload
 from asv_paired.report.units import format_time
 from kernelops.runtime import Device
 
 from ..suite.events import NoOps
 from ..suite.harness.programs import run_producers
-from .timing import in_turns
 
 CALLBACKS = 64_000
+PEERS = {"cpu": "ThreadPoolExecutor(1)", "gpu": "launch_host_func"}
 
 
-def _peer(name: str, stack: ExitStack) -> tuple[str, NoOps]:
+def _ours(name: str, stack: ExitStack) -> NoOps:
+    return NoOps.on(stack.enter_context(Device(name)))
+
+
+def _peer(name: str, stack: ExitStack) -> NoOps:
     if name == "cpu":
-        return "ThreadPoolExecutor(1)", NoOps(stack.enter_context(ThreadPoolExecutor(1)).submit)
+        return NoOps(stack.enter_context(ThreadPoolExecutor(1)).submit)
     import cupy
 
     stream = cupy.cuda.Stream()
@@ -33,7 +40,7 @@ def _peer(name: str, stack: ExitStack) -> tuple[str, NoOps]:
         stream.launch_host_func(lambda _: callback(), None)
         return done
 
-    return "launch_host_func", NoOps(queue)
+    return NoOps(queue)
 
 
 def _latencies(device: Device) -> list[float]:
@@ -51,15 +58,24 @@ def _latencies(device: Device) -> list[float]:
     return delays
 
 
-def compare_rates(name: str, count: int) -> None:
+@contextmanager
+def _open(make: Callable[[ExitStack], NoOps], threads: int, count: int) -> Iterator[Workload]:
     with ExitStack() as stack:
-        label, peer = _peer(name, stack)
-        both = (NoOps.on(stack.enter_context(Device(name))), peer)
-        for threads in (4, 8, 32):
-            samplers = [partial(run_producers, x, threads, count // threads) for x in both]
-            ours, theirs = (seconds / count for seconds in in_turns(samplers))
-            times = f"{format_time(ours)} each; {label} {format_time(theirs)}"
-            print(f"{threads:>2} threads: {times}; {theirs / ours:.1f}x", flush=True)
+        producer = make(stack)
+        yield Workload(lambda number: run_producers(producer, threads, number // threads), count)
+
+
+def compare_rates(name: str, count: int) -> None:
+    peer = PEERS[name.partition(":")[0]]
+    for threads in (4, 8, 32):
+        makers = {"kernelops": partial(_ours, name), peer: partial(_peer, name)}
+        openers = {label: partial(_open, make, threads, count) for label, make in makers.items()}
+        # A child cannot use its parent's CUDA context.
+        launchers = None if name == "cpu" else dict.fromkeys(openers)
+        (trial,) = compare(Calls(openers, Pace(max_slices=1), launchers), Rules.fixed(5))
+        ratio = Ratio.of(trial)
+        ours, theirs = map(format_time, ratio.seconds)
+        print(f"{threads:>2} threads: {ours} each; {peer} {theirs}; {ratio}", flush=True)
 
 
 def main(name: str) -> None:

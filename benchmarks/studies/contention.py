@@ -2,15 +2,17 @@
 
 import multiprocessing
 import sys
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import kernelops
+from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 
 from ..peers.cases import select
-from .timing import call_of, in_turns, mean_time
+from .timing import call_of, contender, ratio_of
+
+# A slice spans several of the scheduler's, or the neighbour would seldom get in the way.
+PACE = Pace(slice_seconds=0.02, max_slices=2)
+ROW = "{:<52} {:>9} {:>22} {:>22}"
 
 
 def _spin() -> None:
@@ -18,36 +20,25 @@ def _spin() -> None:
         pass
 
 
-def _slowdown(call: Callable[[], Any], threads: int) -> tuple[float, float]:
-    def sample(count: int) -> float:
-        with kernelops.num_threads(count):
-            return mean_time(call, 0.03)
-
-    one, many = in_turns(
-        [partial(sample, 1), partial(sample, threads)], 5 if sample(threads) < 0.1 else 1
-    )
-    return one, many / one
-
-
 def main(pattern: str) -> None:
-    cores, worst = kernelops.get_num_threads(), [0.0, 0.0]
-    print(
-        f"{'case':<52} {'1 thread':>9} {f'{2 * cores} threads':>10} {'beside a busy process':>22}"
-    )
+    cores, found = kernelops.get_num_threads(), []
+    print(ROW.format("case", "1 thread", f"{2 * cores} threads", "beside a busy process"))
     for named in select(pattern):
         call = call_of(named.case)
-        seconds, crowded = _slowdown(call, 2 * cores)
+        crowded = ratio_of(contender(call, 1), contender(call, 2 * cores), PACE)
         neighbour = multiprocessing.Process(target=_spin, daemon=True)
         neighbour.start()
-        _, contended = _slowdown(call, cores)
-        neighbour.kill()
-        neighbour.join()
-        worst = [max(worst[0], crowded), max(worst[1], contended)]
-        print(
-            f"{named.name:<52} {format_time(seconds):>9} {crowded:>9.2f}x {contended:>21.2f}x",
-            flush=True,
-        )
-    print(f"{'worst':<62} {worst[0]:>9.2f}x {worst[1]:>21.2f}x")
+        try:
+            contended = ratio_of(contender(call, 1), contender(call, cores), PACE)
+        finally:
+            neighbour.kill()
+            neighbour.join()
+        found.append((crowded, contended))
+        alone = format_time(crowded.seconds[0])
+        print(ROW.format(named.name, alone, str(crowded), str(contended)), flush=True)
+    if not found:
+        sys.exit(f"No case matches {pattern!r}.")
+    print(ROW.format("worst", "", *(str(max(column)) for column in zip(*found, strict=True))))
 
 
 if __name__ == "__main__":

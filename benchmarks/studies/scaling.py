@@ -1,12 +1,11 @@
 """Does ten times the rows take ten times the time, once the data has left the cache?"""
 
-from functools import partial
-
+from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 
 from ..suite.skewed_segments import reduction_case
 from ..suite.sparse_segment_mean_grad import gradient_case
-from .timing import call_of, in_turns, mean_time
+from .timing import call_of, contender, ratio_of
 
 
 def main() -> None:
@@ -23,11 +22,10 @@ def main() -> None:
         pair = [gradient_case(size, uniqueness) for size in (200_000, 2_000_000)]
         cases[f"sparse_segment_mean_grad, {uniqueness}"] = pair
     for name, pair in cases.items():
-        small, large = in_turns([partial(mean_time, call_of(case), 0.1) for case in pair])
-        print(
-            f"{name:<52} {format_time(small):>9} {format_time(large):>9} {large / small:>6.1f}x",
-            flush=True,
-        )
+        small, large = (contender(call_of(case)) for case in pair)
+        ratio = ratio_of(small, large, Pace(slice_seconds=0.05))
+        times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
+        print(f"{name:<52} {times} {ratio}", flush=True)
 
 
 if __name__ == "__main__":

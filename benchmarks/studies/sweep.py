@@ -1,7 +1,6 @@
 """Are there cliffs? Plots matmul against NumPy's while one size varies, into .asv/sweep-*.png."""
 
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -9,35 +8,26 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import kernelops
+from asv_paired.measure.calls import Ratio
+from asv_paired.measure.worker import Pace
 
 from ..suite.harness.case import seeded
 from ..suite.matmul import LAYOUTS, product
-from .timing import mean_time
+from .timing import contender, ratio_of
 
 SIZES = [*range(1, 301), *(2**power + step for power in range(9, 13) for step in (-1, 0, 1))]
 # The two sizes that stay fixed.
 OTHERS = (24, 500)
-PASSES = 3
+PACE = Pace(warmup_seconds=0.001, run_seconds=0.005, max_run_seconds=0.02)
 
 
-def measure(shapes: list[str], dtype: str) -> tuple[list[float], list[float]]:
-    """The libraries take whole passes in turn, since BLAS's threads spin long after a call."""
-    best = np.full((2, len(shapes)), np.inf)
-    for ours in (True, False) * PASSES:
-        time.sleep(0.15)
-        for place, shape in enumerate(shapes):
-            case = product(shape, dtype)
-            a, b = seeded(case.inputs)
-            views = (
-                x.T if letter == "T" else x for x, letter in zip((a, b), shape[-2:], strict=True)
-            )
-            call = (
-                partial(kernelops.matmul, a, b, **case.options)
-                if ours
-                else partial(np.matmul, *views)
-            )
-            best[int(ours), place] = min(best[int(ours), place], mean_time(call, 0.0005))
-    return best[1].tolist(), best[0].tolist()
+def measure(shape: str, dtype: str) -> Ratio:
+    """NumPy's time over ours."""
+    case = product(shape, dtype)
+    a, b = seeded(case.inputs)
+    views = (x.T if letter == "T" else x for x, letter in zip((a, b), shape[-2:], strict=True))
+    ours, theirs = partial(kernelops.matmul, a, b, **case.options), partial(np.matmul, *views)
+    return ratio_of(contender(ours), contender(theirs), PACE, rounds=3)
 
 
 def main(dtype: str) -> None:
@@ -54,19 +44,21 @@ def main(dtype: str) -> None:
                     f"{'x'.join(str(size if x == axis else other) for x in 'mkn')} {layout}"
                     for size in SIZES
                 ]
-                ours, theirs = map(np.array, measure(shapes, dtype))
+                found = [measure(shape, dtype) for shape in shapes]
+                ours, theirs = np.array([ratio.seconds for ratio in found]).T
+                speed, low, high = np.array([ratio.estimate for ratio in found]).T
                 flop = np.array([product(shape, dtype).work.flop for shape in shapes]) / 1e9
                 (line,) = rates.plot(SIZES, flop / ours, label=layout, linewidth=1)
                 rates.plot(SIZES, flop / theirs, ":", color=line.get_color(), linewidth=1)
-                ratios.plot(SIZES, theirs / ours, linewidth=1)
-                speed = theirs / ours
+                ratios.plot(SIZES, speed, color=line.get_color(), linewidth=1)
+                ratios.fill_between(SIZES, low, high, color=line.get_color(), alpha=0.15, lw=0)
                 mean, worst = np.exp(np.log(speed).mean()), speed.argmin()
-                figures = f"mean {mean:.2f}x, worst {speed[worst]:.2f}x at {SIZES[worst]}"
+                figures = f"mean {mean:.2f}x, worst {found[worst]} at {SIZES[worst]}"
                 print(f"{axis} varies, others {other}, {layout}: {figures}", flush=True)
             rates.set(
                 title=f"{axis} varies; the others are {other}", ylabel="GFLOP/s", xscale="log"
             )
-            ratios.set(xlabel=axis, ylabel="NumPy's time over ours", ylim=(0, 4))
+            ratios.set(xlabel=axis, ylabel="NumPy's time over ours, 90% interval", ylim=(0, 4))
             ratios.axhline(1, color="black", linewidth=0.5)
     rows[0, 0].legend()
     path = Path(f".asv/sweep-{dtype}.png")

@@ -1,30 +1,35 @@
-"""Times calls in turns, so that a change in the machine's mood hits all of them alike."""
+"""Two calls as contenders, each in a process of its own."""
 
-import statistics
-import timeit
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import kernelops
+from asv_paired.measure.calls import Calls, Ratio
+from asv_paired.measure.comparison import Rules, compare
+from asv_paired.measure.worker import Opener, Pace, Workload
 
 from ..suite.harness import Case
 from ..suite.harness.case import seeded
+from ..suite.harness.config import timed_loop
 
 
 def call_of(case: Case) -> Callable[[], Any]:
     return case.call(getattr(kernelops, case.operation), seeded(case.inputs))
 
 
-def mean_time(call: Callable[[], Any], seconds: float) -> float:
-    """The mean over about that long, after one call to warm up."""
-    first = timeit.timeit(call, number=1)
-    if first > 10 * seconds:
-        return first
-    number = max(int(seconds / timeit.timeit(call, number=1)), 1)
-    return timeit.timeit(call, number=number) / number
+def contender(call: Callable[[], Any], threads: int | None = None) -> Opener:
+    return partial(_open, call, threads)
 
 
-def in_turns(samplers: Sequence[Callable[[], float]], rounds: int = 5) -> list[float]:
-    """The median of each sampler."""
-    samples = [[sampler() for sampler in samplers] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*samples, strict=True)]
+def ratio_of(first: Opener, second: Opener, pace: Pace, rounds: int = 5) -> Ratio:
+    """The second one's time over the first one's."""
+    (trial,) = compare(Calls({"first": first, "second": second}, pace), Rules.fixed(rounds))
+    return Ratio.of(trial)
+
+
+@contextlib.contextmanager
+def _open(call: Callable[[], Any], threads: int | None) -> Iterator[Workload]:
+    with kernelops.num_threads(threads or kernelops.get_num_threads()):
+        yield Workload(timed_loop(call, (), {}, lambda: None))
