@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,17 +12,23 @@ import cupy
 import numpy as np
 
 import kernelops
+from asv_paired.measure.calls import Calls, Ratio
+from asv_paired.measure.comparison import Rules, compare
+from asv_paired.measure.paired_run import paired_run
+from asv_paired.measure.worker import Opener, Pace, Workload
 from asv_paired.report.run_table import align
 from asv_paired.report.units import format_time
 
 from ..peers.cases import NamedCase, select
 from ..peers.libraries import Formulations, on_cupy
-from ..suite.harness import Case, benchmark_config, checks
+from ..suite.harness import Case, checks
 from ..suite.harness.case import seeded
 from ..suite.harness.config import timed_loop
 
 ROUNDS = 3
-# Twice the second cache level of an H100, so that a large case does read memory.
+# A slice queues many calls, and then waits for the device once.
+PACE = Pace(slice_seconds=0.004, warmup_seconds=0.008, max_slices=4)
+# Twice the L2 of an H100, so that a large case does read memory.
 LARGE_BYTES = 100e6
 TARGETS = {
     "ReLU and add": "90% of a copy",
@@ -67,14 +74,16 @@ def _compare(named: NamedCase, bandwidth: float) -> Outcome:
     ours = case.call(getattr(kernelops, case.operation), inputs)
     case.verify(ours(), cupy.asnumpy, host)
     calls: Formulations = {"ours": ours, **_peers(case, inputs, host)}
-    times = dict.fromkeys(calls, np.inf)
-    for _ in range(ROUNDS):
-        times = {name: min(times[name], _sample(call)) for name, call in calls.items()}
-    seconds = times.pop("ours")
-    fastest, moved = min(times, key=times.__getitem__), case.work.read + case.work.written
-    ratio, share = times[fastest] / seconds, moved / seconds / bandwidth
-    print(f"{named.name:<52} {format_time(seconds):>8} {ratio:>6.2f}x {share:>5.0%}  {fastest}")
-    return Outcome(_family(case, host), ratio, share if moved >= LARGE_BYTES else None)
+    # All run in this process: a context for each would take longer than the measurement.
+    contenders = Calls({x: _opener(call) for x, call in calls.items()}, PACE, dict.fromkeys(calls))
+    trials = compare(contenders, Rules.fixed(ROUNDS))
+    ratio, fastest = min((Ratio.of(trial), trial.subject) for trial in trials)
+    seconds, moved = ratio.seconds[0], case.work.read + case.work.written
+    share = moved / seconds / bandwidth
+    print(f"{named.name:<52} {format_time(seconds):>8} {ratio!s:>22} {share:>5.0%}  {fastest}")
+    return Outcome(
+        _family(case, host), ratio.estimate.ratio, share if moved >= LARGE_BYTES else None
+    )
 
 
 def _peers(case: Case, inputs: tuple[Any, ...], host: tuple[Any, ...]) -> Formulations:
@@ -122,14 +131,15 @@ def _family(case: Case, host: tuple[Any, ...]) -> str:
     )
 
 
-def _sample(call: Callable[[], Any]) -> float:
-    config = benchmark_config()
+def _opener(call: Callable[[], Any]) -> Opener:
     loop = timed_loop(call, (), {}, cupy.cuda.runtime.deviceSynchronize)
-    return config.sample(loop, config.warm_up(loop))[0]
+    return lambda: nullcontext(Workload(loop))
 
 
 def _copy_bandwidth() -> float:
     """Bytes read and written in a second."""
     first, second = (cupy.zeros((int(2 * LARGE_BYTES),), "B") for _ in range(2))
-    seconds = min(_sample(partial(cupy.copyto, first, second)) for _ in range(ROUNDS))
-    return 4 * LARGE_BYTES / seconds
+    (copy,) = paired_run([(None, _opener(partial(cupy.copyto, first, second)))], PACE)
+    if not copy["values"]:
+        raise RuntimeError(f"a copy on the device failed: {copy['message']}")
+    return 4 * LARGE_BYTES / min(copy["values"])
