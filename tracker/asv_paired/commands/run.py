@@ -59,10 +59,10 @@ def profile(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
             return stock()
 
 
-def locked(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
+def locked(project: Project, args: Any, stock: Callable[..., Any]) -> None:
     """For the commands that change an environment or a result, which a run may be using."""
     with exclusive():
-        return stock()
+        stock()  # `asv setup` returns its environments, which would become the exit code.
 
 
 def _is_built(testbed: Testbed) -> bool:

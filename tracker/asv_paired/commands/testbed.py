@@ -119,6 +119,8 @@ def _attributes(args: Any) -> dict[str, Any]:
 
 def _chosen_environments(project: Project, args: Any) -> list[Environment]:
     """-E may give a name with its conditions or without them. asv needs it as it now stands."""
+    if not project.conf.environment_type:
+        raise UserError('asv.conf.json needs an "environment_type", such as "virtualenv".')
     find = functools.partial(
         asv_compat.find_environments, project.conf, repo=lambda: project.asv_repo
     )
