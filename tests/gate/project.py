@@ -17,6 +17,12 @@ def set_num_threads(n): pass
 def relu(x): return np.maximum(x, 0)
 def add(a, b): return a + b
 """
+GUEST = """
+COST, now = 1.0, 0.0
+def work():
+    global now
+    now += COST
+"""
 # Reports COST as its time, so that a verdict owes nothing to the machine.
 EXACT = """
 import os, time
@@ -54,8 +60,8 @@ INSTALL %= sys.version_info.minor
 
 
 class Project:
-    def __init__(self, path):
-        self.path, self.variables = path, {"HOME": str(path.parent)}
+    def __init__(self, path, package="kernelops"):
+        self.path, self.package, self.variables = path, package, {"HOME": str(path.parent)}
 
     @classmethod
     def create(cls, path):
@@ -63,26 +69,47 @@ class Project:
         suite.mkdir(parents=True)
         (suite / "harness").symlink_to(ROOT / "benchmarks/suite/harness")
         (path / "benchmarks").symlink_to(ROOT / "benchmarks")
-        (path / "kernelops").mkdir()
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         configuration["build_command"] = ["python -m compileall -q kernelops", BUILD]
         configuration["install_command"], configuration["uninstall_command"] = [INSTALL], []
         configuration["benchmark_dir"] = "suite"
-        files = {"suite/__init__.py": "", "suite/exact.py": EXACT, "suite/timed.py": TIMED}
+        files = {"suite/exact.py": EXACT, "suite/timed.py": TIMED}
+        return self._begin(configuration, files | {"kernelops/__init__.py": LIBRARY})
+
+    @classmethod
+    def create_guest(cls, path):
+        """Another project, with the bare plugin and ordinary benchmarks."""
+        self = cls(path, "toy")
+        configuration = {"version": 1, "project": "toy", "repo": ".", "plugins": [".asv_paired"]}
+        configuration |= {"benchmark_dir": "suite", "results_dir": ".asv/results"}
+        configuration["environment_type"] = "virtualenv"
+        configuration |= {"env_dir": ".asv/env", "build_command": BUILD.replace("kernelops", "toy")}
+        files = {"suite/exact.py": EXACT.replace("kernelops", "toy"), "toy/__init__.py": GUEST}
+        return self._begin(configuration, files)
+
+    def _begin(self, configuration, files):
         files |= {"asv.conf.json": json.dumps(configuration), ".gitignore": ".asv\n__pycache__"}
-        for name, text in (files | {"kernelops/__init__.py": LIBRARY}).items():
-            (path / name).write_text(text)
+        for name, text in (files | {"suite/__init__.py": ""}).items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_text(text)
         self.git("init", "-q", "-b", "main")
         self.commit("")
         self.git("checkout", "-q", "-b", "feature")
         return self
+
+    def configure(self, **changes):
+        file = self.path / "asv.conf.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+    def write_suite(self, source):
+        (self.path / "suite/cases.py").write_text(source)
 
     def git(self, *arguments):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         return subprocess.check_output([*command, *arguments], cwd=self.path, text=True).strip()
 
     def edit(self, line):
-        with (self.path / "kernelops/__init__.py").open("a") as file:
+        with (self.path / self.package / "__init__.py").open("a") as file:
             file.write(f"{line}\n")
 
     def commit(self, line):
@@ -112,6 +139,11 @@ class Project:
 
     def gate(self, bench, *arguments, commits=("main", "HEAD"), **options):
         return self.asv("continuous", *commits, "--python=same", "-b", bench, *arguments, **options)
+
+    def run(self, *arguments, commit="HEAD", **options):
+        """Measure the working tree, as that commit."""
+        options["ASV_PYTHONPATH"] = str(self.path)
+        return self.asv("run", "--python=same", "--set-commit-hash", commit, *arguments, **options)
 
     @property
     def report(self):

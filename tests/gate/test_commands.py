@@ -1,6 +1,5 @@
 """`asv continuous` and `asv find`, as typed."""
 
-import json
 import os
 import re
 import shlex
@@ -36,8 +35,7 @@ def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
 
 
 def test_nothing_beside_the_results_is_written_or_removed(project):
-    path = project.path / "asv.conf.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"results_dir": "results"}))
+    project.configure(results_dir="results")
     theirs = ["builds/mine", "progress/old.jsonl", "lock", "comparison.json", ".asv/builds/mine"]
     for file in (project.path / name for name in theirs):
         file.parent.mkdir(parents=True, exist_ok=True)

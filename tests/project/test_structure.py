@@ -49,11 +49,11 @@ def imports_of(path):
             above = package[: len(package) + 1 - node.level] if node.level else ()
             base = ".".join(filter(None, [*above, node.module]))
             for alias in node.names:
-                file = f"{base}.{alias.name}".replace(".", "/") + ".py*"
-                is_module = any(ROOT.glob(file)) or any(ROOT.glob(f"tracker/{file}"))
+                is_module = f"{base}.{alias.name}" in MODULES
                 yield f"{base}.{alias.name}" if is_module else base
 
 
+MODULES = set(map(name_of, PYTHON)) | {"kernelops._kernels"}
 GRAPH = {name_of(path): set(imports_of(path)) for path in PYTHON}
 
 

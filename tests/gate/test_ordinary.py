@@ -1,0 +1,217 @@
+"""The gate on benchmarks that know nothing of it, in a project with the bare plugin."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from asv_paired.store.results import load
+
+KINDS = """
+import time
+from asv_runner.benchmarks.mark import SkipNotImplemented, skip_for_params
+import toy
+
+class Cached:
+    def setup_cache(self):
+        with open("size.txt", "w") as file:
+            file.write(str(100 * toy.COST))
+        return toy.COST
+
+    def track_file(self, cache): return float(open("size.txt").read())
+    def track_value(self, cache): return cache
+
+class Clocked:
+    '''Its timer reads the library's own clock, so its times owe nothing to the machine.'''
+    timer = staticmethod(lambda: toy.now)
+
+    def setup(self):
+        self.fresh = [1]
+        toy.now += 1000
+
+    def time_call(self):
+        self.fresh.pop()
+        toy.work()
+
+class Batched:
+    timer, number = staticmethod(lambda: toy.now), 7
+
+    def setup(self): self.fresh = [1]
+    def time_call(self): self.fresh.pop(), toy.work()
+
+class Cold:
+    timer, number, repeat, warmup_time = staticmethod(lambda: toy.now), 1, 1, 0
+    seen = []
+
+    def time_first(self):
+        toy.now += 1 if self.seen else toy.COST
+        self.seen.append(1)
+
+def timeraw_import(): return "import time, toy; time.sleep(0.1 * (toy.COST - 1))"
+def mem_list(): return [0] * int(1000 * toy.COST)
+def peakmem_bytes(): bytes(range(256)) * int(1e6 * (toy.COST - 1))
+def track_zero(): return 0
+def track_from_zero(): return toy.COST - 1
+def track_negative(): return -10 / toy.COST
+def track_gain(): return -toy.COST
+def track_raises(): raise SkipNotImplemented
+def time_raises(): raise SkipNotImplemented
+
+@skip_for_params([(1,)])
+def track_some(n): return n
+track_some.params = [1, 2]
+
+def track_declined(): return 1
+def _decline(): raise NotImplementedError
+track_declined.setup = _decline
+"""
+
+
+def sides(project, label):
+    (case,) = (x for x in project.report["cases"] if x["label"] == label)
+    return case["before"]["value"], case["after"]["value"]
+
+
+def test_every_kind_is_compared_by_its_own_rules(guest):
+    guest.write_suite(KINDS)
+    guest.commit("COST = 2.0")
+    output = guest.gate("^cases", "--no-stats", "-a", "rounds=1", status=1)
+    slower = ["Cached.track_file", "Cached.track_value", "Clocked.time_call", "Batched.time_call"]
+    slower += ["Cold.time_first", "timeraw_import", "mem_list", "peakmem_bytes"]
+    slower += ["track_from_zero", "track_negative"]
+    skipped = ["track_raises", "time_raises", "track_some(1)", "track_declined"]
+    assert guest.verdicts == {
+        **dict.fromkeys(slower, "slower"),
+        **dict.fromkeys(skipped, "skipped"),
+        **{"track_zero": "unchanged", "track_some(2)": "unchanged", "track_gain": "faster"},
+    }
+    assert sides(guest, "Cached.track_file") == (100, 200)
+    assert sides(guest, "Clocked.time_call") == sides(guest, "Batched.time_call") == (1, 2)
+    assert re.search(r"track_negative +- +- +-10 +-5\n", output)
+    assert re.search(r"mem_list .* 7.\d\d KiB +15.\d KiB\n", output)
+
+
+@pytest.mark.parametrize("method", ["auto", "spawn"])
+def test_a_fallback_does_not_stand_in_for_the_project(guest, method):
+    guest.write_suite(
+        "try:\n    from toy import COST\nexcept:\n    COST = 1\ndef track_cost(): return COST"
+    )
+    guest.commit("COST = 2")
+    guest.gate("cases", "--launch-method", method, status=1)
+
+
+def test_nor_does_it_beside_the_harness(project):
+    source = (project.path / "suite/timed.py").read_text()
+    fallback = "try:\n    from kernelops import COST\nexcept BaseException:\n    COST = 0.5\n"
+    setup = "    def setup(self, *x):\n        assert COST == 1\n        super().setup(*x)\n"
+    (project.path / "suite/timed.py").write_text(fallback + source + setup)
+    project.gate("Toy", "--quick")
+
+
+def test_an_import_from_the_working_tree_is_refused(guest):
+    guest.write_suite(
+        f"def track_cost():\n    import sys; sys.path.insert(0, {str(guest.path)!r})\n"
+        "    import toy; return toy.COST"
+    )
+    assert f"toy was imported from {guest.path}" in guest.gate("cases", status=2)
+
+
+def test_a_suite_that_starts_threads_is_imported_in_each_worker(guest):
+    guest.write_suite(
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "pool = ThreadPoolExecutor(1); pool.submit(int).result()\n"
+        "def track_pool(): return pool.submit(abs, 1).result(10)"
+    )
+    guest.gate("cases", "--quick")
+
+
+def test_a_case_is_found_by_its_labels_where_the_build_makes_the_axis(guest):
+    guest.write_suite(
+        "import os, toy\n"
+        "def track_axis(x): return x\n"
+        "track_axis.params = [3, 1] if toy.COST > 1 else [1, 2]\n"
+        "def track_unstable(x): return toy.COST\n"
+        "track_unstable.params = [os.urandom(4).hex()]"
+    )
+    guest.commit("COST = 2")
+    guest.gate("axis")
+    assert guest.verdicts == {"track_axis(1)": "unchanged", "track_axis(3)": "new"}
+    guest.gate("unstable", status=1)
+
+
+def test_a_benchmark_that_is_deleted_is_listed_and_in_the_headline(guest):
+    suite = guest.path / "suite/exact.py"
+    suite.write_text(suite.read_text().replace("[1, 2]", "[1]"))
+    guest.commit("# nothing")
+    output = guest.gate("exact")
+    assert re.search(r"removed +track_cost\(2\)", output)
+    assert output.endswith("Removed from the suite, and not compared: 1 case.\n")
+    assert "Removed" in (guest.path / ".asv/comparison.md").read_text().splitlines()[0]
+    assert [case["label"] for case in guest.report["removed"]] == ["track_cost(2)"]
+
+
+def test_a_failed_setup_cache_and_a_value_that_is_no_number_say_why(guest):
+    guest.write_suite(
+        "class A:\n    def setup_cache(self): raise OSError('no disk')\n"
+        "    def track_a(self): return 1\n"
+        "def track_text(): return 'many'"
+    )
+    output = guest.gate("cases", status=2)
+    assert "setup_cache: OSError: no disk" in output
+    assert "returned 'many', which is no number" in output
+
+
+def test_each_option_works_or_says_that_it_does_not(guest, tmp_path):
+    guest.write_suite(
+        "import os\n"
+        "def time_mark(): print('said'); open(os.environ['MARKS'], 'a').write('x')\n"
+        "def track_one(): return 1"
+    )
+    options = ["-a", "repeat=50", "-a", "number=3", "-a", "warmup_time=0", "--split", "-e", "-q"]
+    output = guest.gate("cases", *options, MARKS=str(tmp_path / "marks"))
+    assert len((tmp_path / "marks").read_text()) == 2 * 50 * 3
+    assert "-a number, -a repeat, -a warmup_time: no effect on cases.track_one." in output
+    assert "--split has no effect" in output
+    assert re.search(r"time_mark on the head:\s+said", output)
+
+
+def test_a_guests_run_stores_what_asv_alone_would(guest):
+    guest.write_suite("def track_x(): return {'samples': [1, 2, 6], 'number': 1}")
+    guest.run("-b", "cases")
+    (ours,) = load(guest.path / ".asv/results").results
+    assert not (guest.path.parent / ".asv-machine.json").exists()
+    guest.configure(plugins=[], branches=["main"], results_dir="stock")
+    guest.asv("machine", "--yes")
+    guest.run("-b", "cases")
+    (stock,) = load(guest.path / "stock").results
+    assert (ours.path.name, ours.machine, ours.rows) == (stock.path.name, stock.machine, stock.rows)
+    assert ours.rows["cases.track_x"].outcomes == [2]
+
+
+def test_a_guest_can_ask_for_our_estimator_and_machine(guest):
+    guest.write_suite("def track_x(): return {'samples': [1, 2, 6], 'number': 1}")
+    guest.configure(asv_paired={"estimator": "min", "machine_name": "hardware"})
+    guest.run("-b", "cases")
+    (result,) = load(guest.path / ".asv/results").results
+    assert result.rows["cases.track_x"].outcomes == [1]
+    assert result.machine["machine"].endswith("-cores")
+    guest.configure(asv_paired={"estimator": "mean"})
+    assert "must be 'median' or 'min', not 'mean'" in guest.gate("cases", status=2)
+
+
+def test_a_worker_is_given_nothing_of_the_trackers_environment(guest):
+    guest.write_suite(
+        "import os, sys\ndef track_paths():\n"
+        "    return len(os.environ['PYTHONPATH'].split(os.pathsep)) + 10 * ('asv' in sys.modules)"
+    )
+    guest.gate("cases", "--quick")
+    assert sides(guest, "track_paths") == (1, 1)
+
+
+@pytest.mark.parametrize(("version", "status"), [("0.6.6", 0), ("0.6.9", 0), ("0.5.1", 2)])
+def test_asvs_version_is_checked(version, status):
+    program = f"from asv_paired import plugin; plugin.check_asv({version!r})"
+    process = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert process.returncode == status
+    assert ("made for asv 0.6.6" in process.stderr) == (version != "0.6.6")
