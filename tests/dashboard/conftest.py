@@ -84,11 +84,11 @@ def visit(browser):
     anywhere else, or markup that has run fails the test."""
     faults, servers, contexts = [], [], []
 
-    def visit(project, address, **options):
+    def visit(project, address, site=".asv/html", **options):
         handler = functools.partial(QuietHandler, directory=project.path)
         servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
         threading.Thread(target=servers[-1].serve_forever, args=[0.02]).start()
-        base = f"http://127.0.0.1:{servers[-1].server_port}/.asv/html/"
+        base = f"http://127.0.0.1:{servers[-1].server_port}/{site}/"
         contexts.append(browser.new_context(**options))
         contexts[-1].route(
             lambda url: not url.startswith(base),

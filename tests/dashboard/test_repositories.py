@@ -1,0 +1,113 @@
+"""Publishing, whatever the repository, its settings and the site's folder hold."""
+
+import json
+import shutil
+import tarfile
+
+import pytest
+
+from asv_paired.store.results import load
+
+from .project import ROOT, times
+
+EXPORT = ("-m", "asv_paired", "export")
+
+
+@pytest.fixture
+def published(project):
+    project.store(project.commit("Begin"), times())
+    project.publish()
+    return project
+
+
+def site_of(project):
+    return {path: path.read_bytes() for path in project.html.rglob("*") if path.is_file()}
+
+
+def test_a_bad_range_is_an_error_and_the_site_stays(published):
+    before = site_of(published)
+    published.commit("Unmeasured")
+    for revisions, message in [("nosuchref", "is no range"), ("HEAD^!", "has a result")]:
+        assert message in published.run("-m", "asv", "publish", revisions, status=1)
+        assert site_of(published) == before
+
+
+def test_a_crash_is_no_regression_and_the_site_stays(published):
+    before = site_of(published)
+    program = "import asv.main, asv.graph; asv.graph.GraphSet.save = None; asv.main.main()"
+    assert "Traceback" in published.run("-c", program, "publish", status=2)
+    assert site_of(published) == before
+
+
+def test_only_what_publishing_made_is_replaced(published):
+    (published.html / "CNAME").write_text("mine")
+    (published.html / "graphs/stale.json").touch()
+    published.publish()
+    assert (published.html / "CNAME").read_text() == "mine"
+    assert not (published.html / "graphs/stale.json").exists()
+    (docs := published.path / "docs").mkdir()
+    (docs / "index.html").write_text("mine")
+    assert "did not make" in published.run("-m", "asv", "publish", "-o", "docs", status=1)
+    assert [x.read_text() for x in docs.iterdir()] == ["mine"]
+
+
+def test_gh_pages_commits_our_site(published):
+    who = {"NAME": "test", "EMAIL": "test@example.invalid"}
+    identity = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in who.items()}
+    published.run("-m", "asv", "gh-pages", "--no-push", **identity)
+    for page in ("index.html", "roofline.html", "asv.html"):
+        assert (
+            published.git("show", f"gh-pages:{page}") == (published.html / page).read_text().strip()
+        )
+    assert "Overview" in (published.html / "index.html").read_text()
+
+
+def test_no_setting_ref_or_encoding_matters(project, tmp_path):
+    """The signature need not be valid: git prints its verdict among the commits either way."""
+    project.commit("Begin")
+    header, _, _ = project.git("cat-file", "commit", "HEAD").partition("\n\n")
+    signature = "gpgsig -----BEGIN SSH SIGNATURE-----\n x\n -----END SSH SIGNATURE-----"
+    (tmp_path / "commit").write_text(f"{header}\n{signature}\n\nSigné ✓\n")
+    signed = project.git("hash-object", "-w", "-t", "commit", "commit")
+    project.git("reset", "-q", "--soft", signed)
+    project.git("checkout", "-q", "-b", "it's/ü")
+    project.git("tag", "asv.conf.json")
+    project.git("tag", "blob", project.git("hash-object", "-w", "commit"))
+    project.git("tag", "-a", "-m", "A tag", "v1")
+    settings = {"log.showSignature": "true", "color.ui": "always", "column.ui": "always"}
+    for key, value in (settings | {"i18n.logOutputEncoding": "UTF-16"}).items():
+        project.git("config", key, value)
+    project.store(signed, times(), machine="büro")
+    (project.results / "büro/cut.json").write_text("{")
+    hostile = {"PYTHONIOENCODING": "ascii", "GIT_DIR": "nowhere"}
+    project.run("-m", "asv", "publish", **hostile)
+    project.run(*EXPORT, "all.json", **hostile)
+    assert "Signé ✓" in (project.html / "index.html").read_text()
+    assert json.loads((tmp_path / "all.json").read_text())[0]["subject"] == "Signé ✓"
+    assert set(json.loads((project.html / "index.json").read_text())["tags"]) == {
+        "asv.conf.json",
+        "v1",
+    }
+
+
+def test_results_of_format_1_publish_and_export_whole(project, tmp_path):
+    """They were stored by 559cb7a. Only their commits are replaced, by some that this clone has."""
+    shutil.rmtree(project.results)
+    with tarfile.open(ROOT / "tests/dashboard/results-format-1.tar.xz") as archive:
+        archive.extractall(project.results, filter="data")
+    values = 0
+    for path in sorted(project.results.glob("*/*-*.json")):
+        stored = json.loads(path.read_text()) | {"commit_hash": project.commit(path.name[:8])}
+        path.write_text(json.dumps(stored))
+        values += sum(x == x for row in stored["results"].values() for x in row[0] or () if x)
+    assert not load(project.results).problems
+    assert "left out" not in project.publish()
+    project.run(*EXPORT, "all.json")
+    rows = json.loads((tmp_path / "all.json").read_text())
+    assert sum(row["outcome"] == "measured" for row in rows) == values > 800
+    tracks = [
+        x for path in project.html.glob("data/*/*.json") for x in json.loads(path.read_text())
+    ]
+    assert sum(isinstance(x, float) for outcomes, _ in tracks for x in outcomes) == values
+    for page, words in {"peers": "won", "pipeline": "feeding", "roofline": "Bound by"}.items():
+        assert words in (project.html / f"{page}.html").read_text()
