@@ -23,7 +23,7 @@ override FILTER := $(value FILTER)
 export FILTER
 
 .PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint extension
-.PHONY: sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
+.PHONY: test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed.
@@ -53,6 +53,9 @@ export: .venv/bench.txt
 
 test: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS)
+
+test-guest: .venv/test.txt .venv/bench.txt
+	$(BIN)/python -m pytest -q tests/guest
 
 peers: extension .venv-peers/peers.txt
 	.venv-peers/bin/python -m benchmarks.peers "$$FILTER"

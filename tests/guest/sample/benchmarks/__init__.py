@@ -1,0 +1,2 @@
+def time_at_the_top():
+    sum(range(100))

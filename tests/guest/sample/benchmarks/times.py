@@ -1,0 +1,51 @@
+"""Ordinary benchmarks, from under a microsecond to tens of milliseconds."""
+
+import random
+import time
+
+import meadow
+
+SIZES = [10, 100, 1_000, 10_000, 100_000]
+
+
+def time_count(n):
+    meadow.count(n)
+
+
+time_count.params = SIZES
+
+
+class Text:
+    params, param_names = (SIZES, ["ascii", "greek"]), ("words", "value")
+
+    def setup_cache(self):
+        return {"ascii": "grass ", "greek": "χορτάρι "}
+
+    def setup(self, texts, words, value):
+        self.text = texts[value] * words
+
+    def time_words(self, *_):
+        meadow.words(self.text)
+
+    def time_round_trip(self, *_):
+        meadow.round_trip([self.text] * 3)
+
+
+class Sorting:
+    """The call spoils its input, so the set-up must come between calls."""
+
+    params = SIZES[:4]
+
+    def setup(self, n):
+        self.items = random.Random(0).sample(range(n), n)
+
+    def time_sort(self, n):
+        self.items.sort()
+        del self.items
+
+
+class ProcessorTime:
+    params, timer, number = SIZES[1:4], time.process_time, 5
+
+    def time_table(self, n):
+        meadow.round_trip({str(i): i for i in range(n)})

@@ -1,0 +1,142 @@
+"""Every command, as a user of another project would type it."""
+
+import csv
+import json
+import re
+import sys
+
+from asv_paired.store.results import load
+
+PYTHON = "{}.{}".format(*sys.version_info)
+COST = ("-b", "track_cost")
+
+
+def measured(guest, mode="full"):
+    return {x.commit for x in load(guest.path / "results").results if x.mode == mode}
+
+
+def test_the_gate_judges_every_kind_and_leads_to_the_cause(guest):
+    first, _, culprit, _ = guest.commits
+    (guest.path / "builds").mkdir()
+    (guest.path / "builds/mine").write_text("mine")
+    before = guest.run("git", "status", "--porcelain")
+    # Wide of any noise: what is slower here takes twice as long.
+    output = guest.run("asv", "continuous", first, "master", "-f", "1.5", status=1)
+    cases = {x["label"]: x for x in guest.report["cases"]}
+    slower = {label for label, case in cases.items() if case["verdict"] == "slower"}
+    expected = {"Sizes.mem_list", *(f"time_count({n})" for n in (1000, 10_000, 100_000))}
+    expected |= {f"Counts.track_{x}" for x in ("cost", "script", "major_version")}
+    assert expected <= slower <= expected | {"time_count(10)", "time_count(100)"}
+    verdicts = [cases[f"Counts.track_{x}"]["verdict"] for x in ("depth", "errors", "unready")]
+    assert verdicts == ["faster", "unchanged", "skipped"]
+    assert sum(case["ratio"] is None for case in cases.values()) == 2
+    assert guest.run("git", "status", "--porcelain") == before
+    assert (guest.path / "builds/mine").read_text() == "mine"
+    assert not (guest.folder / ".asv-machine.json").exists()
+    assert "asv find" in output
+    assert f"found: {culprit[:8]}" in guest.run("asv", "find", f"{first}..master", "track_cost")
+
+
+def test_the_working_tree_against_the_configured_branch(guest):
+    guest.replace("src/meadow/__init__.py", "COST = 2", "COST = 4")
+    guest.replace("benchmarks/matmul.py", "def track_errors", "def _errors")
+    output = guest.run("asv", "continuous", "MAINLINE", "WORKTREE", "-b", "Counts", status=1)
+    assert "WORKTREE" in output
+    assert "against master" in output
+    assert "Slower: 2 cases. Removed from the suite, and not compared: 1 case." in output
+
+
+def test_only_a_full_result_makes_a_commit_measured(guest):
+    *_, before, last = guest.commits
+    guest.run("asv", "continuous", before, last, *COST)
+    guest.run("asv", "run", "--quick", *COST)
+    guest.run("asv", "run", f"{before}^!", "-b", "track_depth")
+    assert measured(guest) == {before}
+    guest.run("asv", "run", f"{last}^!", "--skip-existing-commits", *COST)
+    assert measured(guest) == {before, last}
+    assert "No commit hashes" in guest.run("asv", "run", "NEW", *COST, status=1)
+    guest.run("asv", "rm", "-y", f"commit_hash={last}")
+    guest.run("asv", "continuous", before, last, *COST)
+    assert "(4 commits" in guest.run("asv", "run", "NEW", *COST)
+
+
+def test_a_history_is_measured_shown_published_and_exported(guest, visit):
+    guest.run("asv", "setup")
+    guest.run("asv", "check")
+    guest.run("asv", "run", "-a", "rounds=1", "-a", "repeat=2", "-a", "warmup_time=0", "--profile")
+    assert "4 of 4 commits" in guest.run("asv-paired", "history", "Counts|mem_list|count..?1000.$")
+    compared = guest.run("asv", "compare", "v1.0", "v2.0", "--python", PYTHON)
+    assert re.search(r"\+ +\| 1 +\| 2 +\| 2.* matmul.Counts.track_cost", compared)
+    assert "timeraw_import" in guest.run("asv", "show", "master", "-E", "virtualenv")
+    guest.run("asv", "update")
+    guest.run("asv", "gh-pages", "--no-push")
+    assert "Overview · meadow-tools" in guest.run("git", "show", "gh-pages:index.html")
+    guest.run("asv", "publish")
+    assert not {"roofline.html", "peers.html"} & {x.name for x in (guest.path / "public").iterdir()}
+
+    guest.run("asv-paired", "export", guest.folder / "all.csv")
+    with (guest.folder / "all.csv").open(encoding="utf-8") as file:
+        rows = {x["label"]: x for x in csv.DictReader(file) if x["commit"] == guest.commits[-1]}
+    labels = ["Sizes.mem_list", "Sizes.peakmem_words", "Counts.track_depth", "timeraw_import"]
+    assert [rows[x]["unit"] for x in labels] == ["bytes", "bytes", "inches", "seconds"]
+    assert rows["Text.time_words(10, greek)"]["param_value"] == "greek"
+    assert float(rows["Text.time_words(10, greek)"]["value"]) > 0
+
+    def text_of(address):
+        page = visit(guest, address, site="public")
+        if address.startswith(("history", "compare")):
+            page.wait_for_selector("body[aria-busy=false]")
+        return " ".join(page.inner_text("main").split())
+
+    history = text_of("history.html?family=matmul")
+    for words in ("Counts.track_depth 2 inches", "Counts.track_errors 0", "mem_list 15.7 KiB"):
+        assert words in history
+    assert re.search(r"time_count\(1000\) [\d.]+ us [\d.]+ us", text_of("compare.html"))
+    assert "Double the cost" in text_of("index.html")
+    assert f"virtualenv-py{PYTHON}" in text_of("provenance.html")
+
+
+def test_both_profiles(guest):
+    assert "__init__.py:" in guest.run("asv", "profile", "time_count(1000)")
+    output = guest.run("asv-paired", "profile", "v1.0", "v2.0", "time_count(1000)")
+    assert re.search(r"the whole call +[\d.]+ us +[\d.]+ us", output)
+    assert "count (meadow/__init__.py)" in output
+
+
+def test_a_calibration_prints_its_figures(guest):
+    """Whether they meet the targets is for a quiet machine to say."""
+    counts = ("--identical", "4", "--slowed", "4")
+    output = guest.run("asv-paired", "calibrate", "Sorting", *counts, status=None, BENCH_BUDGET="2")
+    assert re.search(r"identical: \d of 4 cases", output)
+    assert re.search(r"slowed: \d of 4 cases caught", output)
+
+
+def test_another_compiler_or_flag_builds_anew(guest):
+    def wheels():
+        return {x: x.stat().st_mtime_ns for x in guest.path.glob("env/*/asv-build-cache/*/*.whl")}
+
+    guest.run("asv", "run", "-q", *COST)
+    first = wheels()
+    guest.run("asv", "run", "-q", *COST)
+    assert wheels() == first
+    guest.run("asv", "run", "-q", *COST, CFLAGS="-O0")
+    assert len(wheels()) == 1
+    assert not wheels().items() & first.items()
+
+
+def test_every_environment_is_gated_in_a_series_of_its_own(guest):
+    include = json.dumps([{"python": PYTHON, "env_nobuild": {"SEASON": "winter"}}])
+    guest.replace("asv.conf.json", '"plugins"', f'"include": {include}, "plugins"')
+    output = guest.run("asv", "continuous", "v1.0", "v2.0", *COST, status=1)
+    assert "Slower: 2 cases." in output
+    results = load(guest.path / "results").results
+    assert sorted(x.conditions.get("SEASON", "") for x in results) == ["", "", "winter", "winter"]
+    assert {x.mode for x in results} == {"paired"}
+    guest.run("asv", "run", "-q", *COST, "-E", f"virtualenv-py{PYTHON}-SEASONwinter")
+    assert measured(guest, "quick")
+
+
+def test_an_editable_install_is_refused(guest):
+    command = "python -m pip install --no-build-isolation -e {build_dir}"
+    guest.replace("asv.conf.json", '"plugins"', f'"install_command": ["{command}"], "plugins"')
+    assert "editable" in guest.run("asv", "continuous", "v1.0", "v2.0", *COST, status=2)
