@@ -89,10 +89,11 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
     for case in cases_of(store.benchmarks.values()):
         grids[case.name].append(case)
     changed = {name for series in found for name in _fill(series, grids)}
-    for name in sorted(changed) if store.benchmarks else ():
+    if changed and store.benchmarks:
+        more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
         store.problems.append(
-            f"The grid or the version of {name} has changed. Results of cases that it no longer "
-            "has are kept and exported, but not plotted."
+            f"The grid or the version of {min(changed)}{more} has changed. Results of cases that "
+            "the suite no longer has are kept and exported, but not plotted."
         )
     found.sort(key=lambda x: (x.results[-1].rank, -order[x.commits[-1].hash]))
     uses = Counter(series.describe() for series in found)
