@@ -9,7 +9,7 @@
 # make study      run one of benchmarks/studies                            (NAME=contention)
 # make pipeline   break the add chain down by stage                        (ARGS="--device gpu")
 # make gpu-check  test and time the GPU kernels                            (PYTHON=one with CuPy)
-# make lint, sanitize, fuzz, test-races, test-peers and the other checks: see docs/checks.md
+# make lint, test-guest, sanitize, fuzz, test-races, test-peers and the other checks: see docs/checks.md
 PYTHON ?= python3
 MINUTES ?= 30
 SHARE ?= 1/1
