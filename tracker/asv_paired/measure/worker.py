@@ -33,7 +33,7 @@ class Workload:
     number: int = 0  # the calls in a slice
     warmup_seconds: float | None = None
     max_slices: int | None = None
-    # The caller works beside its threads. One that waits for them must leave them its core.
+    # The caller works beside its threads, so they can be kept off its core.
     keeps_core: bool = False
 
 
@@ -118,14 +118,17 @@ def _warm_up(workload: Workload, pace: Pace) -> int:
 def _move_to(core: int, keeps_core: bool) -> None:
     """Shared cores differ in speed from moment to moment, so all contenders start on the same one.
 
-    The system would at times wake a caller's other threads there too, and halve its speed.
+    The system would at times wake the other threads there too, and halve the speed. So they are
+    kept off it; or, where they may need every core, nothing is moved.
     """
     if core < 0 or len(allowed := os.sched_getaffinity(0)) < 2:
         return
+    others = set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}
+    if others and not keeps_core:
+        return
     core = core if core in allowed else min(allowed)
     os.sched_setaffinity(0, {core})
-    threads = set(map(int, os.listdir("/proc/self/task"))) if keeps_core else set()
-    for thread in threads - {threading.get_native_id()}:
+    for thread in others:
         with contextlib.suppress(OSError):  # It has ended.
             os.sched_setaffinity(thread, allowed - {core})
     os.sched_setaffinity(0, allowed)
