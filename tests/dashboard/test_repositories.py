@@ -39,23 +39,43 @@ def test_a_crash_is_no_regression_and_the_site_stays(published):
     assert site_of(published) == before
 
 
+@pytest.mark.parametrize("lost", ["benchmarks.json", "one"])
+def test_a_site_is_not_replaced_by_an_empty_one(published, lost):
+    before = site_of(published)
+    (published.results / lost).rename(published.path / "lost")
+    assert "stays as it is" in published.run("-m", "asv", "publish", status=1)
+    assert site_of(published) == before
+
+
 def test_only_what_publishing_made_is_replaced(published):
-    (published.html / "CNAME").write_text("mine")
-    (published.html / "graphs/stale.json").touch()
+    theirs = [published.html / name for name in ("CNAME", "static/logo.png", "graphs/mine.json")]
+    for file in theirs:
+        file.write_text("mine")
+    (published.results / "one").rename(published.path / "gone")
+    published.store(published.commit("Next"), times(), machine="two")
     published.publish()
-    assert (published.html / "CNAME").read_text() == "mine"
-    assert not (published.html / "graphs/stale.json").exists()
-    (docs := published.path / "docs").mkdir()
-    (docs / "index.html").write_text("mine")
+    assert {file.read_text() for file in theirs} == {"mine"}
+    assert not list(published.html.rglob("machine-one"))
+    assert list(published.html.rglob("machine-two"))
+
+
+@pytest.mark.parametrize("names", [["index.html", "static/site.css"], ["data"]])
+def test_a_folder_that_is_no_site_of_ours_is_refused(published, names):
+    files = [published.path / "docs" / name for name in names]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("mine")
     assert "did not make" in published.run("-m", "asv", "publish", "-o", "docs", status=1)
-    assert [x.read_text() for x in docs.iterdir()] == ["mine"]
+    assert {x for x in (published.path / "docs").rglob("*") if x.is_file()} == set(files)
+    assert {file.read_text() for file in files} == {"mine"}
 
 
 def test_gh_pages_commits_our_site(published):
     who = {"NAME": "test", "EMAIL": "test@example.invalid"}
     identity = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in who.items()}
+    (published.html / "CNAME").write_text("mine")
     published.run("-m", "asv", "gh-pages", "--no-push", **identity)
-    for page in ("index.html", "roofline.html", "asv.html"):
+    for page in ("index.html", "roofline.html", "asv.html", "CNAME"):
         assert (
             published.git("show", f"gh-pages:{page}") == (published.html / page).read_text().strip()
         )

@@ -3,6 +3,7 @@
 import gc
 import importlib.util
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from ..store.results import Store, load
 def publish(project: Project, args: Any, stock: Callable[..., Any]) -> None:
     html = Path(args.html_dir or project.conf.html_dir)
     store, found = _arrange(project, html, args.range, pull=not args.no_pull)
+    if not found and output.has_results(html):
+        raise UserError("\n".join([*store.problems, f"The site in {html} stays as it is."]))
     args.html_dir = args.range = None
     _write(project, html, store, found, stock)
 
@@ -68,12 +71,16 @@ def _write(
             if not stock_pages.make_offline(site, own_folder() / "npm"):
                 asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
             _add_pages(project, site, store, found)
+            # The branch gh-pages gets the site alone, and would lose its domain.
+            if (html / "CNAME").is_file():
+                shutil.copy(html / "CNAME", site)
 
         if found:
             stock_pages.stage((x for y in found for x in y.results), project.results, staged)
             project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
             with asv_compat.after_stock_pages(add_ours):
                 stock()
+            (site / "CNAME").unlink(missing_ok=True)
         else:
             site.mkdir()
             _add_pages(project, site, store, found)
