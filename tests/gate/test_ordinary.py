@@ -126,6 +126,18 @@ def test_a_suite_that_starts_threads_is_imported_in_each_worker(guest):
     guest.gate("cases", "--quick")
 
 
+@pytest.mark.parametrize("path", ["'x'", "os.path.abspath('x')", "tempfile.gettempdir() + '/x'"])
+def test_a_file_that_the_import_writes_is_each_builds_own(guest, path):
+    guest.write_suite(
+        f"import os, tempfile, toy\nPATH = {path}\n"
+        "with open(PATH, 'w') as file: file.write(str(toy.COST))\n"
+        "def track_file(): return float(open(PATH).read())"
+    )
+    guest.commit("COST = 2")
+    guest.gate("cases", "--quick")
+    assert sides(guest, "track_file") == (1, 2)
+
+
 def test_a_case_is_found_by_its_labels_where_the_build_makes_the_axis(guest):
     guest.write_suite(
         "import os, toy\n"

@@ -48,10 +48,12 @@ class Testbed:
         conf, builds = self.project.conf, own_folder() / "builds"
         shutil.rmtree(builds, ignore_errors=True)  # A killed command leaves its own.
         builds.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=builds, ignore_cleanup_errors=True) as scratch:
+        new_folder = functools.partial(tempfile.TemporaryDirectory, ignore_cleanup_errors=True)
+        with new_folder(dir=builds) as scratch, new_folder(prefix="asv") as temporary:
             method = self.args.launch_method or conf.launch_method
             env = env or self.environments[0]
-            yield Suite(conf, env, Path(scratch).resolve(), self.attributes, method)
+            folders = Path(scratch).resolve(), Path(temporary)
+            yield Suite(conf, env, *folders, self.attributes, method)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
@@ -132,8 +133,11 @@ class BuildPair(Contenders[Case]):
         """If it fails, the workers import for themselves, and report what goes wrong."""
         if name not in self._servers:
             self._servers[name] = root.branch()
+            self._servers[name].call(partial(os.chdir, self._suite.new_folder()))
+        server = self._servers[name]
         with contextlib.suppress(RemoteError):
-            if self._servers[name].call(task, self._suite.timeout(case)):
+            # A file that the import writes belongs in each worker's own folder.
+            if server.call(task, self._suite.timeout(case)) and not server.call(os.listdir):
                 return True
         self._servers.pop(name).process.end()
         return False

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,8 +22,8 @@ ERROR_LINES = 20
 
 
 class Builds:
-    def __init__(self, env: Environment, project_name: str, folder: Path) -> None:
-        self._env, self._folder = env, folder
+    def __init__(self, env: Environment, project_name: str, folder: Path, temporary: Path) -> None:
+        self._env, self._folder, self._temporary = env, folder, temporary
         self._name = re.sub(r"[-.]", "_", project_name).lower()
         self._built: dict[tuple[str, int], Build] = {}
 
@@ -39,7 +40,9 @@ class Builds:
             except asv_compat.ProcessError as error:
                 raise BuildError(_cause(f"{error.stdout}\n{error.stderr}")) from None
             subprocess.run([self._env.python, "-m", "compileall", "-qq", folder / "packages"])
-            self._built[commit, copy] = Build(commit, str(folder), tuple(sorted(modules)))
+            temporary = tempfile.mkdtemp(prefix="", dir=self._temporary)
+            build = Build(commit, str(folder), tuple(sorted(modules)), temporary)
+            self._built[commit, copy] = build
         return self._built[commit, copy]
 
     def _install(self, commit: str, folder: Path) -> list[Path]:

@@ -6,6 +6,7 @@ import importlib
 import os
 import site
 import sys
+import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ class Build:
     commit: str
     folder: str
     modules: tuple[str, ...]  # the project's top-level names
+    temporary: str  # its TMPDIR
 
     @property
     def packages(self) -> str:
@@ -65,6 +67,7 @@ def use_build(build: Build) -> None:
     for name, first in (("PYTHONPATH", added), ("PATH", [build.scripts])):
         os.environ[name] = os.pathsep.join(filter(None, [*first, os.environ.get(name)]))
     os.environ["ASV_COMMIT"] = build.commit
+    os.environ["TMPDIR"] = tempfile.tempdir = build.temporary
 
 
 def prove(build: Build) -> None:

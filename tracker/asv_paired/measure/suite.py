@@ -20,20 +20,24 @@ from .processes import ForkServer, RemoteError, fork_server
 
 
 class Suite:
-    """`attributes` are those of asv's -a. `scratch` is an empty folder of its own."""
+    """`attributes` are those of asv's -a. `scratch` and `temporary` are empty folders of its own.
+
+    The second lies in the system's TMPDIR, since a benchmark's time may depend on that disk.
+    """
 
     def __init__(
         self,
         conf: Any,
         env: Environment,
         scratch: Path,
+        temporary: Path,
         attributes: Mapping[str, Any],
         launch_method: str | None,
     ) -> None:
         self.env, self.attributes, self.scratch = env, attributes, scratch
         self.launch_method = launch_method or "auto"
         self.folder = Path(os.path.abspath(conf.benchmark_dir))
-        self._conf, self._builds = conf, Builds(env, conf.project, scratch)
+        self._conf, self._builds = conf, Builds(env, conf.project, scratch, temporary)
         self._caches: dict[tuple[Build, int, str], Path | RemoteError] = {}
 
     def build(self, commit: str, copy: int = 0) -> Build:
@@ -42,10 +46,10 @@ class Suite:
         return replace(build, modules=tuple(x for x in build.modules if x != self.folder.name))
 
     @contextlib.contextmanager
-    def server(self, *wrapper: str) -> Iterator[ForkServer]:
+    def server(self, *wrapper: str, **defaults: str) -> Iterator[ForkServer]:
         """A new Python that has imported no build. `wrapper` is a command that runs it."""
-        command = [*wrapper, self.env.python]
-        with fork_server(command, self.env.variables(), self.scratch, bool(wrapper)) as server:
+        command, variables = [*wrapper, self.env.python], defaults | self.env.variables()
+        with fork_server(command, variables, self.scratch, bool(wrapper)) as server:
             if cores := self.attributes.get("cpu_affinity"):
                 if sys.platform != "linux":
                     raise UserError("--cpu-affinity needs Linux.")
@@ -54,7 +58,9 @@ class Suite:
 
     def discover(self, build: Build, folder: Path | None = None) -> list[dict[str, Any]]:
         """The benchmarks, as benchmarks.json has them. Raises RemoteError."""
-        with self.server() as server:
+        # With one seed, a set among the params has the same label in each listing.
+        with self.server(PYTHONHASHSEED="0") as server:
+            server.call(partial(os.chdir, self.new_folder()))
             task = partial(tasks.discover, build, str(folder or self.folder))
             return server.call(task, self._conf.install_timeout)
 
@@ -67,6 +73,9 @@ class Suite:
             raise UserError(
                 f"The suite cannot be imported on {build.commit[:8]}:\n{error}"
             ) from None
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def request(self, case: Case) -> tasks.Request:
         return tasks.Request(str(self.folder), case.name, case.index, case.values, self.attributes)
@@ -91,7 +100,7 @@ class Suite:
     def _cache(self, case: Case, build: Build, side: int) -> Path | RemoteError:
         key = build, side, case.benchmark["setup_cache_key"]
         if key not in self._caches:
-            self._caches[key] = folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            self._caches[key] = folder = self.new_folder()
             task = partial(tasks.write_setup_cache, build, self.request(case), str(folder))
             try:
                 with self.server() as server:
