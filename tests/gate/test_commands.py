@@ -161,6 +161,14 @@ def test_a_working_tree_that_git_cannot_record_is_not_taken_for_head(project):
     assert "nested/" in project.gate("cost.1", commits=("main", "WORKTREE"), status=2)
 
 
+def test_edits_in_a_submodule_are_not_passed_over(guest, tmp_path):
+    inner = Project.create_guest(tmp_path / "inner")
+    guest.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", inner.path, "a part")
+    guest.commit("# nothing")
+    Project(guest.path / "a part", "toy").edit("COST = 2")
+    assert "submodule a part." in guest.gate("cost.1", commits=("main", "WORKTREE"), status=2)
+
+
 def test_a_failed_build_comes_with_its_text_and_the_table(project):
     project.commit("syntax error")
     output = project.gate("exact", status=2)

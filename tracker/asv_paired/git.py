@@ -111,6 +111,12 @@ class Repository:
             tree = run("write-tree")
             return run("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree)
 
+    def edited_submodules(self) -> list[str]:
+        """A commit cannot hold their edits."""
+        options = ("--porcelain=v2", "--untracked-files=no", "--ignore-submodules=untracked")
+        status = self.git("--no-optional-locks", "status", *options)
+        return re.findall(r"(?m)^1 .. S.M. (?:\S+ ){5}(.*)$", status)
+
     def merged_tip(self, base: str, head: str) -> str:
         """The branch that `head` merges into `base`; or `head`, if it is no such merge.
 

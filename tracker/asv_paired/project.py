@@ -46,6 +46,11 @@ class Project:
 
     def resolve(self, name: str) -> str:
         if name == WORKING_TREE:
+            if edited := self.repo.edited_submodules():
+                raise UserError(
+                    f"{WORKING_TREE} cannot hold the uncommitted edits of the submodule "
+                    f"{', '.join(edited)}. Commit them there."
+                )
             try:
                 return self.repo.snapshot(self._paths(self._outputs()))
             except subprocess.CalledProcessError as error:
