@@ -59,6 +59,12 @@ def test_what_passes(project, cost, options, verdict):
     project.gate("cost.1", *options)
     assert project.verdicts == {"track_cost(1)": verdict}
     assert bool(project.stored()) == ("--quick" not in options)
+    assert project.report["conclusion"].startswith("One round") == ("--quick" in options)
+
+
+def test_a_slowdown_is_confirmed_with_no_budget(guest):
+    guest.commit("COST = 2")
+    guest.gate("cost.1", status=1, BENCH_BUDGET="0")
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def _rules(args: Any, cases: int) -> Rules:
     if asv_compat.given_options("factor"):
         rules.group_factor = None
     if args.quick:
-        rules.first_rounds, rules.budget_seconds = 1, 0
+        rules.first_rounds, rules.budget_seconds = 1, None
     return rules
 
 

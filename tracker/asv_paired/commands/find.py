@@ -31,7 +31,7 @@ class Search:
         self._repo, self._suite, self._cases = repo, suite, cases
         self._sign = -1 if invert else 1
 
-    def compare(self, base: str, head: str, budget: float = 0) -> BuildPair:
+    def compare(self, base: str, head: str, budget: float | None = None) -> BuildPair:
         builds = [self._suite.build(base), self._suite.build(head)]
         pair = BuildPair(self._suite, builds, self._cases)
         compare(pair, Rules(FACTOR, budget, ROUNDS))

@@ -54,7 +54,8 @@ class Contenders(abc.ABC, Generic[Subject]):
 @dataclass
 class Rules:
     factor: float = 1.1
-    budget_seconds: float = 0
+    # For confirming. None ends with the first pass.
+    budget_seconds: float | None = None
     first_rounds: int = verdicts.MIN_TO_CLEAR
     use_statistics: bool = True
     # Many cases together show a smaller change than one does. None stands for `factor`.
@@ -82,6 +83,7 @@ class _Schedule:
         self.trials, self.groups = contenders.trials, contenders.groups
         self.group_factor = rules.group_factor or rules.factor
         self._strict = verdicts.strict_confidence(max(len(self.trials) + len(self.groups), 1))
+        self._budget = rules.budget_seconds or 0
         self._suspects: set[Trial[Any]] = set()
 
     def run(self, say: Callable[[str], None]) -> None:
@@ -90,7 +92,7 @@ class _Schedule:
             is_first_pass = number <= self.rules.first_rounds
             groups = [x for x in self.groups if is_first_pass or self._wants_round(x)]
             due = self._due(groups, is_first_pass)
-            if not is_first_pass and (spent >= self.rules.budget_seconds or not due):
+            if not is_first_pass and (spent >= self._budget or not due):
                 groups, due = self._overtime()
             if not due:
                 return
@@ -117,12 +119,13 @@ class _Schedule:
 
     def _can_go_on(self, trial: Trial[Any]) -> bool:
         share = SHARE_OF_SUSPECT if trial in self._suspects else SHARE_IN_DOUBT
-        has_time = trial.seconds < share * self.rules.budget_seconds
+        has_time = trial.seconds < share * self._budget
         return bool(trial.estimate) and (has_time or self._is_alarming(trial))
 
     def _is_alarming(self, suspect: Trial[Any] | Group) -> bool:
         """Whether it is probably slower, and nothing of its kind is yet confirmed to be."""
-        if not (self.rules.budget_seconds and suspect.verdict == UNDECIDED and suspect.estimate):
+        may_confirm = self.rules.budget_seconds is not None
+        if not (may_confirm and suspect.verdict == UNDECIDED and suspect.estimate):
             return False
         kin: Sequence[Trial[Any] | Group]
         if isinstance(suspect, Group):

@@ -62,12 +62,15 @@ class Outcome:
             return BROKEN, f"Failed: {', '.join(parts)}."
         if counts.total() == counts[SKIPPED]:
             return BROKEN, "Failed: no case ran."
-        doubt = f" Too noisy to decide: {_count(counts[UNDECIDED])}." if counts[UNDECIDED] else ""
+        is_quick = self.rules.budget_seconds is None
+        cause = "One round cannot decide" if is_quick else "Too noisy to decide"
+        doubt = f" {cause}: {_count(counts[UNDECIDED])}." if counts[UNDECIDED] else ""
+        is_mostly_undecided = counts[UNDECIDED] > sum(counts[x] for x in (UNCHANGED, FASTER))
         for verdict, code in ((SLOWER, REGRESSION), (FASTER, PASSED)):
             numbers = {"case": counts[verdict], "group": groups[verdict]}
             if found := [_count(number, noun) for noun, number in numbers.items() if number]:
                 return code, f"{verdict.capitalize()}: {' and '.join(found)}.{doubt}"
-        return PASSED, f"No regression was found.{doubt}"
+        return PASSED, doubt.strip() if is_mostly_undecided else f"No regression was found.{doubt}"
 
     def as_json(self) -> dict[str, Any]:
         code, conclusion = self.conclusion()
