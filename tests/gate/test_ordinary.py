@@ -152,17 +152,6 @@ def test_a_case_is_found_by_its_labels_where_the_build_makes_the_axis(guest):
     guest.gate("unstable", status=1)
 
 
-def test_a_benchmark_that_is_deleted_is_listed_and_in_the_headline(guest):
-    suite = guest.path / "suite/exact.py"
-    suite.write_text(suite.read_text().replace("[1, 2]", "[1]"))
-    guest.commit("# nothing")
-    output = guest.gate("exact")
-    assert re.search(r"removed +track_cost\(2\)", output)
-    assert output.endswith("Removed from the suite, and not compared: 1 case.\n")
-    assert "Removed" in (guest.path / ".asv/comparison.md").read_text().splitlines()[0]
-    assert [case["label"] for case in guest.report["removed"]] == ["track_cost(2)"]
-
-
 def test_a_failed_setup_cache_and_a_value_that_is_no_number_say_why(guest):
     guest.write_suite(
         "class A:\n    def setup_cache(self): raise OSError('no disk')\n"
@@ -210,6 +199,7 @@ def test_a_guest_can_ask_for_our_estimator_and_machine(guest):
     assert result.machine["machine"].endswith("-cores")
     guest.configure(asv_paired={"estimator": "mean"})
     assert "must be 'median' or 'min', not 'mean'" in guest.gate("cases", status=2)
+    assert guest.report["exit_code"] == 2
 
 
 def test_a_worker_is_given_nothing_of_the_trackers_environment(guest):

@@ -18,9 +18,14 @@ WORKING_TREE, MAINLINE = "WORKTREE", "MAINLINE"
 
 class Project:
     def __init__(self, conf: Any, settings: Settings) -> None:
-        self.conf, self.settings = conf, settings.updated(getattr(conf, "asv_paired", {}))
+        # The plugin's settings alone, which a mistake in asv.conf.json cannot spoil.
+        self.conf, self.hooks = conf, settings
         self.results = Path(conf.results_dir).absolute()
         self._configured_branches = list(conf.branches)
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        return self.hooks.updated(getattr(self.conf, "asv_paired", {}))
 
     @functools.cached_property
     def asv_repo(self) -> Any:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import asv_compat
-from ..cases import Case, cases_of
+from ..cases import Case
 from ..errors import BuildError, UserError
 from ..folders import REPORTS
 from ..measure.build_pair import BuildPair
@@ -23,11 +23,12 @@ from ..measure.suite import Suite
 from ..project import WORKING_TREE, Project
 from ..report.outcome import Outcome, Section
 from ..report.tables import as_markdown, as_text
-from ..selection import select_to_run
+from ..selection import select, select_to_run
 from ..stats.trials import FAILED, Trial
 from ..store.progress import Progress
 from ..store.results import PAIRED
 from ..store.writing import results_class
+from . import suite_changes
 from .options import warn_of_idle_attributes, warn_of_idle_options
 from .testbed import Testbed, open_testbed
 
@@ -44,7 +45,7 @@ def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     """Whatever goes wrong ends in a report: asv's own exit code for an error means a regression."""
     start = time.monotonic()
     parent = "HEAD" if args.branch == WORKING_TREE else f"{args.branch}^"
-    outcome = Outcome((args.base or parent, args.branch), Rules(), project.settings.throughput)
+    outcome = Outcome((args.base or parent, args.branch), Rules(), project.hooks.throughput)
     with contextlib.ExitStack() as stack:
         try:
             outcome.rules = _rules(args, cases=0)
@@ -62,7 +63,7 @@ def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
         except Exception:
             outcome.errors.append(traceback.format_exc())
         outcome.seconds = time.monotonic() - start
-        report, profile = outcome.as_json(), project.settings.command("profile")
+        report, profile = outcome.as_json(), project.hooks.command("profile")
         files = {"json": json.dumps(report, indent=1), "md": as_markdown(report, profile)}
         REPORTS.mkdir(exist_ok=True)
         for suffix, text in files.items():
@@ -129,18 +130,24 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
             outcome.errors.append(f"{name} did not build:\n{error}")
     if not builds:
         return
-    every_case = suite.cases(builds[-1])
-    pair = BuildPair(suite, builds, select_to_run(every_case, args.bench or []))
+    every_case, patterns = suite.cases(builds[-1]), args.bench or []
+    old_cases = None if any(errors) else _own_cases(testbed.project, suite, builds[0], outcome)
+    cases = every_case + suite_changes.withheld(suite, builds[0], old_cases or [], every_case)
+    pair = BuildPair(suite, builds, select_to_run(cases, patterns))
     outcome.sections.append(section := Section(suite.env.name, pair.trials, pair.groups))
     if any(errors):
         for trial in pair.trials:
             trial.verdict, trial.errors = FAILED, errors
         return
-    if (old_cases := _own_cases(testbed.project, suite, builds[0], outcome)) is not None:
+    if old_cases is not None:
         pair.old_cases = {case.identity for case in old_cases}
-        section.removed = _removed(select_to_run(old_cases, args.bench or []), every_case)
+        section.removed = suite_changes.removed(select_to_run(old_cases, patterns), cases)
+        section.edited = suite_changes.edited(old_cases, cases)
     if not pair.trials:
         raise UserError(f"No case matches {' or '.join(args.bench or ['anything'])}.")
+    for pattern in patterns:
+        if not select(cases + section.removed, [pattern]):
+            _warn(outcome, f"No case matches {pattern}.")
     warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials], is_paired=True)
     with _resuming(testbed, pair, [outcome.commits, suite.env.name]):
         compare(pair, _rules(args, len(pair.trials)), asv_compat.info)
@@ -149,24 +156,13 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
 
 
 def _own_cases(project: Project, suite: Suite, base: Build, outcome: Outcome) -> list[Case] | None:
-    """Those of the suite as the base has it. A suite outside the repository has no history."""
-    place = project.place_in_repository(suite.folder)
-    if place is None:
-        folder = suite.folder
-    elif not (folder := suite.env.checkout(base.commit) / place).is_dir():
-        return []
     try:
-        return cases_of(suite.discover(base, folder))
+        return suite_changes.own_cases(project, suite, base)
     except RemoteError as error:
         cause = str(error).splitlines()[-1]
         name = outcome.names[0]
         _warn(outcome, f"The suite of {name} cannot be imported, so removals are unknown: {cause}")
         return None
-
-
-def _removed(old_cases: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
-    kept = {(case.name, case.point) for case in cases}
-    return [case for case in old_cases if (case.name, case.point) not in kept]
 
 
 @contextlib.contextmanager

@@ -27,6 +27,8 @@ class Section:
     groups: list[Group]
     # The cases of the base's suite that today's lacks.
     removed: list[Case] = field(default_factory=list)
+    # Those that it has in another version.
+    edited: set[Case] = field(default_factory=set)
 
 
 @dataclass
@@ -48,6 +50,9 @@ class Outcome:
         code, headline = self._headline()
         if removed := sum(len(section.removed) for section in self.sections):
             headline += f" Removed from the suite, and not compared: {_count(removed)}."
+        new = (x.subject in y.edited for y in self.sections for x in y.trials if x.verdict == NEW)
+        if edited := sum(new):
+            headline += f" Edited so that the base cannot run, and not compared: {_count(edited)}."
         return code, headline
 
     def _headline(self) -> tuple[int, str]:

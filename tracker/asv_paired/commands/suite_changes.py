@@ -1,0 +1,40 @@
+"""How the cases of a comparison differ from those that the base could measure."""
+
+import contextlib
+from collections.abc import Sequence
+
+from ..cases import Case, cases_of
+from ..measure.imports import Build
+from ..measure.processes import RemoteError
+from ..measure.suite import Suite
+from ..project import Project
+
+
+def own_cases(project: Project, suite: Suite, base: Build) -> list[Case]:
+    """Those of the suite as the base has it. Raises RemoteError."""
+    place = project.place_in_repository(suite.folder)
+    if place is None:  # A suite outside the repository has no history.
+        folder = suite.folder
+    elif not (folder := suite.env.checkout(base.commit) / place).is_dir():
+        return []
+    return cases_of(suite.discover(base, folder))
+
+
+def withheld(
+    suite: Suite, base: Build, old_cases: Sequence[Case], cases: Sequence[Case]
+) -> list[Case]:
+    """The benchmarks that today's suite defines on the base alone, as `skip_benchmark_if` does."""
+    if gone := {case.name for case in old_cases} - {case.name for case in cases}:
+        with contextlib.suppress(RemoteError):
+            return [case for case in cases_of(suite.discover(base)) if case.name in gone]
+    return []
+
+
+def removed(old_cases: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    kept = {(case.name, case.point) for case in cases}
+    return [case for case in old_cases if (case.name, case.point) not in kept]
+
+
+def edited(old_cases: Sequence[Case], cases: Sequence[Case]) -> set[Case]:
+    versions = {(case.name, case.point): case.identity for case in old_cases}
+    return {x for x in cases if versions.get((x.name, x.point), x.identity) != x.identity}
