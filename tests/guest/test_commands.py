@@ -96,6 +96,16 @@ def test_a_history_is_measured_shown_published_and_exported(guest, visit):
     assert f"virtualenv-py{PYTHON}" in text_of("provenance.html")
 
 
+def test_a_history_ends_where_the_build_makes_an_axis(guest):
+    axis = "    track_cost.params = [meadow.COST]\n    track_depth.unit"
+    guest.replace("benchmarks/matmul.py", "    track_depth.unit", axis)
+    guest.replace("benchmarks/matmul.py", "track_cost(self)", "track_cost(self, _)")
+    output = guest.run("asv-paired", "history", "track_cost", "--minutes", "3")
+    assert (output.count("For meadow-tools commit"), "4 of 4 commits" in output) == (4, True)
+    listed = load(guest.path / "results").benchmarks
+    assert listed["matmul.Counts.track_cost"]["params"] == [["2"]]
+
+
 def test_both_profiles(guest):
     assert "__init__.py:" in guest.run("asv", "profile", "time_count(1000)")
     output = guest.run("asv-paired", "profile", "v1.0", "v2.0", "time_count(1000)")

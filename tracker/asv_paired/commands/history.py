@@ -1,15 +1,18 @@
 """Measures earlier commits, spread over the branch, until the time is up. It resumes by itself."""
 
 import argparse
+import contextlib
 import itertools
 import re
 import subprocess
 import sys
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import Any
 
+from .. import asv_compat
 from ..errors import UserError
+from ..plugin import CRASH, ERROR
 from ..project import Project
 from ..store.coverage import finished_commits
 from ..store.results import load
@@ -42,6 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_testbed_arguments(parser)
 
 
+@contextlib.contextmanager
+def _keeping_listing(project: Project, is_newest: bool) -> Iterator[None]:
+    """A run lists the cases as its own build has them, and the pages need the newest ones."""
+    path = project.results / "benchmarks.json"
+    listing = path.read_bytes() if path.exists() and not is_newest else None
+    try:
+        yield
+    finally:
+        if listing:
+            path.write_bytes(listing)
+
+
 def run(project: Project, args: Any) -> int:
     if not (branch := project.repo.first_parents("HEAD")[::-1]):
         raise UserError(f"{project.repo.path} has no commit.")
@@ -54,11 +69,15 @@ def run(project: Project, args: Any) -> int:
     while commit := next_commit(branch, done):
         if (start := time.monotonic()) + longest >= deadline:
             break
-        command = [sys.executable, "-m", "asv", "run", f"{commit}^!", *options]
-        status = max(status, abs(subprocess.run(command).returncode))
-        done = finished_commits(load(project.results), machine, args.filter)
-        if commit not in done:
-            raise UserError(f"asv stored nothing for {commit[:8]}: see its message above.")
+        with _keeping_listing(project, is_newest=commit == branch[-1]):
+            command = [sys.executable, "-m", "asv", "run", f"{commit}^!", *options]
+            code = subprocess.run(command).returncode
+            finished = finished_commits(load(project.results), machine, args.filter)
+        status = max(status, code if code >= 0 else CRASH)
+        if commit not in finished:
+            asv_compat.error(f"asv stored nothing for {commit[:8]}: see its message above.")
+            return status or ERROR
+        done = finished if commit == branch[-1] else done | {commit}
         longest = max(longest, time.monotonic() - start)
     left = sum(commit not in done for commit in branch)
     more = " Run it again for more." if left else ""
