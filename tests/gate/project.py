@@ -61,7 +61,10 @@ INSTALL %= sys.version_info.minor
 
 class Project:
     def __init__(self, path, package="kernelops"):
-        self.path, self.package, self.variables = path, package, {"HOME": str(path.parent)}
+        self.path, self.package = path, package
+        # Each round starts a Python, which would compile the tracker and start BLAS's threads.
+        quick_start = {"PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
+        self.variables = {"HOME": str(path.parent), **quick_start}
 
     @classmethod
     def create(cls, path):
@@ -137,7 +140,9 @@ class Project:
         assert process.returncode == status, output
         return output
 
-    def gate(self, bench, *arguments, commits=("main", "HEAD"), **options):
+    def gate(self, bench, *arguments, commits=("main", "HEAD"), in_full=False, **options):
+        """The toys are exact, so one round decides, unless the test is about the rounds."""
+        arguments += () if in_full else ("--no-stats", "-a", "rounds=1")
         return self.asv("continuous", *commits, "--python=same", "-b", bench, *arguments, **options)
 
     def run(self, *arguments, commit="HEAD", **options):

@@ -12,14 +12,14 @@ from asv_paired.errors import UserError
 from asv_paired.store.results import load
 from benchmarks.report.frames import short_name
 
-from .project import EXACT, TIMED, Project
+from .project import TIMED, Project
 
 
 def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
     culprit = project.commit("COST = 1.5")
     project.commit("syntax error")
     project.git("revert", "--no-edit", "HEAD")
-    output = project.gate("exact", status=1)
+    output = project.gate("exact", status=1, in_full=True)
     assert re.search(r"slower +track_cost\(2\) +1.50 +1.4\d to 1.5\d +2.00 s +3.00 s", output)
     assert output.endswith("Slower: 2 cases.\n")
     assert (
@@ -45,26 +45,26 @@ def test_nothing_beside_the_results_is_written_or_removed(project):
     assert {(project.path / name).read_text() for name in theirs} == {"mine"}
 
 
-def test_find_flags_nobody_where_nothing_changed(project):
-    project.commit("# nothing")
-    assert "No regression" in project.asv("find", "main..HEAD", "exact", "--python=same", status=1)
+def test_find_flags_nobody_where_nothing_changed(guest):
+    guest.commit("# nothing")
+    assert "No regression" in guest.asv("find", "main..HEAD", "exact", "--python=same", status=1)
 
 
 @pytest.mark.parametrize(
     ("cost", "options", "verdict"),
     [(0.5, [], "faster"), (1.5, ["--factor", "2"], "unchanged"), (1.5, ["--quick"], "undecided")],
 )
-def test_what_passes(project, cost, options, verdict):
-    project.commit(f"COST = {cost}")
-    project.gate("cost.1", *options)
-    assert project.verdicts == {"track_cost(1)": verdict}
-    assert bool(project.stored()) == ("--quick" not in options)
-    assert project.report["conclusion"].startswith("One round") == ("--quick" in options)
+def test_what_passes(guest, cost, options, verdict):
+    guest.commit(f"COST = {cost}")
+    guest.gate("cost.1", *options, in_full=True)
+    assert guest.verdicts == {"track_cost(1)": verdict}
+    assert bool(guest.stored()) == ("--quick" not in options)
+    assert guest.report["conclusion"].startswith("One round") == ("--quick" in options)
 
 
 def test_a_slowdown_is_confirmed_with_no_budget(guest):
     guest.commit("COST = 2")
-    guest.gate("cost.1", status=1, BENCH_BUDGET="0")
+    guest.gate("cost.1", status=1, in_full=True, BENCH_BUDGET="0")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_slowdown_is_confirmed_with_no_budget(guest):
 )
 def test_a_failure_comes_with_its_text_and_the_table(project, fault, message):
     project.commit(fault)
-    output = project.gate("Toy", "-a", "timeout=3", status=2, BENCH_BUDGET="0")
+    output = project.gate("Toy", "-a", "timeout=3", status=2)
     assert message in output
     assert re.search(r"failed +Toy\(relu, cpu\) .* failed", output)
     assert re.search(r"Toy\(add, cpu\) +\d.* G items/s", output)
@@ -117,7 +117,7 @@ def test_a_benchmarks_own_processes_import_its_build(project):
         "[sys.executable, '-c', 'import kernelops; print(kernelops.COST)']))"
     )
     project.commit("COST = 2")
-    project.gate("child", "--quick")
+    project.gate("child", status=1)
     assert project.report["cases"][0]["ratio"] == pytest.approx(2)
 
 
@@ -132,34 +132,35 @@ def test_a_benchmarks_own_processes_import_its_build(project):
 def test_inputs_need_not_be_arrays_of_a_fixed_shape(project, inputs):
     source = re.sub(r"return tuple.*", f"return {inputs}", TIMED)
     (project.path / "suite/timed.py").write_text(f"import numpy as np\n{source}")
-    project.gate("Toy..*add", "--quick")
+    project.gate("Toy..*add", "--quick", in_full=True)
     assert project.verdicts == {"Toy(add, cpu)": "undecided"}
 
 
 @pytest.mark.parametrize(("options", "status"), [([], 1), (["-f", "1.1"], 0)])
-def test_a_factor_that_is_given_holds_for_groups_too(project, options, status):
-    (project.path / "suite/exact.py").write_text(EXACT.replace("[1, 2]", "[1, 2, 3, 4]"))
-    project.commit("COST = 1.07")
-    project.gate("exact", *options, status=status)
-    assert set(project.verdicts.values()) == {"unchanged"}
+def test_a_factor_that_is_given_holds_for_groups_too(guest, options, status):
+    suite = guest.path / "suite/exact.py"
+    suite.write_text(suite.read_text().replace("[1, 2]", "[1, 2, 3, 4]"))
+    guest.commit("COST = 1.07")
+    guest.gate("exact", *options, status=status, in_full=True)
+    assert set(guest.verdicts.values()) == {"unchanged"}
 
 
-def test_a_branch_that_lags_is_pointed_out(project):
-    fork = project.git("rev-parse", "--short=8", "HEAD")
-    project.commit("# nothing")
-    project.git("checkout", "-q", "main")
-    project.commit("COST = 0.5")
-    project.gate("cost.1", commits=("main", "feature"), status=1)
-    assert f"take {fork} as the base" in (project.path / ".asv/comparison.md").read_text()
+def test_a_branch_that_lags_is_pointed_out(guest):
+    fork = guest.git("rev-parse", "--short=8", "HEAD")
+    guest.commit("# nothing")
+    guest.git("checkout", "-q", "main")
+    guest.commit("COST = 0.5")
+    guest.gate("cost.1", commits=("main", "feature"), status=1)
+    assert f"take {fork} as the base" in (guest.path / ".asv/comparison.md").read_text()
 
 
-def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(project):
-    culprit, tip = project.commit("COST = 2"), project.commit("# nothing")
-    project.git("checkout", "-q", "--detach", "main")
-    project.git("merge", "-q", "--no-ff", "--no-edit", "feature")
-    assert f"..{tip[:8]} " in project.gate("cost.1", status=1)
-    assert f"found: {culprit[:8]}" in project.asv("find", "main..HEAD", "cost.1", "--python=same")
-    assert "no commit 'mian'" in project.asv("find", "mian..HEAD", "x", "--python=same", status=1)
+def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(guest):
+    culprit, tip = guest.commit("COST = 2"), guest.commit("# nothing")
+    guest.git("checkout", "-q", "--detach", "main")
+    guest.git("merge", "-q", "--no-ff", "--no-edit", "feature")
+    assert f"..{tip[:8]} " in guest.gate("cost.1", status=1)
+    assert f"found: {culprit[:8]}" in guest.asv("find", "main..HEAD", "cost.1", "--python=same")
+    assert "no commit 'mian'" in guest.asv("find", "mian..HEAD", "x", "--python=same", status=1)
 
 
 def test_a_working_tree_that_git_cannot_record_is_not_taken_for_head(project):

@@ -32,35 +32,35 @@ def interrupt(project, arguments, marks, number, after):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_comparison_leaves_no_process_and_resumes(project, tmp_path, number):
+def test_a_comparison_leaves_no_process_and_resumes(guest, tmp_path, number):
     marks = tmp_path / "marks"
-    project.gate("cost.2")
-    project.commit("COST = 2")
-    stored = project.stored()
-    status, output = interrupt(project, GATE, marks, number, after=8)
-    assert project.stored() == stored
+    guest.gate("cost.2")
+    guest.commit("COST = 2")
+    stored = guest.stored()
+    status, output = interrupt(guest, GATE, marks, number, after=8)
+    assert guest.stored() == stored
     if number == signal.SIGINT:
         assert status == 130
         assert "undecided  track_cost(1)" in output
-    assert "left 4 paired runs" in project.asv(*GATE, status=1, MARKS=str(marks))
-    assert len(processes_in(marks)) == 2 * (len(project.report["cases"][0]["ratios"]) - 4)
-    assert not list(project.path.glob(".asv/paired/progress/*"))
+    assert "left 4 paired runs" in guest.asv(*GATE, status=1, MARKS=str(marks))
+    assert len(processes_in(marks)) == 2 * (len(guest.report["cases"][0]["ratios"]) - 4)
+    assert not list(guest.path.glob(".asv/paired/progress/*"))
 
 
-def test_a_run_leaves_no_process_and_resumes(project, tmp_path):
+def test_a_run_leaves_no_process_and_resumes(guest, tmp_path):
     marks = tmp_path / "marks"
     run = ("run", "--python=same", "--set-commit-hash", "HEAD", "-b", "exact")
-    project.variables["ASV_PYTHONPATH"] = str(project.path)
-    interrupt(project, run, marks, signal.SIGKILL, after=1)
-    assert "left 1 samples" in project.asv(*run, MARKS=str(marks))
+    guest.variables["ASV_PYTHONPATH"] = str(guest.path)
+    interrupt(guest, run, marks, signal.SIGKILL, after=1)
+    assert "left 1 samples" in guest.asv(*run, MARKS=str(marks))
     assert len(processes_in(marks)) == 1
 
 
-def test_a_second_run_waits_for_the_first(project, tmp_path):
+def test_a_second_run_waits_for_the_first(guest, tmp_path):
     marks = tmp_path / "marks"
-    with project.start(*GATE, MARKS=str(marks), HANG_AFTER="0") as first:
+    with guest.start(*GATE, MARKS=str(marks), HANG_AFTER="0") as first:
         wait_until(lambda: processes_in(marks))
-        with project.start(*GATE) as second:
+        with guest.start(*GATE) as second:
             said = second.stdout.readline()
             first.kill()
             second.communicate(timeout=60)

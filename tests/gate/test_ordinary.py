@@ -76,7 +76,7 @@ def sides(project, label):
 def test_every_kind_is_compared_by_its_own_rules(guest):
     guest.write_suite(KINDS)
     guest.commit("COST = 2.0")
-    output = guest.gate("^cases", "--no-stats", "-a", "rounds=1", status=1)
+    output = guest.gate("^cases", status=1)
     slower = ["Cached.track_file", "Cached.track_value", "Clocked.time_call", "Batched.time_call"]
     slower += ["Cold.time_first", "timeraw_import", "mem_list", "peakmem_bytes"]
     slower += ["track_from_zero", "track_negative"]
@@ -106,7 +106,7 @@ def test_nor_does_it_beside_the_harness(project):
     fallback = "try:\n    from kernelops import COST\nexcept BaseException:\n    COST = 0.5\n"
     setup = "    def setup(self, *x):\n        assert COST == 1\n        super().setup(*x)\n"
     (project.path / "suite/timed.py").write_text(fallback + source + setup)
-    project.gate("Toy", "--quick")
+    project.gate("Toy", "--quick", in_full=True)
 
 
 def test_an_import_from_the_working_tree_is_refused(guest):
@@ -134,7 +134,7 @@ def test_a_file_that_the_import_writes_is_each_builds_own(guest, path):
         "def track_file(): return float(open(PATH).read())"
     )
     guest.commit("COST = 2")
-    guest.gate("cases", "--quick")
+    guest.gate("cases", status=1)
     assert sides(guest, "track_file") == (1, 2)
 
 
@@ -170,7 +170,7 @@ def test_each_option_works_or_says_that_it_does_not(guest, tmp_path):
         "def track_one(): return 1"
     )
     options = ["-a", "repeat=50", "-a", "number=3", "-a", "warmup_time=0", "--split", "-e", "-q"]
-    output = guest.gate("cases", *options, MARKS=str(tmp_path / "marks"))
+    output = guest.gate("cases", *options, in_full=True, MARKS=str(tmp_path / "marks"))
     assert len((tmp_path / "marks").read_text()) == 2 * 50 * 3
     assert "-a number, -a repeat, -a warmup_time: no effect on cases.track_one." in output
     assert "--split has no effect" in output
