@@ -13,16 +13,18 @@ from asv_paired.commands.calibrate import Finding
 from asv_paired.folders import own_folder
 from asv_paired.measure import guard
 
-from .scratch import ROOT, Scratch, busy_process
+from .scratch import PACKAGE, ROOT, Scratch, busy_process
 
 LOGS = ROOT / ".asv/calibration"
+HEADER = "kernelops/_native/core/index.h"
 COMPARISONS = 1500
 CHANGED = ("slower", "faster")
 
 
 def identical(scratch: Scratch) -> Iterator[Finding]:
     """The first run starts from nothing: a new environment, and both builds compiled whole."""
-    twin = scratch.commit_with("kernelops/_native/core/index.h", "static_assert(true);")
+    # The comment keeps the gate from seeing that the builds are the same.
+    twin = scratch.commit_with({HEADER: "static_assert(true);", PACKAGE: "# A twin."})
     counts: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
     run = groups = 0
     while (total := counts[False].total() + counts[True].total()) < COMPARISONS or run % 3:

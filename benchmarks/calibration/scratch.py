@@ -6,13 +6,14 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from asv_paired.measure import guard, slowdown
 
 ROOT = Path(__file__).parents[2]
+PACKAGE = "kernelops/__init__.py"
 # One core is taken, and then free, for 0.2 to 3 seconds at a time.
 BUSY = """
 import random, time
@@ -40,20 +41,21 @@ class Scratch:
             (self.folder / part).parent.mkdir(exist_ok=True)
             (self.folder / part).symlink_to(ROOT / part)
 
-    def commit_with(self, path: str, text: str) -> str:
-        """A child of the start, with the text added to the end of one file."""
-        self._git("checkout", "-q", "--detach", self.start)
+    def commit_with(self, additions: Mapping[str, str], parent: str = "") -> str:
+        """A child of the start, or of `parent`, with each text added to the end of its file."""
+        self._git("checkout", "-q", "--detach", parent or self.start)
         shutil.copy(Path(__file__).with_name("faults.py"), self.folder / "kernelops/_faults.py")
         shutil.copy(slowdown.__file__, self.folder / "kernelops/_slowdown.py")
-        with (self.folder / path).open("a") as file:
-            file.write(f"\n{text}\n")
-        return self._commit(text)
+        for path, text in additions.items():
+            with (self.folder / path).open("a") as file:
+                file.write(f"\n{text}\n")
+        return self._commit(" ".join(additions.values())[:70])
 
     def plant(self, operation: str, fault: str, *arguments: float) -> str:
         module = "_slowdown" if fault == "slowed" else "_faults"
         call = f"{module}.{fault}({', '.join([operation, *map(str, arguments)])})"
         line = f"from . import {module}; {operation} = {call}"
-        return self.commit_with("kernelops/__init__.py", line)
+        return self.commit_with({PACKAGE: line})
 
     def compare(self, base: str, head: str, *options: str, log: Path) -> dict[str, Any]:
         """Run `asv continuous` as a user would, and return its JSON."""

@@ -16,6 +16,7 @@ from ..cases import Case
 from ..errors import BuildError, UserError
 from ..folders import REPORTS
 from ..measure.build_pair import BuildPair
+from ..measure.builds import digest_of
 from ..measure.comparison import Answer, Rules, compare
 from ..measure.imports import Build
 from ..measure.processes import RemoteError
@@ -25,6 +26,7 @@ from ..report.outcome import Outcome, Section
 from ..report.tables import as_markdown, as_text
 from ..selection import select, select_to_run
 from ..stats.trials import FAILED, Trial
+from ..stats.verdicts import UNCHANGED, UNDECIDED
 from ..store.progress import Progress
 from ..store.results import PAIRED
 from ..store.writing import results_class
@@ -148,11 +150,27 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
     for pattern in patterns:
         if not select(cases + section.removed, [pattern]):
             _warn(outcome, f"No case matches {pattern}.")
+    if len(set(outcome.commits)) > 1 and digest_of(builds[0]) == digest_of(builds[1]):
+        _pass_identical(testbed, suite, pair, section, outcome)
+        return
     warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials], is_paired=True)
     with _resuming(testbed, pair, [outcome.commits, suite.env.name]):
         compare(pair, _rules(args, len(pair.trials)), asv_compat.info)
         if WORKING_TREE not in outcome.names and not args.quick:
             _store(testbed, suite, every_case, pair.trials, outcome.commits)
+
+
+def _pass_identical(
+    testbed: Testbed, suite: Suite, pair: BuildPair, section: Section, outcome: Outcome
+) -> None:
+    """No time can differ. A suite that has changed can still fail, so that gets one round."""
+    section.is_identical, section.groups = True, []
+    if not suite_changes.is_changed(testbed.project, suite, outcome.commits):
+        section.trials = []
+        return
+    for trial in compare(pair, Rules.fixed(rounds=1), asv_compat.info):
+        if trial.verdict == UNDECIDED:
+            trial.verdict = UNCHANGED
 
 
 def _own_cases(project: Project, suite: Suite, base: Build, outcome: Outcome) -> list[Case] | None:

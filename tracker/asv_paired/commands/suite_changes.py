@@ -20,6 +20,11 @@ def own_cases(project: Project, suite: Suite, base: Build) -> list[Case]:
     return cases_of(suite.discover(base, folder))
 
 
+def is_changed(project: Project, suite: Suite, commits: Sequence[str]) -> bool:
+    place = project.place_in_repository(suite.folder)
+    return bool(place and project.repo.git("diff-tree", "-r", "--name-only", *commits, "--", place))
+
+
 def withheld(
     suite: Suite, base: Build, old_cases: Sequence[Case], cases: Sequence[Case]
 ) -> list[Case]:

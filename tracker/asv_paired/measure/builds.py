@@ -4,6 +4,7 @@ asv checks out, builds and installs each commit in its own way. What that instal
 folder, and uninstalled again, so that no build can stand in for another.
 """
 
+import hashlib
 import os
 import re
 import shutil
@@ -19,6 +20,8 @@ from ..errors import BuildError
 from .imports import Build
 
 ERROR_LINES = 20
+# What an installer writes about itself, and about where the files came from.
+RECEIPTS = ("RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "SOURCES.txt")
 
 
 class Builds:
@@ -102,6 +105,22 @@ class Builds:
         for entry in list(packages.glob("*.data/p*lib/*")):
             _copy(entry, packages / entry.name)
         return list(packages.iterdir())
+
+
+def digest_of(build: Build) -> str:
+    """Equal for two builds that no benchmark can tell apart."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(build.folder).rglob("*")):
+        is_metadata = path.parent.suffix in (".dist-info", ".egg-info")
+        is_derived = path.parent.name == "__pycache__" or (is_metadata and path.name in RECEIPTS)
+        if is_derived or not path.is_file():
+            continue
+        content = path.read_bytes()
+        if is_metadata and path.name in ("METADATA", "PKG-INFO"):
+            content = content.partition(b"\n\n")[0]  # The README follows.
+        digest.update(os.fsencode(path.relative_to(build.folder)))
+        digest.update(hashlib.sha256(content).digest())
+    return digest.hexdigest()
 
 
 def _stamps(env: Environment) -> dict[Path, tuple[int, int]]:

@@ -29,6 +29,7 @@ class Section:
     removed: list[Case] = field(default_factory=list)
     # Those that it has in another version.
     edited: set[Case] = field(default_factory=set)
+    is_identical: bool = False
 
 
 @dataclass
@@ -45,6 +46,10 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
     interrupted: bool = False
     seconds: float = 0
+
+    @property
+    def is_identical(self) -> bool:
+        return bool(self.sections) and all(section.is_identical for section in self.sections)
 
     def conclusion(self) -> tuple[int, str]:
         code, headline = self._headline()
@@ -65,6 +70,8 @@ class Outcome:
         if counts[FAILED] or counts[NEWLY_SKIPPED]:
             parts = (f"{_count(counts[x])} {x}" for x in (FAILED, NEWLY_SKIPPED) if counts[x])
             return BROKEN, f"Failed: {', '.join(parts)}."
+        if self.is_identical:
+            return PASSED, "Both commits build the same files, so no time can differ."
         if counts.total() == counts[SKIPPED]:
             return BROKEN, "Failed: no case ran."
         is_quick = self.rules.budget_seconds is None
@@ -100,6 +107,7 @@ class Outcome:
             "seconds": round(self.seconds, 1),
             "exit_code": code,
             "conclusion": conclusion,
+            "identical": self.is_identical,
             "errors": self.errors,
             "warnings": self.warnings,
             "groups": [entry for _, entry in sorted(groups, key=lambda x: x[0])],
