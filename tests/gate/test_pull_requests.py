@@ -25,3 +25,11 @@ def test_identical_builds_do_not_hide_a_broken_suite(guest):
     commit_files(guest, {"suite/cases.py": "def track_new(): return 1 / 0"})
     assert "ZeroDivisionError" in guest.gate("track", status=2)
     assert guest.verdicts["track_cost(1)"] == "unchanged"
+
+
+def test_the_strict_mode_fails_on_undecided(guest):
+    guest.commit("# nothing")
+    guest.configure(asv_paired={"strict": True})
+    assert "strict mode: 2 cases" in guest.gate("exact", "--quick", in_full=True, status=3)
+    output = guest.gate("exact", "--quick", in_full=True, BENCH_STRICT="0")
+    assert "No regression was found" not in output

@@ -51,6 +51,7 @@ def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     with contextlib.ExitStack() as stack:
         try:
             outcome.rules = _rules(args, cases=0)
+            outcome.is_strict = _is_strict(project)
             _name_commits(project, outcome)
             warn_of_idle_options("continuous", IDLE_OPTIONS)
             testbed = stack.enter_context(open_testbed(project, args, PAIRED))
@@ -94,6 +95,13 @@ def _rules(args: Any, cases: int) -> Rules:
     if args.quick:
         rules.first_rounds, rules.budget_seconds = 1, None
     return rules
+
+
+def _is_strict(project: Project) -> bool:
+    given = os.environ.get("BENCH_STRICT", "").strip()
+    if given not in ("", "0", "1"):
+        raise UserError(f"BENCH_STRICT must be 0 or 1, not {given!r}.")
+    return given == "1" if given else project.settings.strict
 
 
 def _name_commits(project: Project, outcome: Outcome) -> None:

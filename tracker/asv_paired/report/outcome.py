@@ -13,7 +13,7 @@ from ..stats.trials import FAILED, NEW, NEWLY_SKIPPED, SKIPPED, Group, Trial
 from ..stats.verdicts import CONFIDENCE, FASTER, SLOWER, UNCHANGED, UNDECIDED, Estimate
 
 FORMAT = 1
-PASSED, REGRESSION, BROKEN, INTERRUPTED = 0, 1, 2, 130
+PASSED, REGRESSION, BROKEN, IN_DOUBT, INTERRUPTED = 0, 1, 2, 3, 130
 REMOVED = "removed"
 WORST_FIRST = (FAILED, NEWLY_SKIPPED, SLOWER, REMOVED, UNDECIDED, FASTER, NEW, UNCHANGED, SKIPPED)
 
@@ -45,6 +45,7 @@ class Outcome:
     # What kept the comparison from running, in whole or in part.
     errors: list[str] = field(default_factory=list)
     interrupted: bool = False
+    is_strict: bool = False
     seconds: float = 0
 
     @property
@@ -77,12 +78,14 @@ class Outcome:
         is_quick = self.rules.budget_seconds is None
         cause = "One round cannot decide" if is_quick else "Too noisy to decide"
         doubt = f" {cause}: {_count(counts[UNDECIDED])}." if counts[UNDECIDED] else ""
-        is_mostly_undecided = counts[UNDECIDED] > sum(counts[x] for x in (UNCHANGED, FASTER))
-        for verdict, code in ((SLOWER, REGRESSION), (FASTER, PASSED)):
-            numbers = {"case": counts[verdict], "group": groups[verdict]}
-            if found := [_count(number, noun) for noun, number in numbers.items() if number]:
-                return code, f"{verdict.capitalize()}: {' and '.join(found)}.{doubt}"
-        return PASSED, doubt.strip() if is_mostly_undecided else f"No regression was found.{doubt}"
+        if slower := _tally(counts[SLOWER], groups[SLOWER]):
+            return REGRESSION, f"Slower: {slower}.{doubt}"
+        if self.is_strict and (undecided := _tally(counts[UNDECIDED], groups[UNDECIDED])):
+            return IN_DOUBT, f"Undecided, which fails in the strict mode: {undecided}."
+        faster = _tally(counts[FASTER], groups[FASTER])
+        if counts[UNDECIDED] > counts[UNCHANGED] + counts[FASTER]:
+            return PASSED, doubt.strip() + f" Faster: {faster}." * bool(faster)
+        return PASSED, f"Faster: {faster}.{doubt}" if faster else f"No regression was found.{doubt}"
 
     def as_json(self) -> dict[str, Any]:
         code, conclusion = self.conclusion()
@@ -157,6 +160,10 @@ def _names(case: Case) -> dict[str, Any]:
         "label": case.label,
         "pattern": case.pattern,
     }
+
+
+def _tally(cases: int, groups: int) -> str:
+    return " and ".join(_count(x, noun) for x, noun in ((cases, "case"), (groups, "group")) if x)
 
 
 def _count(number: int, noun: str = "case") -> str:
