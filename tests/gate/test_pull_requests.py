@@ -33,3 +33,42 @@ def test_the_strict_mode_fails_on_undecided(guest):
     assert "strict mode: 2 cases" in guest.gate("exact", "--quick", in_full=True, status=3)
     output = guest.gate("exact", "--quick", in_full=True, BENCH_STRICT="0")
     assert "No regression was found" not in output
+
+
+def entry(pattern="track_cost(1)", ratio="1.5", reason="It checks for *NaN* now."):
+    return f"[[slowdown]]\npattern = '{pattern}'\nratio = {ratio}\nreason = '{reason}'\n"
+
+
+def test_an_accepted_slowdown_passes_once_and_for_its_cases_alone(guest):
+    (guest.path / FILE).write_bytes(f"\ufeff{entry()}".replace("\n", "\r\n").encode())
+    guest.commit("COST = 1.5")
+    output = guest.gate("cost.1", in_full=True)
+    assert re.search(r"accepted +track_cost\(1\) +1.50", output)
+    assert "It checks for *NaN* now." in output
+    assert output.endswith("Slower, and accepted: 1 case.\n")
+    guest.gate("exact", status=1)
+    assert guest.verdicts == {"track_cost(1)": "accepted", "track_cost(2)": "slower"}
+
+    (guest.path / FILE).write_text(entry(reason="Put in other words."))
+    guest.commit("COST = 2")
+    guest.gate("cost.1", status=1)
+    guest.gate("cost.1", commits=["HEAD"], status=1)
+    (guest.path / FILE).write_text(entry() + entry(ratio="1.3"))
+    guest.gate("cost.1", commits=["HEAD^", "WORKTREE"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (entry(ratio="'30%'"), "must be a number above 1, not '30%'"),
+        (entry(reason=" "), "the reason of entry 1"),
+        (entry().replace("[[slowdown]]", "[slowdown]"), "must start with the line [[slowdown]]"),
+        (entry().replace("reason", "why"), "a pattern, a ratio and a reason"),
+        (entry(ratio="1,5"), "line 3"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(guest, text, message):
+    commit_files(guest, {FILE: text})
+    output = guest.gate("cost.1", status=2)
+    assert FILE in output
+    assert message in output

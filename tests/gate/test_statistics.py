@@ -112,6 +112,18 @@ def test_a_whole_group_that_is_slightly_slower_is_a_finding():
     assert not count_verdicts(x for run in runs for x in run.groups[1:])["slower"]
 
 
+@pytest.mark.parametrize(
+    ("ratio", "verdict"), [(1, "unchanged"), (1.3, "accepted"), (1.6, "slower")]
+)
+def test_an_accepted_slowdown_holds_through_noise_and_for_its_group(ratio, verdict):
+    rng = random.Random(0)
+    run = MadeUp(lambda: lambda trial: ([1], [ratio * math.exp(rng.gauss(0, 0.02))]))
+    for trial in run.trials:
+        trial.allowed = math.log(1.3)
+    assert count_verdicts(compare(run, RULES))[verdict] >= 0.97 * FAMILIES * SIZE
+    assert {x.verdict == "slower" for x in run.groups} == {verdict == "slower"}
+
+
 def test_the_factor_sets_what_counts():
     run = simulate(0, in_first_family(1.8), noise=0.01, rules=Rules(2, 100))
     assert set(count_verdicts(run.trials + run.groups)) == {"unchanged"}

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .. import asv_compat
+from .. import accepted, asv_compat
 from ..cases import Case
 from ..errors import BuildError, UserError
 from ..folders import REPORTS
@@ -108,6 +108,7 @@ def _name_commits(project: Project, outcome: Outcome) -> None:
     project.asv_repo.pull()
     outcome.names = base, head = project.spell(outcome.names[0]), project.spell(outcome.names[1])
     outcome.commits = commits = project.resolve(base), project.resolve(head)
+    outcome.accepted = accepted.added(project, *commits)
     outcome.tip = project.repo.merged_tip(*commits)
     if WORKING_TREE not in outcome.names:
         project.warn_of_uncommitted_changes()
@@ -161,11 +162,20 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
     if len(set(outcome.commits)) > 1 and digest_of(builds[0]) == digest_of(builds[1]):
         _pass_identical(testbed, suite, pair, section, outcome)
         return
+    _allow_slowdowns(pair, cases, outcome)
     warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials], is_paired=True)
     with _resuming(testbed, pair, [outcome.commits, suite.env.name]):
         compare(pair, _rules(args, len(pair.trials)), asv_compat.info)
         if WORKING_TREE not in outcome.names and not args.quick:
             _store(testbed, suite, every_case, pair.trials, outcome.commits)
+
+
+def _allow_slowdowns(pair: BuildPair, cases: Sequence[Case], outcome: Outcome) -> None:
+    by_case = accepted.by_case(outcome.accepted, cases)
+    for trial in pair.trials:
+        trial.allowed = math.log(accepted.allowance(by_case.get(trial.subject, ())))
+    for acceptance in set(outcome.accepted).difference(*by_case.values()):
+        _warn(outcome, f"{accepted.FILE}: no case matches {acceptance.pattern}.")
 
 
 def _pass_identical(

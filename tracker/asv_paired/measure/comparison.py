@@ -10,6 +10,7 @@ from typing import Any, Generic, TypedDict
 
 from ..stats import verdicts
 from ..stats.trials import (
+    ACCEPTED,
     FAILED,
     MIN_GROUP,
     NEW,
@@ -27,6 +28,8 @@ from .paired_run import Side
 MAX_ROUNDS = 60
 # The shares of the budget that one trial may use.
 SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
+# A case that uses less of what is accepted for it is simply unchanged.
+MIN_ACCEPTED = 0.03
 
 
 class Answer(TypedDict):
@@ -107,7 +110,8 @@ class _Schedule:
                             spent += answer["seconds"]
                 measured = {trial for trial in due if trial.estimate and trial.has_ratio}
                 for group in groups:
-                    logs = [x.runs[-1].typical for x in group.members if x in measured]
+                    members = [x for x in group.members if x in measured]
+                    logs = [x.excess(overall=False)[-1] for x in members]
                     if len(logs) >= MIN_GROUP:
                         group.logs.append(statistics.median(logs))
             finally:
@@ -129,11 +133,15 @@ class _Schedule:
             return False
         kin: Sequence[Trial[Any] | Group]
         if isinstance(suspect, Group):
-            kin, factor, count = self.groups, self.group_factor, len(suspect.logs)
+            kin, factor, logs = self.groups, self.group_factor, suspect.logs
         else:
-            kin, factor, count = self.trials, self.rules.factor, len(suspect.runs)
-        ratio, low, _ = suspect.estimate
-        is_likely = (ratio if count < verdicts.MIN_TO_FLAG else low) > factor
+            kin, factor, logs = (
+                self.trials,
+                self.rules.factor,
+                suspect.excess(suspect.in_some_calls),
+            )
+        ratio, low, _ = verdicts.estimate(logs)
+        is_likely = (ratio if len(logs) < verdicts.MIN_TO_FLAG else low) > factor
         return is_likely and all(x.verdict != SLOWER for x in kin)
 
     def _overtime(self) -> tuple[list[Group], list[Trial[Any]]]:
@@ -177,7 +185,7 @@ class _Schedule:
 
     def _judge_case(self, trial: Trial[Any], changed: set[tuple[Trial[Any], str]]) -> None:
         factor, limit = self.rules.factor, math.log(self.rules.factor)
-        typical, overall = trial.observations(overall=False), trial.observations(overall=True)
+        typical, overall = trial.excess(overall=False), trial.excess(overall=True)
         change = math.log(verdicts.estimate(typical).ratio)
         # In a group that is known to have changed this way, the case is not one chance in many.
         is_expected = (trial, SLOWER if change > 0 else FASTER) in changed
@@ -191,6 +199,9 @@ class _Schedule:
         trial.in_some_calls = may_stall and sorted(overall)[len(overall) // 4] > limit
         if trial.in_some_calls:
             verdict = self._verdict(overall, factor, self._strict)
+        if verdict == UNCHANGED and trial.allowed:
+            trial.in_some_calls |= trial.excused(True) - trial.excused(False) > limit
+            verdict = ACCEPTED if trial.excused(trial.in_some_calls) > MIN_ACCEPTED else verdict
         trial.verdict = verdict
         if abs(change) > limit or trial.in_some_calls:
             self._suspects.add(trial)

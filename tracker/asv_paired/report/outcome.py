@@ -6,16 +6,28 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..accepted import Acceptance
 from ..cases import Benchmark, Case
 from ..measure.comparison import Rules
 from ..settings import Throughput
-from ..stats.trials import FAILED, NEW, NEWLY_SKIPPED, SKIPPED, Group, Trial
+from ..stats.trials import ACCEPTED, FAILED, NEW, NEWLY_SKIPPED, SKIPPED, Group, Trial
 from ..stats.verdicts import CONFIDENCE, FASTER, SLOWER, UNCHANGED, UNDECIDED, Estimate
 
 FORMAT = 1
 PASSED, REGRESSION, BROKEN, IN_DOUBT, INTERRUPTED = 0, 1, 2, 3, 130
 REMOVED = "removed"
-WORST_FIRST = (FAILED, NEWLY_SKIPPED, SLOWER, REMOVED, UNDECIDED, FASTER, NEW, UNCHANGED, SKIPPED)
+WORST_FIRST = (
+    FAILED,
+    NEWLY_SKIPPED,
+    SLOWER,
+    REMOVED,
+    ACCEPTED,
+    UNDECIDED,
+    FASTER,
+    NEW,
+    UNCHANGED,
+    SKIPPED,
+)
 
 
 @dataclass
@@ -42,6 +54,7 @@ class Outcome:
     tip: str = ""  # where a search for the cause ends
     machine: str = ""
     warnings: list[str] = field(default_factory=list)
+    accepted: list[Acceptance] = field(default_factory=list)
     # What kept the comparison from running, in whole or in part.
     errors: list[str] = field(default_factory=list)
     interrupted: bool = False
@@ -83,9 +96,11 @@ class Outcome:
         if self.is_strict and (undecided := _tally(counts[UNDECIDED], groups[UNDECIDED])):
             return IN_DOUBT, f"Undecided, which fails in the strict mode: {undecided}."
         faster = _tally(counts[FASTER], groups[FASTER])
-        if counts[UNDECIDED] > counts[UNCHANGED] + counts[FASTER]:
-            return PASSED, doubt.strip() + f" Faster: {faster}." * bool(faster)
-        return PASSED, f"Faster: {faster}.{doubt}" if faster else f"No regression was found.{doubt}"
+        findings = {"Slower, and accepted": _tally(counts[ACCEPTED], 0), "Faster": faster}
+        found = " ".join(f"{title}: {tally}." for title, tally in findings.items() if tally)
+        if counts[UNDECIDED] > counts[UNCHANGED] + counts[FASTER] + counts[ACCEPTED]:
+            return PASSED, f"{doubt} {found}".strip()
+        return PASSED, (found or "No regression was found.") + doubt
 
     def as_json(self) -> dict[str, Any]:
         code, conclusion = self.conclusion()
@@ -116,6 +131,7 @@ class Outcome:
             "groups": [entry for _, entry in sorted(groups, key=lambda x: x[0])],
             "cases": [entry for _, entry in sorted(cases, key=lambda x: x[0])],
             "removed": removed,
+            "accepted": [acceptance._asdict() for acceptance in self.accepted],
         }
 
     def _case(self, trial: Trial[Case]) -> dict[str, Any]:

@@ -38,12 +38,12 @@ def as_text(report: Json, profile: str, show_all: bool = False, by_name: bool = 
     parts += _errors(report)
     if commands := _commands(report, profile):
         parts.append("To find the cause:\n" + textwrap.indent(commands, "  "))
-    return "\n\n".join([*parts, *report["warnings"], report["conclusion"]])
+    return "\n\n".join([*parts, *_accepted(report), *report["warnings"], report["conclusion"]])
 
 
 def as_markdown(report: Json, profile: str) -> str:
     parts = [f"## {report['conclusion']}", _escape(_title(report))]
-    parts += map(_escape, report["warnings"])
+    parts += map(_escape, _accepted(report) + report["warnings"])
     parts += map(_fenced, _errors(report))
     families = list(_families(report, show_all=False, by_name=False))
     if families:
@@ -69,6 +69,13 @@ def _title(report: Json) -> str:
         f"A ratio is after over before, with its {report['confidence']:.0%} interval. "
         f"The factor is {report['factor']:g}; for a group, {report['group_factor']:g}."
     )
+
+
+def _accepted(report: Json) -> list[str]:
+    return [
+        f"Accepted at {x['ratio']:.2f} for {x['pattern']}: {x['reason']}"
+        for x in report["accepted"]
+    ]
 
 
 def _header(report: Json) -> list[str]:

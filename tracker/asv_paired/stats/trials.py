@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from .verdicts import UNDECIDED, Estimate, estimate
 
 FAILED, NEWLY_SKIPPED, NEW, SKIPPED = "failed", "newly skipped", "new", "skipped"
+ACCEPTED = "accepted"
 MIN_GROUP = 4
 
 Subject = TypeVar("Subject")
@@ -51,6 +52,9 @@ class Trial(Generic[Subject]):
     errors: list[str] = field(default_factory=lambda: ["", ""])
     alone: list[list[float]] = field(default_factory=lambda: [[], []])
     seconds: float = 0
+    # Logarithms: the ratio that counts as no change, and how far above it is accepted.
+    expected: float = 0
+    allowed: float = 0
 
     @property
     def has_ratio(self) -> bool:
@@ -63,6 +67,16 @@ class Trial(Generic[Subject]):
         # For a small change this is the logarithm of the ratio, and it passes smoothly through 0.
         scale = statistics.fmean(abs(mean) for run in self.runs for mean in run.means) or 1
         return [(run.means[1] - run.means[0]) / scale for run in self.runs]
+
+    def excused(self, overall: bool) -> float:
+        """The part of its logarithm that is expected or accepted."""
+        change = math.log(estimate(self.observations(overall)).ratio) if self.allowed else 0
+        return self.expected + min(max(change - self.expected, 0), self.allowed)
+
+    def excess(self, overall: bool) -> list[float]:
+        """The observations that a verdict rests on."""
+        excused = self.excused(overall)
+        return [log - excused for log in self.observations(overall)]
 
     @property
     def logs(self) -> list[float]:
