@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from asv_paired.cases import Case
+from asv_paired.history.series import Series
 from asv_paired.settings import Pages
-from asv_paired.site.series import Series
 from asv_paired.site.summary import mean
 from asv_paired.store import records
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from asv_paired.site.series import Series
+from asv_paired.history.series import Series
 from asv_paired.store import records
 
 from ..limits import SUSPECT, Limits

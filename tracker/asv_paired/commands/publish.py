@@ -15,7 +15,7 @@ from ..errors import UserError
 from ..folders import own_folder
 from ..project import Project
 from ..site import output, stock_pages
-from ..site.series import Series, arrange
+from ..history.series import Series, arrange
 from ..site.throughput import add_throughput_graphs
 from ..store.results import Store, load
 

@@ -18,7 +18,7 @@ from ..report.units import format_time, format_value
 from ..settings import Settings
 from ..store.results import Store
 from . import summary
-from .series import Series
+from ..history.series import Series
 
 HERE = Path(__file__).parent
 FIRST_PAGES = {"index": "Overview", "history": "History", "compare": "Compare"}

@@ -10,7 +10,7 @@ from typing import Any
 from ..cases import DEFAULT_DEVICE
 from ..git import Commit
 from ..store.results import kind_of
-from .series import Series, Track
+from ..history.series import Series, Track
 
 MIN_CHANGE = 1.1
 LATEST_COMMITS, MAX_GROUPS = 100, 8

@@ -1,0 +1,1 @@
+"""Results by commit: the levels that their links give, and the changes in those."""
