@@ -36,6 +36,10 @@ class Case:
         return str(self.benchmark["unit"])
 
     @property
+    def is_time(self) -> bool:
+        return self.unit == "seconds"
+
+    @property
     def axes(self) -> dict[str, str]:
         return dict(zip(self.benchmark["param_names"], self.point, strict=True))
 
@@ -118,7 +122,7 @@ def group_names(cases: Sequence[Case]) -> dict[Case, list[str]]:
     names = {}
     for case in cases:
         suffix = "" if case.device == DEFAULT_DEVICE else f" on the {case.device}"
-        if case.unit != "seconds" and len(units[case.family]) > 1:
+        if not case.is_time and len(units[case.family]) > 1:
             suffix += f" in {case.unit}"
         names[case] = [x + suffix for x in (case.family, case.name.rpartition(".")[0]) if x]
     return names

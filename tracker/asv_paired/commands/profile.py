@@ -79,7 +79,7 @@ def _one_case(cases: list[Case]) -> Case:
         examples = "".join(f"\n  {case.label}" for case in cases[:10])
         raise UserError(f"The filter must match one case, not {len(cases)}.{examples}")
     (case,) = cases
-    if case.unit != "seconds":
+    if not case.is_time:
         raise UserError(f"{case.label} measures {case.unit}, and a profile shows time.")
     if is_timeraw(case.name):
         raise UserError(f"{case.label} runs in a process of its own, which a profile cannot see.")

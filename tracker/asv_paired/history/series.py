@@ -2,22 +2,30 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from ..cases import Case, cases_of
 from ..git import Commit
-from ..store.results import FULL, Outcome, Result, Store, kind_of
+from ..store import links
+from ..store.results import FULL, QUICK, Outcome, Result, Store, kind_of
+from .levels import Fitted, fit_case
+from .network import Network
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
     """One case, with an entry for each commit of its series."""
 
     case: Case
-    outcomes: list[Outcome]
+    raw: list[Outcome]
     highs: list[float | None]
+    fitted: Fitted
     on_branch: list[int]  # the places of the branch's commits
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return self.fitted.outcomes
 
     @cached_property
     def latest(self) -> Outcome:
@@ -37,8 +45,18 @@ class Series:
     key: str
     results: list[Result]
     commits: list[Commit]
+    network: Network
     tracks: list[Track] = field(default_factory=list)
     label: str = ""
+
+    @cached_property
+    def nodes(self) -> list[str]:
+        return [self.network.node(commit.hash) for commit in self.commits]
+
+    @cached_property
+    def on_branch(self) -> list[int]:
+        everywhere = list(range(len(self.commits)))
+        return [place for place in everywhere if self.commits[place].on_branch] or everywhere
 
     @property
     def machine(self) -> dict[str, str]:
@@ -84,7 +102,13 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
             f"This repository no longer has {', '.join(gone[:5])}{' and more' * (len(gone) > 5)}. "
             "Those results are kept and exported, but not plotted."
         )
-    found = [Series(key, x, [commits[y.commit] for y in x]) for key, x in groups.items()]
+    links_in = cache(lambda folder: links.load(folder, store.problems))
+    found = []
+    for key, results in groups.items():
+        last = results[-1]
+        own = links_in(last.path.parent).get(links.without_mode(last.environment), [])
+        network = Network([] if last.mode == QUICK else own)
+        found.append(Series(key, results, [commits[x.commit] for x in results], network))
     grids = defaultdict(list)
     for case in cases_of(store.benchmarks.values()):
         grids[case.name].append(case)
@@ -106,8 +130,6 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
 def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
     """Add the tracks, and return the benchmarks that have results which fit none."""
     changed = {name for result in series.results for name in result.rows if name not in grids}
-    everywhere = list(range(len(series.commits)))
-    on_branch = [place for place in everywhere if series.commits[place].on_branch] or everywhere
     for name, cases in grids.items():
         points, version = tuple(case.point for case in cases), cases[0].benchmark["version"]
         outcomes: list[list[Outcome]] = []
@@ -128,5 +150,8 @@ def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
             )
             highs.append([row.highs[places[x]] if row and x in places else None for x in points])
         columns = zip(cases, zip(*outcomes, strict=True), zip(*highs, strict=True), strict=True)
-        series.tracks += [Track(case, list(x), list(y), on_branch) for case, x, y in columns]
+        for case, raw, case_highs in columns:
+            levels = series.network.levels(case.identity)
+            fitted = fit_case(raw, series.nodes, levels, case.is_time)
+            series.tracks.append(Track(case, list(raw), list(case_highs), fitted, series.on_branch))
     return changed

@@ -43,7 +43,7 @@ def families(series: Series) -> list[dict[str, Any]]:
         if device != DEFAULT_DEVICE and not (counts["measured"] or counts["failed"]):
             continue
         # A mean of times and sizes together would be neither.
-        alike = [track for track in tracks if track.case.unit == "seconds"] or tracks
+        alike = [track for track in tracks if track.case.is_time] or tracks
         histories = [x.measured for x in alike if isinstance(x.latest, float)]
         ends = [(x[0][1], x[-1][1]) for x in histories if len(x) > 1]
         gain = mean(first / last for first, last in ends if min(first, last) > 0)

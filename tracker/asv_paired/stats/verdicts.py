@@ -2,7 +2,6 @@
 
 import functools
 import math
-import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,23 +24,27 @@ class Estimate(NamedTuple):
     high: float
 
 
+def trimmed(logs: Sequence[float]) -> tuple[float, float, int]:
+    """The trimmed mean, the winsorized sum of squares, and the number of values that are kept."""
+    cut = int(TRIMMED * len(logs))
+    kept = sorted(logs)[cut : len(logs) - cut]
+    winsorized = kept + [kept[0], kept[-1]] * cut
+    mean = sum(winsorized) / len(winsorized)
+    return sum(kept) / len(kept), sum([(x - mean) ** 2 for x in winsorized]), len(kept)
+
+
 def estimate(logs: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """The trimmed mean, with Tukey and McLaughlin's interval: one spoilt run moves neither."""
-    ordered, cut = sorted(logs), int(TRIMMED * len(logs))
-    kept = ordered[cut : len(logs) - cut]
-    centre = statistics.fmean(kept)
-    if len(kept) < 2:
+    centre, squares, count = trimmed(logs)
+    if count < 2:
         return Estimate(math.exp(centre), 0, math.inf)
-    winsorized = kept + [kept[0], kept[-1]] * cut
-    mean = statistics.fmean(winsorized)
-    squares = sum((x - mean) ** 2 for x in winsorized) + MIN_SPREAD**2
-    freedom = len(kept) - 1
-    half = student(confidence, freedom) * math.sqrt(squares / (len(kept) * freedom))
+    freedom = count - 1
+    half = student(confidence, freedom) * math.sqrt((squares + MIN_SPREAD**2) / (count * freedom))
     return Estimate(*(math.exp(min(centre + x, 700)) for x in (0, -half, half)))
 
 
 def strict_confidence(questions: int) -> float:
-    """What an flag needs, where that many cases and groups are judged."""
+    """What a flag needs, where that many cases and groups are judged."""
     return 1 - FALSE_ALARM / (LOOKS * questions)
 
 

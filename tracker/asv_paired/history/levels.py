@@ -1,0 +1,80 @@
+"""From a case's stored values and its links to what is plotted."""
+
+import itertools
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..stats.levels import Level
+from ..stats.shifts import MEDIAN_DEVIATION
+from ..store.results import Outcome
+
+# Until a case has a history of its own, two runs of the same code are taken to differ by this
+# much at the median: in a time, and in any other unit. That weighs as much as a few real pairs.
+USUAL_DIFFERENCES = {True: 0.1, False: 0.01}
+PRIOR_PAIRS = 3
+MIN_SPREAD = 0.002
+
+
+class Scale(NamedTuple):
+    """Changes are judged in logarithms; or, where some value is 0 or less, in this unit."""
+
+    unit: float | None = None
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Scale":
+        if min(values, default=1) > 0:
+            return cls()
+        return cls(statistics.fmean(map(abs, values)) or 1)
+
+    def position(self, value: float) -> float:
+        return value / self.unit if self.unit else math.log(value)
+
+    def value(self, position: float) -> float:
+        return position * self.unit if self.unit else math.exp(position)
+
+
+class Fitted(NamedTuple):
+    """Each list has an entry for each commit."""
+
+    outcomes: list[Outcome]  # with its level in place of each value that has links
+    errors: list[float | None]  # the standard error, on the scale
+    levels: list[Level | None]
+    island: str | None  # the one with the most commits
+    scale: Scale
+    spread: float  # of a stored value, between runs of the same code
+
+
+def fit_case(
+    raw: Sequence[Outcome], nodes: Sequence[str], levels: Mapping[str, Level], is_time: bool
+) -> Fitted:
+    """Links give the shape of each island. All its stored values together pin it to seconds."""
+    values = {place: x for place, x in enumerate(raw) if isinstance(x, float)}
+    scale = Scale.of(list(values.values()))
+    positions = {place: scale.position(value) for place, value in values.items()}
+    spread = _spread(list(positions.values()), is_time)
+    islands = defaultdict(list)
+    for place in values if is_time and not scale.unit else ():
+        if level := levels.get(nodes[place]):
+            islands[level.island].append((place, level))
+    # A link to a commit that is not plotted, as after a rebase, says nothing on its own.
+    linked = {name: members for name, members in islands.items() if len(members) > 1}
+    main = max(reversed(linked), key=lambda name: len(linked[name]), default=None)
+    errors = [spread if place in values else None for place in range(len(raw))]
+    fitted = Fitted(list(raw), errors, [None] * len(raw), main, scale, spread)
+    for name, members in linked.items():
+        offset = statistics.median([positions[place] - level.log for place, level in members])
+        loose = 0 if name == main else spread**2 / len(members)
+        for place, level in members:
+            fitted.outcomes[place], fitted.levels[place] = math.exp(level.log + offset), level
+            errors[place] = math.sqrt(level.own_variance + level.inherited_variance + loose)
+    return fitted
+
+
+def _spread(positions: Sequence[float], is_time: bool) -> float:
+    """From the differences between neighbours, of which a real change is only one."""
+    differences = [abs(after - before) for before, after in itertools.pairwise(positions)]
+    typical = statistics.median(differences + [USUAL_DIFFERENCES[is_time]] * PRIOR_PAIRS)
+    return max(typical / (MEDIAN_DEVIATION * math.sqrt(2)), MIN_SPREAD)

@@ -1,0 +1,49 @@
+"""The links of one environment on one machine, as a network of builds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..stats.levels import Edge, Level, fit
+from ..store.links import RUN, Identity, Link
+
+
+class Network:
+    """Commits whose builds are identical are one node, named by one of them."""
+
+    def __init__(self, links: Sequence[Link]) -> None:
+        self.links = links
+        self._twins: dict[str, set[str]] = {}
+        for link in links:
+            if link.is_identical and link.base != link.head:
+                twins = self._twins.setdefault(link.base, {link.base})
+                if link.head not in twins:
+                    joining = self._twins.get(link.head, {link.head})
+                    twins |= joining
+                    self._twins |= dict.fromkeys(joining, twins)
+        names = {id(twins): commit for commit, twins in self._twins.items()}
+        self._nodes = {commit: names[id(twins)] for commit, twins in self._twins.items()}
+        self._edges: dict[Identity, list[Edge]] = defaultdict(list)
+        for link in links:
+            if (base := self.node(link.base)) != (head := self.node(link.head)):
+                for identity, logs in link.logs.items():
+                    if logs:
+                        self._edges[identity].append(Edge(base, head, logs))
+
+    def node(self, commit: str) -> str:
+        return self._nodes.get(commit, commit)
+
+    def levels(self, identity: Identity) -> dict[str, Level]:
+        """By node."""
+        alone = {node: Level(0, 0, 0, node) for node in set(self._nodes.values())}
+        return alone | fit(self._edges.get(identity, ()))
+
+    def references(self, identity: Identity) -> list[str]:
+        """The commits that runs have held the case against, the latest first."""
+        used = (x for x in reversed(self.links) if x.source == RUN and x.logs.get(identity))
+        return list(dict.fromkeys(link.base for link in used))
+
+    def commit_built_as(self, digest: str) -> str | None:
+        for link in self.links:
+            if digest in link.digests:
+                return (link.base, link.head)[link.digests.index(digest)]
+        return None
