@@ -16,6 +16,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "machine_name": ("host", "hardware"),
     "record_samples": (False, True),
     "affinity_series": (False, True),
+    "links": (False, True),
     "strict": (False, True),
 }
 LISTS = ("build_variables", "sources")
@@ -64,6 +65,7 @@ class Settings:
     machine_name: str = "host"
     record_samples: bool = False
     affinity_series: bool = True
+    links: bool = True
     strict: bool = False
     build_variables: Sequence[str] = ()
     sources: Sequence[str] = ()

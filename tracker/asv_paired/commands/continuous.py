@@ -4,10 +4,8 @@ import contextlib
 import json
 import math
 import os
-import statistics
 import time
 import traceback
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -25,13 +23,15 @@ from ..project import WORKING_TREE, Project
 from ..report.outcome import Outcome, Section
 from ..report.tables import as_markdown, as_text
 from ..selection import select, select_to_run
-from ..stats.trials import FAILED, Trial
+from ..stats.trials import FAILED
 from ..stats.verdicts import UNCHANGED, UNDECIDED
+from ..store import links
 from ..store.progress import Progress
 from ..store.results import PAIRED
-from ..store.writing import results_class
 from . import suite_changes
-from .options import warn_of_idle_attributes, warn_of_idle_options
+from .linking import link_of
+from .options import budget_seconds, warn_of_idle_attributes, warn_of_idle_options
+from .paired_values import store_values
 from .testbed import Testbed, open_testbed
 
 BUDGET_PER_CASE, MIN_BUDGET = 1.0, 25.0
@@ -77,10 +77,7 @@ def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
 
 
 def default_rules(cases: int) -> Rules:
-    budget = os.environ.get("BENCH_BUDGET", "").strip()
-    if budget and not budget.isdecimal():
-        raise UserError(f"BENCH_BUDGET must be a whole number of seconds, not {budget!r}.")
-    seconds = float(budget or max(BUDGET_PER_CASE * cases, MIN_BUDGET))
+    seconds = budget_seconds(max(BUDGET_PER_CASE * cases, MIN_BUDGET))
     return Rules(budget_seconds=seconds, group_factor=GROUP_FACTOR)
 
 
@@ -159,7 +156,8 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
     for pattern in patterns:
         if not select(cases + section.removed, [pattern]):
             _warn(outcome, f"No case matches {pattern}.")
-    if len(set(outcome.commits)) > 1 and digest_of(builds[0]) == digest_of(builds[1]):
+    digests, is_pair = list(map(digest_of, builds)), len(set(outcome.commits)) > 1
+    if is_pair and digests[0] == digests[1]:
         _pass_identical(testbed, suite, pair, section, outcome)
         return
     _allow_slowdowns(pair, cases, outcome)
@@ -167,7 +165,10 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
     with _resuming(testbed, pair, [outcome.commits, suite.env.name]):
         compare(pair, _rules(args, len(pair.trials)), asv_compat.info)
         if WORKING_TREE not in outcome.names and not args.quick:
-            _store(testbed, suite, every_case, pair.trials, outcome.commits)
+            store_values(testbed, suite, every_case, pair.trials, outcome.commits)
+            if is_pair:
+                link = link_of(outcome.commits, digests, links.GATE, pair.trials)
+                links.save(testbed.project.results / args.machine, suite.env.name, link)
 
 
 def _allow_slowdowns(pair: BuildPair, cases: Sequence[Case], outcome: Outcome) -> None:
@@ -225,45 +226,3 @@ def _resuming(testbed: Testbed, pair: BuildPair, identity: Any) -> Iterator[None
     pair.recall = recall
     yield
     progress.finish()
-
-
-def _store(
-    testbed: Testbed,
-    suite: Suite,
-    every_case: Sequence[Case],
-    trials: Sequence[Trial[Case]],
-    commits: Sequence[str],
-) -> None:
-    args, settings = testbed.args, testbed.project.settings
-    grids: dict[str, list[Trial[Case] | None]] = defaultdict(list)
-    by_case = {trial.subject: trial for trial in trials}
-    for case in every_case:
-        grids[case.name].append(by_case.get(case))
-    benchmarks = {case.name: case.benchmark for case in every_case}
-    asv_compat.save_benchmarks(testbed.project.conf, benchmarks.values())
-    kind = results_class(settings.estimator, testbed.tools, bool(args.bench))
-    options = {"record_samples": args.record_samples, "append_samples": args.append_samples}
-    for side, commit in enumerate(commits):
-        rows = [(benchmarks[x], *_row(grid, side)) for x, grid in grids.items() if any(grid)]
-        asv_compat.store(kind, suite.env, testbed.machine, commit, rows, **options)
-
-
-def _row(grid: Sequence[Trial[Case] | None], side: int) -> tuple[Any, list[int]]:
-    """One benchmark on one build, as `asv run` would have measured it, and its selected cases."""
-    samples = [trial.samples(side) if trial else [] for trial in grid]
-    values: list[float | None] = [statistics.median(x or [math.nan]) for x in samples]
-    messages = []
-    for index, trial in enumerate(grid):
-        if trial and trial.errors[side]:
-            values[index] = None
-            messages.append(f"For parameters: {', '.join(trial.subject.values)}")
-            messages.append(trial.errors[side])
-    result = asv_compat.BenchmarkResult(
-        result=values,
-        samples=[x or None for x in samples],
-        number=[1 if x else None for x in samples],
-        errcode=int(bool(messages)),
-        stderr="\n".join(messages),
-        profile=None,
-    )
-    return result, [index for index, trial in enumerate(grid) if trial]

@@ -1,11 +1,13 @@
 """Options that several commands have. Those that have no effect say so."""
 
 import argparse
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import asv_compat
 from ..cases import Case
+from ..errors import UserError
 
 SAMPLING = ("number", "repeat", "sample_time", "warmup_time")
 
@@ -20,6 +22,13 @@ def add_testbed_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-m", "--machine", help="as asv's")
     parser.set_defaults(launch_method=None)
+
+
+def budget_seconds(default: float) -> float:
+    budget = os.environ.get("BENCH_BUDGET", "").strip()
+    if budget and not budget.isdecimal():
+        raise UserError(f"BENCH_BUDGET must be a whole number of seconds, not {budget!r}.")
+    return float(budget or default)
 
 
 def warn_of_idle_attributes(

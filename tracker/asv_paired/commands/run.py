@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from ..store import coverage
 from ..store.progress import Progress
 from ..store.results import AFFINITY, FULL, QUICK, load
 from ..store.writing import results_class
-from .options import warn_of_idle_attributes
+from .linking import Linker
+from .options import budget_seconds, warn_of_idle_attributes
 from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed
 
 
@@ -30,16 +31,31 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
         _choose_commits(testbed)
         if affinity := affinity_of(project, args):
             asv_compat.info(f"On these cores the results are a series of their own: {affinity}")
-        results = results_class(settings.estimator, testbed.tools, bool(args.bench))
-        with (
-            _running(testbed),
-            _resuming(testbed),
-            _existing_results(testbed),
-            asv_compat.results_of_runs(results),
-        ):
-            status = stock(_machine_file=str(machine_file()))
+        budget_seconds(0)  # A mistake in it must not wait for the end of the run.
+        saved: dict[str, set[str]] = defaultdict(set)
+        results = results_class(
+            settings.estimator,
+            testbed.tools,
+            bool(args.bench),
+            lambda environment, commit: saved[environment].add(commit),
+        )
+        with _resuming(testbed):
+            with _running(testbed), _existing_results(testbed), asv_compat.results_of_runs(results):
+                status = stock(_machine_file=str(machine_file()))
+            if settings.links and _is_built(testbed) and not args.quick:
+                _link(testbed, saved)
         settings.after_run(testbed)
     return status
+
+
+def _link(testbed: Testbed, saved: Mapping[str, Collection[str]]) -> None:
+    """Oldest first. In a range, a commit may have its link already, as another's reference."""
+    for env in (env for env in testbed.environments if env.name in saved):
+        commits = [x for x in testbed.project.repo.all_commits() if x in saved[env.name]]
+        with testbed.open_suite(env) as suite:
+            linker = Linker(testbed, suite, testbed.args.bench or [])
+            for commit in commits:
+                linker.link(commit, only_missing=len(commits) > 1)
 
 
 def profile(project: Project, args: Any, stock: Callable[..., Any]) -> Any:

@@ -38,9 +38,8 @@ class Network:
         return alone | fit(self._edges.get(identity, ()))
 
     def references(self, identity: Identity) -> list[str]:
-        """The commits that runs have held the case against, the latest first."""
-        used = (x for x in reversed(self.links) if x.source == RUN and x.logs.get(identity))
-        return list(dict.fromkeys(link.base for link in used))
+        """The commit that each run has held the case against, oldest first."""
+        return [x.base for x in self.links if x.source == RUN and x.logs.get(identity)]
 
     def commit_built_as(self, digest: str) -> str | None:
         for link in self.links:

@@ -41,6 +41,8 @@ class BuildPair(Contenders[Case]):
         self._suite, self._builds = suite, builds
         # The base's own cases, where its suite is known.
         self.old_cases: Collection[Any] | None = None
+        # Whether a case's first run has its answers checked, where the benchmark can do that.
+        self.checks = True
         # Planted in the base and in the head, for calibration.
         self.slowdowns: tuple[float | None, float | None] = None, None
         # Wraps each measurement: recall(case, measure).
@@ -65,7 +67,7 @@ class BuildPair(Contenders[Case]):
 
     def _measure(self, root: ForkServer, trial: Trial[Case]) -> Answer:
         case = trial.subject
-        request = replace(self._suite.request(case), check=not trial.all_samples)
+        request = replace(self._suite.request(case), check=self.checks and not trial.all_samples)
         if case.name in self._unstable_labels:
             request = replace(request, labels=None)
         with self._suite.working_folders(case, self._builds) as folders:

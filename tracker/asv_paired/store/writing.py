@@ -1,6 +1,6 @@
 """How a measuring command writes asv's result files, and our notes beside them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,10 @@ from .results import is_damaged
 
 
 def results_class(
-    estimator: str, tools: Mapping[str, Mapping[str, str]], is_filtered: bool
+    estimator: str,
+    tools: Mapping[str, Mapping[str, str]],
+    is_filtered: bool,
+    on_save: Callable[[str, str], object] = lambda environment, commit: None,
 ) -> type[asv_compat.Results]:
     """`tools` goes by the environment's name."""
 
@@ -33,6 +36,7 @@ def results_class(
         def saved(self, path: Path) -> None:
             fields = {"tools": tools.get(self.env_name, {}), "filtered": is_filtered}
             records.append(notes.path_of(path), [records.header(**fields, benchmarks=self._notes)])
+            on_save(self.env_name, self.commit_hash)
 
     return Results
 

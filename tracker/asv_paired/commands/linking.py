@@ -1,0 +1,128 @@
+"""Links a measured commit to its references, in paired runs."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from .. import asv_compat
+from ..cases import Case
+from ..errors import BuildError
+from ..history import references
+from ..history.series import Series, Track, arrange
+from ..measure.build_pair import BuildPair
+from ..measure.builds import digest_of
+from ..measure.comparison import Rules, compare
+from ..measure.suite import Suite
+from ..selection import select_to_run
+from ..stats.trials import Trial
+from ..store import links
+from ..store.results import Store, load
+from .options import budget_seconds
+from .testbed import Testbed
+
+# A case that may lie this far from its expected ratio gets further runs, within the budget.
+FACTOR = 1.05
+BUDGET_PER_CASE, MIN_BUDGET = 0.4, 15.0
+
+
+def series_of(testbed: Testbed, environment: str, store: Store | None = None) -> Series | None:
+    """That of the machine in this environment, with the links that it has by now."""
+    store = store or load(testbed.project.results)
+    key = f"{testbed.machine['machine']}/{environment}"
+    own = replace(store, results=[x for x in store.results if x.series == key], problems=[])
+    commits = testbed.project.repo.all_commits(testbed.project.conf.branches)
+    return next(iter(arrange(own, commits)), None)
+
+
+def selected(series: Series, tracks: Iterable[Track], patterns: Sequence[str]) -> list[Track]:
+    cases = set(select_to_run([track.case for track in series.tracks], patterns))
+    return [track for track in tracks if track.case in cases]
+
+
+def link_of(
+    commits: Sequence[str], digests: Sequence[str], source: str, trials: Iterable[Trial[Case]]
+) -> links.Link:
+    logs = {
+        trial.subject.identity: trial.logs if trial.estimate and trial.has_ratio else []
+        for trial in trials
+        if trial.subject.is_time
+    }
+    return links.Link(commits[0], commits[1], (digests[0], digests[1]), source, logs)
+
+
+class Linker:
+    """For one environment. It reads the results once, and the links anew after each change."""
+
+    def __init__(self, testbed: Testbed, suite: Suite, patterns: Sequence[str]) -> None:
+        self._testbed, self._suite, self._patterns = testbed, suite, patterns
+        self._store = load(testbed.project.results)
+        self._digest = functools.cache(self._build)
+
+    def link(self, commit: str, only_missing: bool) -> None:
+        """`only_missing` leaves out the cases that a link already joins to the others."""
+        series = self._series()
+        hashes = [x.hash for x in series.commits] if series else []
+        if not series or commit not in hashes or len(hashes) < 2:
+            return
+        place = hashes.index(commit)
+        due = self._due(series, place, only_missing)
+        if not (due and (digest := self._digest(commit))):
+            return
+        twin = series.network.commit_built_as(digest)
+        if twin and series.network.node(twin) != series.nodes[place]:
+            self._save_twins(series, twin, commit, digest)
+            return self.link(commit, only_missing=True)
+        ancestors = set(self._testbed.project.repo.git("rev-list", commit, "--").split())
+        nearest = references.neighbours(series, place, ancestors)
+        measure = functools.partial(self._measure, series, commit)
+        wanted = {track: references.wishes(series, track, nearest, only_missing) for track in due}
+        if not (references.follow(wanted, measure) and (series := self._series())):
+            return
+        if references.is_long_link_due(series.network.links):
+            due = self._due(series, place, only_missing=False)
+            wanted = {x: references.long_wishes(series, x, nearest, place) for x in due}
+            references.follow(wanted, measure, most=1)
+
+    def _series(self) -> Series | None:
+        return series_of(self._testbed, self._suite.env.name, self._store)
+
+    def _due(self, series: Series, place: int, only_missing: bool) -> list[Track]:
+        return selected(series, references.linkable(series, place, only_missing), self._patterns)
+
+    def _measure(
+        self, series: Series, commit: str, reference: str, expected: Mapping[Track, float]
+    ) -> set[Track] | None:
+        commits, cases = (reference, commit), [track.case for track in expected]
+        if not all(digests := list(map(self._digest, commits))):
+            return None
+        if digests[0] == digests[1]:
+            self._save_twins(series, reference, commit, digests[0])
+            return set(expected)
+        asv_compat.info(f"Linking {commit[:8]} to {reference[:8]}")
+        pair = BuildPair(self._suite, list(map(self._suite.build, commits)), cases)
+        pair.groups, pair.checks = [], False  # The runs of both commits have checked the answers.
+        for trial, ratio in zip(pair.trials, expected.values(), strict=True):
+            trial.expected = ratio
+        budget = budget_seconds(max(BUDGET_PER_CASE * len(cases), MIN_BUDGET))
+        trials = compare(pair, Rules(FACTOR, budget), asv_compat.info)
+        link = link_of(commits, digests, links.RUN, trials)
+        links.save(series.folder, self._suite.env.name, link)
+        if failed := [trial for trial in trials if any(trial.errors)]:
+            asv_compat.warn(
+                f"{len(failed)} failed in this link, such as {failed[0].subject.label}: "
+                f"{max(failed[0].errors)}"
+            )
+        return {track for track in expected if link.logs[track.case.identity]}
+
+    def _save_twins(self, series: Series, twin: str, commit: str, digest: str) -> None:
+        asv_compat.info(f"{commit[:8]} builds the same files as {twin[:8]}, and so has its level")
+        link = link_of((twin, commit), (digest, digest), links.RUN, ())
+        links.save(series.folder, self._suite.env.name, link)
+
+    def _build(self, commit: str) -> str:
+        """Return its digest; or nothing, if it does not build."""
+        try:
+            return digest_of(self._suite.build(commit))
+        except BuildError as error:
+            asv_compat.warn(f"{commit[:8]} no longer builds, and gets no link:\n{error}")
+            return ""
