@@ -51,11 +51,10 @@ def by_case(
 ) -> dict[Case, list[Acceptance]]:
     found = defaultdict(list)
     for acceptance in acceptances:
-        try:
+        # The label of a case that has left the suite may be no regular expression.
+        with contextlib.suppress(UserError):
             for case in select(cases, [acceptance.pattern]):
                 found[case].append(acceptance)
-        except UserError as error:
-            raise UserError(f"{FILE}: {error}") from None
     return dict(found)
 
 

@@ -27,6 +27,12 @@ class Track:
     def outcomes(self) -> list[Outcome]:
         return self.fitted.outcomes
 
+    def value(self, place: int, raw: bool = False) -> float:
+        """Where there is one."""
+        value = (self.raw if raw else self.outcomes)[place]
+        assert isinstance(value, float)
+        return value
+
     @cached_property
     def latest(self) -> Outcome:
         """A run with a filter does not hide what an earlier commit measured."""

@@ -1,0 +1,45 @@
+"""What the detector is given, and what it finds."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..accepted import Acceptance
+from .series import Track
+
+
+class Watch(NamedTuple):
+    """What the configuration says of one case."""
+
+    first_place: int = 0
+    threshold: float | None = None  # a logarithm
+
+
+@dataclass(eq=False)
+class Member:
+    track: Track
+    before: float
+    after: float
+    size: float  # on the track's scale, and above 0 where it is worse
+    is_recovered: bool = False
+    accepted: list[Acceptance] = field(default_factory=list)
+
+    @property
+    def is_open(self) -> bool:
+        return self.size > 0 and not (self.is_recovered or self.accepted)
+
+    @property
+    def speed(self) -> float | None:
+        return None if self.track.fitted.scale.unit else math.exp(-self.size)
+
+
+@dataclass(eq=False)
+class Change:
+    start: int  # the place of the last commit at the old level
+    end: int  # and of the first at the new one
+    size: float
+    error: float
+    is_creep: bool
+    is_linked: bool
+    group: str  # empty for a single case
+    members: list[Member]

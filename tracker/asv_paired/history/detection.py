@@ -1,0 +1,218 @@
+"""The one definition of a change, for a case and for a group of cases.
+
+Levels that links join are judged by their own errors. Anything else is judged by the stored values,
+whose spread lets only a gross change show. A change of a group stands for those of its cases.
+"""
+
+import itertools
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..cases import group_names
+from ..stats.pooling import pooled
+from ..stats.shifts import Point, find_shifts
+from ..stats.trials import MIN_GROUP
+from .changes import Change, Member, Watch
+from .series import Series, Track
+
+# The least changes that count, as in the gate.
+CASE_THRESHOLD, GROUP_THRESHOLD = math.log(1.1), math.log(1.05)
+# The error that all cases of one link share; and all times of one run.
+SHARED_BY_LINK, SHARED_BY_RUN = 0.005, 0.08
+# Stored values have heavy tails, and a machine ages: this much of their spread never averages away.
+RAW_TAILS, RAW_FLOOR = 1.3, 0.5
+# The builds on either side of a change that give a case's values before and after.
+WINDOW = 5
+
+# By the number of a build. Neighbouring commits that build the same files are one build.
+Curve = dict[int, Point]
+
+
+class _Move(NamedTuple):
+    """A shift, with the builds on either side that lie at its old level and at its new one."""
+
+    before: list[int]
+    after: list[int]
+    size: float
+    error: float
+    is_creep: bool
+
+    @property
+    def start(self) -> int:
+        return self.before[-1]
+
+    @property
+    def end(self) -> int:
+        return self.after[0]
+
+
+class _Known(NamedTuple):
+    move: _Move
+    member: Member
+    is_of_group: bool
+
+    def accounts_for(self, other: _Move) -> bool:
+        move = self.move
+        overlap = min(move.end, other.end) - max(move.start, other.start)
+        if overlap < 0 or move.size * other.size < 0:
+            return False
+        # Noise can move a case's part in its group's step by one build.
+        is_small = abs(other.size) < abs(move.size) + CASE_THRESHOLD
+        return overlap > 0 or (self.is_of_group and is_small)
+
+
+def detect(series: Series, places: Sequence[int], watched: Mapping[Track, Watch]) -> list[Change]:
+    """Along these places, oldest first."""
+    return _Detector(series, places, watched).run()
+
+
+class _Detector:
+    def __init__(
+        self, series: Series, places: Sequence[int], watched: Mapping[Track, Watch]
+    ) -> None:
+        self._watched = watched
+        self._builds = [list(x) for _, x in itertools.groupby(places, series.nodes.__getitem__)]
+        self._changes: list[Change] = []
+        self._known: dict[Track, list[_Known]] = defaultdict(list)
+
+    def run(self) -> list[Change]:
+        islands = {track: self._linked_curves(track) for track in self._watched}
+        linked = {x: max(y, key=len) for x, y in islands.items() if y}
+        self._judge_groups(linked, SHARED_BY_LINK, is_linked=True)
+        for track, curves in islands.items():
+            for curve in curves:
+                self._judge_case(track, curve, SHARED_BY_LINK, is_linked=True)
+        raw = {track: self._raw_curve(track) for track in self._watched}
+        raw = {x: y for x, y in raw.items() if len(y) > len(linked.get(x, ()))}
+        self._judge_groups({x: y for x, y in raw.items() if x.case.is_time}, SHARED_BY_RUN, False)
+        for track, curve in raw.items():
+            self._judge_case(track, curve, RAW_FLOOR * track.fitted.spread, is_linked=False)
+        for known in self._known.values():
+            _mark_recovered([x.member for x in sorted(known, key=lambda x: x.move.end)])
+        return sorted(self._changes, key=lambda change: (change.end, change.start))
+
+    def _measured(self, track: Track) -> Iterator[tuple[int, int]]:
+        """Each build that has a value, and the place of that value."""
+        first, raw = self._watched[track].first_place, track.raw
+        for build, places in enumerate(self._builds):
+            for place in places:
+                if place >= first and isinstance(raw[place], float):
+                    yield build, place
+                    break
+
+    def _linked_curves(self, track: Track) -> list[Curve]:
+        curves: dict[str, Curve] = defaultdict(dict)
+        for build, place in self._measured(track):
+            if level := track.fitted.levels[place]:
+                # The island's own level has no error, and its links have.
+                variance = max(level.own_variance, SHARED_BY_LINK**2)
+                value = math.log(track.value(place))
+                curves[level.island][build] = Point(value, variance, level.inherited_variance)
+        return list(curves.values())
+
+    def _raw_curve(self, track: Track) -> Curve:
+        scale, curve = track.fitted.scale, {}
+        for build, place in self._measured(track):
+            value = track.value(place, raw=True)
+            position = scale.position(value)
+            width = scale.position(max(track.highs[place] or value, value)) - position
+            curve[build] = Point(position, (RAW_TAILS * track.fitted.spread) ** 2 + width**2 / 4)
+        return curve
+
+    def _judge_case(self, track: Track, curve: Curve, floor: float, is_linked: bool) -> None:
+        threshold = self._threshold(track, CASE_THRESHOLD)
+        for move in _moves(curve, threshold, floor):
+            member = _member(track, curve, move, move.size)
+            if member and self._is_news(track, move, is_linked):
+                self._add(move, is_linked, "", [member])
+
+    def _judge_groups(self, curves: Mapping[Track, Curve], shared: float, is_linked: bool) -> None:
+        """The largest first, so that a family's change is not reported for its classes too."""
+        names, groups = group_names([track.case for track in curves]), defaultdict(list)
+        for track in (x for x in curves if not x.fitted.scale.unit):
+            for name in dict.fromkeys(names[track.case]):
+                groups[name].append(track)
+        distinct = {tuple(y): x for x, y in reversed(groups.items()) if len(y) >= MIN_GROUP}
+        for tracks, name in sorted(distinct.items(), key=lambda x: -len(x[0])):
+            threshold = min(self._threshold(track, GROUP_THRESHOLD) for track in tracks)
+            curve = pooled([curves[track] for track in tracks], shared)
+            # The cases themselves then confirm it, at the whole threshold.
+            for move in _moves(curve, 0.8 * threshold, shared / 2):
+                members = filter(None, (_member(track, curves[track], move) for track in tracks))
+                self._confirm(name, move, list(members), threshold, is_linked)
+
+    def _confirm(
+        self, name: str, move: _Move, members: list[Member], threshold: float, is_linked: bool
+    ) -> None:
+        """A group has changed if its median case has, and three quarters of its cases lean so."""
+        sign = math.copysign(1, move.size)
+        sizes = sorted(sign * member.size for member in members)
+        if len(sizes) < MIN_GROUP or sizes[len(sizes) // 4] < threshold / 4:
+            return
+        size = statistics.median(sizes)
+        move = move._replace(size=sign * size)
+        news = [
+            member
+            for member in members
+            if size >= self._threshold(member.track, GROUP_THRESHOLD)
+            and sign * member.size >= threshold / 4
+            and self._is_news(member.track, move, is_linked)
+        ]
+        if 2 * len(news) > len(members):
+            self._add(move, is_linked, name, news)
+
+    def _threshold(self, track: Track, usual: float) -> float:
+        given = self._watched[track].threshold
+        return usual if given is None else given
+
+    def _is_news(self, track: Track, move: _Move, is_linked: bool) -> bool:
+        """Whether neither a link nor a change that is known accounts for it."""
+        if not is_linked:
+            ends = [*self._builds[move.start], *self._builds[move.end]]
+            levels = [track.fitted.levels[x] for x in ends if isinstance(track.raw[x], float)]
+            if all(levels) and len({level.island for level in levels if level}) == 1:
+                return False
+        return not any(known.accounts_for(move) for known in self._known[track])
+
+    def _add(self, move: _Move, is_linked: bool, group: str, members: list[Member]) -> None:
+        start, end = self._builds[move.start][-1], self._builds[move.end][0]
+        fields = move.size, move.error, move.is_creep, is_linked, group, members
+        self._changes.append(Change(start, end, *fields))
+        for member in members:
+            self._known[member.track].append(_Known(move, member, bool(group)))
+
+
+def _moves(curve: Curve, threshold: float, floor: float) -> Iterator[_Move]:
+    builds = list(curve)
+    shifts = find_shifts(list(curve.values()), threshold, floor)
+    for shift in shifts:
+        low = max((x.end for x in shifts if x.end <= shift.start), default=0)
+        high = min((x.start for x in shifts if x.start >= shift.end), default=len(builds))
+        before = builds[max(low, shift.start + 1 - WINDOW) : shift.start + 1]
+        after = builds[shift.end : min(high + 1, shift.end + WINDOW)]
+        yield _Move(before, after, shift.size, shift.error, shift.end - shift.start > 1)
+
+
+def _mean(curve: Curve, builds: Sequence[int]) -> float | None:
+    points = [curve[build] for build in builds if build in curve]
+    weights = [1 / point.variance for point in points]
+    return statistics.fmean([point.value for point in points], weights) if points else None
+
+
+def _member(track: Track, curve: Curve, move: _Move, size: float | None = None) -> Member | None:
+    """Without a size, it has the difference of its own values."""
+    before, after = _mean(curve, move.before), _mean(curve, move.after)
+    if before is None or after is None:
+        return None
+    size, value = after - before if size is None else size, track.fitted.scale.value
+    return Member(track, value(before), value(before + size), size)
+
+
+def _mark_recovered(members: Sequence[Member]) -> None:
+    """Of one case, oldest first. Later gains have recovered a loss once little of it is left."""
+    for place, member in enumerate(members):
+        left = min(itertools.accumulate(x.size for x in members[place:]))
+        member.is_recovered = member.size > 0 and left < min(member.size / 2, GROUP_THRESHOLD)

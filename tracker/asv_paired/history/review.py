@@ -1,0 +1,102 @@
+"""The changes on a branch, by the project's `regressions_*` keys and its accepted slowdowns."""
+
+import functools
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .. import accepted
+from ..accepted import Acceptance
+from ..errors import UserError
+from ..project import Project
+from .changes import Change, Watch
+from .detection import CASE_THRESHOLD, detect
+from .series import Series, Track
+
+
+class Review:
+    def __init__(self, project: Project, problems: list[str]) -> None:
+        self._project, self._problems = project, problems
+        self._commits_of = functools.cache(project.repo.first_parents)
+        self._accepted_on = functools.cache(self._read_accepted)
+        self._found: dict[Any, list[Change]] = {}
+
+    def changes(self, series: Series, branch: str | None = None) -> list[Change]:
+        """Oldest first. Without a branch, on the one that the pages follow."""
+        if branch is None:
+            places, named = series.on_branch, self._project.conf.branches
+            branch = next((x for x in named if self._places(series, x) == places), "HEAD")
+        else:
+            places = self._places(series, branch)
+        key = series.key, branch, tuple(places)
+        if key not in self._found:
+            self._found[key] = detect(series, places, self._watched(series, branch))
+            self._accept(series, branch, self._found[key])
+        return self._found[key]
+
+    def _places(self, series: Series, branch: str) -> list[int]:
+        hashes = set(self._commits_of(branch))
+        return [place for place, commit in enumerate(series.commits) if commit.hash in hashes]
+
+    def _watched(self, series: Series, branch: str) -> dict[Track, Watch]:
+        """As in asv, a key is matched against `name(params)@branch`, and the greatest holds."""
+        conf = self._project.conf
+        first_places = {
+            _compiled(pattern): None if name is None else self._first_place(series, name)
+            for pattern, name in conf.regressions_first_commits.items()
+        }
+        thresholds = {_compiled(x): _threshold(y) for x, y in conf.regressions_thresholds.items()}
+        watched = {}
+        for track in series.tracks:
+            name = f"{track.case.asv_name}@{branch}"
+            starts = [place for pattern, place in first_places.items() if pattern.match(name)]
+            given = (value for pattern, value in thresholds.items() if pattern.match(name))
+            if None not in starts:
+                watched[track] = Watch(max(filter(None, starts), default=0), max(given, default=None))
+        return watched
+
+    def _first_place(self, series: Series, name: str) -> int:
+        if not (commit := self._project.repo.commit_of(name)):
+            self._problems.append(f"regressions_first_commits: there is no commit {name!r}.")
+            return 0
+        earlier = set(self._project.repo.git("rev-list", commit, "--").split()) - {commit}
+        places = (x for x, one in enumerate(series.commits) if one.hash in earlier)
+        return max(places, default=-1) + 1
+
+    def _read_accepted(self, branch: str) -> dict[str, list[Acceptance]]:
+        """By the commit that brought them."""
+        repo, found = self._project.repo, {}
+        path = accepted.path_in(self._project)
+        for commit in repo.git("rev-list", "--first-parent", branch, "--", path).split():
+            try:
+                found[commit] = accepted.added(self._project, repo.commit_of(f"{commit}^"), commit)
+            except UserError:
+                continue  # The gate has refused it, and the commit that repairs it counts.
+        return found
+
+    def _accept(self, series: Series, branch: str, changes: Sequence[Change]) -> None:
+        by_commit, cases = self._accepted_on(branch), [track.case for track in series.tracks]
+        age = {commit: place for place, commit in enumerate(self._commits_of(branch))}
+        by_case = {x: accepted.by_case(y, cases) for x, y in by_commit.items()}
+        for change in changes:
+            start, end = (age.get(series.commits[x].hash, 0) for x in (change.start, change.end))
+            within = [by_case[commit] for commit in by_case if end <= age[commit] < start]
+            for member in change.members:
+                given = [x for entries in within for x in entries.get(member.track.case, ())]
+                if 0 < member.size <= math.log(accepted.allowance(given)) + CASE_THRESHOLD:
+                    member.accepted = given
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise UserError(f"{pattern!r} in asv.conf.json is no regular expression: {error}") from None
+
+
+def _threshold(given: Any) -> float:
+    try:
+        return math.log1p(abs(float(given)))
+    except (TypeError, ValueError):
+        raise UserError(f"regressions_thresholds: {given!r} is no number, such as 0.05.") from None
