@@ -10,7 +10,7 @@ from asv.console import log
 from .commands import given_options, load_configuration, wrap_command
 from .environments import Environment, create, find_environments, on_launch, series_variables
 from .machines import default_machine, host_name, load_machine, save_machine
-from .publishing import after_stock_pages, save_derived_graphs
+from .publishing import Piece, around_stock_pages, save_derived_graphs, save_regressions, set_pieces
 from .repositories import open_repository, path_of
 from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
 from .running import around_each_process, selecting, tables
@@ -19,10 +19,11 @@ __all__ = [
     "AsvError",
     "BenchmarkResult",
     "Environment",
+    "Piece",
     "ProcessError",
     "Results",
-    "after_stock_pages",
     "around_each_process",
+    "around_stock_pages",
     "create",
     "default_machine",
     "error",
@@ -41,8 +42,10 @@ __all__ = [
     "save_benchmarks",
     "save_derived_graphs",
     "save_machine",
+    "save_regressions",
     "selecting",
     "series_variables",
+    "set_pieces",
     "store",
     "tables",
     "upgrade_result",

@@ -1,30 +1,71 @@
 """A place within `asv publish`, and asv's graphs."""
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from asv.graph import Graph, make_summary_graph
+from asv.plugins.regressions import Regressions
 from asv.publishing import OutputPublisher
 
-from .patching import Replacement, replace
+from .patching import replace
+
+# Takes asv's benchmarks, its graphs, and its number for each commit.
+Stage: TypeAlias = Callable[[Any, Any, Mapping[str, int]], None]
 
 
-class _Publisher(OutputPublisher):  # type: ignore[misc]
-    """asv finds it by its base class. It follows asv's own pages, which take lower as better."""
+class Piece(NamedTuple):
+    """A stretch of a graph at one value, as asv's list reads it. `right` is past its end."""
 
+    left: int
+    right: int
+    value: float
+    least: float
+    error: float
+
+
+class _Hook:
     name = "asv-paired"
-    order = float("inf")
-    write: Any = None
+    stage: Any = None
 
     @classmethod
     def publish(cls, conf: Any, repo: Any, benchmarks: Any, graphs: Any, revisions: Any) -> None:
-        if cls.write:
-            cls.write(benchmarks, graphs)
+        if cls.stage:
+            cls.stage(benchmarks, graphs, revisions)
 
 
-def after_stock_pages(write: Callable[[Any, Any], None]) -> Replacement:
-    """Call write(benchmarks, graphs) within `asv publish` and `asv gh-pages`."""
-    return replace(_Publisher, "write", write)
+class _First(_Hook, OutputPublisher):  # type: ignore[misc]
+    """asv finds both by their base class."""
+
+    order, stage = -1, None
+
+
+class _Last(_Hook, OutputPublisher):  # type: ignore[misc]
+    order, stage = float("inf"), None
+
+
+@contextlib.contextmanager
+def around_stock_pages(conf: Any, before: Stage, after: Stage) -> Iterator[None]:
+    """Within `asv publish` and `asv gh-pages`. asv itself then reports no regression."""
+    with (
+        replace(_First, "stage", before),
+        replace(_Last, "stage", after),
+        replace(conf, "regressions_first_commits", {".*": None}),
+    ):
+        yield
+
+
+def set_pieces(graph: Any, by_case: Sequence[Sequence[Piece]]) -> None:
+    graph._steps = [list(pieces) for pieces in by_case]
+
+
+def save_regressions(
+    conf: Any, benchmarks: Any, rows: list[list[Any]], revisions: Mapping[str, int]
+) -> None:
+    """The page's data and the feed."""
+    commits = {revision: commit for commit, revision in revisions.items()}
+    Regressions._save(conf, {"regressions": rows})
+    Regressions._save_feed(conf, benchmarks, rows, revisions, commits)
 
 
 def save_derived_graphs(

@@ -6,16 +6,17 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from .. import asv_compat
 from ..errors import UserError
 from ..folders import own_folder
-from ..project import Project
-from ..site import output, stock_pages
+from ..history.review import Review
 from ..history.series import Series, arrange
+from ..project import Project
+from ..site import output, stock_changes, stock_pages
 from ..site.throughput import add_throughput_graphs
 from ..store.results import Store, load
 
@@ -63,34 +64,42 @@ def _write(
     project: Project, html: Path, store: Store, found: list[Series], stock: Callable[..., Any]
 ) -> None:
     """The site is made aside, since asv empties its folder first, and may then fail."""
+    review = Review(project, store.problems)
+    regressions: list[list[Any]] = []
     with tempfile.TemporaryDirectory(dir=own_folder()) as scratch:
         site, staged = Path(scratch, "html"), Path(scratch, "results")
 
-        def add_ours(benchmarks: Any, graphs: Any) -> None:
+        def set_changes(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
+            regressions.extend(stock_changes.apply(found, review, graphs, revisions))
+
+        def add_ours(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
+            asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
             add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
             if not stock_pages.make_offline(site, own_folder() / "npm"):
                 asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
-            _add_pages(project, site, store, found)
+            _add_pages(project, site, store, found, review)
             # The branch gh-pages gets the site alone, and would lose its domain.
             if (html / "CNAME").is_file():
                 shutil.copy(html / "CNAME", site)
 
         if found:
-            stock_pages.stage((x for y in found for x in y.results), project.results, staged)
+            stock_pages.stage(found, project.results, staged)
             project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
-            with asv_compat.after_stock_pages(add_ours):
+            with asv_compat.around_stock_pages(project.conf, set_changes, add_ours):
                 stock()
             (site / "CNAME").unlink(missing_ok=True)
         else:
             site.mkdir()
-            _add_pages(project, site, store, found)
+            _add_pages(project, site, store, found, review)
         output.replace(html, site)
     for problem in dict.fromkeys(store.problems):
         asv_compat.warn(problem)
     asv_compat.info(f"The site is in {html}")
 
 
-def _add_pages(project: Project, site: Path, store: Store, found: list[Series]) -> None:
+def _add_pages(
+    project: Project, site: Path, store: Store, found: list[Series], review: Review
+) -> None:
     if not all(map(importlib.util.find_spec, ("jinja2", "plotly"))):
         asv_compat.warn("For the overview and its other pages, run: pip install jinja2 plotly")
         return
@@ -99,4 +108,5 @@ def _add_pages(project: Project, site: Path, store: Store, found: list[Series]) 
     if found:
         stock_pages.move_aside(site)
     commit_url = project.conf.show_commit_url.strip("#") or project.repo.web_address()
-    pages.write(site, store, found, project.settings, project.conf.project, commit_url)
+    changes = [(series, review.changes(series)) for series in found]
+    pages.write(site, store, changes, project.settings, project.conf.project, commit_url)

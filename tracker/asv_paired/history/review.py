@@ -20,6 +20,11 @@ class Review:
         self._project, self._problems = project, problems
         self._commits_of = functools.cache(project.repo.first_parents)
         self._accepted_on = functools.cache(self._read_accepted)
+        conf = project.conf
+        self._first_commits = {_compiled(x): y for x, y in conf.regressions_first_commits.items()}
+        self._thresholds = {
+            _compiled(x): _threshold(y) for x, y in conf.regressions_thresholds.items()
+        }
         self._found: dict[Any, list[Change]] = {}
 
     def changes(self, series: Series, branch: str | None = None) -> list[Change]:
@@ -41,19 +46,19 @@ class Review:
 
     def _watched(self, series: Series, branch: str) -> dict[Track, Watch]:
         """As in asv, a key is matched against `name(params)@branch`, and the greatest holds."""
-        conf = self._project.conf
         first_places = {
-            _compiled(pattern): None if name is None else self._first_place(series, name)
-            for pattern, name in conf.regressions_first_commits.items()
+            pattern: None if name is None else self._first_place(series, name)
+            for pattern, name in self._first_commits.items()
         }
-        thresholds = {_compiled(x): _threshold(y) for x, y in conf.regressions_thresholds.items()}
         watched = {}
         for track in series.tracks:
             name = f"{track.case.asv_name}@{branch}"
             starts = [place for pattern, place in first_places.items() if pattern.match(name)]
-            given = (value for pattern, value in thresholds.items() if pattern.match(name))
+            given = (value for pattern, value in self._thresholds.items() if pattern.match(name))
             if None not in starts:
-                watched[track] = Watch(max(filter(None, starts), default=0), max(given, default=None))
+                watched[track] = Watch(
+                    max(filter(None, starts), default=0), max(given, default=None)
+                )
         return watched
 
     def _first_place(self, series: Series, name: str) -> int:

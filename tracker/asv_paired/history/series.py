@@ -77,6 +77,9 @@ class Series:
     def folder(self) -> Path:
         return self.results[-1].path.parent
 
+    def is_one_commit(self, start: int, end: int) -> bool:
+        return self.commits[end].parent == self.commits[start].hash
+
     def describe(self) -> str:
         given = dict(self.conditions)
         mode, threads, cores = (given.pop(x, None) for x in ("mode", "threads", "affinity"))

@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,11 @@ from ..report.units import format_time, format_value
 from ..settings import Settings
 from ..store.results import Store
 from . import summary
-from ..history.series import Series
+from ..history.changes import Change
+from ..history.detection import CASE_THRESHOLD
+from ..stats.shifts import SURE
+from ..history.series import Series, Track
+from .stock_changes import Own, by_track
 
 HERE = Path(__file__).parent
 FIRST_PAGES = {"index": "Overview", "history": "History", "compare": "Compare"}
@@ -26,7 +31,12 @@ LAST_PAGES = {"provenance": "Provenance"}
 
 
 def write(
-    html: Path, store: Store, found: list[Series], settings: Settings, project: str, commit_url: str
+    html: Path,
+    store: Store,
+    found: Sequence[tuple[Series, Sequence[Change]]],
+    settings: Settings,
+    project: str,
+    commit_url: str,
 ) -> None:
     extra = settings.pages
     folders = [extra.folder, HERE] if extra.folder else [HERE]
@@ -34,9 +44,10 @@ def write(
         shutil.copytree(folder / "static", html / "static", dirs_exist_ok=True)
     plotly = files("plotly") / "package_data" / "plotly.min.js"
     (html / "static" / "plotly.min.js").write_bytes(plotly.read_bytes())
-    views = [_view(series) | extra.view(series, store.problems) for series in found]
-    for view in views:
-        _write_tracks(html / "data" / view["id"], view["series"])
+    views = []
+    for series, changes in found:
+        views.append(_view(series, changes) | extra.view(series, store.problems))
+        _write_tracks(html / "data" / views[-1]["id"], series, changes)
     _write_json(html / "data" / "site.json", _catalog(store, views, settings))
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder / "templates" for folder in folders]),
@@ -62,12 +73,13 @@ def write(
         (html / f"{page}.html").write_text(text, encoding="utf-8")
 
 
-def _view(series: Series) -> dict[str, Any]:
+def _view(series: Series, changes: Sequence[Change]) -> dict[str, Any]:
     return {
         "id": hashlib.sha256(series.key.encode()).hexdigest()[:8],  # A shared link stays valid.
         "series": series,
-        "families": summary.families(series),
-        "changes": summary.changes(series),
+        "unlinked": summary.unlinked(series),
+        "families": summary.families(series, changes),
+        "changes": summary.changes(series, changes),
     }
 
 
@@ -82,6 +94,8 @@ def _catalog(store: Store, views: list[dict[str, Any]], settings: Settings) -> d
         "commits": [
             [x, commits[x].date[:10], commits[x].subject, commits[x].on_branch] for x in order
         ],
+        "threshold": CASE_THRESHOLD,
+        "sureMargins": SURE / summary.HALF_WIDTH,
         "firstFamily": settings.pages.first_family,
         "benchmarks": [_benchmark(cases, settings) for cases in grids.values()],
         "series": [
@@ -128,12 +142,29 @@ def _file_of(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]", lambda match: f"-{ord(match[0])}-", name)
 
 
-def _write_tracks(folder: Path, series: Series) -> None:
-    """A file for each benchmark: by case, the outcome and the upper quartile at each commit."""
-    by_benchmark = defaultdict(list)
+def _track(track: Track, own: Own) -> dict[str, Any]:
+    """All but `changes` have an entry for each commit. A margin is half an interval."""
+    fitted = track.fitted
+    values = [float(f"{x:.6g}") if isinstance(x, float) else x for x in track.outcomes]
+    margins = [x and round(summary.HALF_WIDTH * x, 4) for x in fitted.errors]
+    return {
+        "outcomes": values,
+        "margins": margins,
+        "scale": fitted.scale.unit,  # of a margin, where that is no logarithm
+        "linked": "".join(["1" if level else "0" for level in fitted.levels]),
+        "raw": [x if isinstance(x, float) else None for x in track.raw],
+        "highs": track.highs,
+        "changes": [
+            [x.start, x.end, round(y.size, 4), " ".join(z.reason for z in y.accepted)] for x, y in own
+        ],
+    }
+
+
+def _write_tracks(folder: Path, series: Series, changes: Sequence[Change]) -> None:
+    """A file for each benchmark, with its cases in order."""
+    by_benchmark, own = defaultdict(list), by_track(changes)
     for track in series.tracks:
-        values = [float(f"{x:.6g}") if isinstance(x, float) else x for x in track.outcomes]
-        by_benchmark[track.case.name].append([values, track.highs])
+        by_benchmark[track.case.name].append(_track(track, own[track]))
     for name, tracks in by_benchmark.items():
         _write_json(folder / f"{_file_of(name)}.json", tracks)
 

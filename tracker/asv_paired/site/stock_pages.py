@@ -1,15 +1,19 @@
 """asv's own pages: what they are given to read, and how they come to work offline."""
 
 import json
+import math
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from ..store.results import Result, read
+from ..history.series import Series, Track
+from ..store.results import Outcome, Result, kind_of, read
 
 # The files that they load from the network, by npm package. The last holds Bootstrap's icons.
 PACKAGES = {
@@ -25,26 +29,60 @@ PACKAGES = {
     ],
 }
 FILES = [f"{name.partition('@')[0]}/{file}" for name, files in PACKAGES.items() for file in files]
+COLUMNS = ["result", "params", "version", "started_at"]
 _MARKUP = str.maketrans(dict.fromkeys("<>&\"'", "_"))
 
 
-def stage(results: Iterable[Result], source: Path, folder: Path) -> None:
-    """Lay out the sound results for asv, which stops at a damaged one and reads names as HTML."""
+def stage(found: Iterable[Series], source: Path, folder: Path) -> None:
+    """Lay out results for asv, with levels for values. It would stop at a damaged file."""
     folder.mkdir()
     shutil.copy(source / "benchmarks.json", folder)
-    for result in results:
-        machine = {
-            key: value.translate(_MARKUP) if isinstance(value, str) else value
-            for key, value in result.machine.items()
-        }
-        target = folder / result.path.parent.name / result.path.name
-        if not target.parent.exists():
-            target.parent.mkdir()
-            (target.parent / "machine.json").write_text(json.dumps(machine | {"version": 1}))
-        if machine == result.machine and not result.is_outdated:
-            target.symlink_to(result.path.resolve())
-        else:
-            target.write_text(json.dumps(read(result.path) | {"params": machine}))
+    for series in found:
+        grids = defaultdict(list)
+        for track in series.tracks:
+            grids[track.case.name].append(track)
+        for place, result in enumerate(series.results):
+            machine = _machine(result)
+            target = folder / result.path.parent.name / result.path.name
+            if not target.parent.exists():
+                target.parent.mkdir()
+                (target.parent / "machine.json").write_text(json.dumps(machine | {"version": 1}))
+            stored = read(result.path)
+            rows = _rows(stored, grids, place)
+            changed = {"params": machine, "result_columns": COLUMNS, "results": rows}
+            target.write_text(json.dumps(stored | changed))
+
+
+def _rows(stored: Any, grids: Mapping[str, Sequence[Track]], place: int) -> dict[str, list[Any]]:
+    rows = {}
+    for name in (name for name in stored["results"] if name in grids):
+        row = dict(zip(stored["result_columns"], stored["results"][name], strict=False))
+        benchmark = grids[name][0].case.benchmark
+        if row.get("version") in (benchmark["version"], None):
+            values = [_stored_form(track.outcomes[place]) for track in grids[name]]
+            rows[name] = [values, benchmark["params"], benchmark["version"], row.get("started_at")]
+    return rows
+
+
+def _stored_form(outcome: Outcome) -> float | None:
+    if isinstance(outcome, float):
+        return outcome
+    return None if kind_of(outcome) == "failed" else math.nan
+
+
+def _machine(result: Result) -> dict[str, Any]:
+    """asv's pages read these as HTML."""
+    fields: dict[str, Any] = result.machine
+    return {x: y.translate(_MARKUP) if isinstance(y, str) else y for x, y in fields.items()}
+
+
+def graph_key(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:
+    """What asv tells its graphs apart by, other than the benchmark and the branch."""
+    return frozenset((name, value) for name, value in params.items() if value and name != "branch")
+
+
+def key_of_result(result: Result) -> frozenset[tuple[str, Any]]:
+    return graph_key(_machine(result) | {f"env-{x}": y for x, y in result.conditions.items()})
 
 
 def make_offline(html: Path, cache: Path) -> bool:

@@ -1,39 +1,23 @@
 """The figures of the overview."""
 
-import itertools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import geometric_mean
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist, geometric_mean
 from typing import Any
 
 from ..cases import DEFAULT_DEVICE
-from ..git import Commit
-from ..store.results import kind_of
-from ..history.series import Series, Track
+from ..history.changes import Change
+from ..history.series import Series
+from ..stats.verdicts import CONFIDENCE
+from ..store.results import FULL, kind_of
 
-MIN_CHANGE = 1.1
-LATEST_COMMITS, MAX_GROUPS = 100, 8
-
-
-@dataclass
-class Change:
-    track: Track
-    earlier: Commit
-    before: float
-    after: float
-
-    @property
-    def speed(self) -> float | None:
-        return self.before / self.after if min(self.before, self.after) > 0 else None
-
-    @property
-    def size(self) -> float:
-        """From -1, the greatest gain, to 1."""
-        return (self.after - self.before) / (abs(self.after) + abs(self.before))
+# Half an interval, in standard errors.
+HALF_WIDTH = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
-def families(series: Series) -> list[dict[str, Any]]:
+def families(series: Series, found: Sequence[Change]) -> list[dict[str, Any]]:
+    changed = {member.track for change in found for member in change.members}
     groups = defaultdict(list)
     for track in series.tracks:
         groups[track.case.device, track.case.family].append(track)
@@ -49,33 +33,48 @@ def families(series: Series) -> list[dict[str, Any]]:
         gain = mean(first / last for first, last in ends if min(first, last) > 0)
         has_devices = any("device" in track.case.axes for track in tracks)
         row = {"family": family, "device": device, "has_devices": has_devices}
-        rows.append(row | {"counts": counts, "gain": gain})
+        rows.append(row | {"counts": counts, "gain": gain, "has_changed": not changed.isdisjoint(alike)})
     return rows
 
 
-def changes(series: Series) -> list[dict[str, Any]]:
-    """By commit, newest first. A case has changed if it passes the other side's upper quartile."""
-    found = defaultdict(list)
-    for track in series.tracks:
-        for (i, before), (j, after) in itertools.pairwise(track.measured[-LATEST_COMMITS:]):
-            quicker, slower = (i, after) if before < after else (j, before)
-            bound = track.highs[quicker] or min(before, after)
-            if slower - bound > (MIN_CHANGE - 1) * abs(bound):
-                found[j].append(Change(track, series.commits[i], before, after))
-    groups = []
-    for place in sorted(found, reverse=True)[:MAX_GROUPS]:
-        ranked = sorted(found[place], key=lambda x: x.size)
-        commit, earlier = series.commits[place], ranked[0].earlier
-        groups.append(
+def unlinked(series: Series) -> int:
+    """The number of commits that have times and no link, where they could have one."""
+    timed = [track for track in series.tracks if track.case.is_time]
+    if len(series.commits) < 2 or series.results[-1].mode != FULL:
+        return 0
+    places = range(len(series.commits))
+    bare = (x for x in places if not any(track.fitted.levels[x] for track in timed))
+    return sum(any(isinstance(track.raw[x], float) for track in timed) for x in bare)
+
+
+def changes(series: Series, found: Sequence[Change]) -> list[dict[str, Any]]:
+    """By their range of commits, newest first."""
+    by_range = defaultdict(list)
+    for change in reversed(found):
+        by_range[change.start, change.end, change.is_creep].append(change)
+    sections = []
+    for (start, end, is_creep), alike in by_range.items():
+        members = sorted((x for change in alike for x in change.members), key=lambda x: x.size)
+        sections.append(
             {
-                "commit": commit,
-                "earlier": earlier,
-                "is_exact": all(x.earlier.hash == commit.parent for x in ranked),
-                "regressions": [x for x in reversed(ranked) if x.after > x.before],
-                "gains": [x for x in ranked if x.after < x.before],
+                "commit": series.commits[end],
+                "earlier": series.commits[start],
+                "is_exact": series.is_one_commit(start, end),
+                "is_creep": is_creep,
+                "lacks_links": any(not x.is_linked and x.members[0].track.case.is_time for x in alike),
+                "groups": [_group(change) for change in alike if change.group],
+                "accepted": list(dict.fromkeys(x for member in members for x in member.accepted)),
+                "regressions": [member for member in reversed(members) if member.size > 0],
+                "gains": [member for member in members if member.size < 0],
             }
         )
-    return groups
+    return sections
+
+
+def _group(change: Change) -> dict[str, Any]:
+    ratio, low, high = (math.exp(abs(change.size) + x * HALF_WIDTH * change.error) for x in (0, -1, 1))
+    word = "slower" if change.size > 0 else "faster"
+    return {"name": change.group, "word": word, "ratio": ratio, "low": low, "high": high}
 
 
 def mean(values: Iterable[float]) -> float | None:

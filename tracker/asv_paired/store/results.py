@@ -48,7 +48,6 @@ class Result:
     rows: dict[str, Row]
     tools: dict[str, str]
     is_filtered: bool  # Each run that added to it had a --bench pattern.
-    is_outdated: bool  # The file is in asv's format 1.
 
     @property
     def mode(self) -> str:
@@ -118,12 +117,12 @@ def is_damaged(path: Path) -> bool:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """In asv's present format. `outdated` says whether the file itself is in an older one."""
+    """In asv's present format."""
     stored = json.loads(path.read_bytes())
     if stored["version"] > ASV_FORMAT:
         raise NewerFormat(f"it has asv's format {stored['version']}, which is newer than ours")
     if stored["version"] < ASV_FORMAT:
-        return asv_compat.upgrade_result(stored) | {"outdated": True}
+        return asv_compat.upgrade_result(stored)
     if missing := {"date", "python", "requirements"} - stored.keys():
         raise KeyError(*missing)
     return dict(stored)
@@ -152,7 +151,6 @@ def _load_result(path: Path, problems: list[str]) -> Result:
         rows=rows,
         tools=runs[-1]["tools"] if runs else {},
         is_filtered=bool(runs) and all(run.get("filtered") for run in runs),
-        is_outdated="outdated" in stored,
     )
 
 

@@ -16,7 +16,7 @@ onView(async (id) => {
   const from = find("from", Math.max(to - 1, 0));
   const rows = (await tracksOf(series, site.benchmarks)).map((track) => {
     const [before, after] = [track.outcomes[from], track.outcomes[to]];
-    return { track, before, after, speed: speedOf(before, after) };
+    return { track, before, after, speed: speedOf(before, after), isReal: hasChanged(track, own, from, to) };
   });
   // New failures first, then from the worst to the best, and then what has no ratio.
   const rank = ({ before, after, speed }) =>
@@ -38,17 +38,34 @@ onView(async (id) => {
     from === to ? "These are the same commit."
       : speeds.length ? `${speeds.length} cases are ${timed.length ? "timed" : "measured"} on both. Their speed changed by ${geometricMean(speeds).toFixed(2)}× in the geometric mean.`
       : "No case is measured on both.",
+    ...(from !== to && speeds.length ? [`Changed beyond noise, and so in colour: ${rows.filter((row) => row.isReal).length || "none"}.`] : []),
   ].join(" ");
   await heatMap(rows);
   document.getElementById("cases").replaceChildren(table(
     ["Case", "#Before", "#After", "#Speed", ...rateTitles("#Throughput after")],
-    ranked.map(({ track, before, after, speed }) => [
+    ranked.map(({ track, before, after, speed, isReal }) => [
       [historyLink(track)], valueCell(track, before), valueCell(track, after),
-      speed ? [`${speed.toFixed(2)}×`, speed, speed > 1.05 ? "good" : speed < 1 / 1.05 ? "bad" : ""] : [""],
+      speed ? [`${speed.toFixed(2)}×`, speed, !isReal ? "" : speed > 1 ? "good" : "bad"] : [""],
       ...rateCells(track, after),
     ]),
   ));
 });
+
+/** On the branch, by the changes that the overview lists. Off it, by their rule for two lone points. */
+function hasChanged(track, own, from, to) {
+  const [first, last] = [Math.min(from, to), Math.max(from, to)];
+  const [before, after] = [track.outcomes[first], track.outcomes[last]];
+  if (first === last || !speedOf(before, after)) return false;
+  const size = Math.log(after / before);
+  if (own[first].onBranch && own[last].onBranch) {
+    const between = track.changes.filter(([start, end]) => start < last && first < end);
+    const share = (start, end) => (Math.min(end, last) - Math.max(start, first)) / (end - start);
+    const net = between.reduce((sum, [start, end, part]) => sum + part * share(start, end), 0);
+    const least = Math.min(...between.map(([start, end, part]) => Math.abs(part) * share(start, end)));
+    return net * size > 0 && Math.abs(net) > Math.min(least / 2, Math.log(1.05));
+  }
+  return Math.abs(size) > Math.max(site.threshold, site.sureMargins * Math.hypot(track.margins[first], track.margins[last]));
+}
 
 /** A value of 0 or less has no ratio to another. */
 function speedOf(before, after) {
@@ -71,7 +88,7 @@ function heatMap(rows) {
   const symbols = { failed: "x", skipped: "line-ew-open", unmeasured: "circle-open", measured: "diamond-open" };
   return draw("plot", [
     {
-      type: "heatmap", z: each((row) => row.speed && Math.log2(row.speed)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
+      type: "heatmap", z: each((row) => row.speed && (row.isReal ? Math.log2(row.speed) : 0)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
       text: each((row) => `${plain(row.track.name)}<br>${row.speed?.toFixed(2)}×`), hoverinfo: "text", hoverongaps: false,
       colorscale: [[0, style("c1")], [0.5, style("line")], [1, style("c0")]],
       colorbar: {

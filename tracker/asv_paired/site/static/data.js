@@ -16,15 +16,15 @@ export const commits = site.commits.map(([hash, date, subject, onBranch]) => ({
 export const seriesOf = (id) => site.series.find((series) => series.id === id);
 export const familyOf = (benchmark) => benchmark.name.split(".")[0];
 
-/** Each case of the benchmarks, with an outcome and an upper quartile for each commit of the series. */
+/** Each case of the benchmarks, with the fields that `_track` in pages.py writes. */
 export async function tracksOf(series, benchmarks) {
   const files = await Promise.all(benchmarks.map((x) => fetchOnce(`${series.id}/${x.file}`)));
   return benchmarks.flatMap((benchmark, place) =>
-    files[place].map(([outcomes, highs], index) => {
+    files[place].map((fields, index) => {
       const point = benchmark.points[index];
       const name = benchmark.shortName + (point.length ? `(${point.join(", ")})` : "");
       const axes = benchmark.filters[index];
-      return { series, benchmark, name, axes, outcomes, highs, rate: benchmark.rates[index] };
+      return { series, benchmark, name, axes, ...fields, rate: benchmark.rates[index] };
     }),
   );
 }
@@ -33,6 +33,12 @@ export const isMeasured = (outcome) => typeof outcome === "number";
 export const kindOf = (outcome) => (isMeasured(outcome) ? "measured" : (outcome ?? "unmeasured").split(":")[0]);
 export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum + Math.log(x), 0) / values.length);
 export const digits = (x) => (Math.abs(x) >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
+
+/** The 90% interval of a track's level at one of its commits. */
+export function intervalOf(track, i) {
+  const [value, margin] = [track.outcomes[i], track.margins[i]];
+  return [-margin, margin].map((x) => (track.scale ? value + x * track.scale : value * Math.exp(x)));
+}
 
 const SCALES = new Map([
   ["seconds", [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3], ["s", 1]]],

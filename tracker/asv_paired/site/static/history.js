@@ -1,10 +1,11 @@
-import { commits, familyOf, geometricMean, historyLink, isMeasured, kindOf, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell } from "./data.js";
+import { commits, familyOf, geometricMean, historyLink, intervalOf, isMeasured, kindOf, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell } from "./data.js";
 import { element, menu, onView, query, table } from "./page.js";
 import { colour, draw, plain, style, symbol } from "./plot.js";
 
 const MOST_LINES = 8;
 const unique = (values) => [...new Set(values)];
 const oneOf = (options, value) => (options.includes(value) ? value : options[0]);
+const lacksLinks = (track, i) => !track.isStored && track.benchmark.unit === "seconds" && track.linked[i] === "0";
 const metricOf = (unit) => new Map([["seconds", "time"], ["bytes", "memory"], ["unit", "value"]]).get(unit) ?? unit;
 
 onView(async (id) => {
@@ -13,7 +14,10 @@ onView(async (id) => {
   const family = oneOf(families, view.get("family"));
   const benchmarks = site.benchmarks.filter((x) => familyOf(x) === family);
   const shown = unique([id, view.get("overlay")]).map(seriesOf).filter(Boolean);
-  const all = (await Promise.all(shown.map((series) => tracksOf(series, benchmarks)))).flat();
+  const values = oneOf(["level", "stored"], view.get("values"));
+  const fetched = (await Promise.all(shown.map((series) => tracksOf(series, benchmarks)))).flat();
+  const asStored = (track) => ({ ...track, isStored: true, outcomes: track.outcomes.map((x, i) => track.raw[i] ?? x) });
+  const all = values === "stored" ? fetched.map(asStored) : fetched;
   const axes = unique(all.flatMap((track) => Object.keys(track.axes)));
   const matches = (track, except) =>
     axes.every((x) => x === except || !view.get(`by.${x}`) || track.axes[x] === view.get(`by.${x}`));
@@ -35,21 +39,24 @@ onView(async (id) => {
   document.getElementById("controls").replaceChildren(
     menu("Family", "family", same(families), family, noFilters),
     menu("Show", "metric", same(metrics), metric),
+    menu("Values", "values", [["level", "level, from paired runs"], ["stored", "raw, as stored"]], values),
     menu("Scale", "scale", same(["linear", "log"]), scale),
     ...(others.length ? [menu("Overlay", "overlay", [["", "none"], ...others], shown[1]?.id ?? "")] : []),
   );
   document.getElementById("filters").replaceChildren(...axes.map((axis) => {
     const chosen = view.get(`by.${axis}`) ?? "";
-    const values = unique([...all.filter((x) => matches(x, axis)).map((x) => x.axes[axis]), chosen]).filter(Boolean);
-    return menu(axis, `by.${axis}`, [["", "all"], ...same(values)], chosen);
+    const options = unique([...all.filter((x) => matches(x, axis)).map((x) => x.axes[axis]), chosen]).filter(Boolean);
+    return menu(axis, `by.${axis}`, [["", "all"], ...same(options)], chosen);
   }));
 
   const title = metric === "throughput" ? rateUnits[0] : plain(metric);
   const ticksuffix = metric === "time" ? "s" : metric === "memory" ? "B" : "";
   await plot(tracks, shown, many, metric === "throughput", { title, ticksuffix, type: scale });
   document.getElementById("legend").textContent = !tracks.length ? "No case matches."
-    : many ? "Thin lines are cases; a thick one is their geometric mean. Filter down to eight cases to see each with its spread."
-    : "A point is the stored value, and its whisker reaches the upper quartile of its samples. Open points are commits of other branches.";
+    : many ? "Thin lines are cases; a thick one is their geometric mean. Filter down to eight cases to see each with its interval."
+    : values === "stored" ? "A point is the stored value, and its whisker reaches the upper quartile of its samples. Open points are commits of other branches."
+    : "A point is the level that follows from paired runs, with its 90% interval. A faint one has no links, and is the stored value. Open points are commits of other branches.";
+  listReasons(matching);
   listGaps(matching);
   listCases(matching, shown.length > 1);
 });
@@ -62,19 +69,20 @@ function plot(tracks, shown, many, asRate, yaxis) {
   const value = asRate ? `%{y:.3r} ${yaxis.title}` : `%{y:.3s}${yaxis.ticksuffix}`;
   const where = (track) => (shown.length > 1 ? ` on ${track.series.label}` : "");
 
-  /** One trace for the branch, and one for other commits. `at(i)` gives [value, whisker's end]. */
+  /** One trace for the branch, and one for other commits. `at(i)` gives [value, its whisker's ends, whether it is faint]. */
   const lines = (series, name, index, width, at) => [true, false].map((onBranch) => {
     const points = series.commits
-      .map((place, i) => ({ place, x: positions.get(place), y: at(i)[0], end: at(i)[1] }))
+      .map((place, i) => ({ place, x: positions.get(place), i }))
+      .map((point) => { const [y, ends = [], isFaint] = at(point.i); return { ...point, y, ends, isFaint }; })
       .filter(({ place, y }) => commits[place].onBranch === onBranch && y !== null);
-    const reach = (sign) => points.map(({ y, end }) => (end ? Math.max(sign * (end - y), 0) : 0));
+    const reach = (sign) => points.map(({ y, ends }) => Math.max(0, ...ends.filter(isMeasured).map((end) => sign * (end - y))));
     const dense = points.length > 150;
     return {
       name: plain(name), legendgroup: name, showlegend: onBranch,
-      x: points.map((p) => p.x), y: points.map((p) => p.y), text: points.map((p) => describe(p.place)),
+      x: points.map((p) => p.x), y: points.map((p) => p.y), text: points.map((p) => describe(p.place) + (p.isFaint ? "<br>uncertain: it has no links" : "")),
       mode: !onBranch ? "markers" : dense ? "lines" : "lines+markers",
       line: { color: colour(index), width },
-      marker: { color: colour(index), size: 7, symbol: symbol(index) + (onBranch ? "" : "-open") },
+      marker: { color: colour(index), size: 7, opacity: points.map((p) => (p.isFaint ? 0.35 : 1)), symbol: symbol(index) + (onBranch ? "" : "-open") },
       error_y: { array: reach(1), arrayminus: reach(-1), thickness: dense ? 0.4 : 1.2, width: 0, color: colour(index) },
       hovertemplate: `${value}<br>%{text}<extra></extra>`,
     };
@@ -105,13 +113,21 @@ function plot(tracks, shown, many, asRate, yaxis) {
       const basis = usual.length ? usual : members;
       const mean = (i) => {
         const values = basis.map((track) => convert(track, track.outcomes[i]));
-        return [values.every((x) => x > 0) ? geometricMean(values) : null];
+        if (!values.every((x) => x > 0)) return [null];
+        const y = geometricMean(values);
+        if (basis[0].isStored) return [y];
+        // The times of one run move together, so only the errors of links average away.
+        const isFaint = basis.some((track) => lacksLinks(track, i));
+        const margin = Math.hypot(...basis.map((track) => track.margins[i])) / (isFaint ? Math.sqrt(basis.length) : basis.length);
+        return [y, [y * Math.exp(-margin), y * Math.exp(margin)], isFaint];
       };
       return [thin, ...lines(series, `mean of ${basis.length} cases${name}`, index, 3, mean)];
     });
   } else {
-    traces = measured.flatMap((track, index) =>
-      lines(track.series, track.name + where(track), index, 2, (i) => [convert(track, track.outcomes[i]), convert(track, track.highs[i])]));
+    traces = measured.flatMap((track, index) => lines(track.series, track.name + where(track), index, 2, (i) => {
+      const ends = track.isStored ? [track.highs[i]] : intervalOf(track, i);
+      return [convert(track, track.outcomes[i]), ends.map((end) => convert(track, end)), lacksLinks(track, i)];
+    }));
   }
   const failedAt = unique(tracks.flatMap((track) => track.series.commits.filter((_, i) => kindOf(track.outcomes[i]) === "failed")));
   const step = Math.ceil(places.length / (innerWidth < 600 ? 4 : 12));
@@ -127,6 +143,12 @@ function plot(tracks, shown, many, asRate, yaxis) {
       x: positions.get(place), y: 0, yref: "paper", yanchor: "bottom", text: "✕ failed", showarrow: false, font: { color: style("bad") },
     })),
   });
+}
+
+function listReasons(tracks) {
+  const accepted = tracks.flatMap((track) => track.changes.filter(([, , , reason]) => reason)
+    .map(([, end, , reason]) => `Accepted at ${commits[track.series.commits[end]].short}: ${reason}`));
+  document.getElementById("reasons").replaceChildren(...unique(accepted).map((text) => element("p", { className: "reason" }, text)));
 }
 
 function listGaps(tracks) {
