@@ -2,7 +2,9 @@
 
 import argparse
 import csv
+import dataclasses
 import json
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,14 +12,16 @@ from typing import Any
 
 from ..cases import cases_of, with_values
 from ..errors import UserError
+from ..history.series import Track, arrange
 from ..project import Project
-from ..store.results import Result, Store, kind_of, load
+from ..stats.verdicts import HALF_WIDTH
+from ..store.results import Result, Store, kind_of, load, read
 
 COLUMNS = ["commit", "date", "subject", "machine", "isa", "blas", "cores", "mode", "benchmark"]
 COLUMNS += ["version", "case", "outcome", "message", "value", "unit", "upper_quartile"]
 COLUMNS += ["throughput", "throughput_unit"]
 # These follow the axes, which readers may know by their places.
-LAST_COLUMNS = ["label", "environment"]
+LAST_COLUMNS = ["label", "environment", "level", "level_low", "level_high", "samples"]
 CONDITIONS = {"isa": "BENCH_ISA", "blas": "BENCH_BLAS", "cores": "BENCH_THREADS"}
 # For a benchmark that the suite no longer has, by how its last name starts.
 UNITS = {"time": "seconds", "track_time": "seconds", "mem": "bytes", "peakmem": "bytes"}
@@ -37,15 +41,20 @@ def _rows(project: Project, store: Store) -> Iterator[dict[str, Any]]:
     commits = project.repo.all_commits()
     cases = {(case.name, case.point): case for case in cases_of(store.benchmarks.values())}
     throughputs = {x: project.settings.throughput(y) for x, y in store.benchmarks.items()}
+    found = arrange(dataclasses.replace(store, problems=[]), commits)
+    places = {x.path: place for series in found for place, x in enumerate(series.results)}
+    tracks = {(series.key, x.case.identity): x for series in found for x in series.tracks}
     for result in store.results:
-        shared = _result_cells(result)
+        shared, samples = _result_cells(result), _samples(result)
         if commit := commits.get(result.commit):
             shared |= {"date": commit.date, "subject": commit.subject}
         for name, row in result.rows.items():
             benchmark = store.benchmarks.get(name, {})
             is_current = row.version in (benchmark.get("version"), None)
             unit = benchmark.get("unit") or _usual_unit(name)
-            for point, outcome, high in zip(row.points, row.outcomes, row.highs, strict=True):
+            own_samples = samples.get(name) or [None] * len(row.points)
+            columns = zip(row.points, row.outcomes, row.highs, own_samples, strict=False)
+            for point, outcome, high, values in columns:
                 case = cases.get((name, point))
                 cells: dict[str, Any] = {"benchmark": name, "version": row.version}
                 cells |= {"case": ", ".join(point), "outcome": kind_of(outcome)}
@@ -54,6 +63,11 @@ def _rows(project: Project, store: Store) -> Iterator[dict[str, Any]]:
                     cells["message"] = outcome.partition(": ")[2]
                 elif outcome is not None:
                     cells |= {"value": outcome, "unit": unit, "upper_quartile": high}
+                    cells["samples"] = values
+                    if case and is_current and result.path in places:
+                        cells |= _level_cells(
+                            tracks[result.series, case.identity], places[result.path]
+                        )
                     if case and is_current and outcome and (throughput := throughputs[name]):
                         cells["throughput"] = throughput.amounts[case.index] / outcome
                         cells["throughput_unit"] = throughput.unit
@@ -69,6 +83,19 @@ def _result_cells(result: Result) -> dict[str, Any]:
     return cells | {"mode": result.mode, "environment": result.environment}
 
 
+def _samples(result: Result) -> dict[str, Any]:
+    stored = read(result.path)
+    rows = stored["results"].items()
+    return {x: dict(zip(stored["result_columns"], y, strict=False)).get("samples") for x, y in rows}
+
+
+def _level_cells(track: Track, place: int) -> dict[str, float]:
+    if not track.fitted.levels[place]:
+        return {}
+    level, reach = track.value(place), math.exp(HALF_WIDTH * (track.fitted.errors[place] or 0))
+    return {"level": level, "level_low": level / reach, "level_high": level * reach}
+
+
 def _usual_unit(name: str) -> str | None:
     last = name.rpartition(".")[2].lower()
     return next((unit for start, unit in UNITS.items() if last.startswith(start)), None)
@@ -76,6 +103,8 @@ def _usual_unit(name: str) -> str | None:
 
 def as_text(cell: Any) -> Any:
     """A spreadsheet would run a cell that starts like a formula."""
+    if isinstance(cell, list):
+        return json.dumps(cell)
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 

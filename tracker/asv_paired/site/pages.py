@@ -15,14 +15,15 @@ from urllib.parse import urlencode
 import jinja2
 
 from ..cases import Case, cases_of
-from ..report.units import format_time, format_value
-from ..settings import Settings
-from ..store.results import Store
-from . import summary
 from ..history.changes import Change
 from ..history.detection import CASE_THRESHOLD
-from ..stats.shifts import SURE
 from ..history.series import Series, Track
+from ..report.units import format_time, format_value
+from ..settings import Settings
+from ..stats.shifts import SURE
+from ..stats.verdicts import HALF_WIDTH
+from ..store.results import Store
+from . import summary
 from .stock_changes import Own, by_track
 
 HERE = Path(__file__).parent
@@ -95,7 +96,7 @@ def _catalog(store: Store, views: list[dict[str, Any]], settings: Settings) -> d
             [x, commits[x].date[:10], commits[x].subject, commits[x].on_branch] for x in order
         ],
         "threshold": CASE_THRESHOLD,
-        "sureMargins": SURE / summary.HALF_WIDTH,
+        "sureMargins": SURE / HALF_WIDTH,
         "firstFamily": settings.pages.first_family,
         "benchmarks": [_benchmark(cases, settings) for cases in grids.values()],
         "series": [
@@ -146,7 +147,7 @@ def _track(track: Track, own: Own) -> dict[str, Any]:
     """All but `changes` have an entry for each commit. A margin is half an interval."""
     fitted = track.fitted
     values = [float(f"{x:.6g}") if isinstance(x, float) else x for x in track.outcomes]
-    margins = [x and round(summary.HALF_WIDTH * x, 4) for x in fitted.errors]
+    margins = [x and round(HALF_WIDTH * x, 4) for x in fitted.errors]
     return {
         "outcomes": values,
         "margins": margins,
@@ -155,7 +156,8 @@ def _track(track: Track, own: Own) -> dict[str, Any]:
         "raw": [x if isinstance(x, float) else None for x in track.raw],
         "highs": track.highs,
         "changes": [
-            [x.start, x.end, round(y.size, 4), " ".join(z.reason for z in y.accepted)] for x, y in own
+            [x.start, x.end, round(y.size, 4), " ".join(z.reason for z in y.accepted)]
+            for x, y in own
         ],
     }
 

@@ -3,17 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import NormalDist, geometric_mean
+from statistics import geometric_mean
 from typing import Any
 
 from ..cases import DEFAULT_DEVICE
 from ..history.changes import Change
 from ..history.series import Series
-from ..stats.verdicts import CONFIDENCE
+from ..stats.verdicts import HALF_WIDTH
 from ..store.results import FULL, kind_of
-
-# Half an interval, in standard errors.
-HALF_WIDTH = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 def families(series: Series, found: Sequence[Change]) -> list[dict[str, Any]]:
@@ -33,7 +30,9 @@ def families(series: Series, found: Sequence[Change]) -> list[dict[str, Any]]:
         gain = mean(first / last for first, last in ends if min(first, last) > 0)
         has_devices = any("device" in track.case.axes for track in tracks)
         row = {"family": family, "device": device, "has_devices": has_devices}
-        rows.append(row | {"counts": counts, "gain": gain, "has_changed": not changed.isdisjoint(alike)})
+        rows.append(
+            row | {"counts": counts, "gain": gain, "has_changed": not changed.isdisjoint(alike)}
+        )
     return rows
 
 
@@ -61,7 +60,9 @@ def changes(series: Series, found: Sequence[Change]) -> list[dict[str, Any]]:
                 "earlier": series.commits[start],
                 "is_exact": series.is_one_commit(start, end),
                 "is_creep": is_creep,
-                "lacks_links": any(not x.is_linked and x.members[0].track.case.is_time for x in alike),
+                "lacks_links": any(
+                    not x.is_linked and x.members[0].track.case.is_time for x in alike
+                ),
                 "groups": [_group(change) for change in alike if change.group],
                 "accepted": list(dict.fromkeys(x for member in members for x in member.accepted)),
                 "regressions": [member for member in reversed(members) if member.size > 0],
@@ -72,7 +73,9 @@ def changes(series: Series, found: Sequence[Change]) -> list[dict[str, Any]]:
 
 
 def _group(change: Change) -> dict[str, Any]:
-    ratio, low, high = (math.exp(abs(change.size) + x * HALF_WIDTH * change.error) for x in (0, -1, 1))
+    ratio, low, high = (
+        math.exp(abs(change.size) + x * HALF_WIDTH * change.error) for x in (0, -1, 1)
+    )
     word = "slower" if change.size > 0 else "faster"
     return {"name": change.group, "word": word, "ratio": ratio, "low": low, "high": high}
 

@@ -3,11 +3,14 @@
 import functools
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 SLOWER, FASTER, UNCHANGED, UNDECIDED = "slower", "faster", "unchanged", "undecided"
 
 CONFIDENCE = 0.9
+# Half of such an interval, in standard errors that are well known.
+HALF_WIDTH = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 # The chance that identical code is called slower or faster anywhere in a whole comparison.
 FALSE_ALARM = 0.05
 # The evidence is tested after each paired run. Tests so alike count as about this many.
