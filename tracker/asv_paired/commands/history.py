@@ -1,4 +1,4 @@
-"""Measures earlier commits, spread over the branch, until the time is up. It resumes by itself."""
+"""Narrows changes, links old results and measures earlier commits, until the time is up."""
 
 import argparse
 import contextlib
@@ -7,17 +7,25 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import asv_compat
+from ..asv_compat import Environment
+from ..cases import Case
 from ..errors import UserError
+from ..history.changes import Change
+from ..history.references import linkable
+from ..history.review import Review
+from ..history.series import Series
 from ..plugin import CRASH, ERROR
 from ..project import Project
 from ..store.coverage import finished_commits
-from ..store.results import load
+from ..store.links import Identity
+from ..store.results import FULL, load
+from .linking import Linker, selected, series_of
 from .options import add_testbed_arguments
-from .testbed import machine_of
+from .testbed import Testbed, machine_of, open_testbed
 
 
 def share_of(branch: list[str], share: str) -> list[str]:
@@ -45,6 +53,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_testbed_arguments(parser)
 
 
+def commit_within(
+    series: Series, change: Change, branch: Sequence[str], untried: Container[str]
+) -> str | None:
+    """The middle one of those that a step may be due to. `branch` is oldest first."""
+    start, end = (series.commits[place].hash for place in (change.start, change.end))
+    if change.is_creep or start not in branch or end not in branch:
+        return None
+    between = [x for x in branch[branch.index(start) + 1 : branch.index(end)] if x in untried]
+    return between[len(between) // 2] if between else None
+
+
 @contextlib.contextmanager
 def _keeping_listing(project: Project, is_newest: bool) -> Iterator[None]:
     """A run lists the cases as its own build has them, and the pages need the newest ones."""
@@ -57,29 +76,112 @@ def _keeping_listing(project: Project, is_newest: bool) -> Iterator[None]:
             path.write_bytes(listing)
 
 
-def run(project: Project, args: Any) -> int:
-    if not (branch := project.repo.first_parents("HEAD")[::-1]):
-        raise UserError(f"{project.repo.path} has no commit.")
-    branch, machine = share_of(branch, args.share), machine_of(project, args.machine)["machine"]
-    options = [f"--environment={specifier}" for specifier in args.env_spec]
-    given = {"bench": args.filter, "machine": args.machine, "config": args.config}
-    options += [f"--{name}={value}" for name, value in given.items() if value]
-    done = finished_commits(load(project.results), machine, args.filter)
-    deadline, longest, status = time.monotonic() + 60 * args.minutes, 0.0, 0
-    while commit := next_commit(branch, done):
-        if (start := time.monotonic()) + longest >= deadline:
-            break
-        with _keeping_listing(project, is_newest=commit == branch[-1]):
-            command = [sys.executable, "-m", "asv", "run", f"{commit}^!", *options]
-            code = subprocess.run(command).returncode
-            finished = finished_commits(load(project.results), machine, args.filter)
-        status = max(status, code if code >= 0 else CRASH)
+class _Backfill:
+    def __init__(self, project: Project, args: Any) -> None:
+        self._project, self._args = project, args
+        if not (branch := project.repo.first_parents("HEAD")[::-1]):
+            raise UserError(f"{project.repo.path} has no commit.")
+        self._branch, self.share = branch, share_of(branch, args.share)
+        self._patterns = [args.filter] if args.filter else []
+        self._options = [f"--environment={specifier}" for specifier in args.env_spec]
+        given = {"machine": args.machine, "config": args.config}
+        self._options += [f"--{name}={value}" for name, value in given.items() if value]
+        self._machine = machine_of(project, args.machine)["machine"]
+        self.done, self.status = self._finished(), 0
+        self._narrowed: set[tuple[str, Identity]] = set()
+        self._linked: set[tuple[str, str]] = set()
+
+    def take_step(self) -> bool:
+        """Return whether there was anything to do."""
+        commit = next_commit(self.share, self.done)
+        if commit not in self.share[-1:]:
+            # The lock is given up again, since a run needs it.
+            with open_testbed(self._project, self._args, FULL) as testbed:
+                store = load(self._project.results)
+                found = {
+                    x: y for x in testbed.environments if (y := series_of(testbed, x.name, store))
+                }
+                narrowing = next((x for y in found.values() for x in self._narrowings(y)), None)
+                if not narrowing and self._link_one(testbed, found):
+                    return True
+            if narrowing:
+                middle, cases = narrowing
+                asv_compat.info(f"Narrowing a change of {cases[0].label}: {middle[:8]}")
+                self._narrowed |= {(middle, case.identity) for case in cases}
+                self._run(middle, [case.pattern for case in cases])
+                return True
+        if commit:
+            self._measure(commit)
+        return bool(commit)
+
+    def _narrowings(self, series: Series) -> Iterator[tuple[str, list[Case]]]:
+        """Open regressions first. A change in times that have no links waits for those."""
+        changes = Review(self._project, []).changes(series)[::-1]
+        places = {commit.hash: place for place, commit in enumerate(series.commits)}
+        for change in sorted(changes, key=lambda x: not any(y.is_open for y in x.members)):
+            alike = (x for x in changes if (x.start, x.end) == (change.start, change.end))
+            tracks = selected(series, [y.track for x in alike for y in x.members], self._patterns)
+            lacks_links = not change.is_linked and self._project.settings.links
+            if not tracks or (lacks_links and tracks[0].case.is_time):
+                continue
+            untried = {
+                commit
+                for commit in self.share
+                if (commit, tracks[0].case.identity) not in self._narrowed
+                and (commit not in places or tracks[0].raw[places[commit]] is None)
+            }
+            if commit := commit_within(series, change, self._branch, untried):
+                yield commit, [track.case for track in tracks]
+
+    def _link_one(self, testbed: Testbed, found: Mapping[Environment, Series]) -> bool:
+        """The newest commit that lacks a link."""
+        share = set(self.share) if self._project.settings.links else set()
+        for env, series in found.items():
+            for place, commit in reversed(list(enumerate(series.commits))):
+                if commit.hash not in share or (env.name, commit.hash) in self._linked:
+                    continue
+                if (due := linkable(series, place, only_missing=True)) and selected(
+                    series, due, self._patterns
+                ):
+                    self._linked.add((env.name, commit.hash))
+                    with testbed.open_suite(env) as suite:
+                        Linker(testbed, suite, self._patterns).link(commit.hash, only_missing=True)
+                    return True
+        return False
+
+    def _measure(self, commit: str) -> None:
+        finished = self._run(commit, self._patterns)
         if commit not in finished:
-            asv_compat.error(f"asv stored nothing for {commit[:8]}: see its message above.")
-            return status or ERROR
-        done = finished if commit == branch[-1] else done | {commit}
+            raise UserError(f"asv stored nothing for {commit[:8]}: see its message above.")
+        self.done = finished if commit == self.share[-1] else self.done | {commit}
+
+    def _run(self, commit: str, patterns: Sequence[str]) -> set[str]:
+        """Return the finished commits, by the cases as this commit's build lists them."""
+        command = [sys.executable, "-m", "asv", "run", f"{commit}^!", *self._options]
+        asv_compat.flush()
+        with _keeping_listing(self._project, is_newest=commit == self.share[-1]):
+            code = subprocess.run(command + [f"--bench={x}" for x in patterns]).returncode
+            self.status = max(self.status, code if code >= 0 else CRASH)
+            return self._finished()
+
+    def _finished(self) -> set[str]:
+        return finished_commits(load(self._project.results), self._machine, self._args.filter)
+
+
+def run(project: Project, args: Any) -> int:
+    project.use_existing_branches()
+    backfill = _Backfill(project, args)
+    deadline, longest = time.monotonic() + 60 * args.minutes, 0.0
+    has_more = True
+    while has_more and (start := time.monotonic()) + longest < deadline:
+        try:
+            has_more = backfill.take_step()
+        except UserError as error:
+            asv_compat.error(str(error))
+            return backfill.status or ERROR
         longest = max(longest, time.monotonic() - start)
-    left = sum(commit not in done for commit in branch)
-    more = " Run it again for more." if left else ""
-    print(f"{len(branch) - left} of {len(branch)} commits are measured.{more}")
-    return status
+    measured = sum(commit in backfill.done for commit in backfill.share)
+    asv_compat.flush()
+    more = " Run it again for more." if has_more else ""
+    print(f"{measured} of {len(backfill.share)} commits are measured.{more}")
+    return backfill.status
