@@ -15,21 +15,23 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2
           persist-credentials: false
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
+      - uses: ./.github/actions/prepare
       - run: make .venv/bench.txt
       # HEAD is the pull request merged into its base, which is the first parent.
       - run: .venv/bin/asv continuous HEAD^ HEAD
+        timeout-minutes: 40
+        env:
+          BENCH_STRICT: ${{ vars.BENCH_STRICT }}
       - if: ${{ !cancelled() }}
         run: cat .asv/comparison.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: comparison
           path: .asv/comparison.*
           include-hidden-files: true
+          overwrite: true
