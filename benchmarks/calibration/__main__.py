@@ -1,4 +1,4 @@
-"""Holds `asv continuous` to its targets, on HEAD. All trials together take 60 to 90 minutes."""
+"""Holds the gate and the history to their targets, on HEAD. All trials take about 90 minutes."""
 
 import argparse
 import contextlib
@@ -13,9 +13,9 @@ from asv_paired.commands.calibrate import Finding
 from asv_paired.folders import own_folder
 from asv_paired.measure import guard
 
-from .scratch import PACKAGE, ROOT, Scratch, busy_process
+from .history import docs, history
+from .scratch import LOGS, PACKAGE, ROOT, Scratch, busy_process
 
-LOGS = ROOT / ".asv/calibration"
 HEADER = "kernelops/_native/core/index.h"
 COMPARISONS = 1500
 CHANGED = ("slower", "faster")
@@ -122,7 +122,7 @@ def _has_avx512() -> bool:
     return cpu.exists() and "avx512bw" in cpu.read_text()
 
 
-TRIALS = {x.__name__: x for x in (identical, slowdown, drift, gain, idleness, gross)}
+TRIALS = {x.__name__: x for x in (identical, slowdown, drift, gain, idleness, gross, docs, history)}
 
 
 def main() -> int:

@@ -13,6 +13,7 @@ from typing import Any
 from asv_paired.measure import guard, slowdown
 
 ROOT = Path(__file__).parents[2]
+LOGS = ROOT / ".asv/calibration"
 PACKAGE = "kernelops/__init__.py"
 # One core is taken, and then free, for 0.2 to 3 seconds at a time.
 BUSY = """
@@ -61,13 +62,29 @@ class Scratch:
         """Run `asv continuous` as a user would, and return its JSON."""
         result = self.folder / ".asv/comparison.json"
         result.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "asv", "continuous", base, head, *options]
-        with log.open("w") as output, _started(command, cwd=self.folder, stdout=output) as process:
-            status = process.wait()
+        status = self._asv("continuous", base, head, *options, log=log)
         if not result.exists() or (report := json.loads(result.read_text()))["errors"]:
             sys.exit(f"The comparison could not be made:\n{log.read_text()[-3000:]}")
         shutil.copy(result, log.with_suffix(".json"))
         return dict(report, exit_code=status)
+
+    def asv(self, *arguments: str, log: Path) -> None:
+        if self._asv(*arguments, log=log):
+            sys.exit(f"asv {arguments[0]} failed:\n{log.read_text()[-3000:]}")
+
+    def forget_results(self) -> None:
+        shutil.rmtree(self.folder / ".asv/results", ignore_errors=True)
+
+    def keep_results(self, folder: Path) -> None:
+        """With their commits, so that they can be looked at afterwards."""
+        shutil.rmtree(folder, ignore_errors=True)
+        left_out = shutil.ignore_patterns("build", "env", "paired")
+        shutil.copytree(self.folder, folder, ignore=left_out)
+
+    def _asv(self, *arguments: str, log: Path) -> int:
+        command = [sys.executable, "-m", "asv", *arguments]
+        with log.open("w") as output, _started(command, cwd=self.folder, stdout=output) as process:
+            return int(process.wait())
 
     def _commit(self, subject: str) -> str:
         self._git("add", "--all")
