@@ -25,10 +25,12 @@ def history(tmp_path_factory):
     project.git("remote", "add", "origin", "git@github.com:example/kernelops.git")
     project.hashes = [project.commit(x) for x in ("Begin", "Make it quick", "Nothing", HOSTILE)]
     first, quick, same, last = project.hashes
-    project.store(first, times(8.0))
-    project.store(quick, times(1.0, gpu=5e-6))
-    project.store(same, times(1.01, gpu=5e-6))
-    project.store(last, times(2.0, gpu=5e-6, relu=(FAILURE, "skipped", None, 0.0001)))
+    stored = {first: times(8.0), quick: times(1.0, gpu=5e-6), same: times(1.01, gpu=5e-6)}
+    stored[last] = times(2.0, gpu=5e-6, relu=(FAILURE, "skipped", None, 0.0001))
+    for commit, outcomes in stored.items():
+        project.store(commit, outcomes)
+        if commit != quick:
+            project.link(quick, commit, stored[quick], outcomes)
     project.git("checkout", "-q", "-b", "feature", same)
     project.aside = project.commit("Try something")
     project.git("checkout", "-q", "main")

@@ -8,8 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from asv_paired.cases import points_of
 from asv_paired.folders import own_folder
-from asv_paired.store import notes, records
+from asv_paired.store import links, notes, records
 
 ROOT = Path(__file__).parents[2]
 PRODUCT, RELU = "matmul.Dense.track_time", "relu.Relu.track_time"
@@ -91,6 +92,16 @@ class Project:
         tools = {"Compiler": "cc 12.2"}
         records.append(notes.path_of(path), [records.header(tools=tools, benchmarks=said)])
         return path
+
+    def link(self, base, head, before, after, machine="one"):
+        """With paired runs that lie within a percent of these two commits' outcomes."""
+        logs = {}
+        for name, row in before.items():
+            points = points_of(self.benchmarks[name]["params"])
+            for point, x, y in zip(points, row, after[name], strict=True):
+                if isinstance(x, float) and isinstance(y, float):
+                    logs[name, "1", point] = [math.log(y / x) + z for z in (-0.01, 0, 0.01)]
+        links.save(self.results / machine, "env", links.Link(base, head, (base, head), "run", logs))
 
     def record(self, kind, first, *lines, machine="one"):
         records.append(self.results / machine / kind / "1.jsonl", [records.header(**first), *lines])

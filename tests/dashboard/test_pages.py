@@ -1,6 +1,7 @@
 """Every page in Chromium, held to the stored results."""
 
 import csv
+import functools
 import statistics
 
 import pytest
@@ -10,7 +11,7 @@ from .project import times
 
 PLOTTED = ["history", "compare", "roofline", "pipeline"]
 PAGES = ["index", "peers", "provenance", *PLOTTED]
-approx = pytest.approx
+approx = functools.partial(pytest.approx, rel=1e-3)  # A link has four decimals.
 
 
 def traces(page, plot="plot"):
@@ -43,7 +44,7 @@ def test_the_overview(visit, history):
     flop = [2 * 64 * 64 * 2 ** (i // 2) for i in range(10)]
     share = statistics.geometric_mean(x / 1e11 / (2e-6 * (i + 1)) for i, x in enumerate(flop))
     assert matmul == ["matmul", "4.00×", f"{share:.0%}", "2.00×", "0.50×", "10 measured"]
-    assert (gpu[:2], "1 suspect" in relu[-1]) == (["matmul gpu", "1.00×"], True)
+    assert (gpu[:2], "1 suspect" in relu[-1]) == (["matmul gpu", "no change"], True)
     regression, gain = page.locator(".change:visible").all_inner_texts()
     assert HOSTILE in regression
     assert "10 slower in matmul" in regression
@@ -60,6 +61,7 @@ def test_history_filters_and_keeps_its_view_in_the_url(visit, history):
     assert mean["y"] == approx([8 * unit, unit, 1.01 * unit, 2 * unit])
     other = page.get_attribute("#series option:nth-child(2)", "value")
     choices = {"by.shape": "2x64x64", "by.layout": "NT", "overlay": other, "metric": "throughput"}
+    choices["values"] = "stored"
     for name, value in (choices | {"scale": "log"}).items():
         page.select_option(f"[name='{name}']", value)
         traces(page)
@@ -92,7 +94,7 @@ def test_compare(visit, history):
         page.click("text=Download CSV")
     saved = {x["case"]: x for x in csv.DictReader(download.value.path().read_text().splitlines())}
     assert len(saved) == len(table)
-    assert float(saved["Relu(d, cpu)"]["after"]) == 0.0001
+    assert float(saved["Relu(d, cpu)"]["after"]) == pytest.approx(0.0001, rel=0.01)
     assert saved["Relu(d, cpu)"]["to_subject"] == f"'{HOSTILE}"
 
 

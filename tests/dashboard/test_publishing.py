@@ -36,7 +36,7 @@ def test_each_fault_has_its_message_and_the_rest_is_published(project):
         assert words in output
         assert words in page
     (tracks,) = project.html.glob(f"data/*/{RELU}.json")
-    assert [x for (x,), _ in json.loads(tracks.read_text())] == [0.004, None, 0.002, None]
+    assert [x["outcomes"][0] for x in json.loads(tracks.read_text())] == [0.004, None, 0.002, None]
     assert (project.html / f"graphs/summary/{PRODUCT}.json").exists()
 
 

@@ -110,13 +110,17 @@ def test_no_setting_ref_or_encoding_matters(project, tmp_path):
     }
 
 
+def date_of(path):
+    return json.loads(path.read_text())["date"]
+
+
 def test_results_of_format_1_publish_and_export_whole(project, tmp_path):
     """They were stored by 559cb7a. Only their commits are replaced, by some that this clone has."""
     shutil.rmtree(project.results)
     with tarfile.open(ROOT / "tests/dashboard/results-format-1.tar.xz") as archive:
         archive.extractall(project.results, filter="data")
     values = 0
-    for path in sorted(project.results.glob("*/*-*.json")):
+    for path in sorted(project.results.glob("*/*-*.json"), key=date_of):
         stored = json.loads(path.read_text()) | {"commit_hash": project.commit(path.name[:8])}
         path.write_text(json.dumps(stored))
         values += sum(x == x for row in stored["results"].values() for x in row[0] or () if x)
@@ -128,6 +132,8 @@ def test_results_of_format_1_publish_and_export_whole(project, tmp_path):
     tracks = [
         x for path in project.html.glob("data/*/*.json") for x in json.loads(path.read_text())
     ]
-    assert sum(isinstance(x, float) for outcomes, _ in tracks for x in outcomes) == values
+    assert sum(isinstance(x, float) for track in tracks for x in track["raw"]) == values
+    assert not json.loads((project.html / "regressions.json").read_text())["regressions"]
+    assert sum(len(row["samples"] or ()) for row in rows) > 5 * values
     for page, words in {"peers": "won", "pipeline": "feeding", "roofline": "Bound by"}.items():
         assert words in (project.html / f"{page}.html").read_text()

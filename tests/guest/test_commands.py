@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import sys
 
 from asv_paired.store.results import load
@@ -61,6 +62,7 @@ def test_only_a_full_result_makes_a_commit_measured(guest):
 
 
 def test_a_history_is_measured_shown_published_and_exported(guest, visit):
+    guest.replace("asv.conf.json", '"plugins"', '"asv_paired": {"links": false}, "plugins"')
     guest.run("asv", "setup")
     guest.run("asv", "check")
     guest.run("asv", "run", "-a", "rounds=1", "-a", "repeat=2", "-a", "warmup_time=0", "--profile")
@@ -150,3 +152,21 @@ def test_an_editable_install_is_refused(guest):
     command = "python -m pip install --no-build-isolation -e {build_dir}"
     guest.replace("asv.conf.json", '"plugins"', f'"install_command": ["{command}"], "plugins"')
     assert "editable" in guest.run("asv", "continuous", "v1.0", "v2.0", *COST, status=2)
+
+
+def test_a_history_is_linked_and_a_change_is_narrowed_to_its_commit(guest):
+    first, _, culprit, last = guest.commits
+    case = ("-b", "time_count(10000)", "-a", "rounds=1")
+    guest.replace("asv.conf.json", '"plugins"', '"asv_paired": {"links": false}, "plugins"')
+    for commit in (first, last):
+        guest.run("asv", "run", f"{commit}^!", *case)
+    assert not list(guest.path.glob("results/*/links/*"))
+    guest.run("git", "checkout", "-q", "asv.conf.json")
+    shutil.rmtree(guest.path / ".asv")  # A new runner has the results alone.
+    output = guest.run("asv-paired", "history", case[1], BENCH_BUDGET="2")
+    assert re.search(f"Linking {last[:8]} to {first[:8]}.*Narrowing.*{culprit[:8]}", output, re.S)
+    guest.run("asv", "publish")
+    hashes = json.loads((guest.path / "public/index.json").read_text())["revision_to_hash"]
+    (row,) = json.loads((guest.path / "public/regressions.json").read_text())["regressions"]
+    start, end, before, after = max(row[-1], key=lambda jump: jump[3] / jump[2])
+    assert (start, hashes[str(end)], after > 1.5 * before) == (None, culprit, True)
