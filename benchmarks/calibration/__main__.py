@@ -13,7 +13,7 @@ from asv_paired.commands.calibrate import Finding
 from asv_paired.folders import own_folder
 from asv_paired.measure import guard
 
-from .history import docs, history
+from .history import bench, docs, history
 from .scratch import LOGS, PACKAGE, ROOT, Scratch, busy_process
 
 HEADER = "kernelops/_native/core/index.h"
@@ -122,7 +122,8 @@ def _has_avx512() -> bool:
     return cpu.exists() and "avx512bw" in cpu.read_text()
 
 
-TRIALS = {x.__name__: x for x in (identical, slowdown, drift, gain, idleness, gross, docs, history)}
+GATE_TRIALS = (identical, slowdown, drift, gain, idleness, gross)
+TRIALS = {x.__name__: x for x in (*GATE_TRIALS, docs, history, bench)}
 
 
 def main() -> int:

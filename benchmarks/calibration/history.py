@@ -47,9 +47,7 @@ def history(scratch: Scratch) -> Iterator[Finding]:
 
     def advance(shares: dict[Any, float]) -> None:
         number = len(commits)
-        filler = f'asm(".skip {208 * number}");'
-        padding = f"__attribute__((used)) static void padding{number}() {{ {filler} }}"
-        additions = {PACKAGE: f"_shares.update({shares})", PADDED: padding}
+        additions = {PACKAGE: f"_shares.update({shares})", PADDED: _padding(number)}
         commits.append(scratch.commit_with(additions, commits[-1]))
         _measure(scratch, number)
 
@@ -91,6 +89,23 @@ def docs(scratch: Scratch) -> Iterator[Finding]:
     seconds = time.monotonic() - start
     is_met = seconds < 60 and report["identical"] and report["exit_code"] == 0
     yield Finding(f"{seconds:.0f} s: {report['conclusion']}", "under a minute", is_met)
+
+
+def bench(scratch: Scratch) -> Iterator[Finding]:
+    """`make bench` in a new clone, with nothing installed or compiled; and on the next commit."""
+    clone = Scratch(scratch.folder.with_name("clone"))
+    for name, limit in (("first", 6), ("later", 9)):
+        start = time.monotonic()
+        clone.make("bench", "FILTER=", log=LOGS / f"bench-{name}.log")
+        minutes = (time.monotonic() - start) / 60
+        figure = f"{minutes:.1f} min for a {name} commit"
+        yield Finding(figure, f"at most {limit}, with AVX-512", minutes <= limit)
+        clone.commit_with({PADDED: _padding(1)})
+
+
+def _padding(number: int) -> str:
+    filler = f'asm(".skip {208 * number}");'
+    return f"__attribute__((used)) static void padding{number}() {{ {filler} }}"
 
 
 def _measure(scratch: Scratch, number: int) -> None:

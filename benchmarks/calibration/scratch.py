@@ -72,6 +72,10 @@ class Scratch:
         if self._asv(*arguments, log=log):
             sys.exit(f"asv {arguments[0]} failed:\n{log.read_text()[-3000:]}")
 
+    def make(self, *arguments: str, log: Path) -> None:
+        if self._run(["make", *arguments], log):
+            sys.exit(f"make {arguments[0]} failed:\n{log.read_text()[-3000:]}")
+
     def forget_results(self) -> None:
         shutil.rmtree(self.folder / ".asv/results", ignore_errors=True)
 
@@ -82,7 +86,9 @@ class Scratch:
         shutil.copytree(self.folder, folder, ignore=left_out)
 
     def _asv(self, *arguments: str, log: Path) -> int:
-        command = [sys.executable, "-m", "asv", *arguments]
+        return self._run([sys.executable, "-m", "asv", *arguments], log)
+
+    def _run(self, command: list[str], log: Path) -> int:
         with log.open("w") as output, _started(command, cwd=self.folder, stdout=output) as process:
             return int(process.wait())
 
