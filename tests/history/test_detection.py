@@ -51,6 +51,14 @@ def test_a_single_case_can_creep_too():
     assert change.size == pytest.approx(0.3, abs=0.05)
 
 
+def test_two_steps_of_a_family_in_a_row_are_both_reported():
+    truth = slowed("f0", lambda commit: [1, 1, 1, 2, 3, 3, 3][commit])
+    assert summary(World(0, truth, families=(8,)).measure(*range(7))) == [
+        (2, 3, "f0"),
+        (3, 4, "f0"),
+    ]
+
+
 def test_a_loss_that_is_won_back_is_recovered():
     truth = slowed("f0", lambda commit: [1, 1, 2, 1, 1, 1.5, 1.5][commit])
     changes = World(0, truth, families=(8,)).measure(*range(7)).changes()

@@ -39,6 +39,7 @@ class _Move(NamedTuple):
     size: float
     error: float
     is_creep: bool
+    ends_on_its_curve: frozenset[int]
 
     @property
     def start(self) -> int:
@@ -59,9 +60,10 @@ class _Known(NamedTuple):
         overlap = min(move.end, other.end) - max(move.start, other.start)
         if overlap < 0 or move.size * other.size < 0:
             return False
-        # Noise can move a case's part in its group's step by one build.
+        # Noise can move a case's part in its group's step by one build, but cannot repeat it.
         is_small = abs(other.size) < abs(move.size) + CASE_THRESHOLD
-        return overlap > 0 or (self.is_of_group and is_small)
+        is_moved = self.is_of_group and is_small and move.end not in other.ends_on_its_curve
+        return overlap > 0 or is_moved
 
 
 def detect(series: Series, places: Sequence[int], watched: Mapping[Track, Watch]) -> list[Change]:
@@ -127,6 +129,7 @@ class _Detector:
         for move in _moves(curve, threshold, floor):
             member = _member(track, curve, move, move.size)
             if member and self._is_news(track, move, is_linked):
+                member.is_recovered = _is_back(curve, move)
                 self._add(move, is_linked, "", [member])
 
     def _judge_groups(self, curves: Mapping[Track, Curve], shared: float, is_linked: bool) -> None:
@@ -188,12 +191,13 @@ class _Detector:
 def _moves(curve: Curve, threshold: float, floor: float) -> Iterator[_Move]:
     builds = list(curve)
     shifts = find_shifts(list(curve.values()), threshold, floor)
+    ends = frozenset(builds[shift.end] for shift in shifts)
     for shift in shifts:
         low = max((x.end for x in shifts if x.end <= shift.start), default=0)
         high = min((x.start for x in shifts if x.start >= shift.end), default=len(builds))
         before = builds[max(low, shift.start + 1 - WINDOW) : shift.start + 1]
         after = builds[shift.end : min(high + 1, shift.end + WINDOW)]
-        yield _Move(before, after, shift.size, shift.error, shift.end - shift.start > 1)
+        yield _Move(before, after, shift.size, shift.error, shift.end - shift.start > 1, ends)
 
 
 def _mean(curve: Curve, builds: Sequence[int]) -> float | None:
@@ -215,4 +219,17 @@ def _mark_recovered(members: Sequence[Member]) -> None:
     """Of one case, oldest first. Later gains have recovered a loss once little of it is left."""
     for place, member in enumerate(members):
         left = min(itertools.accumulate(x.size for x in members[place:]))
-        member.is_recovered = member.size > 0 and left < min(member.size / 2, GROUP_THRESHOLD)
+        member.is_recovered |= _is_little(left, member.size)
+
+
+def _is_back(curve: Curve, move: _Move) -> bool:
+    """Whether the latest builds lie at the old level, even with no gain clear enough to report."""
+    latest = [build for build in curve if build > move.end][-WINDOW:]
+    before, now = _mean(curve, move.before), _mean(curve, latest)
+    if before is None or now is None or len(latest) < WINDOW:
+        return False
+    return _is_little(now - before, move.size)
+
+
+def _is_little(left: float, loss: float) -> bool:
+    return loss > 0 and left < min(loss / 2, GROUP_THRESHOLD)
