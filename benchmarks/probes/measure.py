@@ -1,4 +1,7 @@
-"""Run as a script with a number of threads, prints each device's limits. It needs NumPy alone."""
+"""Run as a script with a number of threads, prints each device's limits, and one thread's.
+
+It needs NumPy alone.
+"""
 
 import ctypes
 import importlib
@@ -9,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +55,7 @@ def measure_cpu(cores: int) -> dict[str, Any]:
             return max(attempt() for _ in range(_TRIES))
 
         def bandwidth(probe: Any, size: int) -> float:
-            return rate(probe, size, max((1 << 29) // size, 1))
+            return rate(probe, size, max((min(cores, 2) << 28) // size, 1))
 
         peak, writers = (
             rate(probes.multiply_add, 0, 20_000_000),
@@ -59,10 +63,12 @@ def measure_cpu(cores: int) -> dict[str, Any]:
         )
         return {
             "device": "cpu",
+            "threads": cores,
             "float32_flop": peak,
             "float64_flop": peak / 2,
             "read": [bandwidth(probes.read_bytes, size) for size in SIZES],
             "write": [max(bandwidth(probe, size) for probe in writers) for size in SIZES],
+            "call": _call_seconds("empty(1)", empty=np.empty),
         }
 
 
@@ -87,7 +93,13 @@ def measure_gpu(cupy: Any) -> dict[str, Any]:
     # Reads and writes share one bus, so each may have all that a copy moves.
     copies = [size / seconds(cupy.copyto, *cupy.zeros((2, size // 2), "B")) for size in SIZES]
     peaks = {"float32_flop": peak("float", "f"), "float64_flop": peak("double", "d")}
-    return {"device": "gpu", **peaks, "read": copies, "write": copies}
+    launch = _call_seconds("negative(x)", negative=cupy.negative, x=cupy.zeros(1))
+    return {"device": "gpu", **peaks, "read": copies, "write": copies, "call": launch}
+
+
+def _call_seconds(statement: str, **names: Any) -> float:
+    """Of a call from Python that returns a new array, and has next to nothing to compute."""
+    return min(timeit.repeat(statement, number=1000, repeat=_TRIES, globals=names)) / 1000
 
 
 def _build() -> ctypes.CDLL:
@@ -105,7 +117,7 @@ def _build() -> ctypes.CDLL:
 
 
 if __name__ == "__main__":
-    devices = [measure_cpu(int(sys.argv[1]))]
+    devices = [measure_cpu(threads) for threads in dict.fromkeys((int(sys.argv[1]), 1))]
     with suppress(ImportError, RuntimeError):  # The suite reports a GPU that does not work.
         devices.append(measure_gpu(importlib.import_module("cupy")))
     print(json.dumps(devices))

@@ -23,7 +23,7 @@ PROBED_RUNS = 3
 
 @dataclass(frozen=True)
 class Limits:
-    """Rates a second, on the whole device."""
+    """Rates a second."""
 
     float32_flop: float
     float64_flop: float
@@ -42,20 +42,46 @@ class Limits:
         peaks = (max(x[f"float{bits}_flop"] for x in probes) for bits in (32, 64))
         return cls(next(peaks), next(peaks), bandwidths("read"), bandwidths("write"))
 
+    def of_threads(self, threads: int, of: int, one: "Limits | None") -> "Limits":
+        """For some of the device's threads. One thread's share of a bandwidth needs its probe."""
+        if threads >= of:
+            return self
+
+        def bandwidths(whole: list[float], single: list[float]) -> list[float]:
+            return [min(x, threads * y) for x, y in zip(whole, single, strict=False)]
+
+        if not one:
+            peaks = (x * threads / of for x in (self.float32_flop, self.float64_flop))
+            return Limits(next(peaks), next(peaks), self.read, self.write)
+        return Limits(
+            min(self.float32_flop, threads * one.float32_flop),
+            min(self.float64_flop, threads * one.float64_flop),
+            bandwidths(self.read, one.read),
+            bandwidths(self.write, one.write),
+        )
+
     def times(self, work: Mapping[str, Any], name: str) -> tuple[float, float]:
         """For the arithmetic, and for the slower of reading and writing. `name` has the dtype."""
         size = max(work["read"] + work["written"], SMALLEST_SET)
         place = min(int(math.log2(size / SMALLEST_SET)), len(self.read) - 1)
-        peak = self.float64_flop if "float64" in name or "complex128" in name else self.float32_flop
+        peak = self.float64_flop if is_double(name) else self.float32_flop
         memory = max(work["read"] / self.read[place], work["written"] / self.write[place])
         return work["flop"] / peak, memory
+
+
+def is_double(name: str) -> bool:
+    return "float64" in name or "complex128" in name
 
 
 def probe(testbed: Any) -> None:
     """After a machine's first runs. The results are stored by now, so a failure only warns."""
     env, args, threads = testbed.environments[0], testbed.args, threads_of(testbed)
     folder = testbed.project.results / args.machine
-    earlier = sum(x[0].get("threads") == threads for x in records.read_all(folder, "limits", []))
+    # A probe without a line for one thread is older than that limit, and does not count.
+    earlier = sum(
+        first.get("threads") == threads and any(line.get("threads") == 1 for line in lines)
+        for first, *lines in records.read_all(folder, "limits", [])
+    )
     is_due = folder.exists() and earlier < (1 if args.quick else PROBED_RUNS)
     if not (is_due and env.is_managed) or args.dry_run:
         return
