@@ -34,10 +34,13 @@ class Track:
         return value
 
     @cached_property
-    def latest(self) -> Outcome:
+    def latest_place(self) -> int | None:
         """A run with a filter does not hide what an earlier commit measured."""
-        outcomes = (self.outcomes[place] for place in reversed(self.on_branch))
-        return next((x for x in outcomes if x is not None), None)
+        return next((x for x in reversed(self.on_branch) if self.outcomes[x] is not None), None)
+
+    @property
+    def latest(self) -> Outcome:
+        return None if self.latest_place is None else self.outcomes[self.latest_place]
 
     @cached_property
     def measured(self) -> list[tuple[int, float]]:
@@ -63,6 +66,10 @@ class Series:
     def on_branch(self) -> list[int]:
         everywhere = list(range(len(self.commits)))
         return [place for place in everywhere if self.commits[place].on_branch] or everywhere
+
+    @property
+    def newest(self) -> Commit:
+        return self.commits[self.on_branch[-1]]
 
     @property
     def machine(self) -> dict[str, str]:
@@ -109,7 +116,8 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
     if gone := sorted({x.commit[:8] for x in store.results if x.commit not in commits}):
         store.problems.append(
             f"This repository no longer has {', '.join(gone[:5])}{' and more' * (len(gone) > 5)}. "
-            "Those results are kept and exported, but not plotted."
+            "Those results are kept and exported, but not plotted. `git fetch` may bring their "
+            "commits; a shallow clone needs `git fetch --unshallow`."
         )
     links_in = cache(lambda folder: links.load(folder, store.problems))
     found = []
@@ -126,7 +134,8 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
         more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
         store.problems.append(
             f"The grid or the version of {min(changed)}{more} has changed. Results of cases that "
-            "the suite no longer has are kept and exported, but not plotted."
+            "the suite no longer has are kept and exported, but not plotted. "
+            "`asv run EXISTING` measures today's cases on those commits."
         )
     found.sort(key=lambda x: (x.results[-1].rank, -order[x.commits[-1].hash]))
     uses = Counter(series.describe() for series in found)

@@ -61,7 +61,7 @@ def load(machine_folder: Path, problems: list[str]) -> dict[str, list[Link]]:
                 link = Link(header["base"], header["head"], (first, second), header["source"], logs)
                 found[header["environment"]].append(link)
             except DAMAGE as error:
-                problems.append(f"{path} is damaged, and is left out ({error!r}).")
+                problems.append(f"{path} is damaged, and is left out ({error!r}). Delete it.")
     return found
 
 

@@ -33,7 +33,9 @@ def read(path: Path, problems: list[str]) -> list[Any]:
         try:
             lines.append(json.loads(text))
         except ValueError:
-            problems.append(f"Line {number} of {path} is cut off or damaged, and is left out.")
+            problems.append(
+                f"Line {number} of {path} is cut off or damaged, and is left out. Delete that line."
+            )
     if lines and not (isinstance(lines[0], dict) and lines[0].get("format") == FORMAT):
         problems.append(f"{path} is not in format {FORMAT}, and is left out.")
         return []
