@@ -7,6 +7,8 @@ from typing import NamedTuple
 from ..accepted import Acceptance
 from .series import Track
 
+OPEN, ACCEPTED, RECOVERED, GAIN = STATES = ("open", "accepted", "recovered", "gain")
+
 
 class Watch(NamedTuple):
     """What the configuration says of one case."""
@@ -26,7 +28,15 @@ class Member:
 
     @property
     def is_open(self) -> bool:
-        return self.size > 0 and not (self.is_recovered or self.accepted)
+        return self.state == OPEN
+
+    @property
+    def state(self) -> str:
+        if self.size < 0:
+            return GAIN
+        if self.accepted:
+            return ACCEPTED
+        return RECOVERED if self.is_recovered else OPEN
 
     @property
     def speed(self) -> float | None:

@@ -1,6 +1,7 @@
 """Values as text, each in its own unit."""
 
 import math
+from collections.abc import Sequence
 
 TIME_UNITS = (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1))
 SIZE_UNITS = (("B", 1), ("KiB", 2**10), ("MiB", 2**20), ("GiB", 2**30))
@@ -29,6 +30,14 @@ def digits(value: float) -> str:
     if not value:
         return "0"
     return f"{value:.{max(2 - math.floor(math.log10(abs(value) * 1.0005)), 0)}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else "".join(words)
 
 
 def _scaled(value: float, units: tuple[tuple[str, float], ...]) -> str:
