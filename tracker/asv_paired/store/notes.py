@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cases import points_of
+from ..cases import Point, points_of
 from . import records
 
 SKIPPED, FAILED = "skipped", "failed"
@@ -32,21 +32,37 @@ def of_benchmark(
     selected: Container[int] | None,
     stderr: str,
 ) -> dict[str, Any]:
-    """`cases` has "skipped", or "failed: " and the message, by the case's labels."""
+    """`cases` has "skipped", or "failed: " and the message, by the labels in `selected`."""
     _, *sections = re.split(r"^For parameters: (.*)$", stderr, flags=re.MULTILINE)
     outputs = dict(zip(sections[::2], sections[1::2], strict=True))
-    cases = {}
+    cases, chosen = {}, []
     labels = itertools.product(*benchmark["params"])
     for index, (point, label) in enumerate(
         zip(points_of(benchmark["params"]), labels, strict=True)
     ):
         if selected is not None and index not in selected:
             continue
+        chosen.append(", ".join(point))
         if values[index] is None:
             cases[", ".join(point)] = f"{FAILED}: {_message(outputs.get(', '.join(label), stderr))}"
         elif values[index] != values[index]:
             cases[", ".join(point)] = SKIPPED
-    return {"cases": cases, "no_gpu": bool(benchmark.get("absent"))}
+    return {"cases": cases, "selected": chosen, "no_gpu": bool(benchmark.get("absent"))}
+
+
+def tools_of(runs: Sequence[Mapping[str, Any]], name: str, point: Point) -> dict[str, str]:
+    """Those of the last run of a case. A note without `selected` leaves that open: "a or b"."""
+    candidates = []
+    for run in reversed(runs):
+        if (note := run["benchmarks"].get(name)) is None:
+            continue
+        if "selected" not in note:
+            candidates.append(run["tools"])
+        elif ", ".join(point) in note["selected"]:
+            candidates.append(run["tools"])
+            break
+    tools = dict.fromkeys(tool for candidate in candidates for tool in candidate)
+    return {x: " or ".join(dict.fromkeys(y[x] for y in candidates if x in y)) for x in tools}
 
 
 def _message(output: str) -> str:
