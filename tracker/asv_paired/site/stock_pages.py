@@ -19,7 +19,6 @@ from ..store.results import Outcome, Result, kind_of, read
 PACKAGES = {
     "jquery@3.3.1": ["dist/jquery.min.js"],
     "flot@0.8.3": [f"jquery.flot{x}.js" for x in ("", ".time", ".selection", ".categories")],
-    "flot-orderbars@1.0.0": ["js/jquery.flot.orderBars.js"],
     "stupid-table-plugin@1.1.3": ["stupidtable.min.js"],
     "blueimp-md5@2.19.0": ["js/md5.min.js"],
     "bootstrap@3.1.1": [
@@ -29,6 +28,7 @@ PACKAGES = {
     ],
 }
 FILES = [f"{name.partition('@')[0]}/{file}" for name, files in PACKAGES.items() for file in files]
+BARS = "grouped_bars.js"
 COLUMNS = ["result", "params", "version", "started_at"]
 _MARKUP = str.maketrans(dict.fromkeys("<>&\"'", "_"))
 
@@ -83,6 +83,17 @@ def graph_key(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:
 
 def key_of_result(result: Result) -> frozenset[tuple[str, Any]]:
     return graph_key(_machine(result) | {f"env-{x}": y for x, y in result.conditions.items()})
+
+
+def repair(html: Path) -> None:
+    """Give asv's graphs bars that work, and take the cases without a value off its list."""
+    shutil.copy(Path(__file__).with_name(BARS), html)
+    page = html / "index.html"
+    tag = r'<script src="[^"]*orderBars.js"[^>]*>'
+    page.write_text(re.sub(tag, f'<script src="{BARS}">', page.read_text("utf-8")), "utf-8")
+    for path in html.glob("graphs/**/summary.json"):
+        rows = json.loads(path.read_bytes())
+        path.write_text(json.dumps([row for row in rows if row["last_value"] is not None]))
 
 
 def make_offline(html: Path, cache: Path) -> bool:
