@@ -1,0 +1,39 @@
+// How values read, in tables and on axes.
+
+const SCALES = new Map([
+  ["seconds", [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3], ["s", 1]]],
+  ["bytes", [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]]],
+]);
+
+export const digits = (x) => (Math.abs(x) >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
+const trimmed = (x) => String(Number(x.toPrecision(6)));
+
+function scaled(value, unit, write) {
+  const scales = SCALES.get(unit);
+  const [name, scale] = scales.find(([, x]) => Math.abs(value) < 999.5 * x) ?? scales.at(-1);
+  return `${write(value / scale)} ${name}`;
+}
+
+export function formatValue(value, unit = "seconds") {
+  if (SCALES.has(unit)) return scaled(value, unit, digits);
+  // "unit" is what asv calls it where a benchmark names none.
+  return ["unit", ""].includes(unit) ? trimmed(value) : `${trimmed(value)} ${unit}`;
+}
+
+export function formatTick(value, unit) {
+  if (unit === "ratio") return `${trimmed(value)}×`;
+  return value && SCALES.has(unit) ? scaled(value, unit, trimmed) : trimmed(value);
+}
+
+/** `ratio` is after over before. */
+export function formatChange(ratio, unit = "seconds") {
+  const size = Math.max(ratio, 1 / ratio).toFixed(2);
+  if (size === "1.00") return "1.00×";
+  const [worse, better] = unit === "seconds" ? ["slower", "faster"] : ["higher", "lower"];
+  return `${size}× ${ratio > 1 ? worse : better}`;
+}
+
+export const formatShare = (share) => `${share > 0.0095 ? Math.round(100 * share) : (100 * share).toPrecision(1)}%`;
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const listed = (words) => new Intl.ListFormat("en-GB").format(words);
+export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
