@@ -57,7 +57,7 @@ def history(tmp_path_factory):
         ),
     )
     settings = {"commit": last, "device": "cpu", "elements": 8, "adds": 1, "threads": 1}
-    project.record("pipeline", settings, [0, 1, 3, 7], [7, 8, 9, 10])
+    project.record("pipeline", settings, [0, 1, 3, 7], [7, 7, 9, 10])
     project.publish()
     return project
 
@@ -83,7 +83,7 @@ class QuietHandler(http.server.SimpleHTTPRequestHandler):
 @pytest.fixture
 def visit(browser):
     """visit(project, address) opens a page under a sub-path. A console error, a request to
-    anywhere else, or markup that has run fails the test."""
+    anywhere else, or markup that has run fails the test; `visit.faults` has them so far."""
     faults, servers, contexts = [], [], []
 
     def visit(project, address, site=".asv/html", **options):
@@ -102,6 +102,7 @@ def visit(browser):
         page.goto(base + address)
         return page
 
+    visit.faults = faults
     yield visit
     hacked = [page.evaluate("window.hacked") for context in contexts for page in context.pages]
     for context in contexts:

@@ -67,7 +67,7 @@ class Project:
         self.git("commit", "-q", "--allow-empty", "-m", subject)
         return self.git("rev-parse", "HEAD")
 
-    def store(self, commit, outcomes, machine="one", date=0):
+    def store(self, commit, outcomes, machine="one", date=0, compiler="cc 12.2"):
         """`outcomes` has a list for each benchmark, as `store.Outcome` has them."""
         folder = self.results / machine.replace("/", "")
         folder.mkdir(exist_ok=True)
@@ -79,7 +79,7 @@ class Project:
                 x if isinstance(x, float) else None if "failed" in str(x) else math.nan for x in row
             ]
             highs = [1.02 * x if isinstance(x, float) else None for x in row]
-            rows[name] = [values, self.benchmarks[name]["params"], "1", highs]
+            rows[name] = [values, *map(self.benchmarks[name].get, ("params", "version")), highs]
             labels = (", ".join(x).replace("'", "") for x in itertools.product(*rows[name][1]))
             cases = {x: y for x, y in zip(labels, row, strict=True) if isinstance(y, str)}
             said[name] = {"cases": cases, "no_gpu": False}
@@ -89,18 +89,19 @@ class Project:
         stored["env_vars"] = {"BENCH_ISA": "avx2", "BENCH_THREADS": "2", "BENCH_MODE": "full"}
         path = folder / f"{commit[:8]}-env.json"
         path.write_text(json.dumps(stored))
-        tools = {"Compiler": "cc 12.2"}
+        tools = {"Compiler": compiler}
         records.append(notes.path_of(path), [records.header(tools=tools, benchmarks=said)])
         return path
 
-    def link(self, base, head, before, after, machine="one"):
-        """With paired runs that lie within a percent of these two commits' outcomes."""
+    def link(self, base, head, before, after, machine="one", noise=lambda case: (-0.01, 0, 0.01)):
+        """With paired runs that lie that far from these two commits' outcomes."""
         logs = {}
-        for name, row in before.items():
+        for name in sorted(before.keys() & after.keys()):
             points = points_of(self.benchmarks[name]["params"])
-            for point, x, y in zip(points, row, after[name], strict=True):
+            for point, x, y in zip(points, before[name], after[name], strict=True):
                 if isinstance(x, float) and isinstance(y, float):
-                    logs[name, "1", point] = [math.log(y / x) + z for z in (-0.01, 0, 0.01)]
+                    case = name, self.benchmarks[name]["version"], point
+                    logs[case] = [math.log(y / x) + z for z in noise(case)]
         links.save(self.results / machine, "env", links.Link(base, head, (base, head), "run", logs))
 
     def record(self, kind, first, *lines, machine="one"):

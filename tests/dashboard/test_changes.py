@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from .browsing import choose, needs_asvs_scripts, rows, settled, traces, words
 from .project import PRODUCT, RELU, Project, times
-from .test_pages import rows, traces
 
 REASON = "It checks for <b>NaN</b> now."
 # At each commit: the real time of a product, that of the first two ReLUs, and the stored noise.
@@ -62,19 +62,19 @@ def test_asvs_pages_have_the_levels_and_the_open_regressions(linked):
 
 
 def test_the_overview_has_the_same_changes_and_the_reason(visit, linked):
-    case, accepted, family = visit(linked, "").locator(".change").all_inner_texts()
+    case, family, accepted = visit(linked, "").locator(".change").all_inner_texts()
     assert ("Commit 4" in case, "Relu(b, cpu)" in case) == (True, True)
     assert ("Commit 3" in accepted, REASON in accepted) == (True, True)
     assert re.search(r"Commit 2.*matmul, as a group: 1.20× slower", family, re.DOTALL)
 
 
 def test_history_plots_the_level_and_the_raw_value_is_one_click_away(visit, linked):
-    page = visit(linked, "history.html?family=relu&by.shape=a")
+    page = visit(linked, "history.html?family=relu&by.shape=a&base=none")
     (level,) = traces(page)
     assert level["y"] == pytest.approx([0.002, 0.002, 0.002, 0.003, 0.003], rel=1e-3)
     assert 0.01 < level["error_y"]["array"][-1] / 0.003 < 0.03
-    assert f"Accepted at {linked.hashes[3][:8]}: {REASON}" in page.inner_text("#reasons")
-    page.select_option("[name=values]", "stored")
+    assert f"Commit 3: Relu(a, cpu), 1.50× slower accepted {REASON}" in words(page, "#changes")
+    choose(page, "values", "stored")
     assert traces(page)[0]["y"] == pytest.approx([0.002, 0.0026, 0.0016, 0.003, 0.003])
 
 
@@ -82,8 +82,16 @@ def test_history_plots_the_level_and_the_raw_value_is_one_click_away(visit, link
 def test_compare_colours_what_the_detector_found(visit, linked, start, end, count):
     page = visit(linked, f"compare.html?from={linked.hashes[start]}&to={linked.hashes[end]}")
     assert traces(page)
-    assert len(rows(page, "#cases")) == 24
+    assert len(rows(page, "#cases")) == 14
     assert page.locator("#cases td.good, #cases td.bad").count() == count
+
+
+def test_without_a_web_address_asvs_commit_links_lead_to_history(visit, linked):
+    assert f"history.html?at={linked.hashes[4]}" in (linked.html / "regressions.xml").read_text()
+    needs_asvs_scripts(linked)
+    page = visit(linked, "asv.html#/regressions")
+    page.click(f"text={linked.hashes[4][:8]} >> visible=true")
+    assert "Relu(b, cpu): 2.80 ms" in words(settled(page), "#reading")
 
 
 def test_the_export_has_the_level_beside_the_stored_value(linked, tmp_path):
@@ -99,7 +107,7 @@ def test_asvs_keys_hold_on_all_pages_and_a_damaged_link_is_named(tmp_path):
         file = tmp_path / "asv.conf.json"
         file.write_text(json.dumps(json.loads(file.read_text()) | keys))
         output = project.publish()
-        sections = (project.html / "index.html").read_text().count('class="change"')
+        sections = (project.html / "index.html").read_text().count('class="change ')
         return {number for _, number in regressions(project)}, sections, output
 
     project = make(tmp_path)

@@ -135,5 +135,8 @@ def test_results_of_format_1_publish_and_export_whole(project, tmp_path):
     assert sum(isinstance(x, float) for track in tracks for x in track["raw"]) == values
     assert not json.loads((project.html / "regressions.json").read_text())["regressions"]
     assert sum(len(row["samples"] or ()) for row in rows) > 5 * values
-    for page, words in {"peers": "won", "pipeline": "feeding", "roofline": "Bound by"}.items():
-        assert words in (project.html / f"{page}.html").read_text()
+    (series,) = json.loads((project.html / "data/site.json").read_text())["series"]
+    assert (len(series["pipelines"][0]), len(series["roofline"]) > 200) == (101, True)
+    kernels = [x for x in series["roofline"] if x["family"] != "events"]
+    assert "0%" not in {f"{x['limit'] / x['seconds']:.0%}" for x in kernels}
+    assert "of 11 cases" in (project.html / "peers.html").read_text()

@@ -95,6 +95,8 @@ def test_a_history_is_measured_shown_published_and_exported(guest, visit):
         assert words in history
     assert re.search(r"time_count\(1000\) [\d.]+ us [\d.]+ us", text_of("compare.html"))
     assert "Double the cost" in text_of("index.html")
+    pages = visit(guest, "index.html", site="public").inner_text("nav[aria-label=Pages]").split()
+    assert pages == ["Overview", "History", "Compare", "Provenance"]
     assert f"virtualenv-py{PYTHON}" in text_of("provenance.html")
 
 

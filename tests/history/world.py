@@ -93,7 +93,7 @@ class World:
                 drawn = [(x, (1.0, 1.0)) for x, _ in drawn]
             values, highs = ([x * y[side] for x, y in drawn] for side in (0, 1))
             rows[name] = Row("1", tuple(x.point for x in cases), values, highs)
-        self.results[number] = Result(Path(), str(number), "env", {}, {}, rows, {}, False)
+        self.results[number] = Result(Path(), str(number), "env", {}, {}, rows, [])
 
     def measure(self, *numbers):
         for number in numbers:

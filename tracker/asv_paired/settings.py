@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,15 +43,25 @@ class Throughput(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Extras:
+    """What a project's pages have for one machine and series."""
+
+    pages: Collection[str] = ()  # those that have data
+    for_templates: Mapping[str, Any] = field(default_factory=dict)
+    for_scripts: Mapping[str, Any] = field(default_factory=dict)
+    # What is wrong, such as "2 suspect rates", and the page that shows it.
+    alarms: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Pages:
     """A project's additions to the dashboard."""
 
     # It has templates/, with a file for each page and perhaps extras.html, and static/.
     folder: Path | None = None
     titles: Mapping[str, str] = field(default_factory=dict)
-    # (series, problems) -> what templates find in a view; and from a view, what scripts find.
-    view: Callable[[Any, list[str]], dict[str, Any]] = lambda series, problems: {}
-    data: Callable[[dict[str, Any]], dict[str, Any]] = lambda view: {}
+    # (a machine's folder, its series or None if it has no result of asv's, problems)
+    extras: Callable[[Path, Any, list[str]], Extras] = lambda folder, series, problems: Extras()
     # What History filters a case by, and the family that it opens with.
     axes: Callable[[Case], dict[str, str]] = lambda case: case.axes
     first_family: str = ""

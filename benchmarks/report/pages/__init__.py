@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 from asv_paired.cases import Case
 from asv_paired.history.series import Series
-from asv_paired.settings import Pages
-from asv_paired.site.summary import mean
+from asv_paired.report.units import counted
+from asv_paired.settings import Extras, Pages
 from asv_paired.store import records
 
 from ..limits import SUSPECT
@@ -15,39 +16,46 @@ from ..rates import format_rate
 from . import peer_runs, roofline
 
 
-def _view(series: Series, problems: list[str]) -> dict[str, Any]:
-    limits = roofline.limits_of(series, problems)
-    cases = roofline.place_cases(series, limits)
-    peers = peer_runs.load(series.folder, series.conditions.get("isa", ""), problems)
-    pipelines = records.read_all(series.folder, "pipeline", problems)
+def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
+    devices = roofline.devices_of(series, problems) if series else {}
+    cases = roofline.place_cases(series, devices) if series else []
+    peers = peer_runs.load(folder, problems)
+    isa = series.conditions.get("isa", "") if series else ""
+    own_peers = peers.get(isa) if isa else next(iter(peers.values()), None)
+    pipelines = [run for run in records.read_all(folder, "pipeline", problems) if run[1:]]
+    suspects = sum(case["isSuspect"] for case in cases)
 
     def figures_of(family: str, device: str) -> dict[str, Any]:
         own = [x for x in cases if (x["family"], x["device"]) == (family, device)]
-        ratios = peers[0].ratios(family) if peers and device == "cpu" else []
         return {
-            "share": mean(x["share"] for x in own),
-            "suspects": sum(x["suspect"] for x in own),
-            "peer": mean(ratios),
-            "worst": min(ratios, default=None),
+            "share": geometric_mean(x["limit"] / x["seconds"] for x in own) if own else None,
+            "races": own_peers.of_family(family) if own_peers and device == "cpu" else [],
         }
 
-    return {
-        "limits": limits,
-        "roofline": cases,
-        "suspect": SUSPECT,
-        "peers": peers,
-        "pipelines": [run for run in reversed(pipelines) if run[1:]],
-        "figures_of": figures_of,
-        "format_rate": format_rate,
-    }
+    found = {"roofline": cases, "peers": peers, "pipeline": pipelines}
+    return Extras(
+        pages=[page for page, data in found.items() if data],
+        for_templates={
+            "devices": devices,
+            "suspect": SUSPECT,
+            "peers": sorted(peers.values(), key=lambda table: table is not own_peers),
+            "has_peers": bool(own_peers),
+            "mean_of": peer_runs.mean_of,
+            "figures_of": figures_of,
+            "format_rate": format_rate,
+        },
+        for_scripts={
+            "devices": {name: _roofs(device) for name, device in devices.items()},
+            "roofline": cases,
+            "pipelines": pipelines,
+        },
+        alarms={counted(suspects, "suspect rate"): "roofline"} if suspects else {},
+    )
 
 
-def _data(view: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "limits": {device: vars(limits) for device, limits in view["limits"].items()},
-        "roofline": [case | {"track": case["track"].case.label} for case in view["roofline"]],
-        "pipelines": [rounds for _, *rounds in view["pipelines"]],
-    }
+def _roofs(device: roofline.Device) -> dict[str, Any]:
+    one = vars(device.limits(1)) if device.threads > 1 and device.one_thread else None
+    return {"whole": vars(device.whole), "oneThread": one, "threads": device.threads}
 
 
 def _axes(case: Case) -> dict[str, str]:
@@ -62,8 +70,7 @@ def _axes(case: Case) -> dict[str, str]:
 PAGES = Pages(
     folder=Path(__file__).parent,
     titles={"roofline": "Roofline", "peers": "Peers", "pipeline": "Pipeline"},
-    view=_view,
-    data=_data,
+    extras=_extras,
     axes=_axes,
     first_family="matmul",
 )

@@ -1,5 +1,6 @@
-"""The stored runs of `make peers`. A later run of a case replaces an earlier one."""
+"""The stored runs of `make peers`, merged case by case."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,40 +9,108 @@ from typing import Any
 
 from asv_paired.store import records
 
+SUITE = Path(__file__).parents[2] / "suite"
+
+
+@dataclass(eq=False)
+class Run:
+    number: int
+    date: str
+    commit: str
+    has_edits: bool
+    versions: dict[str, str]
+
+
+@dataclass
+class Race:
+    """One case of one run. Its ratio is the fastest peer's time over ours."""
+
+    run: Run
+    family: str
+    name: str
+    seconds: float
+    ratio: float
+    interval: list[float] | None
+    peer: str
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether its interval leaves out 1. Without one, it is taken at its word."""
+        return not self.interval or not self.interval[0] <= 1 <= self.interval[1]
+
 
 @dataclass
 class PeerTable:
-    """Runs on one machine, with the same libraries in the same versions."""
+    """The runs of one machine on one ISA."""
 
-    versions: dict[str, str]
-    cases: dict[str, dict[str, Any]] = field(default_factory=dict)
+    isa: str
+    races: dict[str, Race] = field(default_factory=dict)
+    # Later runs against only some of those peers. They would flatter us in the others' place.
+    narrower: dict[str, Race] = field(default_factory=dict)
+    without_peer: set[str] = field(default_factory=set)
 
-    def ratios(self, family: str) -> list[float]:
-        return [x["ratio"] for x in self.cases.values() if x["family"].split()[0] == family]
+    def add(self, race: Race) -> None:
+        earlier = self.races.get(race.name)
+        if earlier and race.run.versions.keys() < earlier.run.versions.keys():
+            self.narrower[race.name] = race
+        else:
+            self.races[race.name] = race
+            self.narrower.pop(race.name, None)
 
-    def by_family(self) -> list[dict[str, Any]]:
+    def of_family(self, family: str) -> list[Race]:
+        """By the suite's name, which has no dtype; the worst first."""
+        return [race for race in self.worst_first if race.family.split()[0] == family]
+
+    @property
+    def worst_first(self) -> list[Race]:
+        return sorted(self.races.values(), key=lambda race: race.ratio)
+
+    @property
+    def losses(self) -> list[Race]:
+        return [race for race in self.worst_first if race.ratio < 1]
+
+    @property
+    def runs(self) -> list[Run]:
+        used = {race.run for race in (*self.races.values(), *self.narrower.values())}
+        return sorted(used, key=lambda run: -run.number)
+
+    @property
+    def families(self) -> dict[str, list[Race]]:
+        """That with the worst case first."""
         groups = defaultdict(list)
-        for case in sorted(self.cases.values(), key=lambda x: x["ratio"]):
-            groups[case["family"]].append(case)
-        return [
-            {
-                "family": family,
-                "cases": cases,
-                "mean": geometric_mean(x["ratio"] for x in cases),
-                "lost": sum(x["ratio"] < 1 for x in cases),
-            }
-            for family, cases in sorted(groups.items())
-        ]
+        for race in self.worst_first:
+            groups[race.family].append(race)
+        return groups
+
+    @property
+    def families_left_out(self) -> list[str]:
+        names = (path.stem for path in sorted(SUITE.glob("[a-z]*.py")))
+        return [name for name in names if not self.of_family(name)]
 
 
-def load(machine_folder: Path, isa: str, problems: list[str]) -> list[PeerTable]:
-    """The tables for this ISA. The one with the most peers comes first, and then the newest."""
+def mean_of(races: list[Race]) -> float | None:
+    return geometric_mean(race.ratio for race in races) if races else None
+
+
+def load(machine_folder: Path, problems: list[str]) -> dict[str, PeerTable]:
+    """By ISA."""
     tables: dict[str, PeerTable] = {}
-    for first, *cases in records.read_all(machine_folder, "peers", problems):
-        if isa in first["versions"]["kernelops"]:
-            key = repr(first["versions"])
-            table = tables[key] = tables.pop(key, PeerTable(first["versions"]))
-            run = {x: first[x] for x in ("date", "commit", "uncommitted_changes")}
-            table.cases |= {case["case"]: case | run for case in cases if case["ratio"]}
-    found = [table for table in reversed(tables.values()) if table.cases]
-    return sorted(found, key=lambda table: -len(table.versions))
+    stored = records.read_all(machine_folder, "peers", problems)
+    for number, (first, *cases) in enumerate(stored, 1):
+        run = Run(
+            number, *(first[x] for x in ("date", "commit", "uncommitted_changes", "versions"))
+        )
+        isa = re.sub(r".*\((.*)\)", r"\1", run.versions["kernelops"])
+        table = tables.setdefault(isa, PeerTable(isa))
+        for case in cases:
+            if case["ratio"]:
+                table.add(_race(run, case))
+            else:
+                table.without_peer.add(case["case"])
+        table.without_peer -= table.races.keys()
+    return {isa: table for isa, table in tables.items() if table.races}
+
+
+def _race(run: Run, case: dict[str, Any]) -> Race:
+    figures = case["seconds"], case["ratio"], case.get("interval")
+    return Race(run, case["family"], case["case"], *figures, case["fastest_peer"])

@@ -1,44 +1,79 @@
-"""Each case's time against the limits of its device."""
+"""Each case's time against the limits of its device, its threads and its dtype."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
-from asv_paired.history.series import Series
+from asv_paired.history.series import Series, Track
 from asv_paired.store import records
 
-from ..limits import SUSPECT, Limits
-from ..rates import work_of
+from ..limits import SUSPECT, Limits, is_double
+from ..rates import format_rate, work_of
+
+# For probes that have not timed a call: np.empty(1), and the launch of a kernel.
+USUAL_CALL_SECONDS = {"cpu": 0.15e-6, "gpu": 5e-6}
 
 
-def limits_of(series: Series, problems: list[str]) -> dict[str, Limits]:
-    """By device. Probes of the CPU count only where they had the series' threads."""
+@dataclass
+class Device:
+    whole: Limits
+    threads: int
+    one_thread: Limits | None
+    call: float
+    is_call_measured: bool
+
+    def limits(self, threads: int) -> Limits:
+        return self.whole.of_threads(threads, self.threads, self.one_thread)
+
+
+def devices_of(series: Series, problems: list[str]) -> dict[str, Device]:
+    """Probes of the CPU count only where they had the series' threads, or one."""
+    runs = records.read_all(series.folder, "limits", problems)
+    threads = int(series.conditions.get("threads") or (runs[-1][0]["threads"] if runs else 1))
     probes = defaultdict(list)
-    for first, *lines in records.read_all(series.folder, "limits", problems):
+    for first, *lines in runs:
         for line in lines:
-            threads = series.conditions.get("threads", str(first["threads"]))
-            if line["device"] == "gpu" or threads == str(first["threads"]):
-                probes[line["device"]].append(line)
-    return {device: Limits.best_of(found) for device, found in probes.items()}
+            used = line.get("threads", first["threads"]) if line["device"] == "cpu" else 1
+            probes[line["device"], used].append(line)
+    devices = {}
+    for name, used in (("cpu", threads), ("gpu", 1)):
+        if whole := probes[name, used]:
+            one = Limits.best_of(probes[name, 1]) if probes[name, 1] else None
+            calls = [line["call"] for line in whole if "call" in line]
+            call = min(calls, default=USUAL_CALL_SECONDS[name])
+            devices[name] = Device(Limits.best_of(whole), used, one, call, bool(calls))
+    return devices
 
 
-def place_cases(series: Series, limits: dict[str, Limits]) -> list[dict[str, Any]]:
-    """Each measured case that does work, against the slower of the two limits."""
-    cases = []
-    for track in series.tracks:
-        seconds, case, work = track.latest, track.case, work_of(track.case)
-        if isinstance(seconds, float) and work and work["flop"] and case.device in limits:
-            arithmetic, memory = limits[case.device].times(work, case.label)
-            share = max(arithmetic, memory) / seconds
-            cases.append(
-                {
-                    **work,
-                    "track": track,
-                    "family": case.family,
-                    "device": case.device,
-                    "seconds": seconds,
-                    "share": share,
-                    "bound": "arithmetic" if arithmetic >= memory else "memory",
-                    "suspect": share > SUSPECT,
-                }
-            )
-    return cases
+def place_cases(series: Series, devices: dict[str, Device]) -> list[dict[str, Any]]:
+    """Each measured case that does arithmetic."""
+    placed = (
+        _place(series, x, devices[x.case.device]) for x in series.tracks if x.case.device in devices
+    )
+    return list(filter(None, placed))
+
+
+def _place(series: Series, track: Track, device: Device) -> dict[str, Any] | None:
+    seconds, case, work = track.latest, track.case, work_of(track.case)
+    if not (isinstance(seconds, float) and seconds > 0 and work and work["flop"]):
+        return None
+    threads = min(int(case.axes.get("threads", device.threads)), device.threads)
+    arithmetic, memory = device.limits(threads).times(work, case.label)
+    bounds = {"arithmetic": arithmetic, "memory": memory, "the call": device.call}
+    limit = device.call + max(arithmetic, memory)
+    return {
+        **{key: work[key] for key in ("flop", "read", "written")},
+        "benchmark": case.name,
+        "index": case.index,
+        "label": case.label,
+        "family": case.family,
+        "device": case.device,
+        "commit": series.commits[track.latest_place or 0].hash,
+        "threads": threads,
+        "isDouble": is_double(case.label),
+        "seconds": seconds,
+        "rate": format_rate(case, seconds),
+        "limit": limit,
+        "bound": max(bounds, key=bounds.__getitem__),
+        "isSuspect": limit > SUSPECT * seconds,
+    }

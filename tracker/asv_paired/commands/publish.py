@@ -18,7 +18,10 @@ from ..history.series import Series, arrange
 from ..project import Project
 from ..site import output, stock_changes, stock_pages
 from ..site.throughput import add_throughput_graphs
+from ..site.views import View, views_of
 from ..store.results import Store, load
+
+COMMIT_PAGE = "history.html?at="
 
 
 def publish(project: Project, args: Any, stock: Callable[..., Any]) -> None:
@@ -65,6 +68,10 @@ def _write(
 ) -> None:
     """The site is made aside, since asv empties its folder first, and may then fail."""
     review = Review(project, store.problems)
+    views = views_of(found, project.results, review, project.settings.pages, store.problems)
+    commit_url = project.conf.show_commit_url.strip("#") or project.repo.web_address()
+    # asv appends a hash to this, and its default leads to a blank page.
+    project.conf.show_commit_url = commit_url or (COMMIT_PAGE if _can_write_pages() else "#")
     regressions: list[list[Any]] = []
     with tempfile.TemporaryDirectory(dir=own_folder()) as scratch:
         site, staged = Path(scratch, "html"), Path(scratch, "results")
@@ -75,9 +82,10 @@ def _write(
         def add_ours(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
             asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
             add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
+            stock_pages.repair(site)
             if not stock_pages.make_offline(site, own_folder() / "npm"):
                 asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
-            _add_pages(project, site, store, found, review)
+            _add_pages(project, site, store, views, commit_url)
             # The branch gh-pages gets the site alone, and would lose its domain.
             if (html / "CNAME").is_file():
                 shutil.copy(html / "CNAME", site)
@@ -90,23 +98,25 @@ def _write(
             (site / "CNAME").unlink(missing_ok=True)
         else:
             site.mkdir()
-            _add_pages(project, site, store, found, review)
+            _add_pages(project, site, store, views, commit_url)
         output.replace(html, site)
     for problem in dict.fromkeys(store.problems):
         asv_compat.warn(problem)
     asv_compat.info(f"The site is in {html}")
 
 
+def _can_write_pages() -> bool:
+    return all(map(importlib.util.find_spec, ("jinja2", "plotly")))
+
+
 def _add_pages(
-    project: Project, site: Path, store: Store, found: list[Series], review: Review
+    project: Project, site: Path, store: Store, views: list[View], commit_url: str
 ) -> None:
-    if not all(map(importlib.util.find_spec, ("jinja2", "plotly"))):
+    if not _can_write_pages():
         asv_compat.warn("For the overview and its other pages, run: pip install jinja2 plotly")
         return
     from ..site import pages
 
-    if found:
+    if any(view.series for view in views):
         stock_pages.move_aside(site)
-    commit_url = project.conf.show_commit_url.strip("#") or project.repo.web_address()
-    changes = [(series, review.changes(series)) for series in found]
-    pages.write(site, store, changes, project.settings, project.conf.project, commit_url)
+    pages.write(site, project, store, views, commit_url)

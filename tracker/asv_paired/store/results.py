@@ -46,8 +46,12 @@ class Result:
     machine: dict[str, str]
     conditions: dict[str, str]
     rows: dict[str, Row]
-    tools: dict[str, str]
-    is_filtered: bool  # Each run that added to it had a --bench pattern.
+    runs: list[dict[str, Any]]  # the notes of each run that added to it
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether each of those had a --bench pattern."""
+        return bool(self.runs) and all(run.get("filtered") for run in self.runs)
 
     @property
     def mode(self) -> str:
@@ -88,11 +92,14 @@ def load(folder: Path, run_command: str = "asv run") -> Store:
             try:
                 store.results.append(_load_result(path, store.problems))
             except NewerFormat as error:
-                store.problems.append(f"{path} is left out: {error}.")
+                store.problems.append(f"{path} is left out: {error}. Upgrade asv-paired.")
             except DAMAGE as error:
-                store.problems.append(f"{path} is cut off or damaged, and is left out ({error}).")
+                store.problems.append(
+                    f"{path} is cut off or damaged, and is left out ({error}). On that machine, "
+                    f"`asv run '{path.name.partition('-')[0]}^!'` measures it again."
+                )
     if not store.results:
-        store.problems.append(f"There are no results in {folder}. Run `{run_command}`.")
+        store.problems.append(f"There are no results of asv in {folder}. Run `{run_command}`.")
         return store
     try:
         listed = json.loads((folder / "benchmarks.json").read_bytes())
@@ -149,8 +156,7 @@ def _load_result(path: Path, problems: list[str]) -> Result:
         machine={"machine": stored["params"]["machine"], **stored["params"]},
         conditions=stored.get("env_vars", {}),
         rows=rows,
-        tools=runs[-1]["tools"] if runs else {},
-        is_filtered=bool(runs) and all(run.get("filtered") for run in runs),
+        runs=runs,
     )
 
 

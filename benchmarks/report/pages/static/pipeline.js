@@ -1,34 +1,46 @@
-import { formatValue, seriesOf } from "./data.js";
-import { menu, onView, query, table } from "./page.js";
+// Pipeline: where does a round of the add chain spend its time?
+import { seriesOf } from "./data.js";
+import { counted, formatValue } from "./format.js";
+import { code, fill, menu, oneOf, onView, query } from "./page.js";
 import { colour, draw } from "./plot.js";
+import { table } from "./table.js";
 
 const STAGES = ["copy", "compute", "copy back"];
 
 onView(async (id) => {
-  const runs = seriesOf(id).pipelines;
-  for (const part of ["controls", "plot", "stages"]) document.getElementById(part).hidden = !runs.length;
-  if (!runs.length) return;
   // Runs are numbered from the oldest, so that a link stays valid when more are stored.
-  const labels = [...document.querySelectorAll(`[data-series="${id}"] .run`)].map((x, i) => [String(runs.length - i), x.textContent]);
-  const chosen = Math.max(labels.findIndex(([number]) => number === query().get("run")), 0);
-  document.getElementById("controls").replaceChildren(menu("Run", "run", labels, labels[chosen][0]));
+  const runs = seriesOf(id).pipelines;
+  const options = runs.map(([run], i) => [String(i + 1), `${i + 1}: ${run.device}, ${run.date.slice(0, 10)}`]).reverse();
+  const number = oneOf(options.map(([value]) => value), query().get("run"));
+  const [run, ...stored] = runs[number - 1];
+  fill("controls", menu("Run", "run", options, number));
+  fill(
+    "run",
+    `${counted(stored.length, "round")} on the ${run.device.toUpperCase()}, at `, code(run.commit.slice(0, 8)),
+    `, from ${counted(run.threads, "thread")}. Each copies two arrays of ${formatValue(4 * run.elements, "bytes")}, `,
+    `makes ${counted(run.adds, "add")}, and copies one back.`,
+  );
 
-  const rounds = runs[chosen].toSorted((a, b) => a[3] - a[0] - (b[3] - b[0]));
+  const sumOf = (stamps) => stamps[3] - stamps[0];
+  const rounds = stored.toSorted((a, b) => sumOf(a) - sumOf(b));
   const times = STAGES.map((_, stage) => rounds.map((stamps) => stamps[stage + 1] - stamps[stage]));
-  await draw("plot", STAGES.map((name, stage) => ({
-    name, type: "bar", x: rounds.map((_, rank) => rank + 1), y: times[stage], marker: { color: colour([4, 0, 2][stage]) },
-    hovertemplate: "%{y:.3s}s",
-  })), {
+  const bars = STAGES.map((name, stage) => ({
+    name, label: name, type: "bar", x: rounds.map((_, rank) => rank + 1), y: times[stage],
+    marker: { color: colour([4, 0, 2][stage]) }, hoverinfo: "text", hovertext: times[stage].map((x) => `${name}: ${formatValue(x)}`),
+  }));
+  await draw("plot", bars, {
     barmode: "stack", bargap: 0.1,
-    xaxis: { title: "rounds, sorted by their sum", showgrid: false }, yaxis: { title: "time", tickformat: "~s", ticksuffix: "s" },
+    xaxis: { title: "rounds, sorted by their sum", showgrid: false },
+    yaxis: { title: "time", unit: "seconds", values: [0, sumOf(rounds.at(-1))] },
   });
-  const columns = [...times, rounds.map((stamps) => stamps[3] - stamps[0])];
-  document.getElementById("stages").replaceChildren(table(
-    ["Stage", "#Least", "#Median", "#9 in 10 below", "#Most"],
+  const columns = [...times, rounds.map(sumOf)];
+  fill("stages", table(
+    ["Stage", "#Least", "#Median", "#9 in 10 below", "#Most", "#Unresolved rounds"],
     [...STAGES, "sum"].map((name, stage) => {
-      const sorted = columns[stage].toSorted((a, b) => a - b);
-      const at = (share) => sorted[Math.round(share * (sorted.length - 1))];
-      return [[name], ...[0, 0.5, 0.9, 1].map((share) => [formatValue(at(share)), at(share)])];
+      const sorted = columns[stage].filter((x) => x > 0).sort((a, b) => a - b);
+      const quantiles = [0, 0.5, 0.9, 1].map((share) => sorted[Math.round(share * (sorted.length - 1))]);
+      const unresolved = rounds.length - sorted.length;
+      return [[name], ...quantiles.map((x) => (x ? [formatValue(x), x] : [""])), [String(unresolved), unresolved]];
     }),
   ));
 });

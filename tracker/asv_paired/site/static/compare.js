@@ -1,125 +1,113 @@
-import { commits, geometricMean, historyLink, isMeasured, kindOf, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell } from "./data.js";
-import { element, menu, onView, query, table } from "./page.js";
-import { draw, plain, style } from "./plot.js";
+// Compare: is the difference between two commits real?
+import { heatMap } from "./compare_map.js";
+import { describeEnvironments, summarise } from "./compare_words.js";
+import {
+  commitOf, commitOptions, familyOf, historyLink, kindOf, marginBetween, rateCells, rateTitles, ratioOf, seriesOf,
+  site, tracksOf, valueCell,
+} from "./data.js";
+import { counted } from "./format.js";
+import { button, element, fill, menu, oneOf, onView, query, unique } from "./page.js";
+import { shownOrder, table } from "./table.js";
+
+const hasRun = ({ before, after }) => [before, after].some((x) => ["measured", "failed"].includes(kindOf(x)));
 
 onView(async (id) => {
-  const series = seriesOf(id);
-  const own = series.commits.map((place) => commits[place]);
-  const lost = [];
-  const find = (name, otherwise) => {
-    const hash = query().get(name);
-    const place = hash ? own.findIndex((commit) => commit.hash.startsWith(hash)) : otherwise;
-    if (place < 0) lost.push(hash);
-    return place < 0 ? otherwise : place;
-  };
-  const to = find("to", own.length - 1);
-  const from = find("from", Math.max(to - 1, 0));
-  const rows = (await tracksOf(series, site.benchmarks)).map((track) => {
-    const [before, after] = [track.outcomes[from], track.outcomes[to]];
-    return { track, before, after, speed: speedOf(before, after), isReal: hasChanged(track, own, from, to) };
-  });
-  // New failures first, then from the worst to the best, and then what has no ratio.
-  const rank = ({ before, after, speed }) =>
-    speed ?? (kindOf(after) === "failed" ? -1 : kindOf(before) !== kindOf(after) ? 1e30 : 1e31);
-  const ranked = rows.toSorted((a, b) => rank(a) - rank(b));
+  const pair = pairOf(seriesOf(id));
+  const { series, base, head } = pair;
+  const families = ["", ...unique(site.benchmarks.map(familyOf))];
+  const family = oneOf(families, query().get("family"));
+  const benchmarks = site.benchmarks.filter((x) => !family || familyOf(x) === family);
+  const all = (await tracksOf(series, benchmarks)).map((track) => rowOf(track, pair));
+  const rows = all.filter(hasRun).sort((a, b) => rankOf(a) - rankOf(b));
+  const idle = all.filter((row) => !hasRun(row));
 
-  const options = own.map((x) => [x.hash, `${x.short} ${x.date} ${x.subject}`]).reverse();
-  const button = element("button", { type: "button", onclick: () => download(ranked, series, own[from], own[to]) }, "Download CSV");
-  document.getElementById("controls").replaceChildren(
-    menu("From", "from", options, own[from].hash, { to: own[to].hash }),
-    menu("To", "to", options, own[to].hash, { from: own[from].hash }),
-    button,
+  const options = commitOptions(series.own);
+  fill(
+    "controls",
+    menu("From", "from", options, base.hash, { to: head.hash }),
+    menu("To", "to", options, head.hash, { from: base.hash }),
+    menu("Family", "family", families.map((x) => [x, x || "all"]), family),
+    button("Download CSV", () => download([...shownOrder("cases").map((x) => rows[x]), ...idle], pair)),
   );
-  // A mean of times and sizes together would be neither.
-  const timed = rows.filter((row) => row.speed && row.track.benchmark.unit === "seconds");
-  const speeds = (timed.length ? timed : rows).map((row) => row.speed).filter(Boolean);
-  document.getElementById("verdict").textContent = [
-    ...lost.map((hash) => `This machine has no results for ${hash}.`),
-    from === to ? "These are the same commit."
-      : speeds.length ? `${speeds.length} cases are ${timed.length ? "timed" : "measured"} on both. Their speed changed by ${geometricMean(speeds).toFixed(2)}× in the geometric mean.`
-      : "No case is measured on both.",
-    ...(from !== to && speeds.length ? [`Changed beyond noise, and so in colour: ${rows.filter((row) => row.isReal).length || "none"}.`] : []),
-  ].join(" ");
-  await heatMap(rows);
-  document.getElementById("cases").replaceChildren(table(
-    ["Case", "#Before", "#After", "#Speed", ...rateTitles("#Throughput after")],
-    ranked.map(({ track, before, after, speed, isReal }) => [
-      [historyLink(track)], valueCell(track, before), valueCell(track, after),
-      speed ? [`${speed.toFixed(2)}×`, speed, !isReal ? "" : speed > 1 ? "good" : "bad"] : [""],
-      ...rateCells(track, after),
-    ]),
-  ));
+  summarise(rows, pair);
+  describeEnvironments(rows, pair);
+  const titles = ["Case", "#Before", "#After", "#Speed", "#Interval", ...rateTitles("#Throughput after")];
+  fill("cases", ...(rows.length ? [table(titles, rows.map((row) => cellsOf(row, pair)))] : []));
+  fill("unlisted", ...(idle.length ? [`Not listed: ${counted(idle.length, "case")} that neither commit has run.`] : []));
+  await heatMap(all.filter(hasRun));
 });
 
+/** By default, the branch's newest commit and the one before it. */
+function pairOf(series) {
+  const lost = [];
+  const find = (parameter, otherwise) => {
+    const name = query().get(parameter);
+    const i = series.indices.get(commitOf(name)?.place);
+    if (name && i === undefined) lost.push(name);
+    return i ?? otherwise;
+  };
+  const to = find("to", series.branch.length > 1 ? series.branch.at(-1) : series.own.length - 1);
+  const from = find("from", series.previous[to] ?? Math.max(to - 1, 0));
+  return { series, from, to, base: series.own[from], head: series.own[to], lost };
+}
+
+function rowOf(track, { from, to }) {
+  const [before, after] = [track.outcomes[from], track.outcomes[to]];
+  const ratio = ratioOf(before, after);
+  const row = { track, before, after, speed: ratio && 1 / ratio, isReal: hasChanged(track, from, to) };
+  if (ratio && !track.scale) row.interval = [-1, 1].map((sign) => Math.exp(sign * marginBetween(track, from, to)) / ratio);
+  return row;
+}
+
+/** Failures first, then changes from the worst to the best, then the rest, and what has no ratio. */
+function rankOf({ after, speed, isReal }) {
+  if (kindOf(after) === "failed") return -1;
+  const withinTier = speed ? speed / (1 + speed) : 1;
+  return isReal ? withinTier : 2 + withinTier;
+}
+
 /** On the branch, by the changes that the overview lists. Off it, by their rule for two lone points. */
-function hasChanged(track, own, from, to) {
+function hasChanged(track, from, to) {
   const [first, last] = [Math.min(from, to), Math.max(from, to)];
   const [before, after] = [track.outcomes[first], track.outcomes[last]];
-  if (first === last || !speedOf(before, after)) return false;
-  const size = Math.log(after / before);
-  if (own[first].onBranch && own[last].onBranch) {
-    const between = track.changes.filter(([start, end]) => start < last && first < end);
-    const share = (start, end) => (Math.min(end, last) - Math.max(start, first)) / (end - start);
-    const net = between.reduce((sum, [start, end, part]) => sum + part * share(start, end), 0);
-    const least = Math.min(...between.map(([start, end, part]) => Math.abs(part) * share(start, end)));
-    return net * size > 0 && Math.abs(net) > Math.min(least / 2, Math.log(1.05));
+  if (kindOf(before) !== "measured" || kindOf(after) !== "measured" || before === after) return false;
+  const size = track.scale ? (after - before) / track.scale : Math.log(after / before);
+  if (track.series.own[first].onBranch && track.series.own[last].onBranch) {
+    const parts = track.changes
+      .filter(({ start, end }) => start < last && first < end)
+      .map(({ start, end, size: whole }) => (whole * (Math.min(end, last) - Math.max(start, first))) / (end - start));
+    const net = parts.reduce((sum, part) => sum + part, 0);
+    const isLeft = Math.abs(net) > Math.min(Math.min(...parts.map(Math.abs)) / 2, Math.log(1.05));
+    // One commit's part in a creep can be less than its noise.
+    return net * size > 0 && isLeft && Math.abs(size) > Math.max(marginBetween(track, first, last), 0.005);
   }
-  return Math.abs(size) > Math.max(site.threshold, site.sureMargins * Math.hypot(track.margins[first], track.margins[last]));
+  return Math.abs(size) > Math.max(site.threshold, site.sureMargins * marginBetween(track, first, last));
 }
 
-/** A value of 0 or less has no ratio to another. */
-function speedOf(before, after) {
-  if (!isMeasured(before) || !isMeasured(after)) return null;
-  if (before === after) return 1;
-  return before > 0 && after > 0 ? before / after : null;
+function cellsOf({ track, before, after, speed, interval, isReal }, { base, head }) {
+  const tone = after < before ? "good" : "bad";
+  const direction = after < before ? "lower" : "higher";
+  const change = speed ? `${speed.toFixed(2)}×` : isReal && direction;
+  return [
+    [historyLink(track, { base: base.hash, at: head.hash })],
+    valueCell(track, before),
+    valueCell(track, after),
+    [change || "", speed, isReal ? tone : ""],
+    interval ? [interval.map((x) => x.toFixed(2)).join(" to "), interval[1] / interval[0], "muted"] : [""],
+    ...rateCells(track, after),
+  ];
 }
 
-/** A row for each benchmark, and a cell for each case that either commit has run. */
-function heatMap(rows) {
-  const ran = ({ before, after }) => [before, after].some((x) => ["measured", "failed"].includes(kindOf(x)));
-  const grid = site.benchmarks
-    .map((benchmark) => rows.filter((row) => row.track.benchmark === benchmark && ran(row)))
-    .filter((cells) => cells.length);
-  const width = Math.max(0, ...grid.map((cells) => cells.length));
-  const each = (get) => grid.map((cells) => Array.from({ length: width }, (_, x) => (cells[x] ? get(cells[x]) : null)));
-  const gap = ({ before, after }) => kindOf(isMeasured(after) ? before : after);
-  const reach = Math.min(Math.max(1, ...rows.map((row) => Math.ceil(Math.abs(Math.log2(row.speed ?? 1))))), 3);
-  const marks = grid.flatMap((cells, y) => cells.flatMap((row, x) => (row.speed ? [] : [{ row, x, y }])));
-  const symbols = { failed: "x", skipped: "line-ew-open", unmeasured: "circle-open", measured: "diamond-open" };
-  return draw("plot", [
-    {
-      type: "heatmap", z: each((row) => row.speed && (row.isReal ? Math.log2(row.speed) : 0)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
-      text: each((row) => `${plain(row.track.name)}<br>${row.speed?.toFixed(2)}×`), hoverinfo: "text", hoverongaps: false,
-      colorscale: [[0, style("c1")], [0.5, style("line")], [1, style("c0")]],
-      colorbar: {
-        orientation: "h", y: -0.02, yanchor: "top", len: 0.7, thickness: 10, outlinewidth: 0,
-        tickvals: [-reach, 0, reach], ticktext: [`${2 ** reach}× slower`, "same", `${2 ** reach}× faster`],
-      },
-    },
-    ...Object.entries(symbols).map(([kind, symbol]) => {
-      const mine = marks.filter(({ row }) => gap(row) === kind);
-      return {
-        name: kind === "measured" ? "no ratio" : kind, mode: "markers", x: mine.map((p) => p.x), y: mine.map((p) => p.y), showlegend: true,
-        text: mine.map((p) => plain(p.row.track.name)), hoverinfo: "text+name",
-        marker: { symbol, size: 8, color: style(kind === "failed" ? "bad" : "muted") },
-      };
-    }),
-  ], {
-    xaxis: { visible: false },
-    yaxis: { autorange: "reversed", showgrid: false, tickfont: { size: 11 }, tickvals: grid.map((_, y) => y), ticktext: grid.map((cells) => plain(cells[0].track.benchmark.shortName)) },
-  });
-}
-
-function download(rows, series, from, to) {
+function download(rows, { series, base, head }) {
   // A spreadsheet would run a cell that starts like a formula.
   const cell = (x) => (typeof x === "string" ? `"${x.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"` : (x ?? ""));
   const lines = [
-    ["machine", "from", "from_subject", "to", "to_subject", "case", "unit", "before", "after", "speed"],
-    ...rows.map(({ track, before, after, speed }) => [
-      series.label, from.hash, from.subject, to.hash, to.subject, track.name, track.benchmark.unit,
-      before ?? "unmeasured", after ?? "unmeasured", speed,
+    ["machine", "from", "from_subject", "to", "to_subject", "case", "unit", "before", "after", "speed", "speed_low", "speed_high", "changed"],
+    ...rows.map(({ track, before, after, speed, interval, isReal }) => [
+      series.label, base.hash, base.subject, head.hash, head.subject, track.name, track.unit,
+      before ?? "unmeasured", after ?? "unmeasured", speed, interval?.[0], interval?.[1], isReal,
     ]),
   ];
   const file = new Blob(lines.map((line) => `${line.map(cell).join(",")}\r\n`), { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(file), download: `${from.short}-${to.short}.csv` }).click();
+  element("a", { href: URL.createObjectURL(file), download: `${base.short}-${head.short}.csv` }).click();
 }

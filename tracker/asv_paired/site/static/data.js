@@ -1,30 +1,57 @@
-// The published results, and how their values read. An outcome is a number, "skipped",
-// "failed: " and a message, or null where nothing was measured.
-import { element } from "./page.js";
+// The published results. An outcome is a number, "skipped", "failed: " and a message, or null where
+// nothing was measured. A `place` counts all machines' commits, and an `i` those of one series.
+import { digits, formatValue } from "./format.js";
+import { LoadError, code, element, showFailure } from "./page.js";
 
 const fetched = new Map();
 
-function fetchOnce(path) {
-  if (!fetched.has(path)) fetched.set(path, fetch(`data/${path}.json`).then((x) => x.json()));
+/** A failure is not kept, so the next view asks again. */
+async function fetchOnce(name) {
+  const path = `data/${name}.json`;
+  if (!fetched.has(path)) {
+    try {
+      const response = await fetch(path);
+      if (!response.ok) throw new Error(`status ${response.status}`);
+      fetched.set(path, await response.json());
+    } catch (error) {
+      throw new LoadError(`Could not load ${path} (${error.message}).`);
+    }
+  }
   return fetched.get(path);
 }
 
-export const site = await fetchOnce("site");
-export const commits = site.commits.map(([hash, date, subject, onBranch]) => ({
-  hash, short: hash.slice(0, 8), date, subject, onBranch,
+export const site = await fetchOnce("site").catch((error) => {
+  showFailure(error);
+  throw error;
+});
+// `age` counts the unmeasured commits too, and `parent` is a place, if that commit is measured.
+export const commits = site.commits.map(([hash, date, subject, onBranch, age, parent], place) => ({
+  hash, short: hash.slice(0, 8), date, subject, onBranch, age, parent, place,
+  tags: site.tags.filter(([, tagged]) => tagged === age).map(([name]) => name),
 }));
+for (const series of site.series) {
+  series.own = series.commits.map((place) => commits[place]);
+  series.indices = new Map(series.commits.map((place, i) => [place, i]));
+  const everywhere = [...series.own.keys()];
+  const onBranch = everywhere.filter((i) => series.own[i].onBranch);
+  series.branch = onBranch.length ? onBranch : everywhere;
+}
+
 export const seriesOf = (id) => site.series.find((series) => series.id === id);
 export const familyOf = (benchmark) => benchmark.name.split(".")[0];
+/** By a hash, its start, or a tag. */
+export const commitOf = (name) => (name ? commits.find((x) => x.tags.includes(name) || x.hash.startsWith(name)) : undefined);
 
-/** Each case of the benchmarks, with the fields that `_track` in pages.py writes. */
+/** Each case of the benchmarks, with the fields that data.py writes. */
 export async function tracksOf(series, benchmarks) {
+  if (!series.commits.length) return [];
   const files = await Promise.all(benchmarks.map((x) => fetchOnce(`${series.id}/${x.file}`)));
   return benchmarks.flatMap((benchmark, place) =>
     files[place].map((fields, index) => {
       const point = benchmark.points[index];
       const name = benchmark.shortName + (point.length ? `(${point.join(", ")})` : "");
-      const axes = benchmark.filters[index];
-      return { series, benchmark, name, axes, ...fields, rate: benchmark.rates[index] };
+      const own = { axes: benchmark.filters[index], pattern: benchmark.patterns[index], rate: benchmark.rates[index] };
+      return { series, benchmark, name, unit: benchmark.unit, ...own, ...fields };
     }),
   );
 }
@@ -32,7 +59,8 @@ export async function tracksOf(series, benchmarks) {
 export const isMeasured = (outcome) => typeof outcome === "number";
 export const kindOf = (outcome) => (isMeasured(outcome) ? "measured" : (outcome ?? "unmeasured").split(":")[0]);
 export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum + Math.log(x), 0) / values.length);
-export const digits = (x) => (Math.abs(x) >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
+export const lacksLinks = (track, i) => track.unit === "seconds" && track.linked[i] === "0";
+export const toolsOf = (track, i) => track.tools[i] ?? track.series.tools[track.series.toolsAt[i]];
 
 /** The 90% interval of a track's level at one of its commits. */
 export function intervalOf(track, i) {
@@ -40,37 +68,52 @@ export function intervalOf(track, i) {
   return [-margin, margin].map((x) => (track.scale ? value + x * track.scale : value * Math.exp(x)));
 }
 
-const SCALES = new Map([
-  ["seconds", [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3], ["s", 1]]],
-  ["bytes", [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]]],
-]);
+/** After over before. A value of 0 or less has no ratio to another. */
+export function ratioOf(before, after) {
+  if (!isMeasured(before) || !isMeasured(after)) return null;
+  if (before === after) return 1;
+  return before > 0 && after > 0 ? after / before : null;
+}
 
-export function formatValue(value, unit = "seconds") {
-  const scales = SCALES.get(unit);
-  // "unit" is what asv calls it where a benchmark names none.
-  if (!scales) return unit === "unit" ? `${value}` : `${value} ${unit}`;
-  const [name, scale] = scales.find(([, x]) => Math.abs(value) < 999.5 * x) ?? scales.at(-1);
-  return `${digits(value / scale)} ${name}`;
+/** Half the 90% interval of the ratio of two levels, as a logarithm. Their shared error cancels. */
+export function marginBetween(track, i, j) {
+  if (track.series.builds[i] === track.series.builds[j] && !lacksLinks(track, i)) return 0;
+  const shared = Math.min(track.shared[i], track.shared[j]);
+  return Math.sqrt(Math.max(track.margins[i] ** 2 + track.margins[j] ** 2 - 2 * shared ** 2, 0));
 }
 
 /** Cells for `table`. */
 export function valueCell(track, outcome) {
-  if (isMeasured(outcome)) return [formatValue(outcome, track.benchmark.unit), outcome];
+  if (isMeasured(outcome)) return [formatValue(outcome, track.unit), outcome];
   return [element("span", { className: `chip ${kindOf(outcome)}` }, outcome ?? "unmeasured")];
 }
 
 // The column for throughput, in a suite that has any.
 const hasRates = site.benchmarks.some((benchmark) => benchmark.rateUnit);
 export const rateTitles = (title) => (hasRates ? [title] : []);
+export const formatRate = (track, seconds) => `${digits(track.rate / seconds)} ${track.benchmark.rateUnit}`;
 
 export function rateCells(track, outcome) {
   if (!hasRates) return [];
-  if (!isMeasured(outcome) || !track.rate) return [[""]];
-  return [[`${digits(track.rate / outcome)} ${track.benchmark.rateUnit}`, track.rate / outcome]];
+  return isMeasured(outcome) && track.rate ? [[formatRate(track, outcome), track.rate / outcome]] : [[""]];
 }
 
-export function historyLink(track) {
-  const view = new URLSearchParams({ series: track.series.id, family: familyOf(track.benchmark) });
-  for (const [axis, value] of Object.entries(track.axes)) view.set(`by.${axis}`, value);
-  return element("a", { href: `history.html?${view}` }, track.name);
+export function pageLink(page, series, view, ...children) {
+  return element("a", { href: `${page}.html?${new URLSearchParams({ series: series.id, ...view })}` }, ...children);
+}
+
+export function historyLink(track, view = {}) {
+  const filters = Object.fromEntries(Object.entries(track.axes).map(([axis, value]) => [`by.${axis}`, value]));
+  return pageLink("history", track.series, { family: familyOf(track.benchmark), ...filters, ...view }, track.name);
+}
+
+/** The commit on the web, where the repository has a site. */
+export function commitLink(commit) {
+  return site.commitUrl ? element("a", { href: site.commitUrl + commit.hash }, code(commit.short)) : code(commit.short);
+}
+
+/** The options of a menu, the newest first. */
+export function commitOptions(given) {
+  const notes = (commit) => [...commit.tags, ...(commit.onBranch ? [] : ["another branch"])].map((x) => ` [${x}]`).join("");
+  return given.map((x) => [x.hash, `${x.short}${notes(x)} ${x.subject}`]).reverse();
 }

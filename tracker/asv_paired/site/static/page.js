@@ -1,31 +1,61 @@
-// What every page has: a view that lives in the URL, the machine, the theme, and sortable tables.
+// What every page has: a view that lives in the URL, the menu of machines, and the theme.
 
 const picker = document.getElementById("series");
 let redraw = () => {};
 
+export class LoadError extends Error {}
+
 export const query = () => new URLSearchParams(location.search);
 
-/** Set parameters of the view; an empty value removes one. */
-export function navigate(changes) {
+/** The address of this view with those parameters. An empty value removes one. */
+export function addressWith(changes) {
   const next = query();
-  for (const [key, value] of Object.entries(changes)) value ? next.set(key, value) : next.delete(key);
-  history.pushState(null, "", `?${next}`);
+  for (const [key, value] of Object.entries(changes)) {
+    if (value) next.set(key, value);
+    else next.delete(key);
+  }
+  return `?${next}`;
+}
+
+/** A small step, such as that of an arrow key, makes no entry in the browser's history. */
+export function navigate(changes, { isSmallStep = false } = {}) {
+  history[isSmallStep ? "replaceState" : "pushState"](null, "", addressWith(changes));
   show();
 }
+
+/** The parameters that hold a plot's zoom, each emptied. */
+export const noZoom = () => Object.fromEntries([...query().keys()].filter((x) => x.startsWith("zoom.")).map((x) => [x, ""]));
 
 export function onView(draw) {
   // Draws take turns, so that a slow fetch cannot overwrite a later view.
   let last = Promise.resolve();
   redraw = () => {
     document.body.setAttribute("aria-busy", "true");
-    const mine = (last = last.catch(reportError).then(async () => {
+    const mine = last.then(async () => {
+      if (mine !== last) return;
       const focused = document.activeElement.name;
-      await draw(picker.value);
-      if (focused) document.getElementsByName(focused)[0]?.focus();
+      try {
+        if (hasData()) await draw(picker.value);
+        showFailure(null);
+      } catch (error) {
+        showFailure(error);
+      }
+      if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
       if (mine === last) document.body.setAttribute("aria-busy", "false");
-    }));
+    });
+    last = mine;
   };
   redraw();
+}
+
+/** What is on the page belongs to an earlier view, so it is hidden until a draw succeeds. */
+export function showFailure(error) {
+  const notice = document.getElementById("failure");
+  notice.hidden = !error;
+  document.getElementById("result").classList.toggle("stale", Boolean(error));
+  if (!error) return;
+  if (!(error instanceof LoadError)) reportError(error);
+  notice.replaceChildren(`${error.message} `, button("Try again", () => location.reload()));
 }
 
 /** Children that are strings become text, never markup. */
@@ -35,66 +65,66 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
-/** A labelled menu for the parameter `name`. Options are [value, text]. */
-export function menu(label, name, options, value, alsoSet = {}) {
-  const select = element("select", { name }, ...options.map(([x, text]) => new Option(text, x)));
+export const button = (text, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, text);
+export const code = (text) => element("code", {}, text);
+
+export function fill(id, ...children) {
+  const node = document.getElementById(id);
+  node.replaceChildren(...children);
+  node.hidden = !children.length;
+}
+
+/** A link to another view of this page, which needs no reload. */
+export function viewLink(changes, ...children) {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    navigate(changes);
+  };
+  return element("a", { href: addressWith(changes), onclick }, ...children);
+}
+
+/** A labelled menu for the parameter `name`. An option is a value, or [value, text]. */
+export function menu(label, name, options, value, alsoSet = noZoom()) {
+  const select = element("select", { name });
+  for (const option of options) {
+    const [given, text] = Array.isArray(option) ? option : [option, option];
+    select.add(new Option(text, given));
+  }
   select.value = value;
   select.onchange = () => navigate({ ...alsoSet, [name]: select.value });
   return element("label", {}, label, select);
 }
 
-/** A title that starts with # stands over figures. A cell is [content, value to sort by, class]. */
-export function table(titles, rows) {
-  const classes = titles.map((title) => (title[0] === "#" ? "number" : ""));
-  const head = titles.map((x, i) => element("th", { scope: "col", className: classes[i] }, x.replace("#", "")));
-  const body = rows.map((cells) =>
-    element("tr", {}, ...cells.map(([content, value, extra = ""], i) => {
-      const cell = element("td", { className: `${classes[i]} ${extra}` }, content);
-      if (classes[i]) cell.dataset.value = typeof value === "number" ? value : "";
-      return cell;
-    })),
-  );
-  const node = element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
-  makeSortable(node);
-  return element("div", { className: "scroll", tabIndex: 0 }, node);
-}
+export const oneOf = (options, value) => (options.includes(value) ? value : options[0]);
+export const unique = (values) => [...new Set(values)];
 
-function makeSortable(node) {
-  const titles = [...node.tHead.rows[0].cells];
-  titles.forEach((title, column) => {
-    const button = element("button", { type: "button" }, ...title.childNodes);
-    title.append(button);
-    button.onclick = () => {
-      const sign = title.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-      for (const other of titles) other.removeAttribute("aria-sort");
-      title.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-      const key = (row) => row.cells[column].dataset.value ?? row.cells[column].textContent;
-      const order = (a, b) =>
-        title.classList.contains("number") ? a - b : a.localeCompare(b, "en", { numeric: true });
-      const rows = [...node.tBodies[0].rows];
-      // Cells without a figure stay last in either direction.
-      rows.sort((a, b) => !key(a) - !key(b) || sign * order(key(a), key(b)));
-      node.tBodies[0].append(...rows);
-    };
-  });
-}
+const hasData = () => !("empty" in picker.selectedOptions[0].dataset);
 
 function show() {
   if (picker) {
     picker.value = query().get("series");
-    if (picker.selectedIndex < 0) picker.selectedIndex = 0;
+    const isChosen = picker.selectedIndex >= 0;
+    if (!isChosen) picker.value = (picker.querySelector(":not([data-empty])") ?? picker.options[0]).value;
     for (const part of document.querySelectorAll("[data-series]")) part.hidden = part.dataset.series !== picker.value;
-    for (const link of document.querySelectorAll("[data-keeps-series]")) link.search = `series=${picker.value}`;
+    for (const link of document.querySelectorAll("[data-keeps-series]")) link.search = isChosen ? `series=${picker.value}` : "";
+    document.getElementById("shared")?.toggleAttribute("hidden", !hasData());
   }
   redraw();
 }
 
-picker?.addEventListener("change", () => navigate({ series: picker.value }));
+picker?.addEventListener("change", () => navigate({ ...noZoom(), series: picker.value }));
 addEventListener("popstate", show);
+// Ticks are chosen for the width. A phone's height changes as it scrolls.
+let width = innerWidth;
+addEventListener("resize", () => {
+  if (width !== innerWidth) redraw();
+  width = innerWidth;
+});
 document.getElementById("theme").onclick = () => {
   const root = document.documentElement.dataset;
-  localStorage.setItem("theme", (root.theme = root.theme === "dark" ? "light" : "dark"));
+  root.theme = root.theme === "dark" ? "light" : "dark";
+  localStorage.setItem("theme", root.theme);
   redraw();
 };
-document.querySelectorAll("table.sortable").forEach(makeSortable);
 show();

@@ -1,0 +1,125 @@
+"""Is anything wrong? The overview's headline, and its entries for the changes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..accepted import Acceptance
+from ..history.changes import OPEN, Change, Member
+from ..history.series import Series
+from ..report.units import counted, listed
+from ..stats.verdicts import HALF_WIDTH
+from ..store.results import QUICK
+from .views import View
+
+
+class Group(NamedTuple):
+    name: str
+    ratio: float
+    low: float
+    high: float
+
+
+@dataclass
+class Entry:
+    """The cases of one machine that have changed over the same commits, and are in one state."""
+
+    view: View
+    state: str
+    changes: list[Change]
+    members: list[Member]  # the largest first
+
+    @property
+    def size(self) -> float:
+        return abs(self.members[0].size)
+
+    @property
+    def lacks_links(self) -> bool:
+        return any(not x.is_linked and x.members[0].track.case.is_time for x in self.changes)
+
+    @property
+    def accepted(self) -> list[Acceptance]:
+        return list(dict.fromkeys(x for member in self.members for x in member.accepted))
+
+    @property
+    def groups(self) -> list[Group]:
+        return [
+            Group(x.group, *(math.exp(abs(x.size) + y * HALF_WIDTH * x.error) for y in (0, -1, 1)))
+            for x in self.changes
+            if x.group and 2 * sum(y.state == self.state for y in x.members) > len(x.members)
+        ]
+
+
+class Headline(NamedTuple):
+    is_alarm: bool
+    text: str
+
+
+def entries(view: View) -> list[Entry]:
+    """The newest first."""
+    alike = defaultdict(list)
+    for change in reversed(view.changes):
+        for state in dict.fromkeys(member.state for member in change.members):
+            alike[state, change.start, change.end, change.is_creep].append(change)
+    found = []
+    for (state, *_), changes in alike.items():
+        members = (x for change in changes for x in change.members if x.state == state)
+        found.append(Entry(view, state, changes, sorted(members, key=lambda x: -abs(x.size))))
+    return found
+
+
+def open_regressions(views: Sequence[View]) -> list[Entry]:
+    """Of all machines, the largest first."""
+    found = (x for view in views if view.watched_as for x in entries(view) if x.state == OPEN)
+    return sorted(found, key=lambda entry: -entry.size)
+
+
+def unlinked(series: Series) -> int:
+    """The number of commits that have times and no link, where they could have one."""
+    timed = [track for track in series.tracks if track.case.is_time]
+    if len(series.on_branch) < 2 or series.results[-1].mode == QUICK:
+        return 0
+    bare = (x for x in series.on_branch if not any(track.fitted.levels[x] for track in timed))
+    return sum(any(isinstance(track.raw[x], float) for track in timed) for x in bare)
+
+
+def headline(views: Sequence[View], problems: Sequence[str]) -> Headline:
+    """One sentence for all machines. An all-clear says what it could not see."""
+    watched = {view: view.series for view in views if view.watched_as and view.series}
+    if not watched:
+        return Headline(False, "There is no result to judge yet.")
+    troubles = {view.watched_as: list(_troubles(view, series)) for view, series in watched.items()}
+    if said := [f"{name} has {listed(found)}" for name, found in troubles.items() if found]:
+        return Headline(True, f"Something is wrong: {'; '.join(said)}.")
+    newest = max(series.newest.place for series in watched.values())
+    doubts = [x for y, z in watched.items() if (x := _doubt(y.watched_as, z, newest))]
+    doubts += ["some results are left out"] if problems else []
+    where = listed(list(troubles)) if len(troubles) < 4 else f"any of {len(troubles)} machines"
+    but = f", but {listed(doubts)}" if doubts else ""
+    return Headline(False, f"No regression is open and no case fails on {where}{but}.")
+
+
+def _troubles(view: View, series: Series) -> Iterator[str]:
+    if regressions := open_regressions([view]):
+        speed = regressions[0].members[0].speed
+        size = f" of up to {1 / speed:.2f}×" if speed else ""
+        yield counted(len(regressions), "open regression") + size
+    if series.failures:
+        yield counted(len(series.failures), "failed case")
+    yield from view.extras.alarms
+
+
+def _doubt(name: str, series: Series, newest: int) -> str:
+    if not series.counts["measured"]:
+        return f"no case has a value on {name}"
+    if len(series.on_branch) < 2:
+        return f"{name} has measured only one commit"
+    if series.newest.place < newest:
+        return f"{name} stops at {series.newest.hash[:8]}"
+    if series.results[-1].mode == QUICK:
+        return f"{name} has only quick timings"
+    if count := unlinked(series):
+        return f"only a gross change would show in {counted(count, 'unlinked commit')} of {name}"
+    return ""

@@ -1,0 +1,53 @@
+"""The commit and the tools behind each number."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ..cases import Case
+from ..history.series import Series, Track
+from ..store import notes
+from ..store.results import Result, kind_of
+
+MACHINE_FIELDS = {"cpu": "CPU", "num_cpu": "Cores", "ram": "Memory", "os": "System", "gpu": "GPU"}
+
+
+class Source(NamedTuple):
+    place: int
+    tools: dict[str, str]
+    tracks: list[Track]
+
+
+def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
+    """With the machine as it was then. Without a case, those of the result's last run."""
+    machine = {y: str(result.machine[x]) for x, y in MACHINE_FIELDS.items() if x in result.machine}
+    if case:
+        tools = notes.tools_of(result.runs, case.name, case.point)
+    else:
+        tools = result.runs[-1]["tools"] if result.runs else {}
+    return machine | (tools or {"Python": result.machine.get("python", "not recorded")})
+
+
+def has_mixed_tools(result: Result) -> bool:
+    return any(run["tools"] != result.runs[0]["tools"] for run in result.runs[1:])
+
+
+def sources_of_latest(series: Series) -> list[Source]:
+    """The newest first."""
+    groups = defaultdict(list)
+    for track in series.tracks:
+        if (place := track.latest_place) is not None and kind_of(track.latest) != "skipped":
+            result = series.results[place]
+            tools = tools_of(result, track.case if has_mixed_tools(result) else None)
+            groups[place, tuple(tools.items())].append(track)
+    sources = (Source(place, dict(tools), tracks) for (place, tools), tracks in groups.items())
+    return sorted(sources, key=lambda source: -source.place)
+
+
+def changes_of_tools(series: Series) -> list[tuple[int, str, str, str]]:
+    """The place, the tool, and its versions before and after; on the branch, the newest first."""
+    found, known = [], dict[str, str]()
+    for place in series.on_branch:
+        tools = tools_of(series.results[place])
+        found += [(place, x, known[x], y) for x, y in tools.items() if known.get(x, y) != y]
+        known |= tools
+    return found[::-1]

@@ -1,0 +1,95 @@
+// Compare in words: the verdict, each family, and what differs in the two environments.
+import { commitLink, familyOf, geometricMean, isMeasured, kindOf, lacksLinks, site, toolsOf } from "./data.js";
+import { counted, formatChange, listed } from "./format.js";
+import { code, element, fill, unique, viewLink } from "./page.js";
+
+const isCompared = ({ before, after }) => isMeasured(before) && isMeasured(after);
+const isWorse = (row) => row.isReal && row.after > row.before;
+const isBetter = (row) => row.isReal && row.after < row.before;
+const newlyFails = ({ before, after }) => kindOf(after) === "failed" && kindOf(before) !== "failed";
+const isRepaired = ({ before, after }) => kindOf(before) === "failed" && isMeasured(after);
+
+export function summarise(rows, pair) {
+  const { base, head, lost } = pair;
+  fill(
+    "verdict",
+    ...lost.map((name) => `This machine has no results for ${name}. `),
+    "From ", commitLink(base), " to ", commitLink(head), `: ${verdictOf(rows, pair)}`,
+  );
+  if (base === head) return fill("families");
+  const families = unique(rows.map((row) => familyOf(row.track.benchmark))).map((name) => {
+    const own = rows.filter((row) => familyOf(row.track.benchmark) === name);
+    return { name, findings: findingsOf(own), count: own.filter(isCompared).length };
+  });
+  const items = families.filter(({ findings }) => findings.length).map(({ name, findings, count }) => [
+    viewLink({ family: name }, element("b", {}, name)), count ? `, of ${counted(count, "case")} on both: ` : ": ", `${findings.join("; ")}.`,
+  ]);
+  const others = families.filter(({ findings }) => !findings.length).sort((a, b) => a.name.localeCompare(b.name));
+  const named = (title, found) => (found.length ? [[`${title}: ${listed(found.map(({ name }) => name))}.`]] : []);
+  items.push(
+    ...named("No change", others.filter(({ count }) => count)),
+    ...named("Not measured on both", others.filter(({ count }) => !count)),
+    ...uncertaintyOf(rows.filter(isCompared), pair),
+  );
+  fill("families", ...items.map((children) => element("li", {}, ...children)));
+}
+
+function verdictOf(rows, { series, from, to }) {
+  if (from === to) return "these are the same commit.";
+  const compared = rows.filter(isCompared).length;
+  const counts = [[isWorse, "worse"], [isBetter, "better"], [newlyFails, "newly failed"]]
+    .map(([test, word]) => [rows.filter(test).length, word])
+    .filter(([count]) => count);
+  if (counts.length) return `${listed(counts.map(([count, word]) => `${counted(count, "case")} ${word}`))}; ${compared} are measured on both.`;
+  if (!compared) return "no case is measured on both.";
+  if (series.builds[from] === series.builds[to]) return "both build the same files, so no time can differ.";
+  return `no change was found in ${counted(compared, "case")}.`;
+}
+
+function findingsOf(rows) {
+  const findings = [];
+  // A mean of times and sizes together would be neither.
+  for (const unit of unique(rows.map((row) => row.track.unit))) {
+    for (const [test, word] of [[isWorse, "higher"], [isBetter, "lower"]]) {
+      const found = rows.filter((row) => row.track.unit === unit && test(row));
+      if (found.length) findings.push(`${found.length} ${found.length > 1 ? "are" : "is"} ${sizeOf(found, unit) ?? word}`);
+    }
+  }
+  for (const [test, words] of [[newlyFails, "newly failed"], [isRepaired, "no longer failed"]]) {
+    const count = rows.filter(test).length;
+    if (count) findings.push(`${count} ${words}`);
+  }
+  return findings;
+}
+
+function sizeOf(rows, unit) {
+  if (!rows.every((row) => row.speed)) return null;
+  const ratios = rows.map((row) => 1 / row.speed);
+  const most = Math.max(...ratios.map((x) => Math.max(x, 1 / x)));
+  const mean = formatChange(geometricMean(ratios), unit);
+  return rows.length > 1 ? `${mean} on average, and up to ${most.toFixed(2)}×` : mean;
+}
+
+function uncertaintyOf(rows, { from, to }) {
+  const count = rows.filter(({ track }) => lacksLinks(track, from) || lacksLinks(track, to)).length;
+  if (!count) return [];
+  return [[`No links join the two in ${counted(count, "case")}, so only a gross change shows there. `, code(site.commands.history), " links them."]];
+}
+
+/** Of the cases on both: a filtered run lends its tools to no other case. */
+export function describeEnvironments(rows, { from, to }) {
+  const compared = rows.filter(isCompared);
+  if (from === to || !compared.length) return fill("environments");
+  const differences = new Map();
+  for (const { track } of compared) {
+    const [before, after] = [toolsOf(track, from), toolsOf(track, to)];
+    for (const tool of Object.keys({ ...before, ...after }).filter((x) => before[x] !== after[x])) {
+      const text = `${tool}: from ${before[tool] ?? "not recorded"} to ${after[tool] ?? "not recorded"}`;
+      differences.set(text, (differences.get(text) ?? 0) + 1);
+    }
+  }
+  if (!differences.size) return fill("environments", element("p", { className: "muted" }, "The machine and the recorded tools are the same for both."));
+  const items = [...differences].map(([text, count]) =>
+    element("li", {}, count < compared.length ? `${text}, in ${counted(count, "case")}` : text));
+  fill("environments", element("div", { className: "notice" }, "The two runs had different environments:", element("ul", {}, ...items)));
+}

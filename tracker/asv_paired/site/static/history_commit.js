@@ -1,0 +1,92 @@
+// The chosen commit: its value, its tools, and the way on to Compare and to the commands.
+import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, lacksLinks, pageLink, ratioOf, site, toolsOf } from "./data.js";
+import { formatChange, formatValue } from "./format.js";
+import { casesAt, previousOf } from "./history_view.js";
+import { button, code, element, fill, menu, navigate, query, unique } from "./page.js";
+
+export function showCommit(view) {
+  const { at, subject, range } = view;
+  const names = unique(casesAt(view).map((track) => track.name));
+  /** From the URL, since keys can be faster than the draws. */
+  const stepCommit = (step) => {
+    const now = range.indexOf(commitOf(query().get("at")));
+    const next = now < 0 && Number.isFinite(step) ? range.length - 1 : now + step;
+    navigate({ at: range[Math.min(Math.max(next, 0), range.length - 1)].hash }, { isSmallStep: true });
+  };
+  const stepCase = (step) => {
+    if (!subject) return stepCommit(0);
+    const now = names.includes(query().get("case")) ? query().get("case") : subject.name;
+    navigate({ case: names.at((names.indexOf(now) + step) % names.length) }, { isSmallStep: true });
+  };
+  const keys = {
+    ArrowLeft: () => stepCommit(-1), ArrowRight: () => stepCommit(1),
+    Home: () => stepCommit(-Infinity), End: () => stepCommit(Infinity),
+    ArrowUp: () => stepCase(-1), ArrowDown: () => stepCase(1),
+    Escape: () => navigate({ at: "", case: "" }),
+  };
+  document.getElementById("plot").onkeydown = (event) => {
+    if (!keys[event.key] || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  };
+  fill(
+    "chooser",
+    menu("Commit", "at", [["", "none chosen"], ...commitOptions(view.commits)], at?.hash ?? "", {}),
+    button("←", keys.ArrowLeft, { name: "earlier", ariaLabel: "The commit before" }),
+    button("→", keys.ArrowRight, { name: "later", ariaLabel: "The commit after" }),
+    ...(names.length > 1 ? [menu("Case", "case", names, subject.name, {})] : []),
+  );
+  if (!at) {
+    fill("reading");
+    return fill("leads");
+  }
+  const title = [commitLink(at), ` ${at.subject} `, element("span", { className: "muted date" }, at.date), element("br")];
+  if (!subject) {
+    fill("reading", ...title, "This commit has measured none of these cases.");
+    return fill("leads");
+  }
+  const i = subject.series.indices.get(at.place);
+  const previous = previousOf(subject, i);
+  fill("reading", ...title, element("b", {}, subject.name), `: ${readingOf(subject, i, previous)}`);
+  fill("leads", ...leadsOf(subject, i, previous), toolsList(subject, i));
+}
+
+function readingOf(track, i, previous) {
+  const value = track.outcomes[i];
+  if (!isMeasured(value)) return value;
+  const format = (x) => formatValue(x, track.unit);
+  let text = format(value);
+  if (track.isStored) text += ", as stored";
+  else if (track.unit === "seconds") text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
+  if (track.rate) text += `, ${formatRate(track, value)}`;
+  const ratio = ratioOf(track.outcomes[previous], value);
+  if (ratio) text += `; ${formatChange(ratio, track.unit)} against ${track.series.own[previous].short}`;
+  const isChange = track.changes.some(({ start, end }) => start < i && i <= end);
+  if (ratio && ratio !== 1 && !isChange && track.series.own[i].onBranch) text += ", which is no reported change";
+  return lacksLinks(track, i) ? `${text}. It has no links, so it is uncertain.` : `${text}.`;
+}
+
+function leadsOf(track, i, previous) {
+  const { series, pattern } = track;
+  const head = series.own[i];
+  if (previous === null) return [commandList([["Measure it again", `asv run '${head.short}^!' --bench '${pattern}'`]])];
+  const base = series.own[previous];
+  const commands = [["Reproduce", `asv continuous ${base.short} ${head.short} --bench '${pattern}'`]];
+  if (head.parent !== base.place) commands.push(["Find the commit", `asv find ${base.short}..${head.short} '${pattern}'`]);
+  if (track.benchmark.hasProfile) {
+    const fields = { base: base.short, head: head.short, pattern };
+    commands.push(["Profile", site.commands.profile.replace(/\{(\w+)\}/g, (_, name) => fields[name])]);
+  }
+  const compare = pageLink("compare", series, { from: base.hash, to: head.hash }, `Compare with ${base.short}, the one before`);
+  return [element("p", {}, compare), commandList(commands)];
+}
+
+const definitions = (pairs, className) =>
+  element("dl", { className }, ...pairs.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+const commandList = (commands) => definitions(commands.map(([name, text]) => [name, code(text)]), "commands");
+
+function toolsList(track, i) {
+  const open = document.querySelector("#leads details")?.open;
+  const summary = element("summary", {}, "The tools behind this value");
+  return element("details", { open }, summary, definitions(Object.entries(toolsOf(track, i)), ""));
+}

@@ -1,0 +1,209 @@
+// History's plot: the lines, and the marks for changes, tags and failures.
+import { formatRate, geometricMean, intervalOf, isMeasured, kindOf, lacksLinks, site } from "./data.js";
+import { counted, formatValue, shortened } from "./format.js";
+import { changesOf } from "./history_lists.js";
+import { baselineOf } from "./history_view.js";
+import { navigate, noZoom, unique } from "./page.js";
+import { TICK_PIXELS, colour, draw, isNarrow, plain, style, symbol, tooltip } from "./plot.js";
+
+// A relative axis reaches at least this far, so that noise of a percent looks like noise.
+const LEAST_REACH = 1.06;
+
+export function plotHistory(view) {
+  const positions = new Map(view.range.map((commit, x) => [commit.place, x]));
+  const curves = view.tracks.map((track) => curveOf(view, track));
+  const traces = view.isMany ? bundles(view, curves, positions) : curves.flatMap((x, index) => lines(x, positions, index));
+  const values = traces.flatMap((trace) => trace.extent ?? trace.y).filter(isMeasured);
+  document.getElementById("caption").textContent = captionOf(view, curves);
+  return draw("plot", traces.filter((trace) => trace.x.length), {
+    xaxis: commitAxis(view),
+    yaxis: { ...valueAxis(view, values), type: view.scale },
+    ...marksOf(view),
+    hoverdistance: -1,
+    onClick: (point) => navigate({ at: view.range[point.x].hash, case: point.data.caseName }),
+  });
+}
+
+const onMachine = (view, series) => (view.shown.length > 1 ? ` on ${series.label}` : "");
+
+/** `at(i)` gives a point: its `y`, the `ends` of its whisker, and its `text`; or nothing. */
+function curveOf(view, track) {
+  const absolute = (value) => (view.rateUnit ? track.rate / value : value);
+  const baseline = view.base && baselineOf(track, view.base);
+  const divisor = view.base ? absolute(track.outcomes[baseline]) : 1;
+  const at = (i) => {
+    const value = track.outcomes[i];
+    if (!isMeasured(value)) return null;
+    const ends = track.isStored ? [track.highs[i]].filter(isMeasured) : intervalOf(track, i);
+    return {
+      y: absolute(value) / divisor,
+      ends: ends.map((end) => absolute(end) / divisor),
+      isFaint: !track.isStored && lacksLinks(track, i),
+      text: view.rateUnit ? formatRate(track, value) : formatValue(value, track.unit),
+    };
+  };
+  const hasBaseline = !view.base || track.series.own[baseline] === view.base;
+  const label = track.name + onMachine(view, track.series);
+  return { track, series: track.series, label, caseName: track.name, isRelative: Boolean(view.base), hasBaseline, at };
+}
+
+/** One trace for the branch, and one for other commits. */
+function lines({ series, label, caseName, isRelative, at }, positions, index, width = 2) {
+  const branch = new Set(series.branch);
+  const shown = series.own.flatMap((commit, i) => {
+    const point = positions.has(commit.place) && at(i);
+    return point ? [{ ...point, commit, x: positions.get(commit.place), onBranch: branch.has(i) }] : [];
+  });
+  const isDense = positions.size * 12 > innerWidth;
+  const describe = ({ commit, y, text, isFaint }) => tooltip(
+    `${commit.short} ${commit.date}`,
+    shortened(commit.subject, isNarrow() ? 38 : 60),
+    [isRelative && `${y.toFixed(2)}×`, text].filter(Boolean).join(", "),
+    isFaint ? "uncertain: no links" : "",
+  );
+  return [true, false].map((onBranch) => {
+    const points = shown.filter((point) => point.onBranch === onBranch);
+    const reach = (sign) => points.map(({ y, ends }) => Math.max(0, ...ends.map((end) => sign * (end - y))));
+    const hasLegend = onBranch || !shown.some((point) => point.onBranch);
+    return {
+      name: plain(label), label: hasLegend && label, caseName,
+      x: points.map((point) => point.x), y: points.map((point) => point.y),
+      extent: points.flatMap(({ y, ends }) => [y, ...ends]),
+      text: points.map(describe), hoverinfo: "text",
+      mode: onBranch ? "lines+markers" : "markers", line: { color: colour(index), width: isDense ? width * 0.7 : width },
+      marker: {
+        color: colour(index), size: isDense && onBranch ? 3 : 8, line: { width: onBranch ? 0 : 1.5 },
+        opacity: points.map((point) => (point.isFaint ? 0.35 : 1)), symbol: symbol(index) + (onBranch ? "" : "-open"),
+      },
+      error_y: { array: reach(1), arrayminus: reach(-1), thickness: isDense ? 0.4 : 1.2, width: 0, color: colour(index) },
+    };
+  });
+}
+
+/** For each device and machine: a thin line for each case, and their mean. Then the chosen case. */
+function bundles(view, curves, positions) {
+  const nameOf = ({ track }) => (track.axes.device ? `, ${track.axes.device}` : "") + onMachine(view, track.series);
+  const names = unique(curves.map(nameOf));
+  const traces = names.flatMap((name, index) => {
+    const members = curves.filter((curve) => nameOf(curve) === name);
+    return [thinLines(members, positions, index), ...lines(meanOf(view, members, name), positions, index, 3)];
+  });
+  const chosen = curves.find((curve) => curve.track === view.subject);
+  return chosen ? [...traces, ...lines(chosen, positions, names.length)] : traces;
+}
+
+function thinLines(members, positions, index) {
+  const { series } = members[0];
+  const branch = series.branch.filter((i) => positions.has(series.commits[i]));
+  const path = members.flatMap(({ at }) => [
+    ...branch.map((i) => [positions.get(series.commits[i]), at(i)?.y]).filter(([, y]) => isMeasured(y)),
+    [null, null],
+  ]);
+  return {
+    x: path.map(([x]) => x), y: path.map(([, y]) => y), mode: branch.length > 1 ? "lines" : "markers",
+    line: { color: colour(index), width: 0.7 }, opacity: members.length > 30 ? 0.15 : 0.3, hoverinfo: "skip",
+  };
+}
+
+/** A mean over whichever cases a commit happens to have would move when no case does. */
+function meanOf(view, members, name) {
+  const { series } = members[0];
+  const countOf = ({ track }) => track.outcomes.filter(isMeasured).length;
+  const most = Math.max(...members.map(countOf));
+  const usual = members.filter((curve) => 2 * countOf(curve) > most);
+  const anchored = usual.filter((curve) => curve.hasBaseline);
+  const basis = anchored.length ? anchored : usual;
+  const at = (i) => {
+    const points = basis.map((curve) => curve.at(i));
+    if (!points.every((point) => point?.y > 0)) return null;
+    const y = geometricMean(points.map((point) => point.y));
+    const absolute = view.rateUnit ? formatValue(y, view.rateUnit) : formatValue(y, basis[0].track.unit);
+    const text = view.base ? "" : absolute;
+    if (view.values === "stored") return { y, ends: [], text };
+    // The times of one run move together, so only the errors of links average away.
+    const isFaint = points.some((point) => point.isFaint);
+    const margin = Math.hypot(...basis.map(({ track }) => track.margins[i])) / (isFaint ? Math.sqrt(basis.length) : basis.length);
+    return { y, ends: [y * Math.exp(-margin), y * Math.exp(margin)], isFaint, text };
+  };
+  return { series, label: `mean of ${counted(basis.length, "case")}${name}`, isRelative: Boolean(view.base), at };
+}
+
+function valueAxis(view, values) {
+  if (view.base) {
+    const title = `${plain(view.metric)}, relative to ${view.base.short}`;
+    return { title, unit: "ratio", values: [...values, LEAST_REACH, 1 / LEAST_REACH] };
+  }
+  return { title: plain(view.rateUnit ?? view.metric), unit: view.rateUnit ?? (view.tracks[0]?.unit || "unit"), values: [...values, 0] };
+}
+
+const pixelsPerCommit = ({ range }) => (document.getElementById("plot").clientWidth - 100) / range.length;
+
+function commitAxis(view) {
+  const { range, commits } = view;
+  const step = Math.ceil(TICK_PIXELS.x / pixelsPerCommit(view));
+  const tickvals = [...range.keys()].filter((x) => (range.length - 1 - x) % step === 0);
+  const nearest = (x) => range[Math.min(Math.max(x, 0), range.length - 1)].hash;
+  return {
+    title: "commit", range: [-0.5, range.length - 0.5], showgrid: false, ticks: "outside",
+    tickvals, ticktext: tickvals.map((x) => range[x].short), type: "linear",
+    zoom: {
+      to: (low, high) => ({ from: nearest(Math.ceil(low)), to: nearest(Math.floor(high)) }),
+      reset: { ...noZoom(), from: "", to: "" },
+      isZoomed: range.length < commits.length,
+    },
+  };
+}
+
+function marksOf(view) {
+  const { range } = view;
+  const last = range.length - 1;
+  /** Of any commit. One that is not plotted lies between its neighbours, or beyond an end. */
+  const positionOf = (age) => {
+    const x = range.findIndex((commit) => commit.age >= age);
+    if (x < 0) return last + 0.5;
+    return range[x].age === age ? x : x - 0.5;
+  };
+  const band = (x0, x1, more) => ({ type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below", line: { width: 0 }, ...more });
+  const rule = (x, line) => band(x, x, { type: "line", line: { width: 1, ...line } });
+  const note = (x, y, text, tone, more) => ({ x, y, yref: "paper", text, showarrow: false, font: { color: style(tone) }, ...more });
+  const shapes = [];
+  const annotations = [];
+  for (const change of changesOf(view).filter((x) => x.to.age >= range[0].age && x.from.age < range[last].age)) {
+    const tone = { open: "bad", gain: "good" }[change.state] ?? "muted";
+    const end = Math.min(positionOf(change.to.age), last);
+    shapes.push(band(positionOf(change.from.age), end, { name: "change", fillcolor: style(tone), opacity: 0.12 }));
+    const isUp = (change.state === "gain") === Boolean(view.rateUnit);
+    annotations.push(note(end, 1, isUp ? "▲" : "▼", tone, { yanchor: "top", hovertext: tooltip(change.words) }));
+  }
+  let room = -Infinity;
+  for (const [name, age] of site.tags.toSorted((a, b) => a[1] - b[1])) {
+    if (age < range[0].age || age > range[last].age) continue;
+    const x = positionOf(age);
+    shapes.push({ ...rule(x, { color: style("muted"), dash: "dot" }), name: "tag" });
+    // A name that would overlap the one before it shows on hovering.
+    const text = x > room ? shortened(name, 12) : "▾";
+    annotations.push(note(x, 1, plain(text), "muted", { yanchor: "bottom", yshift: x > room ? 6 : -6, hovertext: plain(name) }));
+    if (x > room) room = x + TICK_PIXELS.x / pixelsPerCommit(view);
+  }
+  range.forEach((commit, x) => {
+    const hasFailed = view.matching.some((track) => kindOf(track.outcomes[track.series.indices.get(commit.place)]) === "failed");
+    if (hasFailed) annotations.push(note(x, 0, "✕", "bad", { yanchor: "bottom", hovertext: `${commit.short} failed` }));
+  });
+  if (range.includes(view.at)) shapes.push(rule(range.indexOf(view.at), { color: style("text") }));
+  return { shapes, annotations };
+}
+
+function captionOf(view, curves) {
+  if (!curves.length) return "No case that matches has a value.";
+  const adrift = curves.filter((curve) => !curve.hasBaseline).length;
+  const hasFaint = view.tracks.some((track) => track.outcomes.some((x, i) => isMeasured(x) && lacksLinks(track, i)));
+  const isRaw = view.values === "stored";
+  return [
+    view.isMany && "Thin lines are cases, and a thick one is their geometric mean.",
+    isRaw && "A whisker reaches the upper quartile of the samples.",
+    !isRaw && "A whisker is the 90% interval.",
+    !isRaw && hasFaint && "A faint point has no links, and is the stored value.",
+    view.range.some((commit) => !commit.onBranch) && "An open point is of another branch.",
+    adrift && `Without a value at ${view.base.short}, and so relative to their nearest: ${counted(adrift, "case")}.`,
+  ].filter(Boolean).join(" ");
+}

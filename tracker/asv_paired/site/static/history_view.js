@@ -1,0 +1,109 @@
+// From History's URL to what it shows.
+import { commitOf, commits, familyOf, isMeasured, ratioOf, seriesOf, site, tracksOf } from "./data.js";
+import { oneOf, query, unique } from "./page.js";
+
+export const ABSOLUTE = "none";
+const MOST_LINES = 8;
+const METRICS = new Map([["seconds", "time"], ["bytes", "memory"], ["unit", "value"]]);
+const metricOf = (track) => METRICS.get(track.unit) ?? track.unit;
+
+export async function readView(id) {
+  const given = query();
+  const shown = unique([id, given.get("overlay")]).map(seriesOf).filter((x) => x?.commits.length);
+  const view = { series: shown[0], shown, values: oneOf(["level", "stored"], given.get("values")) };
+  readCommits(view, given);
+  await readCases(view, given);
+  readMetric(view, given);
+  readBaseline(view, given);
+  view.subject = subjectOf(view, given.get("case"));
+  return view;
+}
+
+function readCommits(view, given) {
+  view.commits = unique(view.shown.flatMap((series) => series.commits)).sort((a, b) => a - b).map((place) => commits[place]);
+  const [from, to, at] = ["from", "to", "at"].map((name) => commitOf(given.get(name)));
+  const ends = [from ?? commits[0], to ?? commits.at(-1)].map((commit) => commit.place);
+  const within = view.commits.filter((x) => Math.min(...ends) <= x.place && x.place <= Math.max(...ends));
+  view.range = within.length ? within : view.commits;
+  view.at = view.commits.includes(at) ? at : null;
+  const found = { from, to, at: view.at };
+  view.lost = Object.keys(found).filter((name) => given.get(name) && !found[name]).map((name) => given.get(name));
+}
+
+async function readCases(view, given) {
+  // A link to a commit alone opens the family that has changed there.
+  const usual = view.series.changedFamily[view.series.indices.get(view.at?.place)] ?? site.firstFamily;
+  view.families = unique(site.benchmarks.map(familyOf));
+  view.family = [given.get("family"), usual].find((x) => view.families.includes(x)) ?? view.families[0];
+  const benchmarks = site.benchmarks.filter((x) => familyOf(x) === view.family);
+  const fetched = (await Promise.all(view.shown.map((series) => tracksOf(series, benchmarks)))).flat();
+  const asStored = (track) => ({ ...track, isStored: true, outcomes: track.outcomes.map((x, i) => track.raw[i] ?? x) });
+  view.all = view.values === "stored" ? fetched.map(asStored) : fetched;
+  view.axes = unique(view.all.flatMap((track) => Object.keys(track.axes)));
+  const filters = view.axes.filter((axis) => given.get(`by.${axis}`));
+  view.matches = (track, except) => filters.every((x) => x === except || track.axes[x] === given.get(`by.${x}`));
+  view.matching = view.all.filter((track) => view.matches(track));
+}
+
+/** One plot has one unit, so a family of several has a metric for each. */
+function readMetric(view, given) {
+  const rateUnits = unique(view.matching.map((track) => track.benchmark.rateUnit).filter(Boolean));
+  view.metrics = unique((view.matching.length ? view.matching : view.all).map(metricOf));
+  view.metrics.sort((a, b) => (b === "time") - (a === "time"));
+  if (rateUnits.length === 1) view.metrics.push("throughput");
+  const named = view.matching.find((track) => track.name === given.get("case"));
+  view.metric = oneOf(view.metrics, given.get("metric") ?? (named && metricOf(named)));
+  view.rateUnit = view.metric === "throughput" ? rateUnits[0] : null;
+  const isOfMetric = (track) => (view.rateUnit ? track.benchmark.rateUnit : metricOf(track) === view.metric);
+  view.tracks = view.matching.filter((track) => isOfMetric(track) && track.outcomes.some(isMeasured));
+  view.isMany = view.tracks.length > MOST_LINES;
+  view.isPositive = view.tracks.every((track) => track.outcomes.every((x) => !isMeasured(x) || x > 0));
+}
+
+/** Without one in the URL, it is the first commit that has half of the cases. */
+function readBaseline(view, given) {
+  const { series } = view;
+  const own = view.tracks.filter((track) => track.series === series);
+  const counts = series.branch.map((i) => own.filter((track) => isMeasured(track.outcomes[i])).length);
+  const enough = Math.min(own.length / 2, Math.max(...counts));
+  const first = series.own[series.branch[counts.findIndex((count) => count >= enough)]];
+  const hasHistory = own.some((track) => track.outcomes.filter(isMeasured).length > 1);
+  const name = given.get("base");
+  const asked = series.own.find((commit) => commit === commitOf(name));
+  if (name && name !== ABSOLUTE && !asked) view.lost.push(name);
+  const usual = hasHistory && !view.rateUnit ? first : null;
+  view.base = view.isPositive && name !== ABSOLUTE ? (asked ?? usual) : null;
+  view.scales = view.isPositive ? ["linear", "log"] : ["linear"];
+  const usualScale = view.base || view.isMany ? "log" : "linear";
+  view.scale = oneOf(view.scales, given.get("scale") ?? usualScale);
+}
+
+/** The track's commit that stands for the baseline: that one, or else its nearest with a value. */
+export function baselineOf(track, base) {
+  const distance = (i) => Math.abs(track.series.own[i].place - base.place);
+  const measured = [...track.outcomes.keys()].filter((i) => isMeasured(track.outcomes[i]));
+  return measured.reduce((best, i) => (distance(i) < distance(best) ? i : best), measured[0]);
+}
+
+/** The nearest ancestor that has a value. */
+export function previousOf(track, i) {
+  let before = track.series.previous[i];
+  while (before !== null && !isMeasured(track.outcomes[before])) before = track.series.previous[before];
+  return before;
+}
+
+/** The cases that have an outcome at the chosen commit. */
+export function casesAt(view) {
+  return view.matching.filter((track) => (track.outcomes[track.series.indices.get(view.at?.place)] ?? null) !== null);
+}
+
+/** The case that the commit's panel is about: the one named, or else the one that has moved most. */
+function subjectOf(view, name) {
+  const move = (track) => {
+    const i = track.series.indices.get(view.at.place);
+    const ratio = ratioOf(track.outcomes[previousOf(track, i)], track.outcomes[i]);
+    return ratio ? Math.abs(Math.log(ratio)) : -1;
+  };
+  const present = casesAt(view);
+  return present.find((track) => track.name === name) ?? present.toSorted((a, b) => move(b) - move(a))[0];
+}
