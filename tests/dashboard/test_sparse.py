@@ -1,0 +1,128 @@
+"""Few results, or none, or those of filtered runs: each page says what it has, and the remedy."""
+
+import pytest
+
+from asv_paired.git import Repository
+from asv_paired.history.series import arrange
+from asv_paired.store import notes, records
+from asv_paired.store.results import load
+from benchmarks.report.pages import peer_runs, roofline
+
+from .browsing import rows, settled, traces, words
+from .project import BENCHMARKS, LIMITS, PRODUCT, RELU, Project, benchmark, times
+
+REMEDIES = {
+    "compare": "make history",
+    "roofline": "make bench",
+    "peers": "make peers",
+    "pipeline": "make pipeline",
+}
+
+
+def add_peers(project, number, versions, **ratios):
+    first = {"commit": "c" * 40, "uncommitted_changes": False}
+    first["versions"] = {"kernelops": "0.1 (avx2)", **versions}
+    cases = (
+        {"family": name, "case": name, "seconds": 1e-3, "ratio": ratio, "fastest_peer": "numpy"}
+        | {"interval": [ratio * 0.95, ratio * 1.05]}
+        for name, ratio in ratios.items()
+    )
+    records.append(project.results / f"one/peers/{number}.jsonl", [records.header(**first), *cases])
+
+
+def test_one_commit_on_a_feature_branch(visit, project):
+    project.commit("Begin")
+    project.git("checkout", "-q", "-b", "feature")
+    project.store(project.commit("On a branch"), times())
+    project.publish()
+    page = visit(project, "")
+    assert words(page, "#headline").endswith("but one has measured only one commit.")
+    assert words(page, "nav[aria-label=Pages]") == "Overview History Provenance"
+    assert traces(visit(project, "history.html"))
+    for name, remedy in REMEDIES.items():
+        page = visit(project, f"{name}.html")
+        assert remedy in words(page, ".notice code")
+        assert not page.locator(".plot:visible, table:visible").count()
+
+
+def test_no_results(visit, project):
+    project.commit("Begin")
+    assert "There are no results" in project.publish()
+    assert "Run make bench" in words(visit(project, "history.html"))
+    assert "Run make peers" in words(visit(project, "peers.html"))
+
+
+def test_peers_show_without_any_result_of_asvs(visit, project):
+    project.commit("Begin")
+    add_peers(project, 1, {"numpy": "2"}, relu=0.98, matmul=0.5, elementwise=1.001)
+    project.publish()
+    page = visit(project, "")
+    page.click("nav >> text=Peers")
+    page.wait_for_selector(".losses")
+    assert "we lose 2 of 3 cases, 1 of them within noise" in words(page)
+    assert [row[0] for row in rows(page, ".losses")] == ["matmul", "relu"]
+    assert set(page.locator("td.good, td.bad").all_text_contents()) == {"0.50×"}
+
+
+def test_a_later_run_of_the_peers_replaces_only_its_own_cases_and_flatters_none(project):
+    add_peers(project, 1, {"numpy": "2", "torch": "2"}, relu=2, matmul=0.5, elementwise=3)
+    add_peers(project, 2, {"numpy": "2", "torch": "3", "jax": "1"}, relu=1.5)
+    add_peers(project, 3, {"numpy": "2"}, matmul=4)
+    (table,) = peer_runs.load(project.results / "one", []).values()
+    found = [(x.name, x.ratio, x.run.number) for x in table.worst_first]
+    assert found == [("matmul", 0.5, 1), ("relu", 1.5, 2), ("elementwise", 3, 1)]
+    assert table.narrower["matmul"].ratio == 4
+
+
+def test_a_filtered_run_lends_its_compiler_to_no_other_case(visit, project):
+    path = project.store(project.commit("Begin"), times())
+    note = notes.of_benchmark(BENCHMARKS[RELU], [1.0] * 4, [1], "")
+    later = records.header(tools={"Compiler": "clang 19"}, filtered=True, benchmarks={RELU: note})
+    records.append(notes.path_of(path), [later])
+    project.publish()
+    sources = visit(project, "provenance.html").locator(".source").all_inner_texts()
+    assert [("Relu(b, cpu)" in x, "clang 19" in x) for x in sources] == [
+        (False, False),
+        (True, True),
+    ]
+    page = settled(visit(project, "history.html?family=relu"))
+    titles = page.locator("#cases a[title]").evaluate_all("x => x.map(y => y.title)")
+    assert ["clang 19" in title for title in titles] == [False, True, False, False]
+
+
+def test_notes_of_format_1_leave_open_which_run_had_a_case():
+    runs = [{"tools": {"Compiler": x}, "benchmarks": {y: {}}} for x, y in ("aR", "bR", "cM")]
+    assert notes.tools_of(runs, "R", ()) == {"Compiler": "b or a"}
+
+
+def test_a_limit_has_the_threads_and_the_dtype_of_its_case(tmp_path):
+    work = {"amount": 1e6, "unit": "FLOP", "flop": 1e6, "read": 1e5, "written": 1}
+    axes = {"dtype": ["float32", "float64"], "threads": [1, 8]}
+    project = Project(tmp_path, {PRODUCT: benchmark(PRODUCT, axes, lambda point: work)})
+    project.store(project.commit("Begin"), {PRODUCT: [1e-3] * 4})
+
+    def limits():
+        (series,) = arrange(load(project.results), Repository(project.path).all_commits())
+        return [x["limit"] for x in roofline.place_cases(series, roofline.devices_of(series, []))]
+
+    project.record("limits", {"threads": 2}, LIMITS | {"call": 1e-6})
+    assert limits() == pytest.approx([21e-6, 11e-6, 41e-6, 21e-6])
+    one_thread = LIMITS | {"threads": 1, "float64_flop": 1e10, "read": [2e9] * 16}
+    records.append(project.results / "one/limits/1.jsonl", [one_thread])
+    assert limits() == pytest.approx([51e-6, 11e-6, 101e-6, 21e-6])
+
+
+def test_no_regression_drops_off_the_overview(visit, project):
+    """Twelve steps, of which the largest is the oldest."""
+    commits, scale = [project.commit(f"Step {number}") for number in range(13)], 1
+    for number, commit in enumerate(commits):
+        project.store(commit, times(scale))
+        if number:
+            project.link(commits[0], commit, times(), times(scale))
+        scale *= 2.5 - 0.1 * number
+    project.publish()
+    page = visit(project, "")
+    assert "12 open regressions of up to 2.50×" in words(page, "#headline")
+    page.click("text=7 smaller ones")
+    titles = page.locator("#open h3").all_inner_texts()
+    assert [x.split()[2] for x in titles] == [f"{2.5 - 0.1 * x:.2f}×" for x in range(12)]
