@@ -59,6 +59,21 @@ def test_two_steps_of_a_family_in_a_row_are_both_reported():
     ]
 
 
+@pytest.mark.parametrize(
+    ("times", "start"),
+    [
+        ([1, 1, 1, 1.3, 1.3, 1.3, 1, 1, 1.3, 1.3], 7),
+        ([8, 8, 4, 4, 2, 2, 1, 1, 1, 1, 1.5, 1.5], 9),
+        ([1, 0.8, 0.8, 0.6, 0.62, 0.4, 0.3, 0.31, 0.25, 0.25, 0.2, 0.26], 10),
+        ([1, 1, 2, 2] * 5, 17),
+    ],
+)
+def test_many_real_steps_are_not_taken_for_noise(times, start):
+    world = World(0, slowed("f0", times.__getitem__), families=(8, 4)).measure(*range(len(times)))
+    still_open = [x for x in world.changes() if any(y.is_open for y in x.members)]
+    assert [(x.start, x.end, x.group) for x in still_open] == [(start, start + 1, "f0")]
+
+
 def test_a_loss_that_is_won_back_is_recovered():
     truth = slowed("f0", lambda commit: [1, 1, 2, 1, 1, 1.5, 1.5][commit])
     changes = World(0, truth, families=(8,)).measure(*range(7)).changes()

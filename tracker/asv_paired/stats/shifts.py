@@ -18,8 +18,9 @@ RAMP_GAIN = 8
 MIN_PLATEAU = 4
 # The points on either side that a fit takes in.
 FLANK = 30
-# With fewer points, their scatter says less than their own errors do.
-MIN_FOR_SCATTER = 10
+# In a short history real steps can be most of the bends. So scatter may widen an error by one time
+# for each so many points.
+POINTS_FOR_SCATTER = 10
 MEDIAN_DEVIATION = 0.6745
 
 
@@ -74,9 +75,8 @@ def _weights(points: Sequence[Point], threshold: float) -> list[float]:
         bends.append(bend**2 / (middle.variance + (left.variance + right.variance) / 4))
         if abs(left.value - right.value) < abs(bend) and threshold / 2 < abs(bend) < 2 * threshold:
             variances[place + 1] += bend**2
-    scatter = (
-        statistics.median(bends) / MEDIAN_DEVIATION**2 if len(points) >= MIN_FOR_SCATTER else 1
-    )
+    scatter = statistics.median(bends) / MEDIAN_DEVIATION**2 if bends else 1
+    scatter = min(scatter, (len(points) / POINTS_FOR_SCATTER) ** 2)
     return [1 / (variance * max(scatter, 1)) for variance in variances]
 
 
