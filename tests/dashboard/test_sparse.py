@@ -126,3 +126,25 @@ def test_no_regression_drops_off_the_overview(visit, project):
     page.click("text=7 smaller ones")
     titles = page.locator("#open h3").all_inner_texts()
     assert [x.split()[2] for x in titles] == [f"{2.5 - 0.1 * x:.2f}×" for x in range(12)]
+
+
+def linked(project, *scales, **options):
+    """A commit for each scale of the products. The options are those of the last one's times."""
+    commits = []
+    for number, scale in enumerate(scales, 1):
+        commits.append(project.commit(f"Step {number}"))
+        outcomes = times(scale, **options if number == len(scales) else {})
+        project.store(commits[-1], outcomes)
+        if number > 1:
+            project.link(commits[0], commits[-1], times(scales[0]), outcomes)
+    return commits
+
+
+@pytest.mark.parametrize("fork", [1, 2])
+def test_a_feature_branch_hides_no_regression_of_main(visit, project, fork):
+    commits = linked(project, 1, 1, 2)
+    project.git("checkout", "-q", "-b", "feature", commits[fork])
+    project.store(project.commit("Aside"), times(fork))
+    project.publish()
+    assert "1 open regression of up to 2.00×" in words(visit(project, ""), "#headline")
+    assert settled(visit(project, "compare.html")).input_value("[name=to]") == commits[2]

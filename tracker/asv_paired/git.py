@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -139,11 +139,18 @@ class Repository:
             current = "" if is_known else "HEAD"
         return branches if current in ("", *branches) else [*branches, current]
 
-    def all_commits(self, branches: Sequence[str] = ()) -> dict[str, Commit]:
-        """Oldest first. The branch is HEAD's history, which one of `branches` may continue."""
+    def all_commits(
+        self, branches: Sequence[str] = (), measured: Collection[str] = ()
+    ) -> dict[str, Commit]:
+        """Oldest first. The branch is HEAD's history, which one of `branches` may continue.
+
+        It is the first of those instead, where HEAD's history would hide one of its results.
+        """
         head = self.commit_of("HEAD")
-        histories = map(self.first_parents, (*branches, "HEAD"))
-        branch = set(next((history for history in histories if head in history), []))
+        histories = [set(self.first_parents(name)) for name in (*branches, "HEAD")]
+        branch = next((history for history in histories if head in history), set())
+        if histories[0].intersection(measured) - branch:
+            branch = histories[0]
         options = ("--all", "--date-order", "--reverse", "--format=%H%x00%P%x00%cI%x00%s")
         lines = _printable(self.git("rev-list", *options)).split("\n")
         commits = {}

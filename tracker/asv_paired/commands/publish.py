@@ -59,7 +59,7 @@ def _arrange(
         store.results = [result for result in store.results if result.commit in wanted]
         if not store.results:
             raise UserError(f"No commit of {revisions!r} has a result. The site stays.")
-    commits = project.repo.all_commits(project.conf.branches)
+    commits = project.repo.all_commits(project.conf.branches, {x.commit for x in store.results})
     return store, arrange(store, commits) if store.benchmarks else []
 
 

@@ -25,8 +25,10 @@ from .views import View, filters_of
 def write(
     folder: Path, project: Project, store: Store, views: Sequence[View], commit_url: str
 ) -> None:
-    settings, everything = project.settings, project.repo.all_commits(project.conf.branches)
     measured = {commit.hash for view in views if view.series for commit in view.series.commits}
+    settings, branches = project.settings, project.conf.branches
+    everything = project.repo.all_commits(branches, measured)
+    merged = set(project.repo.first_parents(branches[0]))
     commits = [commit for commit in everything.values() if commit.hash in measured]
     order = {commit.hash: place for place, commit in enumerate(commits)}
     grids = defaultdict(list)
@@ -39,6 +41,7 @@ def write(
             for x in commits
         ],
         "tags": [[name, x.place] for name, x in tagged if x.on_branch or x.hash in measured],
+        "mainEnd": max((x.place for x in commits if x.on_branch and x.hash in merged), default=-1),
         "commitUrl": commit_url,
         "commands": {name: settings.command(name) for name in ("history", "profile")},
         "threshold": CASE_THRESHOLD,

@@ -37,7 +37,7 @@ onView(async (id) => {
   await heatMap(all.filter(hasRun));
 });
 
-/** By default, the branch's newest commit and the one before it. */
+/** By default, the main branch's newest commit and the one before it. */
 function pairOf(series) {
   const lost = [];
   const find = (parameter, otherwise) => {
@@ -46,7 +46,8 @@ function pairOf(series) {
     if (name && i === undefined) lost.push(name);
     return i ?? otherwise;
   };
-  const to = find("to", series.branch.length > 1 ? series.branch.at(-1) : series.own.length - 1);
+  const main = series.branch.filter((i) => series.own[i].place <= site.mainEnd);
+  const to = find("to", [main, series.branch].find((x) => x.length > 1)?.at(-1) ?? series.own.length - 1);
   const from = find("from", series.previous[to] ?? Math.max(to - 1, 0));
   return { series, from, to, base: series.own[from], head: series.own[to], lost };
 }

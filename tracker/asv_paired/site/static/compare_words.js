@@ -13,7 +13,7 @@ export function summarise(rows, pair) {
   const { base, head, lost } = pair;
   fill(
     "verdict",
-    ...lost.map((name) => `This machine has no results for ${name}. `),
+    ...lost.map((name) => `${name} is no hash or tag that this machine has measured. `),
     "From ", commitLink(base), " to ", commitLink(head), `: ${verdictOf(rows, pair)}`,
   );
   if (base === head) return fill("families");
