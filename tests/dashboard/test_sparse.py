@@ -148,3 +148,24 @@ def test_a_feature_branch_hides_no_regression_of_main(visit, project, fork):
     project.publish()
     assert "1 open regression of up to 2.00×" in words(visit(project, ""), "#headline")
     assert settled(visit(project, "compare.html")).input_value("[name=to]") == commits[2]
+
+
+@pytest.mark.parametrize(
+    ("ratio", "headline", "notice"),
+    [
+        ("1.15", "No regression is open", ""),
+        ("1.06", "1 open regression", ""),
+        ("'1.15'", "1 open regression", "must be a number above 1"),
+    ],
+)
+def test_a_merged_slowdown_can_be_accepted_up_to_its_ratio(project, ratio, headline, notice):
+    commit = linked(project, 1, 1, 1.15, 1.15)[2][:8]
+    entry = (
+        f"[[slowdown]]\npattern = 'matmul'\nratio = {ratio}\nreason = 'NaN'\ncommit = '{commit}'"
+    )
+    (project.path / "accepted-slowdowns.toml").write_text(entry)
+    project.git("add", "accepted-slowdowns.toml")
+    project.commit("Accept it")
+    project.publish()
+    page = (project.html / "index.html").read_text()
+    assert (headline in page, notice in page) == (True, True)

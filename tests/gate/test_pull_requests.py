@@ -52,7 +52,8 @@ def test_an_accepted_slowdown_passes_once_and_for_its_cases_alone(guest):
     (guest.path / FILE).write_text(entry(reason="Put in other words."))
     guest.commit("COST = 2")
     guest.gate("cost.1", status=1)
-    guest.gate("cost.1", commits=["HEAD"], status=1)
+    output = guest.gate("cost.1", commits=["HEAD"], status=1)
+    assert "so it allows nothing further" in " ".join(output.split())
     (guest.path / FILE).write_text(entry() + entry(ratio="1.3"))
     guest.gate("cost.1", commits=["HEAD^", "WORKTREE"])
 

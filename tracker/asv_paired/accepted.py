@@ -20,6 +20,7 @@ class Acceptance(NamedTuple):
     pattern: str
     ratio: float
     reason: str
+    commit: str = ""  # of a slowdown that was merged before its entry
 
 
 def path_in(project: Project) -> str:
@@ -29,10 +30,7 @@ def path_in(project: Project) -> str:
 
 def added(project: Project, base: str, head: str) -> list[Acceptance]:
     """What `head` allows beyond `base`. An entry that is merged excuses no later slowdown."""
-    old: list[Acceptance] = []
-    with contextlib.suppress(UserError):  # The change that repairs the file must be able to pass.
-        old = _read(project, base)
-    new, found = _read(project, head), []
+    (old, new), found = _before_and_after(project, base, head), []
     for pattern in dict.fromkeys(entry.pattern for entry in new):
         before, after = ([x for x in entries if x.pattern == pattern] for entries in (old, new))
         ratio = allowance(after) / allowance(before)
@@ -40,6 +38,27 @@ def added(project: Project, base: str, head: str) -> list[Acceptance]:
             reasons = [entry.reason for entry in after if entry not in before] or [after[-1].reason]
             found.append(Acceptance(pattern, ratio, " ".join(reasons)))
     return found
+
+
+def reworded(project: Project, base: str, head: str) -> list[str]:
+    """The patterns whose new entries only replace old ones, and so allow nothing."""
+    old, new = _before_and_after(project, base, head)
+    allowing = {entry.pattern for entry in added(project, base, head)}
+    return sorted({entry.pattern for entry in new if entry not in old} - allowing)
+
+
+def with_hindsight(project: Project, commit: str) -> list[Acceptance]:
+    """The entries that name a commit. They are for the dashboard, and the gate ignores them."""
+    return [entry for entry in _read(project, commit) if entry.commit]
+
+
+def _before_and_after(
+    project: Project, base: str, head: str
+) -> tuple[list[Acceptance], list[Acceptance]]:
+    old: list[Acceptance] = []
+    with contextlib.suppress(UserError):  # The change that repairs the file must be able to pass.
+        old = _read(project, base)
+    return [x for x in old if not x.commit], [x for x in _read(project, head) if not x.commit]
 
 
 def allowance(acceptances: Iterable[Acceptance]) -> float:
@@ -71,12 +90,14 @@ def _read(project: Project, commit: str) -> list[Acceptance]:
 
 
 def _checked(entry: Any, number: int) -> Acceptance:
-    if not isinstance(entry, dict) or entry.keys() != set(Acceptance._fields):
-        raise ValueError(f"entry {number} must have a pattern, a ratio and a reason, and no more")
-    pattern, ratio, reason = Acceptance(**entry)
-    for name, value in (("pattern", pattern), ("reason", reason)):
+    if not isinstance(entry, dict) or {*entry, "commit"} != set(Acceptance._fields):
+        raise ValueError(
+            f"entry {number} must have a pattern, a ratio and a reason, and may have a commit"
+        )
+    pattern, ratio, reason, commit = Acceptance(**entry)
+    for name, value in ((x, y) for x, y in entry.items() if x != "ratio"):
         if not (isinstance(value, str) and value.strip()):
             raise ValueError(f"the {name} of entry {number} must be some text, not {value!r}")
     if not (isinstance(ratio, int | float) and 1 < ratio < math.inf):
         raise ValueError(f"the ratio of entry {number} must be a number above 1, not {ratio!r}")
-    return Acceptance(pattern, ratio, " ".join(reason.split()))
+    return Acceptance(pattern, ratio, " ".join(reason.split()), commit)

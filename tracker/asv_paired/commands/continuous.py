@@ -106,6 +106,12 @@ def _name_commits(project: Project, outcome: Outcome) -> None:
     outcome.names = base, head = project.spell(outcome.names[0]), project.spell(outcome.names[1])
     outcome.commits = commits = project.resolve(base), project.resolve(head)
     outcome.accepted = accepted.added(project, *commits)
+    for pattern in accepted.reworded(project, *commits):
+        _warn(
+            outcome,
+            f"{accepted.FILE}: the entry for {pattern} replaces one of the base's, so it allows "
+            "nothing further. Keep the old entry beside it.",
+        )
     outcome.tip = project.repo.merged_tip(*commits)
     if WORKING_TREE not in outcome.names:
         project.warn_of_uncommitted_changes()

@@ -1,8 +1,10 @@
 """The changes on a branch, by the project's `regressions_*` keys and its accepted slowdowns."""
 
+import contextlib
 import functools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from ..accepted import Acceptance
 from ..errors import UserError
 from ..project import Project
 from .changes import Change, Watch
-from .detection import CASE_THRESHOLD, detect
+from .detection import CASE_THRESHOLD, GROUP_THRESHOLD, detect
 from .series import Series, Track
 
 
@@ -70,14 +72,23 @@ class Review:
         return max(places, default=-1) + 1
 
     def _read_accepted(self, branch: str) -> dict[str, list[Acceptance]]:
-        """By the commit that brought them."""
-        repo, found = self._project.repo, {}
+        """By the commit that brought them, or that they name."""
+        repo, found = self._project.repo, defaultdict(list)
         path = accepted.path_in(self._project)
-        for commit in repo.git("rev-list", "--first-parent", branch, "--", path).split():
-            try:
+        commits = repo.git("rev-list", "--first-parent", branch, "--", path).split()
+        for commit in commits:
+            with contextlib.suppress(UserError):  # The commit that repairs the file counts.
                 found[commit] = accepted.added(self._project, repo.commit_of(f"{commit}^"), commit)
-            except UserError:
-                continue  # The gate has refused it, and the commit that repairs it counts.
+        try:
+            late = accepted.with_hindsight(self._project, commits[0]) if commits else []
+        except UserError as error:
+            self._problems.append(str(error))
+            return found
+        for entry in late:
+            if (commit := repo.commit_of(entry.commit)) in self._commits_of(branch):
+                found[commit].append(entry)
+            else:
+                self._problems.append(f"{accepted.FILE}: {branch} has no commit {entry.commit}.")
         return found
 
     def _accept(self, series: Series, branch: str, changes: Sequence[Change]) -> None:
@@ -89,7 +100,12 @@ class Review:
             within = [by_case[commit] for commit in by_case if end <= age[commit] < start]
             for member in change.members:
                 given = [x for entries in within for x in entries.get(member.track.case, ())]
-                if 0 < member.size <= math.log(accepted.allowance(given)) + CASE_THRESHOLD:
+                allowed = math.log(accepted.allowance(given))
+                of_group = min(member.size, change.size) if change.group else 0
+                if (
+                    0 < member.size <= allowed + CASE_THRESHOLD
+                    and of_group <= allowed + GROUP_THRESHOLD
+                ):
                     member.accepted = given
 
 

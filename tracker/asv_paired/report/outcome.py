@@ -131,7 +131,9 @@ class Outcome:
             "groups": [entry for _, entry in sorted(groups, key=lambda x: x[0])],
             "cases": [entry for _, entry in sorted(cases, key=lambda x: x[0])],
             "removed": removed,
-            "accepted": [acceptance._asdict() for acceptance in self.accepted],
+            "accepted": [
+                {"pattern": x.pattern, "ratio": x.ratio, "reason": x.reason} for x in self.accepted
+            ],
         }
 
     def _case(self, trial: Trial[Case]) -> dict[str, Any]:
