@@ -1,5 +1,7 @@
 """Few results, or none, or those of filtered runs: each page says what it has, and the remedy."""
 
+import json
+
 import pytest
 
 from asv_paired.git import Repository
@@ -169,3 +171,28 @@ def test_a_merged_slowdown_can_be_accepted_up_to_its_ratio(project, ratio, headl
     project.publish()
     page = (project.html / "index.html").read_text()
     assert (headline in page, notice in page) == (True, True)
+
+
+def test_an_all_clear_names_what_it_could_not_see(visit, project):
+    commits = linked(project, 1, 1, 1, relu=["skipped"] * 4)
+    project.publish()
+    assert words(visit(project, ""), "#headline").endswith("but one now skips 4 cases.")
+    project.store(last := project.commit("Slower"), times(3))
+    project.link(commits[0], last, times(), times(3))
+    file = project.path / "asv.conf.json"
+    keys = {"regressions_first_commits": {"matmul": None}, "regressions_thresholds": None}
+    file.write_text(json.dumps(json.loads(file.read_text()) | keys))
+    project.publish()
+    page = visit(project, "")
+    assert words(page, "#headline").endswith("keys mute 20 cases of one.")
+    assert rows(page, ".families")[0][2] == "3.00× slower, muted"
+    assert "10 cases worse" in words(settled(visit(project, "compare.html")), "#verdict")
+
+
+def test_an_alarm_says_that_its_machine_has_stopped(project):
+    last = linked(project, 1, 1, 2)[-1]
+    project.store(project.commit("Later"), times(), machine="two")
+    project.publish()
+    assert (
+        f"one, which stops at {last[:8]}, has 1 open" in (project.html / "index.html").read_text()
+    )

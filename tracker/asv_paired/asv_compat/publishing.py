@@ -51,6 +51,7 @@ def around_stock_pages(conf: Any, before: Stage, after: Stage) -> Iterator[None]
         replace(_First, "stage", before),
         replace(_Last, "stage", after),
         replace(conf, "regressions_first_commits", {".*": None}),
+        replace(conf, "regressions_thresholds", {}),
     ):
         yield
 

@@ -23,17 +23,18 @@ class Review:
         self._commits_of = functools.cache(project.repo.first_parents)
         self._accepted_on = functools.cache(self._read_accepted)
         conf = project.conf
-        self._first_commits = {_compiled(x): y for x, y in conf.regressions_first_commits.items()}
+        self._first_commits = {
+            _compiled(x): y for x, y in (conf.regressions_first_commits or {}).items()
+        }
         self._thresholds = {
-            _compiled(x): _threshold(y) for x, y in conf.regressions_thresholds.items()
+            _compiled(x): _threshold(y) for x, y in (conf.regressions_thresholds or {}).items()
         }
         self._found: dict[Any, list[Change]] = {}
 
     def changes(self, series: Series, branch: str | None = None) -> list[Change]:
         """Oldest first. Without a branch, on the one that the pages follow."""
         if branch is None:
-            places, named = series.on_branch, self._project.conf.branches
-            branch = next((x for x in named if self._places(series, x) == places), "HEAD")
+            places, branch = series.on_branch, self._followed(series)
         else:
             places = self._places(series, branch)
         key = series.key, branch, tuple(places)
@@ -41,6 +42,21 @@ class Review:
             self._found[key] = detect(series, places, self._watched(series, branch))
             self._accept(series, branch, self._found[key])
         return self._found[key]
+
+    def muted(self, series: Series) -> set[Track]:
+        """The cases in which the `regressions_*` keys can hide a change."""
+        watched = self._watched(series, self._followed(series))
+        return {
+            x
+            for x in series.tracks
+            if x not in watched
+            or watched[x].first_place
+            or (watched[x].threshold or 0) > CASE_THRESHOLD
+        }
+
+    def _followed(self, series: Series) -> str:
+        named = self._project.conf.branches
+        return next((x for x in named if self._places(series, x) == series.on_branch), "HEAD")
 
     def _places(self, series: Series, branch: str) -> list[int]:
         hashes = set(self._commits_of(branch))

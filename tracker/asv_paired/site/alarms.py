@@ -11,7 +11,7 @@ from ..history.changes import OPEN, Change, Member
 from ..history.series import Series
 from ..report.units import counted, listed
 from ..stats.verdicts import HALF_WIDTH
-from ..store.results import QUICK
+from ..store.results import QUICK, kind_of
 from .views import View
 
 
@@ -91,10 +91,15 @@ def headline(views: Sequence[View], problems: Sequence[str]) -> Headline:
     if not watched:
         return Headline(False, "There is no result to judge yet.")
     troubles = {view.watched_as: list(_troubles(view, series)) for view, series in watched.items()}
-    if said := [f"{name} has {listed(found)}" for name, found in troubles.items() if found]:
-        return Headline(True, f"Something is wrong: {'; '.join(said)}.")
     newest = max(series.newest.place for series in watched.values())
-    doubts = [x for y, z in watched.items() if (x := _doubt(y.watched_as, z, newest))]
+    dates = {
+        view.watched_as: f", which stops at {series.newest.hash[:8]},"
+        for view, series in watched.items()
+        if series.newest.place < newest
+    }
+    if said := [f"{x}{dates.get(x, '')} has {listed(y)}" for x, y in troubles.items() if y]:
+        return Headline(True, f"Something is wrong: {'; '.join(said)}.")
+    doubts = [x for y, z in watched.items() if (x := _doubt(y, z, newest))]
     doubts += ["some results are left out"] if problems else []
     where = listed(list(troubles)) if len(troubles) < 4 else f"any of {len(troubles)} machines"
     but = f", but {listed(doubts)}" if doubts else ""
@@ -111,13 +116,18 @@ def _troubles(view: View, series: Series) -> Iterator[str]:
     yield from view.extras.alarms
 
 
-def _doubt(name: str, series: Series, newest: int) -> str:
+def _doubt(view: View, series: Series, newest: int) -> str:
+    name = view.watched_as
     if not series.counts["measured"]:
         return f"no case has a value on {name}"
     if len(series.on_branch) < 2:
         return f"{name} has measured only one commit"
     if series.newest.place < newest:
         return f"{name} stops at {series.newest.hash[:8]}"
+    if count := sum(kind_of(x.latest) == "skipped" and bool(x.measured) for x in series.tracks):
+        return f"{name} now skips {counted(count, 'case')}"
+    if view.muted:
+        return f"the regressions_* keys mute {counted(len(view.muted), 'case')} of {name}"
     if series.results[-1].mode == QUICK:
         return f"{name} has only quick timings"
     if count := unlinked(series):

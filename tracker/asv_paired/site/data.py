@@ -53,7 +53,7 @@ def write(
     _write_json(folder / "site.json", catalog)
     for view in views:
         if view.series:
-            _write_tracks(folder / view.id, view.series, by_track(view.changes))
+            _write_tracks(folder / view.id, view.series, view)
 
 
 def _series(
@@ -137,13 +137,14 @@ def _track(track: Track, own: Own) -> dict[str, Any]:
     }
 
 
-def _write_tracks(folder: Path, series: Series, changes: Mapping[Track, Own]) -> None:
+def _write_tracks(folder: Path, series: Series, view: View) -> None:
     """A file for each benchmark, with its cases in order."""
     mixed = {place: x for place, x in enumerate(series.results) if has_mixed_tools(x)}
-    by_benchmark = defaultdict(list)
+    changes, by_benchmark = by_track(view.changes), defaultdict(list)
     for track in series.tracks:
         tools = {place: tools_of(result, track.case) for place, result in mixed.items()}
-        by_benchmark[track.case.name].append(_track(track, changes[track]) | {"tools": tools})
+        more = {"tools": tools, "isMuted": track in view.muted}
+        by_benchmark[track.case.name].append(_track(track, changes[track]) | more)
     for name, tracks in by_benchmark.items():
         _write_json(folder / f"{_file_of(name)}.json", tracks)
 

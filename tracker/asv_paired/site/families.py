@@ -60,7 +60,7 @@ def families(series: Series, changes: Sequence[Change]) -> list[Family]:
     for (device, name), tracks in sorted(groups.items()):
         regressed = sum(any(member.is_open for _, member in moves[x]) for x in tracks)
         row = Family(name, device, tracks, regressed)
-        if device == DEFAULT_DEVICE or row.counts["measured"] or row.counts["failed"]:
+        if device == DEFAULT_DEVICE or row.counts["measured"] or row.counts["failed"] or regressed:
             _hold_against_baseline(row, series.on_branch, moves)
             rows.append(row)
     return rows

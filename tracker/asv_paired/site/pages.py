@@ -47,7 +47,7 @@ def write(
         "with_data": {"index"}.union(*(view.pages for view in views)),
         "plotted": [page for page in titles if (html / "static" / f"{page}.js").exists()],
         "views": views,
-        "problems": list(dict.fromkeys(store.problems)),
+        "problems": [x.replace(f"{Path.cwd()}/", "") for x in dict.fromkeys(store.problems)],
         "commit_url": commit_url,
         "command": project.settings.command,
         "history_of": history_of,

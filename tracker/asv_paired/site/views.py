@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from ..cases import Case
 from ..history.changes import Change
 from ..history.review import Review
-from ..history.series import Series
+from ..history.series import Series, Track
 from ..settings import Extras, Pages
 from ..store.links import without_mode
 
@@ -25,6 +25,7 @@ class View:
     extras: Extras
     # The overview's headline speaks for these, and calls them by this name.
     watched_as: str = ""
+    muted: Collection[Track] = ()
 
     @property
     def id(self) -> str:
@@ -48,7 +49,15 @@ def views_of(
     found: Sequence[Series], results: Path, review: Review, pages: Pages, problems: list[str]
 ) -> list[View]:
     views = [
-        View(x.key, x.label, x, review.changes(x), pages.extras(x.folder, x, problems))
+        View(
+            x.key,
+            x.label,
+            x,
+            review.changes(x),
+            pages.extras(x.folder, x, problems),
+            "",
+            review.muted(x),
+        )
         for x in found
     ]
     watched = [view for view in views if view.series and _is_watched(view.series, found)]

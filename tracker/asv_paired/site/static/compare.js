@@ -67,13 +67,13 @@ function rankOf({ after, speed, isReal }) {
   return isReal ? withinTier : 2 + withinTier;
 }
 
-/** On the branch, by the changes that the overview lists. Off it, by their rule for two lone points. */
+/** On the branch, by the changes that the overview lists. Off it, or where those are muted, by their rule for two lone points. */
 function hasChanged(track, from, to) {
   const [first, last] = [Math.min(from, to), Math.max(from, to)];
   const [before, after] = [track.outcomes[first], track.outcomes[last]];
   if (kindOf(before) !== "measured" || kindOf(after) !== "measured" || before === after) return false;
   const size = track.scale ? (after - before) / track.scale : Math.log(after / before);
-  if (track.series.own[first].onBranch && track.series.own[last].onBranch) {
+  if (!track.isMuted && track.series.own[first].onBranch && track.series.own[last].onBranch) {
     const parts = track.changes
       .filter(({ start, end }) => start < last && first < end)
       .map(({ start, end, size: whole }) => (whole * (Math.min(end, last) - Math.max(start, first))) / (end - start));
