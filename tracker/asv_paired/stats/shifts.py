@@ -62,7 +62,19 @@ def find_shifts(points: Sequence[Point], threshold: float, floor: float) -> list
         taken = itertools.accumulate(jumps.get(place, 0) for place in range(len(values)))
         rest = [value - part for value, part in zip(values, taken, strict=True)]
         curve = _Curve(rest, weights, inherited, floor)
-    return sorted([*steps, *_creeps(curve, bounds, threshold)])
+    creeps = []
+    for creep in _creeps(curve, bounds, threshold):
+        parts = [step for step in steps if _is_part_of(step, creep, threshold)]
+        steps = [step for step in steps if step not in parts]
+        starts, ends, sizes, _ = zip(creep, *parts, strict=True)
+        creeps.append(Shift(min(starts), max(ends), sum(sizes), creep.error))
+    return sorted([*steps, *creeps])
+
+
+def _is_part_of(step: Shift, creep: Shift, threshold: float) -> bool:
+    """Noise can make the first or the last two moves of a creep look like one small step."""
+    touches = step.start <= creep.end and creep.start <= step.end
+    return touches and step.size * creep.size > 0 and abs(step.size) < 1.5 * threshold
 
 
 def _weights(points: Sequence[Point], threshold: float) -> list[float]:
