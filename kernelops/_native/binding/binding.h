@@ -13,10 +13,15 @@
 #endif
 #include <numpy/arrayobject.h>
 
+#if NPY_ABI_VERSION < 0x02000000
+#define PyDataType_ELSIZE(dtype) ((dtype)->elsize)
+#endif
+
 #include <initializer_list>
 #include <new>
 #include <type_traits>
 
+#include "core/ids.h"
 #include "core/index.h"
 
 namespace kernelops {
@@ -66,6 +71,11 @@ inline Array* id_array(PyObject* object) {
   const bool suits = ids && PyArray_ISSIGNED(ids) && PyArray_ITEMSIZE(ids) >= 4 &&
                      PyArray_NDIM(ids) >= 1 && PyArray_IS_C_CONTIGUOUS(ids);
   return suits ? ids : nullptr;
+}
+
+inline Ids ids_of(Array* ids) {
+  if (!ids) return {};
+  return {PyArray_ITEMSIZE(ids) == 4 ? Ids::kInt32 : Ids::kInt64, PyArray_DATA(ids)};
 }
 
 // The value of an integer argument. It is 0 or less for anything else.

@@ -14,11 +14,6 @@ struct Call {
   PyObject* weights = Py_None;
 };
 
-Ids ids_of(Array* ids) {
-  if (!ids) return {};
-  return {PyArray_ITEMSIZE(ids) == 4 ? Ids::kInt32 : Ids::kInt64, PyArray_DATA(ids)};
-}
-
 // Whether the first `axes` axes of `data` can be walked with one stride, and each row is
 // contiguous.
 bool has_contiguous_rows(Array* data, int axes) {
