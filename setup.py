@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shlex
 import subprocess
 import sys
 import sysconfig
@@ -14,7 +13,7 @@ from typing import Any
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CCompilerError, CompileError, ExecError, PlatformError
+from setuptools.errors import CompileError
 
 NATIVE = Path("kernelops/_native")
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
@@ -22,11 +21,8 @@ FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Wno-psabi"]
 # Everything under kernels/ is compiled once for each of these. The baseline comes first, so that
 # its copy of any shared inline function is the one that the linker keeps.
 ISAS: dict[str, list[str]] = {"baseline": []}
-if sysconfig.get_platform().endswith("x86_64") and not os.environ.get("KERNELOPS_ONE_ISA"):
-    ISAS["avx2"] = ["-mavx2", "-mfma"]
-    ISAS["avx512"] = [*ISAS["avx2"], "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
-    ISAS["avx512"].append("-mprefer-vector-width=512")
-    FLAGS.append("-DKERNELOPS_X86_ISAS")
+AVX2 = ["-mavx2", "-mfma"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512"]
 # Each Python passes some of these on. Wrapping integers would keep loops from vectorising.
 PYTHONS_FLAGS = {"-fwrapv", "-fno-strict-overflow", "-Wsign-compare"}
 # Copies of each loop for a stride of 1 only slow the build.
@@ -35,30 +31,66 @@ EXTRA_FLAGS = os.environ.get("KERNELOPS_CXXFLAGS", "").split()
 # Objects are named by all that went into them, so builds of any commit can share this folder.
 OBJECTS = Path(os.environ.get("KERNELOPS_OBJECTS") or "build/objects")
 KEPT_OBJECTS = 2000
+PROBE = """
+#include <Python.h>
+#include <optional>
+#if !defined(__clang__) && __GNUC__ < 11
+#error kernelops needs GCC 11 or later
+#endif
+std::optional<int> x;
+"""
+
+
+def split_architectures(command: list[str]) -> tuple[list[str], list[str]]:
+    """The command without its `-arch` flags, which macOS has, and the names that they give."""
+    others, names, words = [], [], iter(command)
+    for word in words:
+        if word == "-arch":
+            names.append(next(words))
+        else:
+            others.append(word)
+    return others, list(dict.fromkeys(names))
+
+
+def output_of(command: list[str], failure: str) -> bytes:
+    try:
+        return subprocess.check_output(command)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise CompileError(f"{failure}: {error}") from None
 
 
 class BuildPerIsa(build_ext):  # type: ignore[misc]
     def build_extensions(self) -> None:
-        if os.environ.get("KERNELOPS_REQUIRE_NATIVE") == "1" or self.has_compiler():
-            command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
-            self.command = [word for word in command if word not in PYTHONS_FLAGS]
-            self.version = subprocess.getoutput(shlex.join([*self.command, "--version"]))
-            if "Free Software" in self.version:
-                FLAGS.append(GCC_FLAG)
-            super().build_extensions()
-        else:
-            print("kernelops: no C++17 compiler; installing on plain NumPy", file=sys.stderr)
+        command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
+        command = [word for word in command if word not in PYTHONS_FLAGS]
+        self.command, architectures = split_architectures(command)
+        if os.environ.get("ARCHFLAGS"):
+            _, architectures = split_architectures(os.environ["ARCHFLAGS"].split())
+        self.architectures = [["-arch", name] for name in architectures] or [[]]
+        try:
+            self.probe_compiler()
+        except CompileError as error:
+            if os.environ.get("KERNELOPS_REQUIRE_NATIVE") == "1":
+                raise
+            print(f"kernelops: installing on plain NumPy, since {error}", file=sys.stderr)
             self.extensions: list[Any] = []
+            return
+        targets = architectures or [sysconfig.get_platform()]
+        if all(x.endswith("x86_64") for x in targets) and not os.environ.get("KERNELOPS_ONE_ISA"):
+            ISAS.update(avx2=AVX2, avx512=AVX512)
+            FLAGS.append("-DKERNELOPS_X86_ISAS")
+        if b"Free Software" in self.version:
+            FLAGS.append(GCC_FLAG)
+        super().build_extensions()
 
-    def has_compiler(self) -> bool:
+    def probe_compiler(self) -> None:
+        failure = "there is no working GCC 11 or later, or Clang"
+        self.version = output_of([*self.command, "--version"], failure)
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.cpp")
-            probe.write_text("#include <Python.h>\n#include <optional>\nstd::optional<int> x;\n")
-            try:
-                self.compiler.compile([str(probe)], folder, extra_postargs=FLAGS)
-            except (CCompilerError, ExecError, PlatformError):
-                return False
-        return True
+            probe.write_text(PROBE)
+            paths = [f"-I{folder}" for folder in self.compiler.include_dirs]
+            output_of([*self.command, *FLAGS, *paths, "-fsyntax-only", str(probe)], failure)
 
     def build_extension(self, extension: Any) -> None:
         shared = [path for path in extension.sources if Path(path).parent.name != "kernels"]
@@ -80,15 +112,15 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         command = [*self.command, *FLAGS, *ISAS[isa], f"-DKERNELOPS_ISA={isa}", *EXTRA_FLAGS]
         paths = [f"-I{folder}" for folder in (NATIVE, *self.compiler.include_dirs)]
         paths += ["-isystem", numpy.get_include(), source]
-        text = subprocess.run([*command, *paths, "-E"], stdout=subprocess.PIPE).stdout
-        target = (
-            OBJECTS
-            / f"{hashlib.sha256(repr([self.version, command, text]).encode()).hexdigest()}.o"
-        )
+        failure = f"{source} does not compile for {isa}"
+        # A compiler preprocesses for one architecture at a time.
+        texts = [output_of([*command, *x, *paths, "-E"], failure) for x in self.architectures]
+        command += [word for flag in self.architectures for word in flag]
+        digest = hashlib.sha256(repr([self.version, command, texts]).encode()).hexdigest()
+        target = OBJECTS / f"{digest}.o"
         if self.force or not target.exists():
             partial = target.with_suffix(f".{os.getpid()}.partial")
-            if subprocess.run([*command, *paths, "-c", "-o", partial]).returncode:
-                raise CompileError(f"{source} does not compile for {isa}")
+            output_of([*command, *paths, "-c", "-o", str(partial)], failure)
             partial.replace(target)
         target.touch()
         return str(target)

@@ -16,7 +16,16 @@ constexpr int kLanesOf = sizeof(V) / sizeof(LaneOf<V>);
 
 template <class Pick, class V, int... I>
 INLINE auto shuffle(V a, V b, std::integer_sequence<int, I...>) {
+#if __has_builtin(__builtin_shufflevector)
   return __builtin_shufflevector(a, b, Pick::lane(I)...);
+#else  // GCC 11 shuffles only where the width stays.
+  constexpr int kIn = kLanesOf<V>, kOut = sizeof...(I);
+  if constexpr (kIn == kOut) {
+    return __builtin_shuffle(a, b, Vec<Bits<LaneOf<V>>, kOut>{Pick::lane(I)...});
+  } else {
+    return Vec<LaneOf<V>, kOut>{(Pick::lane(I) < kIn ? a : b)[Pick::lane(I) % kIn]...};
+  }
+#endif
 }
 
 // Lane i of the result is lane Pick::lane(i) of `a` followed by `b`.
