@@ -84,9 +84,9 @@ define test_variant
 	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
 	$(BIN)/python setup.py -q build --build-lib build/$(1)
 	$(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
-	-m "not emulated and not gpu" $(4)
+	-m "not emulated and not gpu and not fallback" $(4)
 endef
-KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py -k "not numpy"
+KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py
 CHECKED := -O1 -g1 -march=native -DKERNELOPS_OVERSUBSCRIBE
 preload = LD_PRELOAD="$$($(CXX) -print-file-name=$(1)) $$($(CXX) -print-file-name=libstdc++.so)"
 SANITIZED := $(CHECKED) -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -118,14 +118,24 @@ test-huge test-packages: test-%: extension
 test-aarch64:
 	tests/on_request/aarch64 $(WORKERS)
 
+IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+# These have no wheel for some Pythons and platforms. What needs one is skipped without it.
+OPTIONAL := '^(cupy|cuda-toolkit|pandas|playwright|py-spy)'
+
 # Installs one extra of setup.cfg, without building the package.
 define install_extra
-	test -d $(@D) || $(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -c 'import configparser; c = configparser.ConfigParser(); c.read("setup.cfg"); \
+	@test -d $(@D) || $(PYTHON) $(IS_NEW_ENOUGH) || { echo "kernelops needs Python 3.11 or later, and \
+	$(PYTHON) is $$($(PYTHON) -V 2>&1). Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	test -d $(@D) || $(PYTHON) -m venv $(@D) || { rm -rf $(@D); exit 1; }
+	@$(@D)/bin/python $(IS_NEW_ENOUGH) || { echo "$(@D) has no working Python 3.11 or later. \
+	Delete that folder, and run make again." >&2; exit 1; }
+	@$(@D)/bin/python -c 'import configparser; c = configparser.ConfigParser(); c.read("setup.cfg"); \
 	print(c["options"]["install_requires"], c["options.extras_require"]["$*"])' > $@.new
-	$(@D)/bin/python -m pip install -q -r $@.new
+	grep -vE $(OPTIONAL) $@.new | $(@D)/bin/python -m pip install -q -r /dev/stdin
+	@grep -E $(OPTIONAL) $@.new | while read -r name; do \
+	$(@D)/bin/python -m pip install -q --only-binary :all: "$$name" || echo "Going on without $$name"; done
 	$(if $(filter bench,$*),$(@D)/bin/python -m pip install -q --no-deps -e tracker)
-	mv $@.new $@
+	@mv $@.new $@
 endef
 
 .venv/%.txt: setup.cfg tracker/pyproject.toml

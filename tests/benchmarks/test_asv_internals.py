@@ -11,6 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from asv.config import Config
+from asv.environment import iter_matrix
 
 from asv_paired.folders import own_folder
 from asv_paired.store.results import load
@@ -105,6 +107,13 @@ def project(tmp_path):
 def test_the_pinned_versions_are_the_tested_ones():
     pinned = json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"]
     assert (version("asv"), version("asv_runner")) == ("0.6.6", pinned["pip+asv_runner"])
+
+
+@pytest.mark.parametrize(("python", "numpy"), [("3.11", "2.4.6"), ("3.14", "2.4.6"), ("3.15", "")])
+def test_numpy_is_pinned_only_where_that_version_has_a_wheel(python, numpy):
+    conf = Config.from_json(json.loads((ROOT / "asv.conf.json").read_text()))
+    (entry,) = iter_matrix("virtualenv", [python], conf)
+    assert entry["req", "numpy"] == entry["req", "pip+numpy"] == numpy
 
 
 def test_run_and_publish_on_a_new_machine_and_a_branch(project):

@@ -12,6 +12,10 @@ NATIVE_ISAS = [isa for isa in ISAS if isa != "numpy"]
 BACKENDS = [(isa, threads) for isa in NATIVE_ISAS for threads in (1, 3)] + [("numpy", 1)]
 
 
+def _marked(value, isa, **options):
+    return pytest.param(value, marks=[pytest.mark.fallback] * (isa == "numpy"), **options)
+
+
 def _running_on(isa, threads):
     previous = native.isa
     native.select(isa)
@@ -26,14 +30,14 @@ def _running_on_gpu(name):
         yield name
 
 
-@pytest.fixture(params=[*(pytest.param(x, id=f"{x[0]}-{x[1]}") for x in BACKENDS), *GPUS])
+@pytest.fixture(params=[*(_marked(x, x[0], id=f"{x[0]}-{x[1]}") for x in BACKENDS), *GPUS])
 def backend(request):
     """Every ISA with one and with several threads, the NumPy fallback, and each GPU."""
     on_cpu = request.param in BACKENDS
     yield from _running_on(*request.param) if on_cpu else _running_on_gpu(request.param)
 
 
-@pytest.fixture(params=[*ISAS, *GPUS])
+@pytest.fixture(params=[*(_marked(x, x) for x in ISAS), *GPUS])
 def isa(request):
     """The same with one thread count, for tests whose work is too small or too slow to repeat."""
     on_cpu = request.param in ISAS
@@ -47,7 +51,7 @@ def tuned(request):
     yield from _running_on(request.param, 3) if on_cpu else _running_on_gpu(request.param)
 
 
-@pytest.fixture(params=ISAS)
+@pytest.fixture(params=[_marked(x, x) for x in ISAS])
 def cpu_isa(request):
     yield from _running_on(request.param, 3)
 
