@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 # They import CuPy, and have no examples to run.
@@ -16,3 +18,25 @@ def gpu_for_its_page(request):
         pytest.skip(can_emulate.kwargs["reason"])
     with opened("emulated"):
         yield
+
+
+# What no installation can supply. With KERNELOPS_NO_SKIPS=1, any other skip is a failure.
+UNAVOIDABLE = ("needs a GPU", "needs two cores", "the sanitizer holds", "CuPy compiles kernels so")
+
+
+def _refuse_skip(report):
+    if report.skipped and os.environ.get("KERNELOPS_NO_SKIPS") == "1":
+        reason = str(report.longrepr)
+        if not any(words in reason for words in UNAVOIDABLE):
+            report.outcome, report.longrepr = "failed", f"KERNELOPS_NO_SKIPS forbids {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip((yield))
