@@ -6,13 +6,11 @@ import kernelops as ko
 
 from .support import random
 
-OPERATIONS = [
-    name
-    for name in ko.__all__
-    if ("segment" in name and "compact" not in name)
-    or name in ("add", "relu", "relu_grad", "matmul", "matrix_inverse")
-]
+# Whatever else the package exports is an operation, so a new one cannot miss these rules.
+OTHERS = ["IllConditionedWarning", "__version__", "get_config", "show_config", "release_memory"]
+OTHERS += ["get_num_threads", "num_threads", "set_num_threads"]
 COMPACT = [name for name in ko.__all__ if name.endswith("_compact")]
+OPERATIONS = [name for name in ko.__all__ if name not in OTHERS + COMPACT]
 
 
 def arguments(name, dtype="float32", rows=12, width=12):

@@ -7,7 +7,7 @@ import pytest
 
 import kernelops as ko
 
-from .calls import OPERATIONS, arguments
+from .calls import COMPACT, OPERATIONS, OTHERS, arguments
 from .support import LAYOUTS, WRITABLE_LAYOUTS, assert_same
 
 each_operation = pytest.mark.parametrize("name", OPERATIONS)
@@ -19,7 +19,8 @@ def assert_equivalent(actual, expected):
 
 
 def test_the_list_of_operations_is_whole():
-    assert len(OPERATIONS) == 22
+    public = {name for name in vars(ko) if not name.startswith("_")} - {"runtime"}
+    assert public | {"__version__"} == set(ko.__all__) == {*OPERATIONS, *COMPACT, *OTHERS}
 
 
 @each_operation
