@@ -1,5 +1,6 @@
 """What the current thread is doing for the runtime, which decides whether it may block."""
 
+import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -32,12 +33,25 @@ def warn_if_in_callback(fn: Callable[[], object] | None = None) -> None:
         fn()
 
 
-def start_thread(name: str, target: Callable[[], None]) -> threading.Thread:
-    def run() -> None:
-        context.in_runtime = True
-        target()
+class RuntimeThread(threading.Thread):
+    """A daemon, since the interpreter joins other threads before it lets us drain and stop them."""
 
-    # A daemon, since the interpreter joins other threads before it lets us drain and stop them.
-    thread = threading.Thread(target=run, name=f"kernelops {name}", daemon=True)
-    thread.start()
-    return thread
+    def __init__(self, name: str, target: Callable[[], None]) -> None:
+        super().__init__(target=target, name=f"kernelops {name}", daemon=True)
+        self._process, self._has_ended = os.getpid(), False
+
+    @property
+    def is_serving(self) -> bool:
+        """Ctrl-C inside `is_alive` would mark a live thread as ended, before Python 3.13."""
+        return not self._has_ended and self._process == os.getpid()
+
+    @property
+    def is_current(self) -> bool:
+        return self is threading.current_thread()
+
+    def run(self) -> None:
+        context.in_runtime = True
+        try:
+            super().run()
+        finally:
+            self._has_ended = True

@@ -1,10 +1,11 @@
 """A device: four streams, their event manager, and a budget for memory."""
 
+from __future__ import annotations
+
 import math
 import re
-import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +13,7 @@ from numpy.typing import DTypeLike
 from .._ops.arguments import as_count
 from .._types import Array, Shape
 from ._events import EventManager
-from ._lifecycle import Lifecycle, Worker
+from ._lifecycle import Lifecycle
 from ._limits import MemoryBudget, PendingCap
 from ._platforms import Platform
 from ._stream import Stream
@@ -41,20 +42,26 @@ class Device:
     """
 
     def __init__(
-        self, name: str = "cpu", *, memory_limit: int | None = None, pending_cap: int = 0
+        self,
+        name: str = "cpu",
+        *,
+        memory_limit: SupportsIndex | None = None,
+        pending_cap: SupportsIndex = 0,
     ) -> None:
         limit = None if memory_limit is None else as_count(memory_limit, "memory_limit")
-        cap = PendingCap(pending_cap) if as_count(pending_cap, "pending_cap") else None
+        slots = as_count(pending_cap, "pending_cap")
+        cap = PendingCap(slots) if slots else None
         self._platform = _open_platform(name)
         self.name = self._platform.name
         self._streams: list[Stream] = []
-        self._lifecycle = Lifecycle("Device", self.close)
         self.events = EventManager()
+        self.events._lifecycle.warns_if_dropped = False  # The device's warning covers it.
+        self._lifecycle = Lifecycle("Device", self.events._lifecycle)
         for role in ("h2d", "compute", "d2h", "d2d"):
             self._streams.append(Stream(role, self._platform, self._lifecycle, cap))
             self.events._lane_of(self._streams[-1])  # No thread can be started during exit.
         self.h2d, self.compute, self.d2h, self.d2d = self._streams
-        self._budget = MemoryBudget(limit, lambda: self._workers(self.events._polling))
+        self._budget = MemoryBudget(limit)
 
     def __repr__(self) -> str:
         return f"<Device {self.name}>"
@@ -69,7 +76,9 @@ class Device:
         """The most that `live_bytes` has been."""
         return self._budget.peak
 
-    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = "float64") -> Array:
+    def empty(
+        self, shape: SupportsIndex | Sequence[SupportsIndex], dtype: DTypeLike = "float64"
+    ) -> Array:
         """Allocate an array on the device.
 
         At `memory_limit` this waits for pending work to release memory, and raises MemoryError if
@@ -78,10 +87,15 @@ class Device:
         self._lifecycle.check()
         sizes, kind = _as_layout(shape, dtype)
         size = math.prod(sizes) * kind.itemsize
-        array: Array = self._budget.allocate(size, lambda: self._platform.empty(sizes, kind))
+        workers = self._lifecycle.workers(callbacks=self.events._polling)
+        array: Array = self._budget.allocate(
+            size, lambda: self._platform.empty(sizes, kind), workers
+        )
         return array
 
-    def pinned_empty(self, shape: int | Sequence[int], dtype: DTypeLike = "float64") -> Array:
+    def pinned_empty(
+        self, shape: SupportsIndex | Sequence[SupportsIndex], dtype: DTypeLike = "float64"
+    ) -> Array:
         """Allocate a NumPy array that a GPU copies without blocking. No limit counts it."""
         self._lifecycle.check()
         return self._platform.pinned_empty(*_as_layout(shape, dtype))
@@ -99,24 +113,13 @@ class Device:
 
     def close(self) -> None:
         """Finish all pending work and callbacks, and what they queue, and then end the threads."""
-        if not self._lifecycle.begin_closing(self._workers()):
-            return
-        self._lifecycle.finish_closing(self._workers)
-        self.events.close()
-        for stream in self._streams:
-            if (fault := stream._worker.fault) and not fault.seen:
-                fault.seen = True
-                message = f"an operation failed, and nobody looked: {fault.error!r}"
-                warnings.warn(message, RuntimeWarning, stacklevel=2)
+        self._lifecycle.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _workers(self, callbacks: bool = True) -> list[Worker]:
-        return [*(x._worker for x in self._streams), *(self.events._workers() if callbacks else [])]
 
 
 def _as_layout(shape: Any, dtype: DTypeLike) -> tuple[Shape, np.dtype[Any]]:

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from ._future import Future
 from ._lane import Event, Lane
-from ._lifecycle import Lifecycle, Worker
+from ._lifecycle import Lifecycle
 from ._stream import Stream
+from ._worker import StreamWorker
 
 
 class EventManager:
@@ -25,10 +26,10 @@ class EventManager:
     """
 
     def __init__(self) -> None:
-        self._lanes: dict[Stream, Lane] = {}
+        self._lanes: dict[StreamWorker, Lane] = {}
         self._free: list[Event] = []
         self._polling, self._lock = True, threading.Lock()
-        self._lifecycle = Lifecycle("EventManager", self.close)
+        self._lifecycle = Lifecycle("EventManager")
 
     def then_execute(self, stream: Stream, callback: Callable[[], Any]) -> Future:
         """Call ``callback()`` once, after all earlier work and all earlier callbacks of `stream`.
@@ -42,26 +43,32 @@ class EventManager:
         if not (lifecycle.is_open and stream._lifecycle.is_open):
             stream._lifecycle.check()
             lifecycle.check()
-        lane = self._lanes.get(stream) or self._lane_of(stream)
+        lane = self._lanes.get(stream._worker) or self._lane_of(stream)
         # A caller that polls by hand would wait for itself.
         cap = stream._cap if self._polling else None
-        if cap:
-            cap.take()
+        slot = object() if cap else None
         try:
-            event = self._free.pop() if self._free else Event()
-        except IndexError:
-            event = Event()
-        event.callback, event.cap, event.marker = callback, cap, stream._worker.last
-        event.future = future = Future(lane.thread)
-        lane.recorded.append(event)
-        if lane.sleeps:
+            if cap:
+                cap.take(slot)
+            try:
+                event = self._free.pop() if self._free else Event()
+            except IndexError:
+                event = Event()
+            event.future = future = Future(lane.thread)
+            event.callback, event.cap, event.slot = callback, cap, slot
+            event.marker = stream._worker.last
+            lane.recorded.append(event)
+            if lane.sleeps:
+                lane.ring()
+            if lane.stopping and not lane.thread.is_current:
+                lane.join()  # `close` came in between. Its last look may have missed this.
+                if not future.done():
+                    raise lifecycle.closed_error()
+        except BaseException:
             lane.ring()
-        if lane.stopping and lane.thread is not threading.current_thread():
-            lane.thread.join()  # `close` came in between. Its last look may have missed this.
-            if not future.done():
-                if cap:
-                    cap.give_back()
-                raise lifecycle.closed_error()
+            if cap:
+                cap.give_back(slot)
+            raise
         return future
 
     @property
@@ -85,17 +92,16 @@ class EventManager:
     def poll_events(self) -> int:
         """Hand the callbacks that are due to their threads, and return their number."""
         self._lifecycle.check()
-        total = 0
-        for lane in list(self._lanes.values()):
-            if count := lane.collect(asked=True):
-                total += count
+        lanes = list(self._lanes.values())
+        try:
+            return sum(lane.collect(asked=True) for lane in lanes)
+        finally:
+            for lane in lanes:
                 lane.ring()
-        return total
 
     def close(self) -> None:
         """Run all pending callbacks, and those that they queue, and then end the threads."""
-        if self._lifecycle.begin_closing(self._workers()):
-            self._lifecycle.finish_closing(self._workers)
+        self._lifecycle.close()
 
     def __enter__(self) -> Self:
         return self
@@ -103,17 +109,17 @@ class EventManager:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _workers(self) -> list[Worker]:
-        with self._lock:
-            return list(self._lanes.values())
-
     def _lane_of(self, stream: Stream) -> Lane:
         with self._lock:
             if self._lifecycle.is_stopped:
                 raise self._lifecycle.closed_error()
-            if stream not in self._lanes:
-                self._lanes[stream] = Lane(stream.name, self._free, self._polling)
-            return self._lanes[stream]
+            if stream._worker not in self._lanes:
+                lane = Lane(stream.name, self._free, self._polling)
+                self._lifecycle.start(lane)
+                if self._lifecycle.is_stopped:  # `close` came in between, and may have missed it.
+                    lane.stop()
+                self._lanes[stream._worker] = lane
+            return self._lanes[stream._worker]
 
     def _set_polling(self, polling: bool) -> None:
         self._lifecycle.check()

@@ -11,8 +11,9 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, TypeAlias
 
-from ._context import context, start_thread
-from ._future import Fault, Future
+from ._context import RuntimeThread, context
+from ._fault import Fault
+from ._future import Future
 from ._limits import PendingCap
 from ._marker import Marker
 
@@ -21,14 +22,15 @@ _MOST_FREE_EVENTS = 1 << 14
 
 
 class Event:
-    __slots__ = ("callback", "cap", "future", "marker")
+    __slots__ = ("callback", "cap", "future", "marker", "slot")
     callback: Callable[[], Any]
     cap: PendingCap | None
     future: Future
     marker: Marker
+    slot: object  # of the cap
 
 
-_Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | None]
+_Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | None, object]
 
 
 class Lane:
@@ -39,7 +41,7 @@ class Lane:
         self._free, self._collected, self._finished, self.stopping = free, 0, 0, False
         self._collecting, self._awaiting_idle = threading.Lock(), list[Marker]()
         self._bell: SimpleQueue[None] = SimpleQueue()
-        self.thread = start_thread(f"{name} callbacks", self._serve)
+        self.thread = RuntimeThread(f"{name} callbacks", self._serve)
 
     def ring(self) -> None:
         self.sleeps = False
@@ -55,13 +57,15 @@ class Lane:
         recorded, due, count = self.recorded, self._due, 0
         with self._collecting:
             while (asked or self.polling) and recorded and recorded[0].marker.is_passed:
-                event = recorded.popleft()
-                due.append((event.callback, event.future, event.marker.fault, event.cap))
-                del event.callback, event.future
+                event = recorded[0]
+                call = event.callback, event.future, event.marker.fault, event.cap, event.slot
+                del recorded[0], event.callback, event.future, event.marker
+                self._collected += 1
+                due.append(call)
+                del call
                 if len(self._free) < _MOST_FREE_EVENTS:
                     self._free.append(event)
                 count += 1
-            self._collected += count
         return count
 
     def progress(self) -> tuple[int, int]:
@@ -69,15 +73,19 @@ class Lane:
             return self._finished, self._collected + len(self.recorded)
 
     def wait_until_idle(self) -> None:
-        idle = Marker()
+        idle = Marker(self.thread)
         self._awaiting_idle.append(idle)
         self.set_polling(True)
-        if not self.stopping:
+        if self.stopping:
+            self.thread.join()
+        else:
             idle.wait()
 
     def stop(self) -> None:
-        self.stopping = True
-        self.set_polling(True)
+        self.stopping = self.polling = True
+        self.ring()
+
+    def join(self) -> None:
         self.thread.join()
 
     def _serve(self) -> None:
@@ -96,20 +104,22 @@ class Lane:
                 return
             if oldest:
                 self.sleeps = False  # Later events cannot be due before this one.
-                oldest.listen(self._bell.put)
-            self._bell.get()
+                oldest.sleep(self._bell)
+                del oldest
+            else:
+                self._bell.get()
 
     def _run_next(self) -> None:
-        callback, future, fault, cap = self._due.popleft()
+        callback, future, fault, cap, slot = self._due.popleft()
         result = None
         if not fault:
             try:
                 result = callback()
             except BaseException as error:
-                fault = Fault(error)
+                fault = Fault(error, "a callback")
         del callback
         future._finish(result, fault)
         del future, result, fault
         self._finished += 1
         if cap:
-            cap.give_back()
+            cap.give_back(slot)

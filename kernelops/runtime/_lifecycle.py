@@ -1,18 +1,21 @@
 """Whether a device or a manager still takes work. Whatever is open at exit is closed."""
 
 import atexit
+import multiprocessing.util
 import os
 import threading
+import warnings
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from ._context import context, warn_if_in_callback
+from ._context import RuntimeThread, context, warn_if_in_callback
 
 
 class Worker(Protocol):
     """A thread and its queue."""
 
-    thread: threading.Thread
+    thread: RuntimeThread
 
     def progress(self) -> tuple[int, int]:
         """The number of items finished so far, and the number accepted."""
@@ -20,14 +23,29 @@ class Worker(Protocol):
     def wait_until_idle(self) -> None: ...
 
     def stop(self) -> None:
-        """Finish what is queued, and end the thread."""
+        """Let the thread end after what is queued. The collector may call this, at any point."""
+
+    def join(self) -> None: ...
 
 
 class Lifecycle:
-    def __init__(self, owner: str, close: Callable[[], None]) -> None:
+    """All that can queue work holds it, and no worker does. So it dies when no more can come."""
+
+    def __init__(self, owner: str, events: "Lifecycle | None" = None) -> None:
         self.is_open, self.is_stopped = True, False
-        self._owner, self._forked = owner, False
-        _open[self] = close
+        self.warns_if_dropped = True
+        self._owner, self._events = owner, events
+        self._own_workers: list[Worker] = []
+        self._is_closed = self._forked = False
+        _lifecycles[id(self)] = self
+
+    def start(self, worker: Worker) -> None:
+        worker.thread.start()
+        self._own_workers.append(worker)
+        _workers[id(worker)] = worker
+
+    def workers(self, callbacks: bool = True) -> list[Worker]:
+        return self._own_workers + (self._events.workers() if callbacks and self._events else [])
 
     def check(self) -> None:
         """While `close` drains, callbacks and operations may still add work."""
@@ -42,50 +60,92 @@ class Lifecycle:
     def closed_error(self) -> RuntimeError:
         return RuntimeError(f"this {self._owner} is closed")
 
-    def begin_closing(self, workers: Iterable[Worker]) -> bool:
-        """Refuse new work. Return False if there is nothing left to do."""
-        if self._forked or self not in _open:
-            return False
+    def close(self) -> None:
+        if self._forked or self._is_closed:
+            return
         warn_if_in_callback()
-        if any(worker.thread is threading.current_thread() for worker in workers):
+        if any(worker.thread.is_current for worker in self.workers()):
             raise RuntimeError(
                 f"a {self._owner}'s own callback or operation cannot wait for it to close"
             )
         self.is_open = False
-        return True
-
-    def finish_closing(self, workers: Callable[[], list[Worker]]) -> None:
-        """Wait until a whole pass finds nothing new, since any worker may feed another."""
-
-        def progress() -> list[tuple[int, int]]:
-            # What reaches a thread that has ended is refused to its sender, and never finishes.
-            return [worker.progress() for worker in workers() if worker.thread.is_alive()]
-
-        seen = None
-        while (now := progress()) != seen or any(a < b for a, b in now):
-            seen = now
-            for worker in workers():
-                worker.wait_until_idle()
+        _drain(self.workers)
         self.is_stopped = True
-        for worker in workers():
+        for worker in self.workers():
             worker.stop()
-        _open.pop(self, None)
+            worker.join()
+        if self._events:
+            self._events.close()
+        self._is_closed = True
+
+    def __del__(self) -> None:
+        if self._forked or self._is_closed or not self._own_workers:
+            return
+        for worker in self._own_workers:
+            worker.stop()
+        if self.warns_if_dropped:
+            message = f"unclosed {self._owner}; call close(), or use it in a `with` block"
+            warnings.warn(message, ResourceWarning, stacklevel=2)
 
 
-_open: dict[Lifecycle, Callable[[], None]] = {}
+_lifecycles: weakref.WeakValueDictionary[int, Lifecycle] = weakref.WeakValueDictionary()
+# A worker lives as long as its thread, which may still be at work after its device was dropped.
+_workers: weakref.WeakValueDictionary[int, Worker] = weakref.WeakValueDictionary()
+
+
+def _drain(workers: Callable[[], Iterable[Worker]]) -> None:
+    """Wait until a whole pass finds nothing new, since any worker may feed another."""
+
+    def serving() -> list[Worker]:
+        # What reaches a thread that has ended is refused to its sender, and never finishes.
+        return [worker for worker in workers() if worker.thread.is_serving]
+
+    seen = None
+    while (now := [x.progress() for x in serving()]) != seen or any(a < b for a, b in now):
+        seen = now
+        for worker in serving():
+            worker.wait_until_idle()
 
 
 @atexit.register
 def _close_all() -> None:
-    for close in list(_open.values()):
+    lifecycles = list(_lifecycles.copy().values())
+    for lifecycle in lifecycles:
+        lifecycle.is_open = False
+    _drain(lambda: _workers.copy().values())
+    for lifecycle in lifecycles:
+        lifecycle.close()
+
+
+def _close_after_other_threads() -> None:
+    def others() -> list[threading.Thread]:
+        live = (x for x in threading.enumerate() if not x.daemon and x.is_alive())
+        return [x for x in live if x is not threading.current_thread()]
+
+    def close() -> None:
+        while threads := others():
+            threads[0].join()
+        _close_all()
+
+    if others():
+        threading.Thread(target=close, name="kernelops exit").start()
+    else:
         close()
 
 
+def _close_as_a_child_ends(_: object = None) -> None:
+    """multiprocessing ends a forked child without `atexit`. It closes its queues at priority 10."""
+    multiprocessing.util.Finalize(None, _close_after_other_threads, exitpriority=100)
+
+
 def _forget_all() -> None:
-    for lifecycle in _open:
+    for lifecycle in _lifecycles.values():
         lifecycle.is_open, lifecycle._forked = False, True
-    _open.clear()
+    _workers.clear()
     context.in_runtime = context.in_callback = False
 
 
 os.register_at_fork(after_in_child=_forget_all)
+multiprocessing.util.register_after_fork(Lifecycle, _close_as_a_child_ends)
+if multiprocessing.parent_process():
+    _close_as_a_child_ends()

@@ -1,107 +1,129 @@
 """The two limits of a device: on unfinished work, and on memory."""
 
+import contextlib
 import gc
 import os
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
-from typing import Any
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 from ._context import context
 from ._lifecycle import Worker
 
 # With no work pending, another thread may still be about to drop an array.
 _GRACE_SECONDS = 0.05
+# A release wakes one thread. The others look this often.
+_POLL_SECONDS = 0.005
 
 
 class PendingCap:
+    """A slot is known by any object, so that giving it back twice, or too early, does no harm."""
+
     def __init__(self, cap: int) -> None:
-        self._free = cap
-        self._lock = threading.Lock()
-        self._freed = threading.Condition(self._lock)
-        self._waiting = 0
+        self._cap, self._lock = cap, threading.Lock()
+        self._taken: set[object] = set()
+        self._waiting: dict[object, SimpleQueue[None]] = {}
 
-    def take(self) -> None:
-        with self._lock:
-            while self._free <= 0 and not context.in_runtime:
-                self._waiting += 1
-                try:
-                    self._freed.wait()
-                except BaseException:
-                    self._freed.notify()  # in case this one was woken, and then interrupted
-                    raise
-                finally:
-                    self._waiting -= 1
-            self._free -= 1
+    def take(self, slot: object) -> None:
+        """After an exception in here, the caller gives the slot back all the same."""
+        while True:
+            with self._lock:
+                if len(self._taken) < self._cap or context.in_runtime:
+                    self._taken.add(slot)
+                    return
+                self._waiting[slot] = SimpleQueue()
+                wake_ups = self._waiting[slot]
+            wake_ups.get()
 
-    def give_back(self) -> None:
+    def give_back(self, slot: object) -> None:
         with self._lock:
-            self._free += 1
-            if self._waiting and self._free > 0:
-                self._freed.notify()
+            self._taken.discard(slot)
+            if self._waiting:
+                self._waiting.pop(slot, None)
+            if self._waiting and len(self._taken) < self._cap:
+                self._waiting.pop(next(iter(self._waiting))).put(None)
+
+
+class _Block(NamedTuple):
+    size: int
+    references: tuple[weakref.ref[Any], ...]
 
 
 class MemoryBudget:
-    def __init__(self, limit: int | None, workers: Callable[[], list[Worker]]) -> None:
-        """`workers` gives those whose pending work will go on by itself."""
-        self.live = self.peak = 0
-        self._limit, self._workers, self._releases = limit, workers, 0
-        # It is re-entrant, since the collector may free an array while this thread holds it.
-        self._released = threading.Condition()
-        self._arrays: dict[int, tuple[weakref.ref[Any], int]] = {}
+    def __init__(self, limit: int | None) -> None:
+        self.peak = self._live = self._releases = 0
+        self._limit = limit
+        # It is re-entrant, since a finalizer may allocate while this thread holds it.
+        self._lock = threading.RLock()
+        self._blocks: dict[int, _Block] = {}
+        # A freed array is only noted here. A callback in Python would swallow a Ctrl-C.
+        self._freed: deque[weakref.ref[Any]] = deque()
+        self._wake_ups: SimpleQueue[object] = SimpleQueue()
         _budgets.add(self)
 
-    def allocate(self, size: int, make: Callable[[], Any]) -> Any:
-        while not self._reserve(size):
+    @property
+    def live(self) -> int:
+        with self._lock:
+            while self._freed:
+                key = id(self._freed[0])
+                if key in self._blocks:
+                    self._live -= self._blocks[key].size
+                    self._releases += 1
+                    del self._blocks[key]
+                del self._freed[0]
+            return self._live
+
+    def allocate(self, size: int, make: Callable[[], Any], workers: list[Worker]) -> Any:
+        """`workers` are those whose pending work will go on by itself."""
+        while True:
+            with self._lock:
+                if self._fits(size):
+                    return self._count(make(), size)
+                releases = self._releases
             if self._limit is None or size > self._limit:
                 raise self._error(size, "it could never fit")
             if context.in_runtime:
                 raise self._error(size, "a callback or an operation cannot wait for memory")
-            if not self._wait_for_release(size):
+            if not self._wait_for_release(size, releases, workers):
                 raise self._error(size, "no pending work can release any")
-        try:
-            array = make()
-        except BaseException:
-            self._release(size)
-            raise
-        with self._released:
-            self.peak = max(self.peak, self.live)
-        reference = weakref.ref(array, self._forget)
-        self._arrays[id(reference)] = reference, size
-        return array
 
     def _fits(self, size: int) -> bool:
-        return self._limit is None or self.live + size <= self._limit
+        live = self.live
+        return self._limit is None or live + size <= self._limit
 
-    def _reserve(self, size: int) -> bool:
-        with self._released:
-            if fits := self._fits(size):
-                self.live += size
-            return fits
+    def _count(self, array: Any, size: int) -> Any:
+        # The newest reference is called first, so the note is there before the wake-up.
+        waker = weakref.ref(array, self._wake_ups.put)
+        noter = weakref.ref(array, self._freed.append)
+        self._blocks[id(noter)] = _Block(size, (waker, noter))
+        self._live += size
+        if self._live > self.peak:
+            self.peak = self._live
+        with contextlib.suppress(Empty):  # One for each array, so that they do not pile up.
+            self._wake_ups.get_nowait()
+        return array
 
-    def _wait_for_release(self, size: int) -> bool:
+    def _wait_for_release(self, size: int, releases: int, workers: list[Worker]) -> bool:
         """Return False once all that is pending now has finished, and has released nothing."""
-        releases, goals = self._releases, [(x, x.progress()[1]) for x in self._workers()]
+
+        def has_changed() -> bool:
+            return self._fits(size) or self._releases != releases
+
+        goals = [(worker, worker.progress()[1]) for worker in workers]
         busy_at = time.monotonic()
         while time.monotonic() < busy_at + _GRACE_SECONDS:
-            with self._released:
-                if self._releases != releases or self._fits(size):
-                    return True
-                self._released.wait(_GRACE_SECONDS / 2)
+            if has_changed():
+                return True
+            with contextlib.suppress(Empty):
+                self._wake_ups.get(timeout=_POLL_SECONDS)
             if any(worker.progress()[0] < goal for worker, goal in goals):
                 busy_at = time.monotonic()
         gc.collect()  # An array may be held by a cycle alone.
-        return self._releases != releases
-
-    def _forget(self, reference: weakref.ref[Any]) -> None:
-        self._release(self._arrays.pop(id(reference))[1])
-
-    def _release(self, size: int) -> None:
-        with self._released:
-            self.live -= size
-            self._releases += 1
-            self._released.notify_all()
+        return has_changed()
 
     def _error(self, size: int, why: str) -> MemoryError:
         return MemoryError(
@@ -114,9 +136,9 @@ _budgets: weakref.WeakSet[MemoryBudget] = weakref.WeakSet()
 
 
 def _renew_locks() -> None:
-    """After a fork, arrays are still freed, and a lock's holder may be gone."""
+    """After a fork, `live` is still read, and a lock's holder may be gone."""
     for budget in _budgets:
-        budget._released = threading.Condition()
+        budget._lock = threading.RLock()
 
 
 os.register_at_fork(after_in_child=_renew_locks)

@@ -1,6 +1,5 @@
 """A queue of work that runs in order, beside the caller and beside other streams."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -28,6 +27,7 @@ class Stream:
         self.name = name
         self._platform, self._lifecycle, self._cap = platform, lifecycle, cap
         self._worker = StreamWorker(name, platform, cap)
+        lifecycle.start(self._worker)
 
     def __repr__(self) -> str:
         return f"<Stream {self.name} on {self._platform.name}>"
@@ -41,12 +41,18 @@ class Stream:
         if not callable(fn):
             raise TypeError(f"fn must be callable, not {type(fn).__name__}")
         self._lifecycle.check()
-        operation = Operation(partial(fn, *args, **kwargs))
-        operation.future = future = Future(self._worker.thread)
-        if self._cap:
-            self._cap.take()
-            operation.counted = True
-        self._add(operation)
+        thread = self._worker.thread
+        operation = Operation(thread, partial(fn, *args, **kwargs))
+        operation.future = future = Future(thread)
+        try:
+            if self._cap:
+                operation.slot = object()
+                self._cap.take(operation.slot)
+            self._add(operation)
+        except BaseException:
+            if self._cap:
+                self._cap.give_back(operation.slot)
+            raise
         return future
 
     def copy(self, destination: Array, source: Array) -> Future:
@@ -70,7 +76,7 @@ class Stream:
         if other._lifecycle is not self._lifecycle:
             raise ValueError("other is a stream of another Device")
         self._lifecycle.check()
-        operation = Operation()
+        operation = Operation(self._worker.thread)
         operation.after = after = other._worker.last
         if other is not self and (after.fault or not after.is_settled):
             self._add(operation, other._worker)
@@ -82,12 +88,12 @@ class Stream:
         """
         self._lifecycle.check()
         warn_if_in_callback()
-        if self._worker.thread is threading.current_thread():
+        if self._worker.thread.is_current:
             raise RuntimeError(f"an operation cannot synchronize its own stream, {self.name}")
         marker = self._worker.last
         marker.wait()
         if fault := marker.fault:
-            operation = Operation()
+            operation = Operation(self._worker.thread)
             operation.clears, fault.seen = fault, True
             self._add(operation)
             operation.marker.wait()
@@ -95,6 +101,4 @@ class Stream:
 
     def _add(self, operation: Operation, other: StreamWorker | None = None) -> None:
         if not self._worker.add(operation, other):
-            if operation.counted and self._cap:
-                self._cap.give_back()
             raise self._lifecycle.closed_error()

@@ -6,19 +6,21 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
-from ._context import context, start_thread
-from ._future import Fault, Future
+from ._context import RuntimeThread, context
+from ._fault import Fault
+from ._future import Future
 from ._limits import PendingCap
 from ._marker import Marker
 from ._platforms import Platform
 
 
 class Operation:
-    __slots__ = ("after", "call", "clears", "counted", "event", "future", "marker", "result")
+    __slots__ = ("after", "call", "clears", "event", "future", "marker", "result", "slot")
 
-    def __init__(self, call: Callable[[], Any] | None = None) -> None:
+    def __init__(self, thread: RuntimeThread, call: Callable[[], Any] | None = None) -> None:
         self.call = call  # It holds the arguments, and so keeps their memory alive.
-        self.marker, self.counted = Marker(), False
+        self.marker = Marker(thread)
+        self.slot: object = None  # of the cap
         self.result = self.event = None
         self.future: Future | None = None
         self.after: Marker | None = None  # in another stream
@@ -37,14 +39,14 @@ class StreamWorker:
     """A stream's thread. On the CPU it runs each operation; for a GPU it waits for each."""
 
     def __init__(self, name: str, platform: Platform, cap: PendingCap | None) -> None:
-        self.last = Marker()
+        self.thread = RuntimeThread(name, self._serve)
+        self.last = Marker(self.thread)
         self.last.settle()
         self.fault: Fault | None = None  # It fails all later work, until it is cleared.
         self.gpu = platform.new_stream()
         self._cap, self._accepted, self._finished, self._stopped = cap, 0, 0, False
         self._lock = threading.RLock()
         self._queue: SimpleQueue[Operation | None] = SimpleQueue()
-        self.thread = start_thread(name, self._serve)
 
     def add(self, operation: Operation, other: "StreamWorker | None" = None) -> bool:
         """Return False if the thread has stopped."""
@@ -70,15 +72,20 @@ class StreamWorker:
         with self._lock:
             self._stopped = True
             self._queue.put(None)
+
+    def join(self) -> None:
         self.thread.join()
+        if self.fault:
+            self.fault.warn_if_unseen(stacklevel=4)
 
     def _launch(self, operation: Operation, other: "StreamWorker | None") -> None:
         """Put the operation on the GPU's stream now, unless it is known to depend on a fault."""
         assert self.gpu
         marker = operation.marker
         marker.fault = _inherited(self.last.fault, operation)
-        previous, context.in_runtime = context.in_runtime, True
+        previous = context.in_runtime
         try:
+            context.in_runtime = True
             if other and other.gpu:
                 self.gpu.wait_for(other.gpu)
             elif operation.call and not marker.fault:
@@ -98,22 +105,23 @@ class StreamWorker:
 
     def _serve(self) -> None:
         while operation := self._queue.get():
-            marker, counted = operation.marker, operation.counted
+            marker, slot = operation.marker, operation.slot
             self._pass(operation)
             del operation
             self._finished += 1
-            if counted and self._cap:
-                self._cap.give_back()
+            if slot and self._cap:
+                self._cap.give_back(slot)
             marker.settle()
 
     def _pass(self, operation: Operation) -> None:
         marker = operation.marker
         if operation.after:
-            operation.after.wait()
+            operation.after.sleep(SimpleQueue())
         marker.fault = _inherited(self.fault, operation) or marker.fault
-        if self.gpu and operation.event:
+        if self.gpu:
             try:
-                self.gpu.finish(operation.event)
+                # Ctrl-C may have come between the launch and its event.
+                self.gpu.finish(operation.event or self.gpu.record())
             except Exception as error:
                 marker.fault = marker.fault or Fault(error)
         elif operation.call and not marker.fault:

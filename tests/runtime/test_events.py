@@ -135,12 +135,15 @@ def test_close_ends_after_a_callback_was_refused_at_the_last_moment():
     lifecycle = device._lifecycle
 
     def late_check():
-        lifecycle.finish_closing(device._workers)
+        lifecycle.is_stopped = True
+        for worker in lifecycle.workers():
+            worker.stop()
+            worker.join()
 
     lifecycle.is_open, lifecycle.check = False, late_check
     with pytest.raises(RuntimeError, match="closed"):
         device.events.then_execute(device.h2d, int)
-    device.events.close()
+    device.close()
 
 
 def test_a_million_callbacks_from_32_threads(cpu):

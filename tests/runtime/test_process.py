@@ -92,3 +92,53 @@ def test_no_thread_of_an_idle_device_wakes():
         print(len(tasks), activity() == asleep and "running" not in str(asleep))
     """
     assert run(source) == "8 True"
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@pytest.mark.parametrize("way", ["kept", "dropped", "from_a_thread"])
+def test_a_child_of_multiprocessing_drains_its_work(tmp_path, method, way):
+    script = """
+        import multiprocessing, sys, threading, time
+        from kernelops.runtime import Device
+        devices = []
+        def dropped(queue):
+            device = Device()
+            device.compute.submit(time.sleep, 0.1)
+            device.events.then_execute(device.compute, lambda: (queue.put("ran"), time.sleep(0.05)))
+            return device
+        def kept(queue):
+            devices.append(dropped(queue))
+        def from_a_thread(_):
+            work = lambda: (time.sleep(0.1), print("ran", flush=True))
+            done = lambda: devices[0].compute.submit(work)
+            devices.append(Device())
+            threading.Timer(0.1, done).start()
+        if __name__ == "__main__":
+            context = multiprocessing.get_context(sys.argv[1])
+            queue = context.Queue()
+            child = context.Process(target=globals()[sys.argv[2]], args=[queue])
+            child.start()
+            child.join()
+            print("" if queue.empty() else queue.get(), child.exitcode)
+    """
+    (tmp_path / "main.py").write_text(textwrap.dedent(script))
+    command = [sys.executable, str(tmp_path / "main.py"), method, way]
+    assert run(f"os.execv({sys.executable!r}, {command})").split() == ["ran", "0"]
+
+
+def test_dropped_devices_finish_their_work_and_are_freed():
+    source = """
+        import gc, warnings
+        gc.disable()
+        ran = []
+        with warnings.catch_warnings(record=True) as seen:
+            warnings.simplefilter("always")
+            for number in range(200):
+                Device().compute.submit(ran.append, number)
+            stream = Device().compute
+        for thread in threading.enumerate()[1:-8]:
+            thread.join(20)
+        print(len(ran), len(seen), {x.category.__name__ for x in seen}, threading.active_count())
+        print(stream.submit(int).result())
+    """
+    assert run(source) == "200 200 {'ResourceWarning'} 9\n0"
