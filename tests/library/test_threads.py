@@ -1,9 +1,12 @@
 """The pool as a program meets it: determinism, many callers, fork, and idleness."""
 
+import os
+import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -136,3 +139,20 @@ def test_threads_start_late_and_sleep_when_idle():
         print(activity() == asleep and not any("running" in line for line in asleep))
     """
     assert output_of(source, OPENBLAS_NUM_THREADS="1", KERNELOPS_ISA="baseline") == "True"
+
+
+@on_linux
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_only_a_worker_that_left_its_core_counts_as_stalled(tmp_path):
+    native = Path(__file__).parents[2] / "kernelops/_native"
+    sources = [Path(__file__).with_name("stalls.cpp"), native / "core/pool.cpp"]
+    environment = {"PATH": os.environ["PATH"]}
+    command = ["c++", "-std=c++17", "-pthread", f"-I{native}", *sources, "-o", tmp_path / "stalls"]
+    subprocess.run(command, check=True, env=environment)
+    computes, sleeps = (
+        int(subprocess.check_output([tmp_path / "stalls", way], env=environment))
+        for way in ("compute", "sleep")
+    )
+    # A busy machine adds real stalls. A rule that goes by the wait alone gives 40 for both.
+    assert computes < 40
+    assert sleeps > 20

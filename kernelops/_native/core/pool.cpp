@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <time.h>
 
 #include <atomic>
 #include <chrono>
@@ -18,10 +19,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using std::chrono::microseconds;
 
-constexpr int kMaxThreads = 256;
 // A worker waits this long for the next job before it sleeps.
 constexpr microseconds kSpin{100};
-// A wait for a worker that is longer than this, and than the caller's own work, is a stall.
+// A worker that is off its core for this much longer than the caller's own work has stalled.
 constexpr microseconds kStall{250};
 // After a stall, calls run on their caller alone for this many times the time that was lost.
 constexpr int kStallPenalty = 6;
@@ -58,6 +58,16 @@ int core_count() {
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
 #endif
   return static_cast<int>(most(std::thread::hardware_concurrency(), 1));
+}
+
+// How long a thread has run. Where the system does not tell, any long wait counts as a stall.
+Clock::duration time_on_core([[maybe_unused]] pthread_t thread) {
+  timespec time{};
+#if defined(__linux__)
+  clockid_t clock;
+  if (pthread_getcpuclockid(thread, &clock) == 0) clock_gettime(clock, &time);
+#endif
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 class Pool {
@@ -101,8 +111,11 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     try {
-      for (; workers_ + 1 < threads; ++workers_)
-        std::thread([this, id = workers_ + 1] { serve(id); }).detach();
+      for (; workers_ + 1 < threads; ++workers_) {
+        std::thread worker([this, id = workers_ + 1] { serve(id); });
+        handles_[workers_ + 1] = worker.native_handle();
+        worker.detach();
+      }
     } catch (const std::exception&) {  // The system has no more threads to give.
     }
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
@@ -143,15 +156,22 @@ class Pool {
     if (!(state_.fetch_and(~kOpen) & kInside)) return;
     const auto finished = Clock::now();
     const auto all_left = [this] { return !(state_ & kInside); };
-    if (!spin_until(all_left)) {
+    if (spin_until(all_left)) return;
+    // Each clock costs a system call, so they are read only once the wait is long.
+    Clock::duration before[kMaxThreads], longest_run{};
+    for (int id = 1; id < job_.threads; ++id) before[id] = time_on_core(handles_[id]);
+    {
       std::unique_lock<std::mutex> lock(mutex_);
       caller_sleeps_ = true;
       workers_left_.wait(lock, all_left);
       caller_sleeps_ = false;
     }
-    // A worker that lost its core in mid-task will lose it again while the machine stays busy.
     const auto now = Clock::now();
-    const auto lost = (now - finished) - (finished - start);
+    for (int id = 1; id < job_.threads; ++id)
+      longest_run = std::max(longest_run, time_on_core(handles_[id]) - before[id]);
+    // A worker that lost its core in mid-task will lose it again while the machine stays busy. One
+    // that kept running only had the longer task.
+    const auto lost = (now - finished) - longest_run - (finished - start);
     if (lost > kStall)
       alone_until_ = now + std::min<Clock::duration>(kStallPenalty * lost, kLongestPenalty);
   }
@@ -187,6 +207,7 @@ class Pool {
   alignas(64) std::atomic<bool> busy_{false};
   std::uint64_t serial_ = 0;
   int workers_ = 0;
+  pthread_t handles_[kMaxThreads];
   Clock::time_point alone_until_{};
   alignas(64) std::atomic<int> first_sleeper_{kMaxThreads};
   std::atomic<bool> caller_sleeps_{false}, out_of_memory_{false};

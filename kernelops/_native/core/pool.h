@@ -5,6 +5,8 @@
 
 namespace kernelops {
 
+constexpr int kMaxThreads = 256;
+
 void set_thread_count(int count);
 // The number of threads that work is split for. Fewer run where the process has fewer cores.
 int thread_count();
