@@ -27,7 +27,7 @@ def get_config() -> dict[str, Any]:
         "threads": get_num_threads(),
         "blas": _describe_blas(),
         "cached_bytes": memory.cached_bytes(),
-        "cache_limit_bytes": memory.CACHE_LIMIT,
+        "cache_limit_bytes": memory.cache_limit(),
         "devices": ["cpu", "gpu"] if card else ["cpu"],
         **({"gpu": card} if card else {}),
         "missing": {

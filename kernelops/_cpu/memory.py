@@ -1,24 +1,33 @@
 """Allocation of results, and the cache of freed blocks behind it."""
 
+import math
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._types import Array, Shape, too_large
-from . import native
+from . import cgroups, native
+
+# By default the cache keeps at most this, or a 16th of the memory that the process may use.
+_CACHE_BYTES, _SHARE_DIVISOR = 512 << 20, 16
 
 
-def _read_cache_limit() -> int:
-    text = os.environ.get("KERNELOPS_CACHE_BYTES", "").strip() or str(512 << 20)
-    if not text.isdecimal():
+def _limit_cache() -> None:
+    text = os.environ.get("KERNELOPS_CACHE_BYTES", "").strip()
+    if text and not text.isdecimal():
         raise ValueError(f"KERNELOPS_CACHE_BYTES must be a whole number of bytes, not {text!r}")
-    return min(int(text), 1 << 62)
+    if not native.extension:
+        return
+    if text:
+        native.extension.limit_cache(min(int(text), 1 << 62), 0)
+    else:
+        shares = (limit // _SHARE_DIVISOR for limit in cgroups.memory_limits())
+        native.extension.limit_cache(min([_CACHE_BYTES, *shares]), _SHARE_DIVISOR)
 
 
-CACHE_LIMIT = _read_cache_limit()
-if native.extension:
-    native.extension.limit_cache(CACHE_LIMIT)
+_limit_cache()
 
 
 def release_memory() -> int:
@@ -36,6 +45,10 @@ def cached_bytes() -> int:
     return int(native.extension.cache_size()) if native.extension else 0
 
 
+def cache_limit() -> int:
+    return int(native.extension.cache_capacity()) if native.extension else 0
+
+
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
     try:
         return native.kernels.empty(shape, dtype)
@@ -48,8 +61,36 @@ def clean(array: Array, dtype: np.dtype[Any]) -> Array:
     return np.require(array, dtype, ["C", "A"])
 
 
+def is_clean(array: Array, dtype: np.dtype[Any]) -> bool:
+    return array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+
+
+def destination(
+    out: Array | None, shape: Shape, dtype: np.dtype[Any], *inputs: Array | None
+) -> Array:
+    """Where to write a result: in `out` itself, unless that would change an input."""
+    if out is None or any(x is not None and np.may_share_memory(out, x) for x in inputs):
+        return allocate(shape, dtype)
+    return np.asarray(out)
+
+
 def deliver(result: Array, out: Array | None) -> Array:
-    if out is None or out is result:
+    if out is None:
         return result
-    np.copyto(out, result)
+    if not np.may_share_memory(result, out):
+        np.copyto(np.asarray(out), result)
     return out
+
+
+def tiles(shape: Shape, size: int) -> Iterator[tuple[int, tuple[slice, ...]]]:
+    """The offset and the index of each piece of at most `size` elements, in C order."""
+    for axis in range(len(shape)):
+        if (inner := math.prod(shape[axis + 1 :])) <= size:
+            step = size // max(inner, 1)
+            for number, outer in enumerate(np.ndindex(shape[:axis])):
+                for start in range(0, shape[axis], step):
+                    index = (*(slice(x, x + 1) for x in outer), slice(start, start + step))
+                    whole = (slice(None),) * (len(shape) - axis - 1)
+                    yield (number * shape[axis] + start) * inner, index + whole
+            return
+    yield 0, ()

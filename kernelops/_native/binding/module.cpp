@@ -50,16 +50,17 @@ ENTRY_POINT(set_threads, 1) {
   const long count = PyLong_AsLong(args[0]);
   if (PyErr_Occurred()) return nullptr;
   set_thread_count(int(within(count, 1, INT32_MAX)));
-  Py_RETURN_NONE;
+  return PyLong_FromLong(thread_count());
 }
 
-ENTRY_POINT(limit_cache, 1) {
+ENTRY_POINT(limit_cache, 2) {
   const size_t bytes = PyLong_AsSize_t(args[0]);
   if (PyErr_Occurred()) return nullptr;
-  set_cache_limit(bytes);
+  set_cache_limit(bytes, size_t(most(count_of(args[1]), 0)));
   Py_RETURN_NONE;
 }
 
+ENTRY_POINT(cache_capacity, 0) { return PyLong_FromSize_t(cache_limit()); }
 ENTRY_POINT(cache_size, 0) { return PyLong_FromSize_t(cached_bytes()); }
 ENTRY_POINT(release_cache, 0) { return PyLong_FromSize_t(empty_cache()); }
 

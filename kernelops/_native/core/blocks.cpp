@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -23,6 +24,8 @@ namespace {
 
 constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
 constexpr int kSlots = 64;
+// Freeing this much is worth two system calls, to see whether the process's limits have changed.
+constexpr std::size_t kRechecksLimit = 1 << 20;
 
 struct Header {
   void* allocation;
@@ -53,6 +56,17 @@ struct Cache {
   void* blocks[kSlots];
   int count = 0;
   std::size_t bytes = 0, limit = 0;
+  std::size_t ceiling = 0, share_divisor = 0;
+
+  void update_limit() {
+    limit = ceiling;
+    for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+      rlimit allowed;
+      if (share_divisor && getrlimit(resource, &allowed) == 0)
+        limit = std::min<std::size_t>(limit, allowed.rlim_cur / share_divisor);
+    }
+    shrink(limit, kSlots);
+  }
 
   void* take(int slot) {
     void* data = blocks[slot];
@@ -96,6 +110,7 @@ void release_block(void* data) {
   const std::size_t capacity = header(data).capacity;
   if (capacity >= kSmallestCachedBlock) {
     std::lock_guard<std::mutex> lock(cache.mutex);
+    if (capacity >= kRechecksLimit) cache.update_limit();
     if (capacity <= cache.limit) {
       cache.shrink(cache.limit - capacity, kSlots - 1);
       cache.blocks[cache.count++] = data;
@@ -109,10 +124,17 @@ void release_block(void* data) {
 
 std::size_t block_size(const void* data) { return header(data).size; }
 
-void set_cache_limit(std::size_t bytes) {
+void set_cache_limit(std::size_t bytes, std::size_t share_divisor) {
   std::lock_guard<std::mutex> lock(cache.mutex);
-  cache.limit = bytes;
-  cache.shrink(bytes, kSlots);
+  cache.ceiling = bytes;
+  cache.share_divisor = share_divisor;
+  cache.update_limit();
+}
+
+std::size_t cache_limit() {
+  std::lock_guard<std::mutex> lock(cache.mutex);
+  cache.update_limit();
+  return cache.limit;
 }
 
 std::size_t cached_bytes() {

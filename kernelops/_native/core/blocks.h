@@ -16,7 +16,9 @@ void* acquire_block(std::size_t bytes);
 void release_block(void* data);
 std::size_t block_size(const void* data);
 
-void set_cache_limit(std::size_t bytes);
+// Unless `share_divisor` is 0, the cache also keeps to that part of the process's resource limits.
+void set_cache_limit(std::size_t bytes, std::size_t share_divisor);
+std::size_t cache_limit();
 std::size_t cached_bytes();
 // Returns the number of bytes given back to the system.
 std::size_t empty_cache();
