@@ -1,21 +1,21 @@
 """How many threads the CPU kernels may use."""
 
-import math
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import SupportsIndex
 
-from ._cpu import native
+from ._cpu import cgroups, native
 from ._ops.arguments import as_count
 
 MAX_THREADS = 1024
 
 
-def set_num_threads(n: int) -> None:
+def set_num_threads(n: SupportsIndex) -> None:
     """Let each call use up to `n` threads, the caller included, in the whole process.
 
-    No more threads run than the process has cores. NumPy's BLAS keeps its own setting.
+    No more run than 256, or than the process has cores. NumPy's BLAS keeps its own setting.
 
     Examples
     --------
@@ -25,8 +25,8 @@ def set_num_threads(n: int) -> None:
     count = as_count(n, "n", minimum=1)
     if count > MAX_THREADS:
         raise ValueError(f"n must be at most {MAX_THREADS}, not {count}")
-    native.set_threads(count)
-    _count = count
+    with _lock:
+        _count = native.set_threads(count)
 
 
 def get_num_threads() -> int:
@@ -41,8 +41,10 @@ def get_num_threads() -> int:
 
 
 @contextmanager
-def num_threads(n: int) -> Iterator[None]:
+def num_threads(n: SupportsIndex) -> Iterator[None]:
     """Call `set_num_threads` for the length of a ``with`` block.
+
+    Where the blocks of several threads overlap, the newest that is open holds.
 
     Examples
     --------
@@ -50,12 +52,26 @@ def num_threads(n: int) -> Iterator[None]:
     ...     get_num_threads()
     1
     """
-    previous = get_num_threads()
-    set_num_threads(n)
+    block = object()
+    with _lock:
+        previous = _count
+        set_num_threads(n)
+        _restores[block] = previous
     try:
         yield
     finally:
-        set_num_threads(previous)
+        _close(block)
+
+
+def _close(block: object) -> None:
+    with _lock:
+        blocks = list(_restores)
+        newer = blocks[blocks.index(block) + 1 :]
+        previous = _restores.pop(block)
+        if newer:
+            _restores[newer[0]] = previous
+        else:
+            set_num_threads(previous)
 
 
 def default_count() -> int:
@@ -66,7 +82,7 @@ def default_count() -> int:
             )
         return int(ours)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, MAX_THREADS, *cgroup_quotas()]
+    limits = [cores or 1, MAX_THREADS, *cgroups.cpu_quotas()]
     # OpenMP allows a list, one count per nesting level. A bad value is not ours to refuse.
     openmp = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if openmp.isdecimal() and int(openmp) > 0:
@@ -74,30 +90,13 @@ def default_count() -> int:
     return min(limits)
 
 
-def cgroup_quotas(root: Path = Path("/")) -> Iterator[int]:
-    """Yield the CPU quota, in whole cores, of this process's cgroup and of each one above it."""
-    mount = root / "sys/fs/cgroup"
-    for line in _read(root / "proc/self/cgroup").splitlines():
-        _, controllers, path = line.split(":", 2)
-        group = Path(path.lstrip("/"))
-        for level in (group, *group.parents):
-            if not controllers:
-                fields = _read(mount / level / "cpu.max").split()
-            elif "cpu" in controllers.split(","):
-                names = ("cpu.cfs_quota_us", "cpu.cfs_period_us")
-                fields = [_read(mount / "cpu" / level / name).strip() for name in names]
-            else:
-                break
-            if len(fields) == 2 and all(field.isdecimal() and int(field) for field in fields):
-                yield math.ceil(int(fields[0]) / int(fields[1]))
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""
-
-
-_count = default_count()
-native.set_threads(_count)
+_lock = threading.RLock()
+# The open `num_threads` blocks of all threads, oldest first, and the count that each will restore.
+_restores: dict[object, int] = {}
+_count = native.set_threads(default_count())
+os.register_at_fork(after_in_child=_renew_lock)

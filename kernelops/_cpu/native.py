@@ -24,7 +24,7 @@ try:
     why_missing = ""
 except ImportError as error:
     extension = None
-    why_missing = f"{error}; install kernelops again where there is a C++17 compiler"
+    why_missing = f"{error}; install kernelops again with GCC 11 or later, or with Clang"
 
 # What the operations call. `select` sets both.
 if TYPE_CHECKING:
@@ -50,9 +50,9 @@ def select(name: str) -> None:
     globals().update(kernels=_Declining() if name == "numpy" else extension, isa=name)
 
 
-def set_threads(count: int) -> None:
-    if extension:
-        extension.set_threads(count)
+def set_threads(count: int) -> int:
+    """Return the count that holds, which the pool caps."""
+    return int(extension.set_threads(count)) if extension else count
 
 
 _forced = os.environ.get("KERNELOPS_ISA", "").strip().lower()

@@ -56,18 +56,19 @@ def source_tree(tmp_path):
     return tmp_path
 
 
-def install_without_compiler(tree, **environment):
+def install_without_compiler(tree, compiler="no-such-compiler", **environment):
     options = ["--no-deps", "--no-build-isolation", "--no-index", "--target", tree / "site"]
     return subprocess.run(
         [sys.executable, "-m", "pip", "install", *options, tree],
-        env={**os.environ, "CC": "no-such-compiler", "CXX": "no-such-compiler", **environment},
+        env={**os.environ, "CC": compiler, "CXX": compiler, **environment},
         capture_output=True,
         text=True,
     )
 
 
-def test_without_a_compiler_it_runs_on_numpy_and_says_so_once(source_tree):
-    assert install_without_compiler(source_tree).returncode == 0
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "g++ -w -U__clang__ -D__GNUC__=10"])
+def test_without_a_compiler_it_runs_on_numpy_and_says_so_once(source_tree, compiler):
+    assert install_without_compiler(source_tree, compiler).returncode == 0
     source = """
         import sys
         sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in repr(finder)]
@@ -83,3 +84,49 @@ def test_a_build_that_requires_native_kernels_fails_instead(source_tree):
     process = install_without_compiler(source_tree, KERNELOPS_REQUIRE_NATIVE="1")
     assert process.returncode != 0
     assert "no-such-compiler" in process.stdout + process.stderr
+
+
+# As Apple's Clang does, it refuses to preprocess for two architectures. It compiles nothing.
+UNIVERSAL_COMPILER = """#!/bin/sh
+case " $* " in
+*" -arch "*" -arch "*" -E "*) exit 1 ;;
+*" -E "*) echo "$*"; exit $PREPROCESSOR_STATUS ;;
+esac
+for word; do [ "$previous" = -o ] && echo "$*" > "$word"; previous=$word; done
+exit 0
+"""
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_two_architectures_give_each_source_its_object_and_no_failure_is_ignored(
+    source_tree, status
+):
+    compiler = source_tree / "compiler"
+    compiler.write_text(UNIVERSAL_COMPILER)
+    compiler.chmod(0o755)
+    process = install_without_compiler(
+        source_tree,
+        f"{compiler} -arch arm64 -arch x86_64",
+        PREPROCESSOR_STATUS=str(status),
+        KERNELOPS_OBJECTS=str(source_tree / "objects"),
+    )
+    assert process.returncode == status, process.stderr
+    commands = [path.read_text() for path in source_tree.glob("objects/*.o")]
+    assert len(commands) == (0 if status else len(list(source_tree.glob("kernelops/**/*.cpp"))))
+    assert all("-arch arm64 -arch x86_64" in x and "avx" not in x for x in commands)
+
+
+def test_make_refuses_an_old_python_and_leaves_nothing_behind(source_tree):
+    shutil.copy(ROOT / "Makefile", source_tree)
+    shutil.copytree(ROOT / "tracker", source_tree / "tracker")
+    (source_tree / "sitecustomize.py").write_text("import sys; sys.version_info = (3, 10, 0)")
+    process = subprocess.run(
+        ["make", "bench", f"PYTHON={sys.executable}"],
+        cwd=source_tree,
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(source_tree)},
+        capture_output=True,
+        text=True,
+    )
+    assert process.returncode
+    assert "kernelops needs Python 3.11 or later" in process.stderr
+    assert not (source_tree / ".venv").exists()
