@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from .._types import Array
 from . import native
+from .fork_guard import no_fork
 
 # OpenBLAS's kernels that are as wide as an ISA of ours. It falls back to a narrow one on a
 # processor that it does not know.
@@ -28,7 +29,7 @@ def multiply(a: Array, b: Array, turn_a: int, turn_b: int, result: Array, thread
     wanted = _WIDE_ENOUGH.get(native.isa) if library.internal_api == "openblas" else None
     if wanted and str(library.architecture).lower() not in wanted:
         return False
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), no_fork():
         np.matmul(a.T if turn_a else a, b.T if turn_b else b, out=result)
     return True
 
