@@ -6,53 +6,62 @@ import numpy as np
 
 from .._types import Array, InverseTrouble
 from . import native
-from .memory import allocate, clean, deliver
+from .fork_guard import no_fork
+from .memory import allocate, clean, deliver, destination, is_clean, tiles
 
 Answer: TypeAlias = tuple[Array, tuple[int, bool, float] | None]
 
-_CHUNK_ELEMENTS = 1 << 18
+_TILE_BYTES = 1 << 20
 
 
 def matrix_inverse(
     a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None, check: bool
 ) -> Answer:
     """Checks cost next to nothing here, so they run whatever `check` says."""
-    result = allocate(a.shape, dtype)
+    result = destination(out, a.shape, dtype, a)
     if result.size == 0:
         return deliver(result, out), None
-    answer = None
-    if dtype != np.float16:  # judged by its own precision, which only the NumPy path knows
-        a = clean(a, dtype)
-        answer = native.kernels.matrix_inverse(a, adjoint, result)
-    with np.errstate(all="ignore"):
-        trouble = answer[1] if answer else _invert_with_numpy(a, adjoint, result)
-    return deliver(result, out), trouble
+    # float16 is judged by its own precision, which only the NumPy path knows.
+    has_kernel = native.isa != "numpy" and dtype != np.float16
+    is_whole = has_kernel and is_clean(a, dtype) and is_clean(result, dtype)
+    tile_size = a.size if is_whole else _TILE_BYTES // (dtype.itemsize if has_kernel else 16)
+    first = None
+    for offset, index in tiles(a.shape[:-2], max(tile_size // a.shape[-1] ** 2, 1)):
+        part = result[index]
+        inverses = part if is_clean(part, dtype) else allocate(part.shape, dtype)
+        answer = has_kernel and native.kernels.matrix_inverse(
+            clean(a[index], dtype), adjoint, inverses
+        )
+        with np.errstate(all="ignore"):
+            found = answer[1] if answer else _invert_with_numpy(a[index], adjoint, inverses)
+        if inverses is not part:
+            part[...] = inverses
+        if found:
+            trouble = InverseTrouble(offset + found[0], *found[1:])
+            if trouble.singular:
+                return result, trouble
+            first = first or trouble
+    return deliver(result, out), first
 
 
 def _invert_with_numpy(a: Array, adjoint: bool, result: Array) -> InverseTrouble | None:
     n = a.shape[-1]
-    matrices, inverses = a.reshape(-1, n, n), result.reshape(-1, n, n)
-    limit = 1 / float(np.finfo(result.dtype).eps)
-    step = max(_CHUNK_ELEMENTS // (n * n), 1)
-    trouble = None
-    for start in range(0, len(matrices), step):
-        chunk = matrices[start : start + step].astype(np.promote_types(result.dtype, np.float64))
-        if adjoint:
-            chunk = chunk.swapaxes(1, 2).conj()
-        finite = np.isfinite(chunk).all(axis=(1, 2))
-        chunk[~finite] = np.eye(n)
+    matrices = a.astype(np.promote_types(result.dtype, np.float64), "C").reshape(-1, n, n)
+    if adjoint:
+        matrices = matrices.swapaxes(1, 2).conj()
+    finite = np.isfinite(matrices).all(axis=(1, 2))
+    matrices[~finite] = np.eye(n)
+    inverses = result.reshape(-1, n, n)
+    with no_fork():
         try:
-            wide = np.linalg.inv(chunk)
+            inverses[...] = np.linalg.inv(matrices)
         except np.linalg.LinAlgError:
-            return InverseTrouble(start + int(np.linalg.slogdet(chunk)[1].argmin()), True, np.inf)
-        inverse = inverses[start : start + step]
-        inverse[...] = wide
-        condition = np.nan_to_num(_one_norm(chunk) * _one_norm(inverse), nan=np.inf, posinf=np.inf)
-        inverse[~finite] = complex(np.nan, np.nan) if result.dtype.kind == "c" else np.nan
-        if trouble is None and (condition >= limit).any():
-            first = int((condition >= limit).argmax())
-            trouble = InverseTrouble(start + first, False, float(condition[first]))
-    return trouble
+            return InverseTrouble(int(np.linalg.slogdet(matrices)[1].argmin()), True, np.inf)
+    condition = np.nan_to_num(_one_norm(matrices) * _one_norm(inverses), nan=np.inf, posinf=np.inf)
+    inverses[~finite] = complex(np.nan, np.nan) if result.dtype.kind == "c" else np.nan
+    is_ill = condition >= 1 / float(np.finfo(result.dtype).eps)
+    first = int(is_ill.argmax())
+    return InverseTrouble(first, False, float(condition[first])) if is_ill[first] else None
 
 
 def _one_norm(matrices: Array) -> Array:

@@ -1,12 +1,20 @@
-"""The matrix product of any two arrays."""
+"""The matrix product of any two arrays. What a kernel cannot read is converted a tile at a time."""
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
 
 from .._types import Array, Shape
 from . import native
-from .memory import allocate, clean, deliver
+from .fork_guard import no_fork
+from .memory import allocate, clean, deliver, destination, is_clean
+
+# Up to four tiles are alive at once. A square one of float32 is long enough to hide its copy.
+_TILE_BYTES = 1 << 20
+# The axes of the whole problem are those of the batch, and then these.
+_M, _K, _N = -3, -2, -1
 
 
 def matmul(
@@ -18,37 +26,115 @@ def matmul(
     dtype: np.dtype[Any],
     out: Array | None,
 ) -> Array:
-    working = np.dtype(np.float32) if dtype == np.float16 else dtype
-    result = allocate(shape, working)
+    result = destination(out, shape, dtype, a, b)
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
-    else:
-        _multiply(_readable(a, working), _readable(b, working), conjugate_a, conjugate_b, result)
+        return deliver(result, out)
+    c = result
+    if b.ndim == 1:
+        b, c = b[:, np.newaxis], c[..., np.newaxis]
+    if a.ndim == 1:
+        a, c = a[np.newaxis], c[..., np.newaxis, :]
+    working = np.dtype(np.float32) if dtype == np.float16 else dtype
+    first = _Operand(a, conjugate_a, working, c.ndim, (_M, _K))
+    second = _Operand(b, conjugate_b, working, c.ndim, (_K, _N))
     with np.errstate(all="ignore"):
-        return deliver(result.astype(dtype, copy=False), out)
+        _multiply_tiles(first, second, c, working)
+    return deliver(result, out)
 
 
-def _multiply(a: Array, b: Array, conjugate_a: bool, conjugate_b: bool, result: Array) -> None:
-    stored_a = _transposed(a) if conjugate_a else a
-    stored_b = _transposed(b) if conjugate_b else b
-    answer = native.kernels.matmul(
-        stored_a, stored_b, False, False, conjugate_a, conjugate_b, result
+class _Operand:
+    def __init__(
+        self, array: Array, conjugate: bool, dtype: np.dtype[Any], ndim: int, axes: tuple[int, int]
+    ) -> None:
+        array = array[(np.newaxis,) * (ndim - array.ndim)]
+        # A batch that repeats one matrix is converted once.
+        array = array[tuple(slice(None) if step else slice(1) for step in array.strides[:-2])]
+        self.array, self.conjugate, self.dtype = array, conjugate, dtype
+        # The axis of the problem for each of its own, or None where it broadcasts.
+        self.axes = [*(x if array.shape[x] > 1 else None for x in range(ndim - 2)), *axes]
+        self.is_copied = not self._is_readable()
+        self._last: tuple[tuple[slice, ...], Array] | None = None
+
+    def _is_readable(self) -> bool:
+        array = self.array
+        if array.dtype != self.dtype or not array.flags.aligned:
+            return False
+        matrix = array[(0,) * (array.ndim - 2)]
+        if not _has_kernel(self.dtype):  # NumPy would copy anything else, and whole.
+            return matrix.flags.forc and not self.conjugate
+        steps = [step for step, size in zip(matrix.strides, matrix.shape, strict=True) if size > 1]
+        return not steps or self.dtype.itemsize in steps
+
+    def tile(self, ranges: tuple[slice, ...]) -> Array:
+        index = tuple(slice(None) if axis is None else ranges[axis] for axis in self.axes)
+        if not self.is_copied:
+            return self.array[index]
+        if self._last is None or self._last[0] != index:
+            self._last = None
+            self._last = index, self._copy(self.array[index])
+        return self._last[1]
+
+    def _copy(self, part: Array) -> Array:
+        """It keeps the order of the last two axes in memory, since a transposing copy is slow."""
+        if abs(part.strides[-1]) > abs(part.strides[-2]) > 0:
+            part = clean(part.swapaxes(-1, -2), self.dtype).swapaxes(-1, -2)
+        else:
+            part = clean(part, self.dtype)
+        return part.conj() if self.conjugate and not _has_kernel(self.dtype) else part
+
+
+def _has_kernel(dtype: np.dtype[Any]) -> bool:
+    return native.isa != "numpy" and dtype.char in "fdFD"
+
+
+def _tile_sizes(sizes: Shape, buffers: list[list[int]], most: int) -> list[int]:
+    """Halve until each buffer fits: its batch first, and then the longer side of its matrices."""
+    tile = list(sizes)
+
+    def elements(axes: list[int]) -> int:
+        return math.prod(tile[axis] for axis in axes)
+
+    while buffers and elements(largest := max(buffers, key=elements)) > most:
+        batch = [axis for axis in largest[:-2] if tile[axis] > 1]
+        axis = batch[0] if batch else max(largest[-2:], key=tile.__getitem__)
+        tile[axis] = (tile[axis] + 1) // 2
+    return tile
+
+
+def _multiply_tiles(a: _Operand, b: _Operand, c: Array, working: np.dtype[Any]) -> None:
+    sizes = (*c.shape[:-1], a.array.shape[-1], c.shape[-1])
+    buffers = [[x for x in one.axes if x is not None] for one in (a, b) if one.is_copied]
+    most = _TILE_BYTES // working.itemsize
+    tile = _tile_sizes(sizes, buffers, most)
+    is_direct = is_clean(c, working) and (tile[_K], tile[_N]) == (sizes[_K], sizes[_N])
+    if not is_direct or (c.ndim > 2 and tile[_M] < sizes[_M]):
+        tile = _tile_sizes(sizes, [*buffers, [*range(c.ndim - 2), _M, _N]], most)
+    *batch, rows, depths, columns = (
+        [slice(start, start + step) for start in range(0, size, step)]
+        for size, step in zip(sizes, tile, strict=True)
     )
-    if answer is None:
-        with np.errstate(all="ignore"):
-            np.matmul(a.conj() if conjugate_a else a, b.conj() if conjugate_b else b, out=result)
+    for *leading, n in itertools.product(*batch, rows, columns):
+        part = c[(*leading, n)]
+        total = part if is_clean(part, working) else allocate(part.shape, working)
+        for k in depths:
+            product = total if k is depths[0] else allocate(part.shape, working)
+            ranges = (*leading, k, n)
+            _multiply(a.tile(ranges), b.tile(ranges), a.conjugate, b.conjugate, product)
+            if product is not total:
+                total += product
+        if total is not part:
+            part[...] = total
 
 
-def _transposed(operand: Array) -> Array:
-    return operand.swapaxes(-1, -2) if operand.ndim > 1 else operand
-
-
-def _readable(operand: Array, dtype: np.dtype[Any]) -> Array:
-    """Copy an operand unless each of its matrices has contiguous rows or contiguous columns."""
-    if operand.dtype == dtype and operand.flags.aligned:
-        first = operand[(0,) * (operand.ndim - 2)]
-        steps = [step for step, size in zip(first.strides, first.shape, strict=True) if size > 1]
-        whole = all(step % dtype.itemsize == 0 for step in operand.strides)
-        if whole and min(steps, default=dtype.itemsize) == dtype.itemsize:
-            return operand
-    return clean(operand, dtype)
+def _multiply(a: Array, b: Array, conjugate_a: bool, conjugate_b: bool, c: Array) -> None:
+    if c.ndim > 2:  # Both may repeat along one axis of the batch.
+        a = np.broadcast_to(a, c.shape[:-2] + a.shape[-2:])
+    if not _has_kernel(c.dtype):
+        with no_fork():
+            np.matmul(a, b, out=c)
+        return
+    stored_a = a.swapaxes(-1, -2) if conjugate_a else a
+    stored_b = b.swapaxes(-1, -2) if conjugate_b else b
+    answer = native.kernels.matmul(stored_a, stored_b, False, False, conjugate_a, conjugate_b, c)
+    assert answer is not None
