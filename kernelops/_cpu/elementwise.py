@@ -1,40 +1,97 @@
-"""ReLU, its gradient and addition. NumPy reads any layout in place, so nothing is copied."""
+"""ReLU, its gradient and addition, of any arrays. A new result has the inputs' order of axes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._types import Array, Shape
+from .._types import Array, Shape, too_large
 from . import native
-from .memory import allocate, deliver
+from .memory import allocate
+
+# Pieces of this size stay in L2 between their copy and their kernel.
+_PIECE_BYTES = 128 << 10
+# As a signed integer, a negative float16 other than NaN is at most this: the bits of -inf.
+_HALF_NEGATIVE = -1024
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if (result := native.kernels.relu(x, out)) is not None:
-        return result
-    result = allocate(x.shape, dtype) if out is None else out
-    zero = dtype.type(0)
-    with np.errstate(all="ignore"):
-        np.maximum(x, zero, out=result)
-        if dtype.kind == "f":
-            np.add(result, zero, out=result)  # maximum may keep -0.0, and -0.0 + 0.0 is +0.0
-    return result
+    def piece(values: Array, result: Array) -> None:
+        if dtype == np.float16:  # NumPy would convert each one.
+            bits = values.view(np.int16)
+            np.multiply(bits, bits > _HALF_NEGATIVE, out=result.view(np.int16))
+        elif native.kernels.relu(values, result) is None:
+            np.maximum(values, 0, out=result)
+            np.add(result, 0, out=result)  # maximum may keep -0.0, and -0.0 + 0.0 is +0.0
+
+    result = _destination(out, x.shape, dtype, x)
+    if dtype.kind == "f":
+        _in_pieces(piece, [x], result)
+    else:
+        np.maximum(x, dtype.type(0), out=result)
+    return result if out is None else out
 
 
 def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if (result := native.kernels.relu_grad(grad, features, out)) is not None:
-        return result
-    result = allocate(grad.shape, dtype)
-    result.fill(0)
-    with np.errstate(all="ignore"):
-        np.copyto(result, grad, where=features > 0)
-    return deliver(result, out)
+    def piece(grads: Array, values: Array, result: Array) -> None:
+        if native.kernels.relu_grad(grads, values, result) is not None:
+            return
+        if dtype.itemsize > 8:
+            result[...] = np.where(values > 0, grads, 0)
+        else:  # A product of the bits has no branch to mispredict, and makes no NaN.
+            bits = f"u{dtype.itemsize}"
+            np.multiply(grads.view(bits), values > 0, out=result.view(bits))
+
+    result = _destination(out, grad.shape, dtype, grad, features)
+    _in_pieces(piece, [grad, features], result)
+    return result if out is None else out
 
 
 def add(a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if (result := native.kernels.add(a, b, out)) is not None:
-        return result
-    result = allocate(shape, dtype) if out is None else out
-    with np.errstate(all="ignore"):
-        np.add(a, b, out=result, dtype=dtype)
-    return result
+    result = _destination(out, shape, dtype, a, b)
+    if native.kernels.add(*_in_memory_order([a, b], result)) is None:
+        with np.errstate(all="ignore"):
+            np.add(a, b, out=result, dtype=dtype)
+    return result if out is None else out
+
+
+def _destination(out: Array | None, shape: Shape, dtype: np.dtype[Any], *inputs: Array) -> Array:
+    if out is not None:
+        return np.asarray(out)
+    whole = [x for x in inputs if x.shape == shape]
+    if not whole or any(map(_is_in_c_order, whole)):
+        return allocate(shape, dtype)
+    try:
+        return np.empty_like(whole[0], dtype)
+    except (MemoryError, ValueError):
+        raise too_large(shape, dtype) from None
+
+
+def _is_in_c_order(array: Array) -> bool:
+    steps = [abs(x) for x, size in zip(array.strides, array.shape, strict=True) if x and size > 1]
+    return steps == sorted(steps, reverse=True)
+
+
+def _in_memory_order(inputs: list[Array], result: Array) -> list[Array]:
+    """Views of all, in which a result with permuted axes is contiguous."""
+    if result.flags.c_contiguous or any(x.shape != result.shape for x in inputs):
+        return [*inputs, result]
+    axes = sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))
+    return [x.transpose(axes) for x in (*inputs, result)]
+
+
+def _in_pieces(piece: Callable[..., None], inputs: list[Array], result: Array) -> None:
+    """Call ``piece(*inputs, result)`` on contiguous pieces, in the result's dtype."""
+    arrays = _in_memory_order(inputs, result)
+    has_kernel = native.isa != "numpy" and result.dtype.char in "fd"
+    is_whole = has_kernel and all(x.flags.c_contiguous and x.flags.aligned for x in arrays)
+    flags: Any = ["external_loop", "buffered", "zerosize_ok", "copy_if_overlap"]
+    common = ["contig", "aligned", "overlap_assume_elementwise"]
+    roles: Any = [["readonly", *common]] * len(inputs) + [["writeonly", *common]]
+    # Where nothing needs converting, the kernel takes all at once, on all threads.
+    flags += ["grow_inner"] if is_whole else []
+    size = _PIECE_BYTES // result.itemsize
+    pieces = np.nditer(arrays, flags, roles, [result.dtype] * len(arrays), buffersize=size)
+    with pieces, np.errstate(all="ignore"):
+        for parts in pieces:
+            piece(*parts)
