@@ -43,6 +43,36 @@ struct Segments {
 // Returns false if an id is out of range or out of order.
 KERNEL(bool, segments, Segments)
 
+enum class Number {
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUint8,
+  kUint16,
+  kUint32,
+  kUint64,
+  kFloat,
+  kDouble
+};
+
+// For each i below `count`, row i of `data` goes into row keys[i] of `totals`, unless that is below
+// 0.
+struct Accumulation {
+  Reduction reduction;
+  Number number;
+  bool
+      widens;  // whether totals are int64 for integers and double for floats, or else like the data
+  const void* data;
+  Index count, width, row_stride, column_stride;
+  Ids keys;
+  void* totals;
+  Index* counts;  // may be null
+  Index segments;
+};
+// Returns false if a key is too large.
+FOR_EACH_ISA(bool accumulate(const Accumulation&))
+
 // `distinct` receives the sorted values of the ids, and `ranks` the place of each id among them.
 template <class I>
 struct Ranks {
