@@ -1,16 +1,22 @@
 """Segment reductions and gradients of checked arguments: native where the dtype has a kernel."""
 
+import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .._types import MEAN, PROD, SUM, Array, Reduction, Target
 from . import native
-from .memory import allocate, clean, deliver
+from .memory import allocate, clean, deliver, destination, is_clean, tiles
 from .segment_numpy import reduce_runs
+from .segment_rows import Rows, private
+from .segment_table import Table
 
-# The most data that is converted at once for a native kernel.
+# The most data that is converted at once for a tuned kernel.
 _COPY_BYTES = 8 << 20
+# A longer row is reduced in pieces, so that a tile of one row stays small.
+_MOST_COLUMNS = 1 << 18
 _INT64 = np.dtype(np.int64)
 
 
@@ -22,7 +28,7 @@ def reduce_sorted(
     weights: Array | None,
     target: Target,
 ) -> Array:
-    result = allocate(target.shape, target.dtype)
+    result = destination(target.out, target.shape, target.dtype, data, indices, ids, weights)
     ids = _clean_ids(ids)
     indices = None if indices is None else _clean_ids(indices)
     factors = _clean_weights(weights, target)
@@ -32,21 +38,14 @@ def reduce_sorted(
             return native.kernels.reduce_sorted(reduction, block, ids, len(out), _fill(target), out)
         return native.kernels.reduce_sparse(reduction, block, indices, ids, len(out), factors, out)
 
-    if not _run_native(kernel, reduction, data, ids, result):
-        reduce_runs(
-            reduction,
-            data,
-            None if indices is None else (indices,),
-            ids,
-            target.fill,
-            result,
-            weights,
-        )
+    rows = Rows(data, 1, indices, weights)
+    if not _run_tuned(kernel, reduction, rows, result):
+        _reduce_any(reduction, rows, ids, target.fill, result, is_sorted=True)
     return deliver(result, target.out)
 
 
 def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Target) -> Array:
-    result = allocate(target.shape, target.dtype)
+    result = destination(target.out, target.shape, target.dtype, data, ids)
     if ids.ndim == 0:
         data, ids = data[np.newaxis], ids[np.newaxis]
     ids = _clean_ids(ids)
@@ -54,11 +53,9 @@ def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Targe
     def kernel(block: Array, out: Array) -> Array | None:
         return native.kernels.reduce_unsorted(reduction, block, ids, len(out), _fill(target), out)
 
-    if not _run_native(kernel, reduction, data, ids, result):
-        flat = ids.ravel()
-        order = np.argsort(flat, kind="stable")[np.count_nonzero(flat < 0) :]
-        rows = np.unravel_index(order, ids.shape) if ids.size else None
-        reduce_runs(reduction, data, rows, flat[order], target.fill, result)
+    rows = Rows(data, ids.ndim)
+    if not _run_tuned(kernel, reduction, rows, result):
+        _reduce_any(reduction, rows, ids.reshape(-1), target.fill, result)
     return deliver(result, target.out)
 
 
@@ -70,7 +67,7 @@ def sparse_gradient(
     weights: Array | None,
     target: Target,
 ) -> Array:
-    result = allocate(target.shape, target.dtype)
+    result = destination(target.out, target.shape, target.dtype, grad, indices, ids, weights)
     indices, ids = _clean_ids(indices), _clean_ids(ids)
     factors = _clean_weights(weights, target)
 
@@ -79,14 +76,14 @@ def sparse_gradient(
             reduction, block, indices, ids, len(out), factors, out
         )
 
-    if not _run_native(kernel, reduction, grad, ids, result):
-        order = np.argsort(indices, kind="stable")
-        rows, divisors = ids[order], None
-        weights = None if weights is None else weights[order]
+    if not _run_tuned(kernel, reduction, Rows(grad, 1, ids), result):
+        divisors = None
         if reduction != SUM:
-            counts = np.bincount(rows)[rows]
-            divisors = counts if reduction == MEAN else np.sqrt(counts)
-        reduce_runs(SUM, grad, (rows,), indices[order], 0, result, weights, divisors)
+            ids = private(ids)
+            counts = np.zeros(min(len(grad), int(ids.max(initial=0)) + 1))
+            np.add.at(counts, ids, 1.0)
+            divisors = counts[ids] if reduction == MEAN else np.sqrt(counts[ids])
+        _reduce_any(SUM, Rows(grad, 1, ids, weights, divisors), indices, 0, result)
     return deliver(result, target.out)
 
 
@@ -111,35 +108,44 @@ def _fill(target: Target) -> float:
     return float(target.fill)
 
 
-def _run_native(
-    kernel: Callable[[Array, Array], Array | None],
-    reduction: Reduction,
-    data: Array,
-    ids: Array,
-    result: Array,
+def _run_tuned(
+    kernel: Callable[[Array, Array], Array | None], reduction: Reduction, rows: Rows, result: Array
 ) -> bool:
-    """Fill `result` through a native kernel, or return False if there is none for this data."""
+    """Fill `result` through a tuned kernel, or return False if none suits this data."""
+    data = rows.data
     if result.size == 0 or kernel(data, result) is not None:
         return True
-    has_kernel = data.dtype.char in ("efd" if reduction == PROD else "efdFD")
-    if native.isa == "numpy" or not has_kernel:
+    if native.isa == "numpy" or data.dtype.char not in ("efd" if reduction == PROD else "efdFD"):
         return False
-    if data.nbytes > _COPY_BYTES and len(data) > 2 * ids.size:
-        return False  # a few rows of a large table: gathering them beats converting it
     working = np.promote_types(result.dtype, np.float32)
-
-    def by_columns(block: Array, out: Array) -> bool:
-        # Halving the longest axis of a row bounds each copy by _COPY_BYTES, or by one column.
-        row = out.shape[1:]
-        if block.size * working.itemsize > _COPY_BYTES and max(row, default=1) > 1:
-            axis = int(np.argmax(row)) - len(row)
-            halves = np.array_split(block, 2, axis), np.array_split(out, 2, axis)
-            return all(map(by_columns, *halves))
-        part = allocate(out.shape, working)
-        if kernel(clean(block, working), part) is None:
+    if not is_clean(data, working):
+        # A copy pays only where rows are gathered, and most of them are.
+        is_reused = rows.indices is not None and 2 * rows.count >= len(data)
+        if not is_reused or data.size * working.itemsize > _COPY_BYTES:
             return False
+    part = result if is_clean(result, working) else allocate(result.shape, working)
+    if kernel(clean(data, working), part) is None:
+        return False
+    if part is not result:
         with np.errstate(all="ignore"):
-            out[...] = part
-        return True
+            result[...] = part
+    return True
 
-    return by_columns(data, result)
+
+def _reduce_any(
+    reduction: Reduction, rows: Rows, keys: Array, fill: Any, result: Array, is_sorted: bool = False
+) -> None:
+    for _, columns in tiles(result.shape[1:], _MOST_COLUMNS):
+        own_keys, part = keys, result[(slice(None), *columns)]
+        index: Any = (..., *columns)
+        own = dataclasses.replace(rows, data=rows.data[index])
+        table = Table(reduction, own, fill, part)
+        with np.errstate(all="ignore"):
+            if table.fits and (table.has_kernel or not is_sorted):
+                table.reduce(keys)
+                continue
+            if not is_sorted:
+                keys = private(keys)
+                order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
+                own, own_keys = own.in_order(order), keys[order]
+            reduce_runs(reduction, own, own_keys, fill, part)

@@ -1,80 +1,38 @@
-"""Segment reductions on plain NumPy, for every dtype and layout, a bounded chunk at a time."""
+"""Segment reductions of sorted ids by `ufunc.reduceat`, which needs no table of totals."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
-
-_CHUNK_ELEMENTS = 1 << 17
-_UFUNCS: dict[Reduction, np.ufunc] = {
-    SUM: np.add,
-    MEAN: np.add,
-    SQRT_N: np.add,
-    PROD: np.multiply,
-    MAX: np.maximum,
-    MIN: np.minimum,
-}
+from .._types import MAX, MEAN, MIN, SQRT_N, Array, Reduction
+from .segment_rows import UFUNCS, Rows, by_parts
 
 
-def reduce_runs(
-    reduction: Reduction,
-    data: Array,
-    rows: tuple[Array, ...] | None,
-    ids: Array,
-    fill: Any,
-    result: Array,
-    weights: Array | None = None,
-    divisors: Array | None = None,
-) -> None:
-    """Reduce ``data[rows] * weights / divisors`` over each run of the sorted `ids`, into `result`.
-
-    `rows` has an index array for each leading axis of `data`; None takes the rows in order.
-    """
+def reduce_runs(reduction: Reduction, rows: Rows, ids: Array, fill: Any, result: Array) -> None:
+    """Reduce `rows` over each run of the sorted `ids`, into `result`."""
     result[...] = fill
-    combine = _UFUNCS[reduction]
+    combine = UFUNCS[reduction]
     averages = reduction in (MEAN, SQRT_N)
-    exact_average = averages and data.dtype.kind in "biu"
+    exact_average = averages and rows.data.dtype.kind in "biu"
     floats = result.dtype.kind in "fc" and reduction not in (MAX, MIN)
     wide = np.promote_types(result.dtype, np.float64) if floats else result.dtype
-    step = max(_CHUNK_ELEMENTS // math.prod(result.shape[1:]), 1)
-    per_row = (-1,) + (1,) * (result.ndim - 1)
-    carried: tuple[Array, int] | None = None  # total and count of the last chunk's last run
-    with np.errstate(all="ignore"):
-        for start in range(0, len(ids), step):
-            part = slice(start, start + step)
-            chunk = data[part] if rows is None else data[tuple(axis[part] for axis in rows)]
-            chunk = _split_words(chunk) if exact_average else chunk.astype(wide, copy=False)
-            if weights is not None:
-                chunk = _by_parts(
-                    np.multiply, chunk, weights[part].astype(chunk.real.dtype).reshape(per_row)
-                )
-            if divisors is not None:
-                chunk = _by_parts(np.divide, chunk, divisors[part].reshape(per_row))
-            keys = ids[part]
-            starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
-            totals = combine.reduceat(chunk, starts, axis=0, dtype=chunk.dtype)
-            counts = np.diff(starts, append=len(keys))
-            if carried is not None and ids[start - 1] == keys[0]:
-                combine(carried[0], totals[:1], out=totals[:1])
-                counts[0] += carried[1]
-            carried = totals[-1:], counts[-1]
-            if exact_average:
-                totals = _join_words(totals)
-            if averages:
-                sizes = counts if reduction == MEAN else np.sqrt(counts)
-                totals = _by_parts(np.divide, totals, sizes.reshape(per_row))
-            result[keys[starts]] = totals
-
-
-def _by_parts(ufunc: np.ufunc, values: Array, reals: Array) -> Array:
-    """Complex arithmetic would turn an infinite part into NaN in the other."""
-    result = np.empty_like(values)
-    ufunc(values.real, reals, out=result.real)
-    if values.dtype.kind == "c":
-        ufunc(values.imag, reals, out=result.imag)
-    return result
+    carried: tuple[Array, int] | None = None  # total and count of the last tile's last run
+    for start, tile in rows.matrices():
+        tile = _split_words(tile) if exact_average else tile.astype(wide, copy=False)
+        keys = ids[start : start + len(tile)]
+        starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+        totals = combine.reduceat(tile, starts, axis=0, dtype=tile.dtype)
+        counts = np.diff(starts, append=len(keys))
+        if carried is not None and ids[start - 1] == keys[0]:
+            combine(carried[0], totals[:1], out=totals[:1])
+            counts[0] += carried[1]
+        carried = totals[-1:], counts[-1]
+        if exact_average:
+            totals = _join_words(totals)
+        if averages:
+            sizes = counts if reduction == MEAN else np.sqrt(counts)
+            totals = by_parts(np.divide, totals, sizes[:, np.newaxis])
+        result[keys[starts]] = totals.reshape(-1, *result.shape[1:])
 
 
 def _split_words(integers: Array) -> Array:
