@@ -8,7 +8,7 @@ import numpy as np
 from .._types import Array, Shape
 from .device import is_on_gpu
 from .foreign import adopt_on_gpu, adopt_on_host
-from .refusals import holds_mask
+from .refusals import holds_mask, warn_of_lost_meaning
 
 
 def as_array(value: object, name: str, *, real: bool = False) -> Array:
@@ -61,6 +61,7 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
         raise ValueError(f"out must have the result's shape {shape}, not {out.shape}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only")
+    warn_of_lost_meaning(out, "out")
 
 
 def position(flat: int, shape: Shape) -> str:

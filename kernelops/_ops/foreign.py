@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from .refusals import refuse_mask, refuse_unreadable
+from .refusals import refuse_mask, refuse_unreadable, warn_of_lost_meaning
 
 # DLPack's kinds of device.
 _ON_HOST, _ON_CUDA = (1, 3), (2, 13)
@@ -48,6 +48,7 @@ def adopt_on_host(value: Any, name: str) -> Array:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{name} cannot be read as an array: {error}") from error
     refuse_mask(array, name)  # `__array__` may return one.
+    warn_of_lost_meaning(array, name)
     return np.asarray(array)
 
 

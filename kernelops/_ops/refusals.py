@@ -4,8 +4,12 @@ Other libraries' arrays are known by their attributes, so that none of them is i
 """
 
 import sys
+import warnings
 from collections import deque
+from types import FrameType
 from typing import Any
+
+import numpy as np
 
 _SEQUENCES = (list, tuple, deque)
 # SciPy's and CuPy's, JAX's, and TensorFlow's.
@@ -30,6 +34,26 @@ def refuse_unreadable(value: Any, name: str) -> None:
         dtype.is_floating or dtype.is_integer or dtype.is_complex or dtype.is_bool
     ):
         raise TypeError(f"{name} must hold plain numbers, not {dtype.name}")
+
+
+def warn_of_lost_meaning(value: object, name: str) -> None:
+    """A subclass that takes over NumPy's arithmetic, as one with units does, means more."""
+    kind = type(value)
+    if issubclass(kind, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
+        warn(
+            f"{name} is a {kind.__name__}, which has arithmetic of its own, but kernelops uses "
+            f"only its numbers; pass numpy.asarray({name}) if that is meant",
+            UserWarning,
+        )
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """At the line of the program that has called us."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("kernelops."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def refuse_mask(value: object, name: str) -> None:
