@@ -1,5 +1,7 @@
 """ReLU, its gradient, and addition."""
 
+from __future__ import annotations
+
 from typing import Any, cast
 
 import numpy as np
@@ -9,6 +11,7 @@ from .._cpu import native
 from .._types import Array
 from .arguments import as_array, check_out
 from .device import back_end, is_on_gpu
+from .general_path import general_path
 
 
 def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
@@ -28,11 +31,7 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     """
     if (result := native.kernels.relu(x, out)) is not None:
         return result
-    with back_end("elementwise", x=x, out=out) as kernels:
-        x = as_array(x, "x", real=True)
-        dtype = np.result_type(x.dtype)
-        check_out(out, x.shape, dtype)
-        return cast(Array, kernels.relu(x, dtype, out))
+    return _relu(x, out)
 
 
 def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None) -> Array:
@@ -54,18 +53,7 @@ def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None)
     """
     if (result := native.kernels.relu_grad(grad, features, out)) is not None:
         return result
-    with back_end("elementwise", grad=grad, features=features, out=out) as kernels:
-        grad, features = (
-            as_array(grad, "grad", real=True),
-            as_array(features, "features", real=True),
-        )
-        if grad.shape != features.shape:
-            raise ValueError(
-                f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
-            )
-        dtype = np.result_type(grad.dtype, features.dtype)
-        check_out(out, grad.shape, dtype)
-        return cast(Array, kernels.relu_grad(grad, features, dtype, out))
+    return _relu_grad(grad, features, out)
 
 
 def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
@@ -85,6 +73,36 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """
     if (result := native.kernels.add(a, b, out)) is not None:
         return result
+    return _add(a, b, out)
+
+
+@general_path
+def _relu(x: ArrayLike, out: Array | None) -> Array:
+    with back_end("elementwise", x=x, out=out) as kernels:
+        x = as_array(x, "x", real=True)
+        dtype = np.result_type(x.dtype)
+        check_out(out, x.shape, dtype)
+        return cast(Array, kernels.relu(x, dtype, out))
+
+
+@general_path
+def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array:
+    with back_end("elementwise", grad=grad, features=features, out=out) as kernels:
+        grad, features = (
+            as_array(grad, "grad", real=True),
+            as_array(features, "features", real=True),
+        )
+        if grad.shape != features.shape:
+            raise ValueError(
+                f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
+            )
+        dtype = np.result_type(grad.dtype, features.dtype)
+        check_out(out, grad.shape, dtype)
+        return cast(Array, kernels.relu_grad(grad, features, dtype, out))
+
+
+@general_path
+def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     with back_end("elementwise", a=a, b=b, out=out) as kernels:
         first, second = _operand(a, "a"), _operand(b, "b")
         dtype = np.result_type(*(x.dtype if is_on_gpu(x) else x for x in (first, second)))

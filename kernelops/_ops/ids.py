@@ -1,5 +1,7 @@
 """Checks of segment ids and row indices. Each error gives the first bad position and its value."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -40,6 +42,19 @@ def verify(ids: IdRule, indices: IdRule | None, check: bool) -> int:
     return max(int(rules[0].array.max()) + 1, 0) if ids.array.size else 0
 
 
+@contextmanager
+def naming_a_stray_id(ids: Array, num_segments: object, rows: int) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        if num_segments is not None or rows <= ids.size:
+            raise
+        place = position(int(_on_host(ids).argmax()), ids.shape)
+        raise MemoryError(
+            f"{error}: segment_ids{place} = {rows - 1} sets its number of rows"
+        ) from None
+
+
 def _on_host(array: Any) -> Any:
     if not is_on_gpu(array):
         return array
@@ -51,6 +66,10 @@ def _on_host(array: Any) -> Any:
 def _check_range(rule: IdRule) -> None:
     ids, name, limit, limit_name, order, _ = rule
     if ids.size == 0:
+        return
+    # Read as unsigned, a negative id is a large one. So one pass clears most ids.
+    unsigned = ids.view(ids.dtype.str.replace("i", "u"))
+    if limit is not None and limit <= np.iinfo(ids.dtype).max and int(unsigned.max()) < limit:
         return
     too_low = order != DROPS_NEGATIVES and int(ids.min()) < 0
     too_high = limit is not None and int(ids.max()) >= limit
@@ -71,6 +90,8 @@ def _check_sorted(rule: IdRule) -> None:
     ids = rule.array
     decreases = ids[1:] < ids[:-1]
     first = int(decreases.argmax()) + 1 if decreases.any() else len(ids)
+    if first == len(ids) > 0 and ids[0] >= 0 and (rule.limit is None or int(ids[-1]) < rule.limit):
+        return
     _check_range(rule._replace(array=ids[: first + 1]))
     if first < len(ids):
         raise ValueError(

@@ -1,5 +1,7 @@
 """The matrix inverse."""
 
+from __future__ import annotations
+
 import warnings
 from typing import cast
 
@@ -11,6 +13,7 @@ from .._cpu.inverse import Answer
 from .._types import Array, InverseTrouble
 from .arguments import as_array, as_flag, check_out, position
 from .device import back_end
+from .general_path import general_path
 
 
 class IllConditionedWarning(RuntimeWarning):
@@ -20,7 +23,7 @@ class IllConditionedWarning(RuntimeWarning):
 
 
 def matrix_inverse(
-    a: ArrayLike, adjoint: bool = False, *, out: Array | None = None, check: bool = True
+    a: ArrayLike, adjoint: bool | np.bool_ = False, *, out: Array | None = None, check: bool = True
 ) -> Array:
     """Invert each square matrix in the last two axes of `a`, with partial pivoting.
 
@@ -60,7 +63,8 @@ def matrix_inverse(
     return result
 
 
-def _invert_any(a: ArrayLike, adjoint: bool, out: Array | None, check: bool) -> Answer:
+@general_path
+def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check: bool) -> Answer:
     with back_end("inverse", a=a, out=out) as kernels:
         a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
         if a.ndim < 2 or a.shape[-1] != a.shape[-2]:

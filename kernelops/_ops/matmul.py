@@ -1,5 +1,7 @@
 """The matrix product."""
 
+from __future__ import annotations
+
 from typing import cast
 
 import numpy as np
@@ -9,16 +11,17 @@ from .._cpu import native
 from .._types import Array, Shape
 from .arguments import as_array, as_flag, check_out
 from .device import back_end
+from .general_path import general_path
 
 
 def matmul(
     a: ArrayLike,
     b: ArrayLike,
     *,
-    transpose_a: bool = False,
-    transpose_b: bool = False,
-    adjoint_a: bool = False,
-    adjoint_b: bool = False,
+    transpose_a: bool | np.bool_ = False,
+    transpose_b: bool | np.bool_ = False,
+    adjoint_a: bool | np.bool_ = False,
+    adjoint_b: bool | np.bool_ = False,
     out: Array | None = None,
 ) -> Array:
     """Multiply the matrices in the last two axes of `a` and `b`. Leading axes broadcast.
@@ -42,6 +45,19 @@ def matmul(
     result = native.kernels.matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
     if result is not None:
         return result
+    return _matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
+
+
+@general_path
+def _matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    transpose_a: bool | np.bool_,
+    transpose_b: bool | np.bool_,
+    adjoint_a: bool | np.bool_,
+    adjoint_b: bool | np.bool_,
+    out: Array | None,
+) -> Array:
     with back_end("matmul", a=a, b=b, out=out) as kernels:
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
         b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
@@ -50,7 +66,9 @@ def matmul(
         return cast(Array, kernels.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out))
 
 
-def _operand(value: ArrayLike, name: str, transpose: bool, adjoint: bool) -> tuple[Array, bool]:
+def _operand(
+    value: ArrayLike, name: str, transpose: bool | np.bool_, adjoint: bool | np.bool_
+) -> tuple[Array, bool]:
     """Return a view with the transposition applied, and whether it is still to be conjugated."""
     transpose = as_flag(transpose, f"transpose_{name}")
     adjoint = as_flag(adjoint, f"adjoint_{name}")

@@ -1,7 +1,8 @@
 """The general path of every segment reduction and gradient: checks, result shape and dtype."""
 
-import numbers
-from typing import Any, NamedTuple, cast
+from __future__ import annotations
+
+from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,19 +23,22 @@ from .._types import (
     Reduction,
     Target,
 )
-from .arguments import as_array, as_count, check_out, convert
+from .arguments import as_array, as_count, check_out
 from .device import back_end
-from .ids import as_ids, verify
+from .general_path import general_path
+from .ids import as_ids, naming_a_stray_id, verify
+from .result_types import as_fill, result_dtype, unsorted_fill
 
 _NAMES = {SUM: "sum", MEAN: "mean", SQRT_N: "sqrt_n", PROD: "prod", MAX: "max", MIN: "min"}
 
 
+@general_path
 def reduce_sorted(
     reduction: Reduction,
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None,
-    fill_value: float | None,
+    num_segments: SupportsIndex | None,
+    fill_value: SupportsFloat | None,
     out: Array | None,
     check: bool,
 ) -> Array:
@@ -44,18 +48,20 @@ def reduce_sorted(
             raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
         advice = f"use unsorted_segment_{_NAMES[reduction]}"
         rows = verify(_rule(ids, num_segments, SORTED, advice), None, check)
-        dtype = _result_dtype(reduction, data)
-        fill = _as_fill(fill_value, dtype, default=int(reduction == PROD))
+        dtype = result_dtype(reduction, data)
+        fill = as_fill(fill_value, dtype, default=int(reduction == PROD))
         target = _target(rows, data.shape[1:], dtype, fill, out)
-        return cast(Array, kernels.reduce_sorted(reduction, data, None, ids, None, target))
+        with naming_a_stray_id(ids, num_segments, rows):
+            return cast(Array, kernels.reduce_sorted(reduction, data, None, ids, None, target))
 
 
+@general_path
 def reduce_unsorted(
     reduction: Reduction,
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None,
-    fill_value: float | None,
+    num_segments: SupportsIndex | None,
+    fill_value: SupportsFloat | None,
     out: Array | None,
     check: bool,
 ) -> Array:
@@ -68,18 +74,20 @@ def reduce_unsorted(
                 f"of that of data {data.shape}"
             )
         rows = verify(_rule(ids, num_segments, DROPS_NEGATIVES), None, check)
-        dtype = _result_dtype(reduction, data)
-        fill = _as_fill(fill_value, dtype, default=_unsorted_fill(reduction, dtype))
+        dtype = result_dtype(reduction, data)
+        fill = as_fill(fill_value, dtype, default=unsorted_fill(reduction, dtype))
         target = _target(rows, data.shape[ids.ndim :], dtype, fill, out)
-        return cast(Array, kernels.reduce_unsorted(reduction, data, ids, target))
+        with naming_a_stray_id(ids, num_segments, rows):
+            return cast(Array, kernels.reduce_unsorted(reduction, data, ids, target))
 
 
+@general_path
 def reduce_sparse(
     reduction: Reduction,
     data: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None,
+    num_segments: SupportsIndex | None,
     weights: ArrayLike | None,
     out: Array | None,
     check: bool,
@@ -93,16 +101,20 @@ def reduce_sparse(
         advice = "sort indices and segment_ids together by segment_ids"
         within_data = IdRule(indices, "indices", len(data), "the number of rows of data")
         rows = verify(_rule(ids, num_segments, SORTED, advice), within_data, check)
-        target = _target(rows, data.shape[1:], _result_dtype(reduction, data, weights), 0, out)
-        return cast(Array, kernels.reduce_sorted(reduction, data, indices, ids, weights, target))
+        target = _target(rows, data.shape[1:], result_dtype(reduction, data, weights), 0, out)
+        with naming_a_stray_id(ids, num_segments, rows):
+            return cast(
+                Array, kernels.reduce_sorted(reduction, data, indices, ids, weights, target)
+            )
 
 
+@general_path
 def sparse_gradient(
     reduction: Reduction,
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     weights: ArrayLike | None,
     out: Array | None,
     check: bool,
@@ -119,7 +131,7 @@ def compact_gradient(
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     weights: ArrayLike | None,
 ) -> tuple[Array, Array]:
     """The gradient of a table that has only the rows that are used."""
@@ -130,6 +142,18 @@ def compact_gradient(
         )
         if rows is not None:
             return rows, used
+    return _compact_gradient(reduction, grad, indices, segment_ids, output_dim0, weights)
+
+
+@general_path
+def _compact_gradient(
+    reduction: Reduction,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    segment_ids: ArrayLike,
+    output_dim0: SupportsIndex,
+    weights: ArrayLike | None,
+) -> tuple[Array, Array]:
     with back_end(
         "segment", grad=grad, indices=indices, segment_ids=segment_ids, weights=weights
     ) as kernels:
@@ -151,7 +175,7 @@ def _check_gradient(
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     weights: ArrayLike | None,
     check: bool,
 ) -> _Gradient:
@@ -164,7 +188,7 @@ def _check_gradient(
 
 
 def _gradient(kernels: Any, reduction: Reduction, g: _Gradient, out: Array | None) -> Array:
-    target = _target(g.rows, g.grad.shape[1:], _result_dtype(reduction, g.grad, g.weights), 0, out)
+    target = _target(g.rows, g.grad.shape[1:], result_dtype(reduction, g.grad, g.weights), 0, out)
     return cast(
         Array, kernels.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
     )
@@ -200,7 +224,7 @@ def _as_pairs(indices: ArrayLike, segment_ids: ArrayLike) -> tuple[Array, Array]
     return indices, ids
 
 
-def _rule(ids: Array, num_segments: int | None, order: Order, advice: str = "") -> IdRule:
+def _rule(ids: Array, num_segments: SupportsIndex | None, order: Order, advice: str = "") -> IdRule:
     limit = None if num_segments is None else as_count(num_segments, "num_segments")
     return IdRule(ids, "segment_ids", limit, "num_segments", order, advice)
 
@@ -211,44 +235,3 @@ def _target(
     shape = (rows, *row_shape)
     check_out(out, shape, dtype)
     return Target(shape, dtype, fill, out)
-
-
-def _result_dtype(reduction: Reduction, data: Array, weights: Array | None = None) -> np.dtype[Any]:
-    dtype = np.result_type(data.dtype, data.dtype if weights is None else weights.dtype)
-    if reduction in (MEAN, SQRT_N) and dtype.kind in "biu":
-        return np.dtype(np.float64)
-    if reduction in (SUM, PROD) and dtype.kind == "b":
-        return np.dtype(np.int64)
-    return dtype
-
-
-def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
-    if dtype.kind == "b":
-        return 0, 1
-    info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    return info.min, info.max
-
-
-def _unsorted_fill(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
-    if reduction in (MAX, MIN):
-        return _finite_range(dtype)[reduction == MIN]
-    return int(reduction == PROD)
-
-
-def _as_fill(value: Any, dtype: np.dtype[Any], default: Any) -> Any:
-    if value is None:
-        return default
-    if getattr(value, "ndim", None) == 0:
-        value = convert(value, "fill_value").item()
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"fill_value must be a real number, not {type(value).__name__}")
-    try:
-        if dtype.kind == "f":
-            with np.errstate(over="raise", under="ignore"):
-                return dtype.type(value)
-        lowest, highest = _finite_range(dtype)
-        if lowest <= value <= highest and value % 1 == 0:
-            return dtype.type(value)
-    except (FloatingPointError, OverflowError):
-        pass
-    raise ValueError(f"fill_value = {value} does not fit the result's dtype {dtype}")

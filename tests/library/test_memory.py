@@ -114,3 +114,78 @@ PRODUCTS_AND_INVERSES = """
 )
 def test_scratch_memory_is_bounded(program, chosen):
     output_of(SCRATCH + program, KERNELOPS_ISA=chosen, KERNELOPS_BLAS="0")
+
+
+ANY_LAYOUT = """
+    from numpy.lib.stride_tricks import sliding_window_view
+    rows, width = 40_000, 512
+    window = sliding_window_view(np.ones(rows + 2 * width, "f"), 2 * width)[:rows, ::2]
+    ids, each = np.arange(rows) // 400, np.arange(rows)
+    small = np.ones((width, 4), "f")
+    for x in [window, np.broadcast_to(np.float16(1), (rows, width)), np.ones((rows, width), ">f4")]:
+        for name, call in dict(
+            relu=lambda: ko.relu(x),
+            relu_grad=lambda: ko.relu_grad(x, x),
+            add=lambda: ko.add(x, x),
+            matmul=lambda: ko.matmul(x, small),
+            segment=lambda: ko.segment_mean(x, ids),
+            unsorted=lambda: ko.unsorted_segment_max(x, ids),
+            sparse=lambda: ko.sparse_segment_sum(x, each, ids),
+            gradient=lambda: ko.sparse_segment_mean_grad(x, ids, each, 100),
+        ).items():
+            scratch = measure(call)[1]
+            assert scratch <= 36 << 20, (name, x.dtype, x.strides, scratch)
+    x, out = np.ones((rows, width), "f"), np.memmap(PATH, "f", "w+", shape=(rows, width))
+    out[...] = 0
+    eyes = np.broadcast_to(np.eye(8, dtype="f"), (rows * 8, 8, 8))
+    for name, call in dict(
+        relu=lambda: ko.relu(x, out=out),
+        add=lambda: ko.add(x, x, out=out),
+        matmul=lambda: ko.matmul(x[:, :4], small.T, out=out),
+        inverse=lambda: ko.matrix_inverse(eyes, out=out.reshape(-1, 8, 8)),
+        segment=lambda: ko.segment_sum(x, each, out=out),
+        unsorted=lambda: ko.unsorted_segment_sum(x, each, out=out),
+        gradient=lambda: ko.sparse_segment_sum_grad(x, each, each, rows, out=out),
+    ).items():
+        size, scratch = measure(call)
+        # Plain NumPy sums scattered rows in a table of float64.
+        has_table = ko.get_config()["isa"] == "numpy" and name in ("unsorted", "gradient")
+        assert size + scratch <= (3 * size if has_table else 36 << 20), (name, size + scratch)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds freed memory")
+@pytest.mark.parametrize("chosen", ["", "numpy"])
+def test_no_layout_and_no_subclass_is_copied_whole(tmp_path, chosen):
+    program = ANY_LAYOUT.replace("PATH", repr(str(tmp_path / "out")))
+    output_of(SCRATCH + program, KERNELOPS_ISA=chosen, KERNELOPS_BLAS="0")
+
+
+UNDER_A_LIMIT = """
+    import resource
+    x = np.ones(8 << 20, "f")
+    ko.relu(x)
+    ko.release_memory()
+    limit = status("VmSize") + (600 << 20)
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    results = [ko.relu(x) for _ in range(15)]
+    del results
+    print(ko.get_config()["cached_bytes"] <= limit / 16)
+    print({call}.nbytes >> 20)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer holds freed memory")
+@pytest.mark.parametrize(
+    ("call", "given", "expected"),
+    [
+        ("np.empty(100 << 20, 'f')", "", "True\n400"),
+        ("ko.relu(np.broadcast_to(x[0], 100 << 20))", str(1 << 30), "False\n400"),
+        ("ko.relu(np.broadcast_to(x[:1024], (100 << 10, 1024)).T)", str(1 << 30), "False\n400"),
+    ],
+)
+def test_the_cache_follows_a_memory_limit_and_is_emptied_before_we_fail(call, given, expected):
+    program = SCRATCH + UNDER_A_LIMIT.format(call=call)
+    assert output_of(program, KERNELOPS_CACHE_BYTES=given, KERNELOPS_ISA="baseline") == expected

@@ -12,7 +12,7 @@ from jax.experimental.sparse import BCOO
 
 import kernelops as ko
 
-from ..library.calls import COMPACT, OPERATIONS
+from ..library.calls import COMPACT, OPERATIONS, arguments
 from ..library.support import assert_same, random
 from ..library.test_other_libraries import check_read_in_place
 
@@ -199,3 +199,16 @@ def test_their_scalars_and_their_arrays_as_out(wrap):
 def test_joblibs_workers_share_the_cores():
     jobs = joblib.cpu_count()
     assert set(joblib.Parallel(jobs)(joblib.delayed(ko.get_num_threads)() for _ in range(4))) == {1}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_a_tensor_under_torch_compile(name):
+    operation, args = getattr(ko, name), arguments(name)
+
+    @torch.compile(backend="eager")
+    def compiled(*given):
+        return torch.from_dlpack(operation(given[0] * 1, *given[1:])) * 1
+
+    torch.compiler.reset()
+    tensors = [torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in args]
+    np.testing.assert_array_equal(compiled(*tensors).numpy(), operation(*args))

@@ -1,0 +1,50 @@
+"""The dtype of a segment reduction's result, and the value of an empty segment."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
+from .arguments import convert
+
+
+def result_dtype(reduction: Reduction, data: Array, weights: Array | None = None) -> np.dtype[Any]:
+    dtype = np.result_type(data.dtype, data.dtype if weights is None else weights.dtype)
+    if reduction in (MEAN, SQRT_N) and dtype.kind in "biu":
+        return np.dtype(np.float64)
+    if reduction in (SUM, PROD) and dtype.kind == "b":
+        return np.dtype(np.int64)
+    return dtype
+
+
+def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    if dtype.kind == "b":
+        return 0, 1
+    info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return info.min, info.max
+
+
+def unsorted_fill(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
+    if reduction in (MAX, MIN):
+        return _finite_range(dtype)[reduction == MIN]
+    return int(reduction == PROD)
+
+
+def as_fill(value: Any, dtype: np.dtype[Any], default: Any) -> Any:
+    if value is None:
+        return default
+    if getattr(value, "ndim", None) == 0:
+        value = convert(value, "fill_value").item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"fill_value must be a real number, not {type(value).__name__}")
+    try:
+        if dtype.kind == "f":
+            with np.errstate(over="raise", under="ignore"):
+                return dtype.type(value)
+        lowest, highest = _finite_range(dtype)
+        if lowest <= value <= highest and value % 1 == 0:
+            return dtype.type(value)
+    except (FloatingPointError, OverflowError):
+        pass
+    raise ValueError(f"fill_value = {value} does not fit the result's dtype {dtype}")
