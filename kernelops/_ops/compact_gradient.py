@@ -1,5 +1,9 @@
 """The gradients of the sparse reductions, as the rows that are used and their indices."""
 
+from __future__ import annotations
+
+from typing import SupportsIndex
+
 from numpy.typing import ArrayLike
 
 from .._types import MEAN, SQRT_N, SUM, Array
@@ -10,7 +14,7 @@ def sparse_segment_sum_grad_compact(
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     *,
     weights: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
@@ -34,7 +38,7 @@ def sparse_segment_sum_grad_compact(
 
 
 def sparse_segment_mean_grad_compact(
-    grad: ArrayLike, indices: ArrayLike, segment_ids: ArrayLike, output_dim0: int
+    grad: ArrayLike, indices: ArrayLike, segment_ids: ArrayLike, output_dim0: SupportsIndex
 ) -> tuple[Array, Array]:
     """Return the rows of `sparse_segment_mean_grad` that an index names.
 
@@ -56,7 +60,7 @@ def sparse_segment_mean_grad_compact(
 
 
 def sparse_segment_sqrt_n_grad_compact(
-    grad: ArrayLike, indices: ArrayLike, segment_ids: ArrayLike, output_dim0: int
+    grad: ArrayLike, indices: ArrayLike, segment_ids: ArrayLike, output_dim0: SupportsIndex
 ) -> tuple[Array, Array]:
     """Return the rows of `sparse_segment_sqrt_n_grad` that an index names.
 

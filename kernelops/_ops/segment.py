@@ -1,5 +1,9 @@
 """Reductions over rows whose segment ids are sorted."""
 
+from __future__ import annotations
+
+from typing import SupportsFloat, SupportsIndex
+
 from numpy.typing import ArrayLike
 
 from .._cpu import native
@@ -10,7 +14,7 @@ from .reduction import reduce_sorted
 def segment_sum(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -44,7 +48,7 @@ def segment_sum(
 def segment_mean(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -78,9 +82,9 @@ def segment_mean(
 def segment_max(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
-    fill_value: float | None = None,
+    fill_value: SupportsFloat | None = None,
     out: Array | None = None,
     check: bool = True,
 ) -> Array:
@@ -115,9 +119,9 @@ def segment_max(
 def segment_min(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
-    fill_value: float | None = None,
+    fill_value: SupportsFloat | None = None,
     out: Array | None = None,
     check: bool = True,
 ) -> Array:
@@ -152,7 +156,7 @@ def segment_min(
 def segment_prod(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,

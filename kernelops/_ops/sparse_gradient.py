@@ -1,5 +1,9 @@
 """The gradients of the sparse reductions, as a whole table."""
 
+from __future__ import annotations
+
+from typing import SupportsIndex
+
 from numpy.typing import ArrayLike
 
 from .._cpu import native
@@ -11,7 +15,7 @@ def sparse_segment_sum_grad(
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     *,
     weights: ArrayLike | None = None,
     out: Array | None = None,
@@ -51,7 +55,7 @@ def sparse_segment_mean_grad(
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -88,7 +92,7 @@ def sparse_segment_sqrt_n_grad(
     grad: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    output_dim0: int,
+    output_dim0: SupportsIndex,
     *,
     out: Array | None = None,
     check: bool = True,

@@ -1,5 +1,9 @@
 """Reductions over rows gathered from a table, as in an embedding bag."""
 
+from __future__ import annotations
+
+from typing import SupportsIndex
+
 from numpy.typing import ArrayLike
 
 from .._cpu import native
@@ -11,7 +15,7 @@ def sparse_segment_sum(
     data: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     weights: ArrayLike | None = None,
     out: Array | None = None,
@@ -55,7 +59,7 @@ def sparse_segment_mean(
     data: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -92,7 +96,7 @@ def sparse_segment_sqrt_n(
     data: ArrayLike,
     indices: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,

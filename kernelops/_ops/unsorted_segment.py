@@ -1,5 +1,9 @@
 """Reductions over rows whose segment ids come in any order."""
 
+from __future__ import annotations
+
+from typing import SupportsFloat, SupportsIndex
+
 from numpy.typing import ArrayLike
 
 from .._cpu import native
@@ -10,7 +14,7 @@ from .reduction import reduce_unsorted
 def unsorted_segment_sum(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -44,7 +48,7 @@ def unsorted_segment_sum(
 def unsorted_segment_mean(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -78,7 +82,7 @@ def unsorted_segment_mean(
 def unsorted_segment_sqrt_n(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
@@ -112,9 +116,9 @@ def unsorted_segment_sqrt_n(
 def unsorted_segment_max(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
-    fill_value: float | None = None,
+    fill_value: SupportsFloat | None = None,
     out: Array | None = None,
     check: bool = True,
 ) -> Array:
@@ -149,9 +153,9 @@ def unsorted_segment_max(
 def unsorted_segment_min(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
-    fill_value: float | None = None,
+    fill_value: SupportsFloat | None = None,
     out: Array | None = None,
     check: bool = True,
 ) -> Array:
@@ -186,7 +190,7 @@ def unsorted_segment_min(
 def unsorted_segment_prod(
     data: ArrayLike,
     segment_ids: ArrayLike,
-    num_segments: int | None = None,
+    num_segments: SupportsIndex | None = None,
     *,
     out: Array | None = None,
     check: bool = True,
