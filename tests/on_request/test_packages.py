@@ -1,6 +1,6 @@
 """`make test-packages`: each way to install HEAD, outside the checkout, runs the examples.
 
-It takes python3.11, python3.12, python3.13 and clang++ from PATH, and needs a package index.
+It takes python3.11 to python3.13, g++-11 and clang++ from PATH, and needs a package index.
 """
 
 import os
@@ -69,6 +69,24 @@ def test_the_sdist_the_wheel_and_a_git_url(sdist, tmp_path, version):
             run(*pip, "uninstall", "-y", "kernelops", cwd=tmp_path)
             run(*pip, "install", numpy, source, cwd=tmp_path)
             check_installation(python, tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("g++-11"), reason="g++-11 is not on PATH")
+def test_the_oldest_gcc_with_the_oldest_numpys_headers(sdist, tmp_path):
+    python = new_python(sys.executable, tmp_path)
+    pip = (python, "-m", "pip", "install")
+    run(*pip, "numpy==1.26.*", "setuptools>=70.1", cwd=tmp_path)
+    run(*pip, "--no-build-isolation", sdist, cwd=tmp_path, CC="g++-11", CXX="g++-11")
+    check_installation(python, tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
+def test_the_wheel_needs_only_what_manylinux_has(sdist, tmp_path):
+    python = new_python(sys.executable, tmp_path)
+    run(python, "-m", "pip", "install", "auditwheel", cwd=tmp_path)
+    run(python, "-m", "pip", "wheel", "--no-deps", sdist, cwd=tmp_path)
+    report = run(python, "-m", "auditwheel", "show", *tmp_path.glob("*.whl"), cwd=tmp_path)
+    assert 'following platform tag: "manylinux_' in " ".join(report.split())
 
 
 @pytest.mark.skipif(not shutil.which("clang++"), reason="clang++ is not on PATH")
