@@ -9,7 +9,7 @@
 # make study      run one of benchmarks/studies                            (NAME=contention)
 # make pipeline   break the add chain down by stage                        (ARGS="--device gpu")
 # make gpu-check  test and time the GPU kernels                            (PYTHON=one with CuPy)
-# make lint, test-guest, sanitize, fuzz, test-races, test-peers and the other checks: see docs/checks.md
+# make lint, test-tracker, test-guest, sanitize, test-races and the other checks: see docs/checks.md
 PYTHON ?= python3
 MINUTES ?= 30
 SHARE ?= 1/1
@@ -18,12 +18,14 @@ COMMIT ?= WORKTREE
 FILE ?= .asv/results.csv
 BIN := .venv/bin
 WORKERS := -n auto --maxprocesses 8 --dist worksteal
+# These run asv and a browser, and take as long as all the others.
+TRACKER_TESTS := tests/gate tests/dashboard
 # A pattern may hold a $, which make would expand.
 override FILTER := $(value FILTER)
 export FILTER
 
 .PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint extension
-.PHONY: test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
+.PHONY: test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed.
@@ -52,7 +54,10 @@ export: .venv/bench.txt
 	$(BIN)/asv-paired export "$(FILE)"
 
 test: extension .venv/bench.txt
-	$(BIN)/python -m pytest -q $(WORKERS)
+	$(BIN)/python -m pytest -q $(WORKERS) $(addprefix --ignore ,$(TRACKER_TESTS))
+
+test-tracker: extension .venv/bench.txt
+	$(BIN)/python -m pytest -q $(WORKERS) $(TRACKER_TESTS)
 
 test-guest: .venv/test.txt .venv/bench.txt
 	$(BIN)/python -m pytest -q tests/guest
