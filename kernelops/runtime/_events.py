@@ -114,6 +114,9 @@ class EventManager:
             if self._lifecycle.is_stopped:
                 raise self._lifecycle.closed_error()
             if stream._worker not in self._lanes:
+                # A manager may outlive many devices.
+                for worker in [x for x in self._lanes if self._polling and not x.thread.is_serving]:
+                    self._lanes.pop(worker).stop()
                 lane = Lane(stream.name, self._free, self._polling)
                 self._lifecycle.start(lane)
                 if self._lifecycle.is_stopped:  # `close` came in between, and may have missed it.

@@ -40,9 +40,13 @@ class Lifecycle:
         _lifecycles[id(self)] = self
 
     def start(self, worker: Worker) -> None:
-        worker.thread.start()
-        self._own_workers.append(worker)
-        _workers[id(worker)] = worker
+        try:
+            worker.thread.start()
+            self._own_workers.append(worker)
+            _workers[id(worker)] = worker
+        except BaseException:  # After Ctrl-C, the thread may run with nobody to end it.
+            worker.stop()
+            raise
 
     def workers(self, callbacks: bool = True) -> list[Worker]:
         return self._own_workers + (self._events.workers() if callbacks and self._events else [])
@@ -89,7 +93,7 @@ class Lifecycle:
 
 
 _lifecycles: weakref.WeakValueDictionary[int, Lifecycle] = weakref.WeakValueDictionary()
-# A worker lives as long as its thread, which may still be at work after its device was dropped.
+# A worker lives while it has work, which may be after its device was dropped.
 _workers: weakref.WeakValueDictionary[int, Worker] = weakref.WeakValueDictionary()
 
 

@@ -3,6 +3,7 @@
 import threading
 import traceback
 from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -39,14 +40,14 @@ class StreamWorker:
     """A stream's thread. On the CPU it runs each operation; for a GPU it waits for each."""
 
     def __init__(self, name: str, platform: Platform, cap: PendingCap | None) -> None:
-        self.thread = RuntimeThread(name, self._serve)
+        self._queue: SimpleQueue[tuple[StreamWorker, Operation] | None] = SimpleQueue()
+        self.thread = RuntimeThread(name, partial(self._serve, self._queue))
         self.last = Marker(self.thread)
         self.last.settle()
         self.fault: Fault | None = None  # It fails all later work, until it is cleared.
         self.gpu = platform.new_stream()
         self._cap, self._accepted, self._finished, self._stopped = cap, 0, 0, False
         self._lock = threading.RLock()
-        self._queue: SimpleQueue[Operation | None] = SimpleQueue()
 
     def add(self, operation: Operation, other: "StreamWorker | None" = None) -> bool:
         """Return False if the thread has stopped."""
@@ -59,7 +60,7 @@ class StreamWorker:
             finally:
                 self._accepted += 1
                 self.last = operation.marker
-                self._queue.put(operation)
+                self._queue.put((self, operation))
         return True
 
     def progress(self) -> tuple[int, int]:
@@ -103,15 +104,20 @@ class StreamWorker:
             fault.seen = True
             raise fault.error  # Ctrl-C was meant for the caller.
 
-    def _serve(self) -> None:
-        while operation := self._queue.get():
+    @staticmethod
+    def _serve(queue: "SimpleQueue[tuple[StreamWorker, Operation] | None]") -> None:
+        """An idle thread holds no worker, whose fault's traceback could keep its device alive."""
+        while item := queue.get():
+            worker, operation = item
             marker, slot = operation.marker, operation.slot
-            self._pass(operation)
-            del operation
-            self._finished += 1
-            if slot and self._cap:
-                self._cap.give_back(slot)
+            worker._pass(operation)
+            del item, operation
+            worker._finished += 1
+            if slot and worker._cap:
+                worker._cap.give_back(slot)
+            del worker
             marker.settle()
+            del marker
 
     def _pass(self, operation: Operation) -> None:
         marker = operation.marker

@@ -142,3 +142,42 @@ def test_dropped_devices_finish_their_work_and_are_freed():
         print(stream.submit(int).result())
     """
     assert run(source) == "200 200 {'ResourceWarning'} 9\n0"
+
+
+def test_a_dropped_device_is_freed_although_a_traceback_holds_it():
+    source = """
+        import gc, threading, warnings
+        from kernelops.runtime import Device
+        def job(look):
+            device = Device()
+            try:
+                look(device.compute.submit(lambda: device.name / 0))
+            except TypeError:
+                pass
+        with warnings.catch_warnings(record=True) as seen:
+            warnings.simplefilter("always")
+            for _ in range(10):
+                job(lambda future: future.result())
+                job(lambda future: future.exception())
+            for _ in range(100):
+                gc.collect()
+                for thread in threading.enumerate()[1:2]:
+                    thread.join(0.1)
+        print(len(seen), threading.active_count())
+    """
+    assert run(source) == "20 1"
+
+
+def test_a_manager_lets_go_of_the_streams_of_closed_devices():
+    source = """
+        import threading
+        from kernelops.runtime import Device, EventManager
+        with EventManager() as manager:
+            for _ in range(20):
+                with Device() as device:
+                    manager.then_execute(device.compute, int).result()
+            for thread in threading.enumerate()[1:-1]:
+                thread.join(2)
+            print(threading.active_count())
+    """
+    assert run(source) == "2"
