@@ -53,25 +53,28 @@ def num_threads(n: SupportsIndex) -> Iterator[None]:
     1
     """
     block = object()
-    with _lock:
-        previous = _count
-        set_num_threads(n)
-        _restores[block] = previous
     try:
+        with _lock:
+            _restores[block] = _count
+            set_num_threads(n)
         yield
     finally:
-        _close(block)
+        try:
+            _close(block)
+        finally:
+            _close(block)  # Ctrl-C may have cut the first one short.
 
 
 def _close(block: object) -> None:
     with _lock:
         blocks = list(_restores)
-        newer = blocks[blocks.index(block) + 1 :]
-        previous = _restores.pop(block)
-        if newer:
-            _restores[newer[0]] = previous
+        if block not in blocks:
+            return
+        if newer := blocks[blocks.index(block) + 1 :]:
+            _restores[newer[0]] = _restores[block]
         else:
-            set_num_threads(previous)
+            set_num_threads(_restores[block])
+        del _restores[block]
 
 
 def default_count() -> int:

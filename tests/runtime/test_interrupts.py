@@ -45,3 +45,33 @@ def test_interrupts(loop):
     assert (
         output_of(PROGRAM.format(loop=loop), OPENBLAS_NUM_THREADS="1") == "[True, True, True] 0 0"
     )
+
+
+@pytest.mark.parametrize("loop", ["with kernelops.num_threads(1): pass", "kept.append(Device())"])
+def test_an_interrupted_start_leaves_no_setting_and_no_thread(loop):
+    source = f"""
+        import gc, random, signal, threading, time, warnings
+        import kernelops
+        from kernelops.runtime import Device
+        warnings.simplefilter("ignore")
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        random.seed(0)
+        kernelops.set_num_threads(3)
+        for _ in range(100):
+            kept = []
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-3))
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    {loop}
+                time.sleep(0.01)
+            except (KeyboardInterrupt, RuntimeError):  # Thread.start may turn one into the other.
+                pass
+            del kept
+        deadline = time.monotonic() + 20
+        alive = lambda: sum(x.is_alive() for x in threading.enumerate())
+        while alive() > 1 and time.monotonic() < deadline:
+            gc.collect()
+            time.sleep(0.05)
+        print(kernelops.get_num_threads(), alive())
+    """
+    assert output_of(source, OPENBLAS_NUM_THREADS="1") == "3 1"
