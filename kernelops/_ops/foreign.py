@@ -48,7 +48,7 @@ def adopt_on_host(value: Any, name: str) -> Array:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{name} cannot be read as an array: {error}") from error
     refuse_mask(array, name)  # `__array__` may return one.
-    warn_of_lost_meaning(array, name)
+    warn_of_lost_meaning(value if type(array) is np.ndarray else array, name)
     return np.asarray(array)
 
 

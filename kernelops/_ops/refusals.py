@@ -38,13 +38,14 @@ def refuse_unreadable(value: Any, name: str) -> None:
 
 def warn_of_lost_meaning(value: object, name: str) -> None:
     """A subclass that takes over NumPy's arithmetic, as one with units does, means more."""
-    kind = type(value)
-    if issubclass(kind, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
-        warn(
-            f"{name} is a {kind.__name__}, which has arithmetic of its own, but kernelops uses "
-            f"only its numbers; pass numpy.asarray({name}) if that is meant",
-            UserWarning,
-        )
+    for kind in _kinds_within(value):
+        if issubclass(kind, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
+            verb = "is" if kind is type(value) else "holds"
+            warn(
+                f"{name} {verb} a {kind.__name__}, which has arithmetic of its own, but kernelops "
+                f"uses only its numbers; pass numpy.asarray({name}) if that is meant",
+                UserWarning,
+            )
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -64,15 +65,19 @@ def refuse_mask(value: object, name: str) -> None:
 def holds_mask(value: object) -> bool:
     # NumPy imports numpy.ma on first use, and no masked array exists before that.
     masked = sys.modules.get("numpy.ma")
-    if masked is None:
-        return False
-    items = [value]
+    return masked is not None and any(
+        issubclass(kind, masked.MaskedArray) for kind in _kinds_within(value)
+    )
+
+
+def _kinds_within(value: object) -> set[type]:
+    """The types of `value` and of all in it, at any depth of lists."""
+    items, found = [value], set[type]()
     for _ in range(64):  # NumPy's limit on axes; a list that holds itself ends here too
         kinds = set(map(type, items))
-        if any(issubclass(kind, masked.MaskedArray) for kind in kinds):
-            return True
+        found |= kinds
         if not any(issubclass(kind, _SEQUENCES) for kind in kinds):
             break
         nested = {id(item): item for item in items if isinstance(item, _SEQUENCES)}
         items = [inner for item in nested.values() for inner in item]
-    return False
+    return found

@@ -27,6 +27,8 @@ def test_a_subclass_with_its_own_arithmetic_gets_a_warning_at_the_callers_line(c
     with pytest.warns(UserWarning, match="is a Metres, which has arithmetic of its own") as seen:
         operation(first.view(Metres), *others)
     assert [x.filename for x in seen] == [__file__]
+    with pytest.warns(UserWarning, match="holds a Metres"):
+        operation(list(first.view(Metres)), *others)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         operation(first.view(Labelled), *others)
