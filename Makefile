@@ -23,6 +23,8 @@ TRACKER_TESTS := tests/gate tests/dashboard
 # A pattern may hold a $, which make would expand.
 override FILTER := $(value FILTER)
 export FILTER
+# Many containers set this. Each of the hundreds of Pythons that asv starts would compile pip anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint extension
 .PHONY: test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
