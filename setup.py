@@ -18,7 +18,8 @@ from setuptools.errors import CompileError
 NATIVE = Path("kernelops/_native")
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
 FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Wno-psabi"]
-# Everything under kernels/ is compiled once for each of these. The baseline comes first, so that
+ISA_INDEPENDENT = ("binding", "core")
+# The other folders are compiled once for each of these. The baseline comes first, so that
 # its copy of any shared inline function is the one that the linker keeps.
 ISAS: dict[str, list[str]] = {"baseline": []}
 AVX2 = ["-mavx2", "-mfma"]
@@ -93,7 +94,7 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
             output_of([*self.command, *FLAGS, *paths, "-fsyntax-only", str(probe)], failure)
 
     def build_extension(self, extension: Any) -> None:
-        shared = [path for path in extension.sources if Path(path).parent.name != "kernels"]
+        shared = [path for path in extension.sources if Path(path).parent.name in ISA_INDEPENDENT]
         jobs = [(path, "baseline") for path in shared]
         jobs += [(path, isa) for isa in ISAS for path in extension.sources if path not in shared]
         OBJECTS.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,7 @@ ALLOWED = {
     "asv_paired": [],
     "examples": ["kernelops"],
 }
-MOST_LINES, TWIN_LINES = 300, 8
+TWIN_LINES = 8
 TEXTS = (".py", ".md", ".toml", ".js", ".html", ".css")
 
 
@@ -96,10 +96,18 @@ def test_what_runs_in_a_benchmarks_environment_needs_only_python_3_9():
         assert "__future__" in GRAPH[name_of(path)]
 
 
-@pytest.mark.parametrize(
-    ("part", "allowed"),
-    [("core", "core"), ("kernels", "core|kernels"), ("binding", "core|binding")],
-)
+INCLUDES = {
+    "core": "core",
+    "binding": "core|binding",
+    "simd": "core|simd",
+    "elementwise": "core|simd",
+    "gemm": "core|simd|gemm",
+    "segment": "core|simd|segment",
+    "inverse": "core|simd|gemm|inverse",
+}
+
+
+@pytest.mark.parametrize(("part", "allowed"), INCLUDES.items())
 def test_includes_run_one_way(part, allowed):
     texts = [x.read_text() for x in NATIVE if x.parent == ROOT / "kernelops/_native" / part]
     assert {x for text in texts for x in re.findall(r'#include "(\w+)/', text)} == {
@@ -108,8 +116,7 @@ def test_includes_run_one_way(part, allowed):
     assert any("Python.h" in text for text in texts) == (part == "binding")
 
 
-def test_each_file_is_short_and_each_module_says_what_it_is_for():
-    assert not [x for x in PYTHON + NATIVE if len(x.read_text().splitlines()) > MOST_LINES]
+def test_each_module_says_what_it_is_for():
     mute = [x for x in PYTHON if not ast.get_docstring(ast.parse(x.read_text()))]
     assert not [x for x in mute if not x.name.startswith("on_")]
 

@@ -1,4 +1,4 @@
-// Everything under kernels/ is compiled once for each ISA, in a namespace of that name. This calls
+// All but binding/ and core/ is compiled once for each ISA, in a namespace of that name. This calls
 // the copy of the ISA that is in use.
 #pragma once
 
@@ -26,7 +26,7 @@ extern std::atomic<Isa> active_isa;
 #define ON_ACTIVE_ISA(call) baseline::call
 #endif
 
-// Declares `Answer name(const Problem<T>&)` for kernels/ to define, and solve(problem) to call it.
+// Declares `Answer name(const Problem<T>&)` for a family to define, and solve(problem) to call it.
 #define KERNEL(Answer, name, Problem)                               \
   FOR_EACH_ISA(template <class T> Answer name(const Problem<T>&))   \
   template <class T>                                                \

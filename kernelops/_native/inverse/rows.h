@@ -1,0 +1,104 @@
+// Operations on the padded rows of a matrix, for the blocked inverse.
+#pragma once
+
+#include "gemm/kernels.h"
+#include "inverse/inverse.h"
+
+namespace kernelops::KERNELOPS_ISA {
+
+// i times each complex number of x.
+template <class V>
+INLINE V turn(V x) {
+  return flip<1>(x) * alternate<V>(LaneOf<V>(-1), LaneOf<V>(1));
+}
+
+// sum + number * x, where `turned` is turn(x).
+template <int Parts, class T>
+INLINE Vec<T> add_multiple(Vec<T> sum, const T* number, Vec<T> x, Vec<T> turned) {
+  sum += number[0] * x;
+  return Parts == 1 ? sum : sum + number[Parts - 1] * turned;
+}
+
+// The largest sum of magnitudes of a row, or NaN if any is not finite.
+template <class T>
+T largest_row_sum(const T* rows, Index pitch, Index count, Index width, T scale) {
+  constexpr int E = kChunk<T>;
+  Vec<T, E> largest{}, poison{};
+  for (Index row = 0; row < count; row += E) {
+    Vec<T> sums[E] = {};
+    for (Index j = 0; j < width; j += kLanes<T>) {
+      UNROLL for (int e = 0; e < E; ++e) sums[e] +=
+          magnitude(load<Vec<T>>(rows + least(row + e, count - 1) * pitch + j)) * scale;
+    }
+    const Vec<T, E> sum = sum_each(sums);
+    largest = sum > largest ? sum : largest, poison += sum * 0;
+  }
+  return across(largest, [](auto a, auto b) { return a > b ? a : b; })[0] + sum_lanes(poison);
+}
+
+// The offset of the first largest number among those where `used` is 0; elsewhere it is -1.
+template <int Parts, class T>
+INLINE Index find_pivot(const T* row, const Bits<T>* used, Index width) {
+  using Mask = Vec<Bits<T>>;
+  // Sizes are compared as integers, so that a NaN is a size like any other.
+  Mask best = splat<Mask>(Bits<T>(-1)), offsets = lane_numbers<Mask>(), where = offsets;
+  for (Index j = 0; j < width; j += kLanes<T>, offsets += kLanes<T>) {
+    Vec<T> size = magnitude(load<Vec<T>>(row + j));
+    if (Parts == 2) size = magnitude(size + flip<1>(size));
+    const Mask candidate = Mask(size) | load<Mask>(used + j);
+    where = candidate > best ? offsets : where, best = candidate > best ? candidate : best;
+  }
+  const Mask top = across(best, [](Mask a, Mask b) { return a > b ? a : b; });
+  where = best == top ? where : offsets;
+  return across(where, [](Mask a, Mask b) { return a < b ? a : b; })[0] & -Parts;
+}
+
+// Solves a triangular system with a unit diagonal, in place: row i gains factors[i][l] times row l,
+// for each l before it or, if Upward, after it.
+template <class T, int Parts, bool Upward>
+void substitute(const T* factors, Index factor_pitch, T* rows, Index pitch, Index count,
+                Index width) {
+  constexpr int kBase = kRegisters / 2 / Parts >= 8 ? 8 : 4;
+  if (count > kBase) {
+    const Index split = round_up(count / 2, kBase);
+    const Index first = Upward ? count - split : 0, second = Upward ? 0 : split;
+    const auto solve = [&](Index row, Index size) {
+      substitute<T, Parts, Upward>(factors + row * (factor_pitch + Parts), factor_pitch,
+                                   rows + row * pitch, pitch, size, width);
+    };
+    solve(first, split);
+    multiply_blocked<T>({{factors + second * factor_pitch + first * Parts, factor_pitch, Parts},
+                         {rows + first * pitch, Parts, pitch},
+                         rows + second * pitch,
+                         pitch,
+                         count - split,
+                         split,
+                         width / Parts,
+                         Parts,
+                         Write::kAdd});
+    return solve(second, count - split);
+  }
+  if (count < 2) return;
+  with_constant<2, kBase>(count, [=](auto size) {
+    constexpr int R = size();
+    const auto place = [](int i) { return Upward ? R - 1 - i : i; };
+    T local[R][R][Parts];
+    UNROLL for (int i = 1; i < R; ++i) {
+      UNROLL for (int l = 0; l < i; ++l) std::memcpy(
+          local[i][l], factors + place(i) * factor_pitch + place(l) * Parts, Parts * sizeof(T));
+    }
+    for (Index j = 0; j < width; j += kLanes<T>) {
+      Vec<T> x[R], turned[R];
+      UNROLL for (int i = 0; i < R; ++i) {
+        Vec<T> sum{};
+        UNROLL for (int l = 0; l < i; ++l) sum =
+            add_multiple<Parts>(sum, local[i][l], x[l], turned[l]);
+        x[i] = load<Vec<T>>(rows + place(i) * pitch + j);
+        if (i) store(rows + place(i) * pitch + j, x[i] += sum);
+        turned[i] = turn(x[i]);
+      }
+    }
+  });
+}
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,16 @@
+// The block sizes and thresholds of the inverse.
+#pragma once
+
+#include "simd/tuning.h"
+
+namespace kernelops::KERNELOPS_ISA::tuning {
+
+// Batches go one matrix to a lane up to this size, which must stay below 64.
+constexpr Index kLaneMatrixSize = 40;
+// From this size, one matrix is worth several threads.
+constexpr Index kThreadedMatrixSize = 128;
+// Rows that are eliminated together, by the reals in a row: in a panel, and one by one.
+constexpr Index panel_rows(Index width) { return width < 400 ? 32 : width < 1200 ? 64 : 128; }
+constexpr Index base_rows(Index width) { return width <= 32 ? 32 : 8; }
+
+}  // namespace kernelops::KERNELOPS_ISA::tuning

@@ -1,0 +1,138 @@
+// Reductions over keys in any order, where a key has too few rows to earn a table or a sort. The
+// result itself holds the totals, and each thread takes a range of its keys. The few keys with many
+// rows get a second total in double precision.
+#include "core/blocks.h"
+#include "core/pool.h"
+#include "segment/key_range.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+using tuning::kRowsPerSum;
+
+template <class T, class Op>
+class DirectScatter {
+  static constexpr bool kSpills = Op::kRounds;
+
+ public:
+  explicit DirectScatter(const Segments<T>& p)
+      : p_(p),
+        pitch_(round_up(p.width, kLineBytes / kSize<double>)),
+        counts_(p.segments * kSize<Count>),
+        places_(kSpills * p.segments * kSize<Count>),
+        spills_(kSpills * least(p.count / kRowsPerSum, p.segments) * pitch_ * kSize<double>) {}
+
+  bool run() {
+    const Index tasks = (p_.count + p_.segments) * p_.width * kSize<T> / tuning::kTaskBytes;
+    const Index span = round_up(ceil_div(p_.segments, within(tasks, 1, thread_count())), 16);
+    bool valid = true;
+    parallel_ranges(p_.segments, span, [&](Index first, Index end) {
+      if (!reduce(first, end)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    });
+    return valid;
+  }
+
+ private:
+  bool reduce(Index first, Index end) {
+    fill(p_.out + first * p_.width, (end - first) * p_.width, T(Op::kIdentity));
+    fill(counts_.as<Count>() + first, end - first, Count(0));
+    return with_lanes<kLanes<T>>(p_.width, [&](auto lanes) {
+      constexpr int L = int(most(lanes(), kChunk<T>));
+      const auto add = [&](const KeptRows<T>& kept) {
+        p_.width == L ? add_rows<L, true>(first, kept) : add_rows<L, false>(first, kept);
+      };
+      const bool valid = for_rows_of_keys<Op>(p_, 0, p_.count, first, end - first, add);
+      if (valid) finish<L>(first, end);
+      return valid;
+    });
+  }
+
+  // The last vector of a row may overlap its neighbour, so it is computed before that is stored.
+  template <int L, class Compute>
+  INLINE static void update(T* totals, Index width, const Compute& compute) {
+    const Vec<T, L> last = compute(width - L);
+    for (Index column = 0; column < width - L; column += L) store(totals + column, compute(column));
+    store(totals + width - L, last);
+  }
+
+  template <int L, bool OneVector>
+  [[gnu::noinline]] void add_rows(Index first, const KeptRows<T>& kept) {
+    using V = Vec<T, L>;
+    const auto [rows, slots, weights, count, ahead] = kept;
+    const Index stride = p_.stride, width = OneVector ? L : p_.width;
+    const T* const data = p_.data;
+    T* const out = p_.out + first * width;
+    Count* const counts = counts_.as<Count>() + first;
+    for (Index i = 0; i < count; ++i) {
+      const T *row = data + rows[i] * stride, *next_row = data + rows[i + ahead] * stride;
+      T *totals = out + slots[i] * width, *next_totals = out + slots[i + ahead] * width;
+      const T weight = Op::kWeighted ? weights[i] : 1;
+      prefetch(counts + slots[i + ahead], 0);
+      prefetch(next_row + width, -1), prefetch(next_totals + width, -1);
+      update<L>(totals, width, [&](Index column) INLINED {
+        prefetch(next_row + column, 0), prefetch(next_totals + column, 0);
+        return Op::apply(load<V>(totals + column), load<V>(row + column) * weight);
+      });
+      if (const Count seen = ++counts[slots[i]];
+          kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
+        if (seen == kRowsPerSum)
+          places_.as<Count>()[first + slots[i]] = __atomic_fetch_add(&used_, 1, __ATOMIC_RELAXED);
+        spill<Op>(totals, spills_of(first + slots[i]), width, seen == kRowsPerSum);
+      }
+    }
+  }
+
+  double* spills_of(Index key) const {
+    return spills_.as<double>() + places_.as<Count>()[key] * pitch_;
+  }
+
+  template <int L>
+  void finish(Index key, Index end) const {
+    using V = Vec<T, L>;
+    const Index width = p_.width;
+    const Reduction reduction = p_.reduction;
+    const bool divides = is_average(reduction), fills = p_.fill != T(Op::kIdentity);
+    const Count* const counts = counts_.as<Count>();
+    for (T* totals = p_.out + key * width; key < end; ++key, totals += width) {
+      const Count count = counts[key];
+      if (kSpills && count >= kRowsPerSum) {
+        const double* spills = spills_of(key);
+        const double by = divides ? divisor(reduction, count) : 1;
+        for (Index j = 0; j < width; ++j)
+          totals[j] = T(Op::apply(spills[j], double(totals[j])) / by);
+      } else if (fills && !count) {
+        update<L>(totals, width, [empty = splat<V>(p_.fill)](Index) { return empty; });
+      } else if (divides) {
+        const T by = T(divisor(reduction, count + !count));
+        update<L>(totals, width, [=](Index column) { return load<V>(totals + column) / by; });
+      }
+    }
+  }
+
+  const Segments<T>& p_;
+  const Index pitch_;
+  const Scratch counts_, places_, spills_;
+  alignas(64) Count used_ = 0;
+};
+
+}  // namespace
+
+template <class T>
+bool suits_direct_scatter(const Segments<T>& p) {
+  const Index row_bytes = p.width * kSize<T>;
+  return row_bytes > tuning::kScatterRowBytes && row_bytes <= tuning::kDirectRowBytes &&
+         p.count >= p.segments && p.count < tuning::kRowsPerTableRow * p.segments &&
+         p.count <= UINT32_MAX;
+}
+
+template <class T>
+bool scatter_direct(const Segments<T>& p) {
+  return with_operator(p, [&](auto op) { return DirectScatter<T, decltype(op)>(p).run(); });
+}
+
+template bool suits_direct_scatter(const Segments<float>&);
+template bool suits_direct_scatter(const Segments<double>&);
+template bool scatter_direct(const Segments<float>&);
+template bool scatter_direct(const Segments<double>&);
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,142 @@
+// Reductions over keys in any order, for wide rows and a result that fits the caches. The input is
+// read in order. Each stretch of it, fixed by the shape, has a table of totals in the data's own
+// precision; a float32 total moves on to double precision every kRowsPerSum rows. Where there are
+// more threads than tables, each takes a range of a table's keys.
+#include "core/blocks.h"
+#include "core/pool.h"
+#include "segment/key_range.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+using tuning::kRowsPerSum;
+
+template <class T, class Op>
+class WideScatter {
+  static constexpr Index L = kLanes<T>;
+  static constexpr bool kSpills = Op::kRounds && sizeof(T) == 4;
+
+ public:
+  explicit WideScatter(const Segments<T>& p)
+      : p_(p), pitch_(round_up(p.width, L)), slots_(round_up(p.segments, 16)) {
+    // A table must earn its clearing and merging. Powers of two share out evenly.
+    const Index tasks = p.count * p.width * kSize<T> / tuning::kTaskBytes;
+    const Index most_tables =
+        least(least(tasks, tuning::kMostTables),
+              least(most(p.count / (32 * p.segments), 2),
+                    tuning::kAllTablesBytes / (3 * slots_ * pitch_ * kSize<T>)));
+    while (2 * tables_ <= most_tables) tables_ *= 2;
+    span_ = round_up(ceil_div(p.segments, most(least(thread_count(), tasks) / tables_, 1)), 16);
+    totals_.resize(tables_ * slots_ * pitch_ * kSize<T>);
+    spills_.resize(kSpills * tables_ * slots_ * pitch_ * kSize<double>);
+    counts_.resize(tables_ * slots_ * kSize<Count>);
+  }
+
+  bool run() {
+    bool valid = true;
+    const Index parts = ceil_div(p_.segments, span_);
+    parallel_for(tables_ * parts, [&](Index task) {
+      if (!fill_table(task % tables_, task / tables_ * span_))
+        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    });
+    if (valid)
+      parallel_ranges(p_.segments, ceil_div(tuning::kTaskBytes, (tables_ + 1) * pitch_ * kSize<T>),
+                      [&](Index key, Index end) {
+                        for (; key < end; ++key) write_result(key);
+                      });
+    return valid;
+  }
+
+ private:
+  bool fill_table(Index table, Index first_key) {
+    const Index span = least(span_, p_.segments - first_key),
+                first_slot = table * slots_ + first_key;
+    fill(totals_.as<T>() + first_slot * pitch_, span * pitch_, T(Op::kIdentity));
+    fill(counts_.as<Count>() + first_slot, span, Count(0));
+    const auto add = [&](const KeptRows<T>& kept) {
+      with_constant<1, 3>(pitch_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
+    };
+    return for_rows_of_keys<Op>(p_, p_.count * table / tables_, p_.count * (table + 1) / tables_,
+                                first_key, span, add);
+  }
+
+  // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the
+  // data, but not in the table.
+  template <int N>
+  void add_rows(Index first_slot, const KeptRows<T>& kept) const {
+    using V = Vec<T>;
+    const auto [rows, slots, weights, count, ahead] = kept;
+    const T* const data = p_.data;
+    const Index stride = p_.stride, pitch = N ? N * L : pitch_, last = p_.width - L;
+    T* const table = totals_.as<T>() + first_slot * pitch;
+    Count* const counts = counts_.as<Count>() + first_slot;
+    for (Index i = 0; i < count; ++i) {
+      const T *row = data + rows[i] * stride, *next_row = data + rows[i + ahead] * stride;
+      T *totals = table + slots[i] * pitch, *next_totals = table + slots[i + ahead] * pitch;
+      const T weight = Op::kWeighted ? weights[i] : 1;
+      const auto add = [&](Index to, Index from) INLINED {
+        if (N == 0) prefetch(next_row + from, 0), prefetch(next_totals + to, 0);
+        store(totals + to, Op::apply(load<V>(totals + to), load<V>(row + from) * weight));
+      };
+      for (Index column = 0; column < pitch - L; column += L) add(column, column);
+      add(pitch - L, last);
+      if (const Count seen = ++counts[slots[i]];
+          kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0))
+        spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * pitch, pitch,
+                  seen == kRowsPerSum);
+    }
+  }
+
+  void write_result(Index key) const {
+    constexpr int D = kLanes<double>;
+    using Wide = Vec<double>;
+    const Count* const counts = counts_.as<Count>() + key;
+    const Index width = p_.width, pitch = pitch_, step = slots_, end = tables_ * slots_;
+    T* const out = p_.out + key * width;
+    Index count = 0;
+    for (Index at = 0; at < end; at += step) count += counts[at];
+    if (!count) return fill(out, width, p_.fill);
+    const bool divides = is_average(p_.reduction);
+    const double by = divisor(p_.reduction, double(count));
+    const T* const totals = totals_.as<T>() + key * pitch;
+    const double* const spills = spills_.as<double>() + kSpills * key * pitch;
+    for (Index j = 0; j < pitch; j += D) {
+      Wide total = splat<Wide>(Op::kIdentity);
+      for (Index at = 0; at < end; at += step) {
+        total = Op::apply(total, convert<Wide>(load<Vec<T, D>>(totals + at * pitch + j)));
+        if (kSpills && counts[at] >= kRowsPerSum)
+          total = Op::apply(total, load<Wide>(spills + at * pitch + j));
+      }
+      store(out + (j < pitch - L ? j : j + width - pitch),
+            convert<Vec<T, D>>(divides ? total / by : total));
+    }
+  }
+
+  const Segments<T>& p_;
+  const Index pitch_, slots_;
+  Index tables_ = 1, span_;
+  Scratch totals_, spills_, counts_;
+};
+
+}  // namespace
+
+template <class T>
+bool suits_wide_scatter(const Segments<T>& p) {
+  const Index table_bytes = round_up(p.segments, 16) * round_up(p.width, kLanes<T>) * kSize<T>;
+  // There must be room for two tables, each with its double-precision twin.
+  return p.width >= kLanes<T> && p.count <= UINT32_MAX &&
+         p.count >= tuning::kRowsPerTableRow * most(p.segments, 16) &&
+         6 * table_bytes <= tuning::kAllTablesBytes;
+}
+
+template <class T>
+bool scatter_wide(const Segments<T>& p) {
+  return with_operator(p, [&](auto op) { return WideScatter<T, decltype(op)>(p).run(); });
+}
+
+template bool suits_wide_scatter(const Segments<float>&);
+template bool suits_wide_scatter(const Segments<double>&);
+template bool scatter_wide(const Segments<float>&);
+template bool scatter_wide(const Segments<double>&);
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,18 @@
+// The sizes of tasks and of prefetches that all families share.
+#pragma once
+
+#include "simd/vector.h"
+
+namespace kernelops::KERNELOPS_ISA::tuning {
+
+// The least that a task reads and writes: about two microseconds, well above a hand-over.
+constexpr Index kTaskBytes = 96 << 10;
+constexpr Index kMostTasks = 128;
+// Results are written past the caches once a call touches more than this.
+constexpr Index kStreamingBytes = 24 << 20;
+// How far ahead a lone long input is prefetched. Two inputs keep memory busy by themselves.
+constexpr Index kAheadBytes = 4 << 10;
+// The fewest cycles of work that are worth a task.
+constexpr Index kTaskCycles = 5000;
+
+}  // namespace kernelops::KERNELOPS_ISA::tuning
