@@ -44,7 +44,7 @@ class Target(NamedTuple):
     out: Array | None
 
 
-class InverseTrouble(NamedTuple):
+class InverseStatus(NamedTuple):
     """The first matrix of a flattened batch with a zero pivot, else the first ill-conditioned."""
 
     position: int

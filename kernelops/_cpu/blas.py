@@ -21,7 +21,9 @@ _AVX512 = {"skylakex", "cooperlake", "sapphirerapids"}
 _WIDE_ENOUGH = {"avx512": _AVX512, "avx2": {*_AVX512, "haswell", "zen"}}
 
 
-def multiply(a: Array, b: Array, turn_a: int, turn_b: int, result: Array, threads: int) -> bool:
+def multiply(
+    a: Array, b: Array, transpose_a: int, transpose_b: int, result: Array, threads: int
+) -> bool:
     """Called by the native matmul. Declines unless BLAS would use as much of the machine as we."""
     library = _library()
     if library is None or library.num_threads != threads:
@@ -30,7 +32,7 @@ def multiply(a: Array, b: Array, turn_a: int, turn_b: int, result: Array, thread
     if wanted and str(library.architecture).lower() not in wanted:
         return False
     with np.errstate(all="ignore"), no_fork():
-        np.matmul(a.T if turn_a else a, b.T if turn_b else b, out=result)
+        np.matmul(a.T if transpose_a else a, b.T if transpose_b else b, out=result)
     return True
 
 
@@ -48,4 +50,4 @@ _setting = os.environ.get("KERNELOPS_BLAS", "").strip() or "1"
 if _setting not in ("0", "1"):
     raise ValueError(f"KERNELOPS_BLAS must be 0 or 1, not {_setting!r}")
 if native.extension and _setting == "1":
-    native.extension.offer_large_products(multiply)
+    native.extension.set_blas_callback(multiply)

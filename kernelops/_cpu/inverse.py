@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._types import Array, InverseTrouble
+from .._types import Array, InverseStatus
 from . import native
 from .fork_guard import no_fork
 from .memory import allocate, clean, deliver, destination, is_clean, tiles
@@ -37,14 +37,14 @@ def matrix_inverse(
         if inverses is not part:
             part[...] = inverses
         if found:
-            trouble = InverseTrouble(offset + found[0], *found[1:])
-            if trouble.singular:
-                return result, trouble
-            first = first or trouble
+            status = InverseStatus(offset + found[0], *found[1:])
+            if status.singular:
+                return result, status
+            first = first or status
     return deliver(result, out), first
 
 
-def _invert_with_numpy(a: Array, adjoint: bool, result: Array) -> InverseTrouble | None:
+def _invert_with_numpy(a: Array, adjoint: bool, result: Array) -> InverseStatus | None:
     n = a.shape[-1]
     matrices = a.astype(np.promote_types(result.dtype, np.float64), "C").reshape(-1, n, n)
     if adjoint:
@@ -56,12 +56,12 @@ def _invert_with_numpy(a: Array, adjoint: bool, result: Array) -> InverseTrouble
         try:
             inverses[...] = np.linalg.inv(matrices)
         except np.linalg.LinAlgError:
-            return InverseTrouble(int(np.linalg.slogdet(matrices)[1].argmin()), True, np.inf)
+            return InverseStatus(int(np.linalg.slogdet(matrices)[1].argmin()), True, np.inf)
     condition = np.nan_to_num(_one_norm(matrices) * _one_norm(inverses), nan=np.inf, posinf=np.inf)
     inverses[~finite] = complex(np.nan, np.nan) if result.dtype.kind == "c" else np.nan
     is_ill = condition >= 1 / float(np.finfo(result.dtype).eps)
     first = int(is_ill.argmax())
-    return InverseTrouble(first, False, float(condition[first])) if is_ill[first] else None
+    return InverseStatus(first, False, float(condition[first])) if is_ill[first] else None
 
 
 def _one_norm(matrices: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from .._types import Array, InverseTrouble
+from .._types import Array, InverseStatus
 from .catalog import INVERSE_SIZES
 from .launch import PREFIXES, c_type, launch
 from .memory import UINT64, allocate, deliver, readable, result_for, working_dtype, zeroed
@@ -19,7 +19,7 @@ _ROWS_PER_BATCHED_MATRIX = 64
 
 def matrix_inverse(
     a: Any, adjoint: bool, dtype: np.dtype[Any], out: Array | None, check: bool
-) -> tuple[Array, InverseTrouble | None]:
+) -> tuple[Array, InverseStatus | None]:
     working = working_dtype(dtype)
     result = result_for(out, a.shape, working, a)
     if result.size == 0:
@@ -37,7 +37,7 @@ def matrix_inverse(
         launch(name, count * lanes, *view, int(adjoint), count, n, result, *judgement)
     else:
         _invert_large(view, adjoint, result, judgement, check)
-    return deliver(result, dtype, out), _read_trouble(status, count) if check else None
+    return deliver(result, dtype, out), _read_status(status, count) if check else None
 
 
 def _invert_large(
@@ -88,10 +88,10 @@ def _invert_in_turn(work: Any, result: Any, pivots: Any, info: Any) -> None:
         getrs(handle, cublas.CUBLAS_OP_N, n, n, factors, n, order, identity, n, info[1].data.ptr)
 
 
-def _read_trouble(status: Any, count: int) -> InverseTrouble | None:
+def _read_status(status: Any, count: int) -> InverseStatus | None:
     """Waits for the stream. `report` in inverse.cu has the layout."""
     singular, ill = status.get().tolist()
     if singular:
-        return InverseTrouble(count - singular, True, np.inf)
+        return InverseStatus(count - singular, True, np.inf)
     (condition,) = struct.unpack("d", struct.pack("Q", ill % (1 << 24) << 40))
-    return InverseTrouble(count - (ill >> 24), False, condition) if ill else None
+    return InverseStatus(count - (ill >> 24), False, condition) if ill else None

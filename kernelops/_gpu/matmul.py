@@ -20,7 +20,7 @@ class _Factor(NamedTuple):
 
     array: Any
     operation: int
-    pitch: int
+    ld: int
 
 
 class _Axis(NamedTuple):
@@ -68,16 +68,12 @@ def _factor(x: Any, conjugate: bool) -> _Factor:
     (rows, columns), size = x.shape[-2:], x.itemsize
     row_step, column_step = (stride // size for stride in x.strides[-2:])
     if min(x.strides[:-2], default=0) >= 0:
-        pitch = row_step if rows > 1 else columns
-        if (
-            (column_step == 1 or columns == 1)
-            and columns <= pitch <= _LARGEST_INT
-            and not conjugate
-        ):
-            return _Factor(x, cublas.CUBLAS_OP_N, pitch)
-        pitch = column_step if columns > 1 else rows
-        if (row_step == 1 or rows == 1) and rows <= pitch <= _LARGEST_INT:
-            return _Factor(x, cublas.CUBLAS_OP_C if conjugate else cublas.CUBLAS_OP_T, pitch)
+        ld = row_step if rows > 1 else columns
+        if (column_step == 1 or columns == 1) and columns <= ld <= _LARGEST_INT and not conjugate:
+            return _Factor(x, cublas.CUBLAS_OP_N, ld)
+        ld = column_step if columns > 1 else rows
+        if (row_step == 1 or rows == 1) and rows <= ld <= _LARGEST_INT:
+            return _Factor(x, cublas.CUBLAS_OP_C if conjugate else cublas.CUBLAS_OP_T, ld)
     return _factor(x.swapaxes(-1, -2).copy().swapaxes(-1, -2) if conjugate else x.copy(), conjugate)
 
 
@@ -105,14 +101,14 @@ def _multiply_floats(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis) 
     if batch.size == 1:
         at_a, at_b, at_result = pointers
         gemm = getattr(cublas, f"{PREFIXES[dtype.char]}gemm")
-        gemm(*head, at_b, b.pitch, at_a, a.pitch, zero, at_result, n)
+        gemm(*head, at_b, b.ld, at_a, a.ld, zero, at_result, n)
         return
     gemm = getattr(cublas, f"{PREFIXES[dtype.char]}gemmStridedBatched")
     a_step, b_step, step = (stride // dtype.itemsize for stride in batch.steps)
     for done in range(0, batch.size, _LARGEST_INT):
         at_a, at_b, at_result = (x + done * y for x, y in zip(pointers, batch.steps, strict=True))
         count = min(batch.size - done, _LARGEST_INT)
-        gemm(*head, at_b, b.pitch, b_step, at_a, a.pitch, a_step, zero, at_result, n, step, count)
+        gemm(*head, at_b, b.ld, b_step, at_a, a.ld, a_step, zero, at_result, n, step, count)
 
 
 def _multiply_integers(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._cpu import native
 from .._cpu.inverse import Answer
-from .._types import Array, InverseTrouble
+from .._types import Array, InverseStatus
 from .arguments import as_array, as_flag, check_out, position
 from .device import back_end
 from .general_path import general_path
@@ -57,9 +57,9 @@ def matrix_inverse(
     answer = native.kernels.matrix_inverse(a, adjoint, out)
     if answer is None:
         answer = _invert_any(a, adjoint, out, check)
-    result, trouble = answer
-    if trouble is not None:
-        _report(InverseTrouble(*trouble), result)
+    result, status = answer
+    if status is not None:
+        _report(InverseStatus(*status), result)
     return result
 
 
@@ -76,14 +76,14 @@ def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check
         return cast(Answer, kernels.matrix_inverse(a, adjoint, dtype, out, check))
 
 
-def _report(trouble: InverseTrouble, result: Array) -> None:
+def _report(status: InverseStatus, result: Array) -> None:
     batch = result.shape[:-2]
-    matrix = "a" + position(trouble.position, batch) if batch else "a"
-    if trouble.singular:
+    matrix = "a" + position(status.position, batch) if batch else "a"
+    if status.singular:
         raise np.linalg.LinAlgError(f"{matrix} is singular: a pivot is zero")
     warnings.warn(
         f"{matrix} is singular to the precision of {result.dtype} (condition number "
-        f"{trouble.condition:.1e}); its inverse may have no correct digit",
+        f"{status.condition:.1e}); its inverse may have no correct digit",
         IllConditionedWarning,
         stacklevel=3,
     )

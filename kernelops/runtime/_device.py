@@ -59,7 +59,7 @@ class Device:
         self._lifecycle = Lifecycle("Device", self.events._lifecycle)
         for role in ("h2d", "compute", "d2h", "d2d"):
             self._streams.append(Stream(role, self._platform, self._lifecycle, cap))
-            self.events._lane_of(self._streams[-1])  # No thread can be started during exit.
+            self.events._queue_of(self._streams[-1])  # No thread can be started during exit.
         self.h2d, self.compute, self.d2h, self.d2d = self._streams
         self._budget = MemoryBudget(limit)
 

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self
 
+from ._callbacks import CallbackQueue, Event
 from ._future import Future
-from ._lane import Event, Lane
 from ._lifecycle import Lifecycle
 from ._stream import Stream
 from ._worker import StreamWorker
@@ -26,7 +26,7 @@ class EventManager:
     """
 
     def __init__(self) -> None:
-        self._lanes: dict[StreamWorker, Lane] = {}
+        self._queues: dict[StreamWorker, CallbackQueue] = {}
         self._free: list[Event] = []
         self._polling, self._lock = True, threading.Lock()
         self._lifecycle = Lifecycle("EventManager")
@@ -43,7 +43,7 @@ class EventManager:
         if not (lifecycle.is_open and stream._lifecycle.is_open):
             stream._lifecycle.check()
             lifecycle.check()
-        lane = self._lanes.get(stream._worker) or self._lane_of(stream)
+        queue = self._queues.get(stream._worker) or self._queue_of(stream)
         # A caller that polls by hand would wait for itself.
         cap = stream._cap if self._polling else None
         slot = object() if cap else None
@@ -54,18 +54,18 @@ class EventManager:
                 event = self._free.pop() if self._free else Event()
             except IndexError:
                 event = Event()
-            event.future = future = Future(lane.thread)
+            event.future = future = Future(queue.thread)
             event.callback, event.cap, event.slot = callback, cap, slot
             event.marker = stream._worker.last
-            lane.recorded.append(event)
-            if lane.sleeps:
-                lane.ring()
-            if lane.stopping and not lane.thread.is_current:
-                lane.join()  # `close` came in between. Its last look may have missed this.
+            queue.recorded.append(event)
+            if queue.sleeps:
+                queue.notify()
+            if queue.stopping and not queue.thread.is_current:
+                queue.join()  # `close` came in between. Its last look may have missed this.
                 if not future.done():
                     raise lifecycle.closed_error()
         except BaseException:
-            lane.ring()
+            queue.notify()
             if cap:
                 cap.give_back(slot)
             raise
@@ -74,7 +74,7 @@ class EventManager:
     @property
     def queue_size(self) -> int:
         """The number of events that polling has not yet found finished."""
-        return sum(len(lane.recorded) for lane in list(self._lanes.values()))
+        return sum(len(queue.recorded) for queue in list(self._queues.values()))
 
     @property
     def free_size(self) -> int:
@@ -92,12 +92,12 @@ class EventManager:
     def poll_events(self) -> int:
         """Hand the callbacks that are due to their threads, and return their number."""
         self._lifecycle.check()
-        lanes = list(self._lanes.values())
+        queues = list(self._queues.values())
         try:
-            return sum(lane.collect(asked=True) for lane in lanes)
+            return sum(queue.collect(asked=True) for queue in queues)
         finally:
-            for lane in lanes:
-                lane.ring()
+            for queue in queues:
+                queue.notify()
 
     def close(self) -> None:
         """Run all pending callbacks, and those that they queue, and then end the threads."""
@@ -109,27 +109,27 @@ class EventManager:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _lane_of(self, stream: Stream) -> Lane:
+    def _queue_of(self, stream: Stream) -> CallbackQueue:
         with self._lock:
             if self._lifecycle.is_stopped:
                 raise self._lifecycle.closed_error()
-            if stream._worker not in self._lanes:
-                # A manager may outlive many devices.
-                for worker in [x for x in self._lanes if self._polling and not x.thread.is_serving]:
-                    self._lanes.pop(worker).stop()
-                lane = Lane(stream.name, self._free, self._polling)
-                self._lifecycle.start(lane)
+            if stream._worker not in self._queues:
+                if self._polling:  # A manager may outlive many devices.
+                    for worker in [x for x in self._queues if not x.thread.is_serving]:
+                        self._queues.pop(worker).stop()
+                queue = CallbackQueue(stream.name, self._free, self._polling)
+                self._lifecycle.start(queue)
                 if self._lifecycle.is_stopped:  # `close` came in between, and may have missed it.
-                    lane.stop()
-                self._lanes[stream._worker] = lane
-            return self._lanes[stream._worker]
+                    queue.stop()
+                self._queues[stream._worker] = queue
+            return self._queues[stream._worker]
 
     def _set_polling(self, polling: bool) -> None:
         self._lifecycle.check()
         with self._lock:
             self._polling = polling or not self._lifecycle.is_open
-            for lane in self._lanes.values():
-                lane.set_polling(self._polling)
+            for queue in self._queues.values():
+                queue.set_polling(self._polling)
 
 
 def _wrong_type(stream: object, callback: object) -> TypeError:

@@ -12,17 +12,17 @@ ENTRY_POINT(matrix_inverse, 3) {
   if (PyArray_DIM(a, PyArray_NDIM(a) - 2) != n) Py_RETURN_NONE;
   const Result result(args[2], PyArray_TYPE(a), PyArray_NDIM(a), PyArray_DIMS(a));
   if (!result || result.overlaps(a)) Py_RETURN_NONE;
-  Trouble trouble;
+  InverseStatus status;
   const double work = double(size) * double(n * item_size(a));
   const bool done = run_kernel(a, work, [&](auto real) {
     using T = decltype(real);
-    trouble = solve(Inverse<T>{data_of<T>(a), data_of<T>(result.array()), size / (n * n), n,
-                               1 + is_complex(a), args[1] == Py_True});
+    status = solve(Inverse<T>{data_of<T>(a), data_of<T>(result.array()), size / (n * n), n,
+                              1 + is_complex(a), args[1] == Py_True});
   });
   if (!done) return nullptr;
-  if (trouble.position < 0) return PyTuple_Pack(2, result.array(), Py_None);
-  return Py_BuildValue("O(LOd)", result.array(), static_cast<long long>(trouble.position),
-                       trouble.singular ? Py_True : Py_False, trouble.condition);
+  if (status.position < 0) return PyTuple_Pack(2, result.array(), Py_None);
+  return Py_BuildValue("O(LOd)", result.array(), static_cast<long long>(status.position),
+                       status.singular ? Py_True : Py_False, status.condition);
 }
 
 }  // namespace kernelops

@@ -27,7 +27,7 @@ struct Operand {
     for (int axis = 0; axis < ndim; ++axis)
       if (PyArray_DIM(array, axis) > 1) strides |= PyArray_STRIDE(array, axis);
     if (strides & (real_size(array) - 1)) return false;
-    batch_axes = int(most(ndim - 2, 0)), conjugate = adjoint == Py_True && parts == 2;
+    batch_axes = int(max(ndim - 2, 0)), conjugate = adjoint == Py_True && parts == 2;
     size = ndim == 1 ? 1 : PyArray_DIM(array, size_axis), depth = PyArray_DIM(array, depth_axis);
     outer = size == 1 ? parts : stride(size_axis), inner = depth == 1 ? parts : stride(depth_axis);
     return outer == parts || inner == parts;
@@ -45,9 +45,9 @@ struct Operand {
   }
   // BLAS has no batch, and no rows that overlap or run backwards. NumPy would conjugate a copy.
   bool blas_can_read() const {
-    return !batch_axes && !conjugate && least(outer, inner) > 0 &&
-           most(outer, inner) >= least(outer, inner) * (outer < inner ? size : depth) &&
-           most(outer, inner) % least(outer, inner) == 0;
+    return !batch_axes && !conjugate && min(outer, inner) > 0 &&
+           max(outer, inner) >= min(outer, inner) * (outer < inner ? size : depth) &&
+           max(outer, inner) % min(outer, inner) == 0;
   }
   template <class T>
   Factor<T> factor() const {
@@ -55,15 +55,15 @@ struct Operand {
   }
 };
 
-PyObject* large_product_taker = nullptr;
+PyObject* blas_callback = nullptr;
 
 // Returns 1 if BLAS has written the result, 0 if it is left to us, and -1 after an exception.
 int offer_to_blas(const Operand& a, const Operand& b, Arguments args, Array* result) {
   const int threads = thread_count();
-  if (!large_product_taker || threads == 1 || !a.blas_can_read() || !b.blas_can_read() ||
+  if (!blas_callback || threads == 1 || !a.blas_can_read() || !b.blas_can_read() ||
       !ON_ACTIVE_ISA(suits_blas(a.size, a.depth, b.size, item_size(result))))
     return 0;
-  PyObject* answer = PyObject_CallFunction(large_product_taker, "OOiiOi", a.array, b.array,
+  PyObject* answer = PyObject_CallFunction(blas_callback, "OOiiOi", a.array, b.array,
                                            args[2] != args[4], args[3] != args[5], result, threads);
   const int taken = answer ? answer == Py_True : -1;
   Py_XDECREF(answer);
@@ -72,8 +72,8 @@ int offer_to_blas(const Operand& a, const Operand& b, Arguments args, Array* res
 
 }  // namespace
 
-ENTRY_POINT(offer_large_products, 1) {
-  Py_XSETREF(large_product_taker, Py_NewRef(args[0]));
+ENTRY_POINT(set_blas_callback, 1) {
+  Py_XSETREF(blas_callback, Py_NewRef(args[0]));
   Py_RETURN_NONE;
 }
 
@@ -84,12 +84,12 @@ ENTRY_POINT(matmul, 7) {
     Py_RETURN_NONE;
   npy_intp shape[NPY_MAXDIMS];
   BatchAxis batch[NPY_MAXDIMS];
-  int ndim = int(most(a.batch_axes, b.batch_axes)), axes = 0;
+  int ndim = int(max(a.batch_axes, b.batch_axes)), axes = 0;
   double work = double(a.size) * double(a.depth) * double(b.size);
   for (int axis = 0; axis < ndim; ++axis) {
     const Index a_size = a.batch_size(axis, ndim), b_size = b.batch_size(axis, ndim);
-    if (a_size != b_size && least(a_size, b_size) > 1) Py_RETURN_NONE;
-    BatchAxis next = {shape[axis] = most(a_size, b_size), a.batch_step(axis, ndim),
+    if (a_size != b_size && min(a_size, b_size) > 1) Py_RETURN_NONE;
+    BatchAxis next = {shape[axis] = max(a_size, b_size), a.batch_step(axis, ndim),
                       b.batch_step(axis, ndim)};
     if (next.size == 1) continue;
     work *= double(next.size);

@@ -49,14 +49,14 @@ ENTRY_POINT(select_isa, 1) {
 ENTRY_POINT(set_threads, 1) {
   const long count = PyLong_AsLong(args[0]);
   if (PyErr_Occurred()) return nullptr;
-  set_thread_count(int(within(count, 1, INT32_MAX)));
+  set_thread_count(int(clamp(count, 1, INT32_MAX)));
   return PyLong_FromLong(thread_count());
 }
 
 ENTRY_POINT(limit_cache, 2) {
   const size_t bytes = PyLong_AsSize_t(args[0]);
   if (PyErr_Occurred()) return nullptr;
-  set_cache_limit(bytes, size_t(most(count_of(args[1]), 0)));
+  set_cache_limit(bytes, size_t(max(count_of(args[1]), 0)));
   Py_RETURN_NONE;
 }
 

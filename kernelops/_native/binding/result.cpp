@@ -18,7 +18,7 @@ void* allocate_zeros(void*, size_t count, size_t size) {
 void* reallocate(void*, void* old, size_t bytes) {
   void* data = acquire_block(bytes);
   if (data && old) {
-    std::memcpy(data, old, least(bytes, block_size(old)));
+    std::memcpy(data, old, min(bytes, block_size(old)));
     release_block(old);
   }
   return data;
@@ -57,7 +57,7 @@ struct Extent {
   explicit Extent(Array* array)
       : begin(PyArray_BYTES(array)), end(begin + PyArray_ITEMSIZE(array)) {
     for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-      const npy_intp reach = most(PyArray_DIM(array, axis) - 1, 0) * PyArray_STRIDE(array, axis);
+      const npy_intp reach = max(PyArray_DIM(array, axis) - 1, 0) * PyArray_STRIDE(array, axis);
       (reach < 0 ? begin : end) += reach;
     }
   }

@@ -35,8 +35,7 @@ Index largest(const I* ids, Index begin, Index end) {
 Index count_segments(const Call& call, Array* keys) {
   if (call.segments != Py_None) return count_of(call.segments);
   if (call.grouping == Grouping::kGradient) return 0;
-  const Index end = size_of(keys),
-              begin = call.grouping == Grouping::kSorted ? most(end - 1, 0) : 0;
+  const Index end = size_of(keys), begin = call.grouping == Grouping::kSorted ? max(end - 1, 0) : 0;
   const Index id = PyArray_ITEMSIZE(keys) == 4 ? largest(data_of<std::int32_t>(keys), begin, end)
                                                : largest(data_of<std::int64_t>(keys), begin, end);
   return id < INT64_MAX ? id + 1 : 0;

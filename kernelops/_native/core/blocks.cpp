@@ -75,8 +75,8 @@ struct Cache {
     bytes -= header(data).capacity;
     return data;
   }
-  void shrink(std::size_t most_bytes, int most_blocks) {
-    while (bytes > most_bytes || count > most_blocks) std::free(header(take(0)).allocation);
+  void shrink(std::size_t max_bytes, int max_blocks) {
+    while (bytes > max_bytes || count > max_blocks) std::free(header(take(0)).allocation);
   }
 };
 
@@ -165,7 +165,7 @@ void Scratch::resize(Index bytes) {
 void* thread_workspace(Index bytes) {
   thread_local Scratch workspace;
   const void* data = workspace.as<void>();
-  if (!data || Index(block_size(data)) < bytes) workspace.resize(most(bytes, 1));
+  if (!data || Index(block_size(data)) < bytes) workspace.resize(max(bytes, 1));
   return workspace.as<void>();
 }
 

@@ -4,12 +4,12 @@
 
 namespace kernelops {
 
-const Index kLevel2Bytes = [] {
+const Index kL2Bytes = [] {
   Index bytes = 0;
 #if defined(_SC_LEVEL2_CACHE_SIZE)
   bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
-  return bytes > 0 ? within(bytes, 256 << 10, 2 << 20) : 512 << 10;
+  return bytes > 0 ? clamp(bytes, 256 << 10, 2 << 20) : 512 << 10;
 }();
 
 }  // namespace kernelops

@@ -1,10 +1,10 @@
-// The size of a core's second cache level, which sets block widths. It changes no result.
+// The size of a core's L2, which sets block widths. It changes no result.
 #pragma once
 
 #include "core/index.h"
 
 namespace kernelops {
 
-extern const Index kLevel2Bytes;
+extern const Index kL2Bytes;
 
 }  // namespace kernelops

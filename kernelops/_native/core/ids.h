@@ -11,7 +11,7 @@ struct Ids {
   const void* data = nullptr;
 };
 
-// Ids are read this many at a time, into 64-bit buffers that stay in the first cache level.
+// Ids are read this many at a time, into 64-bit buffers that stay in L1.
 constexpr Index kIdBatch = 256;
 
 // Static, so that each ISA has a copy of its own.

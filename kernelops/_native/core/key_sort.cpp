@@ -8,7 +8,7 @@
 namespace kernelops {
 namespace {
 
-// Up to this many keys, one counting pass has its counters in the second cache level.
+// Up to this many keys, one counting pass has its counters in L2.
 constexpr Index kSinglePassKeys = 1 << 17;
 constexpr Index kBuckets = 256;
 constexpr Index kPairsPerTask = 1 << 14;
@@ -22,15 +22,15 @@ struct Pair {
 template <class I>
 const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* to,
                     Scratch& counters) {
-  const Index tasks = within(pairs.count / most(kPairsPerTask, 2 * buckets), 1, thread_count());
-  const Index pitch = round_up(buckets, 16);
-  counters.resize(tasks * pitch * kSize<I>);
+  const Index tasks = clamp(pairs.count / max(kPairsPerTask, 2 * buckets), 1, thread_count());
+  const Index ld = round_up(buckets, 16);
+  counters.resize(tasks * ld * kSize<I>);
   const auto for_each_pair = [&](Index task, bool with_rows, auto visit) {
-    I* const counts = counters.as<I>() + task * pitch;
+    I* const counts = counters.as<I>() + task * ld;
     const Index end = pairs.count * (task + 1) / tasks;
     Index keys[kIdBatch], rows[kIdBatch];
     for (Index begin = pairs.count * task / tasks; begin < end; begin += kIdBatch) {
-      const Index count = least(kIdBatch, end - begin);
+      const Index count = min(kIdBatch, end - begin);
       read_ids(pairs.keys, begin, count, keys);
       if (with_rows) read_ids(pairs.rows, begin, count, rows);
       for (Index i = 0; i < count; ++i)
@@ -38,13 +38,13 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* t
     }
   };
   parallel_for(tasks, [&](Index task) {
-    std::fill_n(counters.as<I>() + task * pitch, buckets, 0);
+    std::fill_n(counters.as<I>() + task * ld, buckets, 0);
     for_each_pair(task, false, [](I& count, const Index&, const Index&) { ++count; });
   });
   I total = 0;
   for (Index bucket = 0; bucket < buckets; ++bucket)
     for (Index task = 0; task < tasks; ++task) {
-      I& count = counters.as<I>()[task * pitch + bucket];
+      I& count = counters.as<I>()[task * ld + bucket];
       total += count;
       count = total - count;
     }
@@ -54,7 +54,7 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* t
       if (next < total) to[next++] = {I(key), I(row)};
     });
   });
-  return counters.as<I>() + (tasks - 1) * pitch;
+  return counters.as<I>() + (tasks - 1) * ld;
 }
 
 // A stable counting sort by `bits` bits of the key, from bit `shift` up.
@@ -88,7 +88,7 @@ void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
 template <class I>
 KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   int shift = 0;
-  if (key_limit > least(kSinglePassKeys, 8 * pairs.count + kBuckets))
+  if (key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets))
     while (key_limit >> shift > kBuckets) ++shift;
   const Index buckets = ((key_limit - 1) >> shift) + 1;
   storage.resize((pairs.count + 1) * kSize<Pair<I>>);
@@ -112,7 +112,7 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
 }  // namespace
 
 KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage) {
-  const bool fits = most(pairs.count, most(key_limit, row_limit)) < INT32_MAX;
+  const bool fits = max(pairs.count, max(key_limit, row_limit)) < INT32_MAX;
   return fits ? sort_as<std::int32_t>(pairs, key_limit, storage)
               : sort_as<std::int64_t>(pairs, key_limit, storage);
 }

@@ -57,7 +57,7 @@ int core_count() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
 #endif
-  return static_cast<int>(most(std::thread::hardware_concurrency(), 1));
+  return static_cast<int>(max(std::thread::hardware_concurrency(), 1));
 }
 
 // How long a thread has run. Where the system does not tell, any long wait counts as a stall.
@@ -76,7 +76,7 @@ class Pool {
   bool run(Index count, void (*callback)(const void*, Index), const void* context) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     const auto start = Clock::now();
-    const int threads = start < alone_until_ ? 1 : hire(least(usable_threads, count));
+    const int threads = start < alone_until_ ? 1 : spawn_workers(min(usable_threads, count));
     bool failed = false;
     if (threads > 1) {
       open({callback, context, threads}, count);
@@ -104,7 +104,7 @@ class Pool {
   static constexpr std::uint64_t kInside = 0xffff, kOpen = 1 << 16;
   static constexpr int kThreadsShift = 17, kSerialShift = 28;
 
-  int hire(Index threads) {
+  int spawn_workers(Index threads) {
     if (workers_ + 1 >= threads) return static_cast<int>(threads);
     // Workers block all signals, which leaves Ctrl-C to the interpreter's threads.
     sigset_t all, previous;
@@ -140,8 +140,8 @@ class Pool {
 
   void work(int id) {
     try {
-      for (int turn = 0; turn < job_.threads; ++turn) {
-        Share& share = shares_[(id + turn) % job_.threads];
+      for (int offset = 0; offset < job_.threads; ++offset) {
+        Share& share = shares_[(id + offset) % job_.threads];
         for (Index task; share.next.load(std::memory_order_relaxed) < share.end &&
                          (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;)
           job_.callback(job_.context, task);
@@ -227,11 +227,11 @@ Pool* const pool = [] {
 }  // namespace
 
 void set_thread_count(int count) {
-  requested_threads = static_cast<int>(least(count, kMaxThreads));
+  requested_threads = static_cast<int>(min(count, kMaxThreads));
 #if defined(KERNELOPS_OVERSUBSCRIBE)  // Lets a small machine test many workers.
-  usable_threads = static_cast<int>(least(requested_threads, 16 * core_count()));
+  usable_threads = static_cast<int>(min(requested_threads, 16 * core_count()));
 #else
-  usable_threads = static_cast<int>(least(requested_threads, core_count()));
+  usable_threads = static_cast<int>(min(requested_threads, core_count()));
 #endif
 }
 

@@ -27,7 +27,7 @@ void parallel_for(Index count, const Body& body) {
 template <class Body>
 void parallel_ranges(Index size, Index step, const Body& body) {
   parallel_for(ceil_div(size, step),
-               [&](Index task) { body(task * step, least(size, (task + 1) * step)); });
+               [&](Index task) { body(task * step, min(size, (task + 1) * step)); });
 }
 
 }  // namespace kernelops

@@ -120,11 +120,11 @@ struct Inverse {
 };
 
 // The first matrix with a zero pivot, or else the first that is singular to working precision.
-struct Trouble {
+struct InverseStatus {
   Index position = -1;
   bool singular = false;
   double condition = 0;
 };
-KERNEL(Trouble, inverse, Inverse)
+KERNEL(InverseStatus, inverse, Inverse)
 
 }  // namespace kernelops

@@ -10,7 +10,7 @@ namespace {
 constexpr Index kPatternSize = 1024;
 
 template <class T, class F>
-void map_range(const T* a, const T* b, T* out, Index size, bool streaming, F f) {
+void map_range(const T* a, const T* b, T* out, Index size, bool non_temporal, F f) {
   using V = Vec<T>;
   constexpr Index L = kLanes<T>;
   const auto at = [&](Index i) { return f(load<V>(a + i), load<V>(b + i)); };
@@ -21,10 +21,10 @@ void map_range(const T* a, const T* b, T* out, Index size, bool streaming, F f) 
   // The unaligned ends overlap the body. They are read first, since `out` may be an input.
   const V first = at(0), last = at(size - L);
   Index i = elements_to_aligned(out);
-  if (streaming) {
+  if (non_temporal) {
     for (; i + L <= size; i += L) {
-      if (a == b) prefetch(a + i, tuning::kAheadBytes);
-      stream(out + i, at(i));
+      if (a == b) prefetch(a + i, tuning::kMapPrefetchBytes);
+      store_non_temporal(out + i, at(i));
     }
   } else {
 #pragma GCC unroll 4
@@ -37,22 +37,22 @@ void map_range(const T* a, const T* b, T* out, Index size, bool streaming, F f) 
 template <class T, class F>
 void map(const Elementwise<T>& p, F f) {
   const Index bytes = p.size * kSize<T> * (p.a == p.b || p.b_size < p.size ? 2 : 3);
-  const bool streaming = bytes > tuning::kStreamingBytes && p.out != p.a && p.out != p.b;
+  const bool non_temporal = bytes > tuning::kNonTemporalBytes && p.out != p.a && p.out != p.b;
   const T* b = p.b;
   Index period = p.b_size;
   T pattern[2 * kPatternSize];
-  if (period < least(p.size, kPatternSize)) {
-    const Index repeated = least(round_up(kPatternSize, period), p.size);
+  if (period < min(p.size, kPatternSize)) {
+    const Index repeated = min(round_up(kPatternSize, period), p.size);
     for (Index i = 0; i < repeated; ++i) pattern[i] = i < period ? b[i] : pattern[i - period];
     b = pattern, period = repeated;
   }
-  const Index tasks = within(bytes / tuning::kTaskBytes, 1, tuning::kMostTasks);
+  const Index tasks = clamp(bytes / tuning::kTaskBytes, 1, tuning::kMaxTasks);
   parallel_ranges(p.size, round_up(ceil_div(p.size, tasks), 64), [&](Index begin, Index end) {
     for (Index phase = begin % period, count; begin < end; begin += count, phase = 0) {
-      count = least(end - begin, period - phase);
-      map_range(p.a + begin, b + phase, p.out + begin, count, streaming, f);
+      count = min(end - begin, period - phase);
+      map_range(p.a + begin, b + phase, p.out + begin, count, non_temporal, f);
     }
-    if (streaming) finish_streaming();
+    if (non_temporal) fence_non_temporal_stores();
   });
 }
 

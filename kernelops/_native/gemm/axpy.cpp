@@ -11,7 +11,7 @@ namespace {
 // Adds D long rows of b, times numbers that stay in registers, to each of R rows of sums.
 template <class T, int R, int D>
 void add_long_rows(const T* a, Index a_step, const T* b, Index b_step, Index width, T* sums,
-                   Index pitch) {
+                   Index ld) {
   using V = Vec<T>;
   V x[D][R];
   UNROLL for (int i = 0; i < D * R; ++i) x[i / R][i % R] = splat<V>(a[i / R * a_step + i % R]);
@@ -25,30 +25,30 @@ void add_long_rows(const T* a, Index a_step, const T* b, Index b_step, Index wid
       }
     }
     UNROLL for (int i = 0; i < R; ++i)
-        store(sums + i * pitch + j, load<V>(sums + i * pitch + j) + sum[i]);
+        store(sums + i * ld + j, load<V>(sums + i * ld + j) + sum[i]);
   });
 }
 
 template <class T, int R, int D>
-void accumulate_long_rows(const Block<T>& p, T* sums, Index pitch) {
-  fill(sums, R * pitch, T(0));
+void accumulate_long_rows(const Block<T>& p, T* sums, Index ld) {
+  fill(sums, R * ld, T(0));
   for (Index done = 0, step; done < p.k; done += step) {
     step = done + D <= p.k ? D : done + 2 <= p.k ? 2 : 1;
     (step == D   ? add_long_rows<T, R, D>
      : step == 2 ? add_long_rows<T, R, 2>
                  : add_long_rows<T, R, 1>)(p.a.data + done * p.a.inner, p.a.inner,
                                            p.b.data + done * p.b.inner, p.b.inner, p.n * p.parts,
-                                           sums, pitch);
+                                           sums, ld);
   }
 }
 
 // a is contiguous along m.
 template <class T>
-void accumulate(const Block<T>& p, Index chain, T* sums, Index pitch) {
+void accumulate(const Block<T>& p, Index chain, T* sums, Index ld) {
   const Index rows = p.m * p.parts, width = p.n * p.parts, vectors = tuning::tile_vectors(rows);
   const Tiling<T> tiling(rows, width, vectors);
   Strip<T> strip;
-  strip.a_row = 1, strip.a_step = p.a.inner, strip.c = sums, strip.c_row = pitch;
+  strip.a_row = 1, strip.a_step = p.a.inner, strip.c = sums, strip.c_row = ld;
   strip.b_step = p.b.inner, strip.b_tile = vectors * kLanes<T>;
   strip.ahead_tiles = width, strip.ahead_step = p.b.inner * kSize<T>,
   strip.ahead_tile = strip.b_tile * kSize<T>;
@@ -57,22 +57,22 @@ void accumulate(const Block<T>& p, Index chain, T* sums, Index pitch) {
       width * kSize<T> <= tuning::kShortRowBytes ? chain * strip.ahead_step : kLineBytes;
   for (Index done = 0; done < p.k; done += chain) {
     strip.a = p.a.data + done * p.a.inner, strip.b = p.b.data + done * p.b.inner;
-    strip.depth = least(chain, p.k - done), strip.write = done ? Write::kAdd : Write::kSet;
+    strip.depth = min(chain, p.k - done), strip.write = done ? Write::kAdd : Write::kSet;
     strip.ahead = Index(strip.b) + lead;
     tiling(strip);
   }
 }
 
 template <class T>
-void write_sums(const Block<T>& p, const T* sums, Index pitch) {
+void write_sums(const Block<T>& p, const T* sums, Index ld) {
   using V = Vec<T>;
   const T a_sign = p.a.conjugate ? -1 : 1, b_sign = p.b.conjugate ? -1 : 1;
   const V plain = alternate<V>(T(1), b_sign), turned = alternate<V>(-a_sign * b_sign, a_sign);
   const bool complex = p.parts == 2, adds = p.write == Write::kAdd;
-  for (Index row = 0; row < p.m; ++row, sums += p.parts * pitch)
+  for (Index row = 0; row < p.m; ++row, sums += p.parts * ld)
     for_each_vector<T>(p.n * p.parts, [=, c = p.c + row * p.c_row](Index j, auto get, auto put) {
       V sum = load<V>(sums + j);
-      if (complex) sum = sum * plain + flip<1>(load<V>(sums + pitch + j)) * turned;
+      if (complex) sum = sum * plain + flip<1>(load<V>(sums + ld + j)) * turned;
       put(c + j, adds ? get(c + j) + sum : sum);
     });
 }
@@ -88,27 +88,26 @@ void multiply_streamed(const Block<T>& p) {
   const Index chain = long_rows ? 8 : p.k <= 512 || row_bytes > 256 ? 16 : 32;
   const Index deep = even_step(p.k, 64 * chain, 3 * chain);
   const Index across = even_step(width, tuning::kSumsBytes / kSize<T> / rows, 24 * kLanes<T>);
-  const Index pitch = padded<T>(across);
+  const Index ld = padded<T>(across);
   const bool packs_a = p.a.outer != p.parts;
-  T* const sums = static_cast<T*>(thread_workspace(rows * (pitch + packs_a * deep) * kSize<T>));
+  T* const sums = static_cast<T*>(thread_workspace(rows * (ld + packs_a * deep) * kSize<T>));
   for (Index done = 0; done < p.k; done += deep) {
-    Block<T> piece = p.depths(done, least(deep, p.k - done));
+    Block<T> piece = p.depths(done, min(deep, p.k - done));
     piece.write = done ? Write::kAdd : Write::kSet;
     if (packs_a) {
-      T* const packed = sums + rows * pitch;
+      T* const packed = sums + rows * ld;
       transpose(piece.a.data, p.a.outer, packed, rows, p.m, piece.k, p.parts);
       piece.a = {packed, p.parts, rows, p.a.conjugate};
     }
     for (Index column = 0; column < width; column += across) {
       const int shift = p.parts == 2;
-      const Block<T> part = piece.columns(column >> shift, least(across, width - column) >> shift);
+      const Block<T> part = piece.columns(column >> shift, min(across, width - column) >> shift);
       if (long_rows && rows <= 2) {
-        (rows == 1 ? accumulate_long_rows<T, 1, 8> : accumulate_long_rows<T, 2, 6>)(part, sums,
-                                                                                    pitch);
+        (rows == 1 ? accumulate_long_rows<T, 1, 8> : accumulate_long_rows<T, 2, 6>)(part, sums, ld);
       } else {
-        accumulate(part, chain, sums, pitch);
+        accumulate(part, chain, sums, ld);
       }
-      write_sums(part, sums, pitch);
+      write_sums(part, sums, ld);
     }
   }
 }

@@ -15,7 +15,7 @@ struct Held {
   const T* b;
   Index b_step, ahead;
   T* sums;
-  Index pitch;
+  Index ld;
   Vec<T> plain, turned;
 };
 
@@ -25,7 +25,7 @@ INLINE void held_tiles(const Held<T>& h, Index column, Index end) {
   using V = Vec<T>;
   constexpr int L = kLanes<T>;
   const FirstLanes<T> ragged(Ragged ? end - column : 0);
-  const Index a_row = h.a_row, pitch = h.pitch, b_step = h.b_step, ahead = h.ahead;
+  const Index a_row = h.a_row, ld = h.ld, b_step = h.b_step, ahead = h.ahead;
   const T* const a_end = h.a + h.rows * a_row;
   for (; column < end; column += N * L) {
     V held[D][N];
@@ -50,7 +50,7 @@ INLINE void held_tiles(const Held<T>& h, Index column, Index end) {
         UNROLL for (int j = 0; j < N; ++j) multiply_add(sum[j], x, held[d][j]);
       }
       UNROLL for (int j = 0; j < N; ++j) store(sums + j * L, sum[j]);
-      sums += pitch;
+      sums += ld;
     } while ((a += a_row) != a_end);
   }
 }
@@ -74,17 +74,16 @@ void multiply_held(const Block<T>& p) {
   const T a_sign = p.a.conjugate ? -1 : 1, b_sign = p.b.conjugate ? -1 : 1;
   Held<T> h;
   h.plain = alternate<V>(T(1), b_sign), h.turned = alternate<V>(-a_sign * b_sign, a_sign);
-  h.a_row = padded<T>(deep * Parts), h.rows = p.m, h.pitch = padded<T>(across),
-  h.b_step = p.b.inner;
-  h.sums = static_cast<T*>(thread_workspace(p.m * (h.pitch + h.a_row) * kSize<T>));
-  T* const packed = h.sums + p.m * h.pitch;
+  h.a_row = padded<T>(deep * Parts), h.rows = p.m, h.ld = padded<T>(across), h.b_step = p.b.inner;
+  h.sums = static_cast<T*>(thread_workspace(p.m * (h.ld + h.a_row) * kSize<T>));
+  T* const packed = h.sums + p.m * h.ld;
   h.ahead = kStep * h.b_step * kSize<T> + kLineBytes - 1;
   for (Index done = 0; done < p.k; done += deep) {
-    Block<T> piece = p.depths(done, least(deep, p.k - done));
+    Block<T> piece = p.depths(done, min(deep, p.k - done));
     pack_rows(piece, packed, h.a_row);
     for (Index column = 0; column < width; column += across) {
-      const Index size = least(across, width - column);
-      fill(h.sums, p.m * h.pitch, T(0));
+      const Index size = min(across, width - column);
+      fill(h.sums, p.m * h.ld, T(0));
       for (Index at = 0; at < piece.k;) {
         h.a = packed + at * Parts, h.b = piece.b.data + at * h.b_step + column;
         const bool whole = at + kStep <= piece.k;
@@ -92,7 +91,7 @@ void multiply_held(const Block<T>& p) {
         at += whole ? kStep : 1;
       }
       for (Index row = 0; row < p.m; ++row)
-        for_each_vector<T>(size, [done, sums = h.sums + row * h.pitch,
+        for_each_vector<T>(size, [done, sums = h.sums + row * h.ld,
                                   c = p.c + row * p.c_row + column](Index j, auto get, auto put) {
           put(c + j, done ? get(c + j) + load<V>(sums + j) : load<V>(sums + j));
         });

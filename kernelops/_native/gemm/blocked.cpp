@@ -1,4 +1,4 @@
-// The general engine. A piece of b is packed into the second cache level, and strips of a pass
+// The general engine. A piece of b is packed into L2, and strips of a pass
 // over it from where they lie. A complex product becomes a real one of twice the depth and width,
 // whose b has two rows for each of its own: b, and i times b.
 #include "core/blocks.h"
@@ -9,9 +9,9 @@
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-// Lays b out as panels of `panel` reals across, `pitch` apart.
+// Lays b out as panels of `panel` reals across, `ld` apart.
 template <class T>
-void pack(const Block<T>& p, Index panel, Index pitch, T* packed) {
+void pack(const Block<T>& p, Index panel, Index ld, T* packed) {
   using V = Vec<T>;
   const Index parts = p.parts, width = p.n * parts;
   const T a_sign = p.a.conjugate ? -1 : 1, b_sign = p.b.conjugate ? -1 : 1;
@@ -33,20 +33,20 @@ void pack(const Block<T>& p, Index panel, Index pitch, T* packed) {
     const Index group = 8;
     for (Index depth = 0; depth < p.k; depth += group) {
       T* to = packed + depth * parts * panel;
-      const Index count = least(group, p.k - depth);
-      for (Index column = 0; column < width; column += panel, to += pitch) {
+      const Index count = min(group, p.k - depth);
+      for (Index column = 0; column < width; column += panel, to += ld) {
         const T* from = p.b.data + depth * p.b.inner + column;
         for (Index i = 0; i < (depth + group < p.k ? count : 0); ++i)
           for (Index j = 0; j < panel; j += kLineBytes / kSize<T>)
             prefetch(from, ((i + group) * p.b.inner + j) * kSize<T>);
-        copy_rows(from, p.b.inner, count, least(panel, width - column), to);
+        copy_rows(from, p.b.inner, count, min(panel, width - column), to);
       }
     }
     return;
   }
   const Index columns = panel / parts;
-  for (Index first = 0; first < p.n; first += columns, packed += pitch) {
-    const Index count = least(columns, p.n - first);
+  for (Index first = 0; first < p.n; first += columns, packed += ld) {
+    const Index count = min(columns, p.n - first);
     transpose(p.b.data + first * p.b.outer, p.b.outer, packed, parts * panel, count, p.k, parts);
     if (parts == 2) copy_rows(packed, 2 * panel, p.k, 2 * count, packed);
   }
@@ -56,7 +56,7 @@ void pack(const Block<T>& p, Index panel, Index pitch, T* packed) {
 template <class T>
 Index panel_vectors(Index m, Index width) {
   const Index vectors = ceil_div(width, kLanes<T>);
-  if (m <= tuning::tile_rows(3)) return least(vectors, tuning::tile_vectors(m));
+  if (m <= tuning::tile_rows(3)) return min(vectors, tuning::tile_vectors(m));
   if (vectors <= 3) return vectors;
   // A last panel of one vector would run at half speed.
   if (vectors < 16 && vectors % tuning::kPanelVectors == 1 && vectors % 3 != 1) return 3;
@@ -73,7 +73,7 @@ void pass_rows(const Block<T>& p, Strip<T> strip, Index vectors, Index chain) {
       strips.tall ? Tiling<T>(strips.rows + 1, width, vectors) : short_tiling;
   const T* const b = strip.b;
   strip.a_row = p.a.outer, strip.a_step = p.parts == 2 ? 1 : p.a.inner, strip.c_row = p.c_row;
-  // Rows that would share a few sets of the first cache level are copied apart.
+  // Rows that would share a few sets of L1 are copied apart.
   constexpr Index kNearPitch = tuning::kChain + kLineBytes / kSize<T>;
   alignas(64) T near[tuning::tile_rows(1) * kNearPitch];
   const bool copies =
@@ -87,7 +87,7 @@ void pass_rows(const Block<T>& p, Strip<T> strip, Index vectors, Index chain) {
     strip.c = p.c + row * p.c_row, strip.write = p.write;
     for (Index done = 0; done < depth; done += chain, strip.write = Write::kAdd) {
       strip.a = p.a.data + row * p.a.outer + done * strip.a_step, strip.b = b + done * strip.b_step;
-      strip.depth = least(chain, depth - done);
+      strip.depth = min(chain, depth - done);
       strip.ahead = Index(strip.a) + rows * strip.ahead_tile;
       strip.ahead_tiles = index + 1 < strips.count ? rows : 0;
       if (copies) {
@@ -109,42 +109,42 @@ void multiply_blocked(const Block<T>& p) {
   const Index parts = p.parts, depth = p.k * parts, width = p.n * parts;
   const Index vectors = panel_vectors<T>(p.m, width), panel = vectors * kLanes<T>;
   const Index chain = even_step(depth, tuning::kChain, 2);
-  const auto span = [&](const Factor<T>& f) { return p.k * most(f.inner, -f.inner) * kSize<T>; };
+  const auto span = [&](const Factor<T>& f) { return p.k * max(f.inner, -f.inner) * kSize<T>; };
   // Rows of b that already lie as `padded` would lay them gain little from packing.
   const bool laid_out = is_aligned(p.b.data) && p.b.inner == padded<T>(p.b.inner);
-  const bool b_suits = span(p.b) <= (laid_out ? kLevel2Bytes / 2 : tuning::kSmallBytes) ||
+  const bool b_suits = span(p.b) <= (laid_out ? kL2Bytes / 2 : tuning::kSmallBytes) ||
                        p.m <= 2 * tuning::tile_rows(vectors);
   const bool packs_b = parts == 2 || p.b.outer != 1 || !b_suits;
   const bool packs_a = p.a.inner != parts && (parts == 2 || span(p.a) > tuning::kSmallBytes);
   Strip<T> strip;
   strip.b_step = packs_b ? panel : p.b.inner, strip.b_tile = panel, strip.b = p.b.data;
   // A transposed a is packed anew for each piece of b, which is then better wide than near.
-  const Index room = (packs_a ? tuning::kWidePieceBytes : kLevel2Bytes / 2) / kSize<T>;
+  const Index room = (packs_a ? tuning::kWidePieceBytes : kL2Bytes / 2) / kSize<T>;
   if (!packs_a && !packs_b && depth * width <= room) return pass_rows(p, strip, vectors, chain);
 
-  const Index across = round_up(even_step(width, most(room / chain, panel), panel), panel);
+  const Index across = round_up(even_step(width, max(room / chain, panel), panel), panel);
   // A narrow b is packed deeper, so that the rows of a are read in long runs.
   const Index deep =
-      depth == chain || packs_a ? chain : least(depth, most(room / (across * chain), 1) * chain);
-  const Index a_pitch = padded<T>(deep),
+      depth == chain || packs_a ? chain : min(depth, max(room / (across * chain), 1) * chain);
+  const Index a_ld = padded<T>(deep),
               a_rows =
                   packs_a ? even_step(p.m, tuning::kPackedRows, tuning::tile_rows(vectors)) : p.m;
   if (packs_b) strip.b_tile = round_up(deep * panel, kLineBytes / kSize<T>) + kLineBytes / kSize<T>;
   const Index b_size = packs_b ? across / panel * strip.b_tile : 0;
   T* const packed_b =
-      static_cast<T*>(thread_workspace((b_size + packs_a * a_rows * a_pitch) * kSize<T>));
+      static_cast<T*>(thread_workspace((b_size + packs_a * a_rows * a_ld) * kSize<T>));
   T* const packed_a = packed_b + b_size;
   for (Index column = 0; column < width; column += across)
     for (Index done = 0; done < depth; done += deep) {
       const int shift = parts == 2;
-      Block<T> piece = p.columns(column >> shift, least(across, width - column) >> shift)
-                           .depths(done >> shift, least(deep, depth - done) >> shift);
+      Block<T> piece = p.columns(column >> shift, min(across, width - column) >> shift)
+                           .depths(done >> shift, min(deep, depth - done) >> shift);
       if (done) piece.write = Write::kAdd;
       if (packs_b) pack(piece, panel, strip.b_tile, packed_b);
       strip.b = packs_b ? packed_b : piece.b.data;
       for (Index row = 0; row < p.m; row += a_rows) {
-        Block<T> rows = piece.rows(row, least(a_rows, p.m - row));
-        if (packs_a) pack_rows(rows, packed_a, a_pitch);
+        Block<T> rows = piece.rows(row, min(a_rows, p.m - row));
+        if (packs_a) pack_rows(rows, packed_a, a_ld);
         pass_rows(rows, strip, vectors, chain);
       }
     }

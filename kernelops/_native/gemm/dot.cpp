@@ -62,7 +62,7 @@ template <class T, int Parts, int Rows, bool Lone>
   }
 }
 
-// Each group of four columns meets all rows while it is in the first cache level.
+// Each group of four columns meets all rows while it is in L1.
 template <class T, int Parts, bool Lone>
 INLINE void pass_columns(const Block<T>& p, Index begin, Index end) {
   constexpr int kRows = tuning::kDotRows / Parts;
@@ -81,17 +81,17 @@ INLINE void pass_columns(const Block<T>& p, Index begin, Index end) {
 template <class T, int Parts>
 void multiply_dots(const Block<T>& p) {
   const Index bytes = p.m * Parts <= tuning::kDotRows && p.a.inner == Parts
-                          ? least(tuning::kLongDotBytes, tuning::kSmallBytes / p.m)
+                          ? min(tuning::kLongDotBytes, tuning::kSmallBytes / p.m)
                           : tuning::kDotBytes;
   const Index deep = even_step(p.k, bytes / (Parts * kSize<T>), kLineBytes / kSize<T>);
-  const Index pitch = padded<T>(deep * Parts), fours = p.n / 4 * 4;
+  const Index ld = padded<T>(deep * Parts), fours = p.n / 4 * 4;
   // Packing aligns the rows, which pays once they are used often.
   const bool packs = p.a.inner != Parts || p.n >= (p.m == 1 ? 128 : 32);
-  T* const packed = packs ? static_cast<T*>(thread_workspace(p.m * pitch * kSize<T>)) : nullptr;
+  T* const packed = packs ? static_cast<T*>(thread_workspace(p.m * ld * kSize<T>)) : nullptr;
   for (Index done = 0; done < p.k; done += deep) {
-    Block<T> piece = p.depths(done, least(deep, p.k - done));
+    Block<T> piece = p.depths(done, min(deep, p.k - done));
     if (done) piece.write = Write::kAdd;
-    if (packs) pack_rows(piece, packed, pitch);
+    if (packs) pack_rows(piece, packed, ld);
     if (fours) pass_columns<T, Parts, false>(piece, 0, fours);
     if (fours < p.n) pass_columns<T, Parts, true>(piece, fours, p.n);
   }

@@ -11,8 +11,8 @@ namespace {
 template <class T>
 Index estimate_cycles(const Block<T>& p) {
   const double m = double(p.m * p.parts), n = double(p.n * p.parts), k = double(p.k);
-  // The second cache level gives about 32 bytes a cycle, however wide the vectors are.
-  constexpr double moved = least(kLanes<T>, 32 / kSize<T>);
+  // L2 gives about 32 bytes a cycle, however wide the vectors are.
+  constexpr double moved = min(kLanes<T>, 32 / kSize<T>);
   const double cycles = m * n * k / (2 * kLanes<T>)+((m + n) * k + m * double(p.n)) / moved + 16;
   return cycles < 1e18 ? Index(cycles) : Index(1e18);
 }
@@ -23,7 +23,7 @@ void run_engine(Engine engine, const Block<T>& p) {
   if (engine == Engine::kStreamed) return multiply_streamed(p);
   if (engine == Engine::kDots) return multiply_dots(p);
   multiply_blocked(p);
-  if (p.write == Write::kStream) finish_streaming();
+  if (p.write == Write::kStream) fence_non_temporal_stores();
 }
 
 // p.whole_n is already that of the engine's block.
@@ -34,13 +34,13 @@ void run_path(Path path, const Block<T>& p) {
   if (p.c_row == p.parts) return run_engine(path.engine, turned);  // one column is one row
   const Index number = p.parts * kSize<T>;
   const Index step =
-      even_step(most(p.m, p.n), tuning::kTransposedBytes / (least(p.m, p.n) * number), 48);
-  const Index rows = least(turned.m, step), columns = least(turned.n, step);
+      even_step(max(p.m, p.n), tuning::kTransposedBytes / (min(p.m, p.n) * number), 48);
+  const Index rows = min(turned.m, step), columns = min(turned.n, step);
   const Scratch buffer(rows * padded<T>(columns * p.parts) * kSize<T>);
   for (Index row = 0; row < turned.m; row += rows)
     for (Index column = 0; column < turned.n; column += columns) {
-      Block<T> part = turned.rows(row, least(rows, turned.m - row))
-                          .columns(column, least(columns, turned.n - column));
+      Block<T> part = turned.rows(row, min(rows, turned.m - row))
+                          .columns(column, min(columns, turned.n - column));
       part.c = buffer.as<T>(), part.c_row = padded<T>(columns * p.parts);
       run_engine(path.engine, part);
       transpose(part.c, part.c_row, p.c + column * p.c_row + row * p.parts, p.c_row, part.m, part.n,
@@ -51,14 +51,14 @@ void run_path(Path path, const Block<T>& p) {
 // Cutting a long inner axis gives threads work where the result is small, and shortens the sums.
 template <class T>
 Index count_pieces(Path path, const Block<T>& p, Index tasks) {
-  const Index few = least(p.m, p.n), many = most(p.m, p.n);
-  Index depth = most(256, 4 * many);
+  const Index few = min(p.m, p.n), many = max(p.m, p.n);
+  Index depth = max(256, 4 * many);
   if (path.engine == Engine::kStreamed || path.engine == Engine::kHeld) depth = 64 * (few + 2);
-  if (path.engine == Engine::kDots) depth = most(2048 / p.parts, 4 * many);
+  if (path.engine == Engine::kDots) depth = max(2048 / p.parts, 4 * many);
   const Index limit =
-      least(least(tasks, p.k / depth), 1 + tuning::kPiecesBytes / (p.m * p.n * p.parts * kSize<T>));
+      min(min(tasks, p.k / depth), 1 + tuning::kPiecesBytes / (p.m * p.n * p.parts * kSize<T>));
   Index pieces = 1;
-  while (2 * pieces <= least(limit, tuning::kMostPieces)) pieces *= 2;
+  while (2 * pieces <= min(limit, tuning::kMaxPieces)) pieces *= 2;
   return pieces;
 }
 
@@ -75,26 +75,26 @@ Grid cut_result(Path path, const Block<T>& p, Index tasks) {
   };
   if (path.engine != Engine::kBlocked || path.swapped)
     return (path.engine == Engine::kBlocked ? p.m > p.n : path.swapped)
-               ? Grid{cut(p.m, tasks, most(line, 4)), p.n}
-               : Grid{p.m, cut(p.n, tasks, most(line, 4))};
+               ? Grid{cut(p.m, tasks, max(line, 4)), p.n}
+               : Grid{p.m, cut(p.n, tasks, max(line, 4))};
   // Every cut of the rows packs b once more, which counts only where k is long.
   const Index panel = tuning::kPanelVectors * kLanes<T> / p.parts;
   if (p.k * p.parts <= 16 && p.m >= 4 * tasks) return {cut(p.m, tasks, 1), p.n};
   Index down = 1, across = 1;
   for (Index left = tasks; left > 1; left = ceil_div(left, 2))
-    (p.n * p.parts / across >= least(2 * p.m / down, 512) && p.n / across >= 2 * panel ? across
-                                                                                       : down) *= 2;
-  return {cut(p.m, down, 1), cut(p.n, across, most(panel, line))};
+    (p.n * p.parts / across >= min(2 * p.m / down, 512) && p.n / across >= 2 * panel ? across
+                                                                                     : down) *= 2;
+  return {cut(p.m, down, 1), cut(p.n, across, max(panel, line))};
 }
 
 template <class T>
-void add_pieces(T* out, const T* others, Index size, Index pitch, Index count) {
+void add_pieces(T* out, const T* others, Index size, Index ld, Index count) {
   parallel_ranges(size, round_up(tuning::kTaskBytes / kSize<T> / (count + 1), 64),
                   [=](Index begin, Index end) {
                     for_each_vector<T>(end - begin, [=](Index j, auto get, auto put) {
                       Vec<T> sum = get(others + begin + j);
                       for (Index piece = 1; piece < count; ++piece)
-                        sum += get(others + piece * pitch + begin + j);
+                        sum += get(others + piece * ld + begin + j);
                       put(out + begin + j, sum + get(out + begin + j));
                     });
                   });
@@ -105,7 +105,7 @@ void multiply(Path path, Block<T> p, Index cycles, Index threads) {
   if (cycles < 2 * tuning::kTaskCycles) return run_path(path, p);
   const Index size = p.m * p.n * p.parts, worthwhile = cycles / tuning::kTaskCycles;
   if (path.engine == Engine::kBlocked && !path.swapped && p.k <= 64 &&
-      size * kSize<T> > tuning::kStreamingBytes && p.c_row * kSize<T> % kLineBytes == 0 &&
+      size * kSize<T> > tuning::kNonTemporalBytes && p.c_row * kSize<T> % kLineBytes == 0 &&
       Index(p.c) % kLineBytes == 0)
     p.write = Write::kStream;
   const Index pieces = count_pieces(path, p, worthwhile),
@@ -114,22 +114,22 @@ void multiply(Path path, Block<T> p, Index cycles, Index threads) {
   const Index tasks =
       threads == 1
           ? 1
-          : least(worthwhile, threads * within(worthwhile / (tuning::kSpareTaskWeight * threads), 1,
-                                               tuning::kMostTasksPerThread));
+          : min(worthwhile, threads * clamp(worthwhile / (tuning::kSpareTaskWeight * threads), 1,
+                                            tuning::kMaxTasksPerThread));
   const Grid grid = cut_result(path, p, ceil_div(tasks, pieces));
   const Index down = ceil_div(p.m, grid.rows), across = ceil_div(p.n, grid.columns);
-  const Index used = ceil_div(p.k, depth), pitch = padded<T>(size);
-  const Scratch others((used - 1) * pitch * kSize<T>);
+  const Index used = ceil_div(p.k, depth), ld = padded<T>(size);
+  const Scratch others((used - 1) * ld * kSize<T>);
   const auto run_task = [&](Index task) {
     const Index piece = task / (down * across), row = task % down * grid.rows,
                 column = task / down % across * grid.columns;
-    Block<T> block = p.depths(piece * depth, least(depth, p.k - piece * depth));
-    if (piece) block.c = others.as<T>() + (piece - 1) * pitch;
-    run_path(path, block.rows(row, least(grid.rows, p.m - row))
-                       .columns(column, least(grid.columns, p.n - column)));
+    Block<T> block = p.depths(piece * depth, min(depth, p.k - piece * depth));
+    if (piece) block.c = others.as<T>() + (piece - 1) * ld;
+    run_path(path, block.rows(row, min(grid.rows, p.m - row))
+                       .columns(column, min(grid.columns, p.n - column)));
   };
   parallel_for(used * down * across, run_task);
-  if (used > 1) add_pieces(p.c, others.as<T>(), size, pitch, used - 1);
+  if (used > 1) add_pieces(p.c, others.as<T>(), size, ld, used - 1);
 }
 
 }  // namespace
@@ -137,7 +137,7 @@ void multiply(Path path, Block<T> p, Index cycles, Index threads) {
 // Products that are long on every axis, where packing costs nothing and any good kernel is at the
 // processor's peak. kernelops/_cpu/blas.py decides whether NumPy's BLAS takes them.
 bool suits_blas(Index m, Index k, Index n, Index item_size) {
-  return least(m, n) >= 16 * kLanes<float> && k >= 256 &&
+  return min(m, n) >= 16 * kLanes<float> && k >= 256 &&
          double(m) * double(k) * double(n) * double(item_size) >= 1e8;
 }
 
@@ -165,7 +165,7 @@ void matmul(const Matmul<T>& problem) {
   const Index step =
       one_at_a_time
           ? count
-          : round_up(most(count / tuning::kMostTasks, ceil_div(tuning::kTaskCycles, cycles)),
+          : round_up(max(count / tuning::kMaxTasks, ceil_div(tuning::kTaskCycles, cycles)),
                      path.engine == Engine::kLanes ? 64 : 1);
   const bool small =
       path.engine == Engine::kBlocked && !path.swapped && !one_at_a_time && is_small(p);
@@ -179,7 +179,7 @@ void matmul(const Matmul<T>& problem) {
             block.b.data += rest % along.size * along.b_step;
       }
       block.c += begin * p.m * p.c_row;
-      run.size = least(end - begin, last.size - begin % last.size);
+      run.size = min(end - begin, last.size - begin % last.size);
       if (path.engine == Engine::kLanes || small) {
         (small ? multiply_small<T> : multiply_lanes<T>)(block, run);
         continue;

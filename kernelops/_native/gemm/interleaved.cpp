@@ -51,7 +51,7 @@ void multiply_lanes(const Block<T>& p, const BatchAxis& batch) {
   T *const b = a + a_size * G, *const c = b + b_size * G;
   if (batch.size < G) fill(a, (a_size + b_size) * G, T(0));
   for (Index first = 0; first < batch.size; first += G) {
-    const Index count = least(G, batch.size - first);
+    const Index count = min(G, batch.size - first);
     if (batch.a_step || !first)
       transpose(p.a.data + first * batch.a_step, batch.a_step, a, G, count, a_size, 1);
     if (batch.b_step || !first)

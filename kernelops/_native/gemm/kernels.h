@@ -71,25 +71,25 @@ INLINE Index even_step(Index size, Index limit, Index multiple = 1) {
 // Cuts m rows into the fewest strips of at most `most_rows`. The first `tall` have one row more.
 struct Strips {
   Index count = 1, rows, tall = 0;
-  INLINE Strips(Index m, Index most_rows) : rows(m) {
-    if (m > most_rows) count = ceil_div(m, most_rows), rows = m / count, tall = m % count;
+  INLINE Strips(Index m, Index max_rows) : rows(m) {
+    if (m > max_rows) count = ceil_div(m, max_rows), rows = m / count, tall = m % count;
   }
 };
 
 // Moves the block's a to rows that are contiguous along k.
 template <class T>
-INLINE void pack_rows(Block<T>& p, T* packed, Index pitch) {
+INLINE void pack_rows(Block<T>& p, T* packed, Index ld) {
   if (p.a.inner != p.parts) {
-    transpose(p.a.data, p.a.inner, packed, pitch, p.k, p.m, p.parts);
+    transpose(p.a.data, p.a.inner, packed, ld, p.k, p.m, p.parts);
   } else {
     for (Index row = 0; row < p.m; ++row)
-      std::memcpy(packed + row * pitch, p.a.data + row * p.a.outer, p.k * p.parts * sizeof(T));
+      std::memcpy(packed + row * ld, p.a.data + row * p.a.outer, p.k * p.parts * sizeof(T));
   }
-  p.a = {packed, pitch, p.parts, p.a.conjugate};
+  p.a = {packed, ld, p.parts, p.a.conjugate};
 }
 
-// A pitch for rows of `size` reals: whole cache lines, and an odd number, which spreads the rows
-// over all of a cache's sets.
+// A leading dimension for rows of `size` reals: whole cache lines, and an odd number, which spreads
+// the rows over all of a cache's sets.
 template <class T>
 INLINE Index padded(Index size) {
   constexpr Index line = kLineBytes / kSize<T>;

@@ -71,7 +71,7 @@ void outer_tiles(const Strip<T>& s, Index tile, Index column, Index width) {
     }
     if (!Ragged && s.write == Write::kStream) {
       for_rows([&](int i, T* row) {
-        UNROLL for (int j = 0; j < N; ++j) stream(row + j * L, sums[i][j]);
+        UNROLL for (int j = 0; j < N; ++j) store_non_temporal(row + j * L, sums[i][j]);
       });
       continue;
     }

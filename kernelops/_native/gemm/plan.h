@@ -20,7 +20,7 @@ Path choose_path(const Block<T>& p, Index batch) {
   // The engines for few rows take few columns too, turned. Sizes below count reals.
   const bool turn = p.n < p.m || (p.n == p.m && p.b.inner != parts && p.a.inner == parts);
   const Factor<T>&large = turn ? p.a : p.b, &small = turn ? p.b : p.a;
-  const Index few = least(p.m, p.n) * parts, many = most(p.m, p.n) * parts, depth = k * parts;
+  const Index few = min(p.m, p.n) * parts, many = max(p.m, p.n) * parts, depth = k * parts;
   const bool along_k = large.inner == parts, across_k = large.outer == parts;
   const bool vector = few == parts, complex = parts == 2;
   const bool fills_vectors = 5 * few >= 4 * round_up(few, L);
@@ -28,7 +28,7 @@ Path choose_path(const Block<T>& p, Index batch) {
   const Index vector_operations = fits_level1 ? few * many * k / L : INT64_MAX;
   const auto tiny = [&] {
     const auto dense = [&](const Factor<T>& f, Index size) {
-      return least(f.outer, f.inner) > 0 &&
+      return min(f.outer, f.inner) > 0 &&
              (size - 1) * f.outer + (k - 1) * f.inner + parts == size * depth;
     };
     return dense(p.a, p.m) && dense(p.b, p.n) && (complex || p.b.outer != 1 || p.n < L) &&
@@ -46,7 +46,7 @@ Path choose_path(const Block<T>& p, Index batch) {
   if (batch > 1 ? vector_operations < 2000 : vector_operations < 400 && !vector)
                                                                         return {Engine::kBlocked};
   // A long inner axis against rows, with too few of them to fill a tile's vectors.
-  if (along_k && depth >= most(3 * L, 6 * few) &&
+  if (along_k && depth >= max(3 * L, 6 * few) &&
       ((few <= L && depth >= 32 * L) || (few <= 4 * L && !fills_vectors) ||
        (many <= 64 && small.inner == parts)))                           return {Engine::kDots, turn};
   // Both factors narrow and long: the one that lies across k is transposed.
@@ -58,7 +58,7 @@ Path choose_path(const Block<T>& p, Index batch) {
   // Few columns and a short inner axis: the vectors had better run along m.
   if (turn && few < L && many >= 2 * L && (vector || across_k))         return {Engine::kBlocked, true};
   // A large b that would have to be transposed: a is packed instead.
-  if (!turn && along_k && few <= 256 && many >= 2 * few && depth >= most(32, few) && fills_vectors)
+  if (!turn && along_k && few <= 256 && many >= 2 * few && depth >= max(32, few) && fills_vectors)
                                                                         return {Engine::kBlocked, true};
   // clang-format on
   return {Engine::kBlocked};

@@ -35,9 +35,9 @@ constexpr int kDotRows = kManyRegisters ? 6 : 3;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
 constexpr Index kLongDotBytes = 2 * kChain * kVectorBytes, kDotBytes = 4 << 10;
 // A thread gets further tasks, up to a limit, while each is this many times that.
-constexpr Index kSpareTaskWeight = 40, kMostTasksPerThread = 8;
+constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;
 // A split inner axis has at most this many pieces, and this much memory for their results.
-constexpr Index kMostPieces = 32, kPiecesBytes = 2 << 20;
+constexpr Index kMaxPieces = 32, kPiecesBytes = 2 << 20;
 // A result that is computed transposed passes through a buffer of this size.
 constexpr Index kTransposedBytes = 512 << 10;
 

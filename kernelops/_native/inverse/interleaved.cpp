@@ -43,24 +43,24 @@ struct Entry {
 
 // N is the size where it is a constant, and 0 otherwise.
 template <class T, int Parts, int N>
-class LaneInverter {
+class InterleavedInverter {
   using V = Vec<T>;
   using Mask = Vec<Bits<T>>;
   using E = Entry<T, Parts>;
   static constexpr int L = kLanes<T>, kRows = 4;
 
  public:
-  LaneInverter(const Inverse<T>& p) : p_(p), n_(p.n) {
-    lu_ = static_cast<E*>(thread_workspace((2 * n() * pitch() + n()) * kSize<E>));
-    x_ = lu_ + n() * pitch(), pivots_ = reinterpret_cast<Mask*>(x_ + n() * pitch());
+  InterleavedInverter(const Inverse<T>& p) : p_(p), n_(p.n) {
+    lu_ = static_cast<E*>(thread_workspace((2 * n() * ld() + n()) * kSize<E>));
+    x_ = lu_ + n() * ld(), pivots_ = reinterpret_cast<Mask*>(x_ + n() * ld());
   }
 
-  void invert(Index first, Index count, Trouble& trouble) {
+  void invert(Index first, Index count, InverseStatus& status) {
     read(p_.a + first * n() * n() * Parts, count);
     const V norm = one_norm(lu_);
     const Mask singular = factor();
     for_blocks(0, [&](Index row, auto rows) { solve_rows<rows()>(row); });
-    for (Index k = n() - 2; k >= 0; --k) exchange(x_, k, 1, pitch());
+    for (Index k = n() - 2; k >= 0; --k) exchange(x_, k, 1, ld());
     const V inverse_norm = one_norm(x_);
     move_rows(x_, [&](T* lanes, Index offset, Index size) {
       copy_transposed(lanes, L, p_.out + first * n() * n() * Parts + offset, n() * n() * Parts,
@@ -69,40 +69,41 @@ class LaneInverter {
     const T scale = norm_scale<T>(n()),
             safe = scale * scale / std::numeric_limits<T>::epsilon() / 2;
     const Mask doubtful = singular | ~(norm * inverse_norm < safe);
-    if (!across(doubtful, [](Mask a, Mask b) { return a | b; })[0]) return;
+    if (!reduce_lanes(doubtful, [](Mask a, Mask b) { return a | b; })[0]) return;
     for (Index lane = 0; lane < count; ++lane)
-      note(trouble, judge(p_, first + lane, singular[lane] != 0, norm[lane], inverse_norm[lane]));
+      keep_worse(status,
+                 judge(p_, first + lane, singular[lane] != 0, norm[lane], inverse_norm[lane]));
   }
 
  private:
   Index n() const { return N ? N : n_; }
   // Odd where a column would otherwise fall into a few sets of the cache.
-  Index pitch() const { return n() > 8 ? n() | 1 : n(); }
+  Index ld() const { return n() > 8 ? n() | 1 : n(); }
 
-  INLINE static void copy_transposed(const T* from, Index from_pitch, T* to, Index to_pitch,
-                                     Index rows, Index columns) {
-    transpose_rows<T, 1>([=](Index i) { return from + i * from_pitch; },
-                         [=](Index j) { return to + j * to_pitch; }, rows, columns);
+  INLINE static void copy_transposed(const T* from, Index from_ld, T* to, Index to_ld, Index rows,
+                                     Index columns) {
+    transpose_rows<T, 1>([=](Index i) { return from + i * from_ld; },
+                         [=](Index j) { return to + j * to_ld; }, rows, columns);
   }
 
   template <class Move>
   INLINE void move_rows(E* matrix, const Move& move) const {
-    const Index rows = pitch() == n() ? 1 : n(), size = pitch() == n() ? n() * n() : n();
+    const Index rows = ld() == n() ? 1 : n(), size = ld() == n() ? n() * n() : n();
     for (Index i = 0; i < rows; ++i)
-      move(reinterpret_cast<T*>(matrix + i * pitch()), i * size * Parts, size * Parts);
+      move(reinterpret_cast<T*>(matrix + i * ld()), i * size * Parts, size * Parts);
   }
 
   void read(const T* a, Index count) {
-    if (count < L) fill(reinterpret_cast<T*>(lu_), n() * pitch() * Parts * L, T(0));
+    if (count < L) fill(reinterpret_cast<T*>(lu_), n() * ld() * Parts * L, T(0));
     move_rows(lu_, [&](T* lanes, Index offset, Index size) {
       copy_transposed(a + offset, n() * n() * Parts, lanes, L, count, size);
     });
     if (!p_.adjoint) return;
     for (Index i = 0; i < n(); ++i)
       for (Index j = 0; j <= i; ++j) {
-        E below = lu_[i * pitch() + j], above = lu_[j * pitch() + i];
+        E below = lu_[i * ld() + j], above = lu_[j * ld() + i];
         if constexpr (Parts == 2) below.part[1] = -below.part[1], above.part[1] = -above.part[1];
-        lu_[i * pitch() + j] = above, lu_[j * pitch() + i] = below;
+        lu_[i * ld() + j] = above, lu_[j * ld() + i] = below;
       }
   }
 
@@ -113,7 +114,7 @@ class LaneInverter {
       V sum{};
       for (Index i = 0; i < n(); ++i) {
         UNROLL for (int q = 0; q < Parts; ++q) sum +=
-            magnitude(matrix[i * pitch() + j].part[q]) * scale;
+            magnitude(matrix[i * ld() + j].part[q]) * scale;
       }
       norm = sum > norm ? sum : norm, poison += sum * 0;
     }
@@ -168,14 +169,14 @@ class LaneInverter {
   // Crout's LU, which leaves the pivots' reciprocals on the diagonal. Returns the singular lanes.
   INLINE Mask factor() const {
     E* const lu = lu_;
-    const Index pitch = this->pitch();
+    const Index ld = this->ld();
     Mask singular{};
     for (Index k = 0; k < n(); ++k) {
       V best = splat<V>(T(-1));
       Mask pivots = splat<Mask>(Bits<T>(k));
       for_blocks(k, [&](Index i, auto rows) {
-        dots<rows()>(lu + i * pitch, pitch, 1, lu + k, pitch, k, [&](int r, E sum) {
-          E& entry = lu[(i + r) * pitch + k];
+        dots<rows()>(lu + i * ld, ld, 1, lu + k, ld, k, [&](int r, E sum) {
+          E& entry = lu[(i + r) * ld + k];
           const V size = (entry = entry - sum).size();
           pivots = size > best ? splat<Mask>(Bits<T>(i + r)) : pivots;
           best = size > best ? size : best;
@@ -183,19 +184,18 @@ class LaneInverter {
       });
       singular |= best == 0;
       pivots_[k] = pivots;
-      exchange(lu, k, pitch, 1);
-      const E pivot = lu[k * pitch + k], reciprocal = lu[k * pitch + k] = pivot.reciprocal();
+      exchange(lu, k, ld, 1);
+      const E pivot = lu[k * ld + k], reciprocal = lu[k * ld + k] = pivot.reciprocal();
       for (Index i = k + 1; i < n(); ++i) {
-        E& entry = lu[i * pitch + k];
+        E& entry = lu[i * ld + k];
         // A real division leaves exactly 0 of a repeated row, which is then called singular.
         if constexpr (Parts == 1) entry.part[0] /= pivot.part[0];
         if constexpr (Parts == 2) entry = entry * reciprocal;
       }
       if (k > 0)
         for_blocks(k + 1, [&](Index j, auto columns) {
-          dots<columns()>(lu + j, 1, pitch, lu + k * pitch, 1, k, [&](int r, E sum) {
-            lu[k * pitch + j + r] = lu[k * pitch + j + r] - sum;
-          });
+          dots<columns()>(lu + j, 1, ld, lu + k * ld, 1, k,
+                          [&](int r, E sum) { lu[k * ld + j + r] = lu[k * ld + j + r] - sum; });
         });
     }
     return singular;
@@ -204,18 +204,18 @@ class LaneInverter {
   // R rows of V U = I, and then of X L = V.
   template <int R>
   INLINE void solve_rows(Index first) const {
-    const Index pitch = this->pitch();
+    const Index ld = this->ld();
     const E* const lu = lu_;
-    E* const x = x_ + first * pitch;
+    E* const x = x_ + first * ld;
     for (Index j = first; j < n(); ++j)
-      dots<R>(x + first, pitch, 1, lu + first * pitch + j, pitch, j - first, [&](int r, E sum) {
+      dots<R>(x + first, ld, 1, lu + first * ld + j, ld, j - first, [&](int r, E sum) {
         E identity{};
         if (first + r == j) identity.part[0] += 1;
-        x[r * pitch + j] = (identity - sum) * lu[j * pitch + j];
+        x[r * ld + j] = (identity - sum) * lu[j * ld + j];
       });
     for (Index j = n() - 2; j >= 0; --j)  // The newest column comes last, so that sums overlap.
-      dots<R>(x + n() - 1, pitch, -1, lu + (n() - 1) * pitch + j, -pitch, n() - 1 - j,
-              [&](int r, E sum) { x[r * pitch + j] = (j < first ? E{} : x[r * pitch + j]) - sum; });
+      dots<R>(x + n() - 1, ld, -1, lu + (n() - 1) * ld + j, -ld, n() - 1 - j,
+              [&](int r, E sum) { x[r * ld + j] = (j < first ? E{} : x[r * ld + j]) - sum; });
   }
 
   const Inverse<T>& p_;
@@ -227,19 +227,19 @@ class LaneInverter {
 }  // namespace
 
 template <class T>
-Trouble invert_in_lanes(const Inverse<T>& p, Index begin, Index end) {
-  Trouble trouble;
+InverseStatus invert_interleaved(const Inverse<T>& p, Index begin, Index end) {
+  InverseStatus status;
   with_constant<1, 2>(p.parts, [&](auto parts) {
     with_constant<1, 4>(p.n <= 4 ? p.n : 1, [&](auto n) {
-      LaneInverter<T, decltype(parts)::value, n() == 1 ? 0 : n()> inverter(p);
+      InterleavedInverter<T, decltype(parts)::value, n() == 1 ? 0 : n()> inverter(p);
       for (; begin < end; begin += kLanes<T>)
-        inverter.invert(begin, least(kLanes<T>, end - begin), trouble);
+        inverter.invert(begin, min(kLanes<T>, end - begin), status);
     });
   });
-  return trouble;
+  return status;
 }
 
-template Trouble invert_in_lanes(const Inverse<float>&, Index, Index);
-template Trouble invert_in_lanes(const Inverse<double>&, Index, Index);
+template InverseStatus invert_interleaved(const Inverse<float>&, Index, Index);
+template InverseStatus invert_interleaved(const Inverse<double>&, Index, Index);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -32,16 +32,17 @@ INLINE T norm_scale(Index n) {
 }
 
 // Keeps the worse of the two, or of equals the earlier.
-INLINE void note(Trouble& trouble, const Trouble& other) {
+INLINE void keep_worse(InverseStatus& status, const InverseStatus& other) {
   if (other.position < 0) return;
-  if (trouble.position < 0 || other.singular > trouble.singular ||
-      (other.singular == trouble.singular && other.position < trouble.position))
-    trouble = other;
+  if (status.position < 0 || other.singular > status.singular ||
+      (other.singular == status.singular && other.position < status.position))
+    status = other;
 }
 
 // Judges one matrix by its scaled norms, and fills its inverse with NaN if it was not finite.
 template <class T>
-INLINE Trouble judge(const Inverse<T>& p, Index position, bool singular, T norm, T inverse_norm) {
+INLINE InverseStatus judge(const Inverse<T>& p, Index position, bool singular, T norm,
+                           T inverse_norm) {
   if (!(norm <= std::numeric_limits<T>::max())) {
     const Index size = p.n * p.n * p.parts;
     fill(p.out + position * size, size, std::numeric_limits<T>::quiet_NaN());
@@ -55,8 +56,8 @@ INLINE Trouble judge(const Inverse<T>& p, Index position, bool singular, T norm,
 
 // These invert the matrices from `begin` to `end`: one in each lane, or one after the other.
 template <class T>
-Trouble invert_in_lanes(const Inverse<T>& problem, Index begin, Index end);
+InverseStatus invert_interleaved(const Inverse<T>& problem, Index begin, Index end);
 template <class T>
-Trouble invert_blocked(const Inverse<T>& problem, Index begin, Index end, Index threads);
+InverseStatus invert_blocked(const Inverse<T>& problem, Index begin, Index end, Index threads);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -6,7 +6,7 @@
 namespace kernelops::KERNELOPS_ISA::tuning {
 
 // Batches go one matrix to a lane up to this size, which must stay below 64.
-constexpr Index kLaneMatrixSize = 40;
+constexpr Index kInterleavedMatrixSize = 40;
 // From this size, one matrix is worth several threads.
 constexpr Index kThreadedMatrixSize = 128;
 // Rows that are eliminated together, by the reals in a row: in a panel, and one by one.

@@ -42,7 +42,7 @@ INLINE Total reduce_run(Total total, const T* data, Index count, Index stride) {
         even = Op::apply(even, at(i));
         i += L;
       }
-      const V all = across(Op::apply(even, odd), [](V a, V b) { return Op::apply(a, b); });
+      const V all = reduce_lanes(Op::apply(even, odd), [](V a, V b) { return Op::apply(a, b); });
       total = combine<Op>(total, all[0]);
     }
   } else if (stride == 1) {
@@ -60,7 +60,7 @@ struct Batch {
   bool has_long_runs;
 
   bool read(const Accumulation& p, Index begin) {
-    count = least(kBatch, p.count - begin);
+    count = min(kBatch, p.count - begin);
     read_ids(p.keys, begin, count, keys);
     if (!all_below(keys, count, p.segments, true)) return false;
     Index changes = 0;
@@ -98,10 +98,10 @@ void add_batch(const Accumulation& p, const Batch& batch, Index begin) {
   const Index width = p.width, down = p.row_stride, right = p.column_stride, count = batch.count;
   const T* __restrict const data = static_cast<const T*>(p.data) + begin * down;
   Total* __restrict const totals = static_cast<Total*>(p.totals);
-  const bool by_columns = width < 4 || most(down, -down) < most(right, -right);
+  const bool by_columns = width < 4 || max(down, -down) < max(right, -right);
   const Index block = by_columns ? kColumns : width;
   for (Index first = 0; first < width; first += block) {
-    const Index end = least(first + block, width);
+    const Index end = min(first + block, width);
     const auto each_row = [&](const auto& add) INLINED {
       for (Index i = 0; i < count; ++i)
         if (batch.keys[i] >= 0) add(batch.keys[i], data + i * down);

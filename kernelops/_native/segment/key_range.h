@@ -22,13 +22,13 @@ struct KeptRows {
 template <class Op, class T, class Add>
 INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index first_key,
                              Index span, const Add& add) {
-  constexpr Index kAhead = tuning::kMostPrefetchRows;
+  constexpr Index kAhead = tuning::kMaxPrefetchRows;
   alignas(64) Index rows[kIdBatch + kAhead] = {}, slots[kIdBatch + kAhead] = {};
   alignas(64) T weights[kIdBatch + kAhead];
-  const Index ahead = within(tuning::kPrefetchBytes / 2 / (p.width * kSize<T>), 1, kAhead);
+  const Index ahead = clamp(tuning::kPrefetchBytes / 2 / (p.width * kSize<T>), 1, kAhead);
   Index kept = 0;  // The last few rows of a batch wait for the next, so that all are prefetched.
   for (Index at = begin; at < end; at += kIdBatch) {
-    const Index count = least(kIdBatch, end - at), stop = kept + count;
+    const Index count = min(kIdBatch, end - at), stop = kept + count;
     read_ids(p.keys, at, count, slots + kept);
     read_ids(p.rows, at, count, rows + kept);
     if (p.rows.format != Ids::kCounting && !all_below(rows + kept, count, p.data_rows))
@@ -48,7 +48,7 @@ INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index
     } else {
       return false;
     }
-    const Index ready = most(kept - ahead, 0);
+    const Index ready = max(kept - ahead, 0);
     add(KeptRows<T>{rows, slots, weights, ready, ahead});
     for (Index i = ready; i < kept; ++i) {
       rows[i - ready] = rows[i], slots[i - ready] = slots[i];

@@ -50,7 +50,7 @@ Index rank_by_sorting(const Ranks<I>& p) {
   if (sorted.count != p.count) return -1;
   Index found = 0, last = -1, keys[kIdBatch], places[kIdBatch];
   for (Index at = 0; at < p.count; at += kIdBatch) {
-    const Index count = least(kIdBatch, p.count - at);
+    const Index count = min(kIdBatch, p.count - at);
     read_ids(sorted.keys, at, count, keys);
     read_ids(sorted.rows, at, count, places);
     for (Index i = 0; i < count; last = keys[i++]) {

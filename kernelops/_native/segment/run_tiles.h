@@ -18,7 +18,7 @@ struct Runs {
   Index out_stride;
   const T* divisors;  // by length of the run; null where nothing is divided
   Index lookahead;    // `rows` has this many more entries, to prefetch; 0 for none
-  bool streaming;
+  bool non_temporal;
   Index longest;  // no run is longer
 };
 
@@ -31,11 +31,11 @@ template <class T, class Op, int L, int N>
 void reduce_tiles(const Runs<T>& runs) {
   using V = Vec<T, L>;
   const Runs<T> r = runs;
-  const Index tile = least(r.width, N * L), last = tile - L;
+  const Index tile = min(r.width, N * L), last = tile - L;
   const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
   for (Index run = 0; run < r.count; ++run) {
     const Index begin = r.starts[run], end = r.starts[run + 1];
-    for (Index column = 0;; column = least(column + tile, r.width - tile)) {
+    for (Index column = 0;; column = min(column + tile, r.width - tile)) {
       V total[N];
       UNROLL for (int j = 0; j < N; ++j) total[j] = splat<V>(T(Op::kIdentity));
       Index i = begin;
@@ -57,8 +57,8 @@ void reduce_tiles(const Runs<T>& runs) {
       T* to = r.out + r.keys[begin] * r.out_stride + column;
       UNROLL for (int j = 0; j < N; ++j) {
         if constexpr (L == kLanes<T>)
-          if (r.streaming) {
-            stream(to + offset(j), total[j]);
+          if (r.non_temporal) {
+            store_non_temporal(to + offset(j), total[j]);
             continue;
           }
         store(to + offset(j), total[j]);
@@ -71,7 +71,7 @@ void reduce_tiles(const Runs<T>& runs) {
 template <class T, class Op>
 RunKernel<T> tile_kernel(Index width) {
   return with_lanes<kLanes<T>>(width, [&](auto lanes) {
-    constexpr int L = int(most(lanes(), least(kLanes<T>, tuning::kNarrowColumns)));
+    constexpr int L = int(max(lanes(), min(kLanes<T>, tuning::kNarrowColumns)));
     const Index vectors = ceil_div(width, L), tiles = ceil_div(vectors, tuning::kRowVectors);
     return with_constant<1, L == kLanes<T> ? tuning::kRowVectors : 2>(
         ceil_div(vectors, tiles),
@@ -93,7 +93,7 @@ void reduce_column(const Runs<T>& runs) {
     Vec<T, E> divisors;
     Index keys[E];
     UNROLL for (int e = 0; e < E; ++e) {
-      const Index run = least(first + e, r.count - 1), begin = r.starts[run],
+      const Index run = min(first + e, r.count - 1), begin = r.starts[run],
                   length = r.starts[run + 1] - begin;
       Mask left = Bits<T>(length) - lane_numbers<Mask>();
       totals[e] = identity, keys[e] = r.keys[begin],

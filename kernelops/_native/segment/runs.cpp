@@ -50,11 +50,11 @@ void write_result(const Segments<T>& p, const Partial& partial, Index column, In
 template <class T, class Op>
 class RangeReducer {
  public:
-  RangeReducer(const Segments<T>& p, Index column, Index width, bool streaming, Partial* shared)
+  RangeReducer(const Segments<T>& p, Index column, Index width, bool non_temporal, Partial* shared)
       : p_(p), column_(column), shared_(shared) {
     const bool gathered = p.rows.format != Ids::kCounting;
     const Index lookahead =
-        within(tuning::kPrefetchBytes / (width * kSize<T>), 1, tuning::kMostPrefetchRows);
+        clamp(tuning::kPrefetchBytes / (width * kSize<T>), 1, tuning::kMaxPrefetchRows);
     runs_ = {p.data + column,
              p.stride,
              width,
@@ -67,7 +67,7 @@ class RangeReducer {
              p.width,
              divisors_by_length<T>(p.reduction),
              gathered ? lookahead : 0,
-             streaming && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0,
+             non_temporal && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0,
              0};
     if (p.width > tuning::kNarrowColumns) {
       short_runs_ = tile_kernel<T, Op>(width);
@@ -83,7 +83,7 @@ class RangeReducer {
 
   bool reduce(Index begin, Index end) {
     for (Index at = begin; at < end; at += kIdBatch) {
-      const Index count = least(kIdBatch, end - at);
+      const Index count = min(kIdBatch, end - at);
       if (!read_batch(at, count)) return false;
       if (at == begin) shared_key_ = keys_[-1];
       const Index runs = find_runs(count);
@@ -92,7 +92,7 @@ class RangeReducer {
     }
     if (open_.count) share(shared_[1]);
     if (end == p_.count) fill_rows(last_key_ + 1, p_.segments);
-    if (runs_.streaming) finish_streaming();
+    if (runs_.non_temporal) fence_non_temporal_stores();
     return true;
   }
 
@@ -110,7 +110,7 @@ class RangeReducer {
       runs_.data = p_.data + at * p_.width;
       return true;
     }
-    const Index rows = least(count + runs_.lookahead, p_.count - at);
+    const Index rows = min(count + runs_.lookahead, p_.count - at);
     read_ids(p_.rows, at, rows, rows_);
     for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = 0;
     if (p_.rows.format != Ids::kCounting && !all_below(rows_, rows, p_.data_rows)) return false;
@@ -127,7 +127,7 @@ class RangeReducer {
   Index find_runs(Index count) {
     Index runs = 0;
     for (Index block = 0; block < count; block += 64) {
-      const Index size = least(64, count - block);
+      const Index size = min(64, count - block);
       std::uint64_t starts = block == 0;
       if (keys_[block + size - 1] != keys_[block - 1])
         for (Index i = 0; i < size; i += kLanes<Index>)
@@ -142,8 +142,8 @@ class RangeReducer {
   void fill_rows(Index first, Index end) {
     T* to = runs_.out + first * p_.width;
     if (runs_.width == p_.width)
-      return fill(to, (end - first) * p_.width, p_.fill, runs_.streaming);
-    for (; first < end; ++first, to += p_.width) fill(to, runs_.width, p_.fill, runs_.streaming);
+      return fill(to, (end - first) * p_.width, p_.fill, runs_.non_temporal);
+    for (; first < end; ++first, to += p_.width) fill(to, runs_.width, p_.fill, runs_.non_temporal);
   }
 
   void fill_gaps(Index runs, Index count) {
@@ -174,7 +174,7 @@ class RangeReducer {
       const int length = starts_[run + 1] - starts_[run];
       longest = length > longest ? length : longest;
     }
-    runs_.longest = least(longest, kRowsPerSum);
+    runs_.longest = min(longest, kRowsPerSum);
     if (cut_before) accumulate(0);
     if (longest > kRowsPerSum)
       for (Index run = pending; run < runs; ++run)
@@ -188,14 +188,14 @@ class RangeReducer {
     open_.key = keys_[begin], open_.count += end - begin;
     const Index step = adjacent_rows_ ? kRowsPerSum * kLanes<T> : kRowsPerSum;
     for (; begin < end; begin += step) {
-      const int piece[] = {int(begin), int(least(begin + step, end))};
+      const int piece[] = {int(begin), int(min(begin + step, end))};
       if (adjacent_rows_) {
         adjacent_rows_(runs_.data + begin * p_.width, piece[1] - piece[0], totals_);
         continue;
       }
       Runs<T> one = runs_;
       one.starts = piece, one.count = 1, one.out = piece_, one.out_stride = 0;
-      one.divisors = nullptr, one.streaming = false;
+      one.divisors = nullptr, one.non_temporal = false;
       short_runs_(one);
       merge<Op>(totals_, piece_, runs_.width);
     }
@@ -224,7 +224,7 @@ class RangeReducer {
   Index shared_key_ = -1, last_key_ = -1;
   alignas(64) Index key_buffer_[kIdBatch + 9];
   Index* const keys_ = key_buffer_ + 8;
-  alignas(64) Index rows_[kIdBatch + tuning::kMostPrefetchRows];
+  alignas(64) Index rows_[kIdBatch + tuning::kMaxPrefetchRows];
   alignas(64) T weights_[Op::kWeighted ? kIdBatch : 1];
   alignas(64) int starts_[kIdBatch + 1];
   alignas(64) double totals_[tuning::kPanelColumns];
@@ -252,25 +252,25 @@ template <class T, class Op>
 bool reduce_in_tasks(const Segments<T>& p) {
   // A gathered row costs a cache line at least, and any row costs its id.
   const Index row_bytes = p.width * kSize<T>;
-  const Index read = most(row_bytes + 16, p.rows.format == Ids::kCounting ? 0 : kLineBytes);
+  const Index read = max(row_bytes + 16, p.rows.format == Ids::kCounting ? 0 : kLineBytes);
   const Index bytes = p.count * read + p.segments * row_bytes;
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kPanelColumns)), 16);
-  const Index panels = ceil_div(p.width, panel), pitch = round_up(p.width, 8);
-  const Index wanted = least(least(bytes / tuning::kTaskBytes, tuning::kMostTasks) / panels,
-                             tuning::kPartialBytes / (2 * pitch * kSize<double>));
-  const Index step = round_up(ceil_div(most(p.count, 1), most(wanted, 1)), kRowsPerSum);
-  const Index ranges = ceil_div(most(p.count, 1), step);
+  const Index panels = ceil_div(p.width, panel), ld = round_up(p.width, 8);
+  const Index wanted = min(min(bytes / tuning::kTaskBytes, tuning::kMaxTasks) / panels,
+                           tuning::kPartialBytes / (2 * ld * kSize<double>));
+  const Index step = round_up(ceil_div(max(p.count, 1), max(wanted, 1)), kRowsPerSum);
+  const Index ranges = ceil_div(max(p.count, 1), step);
 
-  const Scratch totals(ranges > 1 ? 2 * ranges * pitch * kSize<double> : 0);
-  Partial partials[2 * tuning::kMostTasks];
+  const Scratch totals(ranges > 1 ? 2 * ranges * ld * kSize<double> : 0);
+  Partial partials[2 * tuning::kMaxTasks];
   const Index shared = ranges > 1 ? 2 * ranges : 0;
-  for (Index i = 0; i < shared; ++i) partials[i] = {0, 0, totals.as<double>() + i * pitch};
+  for (Index i = 0; i < shared; ++i) partials[i] = {0, 0, totals.as<double>() + i * ld};
   bool valid = true;
   parallel_for(ranges * panels, [&](Index task) {
     const Index range = task / panels, column = task % panels * panel;
-    RangeReducer<T, Op> reducer(p, column, least(panel, p.width - column),
-                                bytes > tuning::kStreamingBytes, partials + 2 * range);
-    if (!reducer.reduce(range * step, least(p.count, (range + 1) * step)))
+    RangeReducer<T, Op> reducer(p, column, min(panel, p.width - column),
+                                bytes > tuning::kNonTemporalBytes, partials + 2 * range);
+    if (!reducer.reduce(range * step, min(p.count, (range + 1) * step)))
       __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
   });
   if (valid) join_partials<T, Op>(p, partials, shared);

@@ -17,14 +17,14 @@ class DirectScatter {
  public:
   explicit DirectScatter(const Segments<T>& p)
       : p_(p),
-        pitch_(round_up(p.width, kLineBytes / kSize<double>)),
+        ld_(round_up(p.width, kLineBytes / kSize<double>)),
         counts_(p.segments * kSize<Count>),
         places_(kSpills * p.segments * kSize<Count>),
-        spills_(kSpills * least(p.count / kRowsPerSum, p.segments) * pitch_ * kSize<double>) {}
+        spills_(kSpills * min(p.count / kRowsPerSum, p.segments) * ld_ * kSize<double>) {}
 
   bool run() {
     const Index tasks = (p_.count + p_.segments) * p_.width * kSize<T> / tuning::kTaskBytes;
-    const Index span = round_up(ceil_div(p_.segments, within(tasks, 1, thread_count())), 16);
+    const Index span = round_up(ceil_div(p_.segments, clamp(tasks, 1, thread_count())), 16);
     bool valid = true;
     parallel_ranges(p_.segments, span, [&](Index first, Index end) {
       if (!reduce(first, end)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
@@ -37,7 +37,7 @@ class DirectScatter {
     fill(p_.out + first * p_.width, (end - first) * p_.width, T(Op::kIdentity));
     fill(counts_.as<Count>() + first, end - first, Count(0));
     return with_lanes<kLanes<T>>(p_.width, [&](auto lanes) {
-      constexpr int L = int(most(lanes(), kChunk<T>));
+      constexpr int L = int(max(lanes(), kChunk<T>));
       const auto add = [&](const KeptRows<T>& kept) {
         p_.width == L ? add_rows<L, true>(first, kept) : add_rows<L, false>(first, kept);
       };
@@ -83,7 +83,7 @@ class DirectScatter {
   }
 
   double* spills_of(Index key) const {
-    return spills_.as<double>() + places_.as<Count>()[key] * pitch_;
+    return spills_.as<double>() + places_.as<Count>()[key] * ld_;
   }
 
   template <int L>
@@ -110,7 +110,7 @@ class DirectScatter {
   }
 
   const Segments<T>& p_;
-  const Index pitch_;
+  const Index ld_;
   const Scratch counts_, places_, spills_;
   alignas(64) Count used_ = 0;
 };

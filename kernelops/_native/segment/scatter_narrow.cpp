@@ -21,7 +21,7 @@ using Total = std::conditional_t<Op::kRounds, double, T>;
 
 // A table row is whole vectors; the last one overlaps its neighbour in the data, not in the table.
 template <class A>
-Index table_pitch(Index width) {
+Index table_ld(Index width) {
   return with_lanes<kLanes<A>>(width, [&](auto lanes) { return round_up(width, lanes()); });
 }
 
@@ -41,18 +41,18 @@ void scatter_rows(const Batch<T, Total<T, Op>>& batch) {
   using A = Total<T, Op>;
   using V = Vec<A, L>;
   const auto [rows, stride, width, slots, count, table, counts] = batch;
-  const Index last = N == 1 ? 0 : width - L, pitch = N ? N * L : round_up(width, L);
+  const Index last = N == 1 ? 0 : width - L, ld = N ? N * L : round_up(width, L);
 #pragma GCC unroll 4
   for (Index i = 0; i < count; ++i) {
     const T* row = rows + i * stride;
-    A* totals = table + slots[i] * pitch;
+    A* totals = table + slots[i] * ld;
     const auto add = [=](Index to, Index from) {
       store(totals + to, Op::apply(load<V>(totals + to), convert<V>(load<Vec<T, L>>(row + from))));
     };
     // Any other first column shows in the total, so only this one needs marking as seen.
     if (!Op::kRounds && __builtin_expect(row[0] == T(Op::kIdentity), 0)) counts[slots[i]] = 1;
-    for (Index column = 0; column < pitch - L; column += L) add(column, column);
-    add(pitch - L, last);
+    for (Index column = 0; column < ld - L; column += L) add(column, column);
+    add(ld - L, last);
   }
 }
 
@@ -79,28 +79,28 @@ class Scatter {
 
  public:
   explicit Scatter(const Segments<T>& p)
-      : p_(p), pitch_(table_pitch<A>(p.width)), counted_(is_average(p.reduction) || !Op::kRounds) {
-    const Index table_bytes = p.segments * (pitch_ * kSize<A> + counted_ * kSize<Count>);
+      : p_(p), ld_(table_ld<A>(p.width)), counted_(is_average(p.reduction) || !Op::kRounds) {
+    const Index table_bytes = p.segments * (ld_ * kSize<A> + counted_ * kSize<Count>);
     const Index bytes = p.count * (p.width * kSize<T> + 32);
     replicas_ =
         table_bytes <= tuning::kReplicatedTableBytes && p.count > 64 * p.segments ? kReplicas : 1;
     // A table must earn its clearing and merging. Powers of two share out evenly.
-    const Index most_tables = least(
-        least(tuning::kMostTables, bytes / (2 * tuning::kTaskBytes)),
-        least(tuning::kAllTablesBytes / table_bytes,
-              most(p.count / (32 * replicas_ * p.segments), 2 * p.count >= p.segments ? 2 : 1)));
-    while (2 * tables_ <= most_tables) tables_ *= 2;
-    const Index parts = within(
-        least(thread_count() / tables_, table_bytes / tuning::kScatterTableBytes), 1, p.segments);
+    const Index max_tables =
+        min(min(tuning::kMaxTables, bytes / (2 * tuning::kTaskBytes)),
+            min(tuning::kAllTablesBytes / table_bytes,
+                max(p.count / (32 * replicas_ * p.segments), 2 * p.count >= p.segments ? 2 : 1)));
+    while (2 * tables_ <= max_tables) tables_ *= 2;
+    const Index parts = clamp(
+        min(thread_count() / tables_, table_bytes / tuning::kScatterTableBytes), 1, p.segments);
     span_ = ceil_div(p.segments, parts), parts_ = ceil_div(p.segments, span_);
     slots_ = round_up(replicas_ * (span_ + kSpareSlots), 16);
-    totals_.resize(tables_ * parts_ * slots_ * pitch_ * kSize<A>);
+    totals_.resize(tables_ * parts_ * slots_ * ld_ * kSize<A>);
     counts_.resize(counted_ * tables_ * parts_ * slots_ * kSize<Count>);
     kernel_ = with_lanes<kLanes<A>>(p.width, [&](auto lanes) {
       constexpr int L = lanes();
       if constexpr (L == kLanes<A>)
-        if (pitch_ > 2 * L) return scatter_rows<T, Op, L, 0>;
-      return pitch_ == L ? scatter_rows<T, Op, L, 1> : scatter_rows<T, Op, L, 2>;
+        if (ld_ > 2 * L) return scatter_rows<T, Op, L, 0>;
+      return ld_ == L ? scatter_rows<T, Op, L, 1> : scatter_rows<T, Op, L, 2>;
     });
   }
 
@@ -111,9 +111,9 @@ class Scatter {
         __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
     if (!valid) return false;
-    const Index step = ceil_div(tuning::kTaskBytes, tables_ * replicas_ * pitch_ * kSize<A>);
+    const Index step = ceil_div(tuning::kTaskBytes, tables_ * replicas_ * ld_ * kSize<A>);
     for (Index part = 0; part < parts_; ++part)
-      parallel_ranges(least(span_, p_.segments - part * span_), step,
+      parallel_ranges(min(span_, p_.segments - part * span_), step,
                       [&](Index begin, Index end) { write_results(part, begin, end); });
     return true;
   }
@@ -124,16 +124,16 @@ class Scatter {
   bool fill_table(Index table, Index part) {
     alignas(64) Index rows[kIdBatch];
     alignas(64) Slot slots[kIdBatch], replicas[kIdBatch];
-    alignas(64) T gathered[kIdBatch * most(kLanes<T>, tuning::kScatterRowBytes / kSize<T>)];
-    A* const totals = totals_.as<A>() + first_slot(table, part) * pitch_;
+    alignas(64) T gathered[kIdBatch * max(kLanes<T>, tuning::kScatterRowBytes / kSize<T>)];
+    A* const totals = totals_.as<A>() + first_slot(table, part) * ld_;
     Count* const counts = counted_ ? counts_.as<Count>() + first_slot(table, part) : nullptr;
-    fill(totals, slots_ * pitch_, A(Op::kIdentity));
+    fill(totals, slots_ * ld_, A(Op::kIdentity));
     if (counts) std::memset(counts, 0, slots_ * sizeof(Count));
     const Index end = p_.count * (table + 1) / tables_;
-    for (Index i = 0; i < least(kIdBatch, p_.count); ++i)
+    for (Index i = 0; i < min(kIdBatch, p_.count); ++i)
       replicas[i] = Slot((i & (replicas_ - 1)) * (span_ + kSpareSlots));
     for (Index at = p_.count * table / tables_; at < end; at += kIdBatch) {
-      const Index count = least(kIdBatch, end - at);
+      const Index count = min(kIdBatch, end - at);
       const auto read = [&](auto key) {
         return read_slots(static_cast<const decltype(key)*>(p_.keys.data) + at, count, p_.segments,
                           p_.grouping == Grouping::kUnsorted, Slot(part * span_), Slot(span_),
@@ -158,13 +158,13 @@ class Scatter {
   // Merges slots [begin, end) of all tables into the first, and writes them out.
   void write_results(Index part, Index begin, Index end) {
     const Index first = first_slot(0, part) + begin, count = end - begin;
-    A* const totals = totals_.as<A>() + first * pitch_;
+    A* const totals = totals_.as<A>() + first * ld_;
     Count* const counts = counted_ ? counts_.as<Count>() + first : nullptr;
     for (Index copy = 1; copy < tables_ * replicas_; ++copy) {
       const Index other =
           first_slot(copy / replicas_, 0) + copy % replicas_ * (span_ + kSpareSlots);
-      const A* __restrict more = totals + other * pitch_;
-      for (Index i = 0, size = count * pitch_; i < size; ++i)
+      const A* __restrict more = totals + other * ld_;
+      for (Index i = 0, size = count * ld_; i < size; ++i)
         totals[i] = Op::apply(totals[i], more[i]);
       if (counts)
         for (Index i = 0; i < count; ++i) counts[i] += counts[other + i];
@@ -190,18 +190,18 @@ class Scatter {
   void for_each_result(T* __restrict out, const A* totals, Index count, const Finish& finish) {
     with_lanes<kLanes<A>>(p_.width, [&](auto lanes) {
       constexpr int L = lanes();
-      const Index width = L == 1 ? 1 : p_.width, pitch = L == 1 ? 1 : pitch_;
+      const Index width = L == 1 ? 1 : p_.width, ld = L == 1 ? 1 : ld_;
       for (Index i = 0; i < count; ++i)
-        for (Index column = 0; column < pitch; column += L) {
-          const A* row = totals + i * pitch;
+        for (Index column = 0; column < ld; column += L) {
+          const A* row = totals + i * ld;
           const Vec<A, L> total = finish(i, row, load<Vec<A, L>>(row + column));
-          store(out + i * width + least(column, width - L), convert<Vec<T, L>>(total));
+          store(out + i * width + min(column, width - L), convert<Vec<T, L>>(total));
         }
     });
   }
 
   const Segments<T>& p_;
-  const Index pitch_;
+  const Index ld_;
   const bool counted_;
   Index tables_ = 1, replicas_, parts_, span_, slots_;
   Scratch totals_, counts_;
@@ -213,9 +213,9 @@ class Scatter {
 template <class T>
 bool suits_narrow_scatter(const Segments<T>& p) {
   const Index row_bytes = p.width * kSize<T>;
-  const Index slot_bytes = table_pitch<double>(p.width) * kSize<double> + kSize<Count>;
+  const Index slot_bytes = table_ld<double>(p.width) * kSize<double> + kSize<Count>;
   const Index table_bytes = (p.segments + kSpareSlots) * slot_bytes;
-  if (p.count > UINT32_MAX || p.segments > least(16 * p.count, INT32_MAX)) return false;
+  if (p.count > UINT32_MAX || p.segments > min(16 * p.count, INT32_MAX)) return false;
   if (row_bytes > tuning::kScatterRowBytes)
     return p.width < kLanes<T> && table_bytes <= tuning::kScatterTableBytes &&
            p.count >= 16 * (p.segments + kSpareSlots);

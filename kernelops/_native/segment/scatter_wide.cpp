@@ -18,17 +18,16 @@ class WideScatter {
 
  public:
   explicit WideScatter(const Segments<T>& p)
-      : p_(p), pitch_(round_up(p.width, L)), slots_(round_up(p.segments, 16)) {
+      : p_(p), ld_(round_up(p.width, L)), slots_(round_up(p.segments, 16)) {
     // A table must earn its clearing and merging. Powers of two share out evenly.
     const Index tasks = p.count * p.width * kSize<T> / tuning::kTaskBytes;
-    const Index most_tables =
-        least(least(tasks, tuning::kMostTables),
-              least(most(p.count / (32 * p.segments), 2),
-                    tuning::kAllTablesBytes / (3 * slots_ * pitch_ * kSize<T>)));
-    while (2 * tables_ <= most_tables) tables_ *= 2;
-    span_ = round_up(ceil_div(p.segments, most(least(thread_count(), tasks) / tables_, 1)), 16);
-    totals_.resize(tables_ * slots_ * pitch_ * kSize<T>);
-    spills_.resize(kSpills * tables_ * slots_ * pitch_ * kSize<double>);
+    const Index max_tables = min(min(tasks, tuning::kMaxTables),
+                                 min(max(p.count / (32 * p.segments), 2),
+                                     tuning::kAllTablesBytes / (3 * slots_ * ld_ * kSize<T>)));
+    while (2 * tables_ <= max_tables) tables_ *= 2;
+    span_ = round_up(ceil_div(p.segments, max(min(thread_count(), tasks) / tables_, 1)), 16);
+    totals_.resize(tables_ * slots_ * ld_ * kSize<T>);
+    spills_.resize(kSpills * tables_ * slots_ * ld_ * kSize<double>);
     counts_.resize(tables_ * slots_ * kSize<Count>);
   }
 
@@ -40,7 +39,7 @@ class WideScatter {
         __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
     if (valid)
-      parallel_ranges(p_.segments, ceil_div(tuning::kTaskBytes, (tables_ + 1) * pitch_ * kSize<T>),
+      parallel_ranges(p_.segments, ceil_div(tuning::kTaskBytes, (tables_ + 1) * ld_ * kSize<T>),
                       [&](Index key, Index end) {
                         for (; key < end; ++key) write_result(key);
                       });
@@ -49,12 +48,11 @@ class WideScatter {
 
  private:
   bool fill_table(Index table, Index first_key) {
-    const Index span = least(span_, p_.segments - first_key),
-                first_slot = table * slots_ + first_key;
-    fill(totals_.as<T>() + first_slot * pitch_, span * pitch_, T(Op::kIdentity));
+    const Index span = min(span_, p_.segments - first_key), first_slot = table * slots_ + first_key;
+    fill(totals_.as<T>() + first_slot * ld_, span * ld_, T(Op::kIdentity));
     fill(counts_.as<Count>() + first_slot, span, Count(0));
     const auto add = [&](const KeptRows<T>& kept) {
-      with_constant<1, 3>(pitch_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
+      with_constant<1, 3>(ld_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
     };
     return for_rows_of_keys<Op>(p_, p_.count * table / tables_, p_.count * (table + 1) / tables_,
                                 first_key, span, add);
@@ -67,22 +65,22 @@ class WideScatter {
     using V = Vec<T>;
     const auto [rows, slots, weights, count, ahead] = kept;
     const T* const data = p_.data;
-    const Index stride = p_.stride, pitch = N ? N * L : pitch_, last = p_.width - L;
-    T* const table = totals_.as<T>() + first_slot * pitch;
+    const Index stride = p_.stride, ld = N ? N * L : ld_, last = p_.width - L;
+    T* const table = totals_.as<T>() + first_slot * ld;
     Count* const counts = counts_.as<Count>() + first_slot;
     for (Index i = 0; i < count; ++i) {
       const T *row = data + rows[i] * stride, *next_row = data + rows[i + ahead] * stride;
-      T *totals = table + slots[i] * pitch, *next_totals = table + slots[i + ahead] * pitch;
+      T *totals = table + slots[i] * ld, *next_totals = table + slots[i + ahead] * ld;
       const T weight = Op::kWeighted ? weights[i] : 1;
       const auto add = [&](Index to, Index from) INLINED {
         if (N == 0) prefetch(next_row + from, 0), prefetch(next_totals + to, 0);
         store(totals + to, Op::apply(load<V>(totals + to), load<V>(row + from) * weight));
       };
-      for (Index column = 0; column < pitch - L; column += L) add(column, column);
-      add(pitch - L, last);
+      for (Index column = 0; column < ld - L; column += L) add(column, column);
+      add(ld - L, last);
       if (const Count seen = ++counts[slots[i]];
           kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0))
-        spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * pitch, pitch,
+        spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * ld, ld,
                   seen == kRowsPerSum);
     }
   }
@@ -91,29 +89,29 @@ class WideScatter {
     constexpr int D = kLanes<double>;
     using Wide = Vec<double>;
     const Count* const counts = counts_.as<Count>() + key;
-    const Index width = p_.width, pitch = pitch_, step = slots_, end = tables_ * slots_;
+    const Index width = p_.width, ld = ld_, step = slots_, end = tables_ * slots_;
     T* const out = p_.out + key * width;
     Index count = 0;
     for (Index at = 0; at < end; at += step) count += counts[at];
     if (!count) return fill(out, width, p_.fill);
     const bool divides = is_average(p_.reduction);
     const double by = divisor(p_.reduction, double(count));
-    const T* const totals = totals_.as<T>() + key * pitch;
-    const double* const spills = spills_.as<double>() + kSpills * key * pitch;
-    for (Index j = 0; j < pitch; j += D) {
+    const T* const totals = totals_.as<T>() + key * ld;
+    const double* const spills = spills_.as<double>() + kSpills * key * ld;
+    for (Index j = 0; j < ld; j += D) {
       Wide total = splat<Wide>(Op::kIdentity);
       for (Index at = 0; at < end; at += step) {
-        total = Op::apply(total, convert<Wide>(load<Vec<T, D>>(totals + at * pitch + j)));
+        total = Op::apply(total, convert<Wide>(load<Vec<T, D>>(totals + at * ld + j)));
         if (kSpills && counts[at] >= kRowsPerSum)
-          total = Op::apply(total, load<Wide>(spills + at * pitch + j));
+          total = Op::apply(total, load<Wide>(spills + at * ld + j));
       }
-      store(out + (j < pitch - L ? j : j + width - pitch),
+      store(out + (j < ld - L ? j : j + width - ld),
             convert<Vec<T, D>>(divides ? total / by : total));
     }
   }
 
   const Segments<T>& p_;
-  const Index pitch_, slots_;
+  const Index ld_, slots_;
   Index tables_ = 1, span_;
   Scratch totals_, spills_, counts_;
 };
@@ -125,7 +123,7 @@ bool suits_wide_scatter(const Segments<T>& p) {
   const Index table_bytes = round_up(p.segments, 16) * round_up(p.width, kLanes<T>) * kSize<T>;
   // There must be room for two tables, each with its double-precision twin.
   return p.width >= kLanes<T> && p.count <= UINT32_MAX &&
-         p.count >= tuning::kRowsPerTableRow * most(p.segments, 16) &&
+         p.count >= tuning::kRowsPerTableRow * max(p.segments, 16) &&
          6 * table_bytes <= tuning::kAllTablesBytes;
 }
 

@@ -18,7 +18,7 @@ bool all_batches(Ids ids, Index size, const Check& check) {
   parallel_ranges(size, kIdsPerTask, [&](Index begin, Index end) {
     Index batch[kIdBatch + 1];
     for (; begin < end; begin += kIdBatch) {
-      const Index count = least(kIdBatch + 1, size - begin);
+      const Index count = min(kIdBatch + 1, size - begin);
       read_ids(ids, begin, count, batch);
       if (!check(batch, count)) return __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     }
@@ -83,11 +83,11 @@ bool reduce_weighted(Segments<T> p) {
   T* const weights = factors.as<T>();
   Index used = 0, rows[kIdBatch];  // Spare rows of `grad` cost nothing.
   for (Index begin = 0; begin < p.count; begin += kIdBatch) {
-    const Index count = least(kIdBatch, p.count - begin);
+    const Index count = min(kIdBatch, p.count - begin);
     read_ids(p.rows, begin, count, rows);
     if (!all_below(rows, count, p.data_rows)) return false;
     Index needed = used;
-    for (Index i = 0; i < count; ++i) needed = most(needed, rows[i] + 1);
+    for (Index i = 0; i < count; ++i) needed = max(needed, rows[i] + 1);
     for (; used < needed; ++used) counts[used] = 0;
     for (Index i = 0; i < count; ++i) ++counts[rows[i]];
   }

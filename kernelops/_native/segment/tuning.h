@@ -17,7 +17,7 @@ constexpr Index kPanelColumns = 2048;
 // Rows up to this wide are reduced without a branch for each segment.
 constexpr int kNarrowColumns = 4;
 // How far ahead gathered rows are prefetched.
-constexpr Index kPrefetchBytes = 4 << 10, kMostPrefetchRows = 32;
+constexpr Index kPrefetchBytes = 4 << 10, kMaxPrefetchRows = 32;
 // Memory for the parts of segments that span tasks.
 constexpr Index kPartialBytes = 8 << 20;
 // Unsorted rows are scattered into tables if these fit the memory below, or if rows are this
@@ -29,7 +29,7 @@ constexpr Index kScatterRowBytes = 32, kScatterTableBytes = 512 << 10;
 constexpr Index kRowsPerTableRow = 8, kDirectRowBytes = 256;
 // Memory for all tables; one table may always take three times the result.
 constexpr Index kAllTablesBytes = 30 << 20;
-constexpr Index kMostTables = 16;
+constexpr Index kMaxTables = 16;
 // A table this small is kept four times, so that a frequent id does not wait for its own store.
 constexpr Index kReplicatedTableBytes = 8 << 10;
 

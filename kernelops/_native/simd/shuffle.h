@@ -85,9 +85,9 @@ INLINE V zip(V a, V b) {
 
 // Combines all lanes, and leaves the outcome in each.
 template <class V, class Combine, int Flip = kLanesOf<V> / 2>
-INLINE V across(V v, const Combine& combine) {
+INLINE V reduce_lanes(V v, const Combine& combine) {
   v = combine(v, flip<Flip>(v));
-  if constexpr (Flip > 1) return across<V, Combine, Flip / 2>(v, combine);
+  if constexpr (Flip > 1) return reduce_lanes<V, Combine, Flip / 2>(v, combine);
   return v;
 }
 
@@ -109,7 +109,7 @@ INLINE auto fold_to_chunk(V v, const Combine& combine) {
 
 template <class V>
 INLINE auto sum_lanes(V v) {
-  return across(fold_to_chunk(v, Plus()), Plus())[0];
+  return reduce_lanes(fold_to_chunk(v, Plus()), Plus())[0];
 }
 
 // Lane i of the result is the sum of the lanes of v[i], for a chunk's worth of vectors.

@@ -5,7 +5,7 @@ namespace {
 
 // Splits or merges W interleaved rows. With a constant W, compilers vectorise this.
 template <class T, int W, bool Splits>
-void interleave(const T* __restrict from, T* __restrict to, Index pitch, Index size) {
+void interleave(const T* __restrict from, T* __restrict to, Index ld, Index size) {
 #if defined(__clang__)
 #pragma clang loop vectorize(assume_safety)
 #else
@@ -13,7 +13,7 @@ void interleave(const T* __restrict from, T* __restrict to, Index pitch, Index s
 #endif
   for (Index i = 0; i < size; ++i) {
     UNROLL for (int w = 0; w < W; ++w) {
-      to[Splits ? w * pitch + i : i * W + w] = from[Splits ? i * W + w : w * pitch + i];
+      to[Splits ? w * ld + i : i * W + w] = from[Splits ? i * W + w : w * ld + i];
     }
   }
 }
@@ -21,22 +21,19 @@ void interleave(const T* __restrict from, T* __restrict to, Index pitch, Index s
 }  // namespace
 
 template <class T>
-void transpose(const T* from, Index from_pitch, T* to, Index to_pitch, Index rows, Index columns,
+void transpose(const T* from, Index from_ld, T* to, Index to_ld, Index rows, Index columns,
                Index parts) {
-  if (parts == 1 && columns == from_pitch && columns <= 3 && columns >= 2)
-    return (columns == 2 ? interleave<T, 2, true> : interleave<T, 3, true>)(from, to, to_pitch,
-                                                                            rows);
-  if (parts == 1 && rows == to_pitch && rows <= 3 && rows >= 2)
-    return (rows == 2 ? interleave<T, 2, false> : interleave<T, 3, false>)(from, to, from_pitch,
+  if (parts == 1 && columns == from_ld && columns <= 3 && columns >= 2)
+    return (columns == 2 ? interleave<T, 2, true> : interleave<T, 3, true>)(from, to, to_ld, rows);
+  if (parts == 1 && rows == to_ld && rows <= 3 && rows >= 2)
+    return (rows == 2 ? interleave<T, 2, false> : interleave<T, 3, false>)(from, to, from_ld,
                                                                            columns);
-  // The lines that are being written must stay in the first cache level until they are full.
-  const Index step = to_pitch * kSize<T> % 512 ? 128 : 16;
+  // The lines that are being written must stay in L1 until they are full.
+  const Index step = to_ld * kSize<T> % 512 ? 128 : 16;
   for (Index column = 0, count; column < columns; column += count) {
     count = columns - column < 2 * step ? columns - column : step;
-    const auto source = [=, from = from + column * parts](Index i) {
-      return from + i * from_pitch;
-    };
-    const auto target = [=, to = to + column * to_pitch](Index j) { return to + j * to_pitch; };
+    const auto source = [=, from = from + column * parts](Index i) { return from + i * from_ld; };
+    const auto target = [=, to = to + column * to_ld](Index j) { return to + j * to_ld; };
     if (parts == 1) {
       transpose_rows<T, 1>(source, target, rows, count);
     } else {

@@ -42,8 +42,8 @@ INLINE void transpose_rows(const From& from, const To& to, Index rows, Index col
   with_lanes<kVectorBytes / 16>(rows / E, [&](auto chunks) {
     constexpr int Chunks = chunks(), R = Chunks * E;
     for (Index next_row = 0; next_row < rows; next_row += R)
-      for (Index next = 0, i = least(next_row, rows - R); next < columns; next += E) {
-        const Index j = least(next, columns - E);
+      for (Index next = 0, i = min(next_row, rows - R); next < columns; next += E) {
+        const Index j = min(next, columns - E);
         Vec<T, Chunks * kChunk<T>> v[E], zipped[E];
         UNROLL for (int e = 0; e < E; ++e) v[e] = load_chunks<T, Chunks, E>(from, i + e, j * Parts);
         if constexpr (E > 1) {
@@ -60,9 +60,9 @@ INLINE void transpose_rows(const From& from, const To& to, Index rows, Index col
   });
 }
 
-// `from` has `rows` rows of `columns` numbers. Pitches count reals.
+// `from` has `rows` rows of `columns` numbers. Leading dimensions count reals.
 template <class T>
-void transpose(const T* from, Index from_pitch, T* to, Index to_pitch, Index rows, Index columns,
+void transpose(const T* from, Index from_ld, T* to, Index to_ld, Index rows, Index columns,
                Index parts);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -7,11 +7,11 @@ namespace kernelops::KERNELOPS_ISA::tuning {
 
 // The least that a task reads and writes: about two microseconds, well above a hand-over.
 constexpr Index kTaskBytes = 96 << 10;
-constexpr Index kMostTasks = 128;
-// Results are written past the caches once a call touches more than this.
-constexpr Index kStreamingBytes = 24 << 20;
+constexpr Index kMaxTasks = 128;
+// Results take non-temporal stores once a call touches more than this.
+constexpr Index kNonTemporalBytes = 24 << 20;
 // How far ahead a lone long input is prefetched. Two inputs keep memory busy by themselves.
-constexpr Index kAheadBytes = 4 << 10;
+constexpr Index kMapPrefetchBytes = 4 << 10;
 // The fewest cycles of work that are worth a task.
 constexpr Index kTaskCycles = 5000;
 

@@ -66,12 +66,12 @@ INLINE auto with_constant(Index value, const Choose& choose) {
   return choose(Constant<Low>());
 }
 
-// Returns choose(Constant<L>()), for the largest power of two L that is at most `limit` and Most.
-template <int Most, class Choose>
+// Returns choose(Constant<L>()), for the largest power of two L that is at most `limit` and Max.
+template <int Max, class Choose>
 INLINE auto with_lanes(Index limit, const Choose& choose) {
-  if constexpr (Most > 1)
-    if (limit < Most) return with_lanes<Most / 2>(limit, choose);
-  return choose(Constant<Most>());
+  if constexpr (Max > 1)
+    if (limit < Max) return with_lanes<Max / 2>(limit, choose);
+  return choose(Constant<Max>());
 }
 
 template <class V, class T>
@@ -146,10 +146,10 @@ INLINE void prefetch(const void* base, Index bytes) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
 }
 
-// Stores an aligned vector past the caches, which spares reading its line first. A task that
-// streams must end with finish_streaming().
+// Stores an aligned vector without reading its line into the caches first. A task that
+// does so must end with fence_non_temporal_stores().
 template <class T>
-INLINE void stream(T* to, Vec<T> value) {
+INLINE void store_non_temporal(T* to, Vec<T> value) {
 #if EMULATED
   if (!is_aligned(to)) __builtin_trap();
   store(to, value);
@@ -164,18 +164,18 @@ INLINE void stream(T* to, Vec<T> value) {
 #endif
 }
 
-INLINE void finish_streaming() {
+INLINE void fence_non_temporal_stores() {
 #if defined(__SSE2__)
   _mm_sfence();
 #endif
 }
 
 template <class T>
-INLINE void fill(T* to, Index count, T value, bool streaming = false) {
+INLINE void fill(T* to, Index count, T value, bool non_temporal = false) {
   Index i = 0;
-  if (streaming) {
-    for (const Index head = least(count, elements_to_aligned(to)); i < head; ++i) to[i] = value;
-    for (; i + kLanes<T> <= count; i += kLanes<T>) stream(to + i, splat<Vec<T>>(value));
+  if (non_temporal) {
+    for (const Index head = min(count, elements_to_aligned(to)); i < head; ++i) to[i] = value;
+    for (; i + kLanes<T> <= count; i += kLanes<T>) store_non_temporal(to + i, splat<Vec<T>>(value));
   }
   for (; i < count; ++i) to[i] = value;
 }

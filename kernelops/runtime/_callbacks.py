@@ -1,8 +1,8 @@
 """The callbacks of one stream, and the thread that runs them.
 
 Producers take no lock: with many of them, handing a lock around costs more than a callback. The
-thread sleeps on a bell. It says so and then looks once more, while a producer appends and then
-looks whether to ring, so no wake-up is lost.
+thread sleeps on a queue of wake-ups. It says so and then looks once more, while a producer appends and then
+looks whether to notify, so no wake-up is lost.
 """
 
 import threading
@@ -33,24 +33,24 @@ class Event:
 _Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | None, object]
 
 
-class Lane:
+class CallbackQueue:
     def __init__(self, name: str, free: list[Event], polling: bool) -> None:
         self.recorded: deque[Event] = deque()  # Their work may not be done.
         self.sleeps, self.polling = False, polling
         self._due: deque[_Call] = deque()
         self._free, self._collected, self._finished, self.stopping = free, 0, 0, False
         self._collecting, self._awaiting_idle = threading.Lock(), list[Marker]()
-        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._wake_ups: SimpleQueue[None] = SimpleQueue()
         self.thread = RuntimeThread(f"{name} callbacks", self._serve)
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self.sleeps = False
-        self._bell.put(None)
+        self._wake_ups.put(None)
 
     def set_polling(self, polling: bool) -> None:
         with self._collecting:
             self.polling = polling
-        self.ring()
+        self.notify()
 
     def collect(self, asked: bool = False) -> int:
         """Pass the events whose work is done on to the thread, and return their number."""
@@ -83,7 +83,7 @@ class Lane:
 
     def stop(self) -> None:
         self.stopping = self.polling = True
-        self.ring()
+        self.notify()
 
     def join(self) -> None:
         self.thread.join()
@@ -104,10 +104,10 @@ class Lane:
                 return
             if oldest:
                 self.sleeps = False  # Later events cannot be due before this one.
-                oldest.sleep(self._bell)
+                oldest.sleep(self._wake_ups)
                 del oldest
             else:
-                self._bell.get()
+                self._wake_ups.get()
 
     def _run_next(self) -> None:
         callback, future, fault, cap, slot = self._due.popleft()
