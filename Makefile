@@ -94,7 +94,7 @@ define test_variant
 	-m "not emulated and not gpu and not fallback" $(4)
 endef
 KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py
-CHECKED := -O1 -g1 -march=native -DKERNELOPS_OVERSUBSCRIBE
+CHECKED := -O1 -g1 -UNDEBUG -march=native -DKERNELOPS_OVERSUBSCRIBE
 preload = LD_PRELOAD="$$($(CXX) -print-file-name=$(1)) $$($(CXX) -print-file-name=libstdc++.so)"
 SANITIZED := $(CHECKED) -fsanitize=address,undefined -fno-sanitize-recover=all
 ASAN := ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call preload,libasan.so)
@@ -114,7 +114,7 @@ test-races: .venv/test.txt
 	$(WORKERS) tests/library/test_threads.py tests/runtime -k "not start_late and not long_chain")
 
 test-wide: .venv/test.txt
-	$(call test_variant,wide,-O1 -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,$(KERNEL_TESTS))
+	$(call test_variant,wide,-O1 -UNDEBUG -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,$(KERNEL_TESTS))
 
 test-peers: extension .venv-peers/peers.txt
 	.venv-peers/bin/python -m pytest -q -W default tests/on_request/test_peers.py

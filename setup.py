@@ -16,7 +16,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 NATIVE = Path("kernelops/_native")
-FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno"]
+FLAGS = ["-std=c++17", "-O3", "-g0", "-DNDEBUG", "-ffp-contract=fast", "-fno-math-errno"]
 FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Wno-psabi"]
 ISA_INDEPENDENT = ("binding", "core")
 # The other folders are compiled once for each of these. The baseline comes first, so that

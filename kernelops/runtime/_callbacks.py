@@ -1,8 +1,8 @@
 """The callbacks of one stream, and the thread that runs them.
 
 Producers take no lock: with many of them, handing a lock around costs more than a callback. The
-thread sleeps on a queue of wake-ups. It says so and then looks once more, while a producer appends and then
-looks whether to notify, so no wake-up is lost.
+thread sleeps on a queue of wake-ups. It says so and then looks once more, while a producer
+appends and then looks whether to notify, so no wake-up is lost.
 """
 
 import threading

@@ -30,20 +30,25 @@ Array* writable_array(PyObject* object, int ndim) {
 
 ENTRY_POINT(accumulate, 5) {
   const Index code = count_of(args[0]);
-  Array *data = plain_array(args[1]), *keys = id_array(args[2]);
-  Array *totals = writable_array(args[3], 2), *counts = writable_array(args[4], 1);
+  Array* data = plain_array(args[1]);
+  Array* keys = id_array(args[2]);
+  Array* totals = writable_array(args[3], 2);
+  Array* counts = writable_array(args[4], 1);
   if (outside(code, Index(Reduction::kMin) + 1) || !data || !keys || !totals) Py_RETURN_NONE;
-  const Index count = size_of(keys), segments = PyArray_DIM(totals, 0),
-              width = PyArray_DIM(totals, 1);
+  const Index count = size_of(keys);
+  const Index segments = PyArray_DIM(totals, 0);
+  const Index width = PyArray_DIM(totals, 1);
   if (PyArray_NDIM(data) != 2 || PyArray_DIM(data, 0) != count || PyArray_DIM(data, 1) != width)
     Py_RETURN_NONE;
   const bool can_count =
       counts && number_of(counts) == Number::kInt64 && size_of(counts) == segments;
   if (args[4] != Py_None && !can_count) Py_RETURN_NONE;
-  const auto number = number_of(data), total = number_of(totals);
+  const auto number = number_of(data);
+  const auto total = number_of(totals);
   if (!number || !total || !can_hold(*total, *number, Reduction(code))) Py_RETURN_NONE;
   const Index size = PyArray_ITEMSIZE(data);
-  const Index down = PyArray_STRIDE(data, 0), right = PyArray_STRIDE(data, 1);
+  const Index down = PyArray_STRIDE(data, 0);
+  const Index right = PyArray_STRIDE(data, 1);
   if (down % size || right % size) Py_RETURN_NONE;
 
   const Accumulation problem{Reduction(code),

@@ -59,8 +59,9 @@ inline bool is_complex(Array* array) {
 inline Array* float_array(PyObject* object, bool allow_complex) {
   Array* array = plain_array(object);
   if (!array) return nullptr;
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     if (PyArray_DIM(array, axis) == 0) return nullptr;
+  }
   const bool real = PyArray_TYPE(array) == NPY_FLOAT || PyArray_TYPE(array) == NPY_DOUBLE;
   return real || (allow_complex && is_complex(array)) ? array : nullptr;
 }

@@ -11,14 +11,16 @@ bool repeats_to_fill(Array* part, Array* whole) {
   if (missing < 0) return false;
   int axis = 0;
   while (axis < PyArray_NDIM(part) && PyArray_DIM(part, axis) == 1) ++axis;
-  for (; axis < PyArray_NDIM(part); ++axis)
+  for (; axis < PyArray_NDIM(part); ++axis) {
     if (PyArray_DIM(part, axis) != PyArray_DIM(whole, missing + axis)) return false;
+  }
   return true;
 }
 
 PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
   const bool adds = map == Map::kAdd;
-  Array *a = float_array(first, adds), *b = float_array(second, adds);
+  Array* a = float_array(first, adds);
+  Array* b = float_array(second, adds);
   if (!a || !b || PyArray_TYPE(a) != PyArray_TYPE(b)) Py_RETURN_NONE;
   const bool same_shape = PyArray_SAMESHAPE(a, b);
   if (!same_shape) {
@@ -35,7 +37,8 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
         PyArray_DATA(input) == PyArray_DATA(result.array()) && size_of(input) == size_of(a);
     if (!in_place && result.overlaps(input)) Py_RETURN_NONE;
   }
-  const Index size = size_of(a) << is_complex(a), b_size = size_of(b) << is_complex(b);
+  const Index size = size_of(a) << is_complex(a);
+  const Index b_size = size_of(b) << is_complex(b);
   const bool done = run_kernel(a, double(size * real_size(a)), [&](auto real) {
     using T = decltype(real);
     solve(Elementwise<T>{map, data_of<T>(a), data_of<T>(b), data_of<T>(result.array()), size,

@@ -8,7 +8,8 @@ ENTRY_POINT(matrix_inverse, 3) {
   Array* a = float_array(args[0], true);
   if (!a || PyArray_NDIM(a) < 2 || !PyArray_IS_C_CONTIGUOUS(a) || !PyBool_Check(args[1]))
     Py_RETURN_NONE;
-  const Index n = PyArray_DIM(a, PyArray_NDIM(a) - 1), size = size_of(a);
+  const Index n = PyArray_DIM(a, PyArray_NDIM(a) - 1);
+  const Index size = size_of(a);
   if (PyArray_DIM(a, PyArray_NDIM(a) - 2) != n) Py_RETURN_NONE;
   const Result result(args[2], PyArray_TYPE(a), PyArray_NDIM(a), PyArray_DIMS(a));
   if (!result || result.overlaps(a)) Py_RETURN_NONE;

@@ -21,15 +21,20 @@ struct Operand {
     if (transpose == Py_True && adjoint == Py_True) return false;
     const int ndim = PyArray_NDIM(array);
     const bool last = ndim == 1 || depth_is_last == (transpose == adjoint);
-    const int depth_axis = last ? ndim - 1 : ndim - 2, size_axis = last ? ndim - 2 : ndim - 1;
+    const int depth_axis = last ? ndim - 1 : ndim - 2;
+    const int size_axis = last ? ndim - 2 : ndim - 1;
     const Index parts = 1 + is_complex(array);
     npy_intp strides = 0;
-    for (int axis = 0; axis < ndim; ++axis)
+    for (int axis = 0; axis < ndim; ++axis) {
       if (PyArray_DIM(array, axis) > 1) strides |= PyArray_STRIDE(array, axis);
+    }
     if (strides & (real_size(array) - 1)) return false;
-    batch_axes = int(max(ndim - 2, 0)), conjugate = adjoint == Py_True && parts == 2;
-    size = ndim == 1 ? 1 : PyArray_DIM(array, size_axis), depth = PyArray_DIM(array, depth_axis);
-    outer = size == 1 ? parts : stride(size_axis), inner = depth == 1 ? parts : stride(depth_axis);
+    batch_axes = int(max(ndim - 2, 0));
+    conjugate = adjoint == Py_True && parts == 2;
+    size = ndim == 1 ? 1 : PyArray_DIM(array, size_axis);
+    depth = PyArray_DIM(array, depth_axis);
+    outer = size == 1 ? parts : stride(size_axis);
+    inner = depth == 1 ? parts : stride(depth_axis);
     return outer == parts || inner == parts;
   }
 
@@ -84,10 +89,12 @@ ENTRY_POINT(matmul, 7) {
     Py_RETURN_NONE;
   npy_intp shape[NPY_MAXDIMS];
   BatchAxis batch[NPY_MAXDIMS];
-  int ndim = int(max(a.batch_axes, b.batch_axes)), axes = 0;
+  int ndim = int(max(a.batch_axes, b.batch_axes));
+  int axes = 0;
   double work = double(a.size) * double(a.depth) * double(b.size);
   for (int axis = 0; axis < ndim; ++axis) {
-    const Index a_size = a.batch_size(axis, ndim), b_size = b.batch_size(axis, ndim);
+    const Index a_size = a.batch_size(axis, ndim);
+    const Index b_size = b.batch_size(axis, ndim);
     if (a_size != b_size && min(a_size, b_size) > 1) Py_RETURN_NONE;
     BatchAxis next = {shape[axis] = max(a_size, b_size), a.batch_step(axis, ndim),
                       b.batch_step(axis, ndim)};

@@ -39,8 +39,10 @@ ENTRY_POINT(supported_isas, 0) {
 ENTRY_POINT(select_isa, 1) {
   bool found = false;
   for_each_isa([&](const char* name, Isa isa) {
-    if (PyUnicode_Check(args[0]) && !PyUnicode_CompareWithASCIIString(args[0], name))
-      active_isa = isa, found = true;
+    if (PyUnicode_Check(args[0]) && !PyUnicode_CompareWithASCIIString(args[0], name)) {
+      active_isa = isa;
+      found = true;
+    }
   });
   if (!found) return PyErr_Format(PyExc_ValueError, "ISA %R is not supported here", args[0]);
   Py_RETURN_NONE;

@@ -8,7 +8,8 @@ ENTRY_POINT(rank_ids, 2) {
   Array* ids = id_array(args[0]);
   const Index limit = count_of(args[1]);
   if (!ids || PyArray_NDIM(ids) != 1 || !size_of(ids) || limit <= 0) Py_RETURN_NONE;
-  const npy_intp count = size_of(ids), capacity = min(count, limit);
+  const npy_intp count = size_of(ids);
+  const npy_intp capacity = min(count, limit);
   const Result distinct(Py_None, PyArray_TYPE(ids), 1, &capacity);
   const Result ranks(Py_None, PyArray_TYPE(ids), 1, &count);
   if (!distinct || !ranks) Py_RETURN_NONE;

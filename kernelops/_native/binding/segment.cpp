@@ -19,8 +19,9 @@ struct Call {
 bool has_contiguous_rows(Array* data, int axes) {
   if (PyArray_IS_C_CONTIGUOUS(data)) return true;
   Index expected = item_size(data);
-  for (int axis = PyArray_NDIM(data) - 1; axis >= 1; expected *= PyArray_DIM(data, axis--))
+  for (int axis = PyArray_NDIM(data) - 1; axis >= 1; expected *= PyArray_DIM(data, axis--)) {
     if (PyArray_DIM(data, axis) > 1 && PyArray_STRIDE(data, axis) != expected) return false;
+  }
   return axes == 1 && PyArray_STRIDE(data, 0) % real_size(data) == 0;
 }
 
@@ -35,7 +36,8 @@ Index largest(const I* ids, Index begin, Index end) {
 Index count_segments(const Call& call, Array* keys) {
   if (call.segments != Py_None) return count_of(call.segments);
   if (call.grouping == Grouping::kGradient) return 0;
-  const Index end = size_of(keys), begin = call.grouping == Grouping::kSorted ? max(end - 1, 0) : 0;
+  const Index end = size_of(keys);
+  const Index begin = call.grouping == Grouping::kSorted ? max(end - 1, 0) : 0;
   const Index id = PyArray_ITEMSIZE(keys) == 4 ? largest(data_of<std::int32_t>(keys), begin, end)
                                                : largest(data_of<std::int64_t>(keys), begin, end);
   return id < INT64_MAX ? id + 1 : 0;
@@ -63,9 +65,11 @@ PyObject* reduce(const Call& call) {
   const auto reduction = Reduction(code);
   // A complex sum is a real one with rows twice as wide.
   Array* data = float_array(call.data, reduction <= Reduction::kSqrtN);
-  Array *keys = id_array(call.keys), *rows = call.rows ? id_array(call.rows) : nullptr;
+  Array* keys = id_array(call.keys);
+  Array* rows = call.rows ? id_array(call.rows) : nullptr;
   if (!data || !keys || (call.rows && !rows)) Py_RETURN_NONE;
-  const int axes = PyArray_NDIM(keys), row_axes = PyArray_NDIM(data) - axes;
+  const int axes = PyArray_NDIM(keys);
+  const int row_axes = PyArray_NDIM(data) - axes;
   if (row_axes < 0 || (axes > 1 && call.grouping != Grouping::kUnsorted)) Py_RETURN_NONE;
   const bool matches = rows ? PyArray_SAMESHAPE(rows, keys)
                             : PyArray_CompareLists(PyArray_DIMS(data), PyArray_DIMS(keys), axes);
@@ -85,11 +89,13 @@ PyObject* reduce(const Call& call) {
       result.overlaps(weights))
     Py_RETURN_NONE;
 
-  const Index count = size_of(keys), width = size_of(data, axes) << is_complex(data);
+  const Index count = size_of(keys);
+  const Index width = size_of(data, axes) << is_complex(data);
   const Index stride =
       PyArray_IS_C_CONTIGUOUS(data) ? width : PyArray_STRIDE(data, 0) / real_size(data);
   const Index data_rows = rows ? PyArray_DIM(data, 0) : count;
-  const Ids row_ids = ids_of(rows), key_ids = ids_of(keys);
+  const Ids row_ids = ids_of(rows);
+  const Ids key_ids = ids_of(keys);
   const double bytes = double(count + shape[0]) * double(width * real_size(data));
   bool valid = false;
   const bool done = run_kernel(data, bytes, [&](auto real) {
@@ -98,7 +104,8 @@ PyObject* reduce(const Call& call) {
                               row_ids, key_ids, count, data_of<T>(result.array()), shape[0],
                               T(fill), !result.is_new(), weights ? data_of<T>(weights) : nullptr});
   });
-  return !done ? nullptr : valid ? result.answer() : Py_NewRef(Py_None);
+  if (!done) return nullptr;
+  return valid ? result.answer() : Py_NewRef(Py_None);
 }
 
 }  // namespace

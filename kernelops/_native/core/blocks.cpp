@@ -22,7 +22,8 @@
 namespace kernelops {
 namespace {
 
-constexpr std::size_t kLine = 64, kHugePage = 2 << 20;
+constexpr std::size_t kLine = 64;
+constexpr std::size_t kHugePage = 2 << 20;
 constexpr int kSlots = 64;
 // Freeing this much is worth two system calls, to see whether the process's limits have changed.
 constexpr std::size_t kRechecksLimit = 1 << 20;

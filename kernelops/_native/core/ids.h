@@ -43,7 +43,8 @@ static constexpr Index wrapping_minus(Index a, Index b) {
 // Whether every id is below `limit`, and, unless `allow_negative`, at least 0.
 [[maybe_unused]] static bool all_below(const Index* ids, Index count, Index limit,
                                        bool allow_negative = false) {
-  Index negative = 0, too_large = 0;
+  Index negative = 0;
+  Index too_large = 0;
   for (Index i = 0; i < count; ++i) {
     negative |= ids[i];
     too_large |= wrapping_minus(limit - 1, ids[i]) & ~ids[i];
@@ -51,8 +52,9 @@ static constexpr Index wrapping_minus(Index a, Index b) {
   return too_large >= 0 && (allow_negative || negative >= 0);
 }
 
-// Whether the ids are sorted, at least 0 and below `limit`. There is at least one.
+// Whether the ids are sorted, at least 0 and below `limit`.
 [[maybe_unused]] static bool all_sorted(const Index* ids, Index count, Index limit) {
+  assert(count > 0);
   Index negative = ids[0];
   for (Index i = 1; i < count; ++i) negative |= ids[i] | wrapping_minus(ids[i], ids[i - 1]);
   return negative >= 0 && ids[count - 1] < limit;

@@ -2,6 +2,7 @@
 // dimension: the distance in elements from one row to the next.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 
 namespace kernelops {

@@ -33,8 +33,9 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* t
       const Index count = min(kIdBatch, end - begin);
       read_ids(pairs.keys, begin, count, keys);
       if (with_rows) read_ids(pairs.rows, begin, count, rows);
-      for (Index i = 0; i < count; ++i)
+      for (Index i = 0; i < count; ++i) {
         if (!outside(keys[i] >> shift, buckets)) visit(counts[keys[i] >> shift], keys[i], rows[i]);
+      }
     }
   };
   parallel_for(tasks, [&](Index task) {
@@ -42,12 +43,13 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* t
     for_each_pair(task, false, [](I& count, const Index&, const Index&) { ++count; });
   });
   I total = 0;
-  for (Index bucket = 0; bucket < buckets; ++bucket)
+  for (Index bucket = 0; bucket < buckets; ++bucket) {
     for (Index task = 0; task < tasks; ++task) {
       I& count = counters.as<I>()[task * ld + bucket];
       total += count;
       count = total - count;
     }
+  }
   parallel_for(tasks, [&](Index task) {
     for_each_pair(task, true, [&](I& next, Index key, Index row) {
       // The bound matters only if another thread changes the ids between the two passes.
@@ -88,15 +90,17 @@ void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
 template <class I>
 KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   int shift = 0;
-  if (key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets))
+  if (key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets)) {
     while (key_limit >> shift > kBuckets) ++shift;
+  }
   const Index buckets = ((key_limit - 1) >> shift) + 1;
   storage.resize((pairs.count + 1) * kSize<Pair<I>>);
   Pair<I>* const sorted = storage.as<Pair<I>>();
-  Scratch counters, staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
+  Scratch counters;
+  Scratch staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
   Pair<I>* const bucketed = shift ? staging.as<Pair<I>>() : sorted;
   const I* ends = distribute(pairs, buckets, shift, bucketed, counters);
-  if (shift)
+  if (shift) {
     parallel_ranges(
         buckets, pairs.count < kPairsPerTask / 8 ? buckets : 4, [&](Index first, Index last) {
           for (Index bucket = first; bucket < last; ++bucket) {
@@ -105,6 +109,7 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
               sort_bucket(bucketed + begin, ends[bucket] - begin, shift, sorted + begin);
           }
         });
+  }
   const Ids::Format format = sizeof(I) == 4 ? Ids::kInt32Pairs : Ids::kInt64Pairs;
   return {{format, &sorted->key}, {format, &sorted->row}, ends[buckets - 1]};
 }

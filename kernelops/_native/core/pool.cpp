@@ -103,6 +103,7 @@ class Pool {
   // job's number of threads, and its serial number.
   static constexpr std::uint64_t kInside = 0xffff, kOpen = 1 << 16;
   static constexpr int kThreadsShift = 17, kSerialShift = 28;
+  static_assert(kMaxThreads < 1 << (kSerialShift - kThreadsShift), "the count must fit its field");
 
   int spawn_workers(Index threads) {
     if (workers_ + 1 >= threads) return static_cast<int>(threads);
@@ -158,7 +159,8 @@ class Pool {
     const auto all_left = [this] { return !(state_ & kInside); };
     if (spin_until(all_left)) return;
     // Each clock costs a system call, so they are read only once the wait is long.
-    Clock::duration before[kMaxThreads], longest_run{};
+    Clock::duration before[kMaxThreads];
+    Clock::duration longest_run{};
     for (int id = 1; id < job_.threads; ++id) before[id] = time_on_core(handles_[id]);
     {
       std::unique_lock<std::mutex> lock(mutex_);
@@ -177,7 +179,8 @@ class Pool {
   }
 
   void serve(int id) {
-    std::uint64_t served = 0, state = 0;
+    std::uint64_t served = 0;
+    std::uint64_t state = 0;
     const auto wanted = [&] {
       state = state_;
       return state >> kSerialShift != served && int(state >> kThreadsShift & 0x7ff) > id;

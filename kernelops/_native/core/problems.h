@@ -61,8 +61,8 @@ enum class Number {
 struct Accumulation {
   Reduction reduction;
   Number number;
-  bool
-      widens;  // whether totals are int64 for integers and double for floats, or else like the data
+  // Whether totals are int64 for integers and double for floats, or else like the data.
+  bool widens;
   const void* data;
   Index count, width, row_stride, column_stride;
   Ids keys;

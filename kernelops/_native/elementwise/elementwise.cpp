@@ -19,7 +19,8 @@ void map_range(const T* a, const T* b, T* out, Index size, bool non_temporal, F 
     return;
   }
   // The unaligned ends overlap the body. They are read first, since `out` may be an input.
-  const V first = at(0), last = at(size - L);
+  const V first = at(0);
+  const V last = at(size - L);
   Index i = elements_to_aligned(out);
   if (non_temporal) {
     for (; i + L <= size; i += L) {
@@ -44,7 +45,8 @@ void map(const Elementwise<T>& p, F f) {
   if (period < min(p.size, kPatternSize)) {
     const Index repeated = min(round_up(kPatternSize, period), p.size);
     for (Index i = 0; i < repeated; ++i) pattern[i] = i < period ? b[i] : pattern[i - period];
-    b = pattern, period = repeated;
+    b = pattern;
+    period = repeated;
   }
   const Index tasks = clamp(bytes / tuning::kTaskBytes, 1, tuning::kMaxTasks);
   parallel_ranges(p.size, round_up(ceil_div(p.size, tasks), 64), [&](Index begin, Index end) {

@@ -28,19 +28,23 @@ class BlockedInverter {
         threads_(threads),
         panel_(tuning::panel_rows(n_ * Parts) / Parts),
         memory_((n_ + 1) * ld_ * kSize<T> + 2 * n_ * kSize<Index>) {
-    work_ = memory_.as<T>(), used_ = reinterpret_cast<Bits<T>*>(work_ + n_ * ld_);
-    pivots_ = reinterpret_cast<Index*>(used_ + ld_), owners_ = pivots_ + n_;
+    work_ = memory_.as<T>();
+    used_ = reinterpret_cast<Bits<T>*>(work_ + n_ * ld_);
+    pivots_ = reinterpret_cast<Index*>(used_ + ld_);
+    owners_ = pivots_ + n_;
   }
 
   InverseStatus invert(Index position) {
-    out_ = p_.out + position * n_ * n_ * Parts, singular_ = false;
+    out_ = p_.out + position * n_ * n_ * Parts;
+    singular_ = false;
     const T norm = with_norm(
         [&](Index begin, Index end) { read(p_.a + position * n_ * n_ * Parts, begin, end); });
     if (norm != norm || !eliminate_all()) return judge(p_, position, true, norm, norm);
-    if (n_ > panel_)
+    if (n_ > panel_) {
       for_rows([&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) move_multipliers(i, (i / panel_ + 1) * panel_, n_);
       });
+    }
     const Index task_width =
         threads_ == 1
             ? width_
@@ -72,7 +76,8 @@ class BlockedInverter {
   // Runs `body` on ranges of the rows, and returns the norm of the matrix that they then hold.
   template <class Body>
   T with_norm(const Body& body) const {
-    T norms[tuning::kMaxTasks], norm = 0;
+    T norms[tuning::kMaxTasks];
+    T norm = 0;
     const Index step = threads_ == 1 ? n_ : rows_per_task();
     for_rows([&](Index begin, Index end) {
       body(begin, end);
@@ -89,11 +94,12 @@ class BlockedInverter {
     if (!p_.adjoint)
       return transpose(a + begin * Parts, n_ * Parts, row(begin), ld_, n_, end - begin, Parts);
     const V signs = alternate<V>(T(1), T(Parts == 2 ? -1 : 1));
-    for (Index i = begin; i < end; ++i)
+    for (Index i = begin; i < end; ++i) {
       for_each_vector<T>(n_ * Parts,
                          [from = a + i * n_ * Parts, to = row(i), signs](Index j, auto get, auto) {
                            store(to + j, get(from + j) * signs);
                          });
+    }
   }
 
   // Writes the rows of the result that come from places `begin` to `end`.
@@ -113,7 +119,8 @@ class BlockedInverter {
     for (Index j = 0; j < width_; ++j) used_[j] = -Bits<T>(j >= n_ * Parts);
     eliminate_panel(0, min(panel_, n_));
     for (Index begin = 0, end = panel_; end < n_ && !singular_; begin = end, end += panel_) {
-      const Index next = min(end + panel_, n_), rest = n_ - next;
+      const Index next = min(end + panel_, n_);
+      const Index rest = n_ - next;
       if (threads_ == 1 || !rest) {
         apply(begin, end, end, n_);
         eliminate_panel(end, next);
@@ -134,16 +141,22 @@ class BlockedInverter {
     const Index base = tuning::base_rows(n_ * Parts) / Parts;
     for (Index first = begin; first < end; first += base) {
       const Index last = min(first + base, end);
-      for (Index k = first; k < last; ++k)
-        if (!eliminate_row(k, last)) return void(singular_ = true);
+      for (Index k = first; k < last; ++k) {
+        if (!eliminate_row(k, last)) {
+          singular_ = true;
+          return;
+        }
+      }
       for (Index i = begin; i < last - 1; ++i) {
         const Index from = max(i + 1, first);
         move_multipliers(i, from, last);
         // apply() wants them transposed as well.
-        if (last < n_)
-          for (Index k = from; k < last; ++k)
+        if (last < n_) {
+          for (Index k = from; k < last; ++k) {
             std::memcpy(out_ + (k * n_ + i) * Parts, out_ + (i * n_ + k) * Parts,
                         Parts * sizeof(T));
+          }
+        }
       }
       if (last < end) apply(first, last, last, end);
     }
@@ -151,9 +164,12 @@ class BlockedInverter {
 
   // Pivots on row k, and updates the rows after it up to `end`.
   bool eliminate_row(Index k, Index end) {
-    const Index width = width_, ld = ld_;
+    const Index width = width_;
+    const Index ld = ld_;
     T* const source = row(k);
-    const Index place = pivots_[k] = find_pivot<Parts>(source, used_, width), home = place / L * L;
+    const Index place = find_pivot<Parts>(source, used_, width);
+    pivots_[k] = place;
+    const Index home = place / L * L;
     T reciprocal[2] = {source[place], Parts == 2 ? source[place + 1] : 0};
     const T pivot = reciprocal[0];
     if (pivot == 0 && reciprocal[1] == 0) return false;
@@ -182,11 +198,15 @@ class BlockedInverter {
   }
 
   INLINE static void take(T* to, T* from) {
-    UNROLL for (int q = 0; q < Parts; ++q) to[q] = from[q], from[q] = 0;
+    UNROLL for (int q = 0; q < Parts; ++q) {
+      to[q] = from[q];
+      from[q] = 0;
+    }
   }
 
   void move_multipliers(Index i, Index begin, Index end) {
-    T *const from = row(i), *const to = out_ + i * n_ * Parts;
+    T* const from = row(i);
+    T* const to = out_ + i * n_ * Parts;
     const Index* const pivots = pivots_;
     for (Index k = begin; k < end; ++k) take(to + k * Parts, from + pivots[k]);
   }
@@ -195,13 +215,15 @@ class BlockedInverter {
   void apply(Index first, Index last, Index begin, Index end) {
     constexpr Index kRoom = (32 << 10) / kSize<T>;
     alignas(64) T near[kRoom];
-    const Index depth = last - first, step = even_step(end - begin, 384, 6);
+    const Index depth = last - first;
+    const Index step = even_step(end - begin, 384, 6);
     const Index ld = padded<T>(step * Parts);
     const Scratch far(depth * ld > kRoom ? depth * ld * kSize<T> : 0);
     T* const factors = far.as<T>() ? far.as<T>() : near;
     const Index* const pivots = pivots_ + first;
     for (; begin < end; begin += step) {
-      const Index count = min(step, end - begin), width = round_up(count * Parts, L);
+      const Index count = min(step, end - begin);
+      const Index width = round_up(count * Parts, L);
       for (Index k = 0; k < depth; ++k) store(factors + k * ld + width - L, V{});
       for (Index i = 0; i < count; ++i) {
         T* const from = row(begin + i);

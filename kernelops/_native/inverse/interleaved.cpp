@@ -27,7 +27,7 @@ struct Entry {
     return product;
   }
   INLINE Entry operator-(Entry other) const {
-    UNROLL for (int q = 0; q < Parts; ++q) other.part[q] = part[q] - other.part[q];
+    UNROLL for (int q = 0; q < Parts; ++q) { other.part[q] = part[q] - other.part[q]; }
     return other;
   }
   INLINE Vec<T> size() const {
@@ -52,7 +52,8 @@ class InterleavedInverter {
  public:
   InterleavedInverter(const Inverse<T>& p) : p_(p), n_(p.n) {
     lu_ = static_cast<E*>(thread_workspace((2 * n() * ld() + n()) * kSize<E>));
-    x_ = lu_ + n() * ld(), pivots_ = reinterpret_cast<Mask*>(x_ + n() * ld());
+    x_ = lu_ + n() * ld();
+    pivots_ = reinterpret_cast<Mask*>(x_ + n() * ld());
   }
 
   void invert(Index first, Index count, InverseStatus& status) {
@@ -66,13 +67,14 @@ class InterleavedInverter {
       copy_transposed(lanes, L, p_.out + first * n() * n() * Parts + offset, n() * n() * Parts,
                       size, count);
     });
-    const T scale = norm_scale<T>(n()),
-            safe = scale * scale / std::numeric_limits<T>::epsilon() / 2;
+    const T scale = norm_scale<T>(n());
+    const T safe = scale * scale / std::numeric_limits<T>::epsilon() / 2;
     const Mask doubtful = singular | ~(norm * inverse_norm < safe);
     if (!reduce_lanes(doubtful, [](Mask a, Mask b) { return a | b; })[0]) return;
-    for (Index lane = 0; lane < count; ++lane)
+    for (Index lane = 0; lane < count; ++lane) {
       keep_worse(status,
                  judge(p_, first + lane, singular[lane] != 0, norm[lane], inverse_norm[lane]));
+    }
   }
 
  private:
@@ -88,7 +90,8 @@ class InterleavedInverter {
 
   template <class Move>
   INLINE void move_rows(E* matrix, const Move& move) const {
-    const Index rows = ld() == n() ? 1 : n(), size = ld() == n() ? n() * n() : n();
+    const Index rows = ld() == n() ? 1 : n();
+    const Index size = ld() == n() ? n() * n() : n();
     for (Index i = 0; i < rows; ++i)
       move(reinterpret_cast<T*>(matrix + i * ld()), i * size * Parts, size * Parts);
   }
@@ -99,24 +102,33 @@ class InterleavedInverter {
       copy_transposed(a + offset, n() * n() * Parts, lanes, L, count, size);
     });
     if (!p_.adjoint) return;
-    for (Index i = 0; i < n(); ++i)
+    for (Index i = 0; i < n(); ++i) {
       for (Index j = 0; j <= i; ++j) {
-        E below = lu_[i * ld() + j], above = lu_[j * ld() + i];
-        if constexpr (Parts == 2) below.part[1] = -below.part[1], above.part[1] = -above.part[1];
-        lu_[i * ld() + j] = above, lu_[j * ld() + i] = below;
+        E below = lu_[i * ld() + j];
+        E above = lu_[j * ld() + i];
+        if constexpr (Parts == 2) {
+          below.part[1] = -below.part[1];
+          above.part[1] = -above.part[1];
+        }
+        lu_[i * ld() + j] = above;
+        lu_[j * ld() + i] = below;
       }
+    }
   }
 
   INLINE V one_norm(const E* matrix) const {
     const T scale = norm_scale<T>(n());
-    V norm{}, poison{};
+    V norm{};
+    V poison{};
     for (Index j = 0; j < n(); ++j) {
       V sum{};
       for (Index i = 0; i < n(); ++i) {
-        UNROLL for (int q = 0; q < Parts; ++q) sum +=
-            magnitude(matrix[i * ld() + j].part[q]) * scale;
+        UNROLL for (int q = 0; q < Parts; ++q) {
+          sum += magnitude(matrix[i * ld() + j].part[q]) * scale;
+        }
       }
-      norm = sum > norm ? sum : norm, poison += sum * 0;
+      norm = sum > norm ? sum : norm;
+      poison += sum * 0;
     }
     return norm + poison;
   }
@@ -134,12 +146,12 @@ class InterleavedInverter {
   INLINE static void dots(const E* x, Index x_row, Index x_step, const E* y, Index y_step,
                           Index count, const Finish& finish) {
     E sums[R];
-    UNROLL for (int r = 0; r < R; ++r) sums[r] = E{};
+    UNROLL for (int r = 0; r < R; ++r) { sums[r] = E{}; }
     for (Index l = 0; l < count; ++l) {
       const E factor = y[l * y_step];
-      UNROLL for (int r = 0; r < R; ++r) sums[r].add_product(x[r * x_row + l * x_step], factor);
+      UNROLL for (int r = 0; r < R; ++r) { sums[r].add_product(x[r * x_row + l * x_step], factor); }
     }
-    UNROLL for (int r = 0; r < R; ++r) finish(r, sums[r]);
+    UNROLL for (int r = 0; r < R; ++r) { finish(r, sums[r]); }
   }
 
   // Exchanges line k with the line that was each lane's pivot at step k.
@@ -147,12 +159,15 @@ class InterleavedInverter {
     const Mask pivots = pivots_[k];
     const auto with = [&](Index other) {
       const Mask chosen = pivots == Bits<T>(other);
-      E *upper = matrix + k * line, *lower = matrix + other * line;
+      E* upper = matrix + k * line;
+      E* lower = matrix + other * line;
       for (Index j = 0; j < n() * step; j += step) {
         UNROLL for (int q = 0; q < Parts; ++q) {
-          const Mask x = Mask(upper[j].part[q]), y = Mask(lower[j].part[q]),
-                     change = (x ^ y) & chosen;
-          upper[j].part[q] = V(x ^ change), lower[j].part[q] = V(y ^ change);
+          const Mask x = Mask(upper[j].part[q]);
+          const Mask y = Mask(lower[j].part[q]);
+          const Mask change = (x ^ y) & chosen;
+          upper[j].part[q] = V(x ^ change);
+          lower[j].part[q] = V(y ^ change);
         }
       }
     };
@@ -161,7 +176,7 @@ class InterleavedInverter {
       return;
     }
     std::uint64_t wanted = 0;
-    UNROLL for (int lane = 0; lane < L; ++lane) wanted |= std::uint64_t(1) << pivots[lane];
+    UNROLL for (int lane = 0; lane < L; ++lane) { wanted |= std::uint64_t(1) << pivots[lane]; }
     for (wanted &= ~(std::uint64_t(1) << k); wanted; wanted &= wanted - 1)
       with(__builtin_ctzll(wanted));
   }
@@ -177,7 +192,8 @@ class InterleavedInverter {
       for_blocks(k, [&](Index i, auto rows) {
         dots<rows()>(lu + i * ld, ld, 1, lu + k, ld, k, [&](int r, E sum) {
           E& entry = lu[(i + r) * ld + k];
-          const V size = (entry = entry - sum).size();
+          entry = entry - sum;
+          const V size = entry.size();
           pivots = size > best ? splat<Mask>(Bits<T>(i + r)) : pivots;
           best = size > best ? size : best;
         });
@@ -185,18 +201,21 @@ class InterleavedInverter {
       singular |= best == 0;
       pivots_[k] = pivots;
       exchange(lu, k, ld, 1);
-      const E pivot = lu[k * ld + k], reciprocal = lu[k * ld + k] = pivot.reciprocal();
+      const E pivot = lu[k * ld + k];
+      const E reciprocal = pivot.reciprocal();
+      lu[k * ld + k] = reciprocal;
       for (Index i = k + 1; i < n(); ++i) {
         E& entry = lu[i * ld + k];
         // A real division leaves exactly 0 of a repeated row, which is then called singular.
         if constexpr (Parts == 1) entry.part[0] /= pivot.part[0];
         if constexpr (Parts == 2) entry = entry * reciprocal;
       }
-      if (k > 0)
+      if (k > 0) {
         for_blocks(k + 1, [&](Index j, auto columns) {
           dots<columns()>(lu + j, 1, ld, lu + k * ld, 1, k,
                           [&](int r, E sum) { lu[k * ld + j + r] = lu[k * ld + j + r] - sum; });
         });
+      }
     }
     return singular;
   }
@@ -207,15 +226,18 @@ class InterleavedInverter {
     const Index ld = this->ld();
     const E* const lu = lu_;
     E* const x = x_ + first * ld;
-    for (Index j = first; j < n(); ++j)
+    for (Index j = first; j < n(); ++j) {
       dots<R>(x + first, ld, 1, lu + first * ld + j, ld, j - first, [&](int r, E sum) {
         E identity{};
         if (first + r == j) identity.part[0] += 1;
         x[r * ld + j] = (identity - sum) * lu[j * ld + j];
       });
+    }
     for (Index j = n() - 2; j >= 0; --j)  // The newest column comes last, so that sums overlap.
+    {
       dots<R>(x + n() - 1, ld, -1, lu + (n() - 1) * ld + j, -ld, n() - 1 - j,
               [&](int r, E sum) { x[r * ld + j] = (j < first ? E{} : x[r * ld + j]) - sum; });
+    }
   }
 
   const Inverse<T>& p_;

@@ -8,21 +8,23 @@ namespace kernelops::KERNELOPS_ISA {
 template <class T>
 InverseStatus inverse(const Inverse<T>& p) {
   constexpr Index L = kLanes<T>;
-  const Index threads = thread_count(), size = p.n * p.n * p.parts;
+  const Index threads = thread_count();
+  const Index size = p.n * p.n * p.parts;
   // The smaller the matrices, the fewer lanes need be full.
-  const bool lanes =
-      p.n <= tuning::kInterleavedMatrixSize && (p.count >= L || p.count * 8 >= p.n * L / 4 + 8);
-  const Index cycles = size * (p.n * p.parts + 16) / L + (lanes ? 0 : 100 * p.n);
+  const bool fills_lanes = p.count >= L || p.count * 8 >= p.n * L / 4 + 8;
+  const bool interleaves = p.n <= tuning::kInterleavedMatrixSize && fills_lanes;
+  const Index cycles = size * (p.n * p.parts + 16) / L + (interleaves ? 0 : 100 * p.n);
   const bool one_at_a_time =
       p.n >= tuning::kThreadedMatrixSize && p.count < 4 * threads && p.count % threads;
-  if (one_at_a_time && !lanes) return invert_blocked(p, 0, p.count, threads);
+  if (one_at_a_time && !interleaves) return invert_blocked(p, 0, p.count, threads);
   const Index step =
       round_up(max(ceil_div(p.count, tuning::kMaxTasks), ceil_div(tuning::kTaskCycles, cycles)),
-               lanes ? L : 1);
+               interleaves ? L : 1);
   const auto invert = [&](Index begin, Index end) {
-    return lanes ? invert_interleaved(p, begin, end) : invert_blocked(p, begin, end, 1);
+    return interleaves ? invert_interleaved(p, begin, end) : invert_blocked(p, begin, end, 1);
   };
   if (p.count < 2 * step) return invert(0, p.count);
+  assert(ceil_div(p.count, step) <= tuning::kMaxTasks);
   InverseStatus statuses[tuning::kMaxTasks];
   parallel_ranges(p.count, step, [&](Index begin, Index end) {
     const InverseStatus status = invert(begin, end);

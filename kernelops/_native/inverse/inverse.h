@@ -19,10 +19,14 @@ INLINE V magnitude(V x) {
 // Replaces (re, im) by its reciprocal, with no overflow on the way.
 template <class V>
 INLINE void invert_complex(V& re, V& im) {
-  const V x = re < 0 ? -re : re, y = im < 0 ? -im : im, scale = x > y ? x : y;
-  re /= scale, im /= scale;
+  const V x = re < 0 ? -re : re;
+  const V y = im < 0 ? -im : im;
+  const V scale = x > y ? x : y;
+  re /= scale;
+  im /= scale;
   const V factor = 1 / (re * re + im * im) / scale;
-  re *= factor, im *= -factor;
+  re *= factor;
+  im *= -factor;
 }
 
 // Norms are 1-norms of |re| + |im|, times this. They then overflow for no finite matrix.
@@ -34,9 +38,8 @@ INLINE T norm_scale(Index n) {
 // Keeps the worse of the two, or of equals the earlier.
 INLINE void keep_worse(InverseStatus& status, const InverseStatus& other) {
   if (other.position < 0) return;
-  if (status.position < 0 || other.singular > status.singular ||
-      (other.singular == status.singular && other.position < status.position))
-    status = other;
+  const bool is_earlier = other.singular == status.singular && other.position < status.position;
+  if (status.position < 0 || other.singular > status.singular || is_earlier) status = other;
 }
 
 // Judges one matrix by its scaled norms, and fills its inverse with NaN if it was not finite.

@@ -5,12 +5,16 @@
 
 namespace kernelops::KERNELOPS_ISA::tuning {
 
-// Batches go one matrix to a lane up to this size, which must stay below 64.
+// Batches go one matrix to a lane up to this size.
 constexpr Index kInterleavedMatrixSize = 40;
+static_assert(kInterleavedMatrixSize < 64, "the pivot rows of a step are kept as bits of one word");
 // From this size, one matrix is worth several threads.
 constexpr Index kThreadedMatrixSize = 128;
 // Rows that are eliminated together, by the reals in a row: in a panel, and one by one.
-constexpr Index panel_rows(Index width) { return width < 400 ? 32 : width < 1200 ? 64 : 128; }
+constexpr Index panel_rows(Index width) {
+  if (width < 400) return 32;
+  return width < 1200 ? 64 : 128;
+}
 constexpr Index base_rows(Index width) { return width <= 32 ? 32 : 8; }
 
 }  // namespace kernelops::KERNELOPS_ISA::tuning

@@ -32,7 +32,8 @@ INLINE Total reduce_run(Total total, const T* data, Index count, Index stride) {
     constexpr int L = kLanes<Total>;
     using V = Vec<Total>;
     if (stride == 1 && count >= L) {
-      V even = splat<V>(Total(Op::kIdentity)), odd = even;
+      V even = splat<V>(Total(Op::kIdentity));
+      V odd = even;
       const auto at = [&](Index place) { return convert<V>(load<Vec<T, L>>(data + place)); };
       for (; i + 2 * L <= count; i += 2 * L) {
         even = Op::apply(even, at(i));
@@ -72,30 +73,38 @@ struct Batch {
   }
 
   void find_starts() {
-    Index found = 1, i = 1;
+    Index found = 1;
+    Index i = 1;
     starts[0] = 0;
-    for (; i + kLanes<Index> <= count; i += kLanes<Index>)
+    for (; i + kLanes<Index> <= count; i += kLanes<Index>) {
       for (unsigned bits = differences(keys + i, keys + i - 1); bits; bits &= bits - 1)
         starts[found++] = std::int32_t(i + __builtin_ctz(bits));
-    for (; i < count; ++i)
+    }
+    for (; i < count; ++i) {
       if (keys[i] != keys[i - 1]) starts[found++] = std::int32_t(i);
+    }
     starts[found] = std::int32_t(count);
   }
 
   void add_to(Index* __restrict counts) const {
     if (has_long_runs) {
-      for (Index run = 0; run < runs; ++run)
+      for (Index run = 0; run < runs; ++run) {
         if (keys[starts[run]] >= 0) counts[keys[starts[run]]] += starts[run + 1] - starts[run];
+      }
     } else {
-      for (Index i = 0; i < count; ++i)
+      for (Index i = 0; i < count; ++i) {
         if (keys[i] >= 0) ++counts[keys[i]];
+      }
     }
   }
 };
 
 template <class Op, class Total, class T>
 void add_batch(const Accumulation& p, const Batch& batch, Index begin) {
-  const Index width = p.width, down = p.row_stride, right = p.column_stride, count = batch.count;
+  const Index width = p.width;
+  const Index down = p.row_stride;
+  const Index right = p.column_stride;
+  const Index count = batch.count;
   const T* __restrict const data = static_cast<const T*>(p.data) + begin * down;
   Total* __restrict const totals = static_cast<Total*>(p.totals);
   const bool by_columns = width < 4 || max(down, -down) < max(right, -right);
@@ -103,13 +112,15 @@ void add_batch(const Accumulation& p, const Batch& batch, Index begin) {
   for (Index first = 0; first < width; first += block) {
     const Index end = min(first + block, width);
     const auto each_row = [&](const auto& add) INLINED {
-      for (Index i = 0; i < count; ++i)
+      for (Index i = 0; i < count; ++i) {
         if (batch.keys[i] >= 0) add(batch.keys[i], data + i * down);
+      }
     };
     if (by_columns && batch.has_long_runs) {
       for (Index j = first; j < end; ++j) {
         for (Index run = 0; run < batch.runs; ++run) {
-          const Index start = batch.starts[run], key = batch.keys[start];
+          const Index start = batch.starts[run];
+          const Index key = batch.keys[start];
           if (key < 0) continue;
           Total& total = totals[key * width + j];
           const T* const column = data + start * down + j * right;
@@ -142,8 +153,9 @@ AddBatch choose(const Accumulation& p) {
   } else {
     using U = std::make_unsigned_t<T>;  // It has the same bits, and so halves the code.
     if (multiplies) return add_batch<Product, U, U>;
-    if constexpr (sizeof(T) < 8)
+    if constexpr (sizeof(T) < 8) {
       if (p.widens) return add_batch<Sum, std::int64_t, T>;
+    }
     return add_batch<Sum, U, U>;
   }
 }

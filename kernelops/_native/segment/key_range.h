@@ -23,12 +23,14 @@ template <class Op, class T, class Add>
 INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index first_key,
                              Index span, const Add& add) {
   constexpr Index kAhead = tuning::kMaxPrefetchRows;
-  alignas(64) Index rows[kIdBatch + kAhead] = {}, slots[kIdBatch + kAhead] = {};
+  alignas(64) Index rows[kIdBatch + kAhead] = {};
+  alignas(64) Index slots[kIdBatch + kAhead] = {};
   alignas(64) T weights[kIdBatch + kAhead];
   const Index ahead = clamp(tuning::kPrefetchBytes / 2 / (p.width * kSize<T>), 1, kAhead);
   Index kept = 0;  // The last few rows of a batch wait for the next, so that all are prefetched.
   for (Index at = begin; at < end; at += kIdBatch) {
-    const Index count = min(kIdBatch, end - at), stop = kept + count;
+    const Index count = min(kIdBatch, end - at);
+    const Index stop = kept + count;
     read_ids(p.keys, at, count, slots + kept);
     read_ids(p.rows, at, count, rows + kept);
     if (p.rows.format != Ids::kCounting && !all_below(rows + kept, count, p.data_rows))
@@ -43,7 +45,9 @@ INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index
       for (Index i = kept; i < stop; ++i) {
         const Index slot = wrapping_minus(slots[i], first_key);
         if (Op::kWeighted) weights[kept] = weights[i];
-        slots[kept] = slot, rows[kept] = rows[i], kept += !outside(slot, span);
+        slots[kept] = slot;
+        rows[kept] = rows[i];
+        kept += !outside(slot, span);
       }
     } else {
       return false;
@@ -51,7 +55,8 @@ INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index
     const Index ready = max(kept - ahead, 0);
     add(KeptRows<T>{rows, slots, weights, ready, ahead});
     for (Index i = ready; i < kept; ++i) {
-      rows[i - ready] = rows[i], slots[i - ready] = slots[i];
+      rows[i - ready] = rows[i];
+      slots[i - ready] = slots[i];
       if (Op::kWeighted) weights[i - ready] = weights[i];
     }
     kept -= ready;
@@ -65,8 +70,10 @@ template <class Op, class T>
 [[gnu::noinline]] void spill(T* __restrict totals, double* __restrict spills, Index size,
                              bool first) {
   if (first) fill(spills, size, Op::kIdentity);
-  for (Index j = 0; j < size; ++j)
-    spills[j] = Op::apply(spills[j], double(totals[j])), totals[j] = T(Op::kIdentity);
+  for (Index j = 0; j < size; ++j) {
+    spills[j] = Op::apply(spills[j], double(totals[j]));
+    totals[j] = T(Op::kIdentity);
+  }
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -48,7 +48,10 @@ Index rank_by_sorting(const Ranks<I>& p) {
   const Ids ids = {sizeof(I) == 4 ? Ids::kInt32 : Ids::kInt64, p.ids};
   const KeyedRows sorted = sort_by_key({ids, {}, p.count}, p.limit, p.count, storage);
   if (sorted.count != p.count) return -1;
-  Index found = 0, last = -1, keys[kIdBatch], places[kIdBatch];
+  Index found = 0;
+  Index last = -1;
+  Index keys[kIdBatch];
+  Index places[kIdBatch];
   for (Index at = 0; at < p.count; at += kIdBatch) {
     const Index count = min(kIdBatch, p.count - at);
     read_ids(sorted.keys, at, count, keys);
@@ -56,7 +59,8 @@ Index rank_by_sorting(const Ranks<I>& p) {
     for (Index i = 0; i < count; last = keys[i++]) {
       if (outside(keys[i], p.limit) || outside(places[i], p.count) || keys[i] < last) return -1;
       found += keys[i] != last;
-      p.distinct[found - 1] = I(keys[i]), p.ranks[places[i]] = I(found - 1);
+      p.distinct[found - 1] = I(keys[i]);
+      p.ranks[places[i]] = I(found - 1);
     }
   }
   return found;
@@ -67,7 +71,8 @@ Index rank_by_sorting(const Ranks<I>& p) {
 template <class I>
 Index ranks(const Ranks<I>& problem) {
   Ranks<I> p = problem;
-  I lowest = 0, highest = 0;
+  I lowest = 0;
+  I highest = 0;
   for (Index i = 0; i < p.count; ++i) {
     lowest = p.ids[i] < lowest ? p.ids[i] : lowest;
     highest = p.ids[i] > highest ? p.ids[i] : highest;

@@ -31,18 +31,22 @@ template <class T, class Op, int L, int N>
 void reduce_tiles(const Runs<T>& runs) {
   using V = Vec<T, L>;
   const Runs<T> r = runs;
-  const Index tile = min(r.width, N * L), last = tile - L;
+  const Index tile = min(r.width, N * L);
+  const Index last = tile - L;
   const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
   for (Index run = 0; run < r.count; ++run) {
-    const Index begin = r.starts[run], end = r.starts[run + 1];
+    const Index begin = r.starts[run];
+    const Index end = r.starts[run + 1];
     for (Index column = 0;; column = min(column + tile, r.width - tile)) {
       V total[N];
-      UNROLL for (int j = 0; j < N; ++j) total[j] = splat<V>(T(Op::kIdentity));
+      UNROLL for (int j = 0; j < N; ++j) { total[j] = splat<V>(T(Op::kIdentity)); }
       Index i = begin;
       do {
         if (r.lookahead) {
           const T* ahead = r.data + column + r.rows[i + r.lookahead] * r.stride;
-          UNROLL for (int byte = 0; byte < N * kSize<V>; byte += kLineBytes) prefetch(ahead, byte);
+          UNROLL for (int byte = 0; byte < N * kSize<V>; byte += kLineBytes) {
+            prefetch(ahead, byte);
+          }
           prefetch(ahead, tile * kSize<T> - 1);
         }
         const T* row = r.data + column + r.rows[i] * r.stride;
@@ -52,15 +56,16 @@ void reduce_tiles(const Runs<T>& runs) {
         }
       } while (++i < end);
       if (std::is_same_v<Op, Sum> && r.divisors) {
-        UNROLL for (int j = 0; j < N; ++j) total[j] /= r.divisors[end - begin];
+        UNROLL for (int j = 0; j < N; ++j) { total[j] /= r.divisors[end - begin]; }
       }
       T* to = r.out + r.keys[begin] * r.out_stride + column;
       UNROLL for (int j = 0; j < N; ++j) {
-        if constexpr (L == kLanes<T>)
+        if constexpr (L == kLanes<T>) {
           if (r.non_temporal) {
             store_non_temporal(to + offset(j), total[j]);
             continue;
           }
+        }
         store(to + offset(j), total[j]);
       }
       if (2 * N <= tuning::kRowVectors || column + tile == r.width) break;
@@ -72,7 +77,8 @@ template <class T, class Op>
 RunKernel<T> tile_kernel(Index width) {
   return with_lanes<kLanes<T>>(width, [&](auto lanes) {
     constexpr int L = int(max(lanes(), min(kLanes<T>, tuning::kNarrowColumns)));
-    const Index vectors = ceil_div(width, L), tiles = ceil_div(vectors, tuning::kRowVectors);
+    const Index vectors = ceil_div(width, L);
+    const Index tiles = ceil_div(vectors, tuning::kRowVectors);
     return with_constant<1, L == kLanes<T> ? tuning::kRowVectors : 2>(
         ceil_div(vectors, tiles),
         [](auto n) -> RunKernel<T> { return reduce_tiles<T, Op, L, n()>; });
@@ -85,7 +91,8 @@ template <class T, class Op>
 void reduce_column(const Runs<T>& runs) {
   using V = Vec<T>;
   using Mask = Vec<Bits<T>>;
-  constexpr int L = kLanes<T>, E = kChunk<T>;
+  constexpr int L = kLanes<T>;
+  constexpr int E = kChunk<T>;
   const Runs<T> r = runs;
   const V identity = splat<V>(T(Op::kIdentity));
   for (Index first = 0; first < r.count; first += E) {
@@ -93,17 +100,19 @@ void reduce_column(const Runs<T>& runs) {
     Vec<T, E> divisors;
     Index keys[E];
     UNROLL for (int e = 0; e < E; ++e) {
-      const Index run = min(first + e, r.count - 1), begin = r.starts[run],
-                  length = r.starts[run + 1] - begin;
+      const Index run = min(first + e, r.count - 1);
+      const Index begin = r.starts[run];
+      const Index length = r.starts[run + 1] - begin;
       Mask left = Bits<T>(length) - lane_numbers<Mask>();
-      totals[e] = identity, keys[e] = r.keys[begin],
+      totals[e] = identity;
+      keys[e] = r.keys[begin];
       divisors[e] = r.divisors ? r.divisors[length] : 1;
       for (Index i = 0; i < r.longest; i += L, left -= L)
         totals[e] = Op::apply(totals[e], left > 0 ? load<V>(r.data + begin + i) : identity);
     }
     Vec<T, E> results = sum_each(totals, [](auto a, auto b) { return Op::apply(a, b); });
     if (r.divisors) results /= divisors;
-    UNROLL for (int e = 0; e < E; ++e) r.out[keys[e]] = results[e];
+    UNROLL for (int e = 0; e < E; ++e) { r.out[keys[e]] = results[e]; }
   }
 }
 
@@ -115,21 +124,24 @@ void reduce_narrow(const Runs<T>& runs) {
   using V = Vec<T, L>;
   using Mask = Vec<Bits<T>, L>;
   const Runs<T> r = runs;
-  const Index begin = r.starts[0], end = r.starts[r.count];
+  const Index begin = r.starts[0];
+  const Index end = r.starts[r.count];
   Bits<T> continues[kIdBatch];
   for (Index i = begin; i < end; ++i) continues[i] = -Bits<T>(r.keys[i] == r.keys[i - 1]);
   const Mask identity = Mask(splat<V>(T(Op::kIdentity)));
-  V totals[kIdBatch], total{};
+  V totals[kIdBatch];
+  V total{};
   for (Index i = begin; i < end; ++i) {
     const V x = load<V>(r.data + i * W);
     const Mask keep = splat<Mask>(continues[i]);
-    totals[i] = total = Op::apply(V((Mask(total) & keep) | (identity & ~keep)), x);
+    total = Op::apply(V((Mask(total) & keep) | (identity & ~keep)), x);
+    totals[i] = total;
   }
   for (Index run = 0; run < r.count; ++run) {
     const Index last = r.starts[run + 1] - 1;
     total = totals[last];
     if (r.divisors) total /= r.divisors[last + 1 - r.starts[run]];
-    UNROLL for (int j = 0; j < W; ++j) r.out[r.keys[last] * r.out_stride + j] = total[j];
+    UNROLL for (int j = 0; j < W; ++j) { r.out[r.keys[last] * r.out_stride + j] = total[j]; }
   }
 }
 
@@ -138,21 +150,23 @@ template <class T, class Op, int W>
 void add_adjacent_rows(const T* rows, Index count, double* totals) {
   constexpr int L = kLanes<T>;
   Vec<T> lanes[W];
-  UNROLL for (int j = 0; j < W; ++j) lanes[j] = splat<Vec<T>>(T(Op::kIdentity));
+  UNROLL for (int j = 0; j < W; ++j) { lanes[j] = splat<Vec<T>>(T(Op::kIdentity)); }
   for (; count >= L; count -= L, rows += L * W) {
-    UNROLL for (int j = 0; j < W; ++j) lanes[j] = Op::apply(lanes[j], load<Vec<T>>(rows + j * L));
+    UNROLL for (int j = 0; j < W; ++j) {
+      lanes[j] = Op::apply(lanes[j], load<Vec<T>>(rows + j * L));
+    }
   }
   T flat[L * W];
-  UNROLL for (int j = 0; j < W; ++j) store(flat + j * L, lanes[j]);
+  UNROLL for (int j = 0; j < W; ++j) { store(flat + j * L, lanes[j]); }
   UNROLL for (int half = L * W / 2; half >= W; half /= 2) {
-    UNROLL for (int j = 0; j < half; ++j) flat[j] = Op::apply(flat[j], flat[j + half]);
+    UNROLL for (int j = 0; j < half; ++j) { flat[j] = Op::apply(flat[j], flat[j + half]); }
   }
   double total[W];
-  UNROLL for (int j = 0; j < W; ++j) total[j] = flat[j];
+  UNROLL for (int j = 0; j < W; ++j) { total[j] = flat[j]; }
   for (; count > 0; --count, rows += W) {
-    UNROLL for (int j = 0; j < W; ++j) total[j] = Op::apply(total[j], double(rows[j]));
+    UNROLL for (int j = 0; j < W; ++j) { total[j] = Op::apply(total[j], double(rows[j])); }
   }
-  UNROLL for (int j = 0; j < W; ++j) totals[j] = Op::apply(totals[j], total[j]);
+  UNROLL for (int j = 0; j < W; ++j) { totals[j] = Op::apply(totals[j], total[j]); }
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -8,6 +8,8 @@ namespace kernelops::KERNELOPS_ISA {
 namespace {
 
 using tuning::kRowsPerSum;
+static_assert((kIdBatch + kRowsPerSum) * tuning::kNarrowColumns <= tuning::kPanelColumns,
+              "a batch of narrow rows, and what is read past it, share the buffer of one panel");
 
 // The total so far of a segment that is long, or that spans batches or tasks.
 struct Partial {
@@ -19,14 +21,18 @@ template <class T>
 struct Divisors {
   T mean[kRowsPerSum + 1], root[kRowsPerSum + 1];
   Divisors() {
-    for (int n = 0; n <= kRowsPerSum; ++n) mean[n] = T(n), root[n] = T(__builtin_sqrt(n));
+    for (int n = 0; n <= kRowsPerSum; ++n) {
+      mean[n] = T(n);
+      root[n] = T(__builtin_sqrt(n));
+    }
   }
 };
 
 template <class T>
 const T* divisors_by_length(Reduction reduction) {
   static const Divisors<T> table;
-  return !is_average(reduction) ? nullptr : reduction == Reduction::kMean ? table.mean : table.root;
+  if (!is_average(reduction)) return nullptr;
+  return reduction == Reduction::kMean ? table.mean : table.root;
 }
 
 template <class Op, class From>
@@ -99,7 +105,8 @@ class RangeReducer {
  private:
   // Reads the keys with one neighbour on each side, which is -1 at the ends of the input.
   bool read_batch(Index at, Index count) {
-    const Index before = at > 0, keys = before + count + (at + count < p_.count);
+    const Index before = at > 0;
+    const Index keys = before + count + (at + count < p_.count);
     keys_[-1] = keys_[count] = -1;
     read_ids(p_.keys, at - before, keys, keys_ - before);
     if (!all_sorted(keys_ - before, keys, p_.segments)) return false;
@@ -129,9 +136,10 @@ class RangeReducer {
     for (Index block = 0; block < count; block += 64) {
       const Index size = min(64, count - block);
       std::uint64_t starts = block == 0;
-      if (keys_[block + size - 1] != keys_[block - 1])
+      if (keys_[block + size - 1] != keys_[block - 1]) {
         for (Index i = 0; i < size; i += kLanes<Index>)
           starts |= std::uint64_t(differences(keys_ + block + i, keys_ + block + i - 1)) << i;
+      }
       for (starts &= ~std::uint64_t(0) >> (64 - size); starts; starts &= starts - 1)
         starts_[runs++] = int(block) + __builtin_ctzll(starts);
     }
@@ -157,10 +165,12 @@ class RangeReducer {
   }
 
   void reduce_batch(Index runs, Index count) {
-    const bool cut_before = keys_[0] == keys_[-1], cut_after = keys_[count] == keys_[count - 1];
+    const bool cut_before = keys_[0] == keys_[-1];
+    const bool cut_after = keys_[count] == keys_[count - 1];
     Index pending = 0;  // the first of the short, whole runs that are not yet reduced
     const auto flush = [&](Index end) {
-      runs_.starts = starts_ + pending, runs_.count = end - pending;
+      runs_.starts = starts_ + pending;
+      runs_.count = end - pending;
       if (runs_.count > 0) short_runs_(runs_);
       pending = end + 1;
     };
@@ -176,16 +186,20 @@ class RangeReducer {
     }
     runs_.longest = min(longest, kRowsPerSum);
     if (cut_before) accumulate(0);
-    if (longest > kRowsPerSum)
-      for (Index run = pending; run < runs; ++run)
+    if (longest > kRowsPerSum) {
+      for (Index run = pending; run < runs; ++run) {
         if (starts_[run + 1] - starts_[run] > kRowsPerSum) accumulate(run);
+      }
+    }
     if (cut_after && pending < runs) accumulate(runs - 1);
     flush(runs);
   }
 
   void add_to_open(Index begin, Index end) {
+    assert(!open_.count || open_.key == keys_[begin]);
     if (!open_.count) fill(totals_, runs_.width, Op::kIdentity);
-    open_.key = keys_[begin], open_.count += end - begin;
+    open_.key = keys_[begin];
+    open_.count += end - begin;
     const Index step = adjacent_rows_ ? kRowsPerSum * kLanes<T> : kRowsPerSum;
     for (; begin < end; begin += step) {
       const int piece[] = {int(begin), int(min(begin + step, end))};
@@ -194,8 +208,12 @@ class RangeReducer {
         continue;
       }
       Runs<T> one = runs_;
-      one.starts = piece, one.count = 1, one.out = piece_, one.out_stride = 0;
-      one.divisors = nullptr, one.non_temporal = false;
+      one.starts = piece;
+      one.count = 1;
+      one.out = piece_;
+      one.out_stride = 0;
+      one.divisors = nullptr;
+      one.non_temporal = false;
       short_runs_(one);
       merge<Op>(totals_, piece_, runs_.width);
     }
@@ -211,7 +229,10 @@ class RangeReducer {
   }
 
   void share(Partial& partial) {
-    if (column_ == 0) partial.key = open_.key, partial.count = open_.count;
+    if (column_ == 0) {
+      partial.key = open_.key;
+      partial.count = open_.count;
+    }
     std::memcpy(partial.totals + column_, totals_, runs_.width * sizeof(double));
   }
 
@@ -255,11 +276,14 @@ bool reduce_in_tasks(const Segments<T>& p) {
   const Index read = max(row_bytes + 16, p.rows.format == Ids::kCounting ? 0 : kLineBytes);
   const Index bytes = p.count * read + p.segments * row_bytes;
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kPanelColumns)), 16);
-  const Index panels = ceil_div(p.width, panel), ld = round_up(p.width, 8);
+  const Index panels = ceil_div(p.width, panel);
+  const Index ld = round_up(p.width, 8);
   const Index wanted = min(min(bytes / tuning::kTaskBytes, tuning::kMaxTasks) / panels,
                            tuning::kPartialBytes / (2 * ld * kSize<double>));
   const Index step = round_up(ceil_div(max(p.count, 1), max(wanted, 1)), kRowsPerSum);
   const Index ranges = ceil_div(max(p.count, 1), step);
+
+  assert(ranges <= tuning::kMaxTasks && panel <= tuning::kPanelColumns);
 
   const Scratch totals(ranges > 1 ? 2 * ranges * ld * kSize<double> : 0);
   Partial partials[2 * tuning::kMaxTasks];
@@ -267,7 +291,8 @@ bool reduce_in_tasks(const Segments<T>& p) {
   for (Index i = 0; i < shared; ++i) partials[i] = {0, 0, totals.as<double>() + i * ld};
   bool valid = true;
   parallel_for(ranges * panels, [&](Index task) {
-    const Index range = task / panels, column = task % panels * panel;
+    const Index range = task / panels;
+    const Index column = task % panels * panel;
     RangeReducer<T, Op> reducer(p, column, min(panel, p.width - column),
                                 bytes > tuning::kNonTemporalBytes, partials + 2 * range);
     if (!reducer.reduce(range * step, min(p.count, (range + 1) * step)))

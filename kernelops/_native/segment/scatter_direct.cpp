@@ -19,8 +19,8 @@ class DirectScatter {
       : p_(p),
         ld_(round_up(p.width, kLineBytes / kSize<double>)),
         counts_(p.segments * kSize<Count>),
-        places_(kSpills * p.segments * kSize<Count>),
-        spills_(kSpills * min(p.count / kRowsPerSum, p.segments) * ld_ * kSize<double>) {}
+        places_(kSpills ? p.segments * kSize<Count> : 0),
+        spills_(kSpills ? min(p.count / kRowsPerSum, p.segments) * ld_ * kSize<double> : 0) {}
 
   bool run() {
     const Index tasks = (p_.count + p_.segments) * p_.width * kSize<T> / tuning::kTaskBytes;
@@ -59,22 +59,27 @@ class DirectScatter {
   [[gnu::noinline]] void add_rows(Index first, const KeptRows<T>& kept) {
     using V = Vec<T, L>;
     const auto [rows, slots, weights, count, ahead] = kept;
-    const Index stride = p_.stride, width = OneVector ? L : p_.width;
+    const Index stride = p_.stride;
+    const Index width = OneVector ? L : p_.width;
     const T* const data = p_.data;
     T* const out = p_.out + first * width;
     Count* const counts = counts_.as<Count>() + first;
     for (Index i = 0; i < count; ++i) {
-      const T *row = data + rows[i] * stride, *next_row = data + rows[i + ahead] * stride;
-      T *totals = out + slots[i] * width, *next_totals = out + slots[i + ahead] * width;
+      const T* row = data + rows[i] * stride;
+      const T* next_row = data + rows[i + ahead] * stride;
+      T* totals = out + slots[i] * width;
+      T* next_totals = out + slots[i + ahead] * width;
       const T weight = Op::kWeighted ? weights[i] : 1;
       prefetch(counts + slots[i + ahead], 0);
-      prefetch(next_row + width, -1), prefetch(next_totals + width, -1);
+      prefetch(next_row + width, -1);
+      prefetch(next_totals + width, -1);
       update<L>(totals, width, [&](Index column) INLINED {
-        prefetch(next_row + column, 0), prefetch(next_totals + column, 0);
+        prefetch(next_row + column, 0);
+        prefetch(next_totals + column, 0);
         return Op::apply(load<V>(totals + column), load<V>(row + column) * weight);
       });
-      if (const Count seen = ++counts[slots[i]];
-          kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
+      const Count seen = ++counts[slots[i]];
+      if (kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
         if (seen == kRowsPerSum)
           places_.as<Count>()[first + slots[i]] = __atomic_fetch_add(&used_, 1, __ATOMIC_RELAXED);
         spill<Op>(totals, spills_of(first + slots[i]), width, seen == kRowsPerSum);
@@ -91,7 +96,8 @@ class DirectScatter {
     using V = Vec<T, L>;
     const Index width = p_.width;
     const Reduction reduction = p_.reduction;
-    const bool divides = is_average(reduction), fills = p_.fill != T(Op::kIdentity);
+    const bool divides = is_average(reduction);
+    const bool fills = p_.fill != T(Op::kIdentity);
     const Count* const counts = counts_.as<Count>();
     for (T* totals = p_.out + key * width; key < end; ++key, totals += width) {
       const Count count = counts[key];
@@ -103,7 +109,7 @@ class DirectScatter {
       } else if (fills && !count) {
         update<L>(totals, width, [empty = splat<V>(p_.fill)](Index) { return empty; });
       } else if (divides) {
-        const T by = T(divisor(reduction, count + !count));
+        const T by = T(divisor(reduction, double(max(count, 1))));
         update<L>(totals, width, [=](Index column) { return load<V>(totals + column) / by; });
       }
     }

@@ -41,7 +41,8 @@ void scatter_rows(const Batch<T, Total<T, Op>>& batch) {
   using A = Total<T, Op>;
   using V = Vec<A, L>;
   const auto [rows, stride, width, slots, count, table, counts] = batch;
-  const Index last = N == 1 ? 0 : width - L, ld = N ? N * L : round_up(width, L);
+  const Index last = N == 1 ? 0 : width - L;
+  const Index ld = N ? N * L : round_up(width, L);
 #pragma GCC unroll 4
   for (Index i = 0; i < count; ++i) {
     const T* row = rows + i * stride;
@@ -62,12 +63,14 @@ template <class I>
 bool read_slots(const I* keys, Index count, Index segments, bool drops, Slot first, Slot span,
                 const Slot* replicas, Slot* __restrict slots) {
   using U = std::make_unsigned_t<I>;
-  U negative = 0, too_large = 0;
+  U negative = 0;
+  U too_large = 0;
   for (Slot i = 0; i < Slot(count); ++i) {
     const U key = U(keys[i]);
-    negative |= key, too_large |= (U(segments - 1) - key) & ~key;
-    const Slot slot = (Slot(key) - first) | -Slot(key >> (8 * sizeof(U) - 1)),
-               spare = span + i % kSpareSlots;
+    negative |= key;
+    too_large |= (U(segments - 1) - key) & ~key;
+    const Slot slot = (Slot(key) - first) | -Slot(key >> (8 * sizeof(U) - 1));
+    const Slot spare = span + i % kSpareSlots;
     slots[i] = (slot < spare ? slot : spare) + replicas[i];
   }
   return I(too_large) >= 0 && (drops || I(negative) >= 0);
@@ -80,7 +83,7 @@ class Scatter {
  public:
   explicit Scatter(const Segments<T>& p)
       : p_(p), ld_(table_ld<A>(p.width)), counted_(is_average(p.reduction) || !Op::kRounds) {
-    const Index table_bytes = p.segments * (ld_ * kSize<A> + counted_ * kSize<Count>);
+    const Index table_bytes = p.segments * (ld_ * kSize<A> + (counted_ ? kSize<Count> : 0));
     const Index bytes = p.count * (p.width * kSize<T> + 32);
     replicas_ =
         table_bytes <= tuning::kReplicatedTableBytes && p.count > 64 * p.segments ? kReplicas : 1;
@@ -92,14 +95,16 @@ class Scatter {
     while (2 * tables_ <= max_tables) tables_ *= 2;
     const Index parts = clamp(
         min(thread_count() / tables_, table_bytes / tuning::kScatterTableBytes), 1, p.segments);
-    span_ = ceil_div(p.segments, parts), parts_ = ceil_div(p.segments, span_);
+    span_ = ceil_div(p.segments, parts);
+    parts_ = ceil_div(p.segments, span_);
     slots_ = round_up(replicas_ * (span_ + kSpareSlots), 16);
     totals_.resize(tables_ * parts_ * slots_ * ld_ * kSize<A>);
-    counts_.resize(counted_ * tables_ * parts_ * slots_ * kSize<Count>);
+    if (counted_) counts_.resize(tables_ * parts_ * slots_ * kSize<Count>);
     kernel_ = with_lanes<kLanes<A>>(p.width, [&](auto lanes) {
       constexpr int L = lanes();
-      if constexpr (L == kLanes<A>)
+      if constexpr (L == kLanes<A>) {
         if (ld_ > 2 * L) return scatter_rows<T, Op, L, 0>;
+      }
       return ld_ == L ? scatter_rows<T, Op, L, 1> : scatter_rows<T, Op, L, 2>;
     });
   }
@@ -112,9 +117,10 @@ class Scatter {
     });
     if (!valid) return false;
     const Index step = ceil_div(tuning::kTaskBytes, tables_ * replicas_ * ld_ * kSize<A>);
-    for (Index part = 0; part < parts_; ++part)
+    for (Index part = 0; part < parts_; ++part) {
       parallel_ranges(min(span_, p_.segments - part * span_), step,
                       [&](Index begin, Index end) { write_results(part, begin, end); });
+    }
     return true;
   }
 
@@ -149,15 +155,17 @@ class Scatter {
         gather_rows(p_, at, rows, count, gathered);
         kernel_({gathered, p_.width, p_.width, slots, count, totals, counts});
       }
-      if (is_average(p_.reduction))
+      if (is_average(p_.reduction)) {
         for (Index i = 0; i < count; ++i) ++counts[slots[i]];
+      }
     }
     return true;
   }
 
   // Merges slots [begin, end) of all tables into the first, and writes them out.
   void write_results(Index part, Index begin, Index end) {
-    const Index first = first_slot(0, part) + begin, count = end - begin;
+    const Index first = first_slot(0, part) + begin;
+    const Index count = end - begin;
     A* const totals = totals_.as<A>() + first * ld_;
     Count* const counts = counted_ ? counts_.as<Count>() + first : nullptr;
     for (Index copy = 1; copy < tables_ * replicas_; ++copy) {
@@ -166,8 +174,9 @@ class Scatter {
       const A* __restrict more = totals + other * ld_;
       for (Index i = 0, size = count * ld_; i < size; ++i)
         totals[i] = Op::apply(totals[i], more[i]);
-      if (counts)
+      if (counts) {
         for (Index i = 0; i < count; ++i) counts[i] += counts[other + i];
+      }
     }
     T* const out = p_.out + (part * span_ + begin) * p_.width;
     const T empty = p_.fill;
@@ -190,13 +199,15 @@ class Scatter {
   void for_each_result(T* __restrict out, const A* totals, Index count, const Finish& finish) {
     with_lanes<kLanes<A>>(p_.width, [&](auto lanes) {
       constexpr int L = lanes();
-      const Index width = L == 1 ? 1 : p_.width, ld = L == 1 ? 1 : ld_;
-      for (Index i = 0; i < count; ++i)
+      const Index width = L == 1 ? 1 : p_.width;
+      const Index ld = L == 1 ? 1 : ld_;
+      for (Index i = 0; i < count; ++i) {
         for (Index column = 0; column < ld; column += L) {
           const A* row = totals + i * ld;
           const Vec<A, L> total = finish(i, row, load<Vec<A, L>>(row + column));
           store(out + i * width + min(column, width - L), convert<Vec<T, L>>(total));
         }
+      }
     });
   }
 
@@ -216,9 +227,10 @@ bool suits_narrow_scatter(const Segments<T>& p) {
   const Index slot_bytes = table_ld<double>(p.width) * kSize<double> + kSize<Count>;
   const Index table_bytes = (p.segments + kSpareSlots) * slot_bytes;
   if (p.count > UINT32_MAX || p.segments > min(16 * p.count, INT32_MAX)) return false;
-  if (row_bytes > tuning::kScatterRowBytes)
+  if (row_bytes > tuning::kScatterRowBytes) {
     return p.width < kLanes<T> && table_bytes <= tuning::kScatterTableBytes &&
            p.count >= 16 * (p.segments + kSpareSlots);
+  }
   return table_bytes <= tuning::kAllTablesBytes || slot_bytes <= 3 * row_bytes;
 }
 

@@ -27,7 +27,7 @@ class WideScatter {
     while (2 * tables_ <= max_tables) tables_ *= 2;
     span_ = round_up(ceil_div(p.segments, max(min(thread_count(), tasks) / tables_, 1)), 16);
     totals_.resize(tables_ * slots_ * ld_ * kSize<T>);
-    spills_.resize(kSpills * tables_ * slots_ * ld_ * kSize<double>);
+    if (kSpills) spills_.resize(tables_ * slots_ * ld_ * kSize<double>);
     counts_.resize(tables_ * slots_ * kSize<Count>);
   }
 
@@ -38,17 +38,19 @@ class WideScatter {
       if (!fill_table(task % tables_, task / tables_ * span_))
         __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
-    if (valid)
+    if (valid) {
       parallel_ranges(p_.segments, ceil_div(tuning::kTaskBytes, (tables_ + 1) * ld_ * kSize<T>),
                       [&](Index key, Index end) {
                         for (; key < end; ++key) write_result(key);
                       });
+    }
     return valid;
   }
 
  private:
   bool fill_table(Index table, Index first_key) {
-    const Index span = min(span_, p_.segments - first_key), first_slot = table * slots_ + first_key;
+    const Index span = min(span_, p_.segments - first_key);
+    const Index first_slot = table * slots_ + first_key;
     fill(totals_.as<T>() + first_slot * ld_, span * ld_, T(Op::kIdentity));
     fill(counts_.as<Count>() + first_slot, span, Count(0));
     const auto add = [&](const KeptRows<T>& kept) {
@@ -65,23 +67,31 @@ class WideScatter {
     using V = Vec<T>;
     const auto [rows, slots, weights, count, ahead] = kept;
     const T* const data = p_.data;
-    const Index stride = p_.stride, ld = N ? N * L : ld_, last = p_.width - L;
+    const Index stride = p_.stride;
+    const Index ld = N ? N * L : ld_;
+    const Index last = p_.width - L;
     T* const table = totals_.as<T>() + first_slot * ld;
     Count* const counts = counts_.as<Count>() + first_slot;
     for (Index i = 0; i < count; ++i) {
-      const T *row = data + rows[i] * stride, *next_row = data + rows[i + ahead] * stride;
-      T *totals = table + slots[i] * ld, *next_totals = table + slots[i + ahead] * ld;
+      const T* row = data + rows[i] * stride;
+      const T* next_row = data + rows[i + ahead] * stride;
+      T* totals = table + slots[i] * ld;
+      T* next_totals = table + slots[i + ahead] * ld;
       const T weight = Op::kWeighted ? weights[i] : 1;
       const auto add = [&](Index to, Index from) INLINED {
-        if (N == 0) prefetch(next_row + from, 0), prefetch(next_totals + to, 0);
+        if (N == 0) {
+          prefetch(next_row + from, 0);
+          prefetch(next_totals + to, 0);
+        }
         store(totals + to, Op::apply(load<V>(totals + to), load<V>(row + from) * weight));
       };
       for (Index column = 0; column < ld - L; column += L) add(column, column);
       add(ld - L, last);
-      if (const Count seen = ++counts[slots[i]];
-          kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0))
+      const Count seen = ++counts[slots[i]];
+      if (kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
         spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * ld, ld,
                   seen == kRowsPerSum);
+      }
     }
   }
 
@@ -89,7 +99,10 @@ class WideScatter {
     constexpr int D = kLanes<double>;
     using Wide = Vec<double>;
     const Count* const counts = counts_.as<Count>() + key;
-    const Index width = p_.width, ld = ld_, step = slots_, end = tables_ * slots_;
+    const Index width = p_.width;
+    const Index ld = ld_;
+    const Index step = slots_;
+    const Index end = tables_ * slots_;
     T* const out = p_.out + key * width;
     Index count = 0;
     for (Index at = 0; at < end; at += step) count += counts[at];
@@ -97,7 +110,7 @@ class WideScatter {
     const bool divides = is_average(p_.reduction);
     const double by = divisor(p_.reduction, double(count));
     const T* const totals = totals_.as<T>() + key * ld;
-    const double* const spills = spills_.as<double>() + kSpills * key * ld;
+    const double* const spills = kSpills ? spills_.as<double>() + key * ld : nullptr;
     for (Index j = 0; j < ld; j += D) {
       Wide total = splat<Wide>(Op::kIdentity);
       for (Index at = 0; at < end; at += step) {

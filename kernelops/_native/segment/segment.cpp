@@ -43,7 +43,8 @@ template <class T>
 bool sort_with_weights(Segments<T> p) {
   Scratch storage;
   const KeyedRows sorted = sort_by_key({p.keys, {}, p.count}, p.segments, p.count, storage);
-  const Scratch rows(sorted.count * kSize<Index>), weights(sorted.count * kSize<T>);
+  const Scratch rows(sorted.count * kSize<Index>);
+  const Scratch weights(sorted.count * kSize<T>);
   const auto follow = [&](const auto* unsorted_rows) {
     parallel_ranges(sorted.count, kIdsPerTask / 2, [&](Index begin, Index end) {
       Index* const row = rows.as<Index>();
@@ -51,14 +52,17 @@ bool sort_with_weights(Segments<T> p) {
       read_ids(sorted.rows, begin, end - begin, row + begin);
       for (Index i = begin; i < end; ++i) {
         const Index place = outside(row[i], p.count) ? 0 : row[i];
-        weight[i] = p.weights[place], row[i] = unsorted_rows[place];
+        weight[i] = p.weights[place];
+        row[i] = unsorted_rows[place];
       }
     });
   };
   p.rows.format == Ids::kInt32 ? follow(static_cast<const std::int32_t*>(p.rows.data))
                                : follow(static_cast<const Index*>(p.rows.data));
-  p.keys = sorted.keys, p.count = sorted.count;
-  p.rows = {Ids::kInt64, rows.as<Index>()}, p.weights = weights.as<T>();
+  p.keys = sorted.keys;
+  p.count = sorted.count;
+  p.rows = {Ids::kInt64, rows.as<Index>()};
+  p.weights = weights.as<T>();
   return reduce_runs(p);
 }
 
@@ -71,17 +75,21 @@ bool reduce_unsorted(Segments<T> p) {
   if (p.weights && !p.weighs_rows) return sort_with_weights(p);
   Scratch storage;
   const KeyedRows sorted = sort_by_key({p.keys, p.rows, p.count}, p.segments, p.data_rows, storage);
-  p.keys = sorted.keys, p.rows = sorted.rows, p.count = sorted.count;
+  p.keys = sorted.keys;
+  p.rows = sorted.rows;
+  p.count = sorted.count;
   return reduce_runs(p);
 }
 
 // The gradient of an average weighs each row of `grad` by the size of its segment.
 template <class T, class Count>
 bool reduce_weighted(Segments<T> p) {
-  const Scratch counters(p.data_rows * kSize<Count>), factors(p.data_rows * kSize<T>);
+  const Scratch counters(p.data_rows * kSize<Count>);
+  const Scratch factors(p.data_rows * kSize<T>);
   Count* const counts = counters.as<Count>();
   T* const weights = factors.as<T>();
-  Index used = 0, rows[kIdBatch];  // Spare rows of `grad` cost nothing.
+  Index used = 0;
+  Index rows[kIdBatch];  // Spare rows of `grad` cost nothing.
   for (Index begin = 0; begin < p.count; begin += kIdBatch) {
     const Index count = min(kIdBatch, p.count - begin);
     read_ids(p.rows, begin, count, rows);
@@ -98,7 +106,9 @@ bool reduce_weighted(Segments<T> p) {
       weights[row] = root ? T(1 / __builtin_sqrt(size)) : 1 / T(size);
     }
   });
-  p.reduction = Reduction::kSum, p.weights = weights, p.weighs_rows = true;
+  p.reduction = Reduction::kSum;
+  p.weights = weights;
+  p.weighs_rows = true;
   return reduce_unsorted(p);
 }
 
@@ -115,6 +125,7 @@ bool segments(const Segments<T>& p) {
 
 template <class T>
 void gather_rows(const Segments<T>& p, Index at, const Index* rows, Index count, T* to) {
+  assert(count <= kIdBatch);
   T buffer[kIdBatch];
   const T* const weights = read_weights(p, at, rows, count, buffer);
   with_lanes<kLanes<T>>(p.width, [=, data = p.data, stride = p.stride](auto lanes) {

@@ -17,16 +17,19 @@ constexpr Index kPanelColumns = 2048;
 // Rows up to this wide are reduced without a branch for each segment.
 constexpr int kNarrowColumns = 4;
 // How far ahead gathered rows are prefetched.
-constexpr Index kPrefetchBytes = 4 << 10, kMaxPrefetchRows = 32;
+constexpr Index kPrefetchBytes = 4 << 10;
+constexpr Index kMaxPrefetchRows = 32;
 // Memory for the parts of segments that span tasks.
 constexpr Index kPartialBytes = 8 << 20;
 // Unsorted rows are scattered into tables if these fit the memory below, or if rows are this
 // narrow. Otherwise they are sorted by id, and gathered. Threads split a narrow table above this
 // size.
-constexpr Index kScatterRowBytes = 32, kScatterTableBytes = 512 << 10;
+constexpr Index kScatterRowBytes = 32;
+constexpr Index kScatterTableBytes = 512 << 10;
 // A table of wider rows pays from this many rows for each key. With fewer, rows up to this wide are
 // scattered into the result itself.
-constexpr Index kRowsPerTableRow = 8, kDirectRowBytes = 256;
+constexpr Index kRowsPerTableRow = 8;
+constexpr Index kDirectRowBytes = 256;
 // Memory for all tables; one table may always take three times the result.
 constexpr Index kAllTablesBytes = 30 << 20;
 constexpr Index kMaxTables = 16;

@@ -19,7 +19,8 @@ INLINE auto shuffle(V a, V b, std::integer_sequence<int, I...>) {
 #if __has_builtin(__builtin_shufflevector)
   return __builtin_shufflevector(a, b, Pick::lane(I)...);
 #else  // GCC 11 shuffles only where the width stays.
-  constexpr int kIn = kLanesOf<V>, kOut = sizeof...(I);
+  constexpr int kIn = kLanesOf<V>;
+  constexpr int kOut = sizeof...(I);
   if constexpr (kIn == kOut) {
     return __builtin_shuffle(a, b, Vec<Bits<LaneOf<V>>, kOut>{Pick::lane(I)...});
   } else {
@@ -58,7 +59,7 @@ INLINE V flip(V v) {
 template <class V>
 INLINE V lane_numbers() {
   V numbers{};
-  UNROLL for (int i = 0; i < kLanesOf<V>; ++i) numbers[i] = LaneOf<V>(i);
+  UNROLL for (int i = 0; i < kLanesOf<V>; ++i) { numbers[i] = LaneOf<V>(i); }
   return numbers;
 }
 
@@ -131,7 +132,7 @@ INLINE unsigned differences(const Index* a, const Index* b) {
   return 15 ^ _mm256_movemask_pd(__m256d(load<Vec<Index>>(a) == load<Vec<Index>>(b)));
 #else
   unsigned bits = 0;
-  UNROLL for (int i = 0; i < kLanes<Index>; ++i) bits |= unsigned(a[i] != b[i]) << i;
+  UNROLL for (int i = 0; i < kLanes<Index>; ++i) { bits |= unsigned(a[i] != b[i]) << i; }
   return bits;
 #endif
 }
@@ -155,7 +156,9 @@ class FirstLanes {
   using V = Vec<T>;
 
  public:
-  INLINE explicit FirstLanes(Index count) : count_(count) {}
+  INLINE explicit FirstLanes(Index count) : count_(count) {
+    assert(0 <= count && count < kLanes<T>);
+  }
 
   INLINE V load(const T* from) const {
 #if defined(__AVX512F__)
@@ -172,7 +175,7 @@ class FirstLanes {
     }
 #else
     V value{};
-    UNROLL for (int i = 0; i < kLanes<T> - 1; ++i) value[i] = i < count_ ? from[i] : 0;
+    UNROLL for (int i = 0; i < kLanes<T> - 1; ++i) { value[i] = i < count_ ? from[i] : 0; }
     return value;
 #endif
   }
@@ -202,9 +205,10 @@ class FirstLanes {
 template <class T, class Body>
 INLINE void for_each_vector(Index size, const Body& body) {
   Index i = 0;
-  for (; i + kLanes<T> <= size; i += kLanes<T>)
+  for (; i + kLanes<T> <= size; i += kLanes<T>) {
     body(
         i, [](const T* from) { return load<Vec<T>>(from); }, [](T* to, Vec<T> v) { store(to, v); });
+  }
   if (i == size) return;
   const FirstLanes<T> rest(size - i);
   body(

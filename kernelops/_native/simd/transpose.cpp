@@ -25,9 +25,10 @@ void transpose(const T* from, Index from_ld, T* to, Index to_ld, Index rows, Ind
                Index parts) {
   if (parts == 1 && columns == from_ld && columns <= 3 && columns >= 2)
     return (columns == 2 ? interleave<T, 2, true> : interleave<T, 3, true>)(from, to, to_ld, rows);
-  if (parts == 1 && rows == to_ld && rows <= 3 && rows >= 2)
+  if (parts == 1 && rows == to_ld && rows <= 3 && rows >= 2) {
     return (rows == 2 ? interleave<T, 2, false> : interleave<T, 3, false>)(from, to, from_ld,
                                                                            columns);
+  }
   // The lines that are being written must stay in L1 until they are full.
   const Index step = to_ld * kSize<T> % 512 ? 128 : 16;
   for (Index column = 0, count; column < columns; column += count) {

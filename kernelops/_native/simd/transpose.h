@@ -31,32 +31,38 @@ INLINE void transpose_rows(const From& from, const To& to, Index rows, Index col
       std::memcpy(to(j) + i * Parts, from(i) + j * Parts, Parts * sizeof(T));
     };
     if (rows < columns) {
-      for (Index i = 0; i < rows; ++i)
+      for (Index i = 0; i < rows; ++i) {
         for (Index j = 0; j < columns; ++j) move(i, j);
+      }
     } else {
-      for (Index j = 0; j < columns; ++j)
+      for (Index j = 0; j < columns; ++j) {
         for (Index i = 0; i < rows; ++i) move(i, j);
+      }
     }
     return;
   }
   with_lanes<kVectorBytes / 16>(rows / E, [&](auto chunks) {
-    constexpr int Chunks = chunks(), R = Chunks * E;
-    for (Index next_row = 0; next_row < rows; next_row += R)
+    constexpr int Chunks = chunks();
+    constexpr int R = Chunks * E;
+    for (Index next_row = 0; next_row < rows; next_row += R) {
       for (Index next = 0, i = min(next_row, rows - R); next < columns; next += E) {
         const Index j = min(next, columns - E);
         Vec<T, Chunks * kChunk<T>> v[E], zipped[E];
-        UNROLL for (int e = 0; e < E; ++e) v[e] = load_chunks<T, Chunks, E>(from, i + e, j * Parts);
+        UNROLL for (int e = 0; e < E; ++e) {
+          v[e] = load_chunks<T, Chunks, E>(from, i + e, j * Parts);
+        }
         if constexpr (E > 1) {
           UNROLL for (int stage = 1; stage < E; stage *= 2) {
             UNROLL for (int e = 0; e < E / 2; ++e) {
               zipped[2 * e] = zip<0, Parts>(v[e], v[e + E / 2]);
               zipped[2 * e + 1] = zip<1, Parts>(v[e], v[e + E / 2]);
             }
-            UNROLL for (int e = 0; e < E; ++e) v[e] = zipped[e];
+            UNROLL for (int e = 0; e < E; ++e) { v[e] = zipped[e]; }
           }
         }
-        UNROLL for (int e = 0; e < E; ++e) store(to(j + e) + i * Parts, v[e]);
+        UNROLL for (int e = 0; e < E; ++e) { store(to(j + e) + i * Parts, v[e]); }
       }
+    }
   });
 }
 

@@ -27,13 +27,17 @@ namespace kernelops::KERNELOPS_ISA {
 #endif
 
 #if defined(__AVX512F__) || EMULATED
-constexpr int kVectorBytes = 64, kRegisters = 32;
+constexpr int kVectorBytes = 64;
+constexpr int kRegisters = 32;
 #elif defined(__AVX2__)
-constexpr int kVectorBytes = 32, kRegisters = 16;
+constexpr int kVectorBytes = 32;
+constexpr int kRegisters = 16;
 #elif defined(__aarch64__)
-constexpr int kVectorBytes = 16, kRegisters = 32;
+constexpr int kVectorBytes = 16;
+constexpr int kRegisters = 32;
 #else
-constexpr int kVectorBytes = 16, kRegisters = 16;
+constexpr int kVectorBytes = 16;
+constexpr int kRegisters = 16;
 #endif
 constexpr int kLineBytes = 64;
 
@@ -61,16 +65,18 @@ using Constant = std::integral_constant<int, N>;
 // Returns choose(Constant<value>()), for a value from Low to High.
 template <int Low, int High, class Choose>
 INLINE auto with_constant(Index value, const Choose& choose) {
-  if constexpr (Low < High)
+  if constexpr (Low < High) {
     if (value > Low) return with_constant<Low + 1, High>(value, choose);
+  }
   return choose(Constant<Low>());
 }
 
 // Returns choose(Constant<L>()), for the largest power of two L that is at most `limit` and Max.
 template <int Max, class Choose>
 INLINE auto with_lanes(Index limit, const Choose& choose) {
-  if constexpr (Max > 1)
+  if constexpr (Max > 1) {
     if (limit < Max) return with_lanes<Max / 2>(limit, choose);
+  }
   return choose(Constant<Max>());
 }
 
@@ -150,8 +156,8 @@ INLINE void prefetch(const void* base, Index bytes) {
 // does so must end with fence_non_temporal_stores().
 template <class T>
 INLINE void store_non_temporal(T* to, Vec<T> value) {
+  assert(is_aligned(to));
 #if EMULATED
-  if (!is_aligned(to)) __builtin_trap();
   store(to, value);
 #elif defined(__AVX512F__)
   _mm512_stream_si512(reinterpret_cast<__m512i*>(to), __m512i(value));
