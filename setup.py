@@ -22,7 +22,7 @@ ISA_INDEPENDENT = ("binding", "core")
 # The other folders are compiled once for each of these. The baseline comes first, so that
 # its copy of any shared inline function is the one that the linker keeps.
 ISAS: dict[str, list[str]] = {"baseline": []}
-AVX2 = ["-mavx2", "-mfma"]
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]  # Every processor with the first two has the third.
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512"]
 # Each Python passes some of these on. Wrapping integers would keep loops from vectorising.
 PYTHONS_FLAGS = {"-fwrapv", "-fno-strict-overflow", "-Wsign-compare"}

@@ -1,7 +1,7 @@
 // Operations across the lanes of a vector: partial loads and stores, shuffles, and sums.
 #pragma once
 
-#include "simd/vector.h"
+#include "simd/half.h"
 
 namespace kernelops::KERNELOPS_ISA {
 
@@ -192,6 +192,22 @@ class FirstLanes {
 #endif
   }
 
+  template <class S, class = std::enable_if_t<kIsHalf<S>>>
+  INLINE V load(const S* from) const {
+#if defined(__AVX512F__)
+    return widen(HalfBits(_mm256_maskz_loadu_epi16(mask_, from)), S());
+#else
+    HalfBits bits{};
+    UNROLL for (int i = 0; i < kLanes<T> - 1; ++i) { bits[i] = i < count_ ? from[i].bits : 0; }
+    return widen(bits, S());
+#endif
+  }
+
+  template <class S, class = std::enable_if_t<kIsHalf<S>>>
+  INLINE void store(S* to, V value) const {
+    store_pieces(reinterpret_cast<std::uint16_t*>(to), narrow(value, S()), count_);
+  }
+
  private:
   Index count_;
 #if defined(__AVX512F__)
@@ -201,19 +217,26 @@ class FirstLanes {
 #endif
 };
 
-// Calls body(i, load, store) for each vector of a row of `size`. The last may be partial.
+// Calls body(i, load, store) for each vector of a row of `size`. The last may be partial. Both take
+// pointers to T, or to halves, which they convert.
 template <class T, class Body>
 INLINE void for_each_vector(Index size, const Body& body) {
+  const auto load_whole = [](const auto* from) INLINED { return load_widened(from); };
+  const auto store_whole = [](auto* to, Vec<T> v) INLINED { store_narrowed(to, v); };
   Index i = 0;
-  for (; i + kLanes<T> <= size; i += kLanes<T>) {
-    body(
-        i, [](const T* from) { return load<Vec<T>>(from); }, [](T* to, Vec<T> v) { store(to, v); });
-  }
+  for (; i + kLanes<T> <= size; i += kLanes<T>) body(i, load_whole, store_whole);
   if (i == size) return;
   const FirstLanes<T> rest(size - i);
-  body(
-      i, [&](const T* from) { return rest.load(from); },
-      [&](T* to, Vec<T> v) { rest.store(to, v); });
+  const auto load_rest = [&](const auto* from) INLINED { return rest.load(from); };
+  const auto store_rest = [&](auto* to, Vec<T> v) INLINED { rest.store(to, v); };
+  body(i, load_rest, store_rest);
+}
+
+// Copies a row, and converts it where one side holds halves.
+template <class From, class To>
+INLINE void convert_row(const From* from, To* to, Index size) {
+  for_each_vector<Accumulator<From>>(
+      size, [=](Index j, auto get, auto put) { put(to + j, get(from + j)); });
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

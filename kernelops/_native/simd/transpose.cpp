@@ -43,6 +43,26 @@ void transpose(const T* from, Index from_ld, T* to, Index to_ld, Index rows, Ind
   }
 }
 
+template <class S, class>
+void transpose(const S* from, Index from_ld, float* to, Index to_ld, Index rows, Index columns,
+               [[maybe_unused]] Index parts) {
+  assert(parts == 1);
+  // 16 rows fill a cache line of the result, and 8 KiB stay in L1.
+  constexpr Index kRows = 16, kColumns = 128;
+  alignas(kLineBytes) float widened[kRows * kColumns];
+  for (Index row = 0; row < rows; row += kRows) {
+    const Index height = min(kRows, rows - row);
+    for (Index column = 0; column < columns; column += kColumns) {
+      const Index width = min(kColumns, columns - column);
+      for (Index i = 0; i < height; ++i)
+        convert_row(from + (row + i) * from_ld + column, widened + i * kColumns, width);
+      transpose(widened, kColumns, to + column * to_ld + row, to_ld, height, width, 1);
+    }
+  }
+}
+
+template void transpose(const Float16*, Index, float*, Index, Index, Index, Index);
+template void transpose(const BFloat16*, Index, float*, Index, Index, Index, Index);
 template void transpose(const float*, Index, float*, Index, Index, Index, Index);
 template void transpose(const double*, Index, double*, Index, Index, Index, Index);
 
