@@ -52,6 +52,10 @@ def matmul(
     /,
 ) -> Array | None: ...
 
+# The number of the product's plan, and a bit for each plan that could compute it.
+def gemm_plans(a: object, b: object, /) -> tuple[int, int] | None: ...
+def matmul_by_plan(plan: int, a: object, b: object, /) -> Array | None: ...
+
 # Reduces row i of the matrix `data` into row ids[i] of `totals`, and counts it in `counts`.
 # A negative id drops its row. It declines before it writes, and raises at an id that is too large.
 def accumulate(

@@ -1,7 +1,7 @@
 #include "binding/binding.h"
 
+#include "core/gemm.h"
 #include "core/pool.h"
-#include "core/problems.h"
 
 namespace kernelops {
 namespace {
@@ -10,36 +10,41 @@ namespace {
 struct Operand {
   Array* array;
   int batch_axes;
-  Index size, depth, outer, inner;
-  bool conjugate;
+  Index size, depth, parts;
+  Layout layout;
+  bool is_transposed;
 
   // `depth_is_last` says where k lies if the operand is not transposed.
   bool read(PyObject* object, PyObject* transpose, PyObject* adjoint, bool depth_is_last) {
     array = float_array(object, true);
-    if (!array || !PyArray_NDIM(array) || !PyBool_Check(transpose) || !PyBool_Check(adjoint))
-      return false;
+    if (!array || !PyArray_NDIM(array)) return false;
+    if (!PyBool_Check(transpose) || !PyBool_Check(adjoint)) return false;
     if (transpose == Py_True && adjoint == Py_True) return false;
+    layout.storage = real_size(array) == 4 ? Storage::kFloat32 : Storage::kFloat64;
     const int ndim = PyArray_NDIM(array);
-    const bool last = ndim == 1 || depth_is_last == (transpose == adjoint);
-    const int depth_axis = last ? ndim - 1 : ndim - 2;
-    const int size_axis = last ? ndim - 2 : ndim - 1;
-    const Index parts = 1 + is_complex(array);
     npy_intp strides = 0;
     for (int axis = 0; axis < ndim; ++axis) {
       if (PyArray_DIM(array, axis) > 1) strides |= PyArray_STRIDE(array, axis);
     }
-    if (strides & (real_size(array) - 1)) return false;
+    if (strides & (real_bytes() - 1)) return false;
+    is_transposed = transpose != adjoint;
+    const bool last = ndim == 1 || depth_is_last != is_transposed;
+    const int depth_axis = last ? ndim - 1 : ndim - 2;
+    const int size_axis = last ? ndim - 2 : ndim - 1;
+    parts = is_complex(array) ? 2 : 1;
     batch_axes = int(max(ndim - 2, 0));
-    conjugate = adjoint == Py_True && parts == 2;
     size = ndim == 1 ? 1 : PyArray_DIM(array, size_axis);
     depth = PyArray_DIM(array, depth_axis);
-    outer = size == 1 ? parts : stride(size_axis);
-    inner = depth == 1 ? parts : stride(depth_axis);
-    return outer == parts || inner == parts;
+    layout.outer = size == 1 ? parts : stride(size_axis);
+    layout.inner = depth == 1 ? parts : stride(depth_axis);
+    layout.conjugate = adjoint == Py_True && parts == 2;
+    return layout.outer == parts || layout.inner == parts;
   }
 
+  Index real_bytes() const { return real_size(array); }
+  // A shift, since a division would show in a small product.
   Index stride(int axis) const {
-    return PyArray_STRIDE(array, axis) >> (real_size(array) == 4 ? 2 : 3);
+    return PyArray_STRIDE(array, axis) >> __builtin_ctzll(real_bytes());
   }
   // These count axes of a batch of `axes`, which may have more than the operand.
   Index batch_size(int axis, int axes) const {
@@ -50,30 +55,91 @@ struct Operand {
   }
   // BLAS has no batch, and no rows that overlap or run backwards. NumPy would conjugate a copy.
   bool blas_can_read() const {
-    return !batch_axes && !conjugate && min(outer, inner) > 0 &&
-           max(outer, inner) >= min(outer, inner) * (outer < inner ? size : depth) &&
-           max(outer, inner) % min(outer, inner) == 0;
+    if (batch_axes || layout.conjugate) return false;
+    const Index step = min(layout.outer, layout.inner);
+    const Index ld = max(layout.outer, layout.inner);
+    const Index row_length = layout.outer < layout.inner ? size : depth;
+    return step > 0 && ld >= step * row_length && ld % step == 0;
   }
-  template <class T>
-  Factor<T> factor() const {
-    return {data_of<T>(array), outer, inner, conjugate};
+};
+
+// A product of two operands that have been read.
+struct Call {
+  Operand a, b;
+  Gemm gemm;
+  double work;  // in multiply-adds
+  int ndim;
+  npy_intp shape[NPY_MAXDIMS];
+  BatchAxis batch[NPY_MAXDIMS];
+
+  // Broadcasts the batches. Returns false if the operands do not go together.
+  bool join() {
+    if (PyArray_TYPE(a.array) != PyArray_TYPE(b.array) || a.depth != b.depth) return false;
+    ndim = int(max(a.batch_axes, b.batch_axes));
+    work = double(a.size) * double(a.depth) * double(b.size);
+    int axes = 0;
+    for (int axis = 0; axis < ndim; ++axis) {
+      const Index a_size = a.batch_size(axis, ndim);
+      const Index b_size = b.batch_size(axis, ndim);
+      if (a_size != b_size && min(a_size, b_size) > 1) return false;
+      shape[axis] = max(a_size, b_size);
+      if (shape[axis] == 1) continue;
+      work *= double(shape[axis]);
+      if (work > 1e18) return false;
+      BatchAxis next = {shape[axis], a.batch_step(axis, ndim), b.batch_step(axis, ndim)};
+      const bool continues_previous = axes && batch[axes - 1].a_step == next.size * next.a_step &&
+                                      batch[axes - 1].b_step == next.size * next.b_step;
+      if (continues_previous) next.size *= batch[--axes].size;
+      batch[axes++] = next;
+    }
+    if (PyArray_NDIM(a.array) > 1) shape[ndim++] = a.size;
+    if (PyArray_NDIM(b.array) > 1) shape[ndim++] = b.size;
+    const GemmShape sizes = {a.size, a.depth, b.size, a.parts, a.layout, b.layout};
+    gemm = {sizes, PyArray_DATA(a.array), PyArray_DATA(b.array), nullptr, a.layout.storage, batch,
+            axes};
+    return true;
+  }
+
+  bool read_plain(PyObject* first, PyObject* second) {
+    return a.read(first, Py_False, Py_False, true) && b.read(second, Py_False, Py_False, false) &&
+           join();
   }
 };
 
 PyObject* blas_callback = nullptr;
 
 // Returns 1 if BLAS has written the result, 0 if it is left to us, and -1 after an exception.
-int offer_to_blas(const Operand& a, const Operand& b, Arguments args, Array* result) {
+int offer_to_blas(const Operand& a, const Operand& b, Array* result) {
   const int threads = thread_count();
-  if (!blas_callback || threads == 1 || !a.blas_can_read() || !b.blas_can_read() ||
-      !ON_ACTIVE_ISA(suits_blas(a.size, a.depth, b.size, item_size(result))))
-    return 0;
+  if (!blas_callback || threads == 1) return 0;
+  if (!a.blas_can_read() || !b.blas_can_read()) return 0;
+  if (!ON_ACTIVE_ISA(suits_blas(a.size, a.depth, b.size, item_size(result)))) return 0;
   PyObject* answer = PyObject_CallFunction(blas_callback, "OOiiOi", a.array, b.array,
-                                           args[2] != args[4], args[3] != args[5], result, threads);
+                                           a.is_transposed, b.is_transposed, result, threads);
   const int taken = answer ? answer == Py_True : -1;
   Py_XDECREF(answer);
   return taken;
 }
+
+// `forced` may be null.
+PyObject* multiply(Call& call, PyObject* out, const GemmPlan* forced = nullptr) {
+  const Result result(out, PyArray_TYPE(call.a.array), call.ndim, call.shape);
+  if (!result || result.overlaps(call.a.array) || result.overlaps(call.b.array)) Py_RETURN_NONE;
+  if (call.work > 1e6 && !forced) {
+    const int taken = offer_to_blas(call.a, call.b, result.array());
+    if (taken) return taken > 0 ? result.answer() : nullptr;
+  }
+  Gemm& gemm = call.gemm;
+  gemm.c = PyArray_DATA(result.array());
+  const bool done = without_gil(call.work * double(item_size(call.a.array)),
+                                [&] { ON_ACTIVE_ISA(run_gemm(gemm, forced)); });
+  return done ? result.answer() : nullptr;
+}
+
+// Python knows a plan by this number.
+Index number_of(GemmPlan plan) { return 2 * Index(plan.kernel) + plan.transposed; }
+GemmPlan plan_numbered(Index number) { return {GemmKernel(number / 2), number % 2 == 1}; }
+constexpr Index kPlans = 2 * Index(GemmKernel::kCount);
 
 }  // namespace
 
@@ -83,41 +149,29 @@ ENTRY_POINT(set_blas_callback, 1) {
 }
 
 ENTRY_POINT(matmul, 7) {
-  Operand a, b;
-  if (!a.read(args[0], args[2], args[4], true) || !b.read(args[1], args[3], args[5], false) ||
-      PyArray_TYPE(a.array) != PyArray_TYPE(b.array) || a.depth != b.depth)
-    Py_RETURN_NONE;
-  npy_intp shape[NPY_MAXDIMS];
-  BatchAxis batch[NPY_MAXDIMS];
-  int ndim = int(max(a.batch_axes, b.batch_axes));
-  int axes = 0;
-  double work = double(a.size) * double(a.depth) * double(b.size);
-  for (int axis = 0; axis < ndim; ++axis) {
-    const Index a_size = a.batch_size(axis, ndim);
-    const Index b_size = b.batch_size(axis, ndim);
-    if (a_size != b_size && min(a_size, b_size) > 1) Py_RETURN_NONE;
-    BatchAxis next = {shape[axis] = max(a_size, b_size), a.batch_step(axis, ndim),
-                      b.batch_step(axis, ndim)};
-    if (next.size == 1) continue;
-    work *= double(next.size);
-    if (work > 1e18) Py_RETURN_NONE;
-    if (axes && batch[axes - 1].a_step == next.size * next.a_step &&
-        batch[axes - 1].b_step == next.size * next.b_step)
-      next.size *= batch[--axes].size;
-    batch[axes++] = next;
+  Call call;
+  if (!call.a.read(args[0], args[2], args[4], true)) Py_RETURN_NONE;
+  if (!call.b.read(args[1], args[3], args[5], false) || !call.join()) Py_RETURN_NONE;
+  return multiply(call, args[6]);
+}
+
+ENTRY_POINT(gemm_plans, 2) {
+  Call call;
+  if (!call.read_plain(args[0], args[1])) Py_RETURN_NONE;
+  long feasible = 0;
+  for (Index number = 0; number < kPlans; ++number) {
+    if (ON_ACTIVE_ISA(can_run(call.gemm, plan_numbered(number)))) feasible |= 1 << number;
   }
-  if (PyArray_NDIM(a.array) > 1) shape[ndim++] = a.size;
-  if (PyArray_NDIM(b.array) > 1) shape[ndim++] = b.size;
-  const Result result(args[6], PyArray_TYPE(a.array), ndim, shape);
-  if (!result || result.overlaps(a.array) || result.overlaps(b.array)) Py_RETURN_NONE;
-  if (const int taken = work > 1e6 ? offer_to_blas(a, b, args, result.array()) : 0)
-    return taken > 0 ? result.answer() : nullptr;
-  const bool done = run_kernel(a.array, work * double(item_size(a.array)), [&](auto real) {
-    using T = decltype(real);
-    solve(Matmul<T>{a.factor<T>(), b.factor<T>(), data_of<T>(result.array()), a.size, a.depth,
-                    b.size, 1 + is_complex(a.array), batch, axes});
-  });
-  return done ? result.answer() : nullptr;
+  return Py_BuildValue("ll", long(number_of(ON_ACTIVE_ISA(plan_of(call.gemm)))), feasible);
+}
+
+ENTRY_POINT(matmul_by_plan, 3) {
+  Call call;
+  const Index number = count_of(args[0]);
+  if (outside(number, kPlans) || !call.read_plain(args[1], args[2])) Py_RETURN_NONE;
+  const GemmPlan plan = plan_numbered(number);
+  if (!ON_ACTIVE_ISA(can_run(call.gemm, plan))) Py_RETURN_NONE;
+  return multiply(call, Py_None, &plan);
 }
 
 }  // namespace kernelops

@@ -83,34 +83,8 @@ struct Ranks {
 // Returns the number of distinct ids, or -1 if one is negative or not below `limit`.
 KERNEL(Index, ranks, Ranks)
 
-// In products and inverses a number has `parts` reals: 1, or 2 if complex. Strides count reals.
-
-// One factor of a product. `outer` steps along m or n, and `inner` along k. One of the two is
-// `parts`, and so is the stride of an axis of length 1.
-template <class T>
-struct Factor {
-  const T* data;
-  Index outer, inner;
-  bool conjugate = false;
-};
-
-struct BatchAxis {
-  Index size, a_step, b_step;
-};
-
-// No size is 0, and `out` overlaps no input.
-template <class T>
-struct Matmul {
-  Factor<T> a, b;
-  T* out;
-  Index m, k, n, parts;
-  const BatchAxis* batch;
-  int batch_axes;
-};
-KERNEL(void, matmul, Matmul)
-FOR_EACH_ISA(bool suits_blas(Index m, Index k, Index n, Index item_size))
-
-// `count` contiguous matrices of n by n, which do not overlap `out`.
+// `count` contiguous matrices of n by n, which do not overlap `out`. A number has `parts` reals: 1,
+// or 2 if complex.
 template <class T>
 struct Inverse {
   const T* a;

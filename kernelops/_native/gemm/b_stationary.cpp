@@ -1,112 +1,129 @@
-// More rows than one tile has, against a b that is contiguous along n. A tile of b is held in
-// registers while all rows of a and their sums pass it. So b is loaded once and in order, whatever
-// its stride, and none of it is packed. Of a complex b, the registers also hold i times b.
+// More rows than one micro-kernel has, against a b that is contiguous along n. A tile of b stays in
+// registers while all rows of a and their accumulators pass it through L1. So b is loaded once and
+// in order, whatever its stride, and none of it is packed. Of a complex b, the registers also hold
+// i times b.
 #include "core/blocks.h"
 #include "gemm/kernels.h"
-#include "simd/transpose.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-template <class T>
-struct Held {
-  const T* a;
-  Index a_row, rows;
-  const T* b;
-  Index b_step, ahead;
-  T* sums;
-  Index ld;
-  Vec<T> plain, turned;
+// One pass along a few rows of b.
+template <class T, class S>
+struct Pass {
+  ComplexSigns<T> signs;
+  const T* a = nullptr;
+  Index lda = 0, rows = 0;
+  const S* b = nullptr;
+  Index ldb = 0, prefetch_bytes = 0;
+  T* accumulators = nullptr;
+  Index ld = 0;
 };
 
-// Tiles of D rows of reals and N vectors, from `column` to `end`.
-template <class T, int Parts, int D, int N, bool Ragged>
-INLINE void held_tiles(const Held<T>& h, Index column, Index end) {
+// Tiles of Depth rows of reals and NV vectors, from `column` to `end`.
+template <class T, class S, int Parts, int Depth, int NV, bool Ragged>
+INLINE void pass_tiles(const Pass<T, S>& pass, Index column, Index end) {
   using V = Vec<T>;
   constexpr int L = kLanes<T>;
   const FirstLanes<T> ragged(Ragged ? end - column : 0);
-  const Index a_row = h.a_row, ld = h.ld, b_step = h.b_step, ahead = h.ahead;
-  const T* const a_end = h.a + h.rows * a_row;
-  for (; column < end; column += N * L) {
-    V held[D][N];
-    const T* b = h.b + column;
-    UNROLL for (int d = 0; d < D; d += Parts) {
-      UNROLL for (int byte = 0; byte < N * kVectorBytes; byte += kLineBytes)
-          prefetch(b, ahead + byte);
-      UNROLL for (int j = 0; j < N; ++j) {
-        const V x = Ragged ? ragged.load(b) : load<V>(b + j * L);
-        held[d][j] = Parts == 2 ? x * h.plain : x;
-        if constexpr (Parts == 2) held[d + 1][j] = flip<1>(x) * h.turned;
+  const Index lda = pass.lda;
+  const Index ldb = pass.ldb;
+  const Index ld = pass.ld;
+  const Index prefetch_bytes = pass.prefetch_bytes;
+  const T* const a_end = pass.a + pass.rows * lda;
+  for (; column < end; column += NV * L) {
+    V tile[Depth][NV];
+    const S* b = pass.b + column;
+    UNROLL for (int d = 0; d < Depth; d += Parts) {
+      UNROLL for (int byte = 0; byte < NV * L * kSize<S>; byte += kLineBytes) {
+        prefetch(b, prefetch_bytes + byte);
       }
-      b = opaque(b + b_step);
+      UNROLL for (int j = 0; j < NV; ++j) {
+        const V x = Ragged ? ragged.load(b) : load_widened(b + j * L);
+        tile[d][j] = Parts == 2 ? x * pass.signs.plain : x;
+        if constexpr (Parts == 2) tile[d + 1][j] = flip<1>(x) * pass.signs.times_i;
+      }
+      b = opaque(b + ldb);
     }
-    T* sums = h.sums + column;
-    const T* a = h.a;
+    T* accumulators = pass.accumulators + column;
+    const T* a = pass.a;
     do {
-      V sum[N];
-      UNROLL for (int j = 0; j < N; ++j) sum[j] = load<V>(sums + j * L);
-      UNROLL for (int d = 0; d < D; ++d) {
+      V row[NV];
+      UNROLL for (int j = 0; j < NV; ++j) { row[j] = load<V>(accumulators + j * L); }
+      UNROLL for (int d = 0; d < Depth; ++d) {
         const V x = splat<V>(a[d]);
-        UNROLL for (int j = 0; j < N; ++j) multiply_add(sum[j], x, held[d][j]);
+        UNROLL for (int j = 0; j < NV; ++j) { multiply_add(row[j], x, tile[d][j]); }
       }
-      UNROLL for (int j = 0; j < N; ++j) store(sums + j * L, sum[j]);
-      sums += ld;
-    } while ((a += a_row) != a_end);
+      UNROLL for (int j = 0; j < NV; ++j) { store(accumulators + j * L, row[j]); }
+      accumulators += ld;
+      a += lda;
+    } while (a != a_end);
   }
 }
 
-template <class T, int Parts, int D, int N>
-[[gnu::noinline]] void held_rows(const Held<T>& h, Index width) {
+template <class T, class S, int Parts, int Depth>
+[[gnu::noinline]] void run_pass(const Pass<T, S>& pass, Index width) {
+  constexpr int NV = tuning::kStationaryVectors;
   constexpr Index L = kLanes<T>;
-  const Index wide = width / (N * L) * (N * L), whole = width / L * L;
-  held_tiles<T, Parts, D, N, false>(h, 0, wide);
-  held_tiles<T, Parts, D, 1, false>(h, wide, whole);
-  held_tiles<T, Parts, D, 1, true>(h, whole, width);
+  const Index tiled = width / (NV * L) * (NV * L);
+  const Index whole = width / L * L;
+  pass_tiles<T, S, Parts, Depth, NV, false>(pass, 0, tiled);
+  pass_tiles<T, S, Parts, Depth, 1, false>(pass, tiled, whole);
+  pass_tiles<T, S, Parts, Depth, 1, true>(pass, whole, width);
 }
 
-template <class T, int Parts>
-void multiply_held(const Block<T>& p) {
-  constexpr int D = tuning::kHeldRows, N = tuning::kHeldVectors;
-  using V = Vec<T>;
-  constexpr Index kStep = D / Parts, kTile = N * kLanes<T>;
-  const Index deep = even_step(p.k, tuning::kChain / 2, kStep), width = p.n * Parts;
-  const Index across = even_step(width, tuning::kSumsBytes / (p.m * kSize<T>), kTile);
-  const T a_sign = p.a.conjugate ? -1 : 1, b_sign = p.b.conjugate ? -1 : 1;
-  Held<T> h;
-  h.plain = alternate<V>(T(1), b_sign), h.turned = alternate<V>(-a_sign * b_sign, a_sign);
-  h.a_row = padded<T>(deep * Parts), h.rows = p.m, h.ld = padded<T>(across), h.b_step = p.b.inner;
-  h.sums = static_cast<T*>(thread_workspace(p.m * (h.ld + h.a_row) * kSize<T>));
-  T* const packed = h.sums + p.m * h.ld;
-  h.ahead = kStep * h.b_step * kSize<T> + kLineBytes - 1;
-  for (Index done = 0; done < p.k; done += deep) {
-    Block<T> piece = p.depths(done, min(deep, p.k - done));
-    pack_rows(piece, packed, h.a_row);
-    for (Index column = 0; column < width; column += across) {
-      const Index size = min(across, width - column);
-      fill(h.sums, p.m * h.ld, T(0));
-      for (Index at = 0; at < piece.k;) {
-        h.a = packed + at * Parts, h.b = piece.b.data + at * h.b_step + column;
-        const bool whole = at + kStep <= piece.k;
-        whole ? held_rows<T, Parts, D, N>(h, size) : held_rows<T, Parts, Parts, N>(h, size);
-        at += whole ? kStep : 1;
+template <class T, class S, int Parts>
+void multiply_k_blocks(const Block<T, S>& p) {
+  constexpr Index kPassRows = tuning::kStationaryDepth / Parts;
+  constexpr Index NR = tuning::kStationaryVectors * kLanes<T>;
+  const Index width = p.n * Parts;
+  const Index kc = even_step(p.k, tuning::kKc / 2, kPassRows);
+  const Index nc = even_step(width, tuning::kAccumulatorBytes / (p.m * kSize<T>), NR);
+  Pass<T, S> pass{ComplexSigns<T>(p)};
+  pass.lda = padded<T>(kc * Parts);
+  pass.rows = p.m;
+  pass.ldb = p.b.inner;
+  pass.prefetch_bytes = kPassRows * pass.ldb * kSize<S> + kLineBytes - 1;  // the next pass
+  pass.ld = padded<T>(nc);
+  pass.accumulators = static_cast<T*>(thread_workspace(p.m * (pass.ld + pass.lda) * kSize<T>));
+  T* const packed_a = pass.accumulators + p.m * pass.ld;
+  for (Index done = 0; done < p.k; done += kc) {
+    Block<T, S> block = p.depths(done, min(kc, p.k - done));
+    pack_a(block, packed_a, pass.lda);
+    for (Index column = 0; column < width; column += nc) {
+      const Index size = min(nc, width - column);
+      fill(pass.accumulators, p.m * pass.ld, T(0));
+      for (Index at = 0; at < block.k;) {
+        pass.a = packed_a + at * Parts;
+        pass.b = block.b.data + at * pass.ldb + column;
+        if (at + kPassRows <= block.k) {
+          run_pass<T, S, Parts, tuning::kStationaryDepth>(pass, size);
+          at += kPassRows;
+        } else {
+          run_pass<T, S, Parts, Parts>(pass, size);
+          ++at;
+        }
       }
-      for (Index row = 0; row < p.m; ++row)
-        for_each_vector<T>(size, [done, sums = h.sums + row * h.ld,
-                                  c = p.c + row * p.c_row + column](Index j, auto get, auto put) {
-          put(c + j, done ? get(c + j) + load<V>(sums + j) : load<V>(sums + j));
+      for (Index row = 0; row < p.m; ++row) {
+        const T* accumulators = pass.accumulators + row * pass.ld;
+        T* c = p.c + row * p.ldc + column;
+        for_each_vector<T>(size, [=](Index j, auto get, auto put) {
+          const Vec<T> sum = load<Vec<T>>(accumulators + j);
+          put(c + j, done ? get(c + j) + sum : sum);
         });
+      }
     }
   }
 }
 
 }  // namespace
 
-template <class T>
-void multiply_held(const Block<T>& p) {
-  p.parts == 1 ? multiply_held<T, 1>(p) : multiply_held<T, 2>(p);
+template <class T, class S>
+void multiply_b_stationary(const Block<T, S>& p) {
+  assert(p.b.outer == p.parts);
+  with_parts<S>(p.parts, [&](auto parts) { multiply_k_blocks<T, S, parts()>(p); });
 }
 
-template void multiply_held(const Block<float>&);
-template void multiply_held(const Block<double>&);
+INSTANTIATE_FOR_EACH_STORAGE(multiply_b_stationary);
 
 }  // namespace kernelops::KERNELOPS_ISA

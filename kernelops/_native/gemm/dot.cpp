@@ -1,110 +1,138 @@
-// Few rows against a b that is contiguous along k: tiles of dot products. A complex row of a is
-// used twice, as it is and with its parts exchanged, which gives the real and the imaginary part.
+// The dot GEMV, and its form for a few rows: b is contiguous along k, and a tile of dot products
+// stays in registers. A complex row of a is used twice, as it is and with its parts exchanged,
+// which gives the real and the imaginary part.
 #include "core/blocks.h"
 #include "gemm/kernels.h"
-#include "simd/transpose.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-// Rows rows against the first `columns` columns, four at a time. A Lone tile has one column, which
-// it sums four ways.
-template <class T, int Parts, int Rows, bool Lone>
-[[gnu::noinline]] void dot_tiles(const Block<T>& p, const T* a_first, const T* b_first, T* c_first,
-                                 Index columns) {
-  using V = Vec<T>;
-  constexpr int L = kLanes<T>, E = kChunk<T>, R = Rows * Parts;
-  const Index a_row = p.a.outer, b_row = p.b.outer;
-  for (Index column = 0; column < columns; column += Lone ? 1 : 4) {
-    V sums[R][4];
-    UNROLL for (int i = 0; i < R * 4; ++i) sums[i / 4][i % 4] = V{};
-    const T *a = a_first, *b = b_first + column * b_row;
-    const auto step = [&](auto get, int way = 0) INLINED {
-      V x[R];
-      UNROLL for (int i = 0; i < R; ++i) x[i] =
-          i % Parts ? flip<1>(x[i - i % Parts]) : get(a + i / Parts * a_row);
-      UNROLL for (int j = 0; j < (Lone ? 1 : 4); ++j) {
-        const V y = get(b + j * b_row);
-        if (R == 1) sums[0][j + way] += x[0] * y;
-        UNROLL for (int i = 0; i < (R == 1 ? 0 : R); ++i) multiply_add(sums[i][j + way], x[i], y);
-      }
-      a += L, b += L;
-    };
-    const auto whole = [](const T* from) { return load<V>(from); };
-    Index left = p.k * Parts;
-    for (; Lone && left >= 4 * L; left -= 4 * L) {
-      UNROLL for (int way = 0; way < 4; ++way) step(whole, way);
-    }
-    for (; left >= L; left -= L) step(whole);
-    if (left) step([rest = FirstLanes<T>(left)](const T* from) { return rest.load(from); });
+constexpr int NR = tuning::kDotNr;
 
-    const bool adds = p.write == Write::kAdd;
-    if constexpr (Parts == 2) {
-      const T a_sign = p.a.conjugate ? -1 : 1, b_sign = p.b.conjugate ? -1 : 1;
-      const V signs[] = {alternate<V>(T(1), -a_sign * b_sign), alternate<V>(a_sign, b_sign)};
-      UNROLL for (int i = 0; i < R * 4; ++i) sums[i / 4][i % 4] *= signs[i / 4 % 2];
-    }
-    UNROLL for (int row = 0; row < Rows; ++row) {
-      T* const c = c_first + row * p.c_row + column * Parts;
-      UNROLL for (int j = 0; j < (Lone ? Parts : 4 * Parts); j += Lone ? 1 : E) {
-        if constexpr (Lone) {
-          const int i = row * Parts + j;
-          c[j] =
-              sum_lanes((sums[i][0] + sums[i][1]) + (sums[i][2] + sums[i][3])) + (adds ? c[j] : 0);
-        } else {
-          V group[E];
-          UNROLL for (int e = 0; e < E; ++e) group[e] =
-              sums[row * Parts + e % Parts][(j + e) / Parts];
-          store(c + j, adds ? sum_each(group) + load<Vec<T, E>>(c + j) : sum_each(group));
+// Sums each accumulator across its lanes, into c.
+template <class T, int Parts, int Rows, bool Lone>
+INLINE void write_dots(const Vec<T> (&accumulators)[Rows * Parts][NR], T* c, Index ldc, bool adds) {
+  constexpr int E = kChunk<T>;
+  UNROLL for (int row = 0; row < Rows; ++row, c += ldc) {
+    if constexpr (Lone) {
+      UNROLL for (int part = 0; part < Parts; ++part) {
+        const Vec<T>* ways = accumulators[row * Parts + part];
+        c[part] = sum_lanes((ways[0] + ways[1]) + (ways[2] + ways[3])) + (adds ? c[part] : 0);
+      }
+    } else {
+      UNROLL for (int j = 0; j < NR * Parts; j += E) {
+        Vec<T> group[E];
+        UNROLL for (int e = 0; e < E; ++e) {
+          group[e] = accumulators[row * Parts + e % Parts][(j + e) / Parts];
         }
+        store(c + j, adds ? sum_each(group) + load<Vec<T, E>>(c + j) : sum_each(group));
       }
     }
   }
 }
 
-// Each group of four columns meets all rows while it is in L1.
-template <class T, int Parts, bool Lone>
-INLINE void pass_columns(const Block<T>& p, Index begin, Index end) {
-  constexpr int kRows = tuning::kDotRows / Parts;
-  const Strips strips(p.m, kRows);
-  const Index together = strips.count == 1 ? end - begin : Lone ? 1 : 4;
-  for (Index column = begin; column < end; column += together)
-    for (Index strip = 0, row = 0; strip < strips.count; ++strip)
-      with_constant<1, kRows>(strips.rows + (strip < strips.tall), [&](auto rows) {
-        dot_tiles<T, Parts, rows(), Lone>(p, p.a.data + row * p.a.outer,
-                                          p.b.data + column * p.b.outer,
-                                          p.c + row * p.c_row + column * Parts, together);
-        row += rows();
-      });
+// Rows rows against the first `columns` columns, NR at a time. A Lone tile has one column, which
+// it sums NR ways.
+template <class T, class S, int Parts, int Rows, bool Lone>
+[[gnu::noinline]] void dot_tiles(const Block<T, S>& p, const T* a_first, const S* b_first, T* c,
+                                 Index columns) {
+  using V = Vec<T>;
+  constexpr int L = kLanes<T>;
+  constexpr int MR = Rows * Parts;
+  constexpr int kColumns = Lone ? 1 : NR;
+  assert(columns % kColumns == 0);
+  const Index lda = p.a.outer;
+  const Index ldb = p.b.outer;
+  for (Index column = 0; column < columns; column += kColumns) {
+    V accumulators[MR][NR];
+    UNROLL for (int i = 0; i < MR * NR; ++i) { accumulators[i / NR][i % NR] = V{}; }
+    const T* a = a_first;
+    const S* b = b_first + column * ldb;
+    const auto step = [&](auto get, int way = 0) INLINED {
+      V x[MR];
+      UNROLL for (int i = 0; i < MR; ++i) {
+        x[i] = i % Parts ? flip<1>(x[i - i % Parts]) : get(a + i / Parts * lda);
+      }
+      UNROLL for (int j = 0; j < kColumns; ++j) {
+        const V y = get(b + j * ldb);
+        if constexpr (MR == 1) {  // The compiler can fold the load into the FMA.
+          accumulators[0][j + way] += x[0] * y;
+        } else {
+          UNROLL for (int i = 0; i < MR; ++i) { multiply_add(accumulators[i][j + way], x[i], y); }
+        }
+      }
+      a += L;
+      b += L;
+    };
+    const auto whole = [](const auto* from) INLINED { return load_widened(from); };
+    Index left = p.k * Parts;
+    for (; Lone && left >= NR * L; left -= NR * L) {
+      UNROLL for (int way = 0; way < NR; ++way) { step(whole, way); }
+    }
+    for (; left >= L; left -= L) step(whole);
+    if (left)
+      step([rest = FirstLanes<T>(left)](const auto* from) INLINED { return rest.load(from); });
+
+    if constexpr (Parts == 2) {
+      const ComplexSigns<T> s(p);
+      const V signs[] = {alternate<V>(T(1), -s.a * s.b), alternate<V>(s.a, s.b)};
+      UNROLL for (int i = 0; i < MR * NR; ++i) {
+        accumulators[i / NR][i % NR] *= signs[i / NR % 2];
+      }
+    }
+    write_dots<T, Parts, Rows, Lone>(accumulators, c + column * Parts, p.ldc,
+                                     p.write == Write::kAdd);
+  }
 }
 
-template <class T, int Parts>
-void multiply_dots(const Block<T>& p) {
-  const Index bytes = p.m * Parts <= tuning::kDotRows && p.a.inner == Parts
-                          ? min(tuning::kLongDotBytes, tuning::kSmallBytes / p.m)
-                          : tuning::kDotBytes;
-  const Index deep = even_step(p.k, bytes / (Parts * kSize<T>), kLineBytes / kSize<T>);
-  const Index ld = padded<T>(deep * Parts), fours = p.n / 4 * 4;
+// Each tile's columns meet all rows while they are in L1.
+template <class T, class S, int Parts, bool Lone>
+INLINE void pass_columns(const Block<T, S>& p, Index begin, Index end) {
+  constexpr int kMaxRows = tuning::kDotMr / Parts;
+  constexpr Index kColumns = Lone ? 1 : NR;
+  const Strips strips(p.m, kMaxRows);
+  const Index together = strips.count == 1 ? end - begin : kColumns;
+  for (Index column = begin; column < end; column += together) {
+    for (Index strip = 0, row = 0; strip < strips.count; ++strip) {
+      const T* a = p.a.data + row * p.a.outer;
+      const S* b = p.b.data + column * p.b.outer;
+      T* c = p.c + row * p.ldc + column * Parts;
+      with_constant<1, kMaxRows>(strips.rows_of(strip), [&](auto rows) {
+        dot_tiles<T, S, Parts, rows(), Lone>(p, a, b, c, together);
+      });
+      row += strips.rows_of(strip);
+    }
+  }
+}
+
+template <class T, class S, int Parts>
+void multiply_k_blocks(const Block<T, S>& p) {
+  const bool reads_b_once = p.m * Parts <= tuning::kDotMr && p.a.inner == Parts;
+  const Index bytes =
+      reads_b_once ? min(tuning::kLongDotBytes, tuning::kL1Bytes / p.m) : tuning::kDotBytes;
+  const Index k_block = even_step(p.k, bytes / (Parts * kSize<T>), kLineBytes / kSize<T>);
+  const Index lda = padded<T>(k_block * Parts);
+  const Index tiled = p.n / NR * NR;
   // Packing aligns the rows, which pays once they are used often.
   const bool packs = p.a.inner != Parts || p.n >= (p.m == 1 ? 128 : 32);
-  T* const packed = packs ? static_cast<T*>(thread_workspace(p.m * ld * kSize<T>)) : nullptr;
-  for (Index done = 0; done < p.k; done += deep) {
-    Block<T> piece = p.depths(done, min(deep, p.k - done));
-    if (done) piece.write = Write::kAdd;
-    if (packs) pack_rows(piece, packed, ld);
-    if (fours) pass_columns<T, Parts, false>(piece, 0, fours);
-    if (fours < p.n) pass_columns<T, Parts, true>(piece, fours, p.n);
+  T* const packed = packs ? static_cast<T*>(thread_workspace(p.m * lda * kSize<T>)) : nullptr;
+  for (Index done = 0; done < p.k; done += k_block) {
+    Block<T, S> block = p.depths(done, min(k_block, p.k - done));
+    if (done) block.write = Write::kAdd;
+    if (packs) pack_a(block, packed, lda);
+    if (tiled) pass_columns<T, S, Parts, false>(block, 0, tiled);
+    if (tiled < p.n) pass_columns<T, S, Parts, true>(block, tiled, p.n);
   }
 }
 
 }  // namespace
 
-template <class T>
-void multiply_dots(const Block<T>& p) {
-  p.parts == 1 ? multiply_dots<T, 1>(p) : multiply_dots<T, 2>(p);
+template <class T, class S>
+void multiply_dot(const Block<T, S>& p) {
+  assert(p.b.inner == p.parts);
+  with_parts<S>(p.parts, [&](auto parts) { multiply_k_blocks<T, S, parts()>(p); });
 }
 
-template void multiply_dots(const Block<float>&);
-template void multiply_dots(const Block<double>&);
+INSTANTIATE_FOR_EACH_STORAGE(multiply_dot);
 
 }  // namespace kernelops::KERNELOPS_ISA

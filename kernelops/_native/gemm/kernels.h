@@ -1,66 +1,90 @@
-// The engines that multiply one block on one thread. All inner loops are real: an engine turns a
-// complex product into a real one as it packs. No engine's rounding depends on where a block's
-// rows or columns were cut, so threads may cut them anywhere.
+// The kernels that multiply one block on one thread. All inner loops are real: a kernel makes a
+// complex product a real one as it packs. No kernel's rounding depends on where a block's rows or
+// columns were cut, so threads may cut them anywhere.
 #pragma once
 
-#include "core/problems.h"
+#include "core/gemm.h"
 #include "gemm/tuning.h"
 #include "simd/transpose.h"
 
 namespace kernelops::KERNELOPS_ISA {
 
-enum class Write { kSet, kAdd, kStream };
+enum class Write { kSet, kAdd, kSetNonTemporal };
 
-// c, of m rows and n columns, receives a times b.
-template <class T>
+// A Layout with its data.
+template <class S>
+struct Factor {
+  const S* data;
+  Index outer, inner;
+  bool conjugate = false;
+};
+
+// c receives a times b. b is stored as S, and everything else has the accumulators' type T.
+template <class T, class S = T>
 struct Block {
-  Factor<T> a, b;
+  static_assert(std::is_same_v<T, Accumulator<S>>);
+
+  Factor<T> a;
+  Factor<S> b;
   T* c;
-  Index c_row;
+  Index ldc;
   Index m, k, n, parts;
   Write write = Write::kSet;  // only multiply_blocked takes another
   Index whole_n = n;          // before threads cut it
+  Index c_step = parts;       // along n; a kernel takes no other
 
-  Block rows(Index first, Index count) const {
+  INLINE Block rows(Index first, Index count) const {
     Block cut = *this;
-    cut.a.data += first * a.outer, cut.c += first * c_row, cut.m = count;
+    cut.a.data += first * a.outer;
+    cut.c += first * ldc;
+    cut.m = count;
     return cut;
   }
-  Block columns(Index first, Index count) const {
+  INLINE Block columns(Index first, Index count) const {
     Block cut = *this;
-    cut.b.data += first * b.outer, cut.c += first * parts, cut.n = count;
+    cut.b.data += first * b.outer;
+    cut.c += first * c_step;
+    cut.n = count;
     return cut;
   }
-  Block depths(Index first, Index count) const {
+  INLINE Block depths(Index first, Index count) const {
     Block cut = *this;
-    cut.a.data += first * a.inner, cut.b.data += first * b.inner, cut.k = count;
+    cut.a.data += first * a.inner;
+    cut.b.data += first * b.inner;
+    cut.k = count;
     return cut;
   }
 };
 
-// Any block. It packs b, a piece at a time, and passes the rows of a over each piece.
-template <class T>
-void multiply_blocked(const Block<T>& block);
-// b contiguous along n, and the rows of one tile, or a few more. They read b once, in order, and
-// pack none of it.
-template <class T>
-void multiply_streamed(const Block<T>& block);
-template <class T>
-void multiply_held(const Block<T>& block);
-// Few rows, and b contiguous along k: dot products. Columns may be cut at multiples of 4 only.
-template <class T>
-void multiply_dots(const Block<T>& block);
+// Any block. It packs b into L2, a block at a time, and runs the micro-kernel over each.
+template <class T, class S>
+void multiply_blocked(const Block<T, S>& block);
+// Few rows, and b contiguous along n. These read b once, in order, and pack none of it.
+template <class T, class S>
+void multiply_axpy(const Block<T, S>& block);
+template <class T, class S>
+void multiply_b_stationary(const Block<T, S>& block);
+// Few rows, and b contiguous along k. Columns may be cut at multiples of kDotNr only.
+template <class T, class S>
+void multiply_dot(const Block<T, S>& block);
 // Batches with adjacent results: small products, set up once for all, or tiny ones, one in each
 // lane.
+template <class T, class S>
+void multiply_small(const Block<T, S>& first, const BatchAxis& batch);
 template <class T>
-void multiply_small(const Block<T>& first, const BatchAxis& batch);
-template <class T>
-void multiply_lanes(const Block<T>& first, const BatchAxis& batch);
+void multiply_interleaved(const Block<T>& first, const BatchAxis& batch);
 
-template <class T>
-INLINE bool is_small(const Block<T>& p) {
-  return p.k * p.parts <= tuning::kChain &&
-         (p.m + p.n * p.parts) * p.k * p.parts * kSize<T> <= tuning::kSmallBytes;
+#define INSTANTIATE_FOR_EACH_STORAGE(kernel, ...)                    \
+  template void kernel(const Block<float>&, ##__VA_ARGS__);          \
+  template void kernel(const Block<double>&, ##__VA_ARGS__);         \
+  template void kernel(const Block<float, Float16>&, ##__VA_ARGS__); \
+  template void kernel(const Block<float, BFloat16>&, ##__VA_ARGS__)
+
+// Whether one chain of KC covers k, and both factors fit L1.
+template <class T, class Shape>
+INLINE bool is_small(const Shape& p) {
+  const Index depth = p.k * p.parts;
+  return depth <= tuning::kKc && (p.m + p.n * p.parts) * depth * kSize<T> <= tuning::kL1Bytes;
 }
 
 // The length of the fewest equal pieces of `size` that are at most about `limit` long.
@@ -68,17 +92,24 @@ INLINE Index even_step(Index size, Index limit, Index multiple = 1) {
   return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), multiple);
 }
 
-// Cuts m rows into the fewest strips of at most `most_rows`. The first `tall` have one row more.
+// Cuts m rows evenly into the fewest strips of at most `max_rows`, so that no last one is thin.
 struct Strips {
-  Index count = 1, rows, tall = 0;
+  Index count = 1;
+  Index rows;
+  Index tall = 0;  // so many of the first have one row more
+
   INLINE Strips(Index m, Index max_rows) : rows(m) {
-    if (m > max_rows) count = ceil_div(m, max_rows), rows = m / count, tall = m % count;
+    if (m <= max_rows) return;
+    count = ceil_div(m, max_rows);
+    rows = m / count;
+    tall = m % count;
   }
+  INLINE Index rows_of(Index strip) const { return strip < tall ? rows + 1 : rows; }
 };
 
 // Moves the block's a to rows that are contiguous along k.
-template <class T>
-INLINE void pack_rows(Block<T>& p, T* packed, Index ld) {
+template <class T, class S>
+INLINE void pack_a(Block<T, S>& p, T* packed, Index ld) {
   if (p.a.inner != p.parts) {
     transpose(p.a.data, p.a.inner, packed, ld, p.k, p.m, p.parts);
   } else {
@@ -94,6 +125,28 @@ template <class T>
 INLINE Index padded(Index size) {
   constexpr Index line = kLineBytes / kSize<T>;
   return size <= kLanes<T> ? kLanes<T> : (ceil_div(size, line) | 1) * line;
+}
+
+// A complex product is Re(a) b + Im(a) (i b). These factors make a stored vector x of b into
+// b = x * plain, and into i b = flip<1>(x) * times_i, with both operands' conjugations.
+template <class T>
+struct ComplexSigns {
+  T a, b;
+  Vec<T> plain, times_i;
+
+  template <class S>
+  INLINE explicit ComplexSigns(const Block<T, S>& p)
+      : a(p.a.conjugate ? -1 : 1),
+        b(p.b.conjugate ? -1 : 1),
+        plain(alternate<Vec<T>>(T(1), b)),
+        times_i(alternate<Vec<T>>(-a * b, a)) {}
+};
+
+// Calls body(Constant<parts>()). Halves are never complex.
+template <class S, class Body>
+INLINE void with_parts(Index parts, const Body& body) {
+  assert(parts == 1 || !kIsHalf<S>);
+  with_constant<1, kIsHalf<S> ? 1 : 2>(parts, body);
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

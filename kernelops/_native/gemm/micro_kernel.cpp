@@ -5,107 +5,165 @@
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-// Tiles of R rows and N vectors. Sums start from zero and meet c last, which keeps them short.
-template <class T, int R, int N, bool Ragged>
-void outer_tiles(const Strip<T>& s, Index tile, Index column, Index width) {
+// The accumulators of MR rows and NV vectors of c. If Ragged, the last vector is partial.
+template <class T, int MR, int NV, bool Ragged>
+class Tile {
   using V = Vec<T>;
-  constexpr int L = kLanes<T>;
-  const FirstLanes<T> ragged(Ragged ? width % L : 0);
-  const auto get = [&](const T* row, int j) {
-    return Ragged && j == N - 1 ? ragged.load(row + j * L) : load<V>(row + j * L);
-  };
-  const Index a_row = s.a_row, a_step = s.a_step, b_step = s.b_step;
-  for (T *c = s.c + column, *end = c + width; c < end; c += Ragged ? width : N * L, ++tile) {
-    const auto for_rows = [&](auto body) INLINED {
-      T* row = opaque(c);
-      const Index c_row = s.c_row;
-      UNROLL for (int i = 0; i < R; ++i) {
-        if (i) row = opaque(row + c_row);
-        body(i, row);
+  static constexpr int L = kLanes<T>;
+
+ public:
+  INLINE explicit Tile(const FirstLanes<T>& ragged) : ragged_(ragged) {
+    UNROLL for (int i = 0; i < MR * NV; ++i) { accumulators_[i / NV][i % NV] = V{}; }
+  }
+
+  // Adds the outer product of a column of a, whose numbers are a_at(i), and a row of b. The shorter
+  // side is held in registers, and the longer passes through one.
+  template <class Column>
+  INLINE void add_outer_product(const Column& a_at, const T* b) {
+    if constexpr (MR == 1) {
+      UNROLL for (int j = 0; j < NV; ++j) { accumulators_[0][j] += a_at(0) * get(b, j); }
+    } else if constexpr (NV <= MR) {
+      V row[NV];
+      UNROLL for (int j = 0; j < NV; ++j) { row[j] = get(b, j); }
+      UNROLL for (int i = 0; i < MR; ++i) {
+        const V x = splat<V>(a_at(i));
+        UNROLL for (int j = 0; j < NV; ++j) { multiply_add(accumulators_[i][j], x, row[j]); }
       }
-    };
-    if (s.depth >= 48)
-      for_rows([](int, T* row) {
-        UNROLL for (int byte = 0; byte < N * kVectorBytes; byte += kLineBytes)
-            prefetch(row, byte + kLineBytes - 1);
+    } else {
+      V column[MR];
+      UNROLL for (int i = 0; i < MR; ++i) { column[i] = splat<V>(a_at(i)); }
+      UNROLL for (int j = 0; j < NV; ++j) {
+        const V y = get(b, j);
+        UNROLL for (int i = 0; i < MR; ++i) { multiply_add(accumulators_[i][j], column[i], y); }
+      }
+    }
+  }
+
+  INLINE static void prefetch_c(T* c, Index ldc) {
+    for_rows(c, ldc, [](int, T* row) {
+      UNROLL for (int byte = 0; byte < NV * kVectorBytes; byte += kLineBytes) {
+        prefetch(row, byte + kLineBytes - 1);
+      }
+    });
+  }
+
+  // The accumulators start from zero and meet c last, which keeps their chains at KC.
+  INLINE void write_c(T* c, Index ldc, Write write) {
+    if (!Ragged && write == Write::kSetNonTemporal) {
+      return for_rows(c, ldc, [&](int i, T* row) INLINED {
+        UNROLL for (int j = 0; j < NV; ++j) {
+          store_non_temporal(row + j * L, accumulators_[i][j]);
+        }
       });
-    V sums[R][N];
-    UNROLL for (int i = 0; i < R * N; ++i) sums[i / N][i % N] = V{};
-    const T *a = s.a, *b = s.b + tile * s.b_tile;
-    const auto step = [&](auto a_at) INLINED {
-      // The shorter side is held in registers, and the longer passes through one.
-      if constexpr (R == 1) {
-        UNROLL for (int j = 0; j < N; ++j) sums[0][j] += a_at(0) * get(b, j);
-      } else if constexpr (N <= R) {
-        V row[N];
-        UNROLL for (int j = 0; j < N; ++j) row[j] = get(b, j);
-        UNROLL for (int i = 0; i < R; ++i) {
-          const V x = splat<V>(a_at(i));
-          UNROLL for (int j = 0; j < N; ++j) multiply_add(sums[i][j], x, row[j]);
-        }
-      } else {
-        V x[R];
-        UNROLL for (int i = 0; i < R; ++i) x[i] = splat<V>(a_at(i));
-        UNROLL for (int j = 0; j < N; ++j) {
-          const V y = get(b, j);
-          UNROLL for (int i = 0; i < R; ++i) multiply_add(sums[i][j], x[i], y);
-        }
+    }
+    if (write == Write::kAdd) {
+      for_rows(c, ldc, [&](int i, T* row) INLINED {
+        UNROLL for (int j = 0; j < NV; ++j) { accumulators_[i][j] += get(row, j); }
+      });
+    }
+    for_rows(c, ldc, [&](int i, T* row) INLINED {
+      UNROLL for (int j = 0; j < (Ragged ? NV - 1 : NV); ++j) {
+        store(row + j * L, accumulators_[i][j]);
       }
-    };
-    Index left = s.depth, ahead = tile < s.ahead_tiles ? s.ahead + tile * s.ahead_tile : Index(a);
-    const Index ahead_step = s.ahead_step;
+      if (Ragged) ragged_.store(row + (NV - 1) * L, accumulators_[i][NV - 1]);
+    });
+  }
+
+ private:
+  INLINE V get(const T* row, int j) const {
+    return Ragged && j == NV - 1 ? ragged_.load(row + j * L) : load<V>(row + j * L);
+  }
+
+  template <class Body>
+  INLINE static void for_rows(T* c, Index ldc, const Body& body) {
+    T* row = opaque(c);
+    UNROLL for (int i = 0; i < MR; ++i) {
+      if (i) row = opaque(row + ldc);
+      body(i, row);
+    }
+  }
+
+  const FirstLanes<T>& ragged_;
+  V accumulators_[MR][NV];
+};
+
+template <class T, int MR, int NV, bool Ragged>
+void micro_kernel(const Strip<T>& s, Index index, Index column, Index width) {
+  constexpr int NR = NV * kLanes<T>;
+  constexpr int kUnroll = 4;
+  constexpr bool kHasUnrolledLoop = MR * NV >= 8 && MR > NV && !Ragged;
+  assert(Ragged ? width < NR : width % NR == 0);
+  const FirstLanes<T> ragged(Ragged ? width % kLanes<T> : 0);
+  const Index lda = s.lda;
+  const Index a_step = s.a_step;
+  const Index ldb = s.ldb;
+  T* const end = s.c + column + width;
+  for (T* c = s.c + column; c < end; c += Ragged ? width : NR, ++index) {
+    if (s.depth >= tuning::kPrefetchCDepth) Tile<T, MR, NV, Ragged>::prefetch_c(c, s.ldc);
+    Tile<T, MR, NV, Ragged> tile(ragged);
+    const T* a = s.a;
+    const T* b = s.b + index * s.b_tile;
+    // A tile with nothing to prefetch takes what is in L1 already, which spares a branch.
+    const T* ahead = index < s.prefetch.tiles ? s.prefetch.from + index * s.prefetch.per_tile : a;
+    const Index ahead_step = s.prefetch.per_step;
+    Index left = s.depth;
     // Packed products spend their time here, where constant strides save instructions.
-    if (R * N >= 8 && R > N && !Ragged && a_step == 1 && b_step == N * L && left >= 4) {
-      const T* rows[R];
-      UNROLL for (int i = 0; i < R; ++i) rows[i] = a + i * a_row;
-      for (; left >= 4; left -= 4, ahead += 4 * ahead_step) {
-        prefetch(nullptr, ahead);
-        UNROLL for (int l = 0; l < 4; ++l, b += N * L) step([&](int i) { return rows[i][l]; });
-        UNROLL for (int i = 0; i < R; ++i) rows[i] = opaque(rows[i] + 4);
+    const bool is_packed = a_step == 1 && ldb == NR;
+    if (kHasUnrolledLoop && is_packed && left >= kUnroll) {
+      const T* rows[MR];
+      UNROLL for (int i = 0; i < MR; ++i) { rows[i] = a + i * lda; }
+      for (; left >= kUnroll; left -= kUnroll) {
+        prefetch(ahead, 0);
+        UNROLL for (int l = 0; l < kUnroll; ++l) {
+          tile.add_outer_product([&](int i) { return rows[i][l]; }, b + l * NR);
+        }
+        UNROLL for (int i = 0; i < MR; ++i) { rows[i] = opaque(rows[i] + kUnroll); }
+        b += kUnroll * NR;
+        ahead += kUnroll * ahead_step;
       }
       a = rows[0];
     }
-    for (; left; --left, a += a_step, b += b_step, ahead += ahead_step) {
-      prefetch(nullptr, ahead);
-      step([&](int i) { return a[i * a_row]; });
+    for (; left; --left) {
+      prefetch(ahead, 0);
+      tile.add_outer_product([&](int i) { return a[i * lda]; }, b);
+      a += a_step;
+      b += ldb;
+      ahead += ahead_step;
     }
-    if (!Ragged && s.write == Write::kStream) {
-      for_rows([&](int i, T* row) {
-        UNROLL for (int j = 0; j < N; ++j) store_non_temporal(row + j * L, sums[i][j]);
-      });
-      continue;
-    }
-    if (s.write == Write::kAdd)
-      for_rows(
-          [&](int i, T* row) { UNROLL for (int j = 0; j < N; ++j) sums[i][j] += get(row, j); });
-    for_rows([&](int i, T* row) {
-      UNROLL for (int j = 0; j < N - Ragged; ++j) store(row + j * L, sums[i][j]);
-      if (Ragged) ragged.store(row + (N - 1) * L, sums[i][N - 1]);
-    });
+    tile.write_c(c, s.ldc, s.write);
   }
 }
 
-template <class T, int I>
+// The table has a whole and a ragged kernel for each MR and NV.
+constexpr int kKernelsPerMr = 2 * tuning::kMaxNrVectors;
+
+template <class T, int Place>
 constexpr typename Tiling<T>::Kernel kernel_at() {
-  constexpr int R = I / 16 + 1, N = I / 2 % 8 + 1;
-  if constexpr (R <= tuning::tile_rows(N)) return outer_tiles<T, R, N, I % 2>;
+  constexpr int MR = Place / kKernelsPerMr + 1;
+  constexpr int NV = Place % kKernelsPerMr / 2 + 1;
+  if constexpr (MR <= tuning::max_mr(NV)) return micro_kernel<T, MR, NV, Place % 2>;
   return nullptr;
 }
 
-template <class T, int... I>
-auto kernel_for(Index rows, Index width, std::integer_sequence<int, I...>) {
-  static constexpr typename Tiling<T>::Kernel table[] = {kernel_at<T, I>()...};
-  return table[(rows - 1) * 16 + (width - 1) / kLanes<T> * 2 + (width % kLanes<T> != 0)];
+template <class T, int... Place>
+auto kernel_for(Index rows, Index width, std::integer_sequence<int, Place...>) {
+  static constexpr typename Tiling<T>::Kernel table[] = {kernel_at<T, Place>()...};
+  const Index vectors = ceil_div(width, kLanes<T>);
+  assert(rows <= tuning::max_mr(vectors) && vectors <= tuning::kMaxNrVectors);
+  const Index whole = (rows - 1) * kKernelsPerMr + 2 * (vectors - 1);
+  return table[width % kLanes<T> ? whole + 1 : whole];
 }
 
 }  // namespace
 
 template <class T>
-Tiling<T>::Tiling(Index rows, Index width, Index vectors) {
-  const Index tile = vectors * kLanes<T>;
-  const auto all = std::make_integer_sequence<int, 8 * 16>();
-  tiles_ = width < tile ? 0 : width / tile, covered_ = tiles_ * tile, rest_ = width - covered_;
-  whole_ = kernel_for<T>(rows, tile, all);
+Tiling<T>::Tiling(Index rows, Index width, Index nr_vectors) {
+  const Index nr = nr_vectors * kLanes<T>;
+  const auto all = std::make_integer_sequence<int, tuning::kMaxMr * kKernelsPerMr>();
+  tiles_ = width < nr ? 0 : width / nr;  // A division takes longer than a small product.
+  covered_ = tiles_ * nr;
+  rest_ = width - covered_;
+  whole_ = kernel_for<T>(rows, nr, all);
   last_ = rest_ ? kernel_for<T>(rows, rest_, all) : nullptr;
 }
 

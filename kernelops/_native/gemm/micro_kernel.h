@@ -1,32 +1,38 @@
-// The outer-product micro-kernel. It knows one strip of a few rows, and nothing of blocks.
+// The GEMM micro-kernel. It knows one strip of MR rows, and nothing of blocks.
 #pragma once
 
 #include "gemm/kernels.h"
 
 namespace kernelops::KERNELOPS_ISA {
 
+// At each step along k, the first `tiles` tiles of a strip prefetch from + tile * per_tile +
+// step * per_step. The addresses need not be valid.
+template <class T>
+struct Prefetch {
+  const T* from;
+  Index tiles, per_tile, per_step;
+};
+
 template <class T>
 struct Strip {
   const T* a;
-  Index a_row, a_step;
+  Index lda, a_step;  // from one row of a to the next, and along k
   const T* b;
-  Index b_step, b_tile;  // from one row of b to the next, and from one tile to the next
+  Index ldb, b_tile;  // from one row of b to the next, and from one tile to the next
   T* c;
-  Index c_row;
+  Index ldc;
   Index depth;
   Write write;
-  // In the first `ahead_tiles` tiles, each step of the depth prefetches one address. These count
-  // bytes.
-  Index ahead_tiles, ahead, ahead_step, ahead_tile;
+  Prefetch<T> prefetch;
 };
 
-// Covers a strip of a given size with tiles that are `vectors` wide, and a narrower last one.
+// Covers a strip of a given size with tiles that are `nr_vectors` wide, and a narrower last one.
 template <class T>
 class Tiling {
  public:
   using Kernel = void (*)(const Strip<T>&, Index first_tile, Index column, Index width);
 
-  Tiling(Index rows, Index width, Index vectors);
+  Tiling(Index rows, Index width, Index nr_vectors);
 
   INLINE void operator()(const Strip<T>& strip) const {
     if (tiles_) whole_(strip, 0, 0, covered_);
@@ -36,6 +42,21 @@ class Tiling {
  private:
   Index tiles_, covered_, rest_;
   Kernel whole_, last_;
+};
+
+// The strips of m rows, and the Tiling of each.
+template <class T>
+class TiledStrips : public Strips {
+ public:
+  INLINE TiledStrips(Index m, Index width, Index nr_vectors)
+      : Strips(m, tuning::max_mr(nr_vectors)),
+        short_(rows, width, nr_vectors),
+        tall_(tall ? Tiling<T>(rows + 1, width, nr_vectors) : short_) {}
+
+  INLINE const Tiling<T>& tiling_of(Index strip) const { return strip < tall ? tall_ : short_; }
+
+ private:
+  Tiling<T> short_, tall_;
 };
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -1,67 +1,125 @@
-// The table that gives each class of shapes its engine.
+// Gives each class of shapes its kernel. core/cpu_profile.h has the thresholds.
 #pragma once
 
 #include "gemm/kernels.h"
 
 namespace kernelops::KERNELOPS_ISA {
 
-enum class Engine { kBlocked, kStreamed, kHeld, kDots, kLanes };
-
-struct Path {
-  Engine engine;
-  bool swapped = false;  // the engine computes the transposed result, with b as its a
-};
-
-// The first row that holds decides. `batch` is the length of the last batch axis.
-template <class T>
-Path choose_path(const Block<T>& p, Index batch) {
-  constexpr Index L = kLanes<T>;
-  const Index parts = p.parts, k = p.k;
-  // The engines for few rows take few columns too, turned. Sizes below count reals.
-  const bool turn = p.n < p.m || (p.n == p.m && p.b.inner != parts && p.a.inner == parts);
-  const Factor<T>&large = turn ? p.a : p.b, &small = turn ? p.b : p.a;
-  const Index few = min(p.m, p.n) * parts, many = max(p.m, p.n) * parts, depth = k * parts;
-  const bool along_k = large.inner == parts, across_k = large.outer == parts;
-  const bool vector = few == parts, complex = parts == 2;
-  const bool fills_vectors = 5 * few >= 4 * round_up(few, L);
-  const bool fits_level1 = is_small(p);
-  const Index vector_operations = fits_level1 ? few * many * k / L : INT64_MAX;
-  const auto tiny = [&] {
-    const auto dense = [&](const Factor<T>& f, Index size) {
-      return min(f.outer, f.inner) > 0 &&
-             (size - 1) * f.outer + (k - 1) * f.inner + parts == size * depth;
-    };
-    return dense(p.a, p.m) && dense(p.b, p.n) && (complex || p.b.outer != 1 || p.n < L) &&
-           (few + many) * k + p.m * p.n * parts + few * many * k / 6 <= 48 * L * parts;
+// Whether the batch-interleaved kernel can move each matrix as one run of memory.
+INLINE bool has_dense_factors(const GemmShape& p) {
+  const auto is_dense = [&](const Layout& factor, Index size) {
+    const Index extent = (size - 1) * factor.outer + (p.k - 1) * factor.inner + p.parts;
+    return min(factor.outer, factor.inner) > 0 && extent == size * p.k * p.parts;
   };
-  // clang-format off
+  return is_dense(p.a, p.m) && is_dense(p.b, p.n);
+}
+
+// Whether the plan gives the right result, in bounded memory. It need not be fast.
+template <class T>
+bool is_feasible(const GemmShape& p, GemmPlan plan) {
+  const Layout& b = plan.transposed ? p.a : p.b;
+  const Index rows = (plan.transposed ? p.n : p.m) * p.parts;
+  constexpr Index kMaxUnblockedRows = 128;  // These kernels pack all rows of a at once.
+  switch (plan.kernel) {
+    case GemmKernel::kAxpy:
+      return b.outer == p.parts && rows <= (is_half(b.storage) ? 2 : tuning::kMaxMr);
+    case GemmKernel::kBStationary:
+      return b.outer == p.parts && rows <= kMaxUnblockedRows;
+    case GemmKernel::kDot:
+      return b.inner == p.parts && rows <= kMaxUnblockedRows;
+    case GemmKernel::kInterleaved: {
+      const bool has_halves = is_half(p.a.storage) || is_half(p.b.storage);
+      const bool is_batch_of_small = p.batch > 1 && is_small<T>(p) && p.m * p.n <= 4 * tuning::kKc;
+      return is_batch_of_small && has_dense_factors(p) && !has_halves && !plan.transposed;
+    }
+    default:
+      return true;
+  }
+}
+
+// A pure function. The first rule that holds decides.
+template <class T>
+GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
+  constexpr Index L = kLanes<T>;
+  const GemmThresholds& t = cpu.gemm;
+  const Index parts = p.parts;
+  const bool is_complex = parts == 2;
+  const bool is_batch = p.batch > 1;
+
+  // Few columns are few rows of the transposed product. Of equals, dot products take the better.
+  const bool only_a_lies_along_k = p.a.inner == parts && p.b.inner != parts;
+  const bool transposed = p.n < p.m || (p.n == p.m && only_a_lies_along_k);
+  const Layout& large = transposed ? p.a : p.b;
+  const Layout& small = transposed ? p.b : p.a;
+  const bool along_k = large.inner == parts;
+  const bool across_k = large.outer == parts;
+  const Index rows = min(p.m, p.n) * parts;
+  const Index columns = max(p.m, p.n) * parts;
+  const Index depth = p.k * parts;
+  const bool is_vector = rows == parts;
+  const bool rows_fill_vectors = 100 * rows >= t.filled_percent * round_up(rows, L);
+  const bool fits_l1 = is_small<T>(p);
+  const Index fmas = fits_l1 ? rows * columns * p.k : INT64_MAX;
+
   // Tiny products in a batch, whose rows would leave lanes idle.
-  if (batch >= 2 * L && fits_level1 && tiny())                          return {Engine::kLanes};
+  if (fits_l1 && p.batch >= t.interleaved_min_batch_vectors * L) {
+    const Index moves = (rows + columns) * p.k + p.m * p.n * parts;
+    const bool is_tiny =
+        moves + fmas / t.interleaved_fmas_per_move <= t.interleaved_max_vectors * L * parts;
+    const bool b_fills_vectors = !is_complex && p.b.outer == 1 && p.n >= L;
+    const bool has_halves = is_half(p.a.storage) || is_half(p.b.storage);
+    if (is_tiny && !b_fills_vectors && !has_halves && has_dense_factors(p))
+      return {GemmKernel::kInterleaved};
+  }
+
   // A vector against rows.
-  if (vector && along_k && depth >= L)                                  return {Engine::kDots, turn};
+  if (is_vector && along_k && depth >= L) return {GemmKernel::kDot, transposed};
+
   // Complex vectors against columns, where packing would cost as much as the product.
-  if (complex && few <= 4 && across_k && (batch == 1 ? many >= 4 * L : k >= 12))
-                                                                        return {Engine::kStreamed, turn};
-  // Small products, where any other engine's set-up would show.
-  if (batch > 1 ? vector_operations < 2000 : vector_operations < 400 && !vector)
-                                                                        return {Engine::kBlocked};
-  // A long inner axis against rows, with too few of them to fill a tile's vectors.
-  if (along_k && depth >= max(3 * L, 6 * few) &&
-      ((few <= L && depth >= 32 * L) || (few <= 4 * L && !fills_vectors) ||
-       (many <= 64 && small.inner == parts)))                           return {Engine::kDots, turn};
-  // Both factors narrow and long: the one that lies across k is transposed.
-  if (small.inner == parts && 2 * many <= L && depth >= 64)             return {Engine::kDots, !turn};
+  const bool suits_axpy = across_k && rows <= t.axpy_max_rows;
+  if (suits_axpy && is_complex) {
+    const bool is_long =
+        is_batch ? p.k >= t.axpy_min_k : columns >= t.axpy_complex_min_column_vectors * L;
+    if (is_long) return {GemmKernel::kAxpy, transposed};
+  }
+
+  // Small products, where any other kernel's set-up would show.
+  const bool set_up_shows = fmas / L < (is_batch ? t.small_batched_fmas : t.small_fmas);
+  if (set_up_shows && (is_batch || !is_vector)) return {GemmKernel::kBlocked};
+
+  // A long k against rows, with too few of them to fill the micro-kernel's vectors.
+  const bool both_along_k = along_k && small.inner == parts;
+  if (along_k && depth >= max(t.dot_min_k_vectors * L, t.dot_min_k_per_row * rows)) {
+    const bool is_thin_and_deep = rows <= L && depth >= t.dot_long_k_vectors * L;
+    const bool wastes_lanes = rows <= t.dot_max_row_vectors * L && !rows_fill_vectors;
+    const bool is_small_result = both_along_k && columns <= t.dot_small_columns;
+    if (is_thin_and_deep || wastes_lanes || is_small_result) return {GemmKernel::kDot, transposed};
+  }
+
+  // Both factors narrow and long: the one that lies across k is packed.
+  const bool is_narrow = 2 * columns <= L && depth >= t.dot_narrow_min_k;
+  if (is_narrow && small.inner == parts) return {GemmKernel::kDot, !transposed};
+
   // Few rows against a factor that is read once, in order.
-  if (across_k && few <= 4 && k >= (turn ? 2 : 12))                     return {Engine::kStreamed, turn};
-  if (across_k && few <= 32 * parts && k >= 16 && many >= 3 * L && !fits_level1)
-                                                                        return {Engine::kHeld, turn};
-  // Few columns and a short inner axis: the vectors had better run along m.
-  if (turn && few < L && many >= 2 * L && (vector || across_k))         return {Engine::kBlocked, true};
+  if (suits_axpy && p.k >= (transposed ? t.axpy_transposed_min_k : t.axpy_min_k)) {
+    const GemmPlan axpy = {GemmKernel::kAxpy, transposed};
+    return is_feasible<T>(p, axpy) ? axpy : GemmPlan{GemmKernel::kBStationary, transposed};
+  }
+  if (across_k && !fits_l1 && rows <= t.stationary_max_rows * parts) {
+    const bool fills_tile =
+        p.k >= t.stationary_min_k && columns >= t.stationary_min_column_vectors * L;
+    if (fills_tile) return {GemmKernel::kBStationary, transposed};
+  }
+
+  if (transposed) {
+    // Few columns and a short k: the vectors had better run along m.
+    const bool is_tall = rows < L && columns >= t.transposed_min_column_vectors * L;
+    return {GemmKernel::kBlocked, is_tall && (is_vector || across_k)};
+  }
   // A large b that would have to be transposed: a is packed instead.
-  if (!turn && along_k && few <= 256 && many >= 2 * few && depth >= max(32, few) && fills_vectors)
-                                                                        return {Engine::kBlocked, true};
-  // clang-format on
-  return {Engine::kBlocked};
+  const bool is_flat = rows <= t.transposed_max_rows && columns >= t.transposed_min_aspect * rows;
+  const bool is_deep = depth >= max(t.transposed_min_k, rows);
+  return {GemmKernel::kBlocked, along_k && is_flat && is_deep && rows_fill_vectors};
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

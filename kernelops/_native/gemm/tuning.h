@@ -1,43 +1,66 @@
-// The tile sizes and thresholds of matrix products.
+// The sizes of the GEMM kernels' tiles and blocks, which follow from the ISA. The names are BLIS's:
+// a micro-kernel holds MR x NR results in registers, and adds up KC products for each.
 #pragma once
 
 #include "simd/tuning.h"
 
 namespace kernelops::KERNELOPS_ISA::tuning {
 
+// ---- The micro-kernel
+// Two FMA ports with a latency of 4 cycles need 8 accumulators. More of them save loads.
 constexpr bool kManyRegisters = kRegisters >= 32;
-// The most rows of an outer-product tile that is `vectors` wide, and the reverse.
-constexpr int tile_rows(Index vectors) {
-  if (vectors > 4) return 1;
-  if (kManyRegisters) return vectors == 4 ? 6 : 8;
-  return vectors == 1 ? 8 : int(12 / vectors);
+constexpr int kMaxMr = 8, kMaxNrVectors = 8;
+// The largest MR for an NR of this many vectors.
+constexpr int max_mr(Index nr_vectors) {
+  if (nr_vectors > 4) return 1;
+  if (kManyRegisters) return nr_vectors == 4 ? 6 : kMaxMr;
+  return nr_vectors == 1 ? kMaxMr : int(12 / nr_vectors);
 }
-constexpr int tile_vectors(Index rows) {
-  int vectors = rows == 1 ? 8 : 4;
-  while (tile_rows(vectors) < rows) --vectors;
+// The reverse.
+constexpr int max_nr_vectors(Index mr) {
+  int vectors = mr == 1 ? kMaxNrVectors : 4;
+  while (max_mr(vectors) < mr) --vectors;
   return vectors;
 }
-// The width of the best tile.
-constexpr int kPanelVectors = kManyRegisters ? 4 : 2;
-// The most products that are added one after the other: about as in BLAS's kernel of this width.
-constexpr Index kChain = kVectorBytes > 16 ? 256 : 128;
-// Factors this small are not cut into pieces.
-constexpr Index kSmallBytes = 32 << 10;
-// Where a is transposed: its rows that are packed at a time, and the size of a piece of b.
-constexpr Index kPackedRows = 48, kWidePieceBytes = 2 << 20;
+// The NR of the best tile.
+constexpr int kNrVectors = kManyRegisters ? 4 : 2;
+static_assert((max_mr(kNrVectors) + 1) * kNrVectors + 1 <= kRegisters,
+              "the accumulators, a row of b and one number of a must fit the registers");
+// Accumulate at most KC products before adding to c: float32 error grows with the chain's length.
+// BLAS's kernel of the same width has about this KC.
+constexpr Index kKc = kVectorBytes > 16 ? 256 : 128;
+// From this depth on, a tile takes longer than a miss of its rows of c, which it then prefetches.
+constexpr Index kPrefetchCDepth = 48;
+
+// ---- Blocked
+// Factors this small fit L1, and are not cut into blocks.
+constexpr Index kL1Bytes = 32 << 10;
+// Where a is transposed: its rows that are packed at a time (MC), and the size of a block of b.
+constexpr Index kMc = 48, kWideBlockBytes = 2 << 20;
+// Rows this far apart share a set of L1.
+constexpr Index kAliasingBytes = 2048;
+// Up to this k, the stores of c take longer than the arithmetic.
+constexpr Index kStoreBoundDepth = 64;
+
+// ---- Axpy and B-stationary
+// The accumulators that they keep in L1.
+constexpr Index kAccumulatorBytes = 20 << 10;
 // The processor does not prefetch a walk through rows up to this long.
 constexpr Index kShortRowBytes = 1 << 10;
-// A tile of b that is held in registers, and the memory for the sums that pass it.
-constexpr int kHeldRows = kManyRegisters ? 6 : 4, kHeldVectors = kManyRegisters ? 4 : 3;
-constexpr Index kSumsBytes = 20 << 10;
-// Rows of a tile of dot products, which has four columns.
-constexpr int kDotRows = kManyRegisters ? 6 : 3;
+// The tile of b that stays in registers.
+constexpr int kStationaryDepth = kManyRegisters ? 6 : 4,
+              kStationaryVectors = kManyRegisters ? 4 : 3;
+
+// ---- Dot
+constexpr int kDotMr = kManyRegisters ? 6 : 3, kDotNr = 4;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
-constexpr Index kLongDotBytes = 2 * kChain * kVectorBytes, kDotBytes = 4 << 10;
-// A thread gets further tasks, up to a limit, while each is this many times that.
+constexpr Index kLongDotBytes = 2 * kKc * kVectorBytes, kDotBytes = 4 << 10;
+
+// ---- Tasks
+// A thread gets further tasks, up to a limit, while each is this many times kTaskCycles.
 constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;
-// A split inner axis has at most this many pieces, and this much memory for their results.
-constexpr Index kMaxPieces = 32, kPiecesBytes = 2 << 20;
+// Split-k has at most this many parts, and this much memory for their results.
+constexpr Index kMaxKSplits = 32, kSplitKBytes = 2 << 20;
 // A result that is computed transposed passes through a buffer of this size.
 constexpr Index kTransposedBytes = 512 << 10;
 

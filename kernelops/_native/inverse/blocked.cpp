@@ -231,15 +231,15 @@ class BlockedInverter {
       }
       substitute<T, Parts, false>(out_ + first * (n_ + 1) * Parts, n_ * Parts, factors, ld, depth,
                                   width);
-      multiply_blocked<T>({{factors, Parts, ld},
-                           {row(first), Parts, ld_},
-                           row(begin),
-                           ld_,
-                           count,
-                           depth,
-                           width_ / Parts,
-                           Parts,
-                           Write::kAdd});
+      multiply_blocked<T, T>({{factors, Parts, ld},
+                              {row(first), Parts, ld_},
+                              row(begin),
+                              ld_,
+                              count,
+                              depth,
+                              width_ / Parts,
+                              Parts,
+                              Write::kAdd});
     }
   }
 

@@ -73,15 +73,15 @@ void substitute(const T* factors, Index factor_ld, T* rows, Index ld, Index coun
                                    ld, size, width);
     };
     solve(first, split);
-    multiply_blocked<T>({{factors + second * factor_ld + first * Parts, factor_ld, Parts},
-                         {rows + first * ld, Parts, ld},
-                         rows + second * ld,
-                         ld,
-                         count - split,
-                         split,
-                         width / Parts,
-                         Parts,
-                         Write::kAdd});
+    multiply_blocked<T, T>({{factors + second * factor_ld + first * Parts, factor_ld, Parts},
+                            {rows + first * ld, Parts, ld},
+                            rows + second * ld,
+                            ld,
+                            count - split,
+                            split,
+                            width / Parts,
+                            Parts,
+                            Write::kAdd});
     return solve(second, count - split);
   }
   if (count < 2) return;

@@ -294,7 +294,7 @@ bool reduce_in_tasks(const Segments<T>& p) {
     const Index range = task / panels;
     const Index column = task % panels * panel;
     RangeReducer<T, Op> reducer(p, column, min(panel, p.width - column),
-                                bytes > tuning::kNonTemporalBytes, partials + 2 * range);
+                                bytes > kCpu.non_temporal_bytes, partials + 2 * range);
     if (!reducer.reduce(range * step, min(p.count, (range + 1) * step)))
       __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
   });

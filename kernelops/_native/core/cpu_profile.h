@@ -1,0 +1,58 @@
+// What the kernels know of a processor: one row for each family of chips.
+#pragma once
+
+#include "core/index.h"
+
+namespace kernelops {
+
+// Where one GEMM kernel takes over from another; gemm/plan.h has the rules. A product is m x k
+// times k x n. Its "rows" are the shorter of m and n, and its "columns" the longer. Sizes count
+// reals, or SIMD vectors where the name says so.
+//
+// The choice of kernel decides the rounding, and one ISA must give the same bits on every chip.
+// So all rows share these values.
+struct GemmThresholds {
+  // Batch-interleaved: the fewest products, and the most vectors that one of them moves. Several
+  // multiply-adds cost as much as one move.
+  Index interleaved_min_batch_vectors = 2;
+  Index interleaved_max_vectors = 48;
+  Index interleaved_fmas_per_move = 6;
+  // Below this many vector FMAs, any set-up but the micro-kernel's would show.
+  Index small_fmas = 400;
+  Index small_batched_fmas = 2000;
+  // Dot: each result ends in a sum across lanes, which a long k must hide.
+  Index dot_min_k_vectors = 3;
+  Index dot_min_k_per_row = 6;
+  Index dot_long_k_vectors = 32;
+  Index dot_max_row_vectors = 4;
+  Index dot_small_columns = 64;
+  Index dot_narrow_min_k = 64;
+  // Axpy: its accumulators pass through L1, which pays only for so few rows.
+  Index axpy_max_rows = 4;
+  Index axpy_min_k = 12;
+  Index axpy_transposed_min_k = 2;
+  Index axpy_complex_min_column_vectors = 4;
+  // B-stationary: with more rows, packing b pays.
+  Index stationary_max_rows = 32;
+  Index stationary_min_k = 16;
+  Index stationary_min_column_vectors = 3;
+  // Blocked, on the transposed product.
+  Index transposed_min_column_vectors = 2;
+  Index transposed_max_rows = 256;
+  Index transposed_min_k = 32;
+  Index transposed_min_aspect = 2;
+  // Rows fill their vectors if they use this share of the lanes.
+  Index filled_percent = 80;
+};
+
+struct CpuProfile {
+  const char* name;
+  Index l2_bytes;            // of one core; the system's figure replaces it
+  Index non_temporal_bytes;  // a call that touches more writes its result with non-temporal stores
+  GemmThresholds gemm = {};
+};
+
+// The row of this processor.
+extern const CpuProfile kCpu;
+
+}  // namespace kernelops

@@ -1,0 +1,59 @@
+// A matrix product (GEMM) as the binding hands it over: c, of m rows and n columns, is a (m x k)
+// times b (k x n). A number has `parts` reals: 1, or 2 if complex. Strides count reals.
+#pragma once
+
+#include "core/index.h"
+#include "core/isa.h"
+
+namespace kernelops {
+
+// How a real is stored. The halves are accumulated in float32.
+enum class Storage { kFloat32, kFloat64, kFloat16, kBFloat16 };
+
+static constexpr bool is_half(Storage storage) { return storage >= Storage::kFloat16; }
+
+// One factor. `outer` steps along m or n, and `inner` along k. One of the two is `parts`, and so is
+// the stride of an axis of length 1.
+struct Layout {
+  Storage storage;
+  Index outer, inner;
+  bool conjugate;
+};
+
+// All that a plan depends on. No size is 0.
+struct GemmShape {
+  Index m, k, n, parts;
+  Layout a, b;
+  Index batch = 1;  // the length of the last batch axis
+};
+
+// gemm/kernels.h describes them. kernelops/_cpu/plans.py has their names, in this order.
+enum class GemmKernel { kBlocked, kAxpy, kBStationary, kDot, kInterleaved, kCount };
+
+struct GemmPlan {
+  GemmKernel kernel;
+  bool transposed = false;  // the kernel computes c transposed, from b transposed and a transposed
+};
+
+struct BatchAxis {
+  Index size, a_step, b_step;
+};
+
+// `c` is contiguous, and overlaps no input.
+struct Gemm {
+  GemmShape shape;
+  const void *a, *b;
+  void* c;
+  Storage c_storage;
+  const BatchAxis* batch;
+  int batch_axes;
+};
+
+// The plan that a product gets, and whether it could take another.
+FOR_EACH_ISA(GemmPlan plan_of(const Gemm&))
+FOR_EACH_ISA(bool can_run(const Gemm&, GemmPlan))
+// `forced` may be null.
+FOR_EACH_ISA(void run_gemm(const Gemm&, const GemmPlan* forced))
+FOR_EACH_ISA(bool suits_blas(Index m, Index k, Index n, Index item_size))
+
+}  // namespace kernelops

@@ -1,0 +1,35 @@
+// Runs one product by its plan, on some threads.
+#pragma once
+
+#include "gemm/kernels.h"
+
+namespace kernelops::KERNELOPS_ISA {
+
+// One core's time: the FMAs on two ports, the factors and the result from L2, and the call.
+template <class T>
+INLINE Index estimate_cycles(Index m, Index k, Index n, Index parts) {
+  constexpr double kCallCycles = 16;
+  constexpr Index kL2BytesPerCycle = 32;  // however wide the vectors are
+  constexpr double kMovedPerCycle = min(kLanes<T>, kL2BytesPerCycle / kSize<T>);
+  const double rows = double(m * parts);
+  const double columns = double(n * parts);
+  const double fmas = rows * columns * double(k);
+  const double moved = (rows + columns) * double(k) + rows * double(n);
+  const double cycles = fmas / (2 * kLanes<T>)+moved / kMovedPerCycle + kCallCycles;
+  return cycles < 1e18 ? Index(cycles) : Index(1e18);
+}
+
+// The block that the plan's kernel sees, for a contiguous c of m rows and n columns. `small` is the
+// factor a, or b if the plan is transposed; `large` is the other.
+template <class T, class S>
+INLINE Block<T, S> oriented(GemmPlan plan, Factor<T> small, Factor<S> large, T* c, Index m, Index k,
+                            Index n, Index parts) {
+  if (!plan.transposed) return {small, large, c, n * parts, m, k, n, parts};
+  return {small, large, c, parts, n, k, m, parts, Write::kSet, m, n * parts};
+}
+
+// `block` is oriented.
+template <class T, class S>
+void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threads);
+
+}  // namespace kernelops::KERNELOPS_ISA
