@@ -1,6 +1,5 @@
 """The arrays pick the device. Lists and numbers have none, and go where the arrays are."""
 
-import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .back_ends import CPU, BackEnd, gpu
 from .foreign import adopt_on_gpu
 
 _PLACELESS = (type(None), list, tuple, range, int, float, complex, np.generic)
@@ -19,12 +19,12 @@ def is_on_gpu(value: object) -> bool:
 
 
 @contextmanager
-def back_end(family: str, **arguments: Any) -> Iterator[Any]:
-    """Yield the family's module for the device of `arguments`, with that device current."""
+def back_end(**arguments: Any) -> Iterator[BackEnd]:
+    """Yield the back end for the device of `arguments`, with that device current."""
     arguments |= {name: adopt_on_gpu(x, name) for name, x in arguments.items() if name != "out"}
     first = next((name for name, value in arguments.items() if is_on_gpu(value)), None)
     if first is None:
-        yield importlib.import_module(f"kernelops._cpu.{family}")
+        yield CPU
         return
     device = arguments[first].device
     for name, value in arguments.items():
@@ -40,4 +40,4 @@ def back_end(family: str, **arguments: Any) -> Iterator[Any]:
                 "devices, so use cupy.asarray or cupy.asnumpy"
             )
     with device:
-        yield importlib.import_module(f"kernelops._gpu.{family}")
+        yield gpu()

@@ -78,16 +78,16 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
 
 @general_path
 def _relu(x: ArrayLike, out: Array | None) -> Array:
-    with back_end("elementwise", x=x, out=out) as kernels:
+    with back_end(x=x, out=out) as kernels:
         x = as_array(x, "x", real=True)
         dtype = np.result_type(x.dtype)
         check_out(out, x.shape, dtype)
-        return cast(Array, kernels.relu(x, dtype, out))
+        return kernels.elementwise.relu(x, dtype, out)
 
 
 @general_path
 def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array:
-    with back_end("elementwise", grad=grad, features=features, out=out) as kernels:
+    with back_end(grad=grad, features=features, out=out) as kernels:
         grad, features = (
             as_array(grad, "grad", real=True),
             as_array(features, "features", real=True),
@@ -98,12 +98,12 @@ def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array
             )
         dtype = np.result_type(grad.dtype, features.dtype)
         check_out(out, grad.shape, dtype)
-        return cast(Array, kernels.relu_grad(grad, features, dtype, out))
+        return kernels.elementwise.relu_grad(grad, features, dtype, out)
 
 
 @general_path
 def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
-    with back_end("elementwise", a=a, b=b, out=out) as kernels:
+    with back_end(a=a, b=b, out=out) as kernels:
         first, second = _operand(a, "a"), _operand(b, "b")
         dtype = np.result_type(*(x.dtype if is_on_gpu(x) else x for x in (first, second)))
         a, b = _as_operand_array(first, "a", dtype), _as_operand_array(second, "b", dtype)
@@ -112,7 +112,7 @@ def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
         except ValueError as error:
             raise ValueError(f"a {a.shape} and b {b.shape} do not broadcast: {error}") from None
         check_out(out, shape, dtype)
-        return cast(Array, kernels.add(a, b, shape, dtype, out))
+        return kernels.elementwise.add(a, b, shape, dtype, out)
 
 
 def _operand(value: Any, name: str) -> Any:

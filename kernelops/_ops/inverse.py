@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,7 +64,7 @@ def matrix_inverse(
 
 @general_path
 def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check: bool) -> Answer:
-    with back_end("inverse", a=a, out=out) as kernels:
+    with back_end(a=a, out=out) as kernels:
         a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
         if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
             raise ValueError(f"a must be square in its last two axes, but its shape is {a.shape}")
@@ -73,7 +72,7 @@ def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check
         if dtype.char in "gG":
             raise TypeError(f"a has dtype {dtype}; the inverse supports double precision at most")
         check_out(out, a.shape, dtype)
-        return cast(Answer, kernels.matrix_inverse(a, adjoint, dtype, out, check))
+        return kernels.inverse.matrix_inverse(a, adjoint, dtype, out, check)
 
 
 def _report(status: InverseStatus, result: Array) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import cast
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -58,12 +56,12 @@ def _matmul(
     adjoint_b: bool | np.bool_,
     out: Array | None,
 ) -> Array:
-    with back_end("matmul", a=a, b=b, out=out) as kernels:
+    with back_end(a=a, b=b, out=out) as kernels:
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
         b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
         shape, dtype = _result_shape(a.shape, b.shape), np.result_type(a.dtype, b.dtype)
         check_out(out, shape, dtype)
-        return cast(Array, kernels.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out))
+        return kernels.matmul.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out)
 
 
 def _operand(

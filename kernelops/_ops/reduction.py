@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, SupportsFloat, SupportsIndex, cast
+from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ from .._types import (
     Target,
 )
 from .arguments import as_array, as_count, check_out
+from .back_ends import BackEnd
 from .device import back_end
 from .general_path import general_path
 from .ids import as_ids, naming_a_stray_id, verify
@@ -42,7 +43,7 @@ def reduce_sorted(
     out: Array | None,
     check: bool,
 ) -> Array:
-    with back_end("segment", data=data, segment_ids=segment_ids, out=out) as kernels:
+    with back_end(data=data, segment_ids=segment_ids, out=out) as kernels:
         data, ids = _as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
         if len(ids) != len(data):
             raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
@@ -52,7 +53,7 @@ def reduce_sorted(
         fill = as_fill(fill_value, dtype, default=int(reduction == PROD))
         target = _target(rows, data.shape[1:], dtype, fill, out)
         with naming_a_stray_id(ids, num_segments, rows):
-            return cast(Array, kernels.reduce_sorted(reduction, data, None, ids, None, target))
+            return kernels.segment.reduce_sorted(reduction, data, None, ids, None, target)
 
 
 @general_path
@@ -65,7 +66,7 @@ def reduce_unsorted(
     out: Array | None,
     check: bool,
 ) -> Array:
-    with back_end("segment", data=data, segment_ids=segment_ids, out=out) as kernels:
+    with back_end(data=data, segment_ids=segment_ids, out=out) as kernels:
         data = as_array(data, "data", real=reduction in (MAX, MIN))
         ids = as_ids(segment_ids, "segment_ids", vector=False)
         if data.shape[: ids.ndim] != ids.shape:
@@ -78,7 +79,7 @@ def reduce_unsorted(
         fill = as_fill(fill_value, dtype, default=unsorted_fill(reduction, dtype))
         target = _target(rows, data.shape[ids.ndim :], dtype, fill, out)
         with naming_a_stray_id(ids, num_segments, rows):
-            return cast(Array, kernels.reduce_unsorted(reduction, data, ids, target))
+            return kernels.segment.reduce_unsorted(reduction, data, ids, target)
 
 
 @general_path
@@ -93,7 +94,7 @@ def reduce_sparse(
     check: bool,
 ) -> Array:
     with back_end(
-        "segment", data=data, indices=indices, segment_ids=segment_ids, weights=weights, out=out
+        data=data, indices=indices, segment_ids=segment_ids, weights=weights, out=out
     ) as kernels:
         data = _as_rows(data, "data", reduction)
         indices, ids = _as_pairs(indices, segment_ids)
@@ -103,9 +104,7 @@ def reduce_sparse(
         rows = verify(_rule(ids, num_segments, SORTED, advice), within_data, check)
         target = _target(rows, data.shape[1:], result_dtype(reduction, data, weights), 0, out)
         with naming_a_stray_id(ids, num_segments, rows):
-            return cast(
-                Array, kernels.reduce_sorted(reduction, data, indices, ids, weights, target)
-            )
+            return kernels.segment.reduce_sorted(reduction, data, indices, ids, weights, target)
 
 
 @general_path
@@ -120,7 +119,7 @@ def sparse_gradient(
     check: bool,
 ) -> Array:
     with back_end(
-        "segment", grad=grad, indices=indices, segment_ids=segment_ids, weights=weights, out=out
+        grad=grad, indices=indices, segment_ids=segment_ids, weights=weights, out=out
     ) as kernels:
         g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, check)
         return _gradient(kernels, reduction, g, out)
@@ -154,11 +153,9 @@ def _compact_gradient(
     output_dim0: SupportsIndex,
     weights: ArrayLike | None,
 ) -> tuple[Array, Array]:
-    with back_end(
-        "segment", grad=grad, indices=indices, segment_ids=segment_ids, weights=weights
-    ) as kernels:
+    with back_end(grad=grad, indices=indices, segment_ids=segment_ids, weights=weights) as kernels:
         g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, True)
-        used, ranks = kernels.rank_ids(g.indices, g.rows)
+        used, ranks = kernels.segment.rank_ids(g.indices, g.rows)
         return _gradient(kernels, reduction, g._replace(indices=ranks, rows=len(used)), None), used
 
 
@@ -187,11 +184,9 @@ def _check_gradient(
     return _Gradient(grad, indices, ids, rows, weights)
 
 
-def _gradient(kernels: Any, reduction: Reduction, g: _Gradient, out: Array | None) -> Array:
+def _gradient(kernels: BackEnd, reduction: Reduction, g: _Gradient, out: Array | None) -> Array:
     target = _target(g.rows, g.grad.shape[1:], result_dtype(reduction, g.grad, g.weights), 0, out)
-    return cast(
-        Array, kernels.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
-    )
+    return kernels.segment.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
 
 
 def _as_weights(value: ArrayLike | None, count: int) -> Array | None:

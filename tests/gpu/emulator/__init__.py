@@ -27,6 +27,8 @@ def _is_swapped(name):
 def installed():
     """Put the stand-ins, and a back end that imports them, in place of any real ones."""
     real = {name: sys.modules.pop(name) for name in list(sys.modules) if _is_swapped(name)}
+    for name in real:
+        vars(kernelops._gpu).pop(name.removeprefix("kernelops._gpu."), None)
     sys.modules.update(_modules)
     try:
         with pytest.MonkeyPatch.context() as patch:
