@@ -6,27 +6,29 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Shape, too_large
-from . import native
+from . import bfloat16, native
 from .memory import allocate
 
 # Pieces of this size stay in L2 between their copy and their kernel.
 _PIECE_BYTES = 128 << 10
-# As a signed integer, a negative float16 other than NaN is at most this: the bits of -inf.
-_HALF_NEGATIVE = -1024
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
     def piece(values: Array, result: Array) -> None:
-        if dtype == np.float16:  # NumPy would convert each one.
-            bits = values.view(np.int16)
-            np.multiply(bits, bits > _HALF_NEGATIVE, out=result.view(np.int16))
-        elif native.kernels.relu(values, result) is None:
+        if native.kernels.relu(values, result) is not None:
+            return
+        if dtype.itemsize == 2:  # NumPy would convert each one.
+            # As signed integers, all negative numbers are at most -inf, and every NaN is above it.
+            bits, limit = values.view(np.int16), np.array(-np.inf, dtype).view(np.int16)
+            np.multiply(bits, bits > limit, out=result.view(np.int16))
+        else:
             np.maximum(values, 0, out=result)
             np.add(result, 0, out=result)  # maximum may keep -0.0, and -0.0 + 0.0 is +0.0
 
     result = _destination(out, x.shape, dtype, x)
-    if dtype.kind == "f":
-        _in_pieces(piece, [x], result)
+    if dtype.kind == "f" or bfloat16.matches(dtype):
+        if native.kernels.relu(*_in_memory_order([x], result)) is None:
+            _in_pieces(piece, [x], result)
     else:
         np.maximum(x, dtype.type(0), out=result)
     return result if out is None else out

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Shape
-from . import native
+from . import bfloat16, native
 from .fork_guard import no_fork
 from .memory import allocate, clean, deliver, destination, is_clean
 
@@ -30,14 +30,25 @@ def matmul(
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
         return deliver(result, out)
+    # Other libraries' arrays come here only to be viewed.
+    has_conjugate = conjugate_a or conjugate_b
+    if (
+        not has_conjugate
+        and native.kernels.matmul(a, b, False, False, False, False, result) is not None
+    ):
+        return deliver(result, out)
     c = result
     if b.ndim == 1:
         b, c = b[:, np.newaxis], c[..., np.newaxis]
     if a.ndim == 1:
         a, c = a[np.newaxis], c[..., np.newaxis, :]
-    working = np.dtype(np.float32) if dtype == np.float16 else dtype
-    first = _Operand(a, conjugate_a, working, c.ndim, (_M, _K))
-    second = _Operand(b, conjugate_b, working, c.ndim, (_K, _N))
+    working = np.dtype(np.float32) if _is_half(dtype) else dtype
+    # The kernel reads the larger operand's halves as they are. With the other one in float32, so is
+    # its result.
+    a_dtype = _read_as(a.dtype, working) if a.size > b.size else working
+    b_dtype = working if a.size > b.size else _read_as(b.dtype, working)
+    first = _Operand(a, conjugate_a, a_dtype, c.ndim, (_M, _K))
+    second = _Operand(b, conjugate_b, b_dtype, c.ndim, (_K, _N))
     with np.errstate(all="ignore"):
         _multiply_tiles(first, second, c, working)
     return deliver(result, out)
@@ -77,6 +88,8 @@ class _Operand:
 
     def _copy(self, part: Array) -> Array:
         """It keeps the order of the last two axes in memory, since a transposing copy is slow."""
+        if part.dtype == bfloat16.BITS_ONLY:
+            part = bfloat16.cast(part, self.dtype)
         if abs(part.strides[-1]) > abs(part.strides[-2]) > 0:
             part = clean(part.swapaxes(-1, -2), self.dtype).swapaxes(-1, -2)
         else:
@@ -85,7 +98,16 @@ class _Operand:
 
 
 def _has_kernel(dtype: np.dtype[Any]) -> bool:
-    return native.isa != "numpy" and dtype.char in "fdFD"
+    return native.isa != "numpy" and (dtype.char in "fdFD" or _is_half(dtype))
+
+
+def _is_half(dtype: np.dtype[Any]) -> bool:
+    return dtype == np.float16 or bfloat16.matches(dtype)
+
+
+def _read_as(dtype: np.dtype[Any], working: np.dtype[Any]) -> np.dtype[Any]:
+    is_widened = _is_half(dtype) and working == np.float32 and _has_kernel(working)
+    return dtype if is_widened and dtype.isnative else working
 
 
 def _tile_sizes(sizes: Shape, buffers: list[list[int]], most: int) -> list[int]:

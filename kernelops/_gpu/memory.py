@@ -17,7 +17,7 @@ FLOAT32, FLOAT64, INT64, UINT64 = map(np.dtype, ("float32", "float64", "int64", 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype with kernels that holds every value of `dtype`."""
-    if dtype.kind in "fc":
+    if dtype.kind in "fcV":  # The last is bfloat16.
         return FLOAT32 if dtype.itemsize == 2 else dtype
     return UINT64 if dtype == UINT64 else INT64
 

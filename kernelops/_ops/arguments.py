@@ -5,16 +5,25 @@ from typing import Any, cast
 
 import numpy as np
 
+from .._cpu import bfloat16
 from .._types import Array, Shape
 from .device import is_on_gpu
 from .foreign import adopt_on_gpu, adopt_on_host
 from .refusals import holds_mask, warn_of_lost_meaning
 
 
-def as_array(value: object, name: str, *, real: bool = False) -> Array:
+def as_array(
+    value: object, name: str, *, real: bool = False, takes_bfloat16: bool = False
+) -> Array:
     """Return `value` as a numeric array, without a copy where it is one already."""
     array = convert(value, name)
-    if array.dtype.kind not in "biufc":
+    if bfloat16.matches(array.dtype):
+        if not takes_bfloat16:
+            raise TypeError(
+                f"{name} holds bfloat16, which this operation does not read; cast it to float32"
+            )
+        bfloat16.dtype()
+    elif array.dtype.kind not in "biufc":
         source = f" (it is a {type(value).__name__})" * (array is not value)
         raise TypeError(f"{name} must hold numbers, not {array.dtype}{source}")
     if real and array.dtype.kind == "c":

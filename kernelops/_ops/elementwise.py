@@ -12,6 +12,7 @@ from .._types import Array
 from .arguments import as_array, check_out
 from .device import back_end, is_on_gpu
 from .general_path import general_path
+from .result_types import promote
 
 
 def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
@@ -20,7 +21,7 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     Parameters
     ----------
     x : array_like
-        Real numbers.
+        Real numbers, bfloat16 among them.
     out : ndarray, optional
         Receives the result. It may be `x` itself.
 
@@ -79,8 +80,8 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
 @general_path
 def _relu(x: ArrayLike, out: Array | None) -> Array:
     with back_end(x=x, out=out) as kernels:
-        x = as_array(x, "x", real=True)
-        dtype = np.result_type(x.dtype)
+        x = as_array(x, "x", real=True, takes_bfloat16=True)
+        dtype = promote(x=x.dtype)
         check_out(out, x.shape, dtype)
         return kernels.elementwise.relu(x, dtype, out)
 

@@ -10,6 +10,7 @@ from .._types import Array, Shape
 from .arguments import as_array, as_flag, check_out
 from .device import back_end
 from .general_path import general_path
+from .result_types import promote
 
 
 def matmul(
@@ -28,6 +29,7 @@ def matmul(
     ----------
     a, b : array_like
         A 1-D `a` is a row and a 1-D `b` a column, and that axis is left out of the result.
+        float16 and bfloat16 are read as they are, and accumulated in float32.
     transpose_a, transpose_b : bool
         Swap the operand's last two axes first. A vector stays as it is.
     adjoint_a, adjoint_b : bool
@@ -59,7 +61,7 @@ def _matmul(
     with back_end(a=a, b=b, out=out) as kernels:
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
         b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
-        shape, dtype = _result_shape(a.shape, b.shape), np.result_type(a.dtype, b.dtype)
+        shape, dtype = _result_shape(a.shape, b.shape), promote(a=a.dtype, b=b.dtype)
         check_out(out, shape, dtype)
         return kernels.matmul.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out)
 
@@ -72,7 +74,7 @@ def _operand(
     adjoint = as_flag(adjoint, f"adjoint_{name}")
     if transpose and adjoint:
         raise ValueError(f"transpose_{name} and adjoint_{name} cannot both be set")
-    array = as_array(value, name)
+    array = as_array(value, name, takes_bfloat16=True)
     if array.ndim == 0:
         raise ValueError(f"{name} must have at least one axis, but it is a scalar")
     if (transpose or adjoint) and array.ndim > 1:

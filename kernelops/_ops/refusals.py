@@ -27,8 +27,6 @@ def refuse_unreadable(value: Any, name: str) -> None:
         raise TypeError(f"{name} is a masked tensor, whose mask would be lost; pass a plain one")
     if any(hasattr(kind, mark) for mark in _SPARSE_MARKS):
         raise TypeError(f"{name} is a sparse array ({kind.__name__}); pass a dense one")
-    if "bfloat16" in str(dtype):
-        raise TypeError(f"{name} holds bfloat16, which NumPy lacks; cast it to float32")
     # TensorFlow ends the process if it is asked to export some of these.
     if hasattr(dtype, "is_quantized") and not (
         dtype.is_floating or dtype.is_integer or dtype.is_complex or dtype.is_bool

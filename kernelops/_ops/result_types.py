@@ -1,12 +1,29 @@
-"""The dtype of a segment reduction's result, and the value of an empty segment."""
+"""The dtype of a result, and the value of an empty segment."""
 
 import numbers
 from typing import Any
 
 import numpy as np
 
+from .._cpu import bfloat16
 from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
 from .arguments import convert
+
+
+def promote(**dtypes: np.dtype[Any]) -> np.dtype[Any]:
+    """As NumPy does. bfloat16 holds all of 8 bits, and meets anything else as float32."""
+    halves = [name for name, dtype in dtypes.items() if bfloat16.matches(dtype)]
+    others = [dtype for name, dtype in dtypes.items() if name not in halves]
+    if not halves:
+        return np.result_type(*others)
+    if any(dtype.itemsize > 1 for dtype in others):
+        return np.result_type(np.float32, *others)
+    if bfloat16.dtype() == bfloat16.BITS_ONLY:
+        raise TypeError(
+            f"{halves[0]} holds bfloat16, and so would the result, which needs ml_dtypes; "
+            f"install that, or cast {halves[0]} to float32"
+        )
+    return bfloat16.dtype()
 
 
 def result_dtype(reduction: Reduction, data: Array, weights: Array | None = None) -> np.dtype[Any]:

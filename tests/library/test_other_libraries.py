@@ -84,7 +84,6 @@ def test_columns_of_a_frame():
         ({"__cuda_array_interface__": {}}, "needs CuPy"),
         ({"__cuda_array_interface__": {}, "get_mask": None}, "mask would be lost"),
         ({"todense": None}, "sparse"),
-        ({"dtype": "torch.bfloat16"}, "cast it to float32"),
     ],
 )
 def test_what_cannot_be_read_says_why(monkeypatch, attributes, cause):

@@ -162,6 +162,27 @@ def test_their_arrays_are_read_in_place(wrap):
     check_read_in_place(wrap)
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x: torch.tensor(x).bfloat16(),
+        lambda x: torch.tensor(x.T.copy()).bfloat16().T,
+        lambda x: jnp.asarray(x, "bfloat16"),
+        lambda x: tf.constant(x, tf.bfloat16),
+    ],
+)
+def test_their_bfloat16(wrap):
+    x = np.arange(-6, 6, dtype="float32").reshape(3, 4)
+    assert ko.matmul(x.T, wrap(x)).tolist() == (x.T @ x).tolist()
+    for result, expected in [
+        (ko.matmul(wrap(x.T), wrap(x)), x.T @ x),
+        (ko.relu(wrap(x)), np.maximum(x, 0)),
+    ]:
+        assert (result.dtype.name, result.tolist()) == ("bfloat16", expected.tolist())
+    with pytest.raises(TypeError, match=r"^a holds bfloat16.*cast it to float32"):
+        ko.add(wrap(x), x)
+
+
 def test_tensors_that_are_more_than_their_memory():
     z = torch.tensor([1 + 2j])
     assert ko.add(z.conj(), 0).tolist() == [1 - 2j]
@@ -170,9 +191,7 @@ def test_tensors_that_are_more_than_their_memory():
         (torch.ones(2, requires_grad=True), "requires gradients"),
         (torch.nn.Parameter(torch.ones(2)), "requires gradients"),
         (torch.ones(2).to_sparse(), "[sS]parse"),
-        (torch.ones(2, dtype=torch.bfloat16), "bfloat16"),
         (torch.ones(2, device="meta"), "meta|device"),
-        (jnp.ones(2, "bfloat16"), "bfloat16"),
         (torch.masked.masked_tensor(torch.ones(2), torch.ones(2) > 0), "mask"),
         (torch.ones(2).to_mkldnn(), "[mM]kldnn"),
         (BCOO.fromdense(jnp.ones(2)), "sparse"),

@@ -1,7 +1,5 @@
 #include "binding/binding.h"
 
-#include <optional>
-
 #include "core/problems.h"
 
 namespace kernelops {

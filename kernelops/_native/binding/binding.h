@@ -19,8 +19,10 @@
 
 #include <initializer_list>
 #include <new>
+#include <optional>
 #include <type_traits>
 
+#include "core/gemm.h"
 #include "core/ids.h"
 #include "core/index.h"
 
@@ -66,7 +68,10 @@ inline Array* float_array(PyObject* object, bool allow_complex) {
   return real || (allow_complex && is_complex(array)) ? array : nullptr;
 }
 
-// The same, for contiguous ids of 32 or 64 bits.
+// How the reals of a plain_array are stored, if they are floats that a kernel reads.
+std::optional<Storage> storage_of(Array* array);
+
+// A plain_array of contiguous ids of 32 or 64 bits.
 inline Array* id_array(PyObject* object) {
   Array* ids = plain_array(object);
   const bool suits = ids && PyArray_ISSIGNED(ids) && PyArray_ITEMSIZE(ids) >= 4 &&

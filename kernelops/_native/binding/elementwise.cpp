@@ -47,9 +47,31 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
   return done ? result.answer() : nullptr;
 }
 
+PyObject* relu_of_halves(Array* x, Storage storage, PyObject* out) {
+  const bool fortran = !PyArray_IS_C_CONTIGUOUS(x);
+  if (fortran && !PyArray_IS_F_CONTIGUOUS(x)) Py_RETURN_NONE;
+  if (!size_of(x) || PyArray_TYPE(x) == NPY_VOID) Py_RETURN_NONE;
+  const Result result(out, PyArray_TYPE(x), PyArray_NDIM(x), PyArray_DIMS(x), fortran);
+  if (!result) Py_RETURN_NONE;
+  if (PyArray_DATA(x) != PyArray_DATA(result.array()) && result.overlaps(x)) Py_RETURN_NONE;
+  const auto minus_infinity = std::int16_t(storage == Storage::kFloat16 ? 0xfc00 : 0xff80);
+  const HalfRelu problem = {data_of<std::int16_t>(x), data_of<std::int16_t>(result.array()),
+                            size_of(x), minus_infinity};
+  const bool done =
+      without_gil(2.0 * double(problem.size), [&] { ON_ACTIVE_ISA(half_relu(problem)); });
+  return done ? result.answer() : nullptr;
+}
+
 }  // namespace
 
-ENTRY_POINT(relu, 2) { return apply(Map::kRelu, args[0], args[0], args[1]); }
+ENTRY_POINT(relu, 2) {
+  Array* x = plain_array(args[0]);
+  if (x && PyArray_ITEMSIZE(x) == 2) {
+    if (const std::optional<Storage> storage = storage_of(x))
+      return relu_of_halves(x, *storage, args[1]);
+  }
+  return apply(Map::kRelu, args[0], args[0], args[1]);
+}
 ENTRY_POINT(relu_grad, 3) { return apply(Map::kReluGrad, args[0], args[1], args[2]); }
 ENTRY_POINT(add, 3) { return apply(Map::kAdd, args[0], args[1], args[2]); }
 

@@ -1,6 +1,5 @@
 #include "binding/binding.h"
 
-#include "core/gemm.h"
 #include "core/pool.h"
 
 namespace kernelops {
@@ -16,14 +15,17 @@ struct Operand {
 
   // `depth_is_last` says where k lies if the operand is not transposed.
   bool read(PyObject* object, PyObject* transpose, PyObject* adjoint, bool depth_is_last) {
-    array = float_array(object, true);
+    array = plain_array(object);
     if (!array || !PyArray_NDIM(array)) return false;
+    const std::optional<Storage> storage = storage_of(array);
+    if (!storage) return false;
     if (!PyBool_Check(transpose) || !PyBool_Check(adjoint)) return false;
     if (transpose == Py_True && adjoint == Py_True) return false;
-    layout.storage = real_size(array) == 4 ? Storage::kFloat32 : Storage::kFloat64;
+    layout.storage = *storage;
     const int ndim = PyArray_NDIM(array);
     npy_intp strides = 0;
     for (int axis = 0; axis < ndim; ++axis) {
+      if (PyArray_DIM(array, axis) == 0) return false;
       if (PyArray_DIM(array, axis) > 1) strides |= PyArray_STRIDE(array, axis);
     }
     if (strides & (real_bytes() - 1)) return false;
@@ -41,7 +43,7 @@ struct Operand {
     return layout.outer == parts || layout.inner == parts;
   }
 
-  Index real_bytes() const { return real_size(array); }
+  Index real_bytes() const { return bytes_of(layout.storage); }
   // A shift, since a division would show in a small product.
   Index stride(int axis) const {
     return PyArray_STRIDE(array, axis) >> __builtin_ctzll(real_bytes());
@@ -55,7 +57,7 @@ struct Operand {
   }
   // BLAS has no batch, and no rows that overlap or run backwards. NumPy would conjugate a copy.
   bool blas_can_read() const {
-    if (batch_axes || layout.conjugate) return false;
+    if (batch_axes || layout.conjugate || is_half(layout.storage)) return false;
     const Index step = min(layout.outer, layout.inner);
     const Index ld = max(layout.outer, layout.inner);
     const Index row_length = layout.outer < layout.inner ? size : depth;
@@ -72,9 +74,24 @@ struct Call {
   npy_intp shape[NPY_MAXDIMS];
   BatchAxis batch[NPY_MAXDIMS];
 
+  int type;  // of the result
+  Storage storage;
+
+  // As NumPy promotes, where that needs no whole copy.
+  bool promote() {
+    type = PyArray_TYPE(a.array);
+    storage = a.layout.storage;
+    // A void is the bfloat16 of a program without ml_dtypes, which is never a result.
+    if (type == PyArray_TYPE(b.array)) return type != NPY_VOID;
+    type = NPY_FLOAT;
+    storage = Storage::kFloat32;
+    const auto fits_float32 = [](const Operand& x) { return x.parts * x.real_bytes() <= 4; };
+    return fits_float32(a) && fits_float32(b);
+  }
+
   // Broadcasts the batches. Returns false if the operands do not go together.
   bool join() {
-    if (PyArray_TYPE(a.array) != PyArray_TYPE(b.array) || a.depth != b.depth) return false;
+    if (a.depth != b.depth || !promote()) return false;
     ndim = int(max(a.batch_axes, b.batch_axes));
     work = double(a.size) * double(a.depth) * double(b.size);
     int axes = 0;
@@ -95,8 +112,7 @@ struct Call {
     if (PyArray_NDIM(a.array) > 1) shape[ndim++] = a.size;
     if (PyArray_NDIM(b.array) > 1) shape[ndim++] = b.size;
     const GemmShape sizes = {a.size, a.depth, b.size, a.parts, a.layout, b.layout};
-    gemm = {sizes, PyArray_DATA(a.array), PyArray_DATA(b.array), nullptr, a.layout.storage, batch,
-            axes};
+    gemm = {sizes, PyArray_DATA(a.array), PyArray_DATA(b.array), nullptr, storage, batch, axes};
     return true;
   }
 
@@ -123,7 +139,7 @@ int offer_to_blas(const Operand& a, const Operand& b, Array* result) {
 
 // `forced` may be null.
 PyObject* multiply(Call& call, PyObject* out, const GemmPlan* forced = nullptr) {
-  const Result result(out, PyArray_TYPE(call.a.array), call.ndim, call.shape);
+  const Result result(out, call.type, call.ndim, call.shape);
   if (!result || result.overlaps(call.a.array) || result.overlaps(call.b.array)) Py_RETURN_NONE;
   if (call.work > 1e6 && !forced) {
     const int taken = offer_to_blas(call.a, call.b, result.array());
@@ -131,7 +147,7 @@ PyObject* multiply(Call& call, PyObject* out, const GemmPlan* forced = nullptr) 
   }
   Gemm& gemm = call.gemm;
   gemm.c = PyArray_DATA(result.array());
-  const bool done = without_gil(call.work * double(item_size(call.a.array)),
+  const bool done = without_gil(call.work * double(call.a.parts * call.a.real_bytes()),
                                 [&] { ON_ACTIVE_ISA(run_gemm(gemm, forced)); });
   return done ? result.answer() : nullptr;
 }

@@ -12,6 +12,11 @@ enum class Storage { kFloat32, kFloat64, kFloat16, kBFloat16 };
 
 static constexpr bool is_half(Storage storage) { return storage >= Storage::kFloat16; }
 
+static constexpr Index bytes_of(Storage storage) {
+  if (is_half(storage)) return 2;
+  return storage == Storage::kFloat32 ? 4 : 8;
+}
+
 // One factor. `outer` steps along m or n, and `inner` along k. One of the two is `parts`, and so is
 // the stride of an axis of length 1.
 struct Layout {
@@ -27,6 +32,10 @@ struct GemmShape {
   Index batch = 1;  // the length of the last batch axis
 };
 
+static constexpr bool has_halves(const GemmShape& p) {
+  return is_half(p.a.storage) || is_half(p.b.storage);
+}
+
 // gemm/kernels.h describes them. kernelops/_cpu/plans.py has their names, in this order.
 enum class GemmKernel { kBlocked, kAxpy, kBStationary, kDot, kInterleaved, kCount };
 
@@ -39,7 +48,7 @@ struct BatchAxis {
   Index size, a_step, b_step;
 };
 
-// `c` is contiguous, and overlaps no input.
+// `c` is contiguous, and overlaps no input. It holds halves only if both factors do.
 struct Gemm {
   GemmShape shape;
   const void *a, *b;

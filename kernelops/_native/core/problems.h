@@ -21,6 +21,15 @@ struct Elementwise {
 };
 KERNEL(void, elementwise, Elementwise)
 
+// ReLU of 16-bit floats, on their bits. `out` is `x`, or does not overlap it.
+struct HalfRelu {
+  const std::int16_t* x;
+  std::int16_t* out;
+  Index size;
+  std::int16_t minus_infinity;
+};
+FOR_EACH_ISA(void half_relu(const HalfRelu&))
+
 enum class Reduction { kSum, kMean, kSqrtN, kProd, kMax, kMin };
 enum class Grouping { kSorted, kUnsorted, kGradient };
 

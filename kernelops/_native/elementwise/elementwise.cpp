@@ -72,6 +72,12 @@ void elementwise(const Elementwise<T>& p) {
   }
 }
 
+// As signed integers, -0 and all negative numbers are at most -inf, and every NaN is above it.
+void half_relu(const HalfRelu& p) {
+  const Elementwise<std::int16_t> bits = {Map::kRelu, p.x, p.x, p.out, p.size, p.size};
+  map(bits, [limit = p.minus_infinity](auto x, auto) { return x <= limit ? decltype(x){} : x; });
+}
+
 template void elementwise(const Elementwise<float>&);
 template void elementwise(const Elementwise<double>&);
 

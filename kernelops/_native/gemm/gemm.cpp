@@ -1,7 +1,7 @@
 // The entry to the products: their plan, and the walk through a batch.
 #include "core/pool.h"
+#include "gemm/half.h"
 #include "gemm/plan.h"
-#include "gemm/tasks.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
@@ -21,11 +21,6 @@ INLINE Gemm folded(Gemm p) {
   shape.batch = p.batch_axes ? p.batch[p.batch_axes - 1].size : 1;
   return p;
 }
-
-// Where one product's matrices start, in reals.
-struct Offsets {
-  Index a = 0, b = 0, c = 0;
-};
 
 // Calls body(offsets, run, threads) on runs of the last batch axis that cover the batch. A task
 // has a multiple of `group` products.
@@ -75,10 +70,16 @@ void run_in_one_type(const Gemm& p, GemmPlan plan) {
   for_each_run(p, cycles, interleaves ? 64 : 1, [&](Offsets at, BatchAxis run, Index threads) {
     if (interleaves) return multiply_interleaved(block_at(at), run);
     if (shares_set_up && threads == 1) return multiply_small(block_at(at), run);
-    for (Index i = 0; i < run.size; ++i) {
-      multiply(block_at(at), plan, cycles, threads);
-      at = {at.a + run.a_step, at.b + run.b_step, at.c + s.m * s.n * s.parts};
-    }
+    for (Index i = 0; i < run.size; ++i)
+      multiply(block_at(at.after(i, run, s)), plan, cycles, threads);
+  });
+}
+
+void run_with_halves(const Gemm& p, GemmPlan plan) {
+  const GemmShape& s = p.shape;
+  const Index cycles = estimate_cycles<float>(s.m, s.k, s.n, 1);
+  for_each_run(p, cycles, 1, [&](Offsets at, BatchAxis run, Index threads) {
+    for (Index i = 0; i < run.size; ++i) multiply_halves(p, at.after(i, run, s), plan, threads);
   });
 }
 
@@ -102,6 +103,7 @@ void run_gemm(const Gemm& problem, const GemmPlan* forced) {
   const GemmPlan plan = forced ? *forced : plan_of_folded(p);
   assert(can_run(problem, plan));
   if (is_double(p)) return run_in_one_type<double>(p, plan);
+  if (has_halves(p.shape)) return run_with_halves(p, plan);
   run_in_one_type<float>(p, plan);
 }
 

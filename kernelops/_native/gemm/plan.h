@@ -28,9 +28,8 @@ bool is_feasible(const GemmShape& p, GemmPlan plan) {
     case GemmKernel::kDot:
       return b.inner == p.parts && rows <= kMaxUnblockedRows;
     case GemmKernel::kInterleaved: {
-      const bool has_halves = is_half(p.a.storage) || is_half(p.b.storage);
       const bool is_batch_of_small = p.batch > 1 && is_small<T>(p) && p.m * p.n <= 4 * tuning::kKc;
-      return is_batch_of_small && has_dense_factors(p) && !has_halves && !plan.transposed;
+      return is_batch_of_small && has_dense_factors(p) && !has_halves(p) && !plan.transposed;
     }
     default:
       return true;
@@ -67,8 +66,7 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
     const bool is_tiny =
         moves + fmas / t.interleaved_fmas_per_move <= t.interleaved_max_vectors * L * parts;
     const bool b_fills_vectors = !is_complex && p.b.outer == 1 && p.n >= L;
-    const bool has_halves = is_half(p.a.storage) || is_half(p.b.storage);
-    if (is_tiny && !b_fills_vectors && !has_halves && has_dense_factors(p))
+    if (is_tiny && !b_fills_vectors && !has_halves(p) && has_dense_factors(p))
       return {GemmKernel::kInterleaved};
   }
 

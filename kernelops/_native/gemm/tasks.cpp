@@ -101,19 +101,6 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
   return {cut(p.m, m_ways, 1), cut(p.n, n_ways, max(nr, line))};
 }
 
-// Adds `count` partial results, `ld` apart, to c.
-template <class T>
-void add_partial_results(T* c, const T* partial, Index size, Index ld, Index count) {
-  const Index step = round_up(tuning::kTaskBytes / kSize<T> / (count + 1), 64);
-  parallel_ranges(size, step, [=](Index begin, Index end) {
-    for_each_vector<T>(end - begin, [=](Index j, auto get, auto put) {
-      Vec<T> sum = get(partial + begin + j);
-      for (Index split = 1; split < count; ++split) sum += get(partial + split * ld + begin + j);
-      put(c + begin + j, sum + get(c + begin + j));
-    });
-  });
-}
-
 template <class T, class S>
 bool suits_non_temporal_stores(GemmPlan plan, const Block<T, S>& p) {
   if (plan.kernel != GemmKernel::kBlocked || plan.transposed) return false;
@@ -132,6 +119,18 @@ Index count_tasks(Index worthwhile, Index threads) {
 }
 
 }  // namespace
+
+template <class T>
+void add_partial_results(T* c, const T* partial, Index size, Index ld, Index count) {
+  const Index step = round_up(tuning::kTaskBytes / kSize<T> / (count + 1), 64);
+  parallel_ranges(size, step, [=](Index begin, Index end) {
+    for_each_vector<T>(end - begin, [=](Index j, auto get, auto put) {
+      Vec<T> sum = get(partial + begin + j);
+      for (Index split = 1; split < count; ++split) sum += get(partial + split * ld + begin + j);
+      put(c + begin + j, sum + get(c + begin + j));
+    });
+  });
+}
 
 template <class T, class S>
 void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threads) {
@@ -161,6 +160,7 @@ void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threa
   if (splits > 1) add_partial_results(p.c, partial.as<T>(), size, partial_ld, splits - 1);
 }
 
+template void add_partial_results(float*, const float*, Index, Index, Index);
 INSTANTIATE_FOR_EACH_STORAGE(multiply, GemmPlan, Index, Index);
 
 }  // namespace kernelops::KERNELOPS_ISA

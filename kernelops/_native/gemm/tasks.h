@@ -5,6 +5,16 @@
 
 namespace kernelops::KERNELOPS_ISA {
 
+// Where one product's matrices start, in reals.
+struct Offsets {
+  Index a = 0, b = 0, c = 0;
+
+  // Those of the product `count` further along a batch axis.
+  INLINE Offsets after(Index count, const BatchAxis& axis, const GemmShape& s) const {
+    return {a + count * axis.a_step, b + count * axis.b_step, c + count * s.m * s.n * s.parts};
+  }
+};
+
 // One core's time: the FMAs on two ports, the factors and the result from L2, and the call.
 template <class T>
 INLINE Index estimate_cycles(Index m, Index k, Index n, Index parts) {
@@ -31,5 +41,9 @@ INLINE Block<T, S> oriented(GemmPlan plan, Factor<T> small, Factor<S> large, T* 
 // `block` is oriented.
 template <class T, class S>
 void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threads);
+
+// Adds `count` partial results, `ld` apart, to c.
+template <class T>
+void add_partial_results(T* c, const T* partial, Index size, Index ld, Index count);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -63,5 +63,8 @@ constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;
 constexpr Index kMaxKSplits = 32, kSplitKBytes = 2 << 20;
 // A result that is computed transposed passes through a buffer of this size.
 constexpr Index kTransposedBytes = 512 << 10;
+// So do the small factor and the result of a product of halves. A square tile of this size is long
+// enough to hide its conversion. Tiles end with whole cache lines.
+constexpr Index kConvertedBytes = 1 << 20, kTileMultiple = 32;
 
 }  // namespace kernelops::KERNELOPS_ISA::tuning

@@ -64,7 +64,8 @@ def _view_at(pointer, shape, dtype, strides=None):
     if not math.prod(shape):
         return np.empty(shape, dtype)
     interface = {"data": (pointer, False), "shape": shape, "typestr": dtype.str, "strides": strides}
-    return np.asarray(SimpleNamespace(__array_interface__={**interface, "version": 3}))
+    view = np.asarray(SimpleNamespace(__array_interface__={**interface, "version": 3}))
+    return view.view(dtype)  # A typestr cannot name bfloat16.
 
 
 class ndarray:
