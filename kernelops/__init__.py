@@ -11,6 +11,7 @@ from ._ops.compact_gradient import (
 from ._ops.elementwise import add, relu, relu_grad
 from ._ops.inverse import IllConditionedWarning, matrix_inverse
 from ._ops.matmul import matmul
+from ._ops.packed_matrix import PackedMatrix, pack_matrix
 from ._ops.segment import segment_max, segment_mean, segment_min, segment_prod, segment_sum
 from ._ops.sparse_gradient import (
     sparse_segment_mean_grad,
@@ -31,6 +32,7 @@ from ._version import __version__
 
 __all__ = [
     "IllConditionedWarning",
+    "PackedMatrix",
     "__version__",
     "add",
     "get_config",
@@ -38,6 +40,7 @@ __all__ = [
     "matmul",
     "matrix_inverse",
     "num_threads",
+    "pack_matrix",
     "release_memory",
     "relu",
     "relu_grad",

@@ -52,6 +52,20 @@ def matmul(
     /,
 ) -> Array | None: ...
 
+# `panels` and `columns` are the fields of a `Panels`.
+def matmul_panels(
+    a: object,
+    panels: object,
+    columns: object,
+    transpose_a: object,
+    adjoint_a: object,
+    out: object,
+    /,
+) -> Array | None: ...
+
+# Fills `panels` from `b`, and returns whether a finite number became infinite.
+def pack_panels(b: object, panels: object, columns: object, /) -> bool | None: ...
+
 # The number of the product's plan, and a bit for each plan that could compute it.
 def gemm_plans(a: object, b: object, /) -> tuple[int, int] | None: ...
 def matmul_by_plan(plan: int, a: object, b: object, /) -> Array | None: ...

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Shape
-from . import bfloat16, native
+from . import bfloat16, native, panels
 from .fork_guard import no_fork
 from .memory import allocate, clean, deliver, destination, is_clean
+from .panels import Panels
 
 # Up to four tiles are alive at once. A square one of float32 is long enough to hide its copy.
 _TILE_BYTES = 1 << 20
@@ -17,40 +18,50 @@ _TILE_BYTES = 1 << 20
 _M, _K, _N = -3, -2, -1
 
 
+def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
+    return panels.pack(b, dtype)
+
+
+def try_native(
+    a: object, b: Array | Panels, transpose_a: object, adjoint_a: object, out: object
+) -> Array | None:
+    if isinstance(b, Panels):
+        return native.kernels.matmul_panels(a, b.array, b.columns, transpose_a, adjoint_a, out)
+    return native.kernels.matmul(a, b, transpose_a, False, adjoint_a, False, out)
+
+
 def matmul(
     a: Array,
-    b: Array,
+    b: Array | Panels,
     conjugate_a: bool,
     conjugate_b: bool,
     shape: Shape,
     dtype: np.dtype[Any],
     out: Array | None,
 ) -> Array:
-    result = destination(out, shape, dtype, a, b)
+    result = destination(out, shape, dtype, a, None if isinstance(b, Panels) else b)
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
         return deliver(result, out)
     # Other libraries' arrays come here only to be viewed.
-    has_conjugate = conjugate_a or conjugate_b
-    if (
-        not has_conjugate
-        and native.kernels.matmul(a, b, False, False, False, False, result) is not None
-    ):
+    if not (conjugate_a or conjugate_b) and try_native(a, b, False, False, result) is not None:
         return deliver(result, out)
     c = result
-    if b.ndim == 1:
+    if not isinstance(b, Panels) and b.ndim == 1:
         b, c = b[:, np.newaxis], c[..., np.newaxis]
     if a.ndim == 1:
         a, c = a[np.newaxis], c[..., np.newaxis, :]
     working = np.dtype(np.float32) if _is_half(dtype) else dtype
-    # The kernel reads the larger operand's halves as they are. With the other one in float32, so is
-    # its result.
-    a_dtype = _read_as(a.dtype, working) if a.size > b.size else working
-    b_dtype = working if a.size > b.size else _read_as(b.dtype, working)
-    first = _Operand(a, conjugate_a, a_dtype, c.ndim, (_M, _K))
-    second = _Operand(b, conjugate_b, b_dtype, c.ndim, (_K, _N))
+    # The kernel reads one operand's halves as they are. The other makes its result float32.
+    second: _Operand | _PackedOperand
+    if isinstance(b, Panels):
+        a_dtype, second = working, _PackedOperand(b, working)
+    else:
+        a_dtype = _read_as(a.dtype, working) if a.size > b.size else working
+        b_dtype = working if a.size > b.size else _read_as(b.dtype, working)
+        second = _Operand(b, conjugate_b, b_dtype, c.ndim, (_K, _N))
     with np.errstate(all="ignore"):
-        _multiply_tiles(first, second, c, working)
+        _multiply_tiles(_Operand(a, conjugate_a, a_dtype, c.ndim, (_M, _K)), second, c, working)
     return deliver(result, out)
 
 
@@ -97,6 +108,19 @@ class _Operand:
         return part.conj() if self.conjugate and not _has_kernel(self.dtype) else part
 
 
+class _PackedOperand:
+    conjugate = False
+    axes = (_K, _N)
+
+    def __init__(self, packed: Panels, working: np.dtype[Any]) -> None:
+        self._packed, self._working = packed, working
+        self.is_copied = not _has_kernel(working) or _read_as(packed.dtype, working) != packed.dtype
+
+    def tile(self, ranges: tuple[slice, ...]) -> Array | Panels:
+        part = self._packed.part(ranges[_K], ranges[_N])
+        return part.unpack(self._working) if self.is_copied else part
+
+
 def _has_kernel(dtype: np.dtype[Any]) -> bool:
     return native.isa != "numpy" and (dtype.char in "fdFD" or _is_half(dtype))
 
@@ -121,10 +145,14 @@ def _tile_sizes(sizes: Shape, buffers: list[list[int]], most: int) -> list[int]:
         batch = [axis for axis in largest[:-2] if tile[axis] > 1]
         axis = batch[0] if batch else max(largest[-2:], key=tile.__getitem__)
         tile[axis] = (tile[axis] + 1) // 2
+        if axis == _N and tile[axis] > panels.COLUMNS:
+            tile[axis] += -tile[axis] % panels.COLUMNS
     return tile
 
 
-def _multiply_tiles(a: _Operand, b: _Operand, c: Array, working: np.dtype[Any]) -> None:
+def _multiply_tiles(
+    a: _Operand, b: _Operand | _PackedOperand, c: Array, working: np.dtype[Any]
+) -> None:
     sizes = (*c.shape[:-1], a.array.shape[-1], c.shape[-1])
     buffers = [[x for x in one.axes if x is not None] for one in (a, b) if one.is_copied]
     most = _TILE_BYTES // working.itemsize
@@ -149,9 +177,13 @@ def _multiply_tiles(a: _Operand, b: _Operand, c: Array, working: np.dtype[Any]) 
             part[...] = total
 
 
-def _multiply(a: Array, b: Array, conjugate_a: bool, conjugate_b: bool, c: Array) -> None:
+def _multiply(a: Array, b: Array | Panels, conjugate_a: bool, conjugate_b: bool, c: Array) -> None:
     if c.ndim > 2:  # Both may repeat along one axis of the batch.
         a = np.broadcast_to(a, c.shape[:-2] + a.shape[-2:])
+    if isinstance(b, Panels):
+        answer = try_native(a, b, False, False, c)
+        assert answer is not None
+        return
     if not _has_kernel(c.dtype):
         with no_fork():
             np.matmul(a, b, out=c)

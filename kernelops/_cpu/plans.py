@@ -7,7 +7,13 @@ from .._types import Array
 from . import native
 
 # In the order of the native GemmKernel.
-KERNELS = ("blocked", "axpy", "b_stationary", "dot", "interleaved")
+KERNELS = (
+    "blocked",
+    "axpy",
+    "b_stationary",
+    "dot",
+    "interleaved",
+)  # "packed" follows from b alone.
 PLANS = [f"{kernel}{suffix}" for kernel in KERNELS for suffix in ("", "_transposed")]
 
 

@@ -30,6 +30,11 @@ class _Axis(NamedTuple):
     steps: tuple[int, ...]
 
 
+def pack(b: Any, dtype: np.dtype[Any]) -> tuple[Array, bool]:
+    """cuBLAS reads a plain matrix as well as any. To look for an overflow would be a wait."""
+    return readable(b, b.dtype).astype(dtype, order="C"), False
+
+
 def matmul(
     a: Any,
     b: Any,

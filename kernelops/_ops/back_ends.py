@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .._cpu import elementwise, inverse, matmul, segment
+from .._cpu.panels import Panels
 from .._types import Array, Reduction, Shape, Target
 
 
@@ -21,10 +22,13 @@ class Elementwise(Protocol):
 
 
 class Matmul(Protocol):
+    def pack(self, b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
+        """A copy of its own, and whether a finite number is known to have become infinite."""
+
     def matmul(
         self,
         a: Array,
-        b: Array,
+        b: Array | Panels,
         conjugate_a: bool,
         conjugate_b: bool,
         shape: Shape,

@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._cpu import native
+from .._cpu.matmul import try_native
+from .._cpu.panels import Panels
 from .._types import Array, Shape
 from .arguments import as_array, as_flag, check_out
 from .device import back_end
 from .general_path import general_path
+from .packed_matrix import PackedMatrix
 from .result_types import promote
 
 
 def matmul(
     a: ArrayLike,
-    b: ArrayLike,
+    b: ArrayLike | PackedMatrix,
     *,
     transpose_a: bool | np.bool_ = False,
     transpose_b: bool | np.bool_ = False,
@@ -30,6 +33,7 @@ def matmul(
     a, b : array_like
         A 1-D `a` is a row and a 1-D `b` a column, and that axis is left out of the result.
         float16 and bfloat16 are read as they are, and accumulated in float32.
+        `b` may come from `pack_matrix`.
     transpose_a, transpose_b : bool
         Swap the operand's last two axes first. A vector stays as it is.
     adjoint_a, adjoint_b : bool
@@ -45,25 +49,41 @@ def matmul(
     result = native.kernels.matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
     if result is not None:
         return result
+    if isinstance(b, PackedMatrix) and transpose_b is adjoint_b is False:
+        result = try_native(a, b._stored, transpose_a, adjoint_a, out)
+        if result is not None:
+            return result
     return _matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
 
 
 @general_path
 def _matmul(
     a: ArrayLike,
-    b: ArrayLike,
+    b: ArrayLike | PackedMatrix,
     transpose_a: bool | np.bool_,
     transpose_b: bool | np.bool_,
     adjoint_a: bool | np.bool_,
     adjoint_b: bool | np.bool_,
     out: Array | None,
 ) -> Array:
-    with back_end(a=a, b=b, out=out) as kernels:
+    device_of_b: object = b
+    if isinstance(b, PackedMatrix):
+        if as_flag(transpose_b, "transpose_b") or as_flag(adjoint_b, "adjoint_b"):
+            raise ValueError(
+                "b is a PackedMatrix, so transpose_b and adjoint_b cannot be set; "
+                "use pack_matrix(b, transpose=True)"
+            )
+        device_of_b = b._stored.array if isinstance(b._stored, Panels) else b._stored
+    with back_end(a=a, b=device_of_b, out=out) as kernels:
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
-        b, conjugate_b = _operand(b, "b", transpose_b, adjoint_b)
-        shape, dtype = _result_shape(a.shape, b.shape), promote(a=a.dtype, b=b.dtype)
+        second, conjugate_b = (
+            (b._stored, False)
+            if isinstance(b, PackedMatrix)
+            else _operand(b, "b", transpose_b, adjoint_b)
+        )
+        shape, dtype = _result_shape(a.shape, second.shape), promote(a=a.dtype, b=second.dtype)
         check_out(out, shape, dtype)
-        return kernels.matmul.matmul(a, b, conjugate_a, conjugate_b, shape, dtype, out)
+        return kernels.matmul.matmul(a, second, conjugate_a, conjugate_b, shape, dtype, out)
 
 
 def _operand(

@@ -21,7 +21,7 @@ struct Operand {
     if (!storage) return false;
     if (!PyBool_Check(transpose) || !PyBool_Check(adjoint)) return false;
     if (transpose == Py_True && adjoint == Py_True) return false;
-    layout.storage = *storage;
+    layout = {*storage, 0, 0, false};
     const int ndim = PyArray_NDIM(array);
     npy_intp strides = 0;
     for (int axis = 0; axis < ndim; ++axis) {
@@ -43,6 +43,24 @@ struct Operand {
     return layout.outer == parts || layout.inner == parts;
   }
 
+  // A packed matrix of `columns` columns: an array of panels x depth x kPanelColumns.
+  bool read_panels(PyObject* object, PyObject* columns) {
+    array = plain_array(object);
+    if (!array || PyArray_NDIM(array) != 3 || is_complex(array)) return false;
+    const std::optional<Storage> storage = storage_of(array);
+    if (!storage || !PyArray_DIM(array, 1) || PyArray_DIM(array, 2) != kPanelColumns) return false;
+    const Index row_bytes = kPanelColumns * bytes_of(*storage);
+    const bool has_dense_panels =
+        PyArray_STRIDE(array, 2) == bytes_of(*storage) && PyArray_STRIDE(array, 1) == row_bytes;
+    if (!has_dense_panels || PyArray_STRIDE(array, 0) % row_bytes) return false;
+    layout = {*storage, PyArray_STRIDE(array, 0) / row_bytes, kPanelColumns, false, true};
+    batch_axes = 0;
+    size = count_of(columns);
+    depth = PyArray_DIM(array, 1);
+    parts = 1;
+    return size > 0 && (size - 1) / kPanelColumns + 1 == PyArray_DIM(array, 0);
+  }
+
   Index real_bytes() const { return bytes_of(layout.storage); }
   // A shift, since a division would show in a small product.
   Index stride(int axis) const {
@@ -57,7 +75,8 @@ struct Operand {
   }
   // BLAS has no batch, and no rows that overlap or run backwards. NumPy would conjugate a copy.
   bool blas_can_read() const {
-    if (batch_axes || layout.conjugate || is_half(layout.storage)) return false;
+    if (batch_axes || layout.conjugate) return false;
+    if (is_half(layout.storage) || layout.is_packed) return false;
     const Index step = min(layout.outer, layout.inner);
     const Index ld = max(layout.outer, layout.inner);
     const Index row_length = layout.outer < layout.inner ? size : depth;
@@ -169,6 +188,30 @@ ENTRY_POINT(matmul, 7) {
   if (!call.a.read(args[0], args[2], args[4], true)) Py_RETURN_NONE;
   if (!call.b.read(args[1], args[3], args[5], false) || !call.join()) Py_RETURN_NONE;
   return multiply(call, args[6]);
+}
+
+ENTRY_POINT(matmul_panels, 6) {
+  Call call;
+  if (!call.a.read(args[0], args[3], args[4], true)) Py_RETURN_NONE;
+  if (!call.b.read_panels(args[1], args[2]) || !call.join()) Py_RETURN_NONE;
+  return multiply(call, args[5]);
+}
+
+ENTRY_POINT(pack_panels, 3) {
+  Operand from, to;
+  if (!from.read(args[0], Py_False, Py_False, false) || !to.read_panels(args[1], args[2]))
+    Py_RETURN_NONE;
+  if (PyArray_NDIM(from.array) != 2 || from.parts != 1) Py_RETURN_NONE;
+  if (from.size != to.size || from.depth != to.depth) Py_RETURN_NONE;
+  if ((from.real_bytes() == 8) != (to.real_bytes() == 8)) Py_RETURN_NONE;
+  if (!PyArray_ISWRITEABLE(to.array) || may_overlap(from.array, to.array)) Py_RETURN_NONE;
+  const Packing packing = {
+      to.depth, to.size, PyArray_DATA(from.array), from.layout, PyArray_DATA(to.array), to.layout};
+  bool has_overflowed = false;
+  const double bytes = double(size_of(from.array) * from.real_bytes());
+  if (!without_gil(bytes, [&] { has_overflowed = ON_ACTIVE_ISA(pack_panels(packing)); }))
+    return nullptr;
+  return PyBool_FromLong(has_overflowed);
 }
 
 ENTRY_POINT(gemm_plans, 2) {

@@ -8,10 +8,10 @@ namespace {
 constexpr Index KiB = 1 << 10, MiB = 1 << 20;
 
 // clang-format off
-//                               name       L2         non-temporal
-constexpr CpuProfile kGeneric = {"generic", 512 * KiB, 24 * MiB};
-constexpr CpuProfile kZen     = {"zen",     512 * KiB, 24 * MiB};
-constexpr CpuProfile kSkylake = {"skylake", 1 * MiB,   24 * MiB};
+//                               name       L2         non-temporal  panel prefetch
+constexpr CpuProfile kGeneric = {"generic", 512 * KiB, 24 * MiB,     1024};
+constexpr CpuProfile kZen     = {"zen",     512 * KiB, 24 * MiB,     1024};
+constexpr CpuProfile kSkylake = {"skylake", 1 * MiB,   24 * MiB,     640};
 // clang-format on
 
 CpuProfile family_of_this_cpu() {

@@ -49,6 +49,7 @@ struct CpuProfile {
   const char* name;
   Index l2_bytes;            // of one core; the system's figure replaces it
   Index non_temporal_bytes;  // a call that touches more writes its result with non-temporal stores
+  Index panel_prefetch_bytes;  // how far ahead each panel of a packed b is prefetched into L1
   GemmThresholds gemm = {};
 };
 

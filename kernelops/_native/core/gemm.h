@@ -23,7 +23,13 @@ struct Layout {
   Storage storage;
   Index outer, inner;
   bool conjugate;
+  bool is_packed = false;
 };
+
+// A packed b lies in panels of this many columns, each contiguous, row after row. The last is
+// padded with zeros. `inner` is this number, and `outer` the distance between panels over this
+// number. Every ISA reads the same panels: a row is one cache line of float32.
+constexpr Index kPanelColumns = 16;
 
 // All that a plan depends on. No size is 0.
 struct GemmShape {
@@ -37,7 +43,7 @@ static constexpr bool has_halves(const GemmShape& p) {
 }
 
 // gemm/kernels.h describes them. kernelops/_cpu/plans.py has their names, in this order.
-enum class GemmKernel { kBlocked, kAxpy, kBStationary, kDot, kInterleaved, kCount };
+enum class GemmKernel { kBlocked, kAxpy, kBStationary, kDot, kInterleaved, kPacked, kCount };
 
 struct GemmPlan {
   GemmKernel kernel;
@@ -64,5 +70,16 @@ FOR_EACH_ISA(bool can_run(const Gemm&, GemmPlan))
 // `forced` may be null.
 FOR_EACH_ISA(void run_gemm(const Gemm&, const GemmPlan* forced))
 FOR_EACH_ISA(bool suits_blas(Index m, Index k, Index n, Index item_size))
+
+// Copies a real matrix of k x n into panels. Only float32 and the halves convert to each other.
+struct Packing {
+  Index k, n;
+  const void* from;
+  Layout from_layout;
+  void* to;
+  Layout to_layout;
+};
+// Returns whether a finite number became infinite.
+FOR_EACH_ISA(bool pack_panels(const Packing&))
 
 }  // namespace kernelops

@@ -29,9 +29,9 @@ struct Block {
   T* c;
   Index ldc;
   Index m, k, n, parts;
-  Write write = Write::kSet;  // only multiply_blocked takes another
-  Index whole_n = n;          // before threads cut it
-  Index c_step = parts;       // along n; a kernel takes no other
+  Write write = Write::kSet;       // only multiply_blocked takes another
+  Index c_step = parts;            // along n; a kernel takes no other
+  Index whole_m = m, whole_n = n;  // before threads cut them
 
   INLINE Block rows(Index first, Index count) const {
     Block cut = *this;
@@ -67,6 +67,9 @@ void multiply_b_stationary(const Block<T, S>& block);
 // Few rows, and b contiguous along k. Columns may be cut at multiples of kDotNr only.
 template <class T, class S>
 void multiply_dot(const Block<T, S>& block);
+// b in panels. Columns may be cut at multiples of kPanelColumns only.
+template <class T, class S>
+void multiply_packed(const Block<T, S>& block);
 // Batches with adjacent results: small products, set up once for all, or tiny ones, one in each
 // lane.
 template <class T, class S>

@@ -20,6 +20,7 @@ bool is_feasible(const GemmShape& p, GemmPlan plan) {
   const Layout& b = plan.transposed ? p.a : p.b;
   const Index rows = (plan.transposed ? p.n : p.m) * p.parts;
   constexpr Index kMaxUnblockedRows = 128;  // These kernels pack all rows of a at once.
+  if (p.b.is_packed) return plan.kernel == GemmKernel::kPacked && !plan.transposed;
   switch (plan.kernel) {
     case GemmKernel::kAxpy:
       return b.outer == p.parts && rows <= (is_half(b.storage) ? 2 : tuning::kMaxMr);
@@ -32,13 +33,14 @@ bool is_feasible(const GemmShape& p, GemmPlan plan) {
       return is_batch_of_small && has_dense_factors(p) && !has_halves(p) && !plan.transposed;
     }
     default:
-      return true;
+      return plan.kernel == GemmKernel::kBlocked;
   }
 }
 
 // A pure function. The first rule that holds decides.
 template <class T>
 GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
+  if (p.b.is_packed) return {GemmKernel::kPacked};
   constexpr Index L = kLanes<T>;
   const GemmThresholds& t = cpu.gemm;
   const Index parts = p.parts;

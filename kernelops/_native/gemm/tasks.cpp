@@ -14,6 +14,7 @@ INLINE void run_kernel(GemmKernel kernel, const Block<T, S>& p) {
   if (kernel == GemmKernel::kBStationary) return multiply_b_stationary(p);
   if (kernel == GemmKernel::kAxpy) return multiply_axpy(p);
   if (kernel == GemmKernel::kDot) return multiply_dot(p);
+  if (kernel == GemmKernel::kPacked) return multiply_packed(p);
   assert(kernel == GemmKernel::kBlocked);
   multiply_blocked(p);
   if (p.write == Write::kSetNonTemporal) fence_non_temporal_stores();
@@ -79,19 +80,28 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
   const auto cut = [](Index size, Index ways, Index multiple) {
     return round_up(ceil_div(size, ways), multiple);
   };
+  if (plan.kernel == GemmKernel::kPacked) {
+    // Each task packs its rows of a, which only enough columns outweigh.
+    Index m_ways = 1;
+    const auto is_narrow = [&] {
+      return p.n * m_ways / tasks < min(p.m / m_ways, tuning::kWideTaskColumns / 2);
+    };
+    while (m_ways < tasks && p.m / m_ways >= 2 * tuning::kMaxMr && is_narrow()) m_ways *= 2;
+    return {cut(p.m, m_ways, 1), cut(p.n, ceil_div(tasks, m_ways), kPanelColumns)};
+  }
   if (plan.kernel != GemmKernel::kBlocked) return {p.m, cut(p.n, tasks, line)};
   if (plan.transposed) {
     if (p.n > p.m) return {p.m, cut(p.n, tasks, line)};
     return {cut(p.m, tasks, line), p.n};
   }
   // Every cut of the rows packs b once more, which counts only where k is long.
-  constexpr Index kShortDepth = 16, kWideTask = 512;
+  constexpr Index kShortDepth = 16;
   if (p.k * p.parts <= kShortDepth && p.m >= 4 * tasks) return {cut(p.m, tasks, 1), p.n};
   const Index nr = tuning::kNrVectors * kLanes<T> / p.parts;
   Index m_ways = 1;
   Index n_ways = 1;
   for (Index left = tasks; left > 1; left = ceil_div(left, 2)) {
-    const bool is_wide = p.n * p.parts / n_ways >= min(2 * p.m / m_ways, kWideTask);
+    const bool is_wide = p.n * p.parts / n_ways >= min(2 * p.m / m_ways, tuning::kWideTaskColumns);
     if (is_wide && p.n / n_ways >= 2 * nr) {
       n_ways *= 2;
     } else {
@@ -112,9 +122,12 @@ bool suits_non_temporal_stores(GemmPlan plan, const Block<T, S>& p) {
 }
 
 // More tasks than threads even out a slow core, but each has its own set-up.
-Index count_tasks(Index worthwhile, Index threads) {
+template <class T, class S>
+Index count_tasks(GemmKernel kernel, const Block<T, S>& p, Index worthwhile, Index threads) {
   if (threads == 1) return 1;
-  const Index per_thread = worthwhile / (tuning::kSpareTaskWeight * threads);
+  Index per_thread = worthwhile / (tuning::kSpareTaskWeight * threads);
+  if (kernel == GemmKernel::kPacked)
+    per_thread = min(per_thread, max(p.m, p.n) / (2 * tuning::kWideTaskColumns * threads));
   return min(worthwhile, threads * clamp(per_thread, 1, tuning::kMaxTasksPerThread));
 }
 
@@ -141,8 +154,8 @@ void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threa
   const Index wanted_splits = count_k_splits(plan.kernel, p, worthwhile);
   const Index depth = round_up(ceil_div(p.k, wanted_splits), 16);
   const Index splits = ceil_div(p.k, depth);
-  const TaskSize task =
-      cut_result(plan, p, ceil_div(count_tasks(worthwhile, threads), wanted_splits));
+  const TaskSize task = cut_result(
+      plan, p, ceil_div(count_tasks(plan.kernel, p, worthwhile, threads), wanted_splits));
   const Index m_tasks = ceil_div(p.m, task.rows);
   const Index n_tasks = ceil_div(p.n, task.columns);
   const Index size = p.m * p.n * p.parts;

@@ -35,7 +35,7 @@ template <class T, class S>
 INLINE Block<T, S> oriented(GemmPlan plan, Factor<T> small, Factor<S> large, T* c, Index m, Index k,
                             Index n, Index parts) {
   if (!plan.transposed) return {small, large, c, n * parts, m, k, n, parts};
-  return {small, large, c, parts, n, k, m, parts, Write::kSet, m, n * parts};
+  return {small, large, c, parts, n, k, m, parts, Write::kSet, n * parts};
 }
 
 // `block` is oriented.

@@ -56,15 +56,30 @@ constexpr int kDotMr = kManyRegisters ? 6 : 3, kDotNr = 4;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
 constexpr Index kLongDotBytes = 2 * kKc * kVectorBytes, kDotBytes = 4 << 10;
 
+// ---- Tall tiles
+// The largest MR for an NR of this many vectors.
+constexpr int max_tall_mr(Index nr_vectors) {
+  if (!kManyRegisters) return nr_vectors <= 2 ? 6 : int(12 / nr_vectors);
+  return nr_vectors <= 2 ? 14 : int(27 / nr_vectors);
+}
+
+// ---- Packed b
+// The rows of a that are packed at a time.
+constexpr Index kPackedMc = 144;
+// The KC of one row. BLAS's GEMV has short chains, and we keep its accuracy.
+constexpr Index kVectorKc = 32;
+
 // ---- Tasks
 // A thread gets further tasks, up to a limit, while each is this many times kTaskCycles.
 constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;
+// Against this many columns, the packing of a is a few percent of a task.
+constexpr Index kWideTaskColumns = 512;
 // Split-k has at most this many parts, and this much memory for their results.
 constexpr Index kMaxKSplits = 32, kSplitKBytes = 2 << 20;
 // A result that is computed transposed passes through a buffer of this size.
 constexpr Index kTransposedBytes = 512 << 10;
 // So do the small factor and the result of a product of halves. A square tile of this size is long
-// enough to hide its conversion. Tiles end with whole cache lines.
+// enough to hide its conversion. Tiles end with whole cache lines, and whole panels.
 constexpr Index kConvertedBytes = 1 << 20, kTileMultiple = 32;
 
 }  // namespace kernelops::KERNELOPS_ISA::tuning

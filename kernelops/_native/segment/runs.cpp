@@ -8,7 +8,7 @@ namespace kernelops::KERNELOPS_ISA {
 namespace {
 
 using tuning::kRowsPerSum;
-static_assert((kIdBatch + kRowsPerSum) * tuning::kNarrowColumns <= tuning::kPanelColumns,
+static_assert((kIdBatch + kRowsPerSum) * tuning::kNarrowColumns <= tuning::kTaskColumns,
               "a batch of narrow rows, and what is read past it, share the buffer of one panel");
 
 // The total so far of a segment that is long, or that spans batches or tasks.
@@ -248,8 +248,8 @@ class RangeReducer {
   alignas(64) Index rows_[kIdBatch + tuning::kMaxPrefetchRows];
   alignas(64) T weights_[Op::kWeighted ? kIdBatch : 1];
   alignas(64) int starts_[kIdBatch + 1];
-  alignas(64) double totals_[tuning::kPanelColumns];
-  alignas(64) T piece_[tuning::kPanelColumns];  // one wide total, or a batch of narrow rows
+  alignas(64) double totals_[tuning::kTaskColumns];
+  alignas(64) T piece_[tuning::kTaskColumns];  // one wide total, or a batch of narrow rows
   Partial open_ = {0, 0, totals_};
 };
 
@@ -275,7 +275,7 @@ bool reduce_in_tasks(const Segments<T>& p) {
   const Index row_bytes = p.width * kSize<T>;
   const Index read = max(row_bytes + 16, p.rows.format == Ids::kCounting ? 0 : kLineBytes);
   const Index bytes = p.count * read + p.segments * row_bytes;
-  const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kPanelColumns)), 16);
+  const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kTaskColumns)), 16);
   const Index panels = ceil_div(p.width, panel);
   const Index ld = round_up(p.width, 8);
   const Index wanted = min(min(bytes / tuning::kTaskBytes, tuning::kMaxTasks) / panels,
@@ -283,7 +283,7 @@ bool reduce_in_tasks(const Segments<T>& p) {
   const Index step = round_up(ceil_div(max(p.count, 1), max(wanted, 1)), kRowsPerSum);
   const Index ranges = ceil_div(max(p.count, 1), step);
 
-  assert(ranges <= tuning::kMaxTasks && panel <= tuning::kPanelColumns);
+  assert(ranges <= tuning::kMaxTasks && panel <= tuning::kTaskColumns);
 
   const Scratch totals(ranges > 1 ? 2 * ranges * ld * kSize<double> : 0);
   Partial partials[2 * tuning::kMaxTasks];

@@ -13,7 +13,7 @@ constexpr Index kRowsPerSum = 32;
 // Vectors of a row that stay in registers through a segment.
 constexpr int kRowVectors = 8;
 // Wider rows are split into panels, which are tasks of their own.
-constexpr Index kPanelColumns = 2048;
+constexpr Index kTaskColumns = 2048;
 // Rows up to this wide are reduced without a branch for each segment.
 constexpr int kNarrowColumns = 4;
 // How far ahead gathered rows are prefetched.

@@ -1,0 +1,151 @@
+"""Weights that are laid out once for many products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._cpu import bfloat16
+from .._cpu.panels import Panels
+from .._types import Array, Shape
+from .arguments import as_array, as_flag
+from .device import back_end, is_on_gpu
+from .general_path import general_path
+from .refusals import warn
+
+
+class PackedMatrix:
+    """A matrix as `pack_matrix` has laid it out, to be the `b` of `matmul`.
+
+    It owns its numbers and never changes, so threads may share it. It can be pickled onto any
+    other machine.
+
+    Examples
+    --------
+    >>> w = pack_matrix(np.ones((3, 2)), dtype="float16")
+    >>> w.shape, w.dtype, w.nbytes
+    ((3, 2), dtype('float16'), 12)
+    """
+
+    __slots__ = ("__weakref__", "_stored")
+    __module__ = "kernelops"  # Pickles hold this name.
+    _stored: Array | Panels
+
+    def __init__(
+        self, b: ArrayLike, transpose: bool | np.bool_ = False, dtype: DTypeLike | None = None
+    ) -> None:
+        self._stored = _pack(b, transpose, dtype)
+
+    @property
+    def shape(self) -> Shape:
+        """(k, n), after any transposition."""
+        return self._stored.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """How the numbers are stored. Without ml_dtypes, bfloat16 is a record of that name."""
+        return self._stored.dtype
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds."""
+        return self._stored.nbytes
+
+    def unpack(self) -> Array:
+        """Return a new plain array. Without ml_dtypes, bfloat16 comes as float32."""
+        return self._unpack(np.dtype("f") if self.dtype == bfloat16.BITS_ONLY else self.dtype)
+
+    def _unpack(self, dtype: np.dtype[Any]) -> Array:
+        stored = self._stored
+        if isinstance(stored, Panels):
+            return stored.unpack(dtype)
+        if is_on_gpu(stored):
+            return stored.copy()
+        return bfloat16.cast(stored.copy(), dtype)
+
+    def __repr__(self) -> str:
+        name = "bfloat16" if bfloat16.matches(self.dtype) else self.dtype
+        return f"<PackedMatrix {self.shape[0]} x {self.shape[1]}, {name}>"
+
+    def __array__(self, *arguments: object, **options: object) -> Array:
+        raise TypeError("a PackedMatrix is only for the b of kernelops.matmul; call its unpack()")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The plain matrix, so that neither the layout nor ml_dtypes is part of the pickle."""
+        matrix, is_bfloat16 = self._unpack(self.dtype), bfloat16.matches(self.dtype)
+        return {
+            "matrix": matrix.view(np.uint16) if is_bfloat16 else matrix,
+            "bfloat16": is_bfloat16,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        matrix = state["matrix"].view(bfloat16.dtype()) if state["bfloat16"] else state["matrix"]
+        self._stored = _pack(matrix, False, None)
+
+
+def pack_matrix(
+    b: ArrayLike, transpose: bool | np.bool_ = False, dtype: DTypeLike | None = None
+) -> PackedMatrix:
+    """Copy a matrix into the layout that `matmul` reads fastest, for weights that are used often.
+
+    Parameters
+    ----------
+    b : array_like
+        A matrix of k rows and n columns.
+    transpose : bool
+        `b` is n x k, as the weight of PyTorch's ``Linear`` is.
+    dtype : dtype, optional
+        Store the numbers as "float16", "bfloat16", "float32" or "float64". Halves take half the
+        memory, and half the time where that is read from memory. By default, as they are.
+
+    Examples
+    --------
+    >>> from kernelops import matmul
+    >>> w = pack_matrix([[1.0, 2.0], [3.0, 4.0]], dtype="bfloat16")
+    >>> matmul(np.float32([1, 10]), w)
+    array([31., 42.], dtype=float32)
+    """
+    return PackedMatrix(b, transpose, dtype)
+
+
+@general_path
+def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> Array | Panels:
+    with back_end(b=b) as kernels:
+        matrix = as_array(b, "b", takes_bfloat16=True)
+        if matrix.ndim != 2:
+            raise ValueError(f"b must have two axes, but its shape is {matrix.shape}")
+        if as_flag(transpose, "transpose"):
+            matrix = matrix.swapaxes(0, 1)
+        stored_dtype = _stored_dtype(dtype, matrix)
+        stored, has_overflowed = kernels.matmul.pack(matrix, stored_dtype)
+    if has_overflowed:
+        message = f"b has numbers too large for {stored_dtype}, whose overflow made them infinite"
+        warn(message, RuntimeWarning)
+    return stored
+
+
+def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
+    if dtype is None:
+        return bfloat16.dtype() if bfloat16.matches(b.dtype) else np.result_type(b.dtype)
+    if b.dtype.kind == "c":
+        if _name_of(dtype) != b.dtype.name:
+            raise TypeError(f"b is {b.dtype}, which is stored only as it is; leave dtype out")
+        return np.result_type(b.dtype)
+    name = _name_of(dtype)
+    if name in ("float16", "float32", "float64"):
+        return np.dtype(name)
+    if name != "bfloat16":
+        raise TypeError(f"dtype must be float16, bfloat16, float32 or float64, not {dtype!r}")
+    if is_on_gpu(b) and bfloat16.dtype() == bfloat16.BITS_ONLY:
+        raise TypeError("dtype bfloat16 on a GPU needs ml_dtypes; install it")
+    return bfloat16.dtype()
+
+
+def _name_of(dtype: Any) -> str:
+    try:
+        known = np.dtype(dtype)
+    except (TypeError, ValueError):
+        return str(dtype).removeprefix("torch.")
+    return "bfloat16" if bfloat16.matches(known) else known.name
