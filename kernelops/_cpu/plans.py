@@ -6,14 +6,8 @@ from functools import partial
 from .._types import Array
 from . import native
 
-# In the order of the native GemmKernel.
-KERNELS = (
-    "blocked",
-    "axpy",
-    "b_stationary",
-    "dot",
-    "interleaved",
-)  # "packed" follows from b alone.
+# In the order of the native GemmKernel. Its last is for a packed b, which has no choice.
+KERNELS = ("blocked", "axpy", "c_stationary", "b_stationary", "dot", "interleaved")
 PLANS = [f"{kernel}{suffix}" for kernel in KERNELS for suffix in ("", "_transposed")]
 
 

@@ -32,8 +32,13 @@ struct GemmThresholds {
   Index axpy_min_k = 12;
   Index axpy_transposed_min_k = 2;
   Index axpy_complex_min_column_vectors = 4;
-  // B-stationary: with more rows, packing b pays.
-  Index stationary_max_rows = 32;
+  // Blocked, without packing: two strips, and a b of which two cores' L2 hold a half each.
+  Index in_place_max_rows = 12;
+  Index in_place_max_bytes = 512 << 10;
+  // C-stationary, and above that B-stationary. With more rows still, packing b pays.
+  Index c_stationary_min_rows = 4;
+  Index c_stationary_max_rows = 20;
+  Index b_stationary_max_rows = 32;
   Index stationary_min_k = 16;
   Index stationary_min_column_vectors = 3;
   // Blocked, on the transposed product.

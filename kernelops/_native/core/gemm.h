@@ -43,7 +43,16 @@ static constexpr bool has_halves(const GemmShape& p) {
 }
 
 // gemm/kernels.h describes them. kernelops/_cpu/plans.py has their names, in this order.
-enum class GemmKernel { kBlocked, kAxpy, kBStationary, kDot, kInterleaved, kPacked, kCount };
+enum class GemmKernel {
+  kBlocked,
+  kAxpy,
+  kCStationary,
+  kBStationary,
+  kDot,
+  kInterleaved,
+  kPacked,
+  kCount
+};
 
 struct GemmPlan {
   GemmKernel kernel;

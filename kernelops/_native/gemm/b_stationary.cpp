@@ -104,14 +104,7 @@ void multiply_k_blocks(const Block<T, S>& p) {
           ++at;
         }
       }
-      for (Index row = 0; row < p.m; ++row) {
-        const T* accumulators = pass.accumulators + row * pass.ld;
-        T* c = p.c + row * p.ldc + column;
-        for_each_vector<T>(size, [=](Index j, auto get, auto put) {
-          const Vec<T> sum = load<Vec<T>>(accumulators + j);
-          put(c + j, done ? get(c + j) + sum : sum);
-        });
-      }
+      flush_accumulators(pass.accumulators, pass.ld, p.c + column, p.ldc, p.m, size, done > 0);
     }
   }
 }

@@ -63,6 +63,8 @@ void multiply_blocked(const Block<T, S>& block);
 template <class T, class S>
 void multiply_axpy(const Block<T, S>& block);
 template <class T, class S>
+void multiply_c_stationary(const Block<T, S>& block);
+template <class T, class S>
 void multiply_b_stationary(const Block<T, S>& block);
 // Few rows, and b contiguous along k. Columns may be cut at multiples of kDotNr only.
 template <class T, class S>
@@ -120,6 +122,18 @@ INLINE void pack_a(Block<T, S>& p, T* packed, Index ld) {
       std::memcpy(packed + row * ld, p.a.data + row * p.a.outer, p.k * p.parts * sizeof(T));
   }
   p.a = {packed, ld, p.parts, p.a.conjugate};
+}
+
+// Moves accumulators, whose rows are padded to whole vectors, on to c.
+template <class T>
+INLINE void flush_accumulators(const T* accumulators, Index ld, T* c, Index ldc, Index rows,
+                               Index width, bool adds) {
+  for (Index row = 0; row < rows; ++row, accumulators += ld, c += ldc) {
+    for_each_vector<T>(width, [=](Index j, auto get, auto put) {
+      const Vec<T> sum = load<Vec<T>>(accumulators + j);
+      put(c + j, adds ? get(c + j) + sum : sum);
+    });
+  }
 }
 
 // A leading dimension for rows of `size` reals: whole cache lines, and an odd number, which spreads

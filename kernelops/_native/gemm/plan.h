@@ -24,6 +24,8 @@ bool is_feasible(const GemmShape& p, GemmPlan plan) {
   switch (plan.kernel) {
     case GemmKernel::kAxpy:
       return b.outer == p.parts && rows <= (is_half(b.storage) ? 2 : tuning::kMaxMr);
+    case GemmKernel::kCStationary:
+      return b.outer == 1 && p.parts == 1 && rows <= 2 * tuning::max_tall_mr(2);
     case GemmKernel::kBStationary:
       return b.outer == p.parts && rows <= kMaxUnblockedRows;
     case GemmKernel::kDot:
@@ -100,16 +102,25 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
   const bool is_narrow = 2 * columns <= L && depth >= t.dot_narrow_min_k;
   if (is_narrow && small.inner == parts) return {GemmKernel::kDot, !transposed};
 
-  // Few rows against a factor that is read once, in order.
+  // A few rows against a factor in L2, which the micro-kernel reads where it lies.
+  const bool is_real_across_k = across_k && !is_complex;
+  const bool fits_l2 = columns * p.k * kSize<T> <= t.in_place_max_bytes && !is_half(large.storage);
+  const bool is_wide = columns >= t.stationary_min_column_vectors * L;
+  if (is_real_across_k && fits_l2 && is_wide && !is_vector && rows <= t.in_place_max_rows)
+    return {GemmKernel::kBlocked, transposed};
+
+  // Few rows against a factor that is read once, in order. Each strip widens halves anew.
+  const Index strips = is_half(large.storage) ? 1 : 2;
+  const Index max_tall_rows = min(strips * tuning::max_tall_mr(2), t.c_stationary_max_rows);
+  const bool fills_tile = is_wide && p.k >= t.stationary_min_k && !fits_l1;
+  if (is_real_across_k && fills_tile && rows >= t.c_stationary_min_rows && rows <= max_tall_rows)
+    return {GemmKernel::kCStationary, transposed};
   if (suits_axpy && p.k >= (transposed ? t.axpy_transposed_min_k : t.axpy_min_k)) {
     const GemmPlan axpy = {GemmKernel::kAxpy, transposed};
     return is_feasible<T>(p, axpy) ? axpy : GemmPlan{GemmKernel::kBStationary, transposed};
   }
-  if (across_k && !fits_l1 && rows <= t.stationary_max_rows * parts) {
-    const bool fills_tile =
-        p.k >= t.stationary_min_k && columns >= t.stationary_min_column_vectors * L;
-    if (fills_tile) return {GemmKernel::kBStationary, transposed};
-  }
+  if (across_k && fills_tile && rows <= t.b_stationary_max_rows * parts)
+    return {GemmKernel::kBStationary, transposed};
 
   if (transposed) {
     // Few columns and a short k: the vectors had better run along m.

@@ -12,6 +12,7 @@ template <class T, class S>
 INLINE void run_kernel(GemmKernel kernel, const Block<T, S>& p) {
   assert(p.c_step == p.parts);
   if (kernel == GemmKernel::kBStationary) return multiply_b_stationary(p);
+  if (kernel == GemmKernel::kCStationary) return multiply_c_stationary(p);
   if (kernel == GemmKernel::kAxpy) return multiply_axpy(p);
   if (kernel == GemmKernel::kDot) return multiply_dot(p);
   if (kernel == GemmKernel::kPacked) return multiply_packed(p);
@@ -58,8 +59,9 @@ Index count_k_splits(GemmKernel kernel, const Block<T, S>& p, Index tasks) {
   const Index rows = min(p.m, p.n);
   const Index columns = max(p.m, p.n);
   Index min_depth = max(256, 4 * columns);
-  if (kernel == GemmKernel::kAxpy || kernel == GemmKernel::kBStationary)
-    min_depth = 64 * (rows + 2);
+  const bool reads_b_in_order = kernel == GemmKernel::kAxpy || kernel == GemmKernel::kCStationary ||
+                                kernel == GemmKernel::kBStationary;
+  if (reads_b_in_order) min_depth = 64 * (rows + 2);
   if (kernel == GemmKernel::kDot) min_depth = max(2048 / p.parts, 4 * columns);
   const Index results_that_fit = 1 + tuning::kSplitKBytes / (p.m * p.n * p.parts * kSize<T>);
   const Index limit = min(min(tasks, p.k / min_depth), min(results_that_fit, tuning::kMaxKSplits));

@@ -63,6 +63,13 @@ constexpr int max_tall_mr(Index nr_vectors) {
   return nr_vectors <= 2 ? 14 : int(27 / nr_vectors);
 }
 
+// ---- C-stationary
+// Intel's L2 prefetcher follows 32 streams. A longer KC gained nothing, and 256 lost 15%.
+constexpr Index kInPlaceKc = 32;
+constexpr Index kInPlacePrefetchBytes = 384;
+// The accumulators may spill into L2: long runs of each row of b count for more.
+constexpr Index kInPlaceAccumulatorBytes = 64 << 10;
+
 // ---- Packed b
 // The rows of a that are packed at a time.
 constexpr Index kPackedMc = 144;
