@@ -32,10 +32,10 @@ INLINE void write_dots(const Vec<T> (&accumulators)[Rows * Parts][NR], T* c, Ind
 }
 
 // Rows rows against the first `columns` columns, NR at a time. A Lone tile has one column, which
-// it sums NR ways.
-template <class T, class S, int Parts, int Rows, bool Lone>
+// it sums NR ways. If it Prefetches, it asks for two columns at that distance.
+template <class T, class S, int Parts, int Rows, bool Lone, bool Prefetches>
 [[gnu::noinline]] void dot_tiles(const Block<T, S>& p, const T* a_first, const S* b_first, T* c,
-                                 Index columns) {
+                                 Index columns, Index prefetch_bytes) {
   using V = Vec<T>;
   constexpr int L = kLanes<T>;
   constexpr int MR = Rows * Parts;
@@ -60,6 +60,10 @@ template <class T, class S, int Parts, int Rows, bool Lone>
         } else {
           UNROLL for (int i = 0; i < MR; ++i) { multiply_add(accumulators[i][j + way], x[i], y); }
         }
+      }
+      if constexpr (Prefetches) {
+        prefetch_to_l2(b, prefetch_bytes);
+        prefetch_to_l2(b + ldb, prefetch_bytes);
       }
       a += L;
       b += L;
@@ -97,8 +101,13 @@ INLINE void pass_columns(const Block<T, S>& p, Index begin, Index end) {
       const T* a = p.a.data + row * p.a.outer;
       const S* b = p.b.data + column * p.b.outer;
       T* c = p.c + row * p.ldc + column * Parts;
+      // Several strips leave memory idle between tiles, so they take turns to prefetch the next.
+      const bool prefetches = !Lone && strips.count > 1;
+      const Index ahead = (NR + strip % 2 * NR / 2) * p.b.outer * kSize<S>;
       with_constant<1, kMaxRows>(strips.rows_of(strip), [&](auto rows) {
-        dot_tiles<T, S, Parts, rows(), Lone>(p, a, b, c, together);
+        if (prefetches)
+          return dot_tiles<T, S, Parts, rows(), Lone, !Lone>(p, a, b, c, together, ahead);
+        dot_tiles<T, S, Parts, rows(), Lone, false>(p, a, b, c, together, 0);
       });
       row += strips.rows_of(strip);
     }

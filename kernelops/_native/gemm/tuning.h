@@ -54,7 +54,7 @@ constexpr int kStationaryDepth = kManyRegisters ? 6 : 4,
 // ---- Dot
 constexpr int kDotMr = kManyRegisters ? 6 : 3, kDotNr = 4;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
-constexpr Index kLongDotBytes = 2 * kKc * kVectorBytes, kDotBytes = 4 << 10;
+constexpr Index kLongDotBytes = 2 * kKc * kVectorBytes, kDotBytes = 2 << 10;
 
 // ---- Tall tiles
 // The largest MR for an NR of this many vectors.
