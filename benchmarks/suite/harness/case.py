@@ -40,9 +40,15 @@ class Case:
     threads: int | None = None
     # The names of the last inputs, which are passed by keyword.
     keywords: tuple[str, ...] = ()
+    # The dtype in which `pack_matrix` stores the last input, before the call is timed.
+    packed_as: str | None = None
 
     def bind(self, inputs: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments of the call, by position and by name."""
+        if self.packed_as:
+            import kernelops
+
+            inputs = (*inputs[:-1], kernelops.pack_matrix(inputs[-1], dtype=self.packed_as))
         cut = len(inputs) - len(self.keywords)
         return inputs[:cut], {**self.options, **dict(zip(self.keywords, inputs[cut:], strict=True))}
 
