@@ -27,7 +27,7 @@ from ..report.environment import SOURCES, thread_count
 from ..report.limits import Limits
 from . import worker
 from .cases import NamedCase, select
-from .libraries import PEERS
+from .libraries import PEERS, SPECIALISTS
 from .race import ITSELF, library_server, race
 
 ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>14} {:>8}"
@@ -36,7 +36,9 @@ ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>14} {:>8}"
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for case names")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument(
+        "--peers", nargs="+", choices=PEERS + SPECIALISTS, default=PEERS + SPECIALISTS
+    )
     parser.add_argument("--results", type=Path, default=configured_path("results_dir"))
     args = parser.parse_args()
     try:
@@ -87,7 +89,8 @@ def main() -> int:
 def measure(named: NamedCase, servers: dict[str, ForkServer], limits: Limits) -> dict[str, Any]:
     floor = max(limits.times(asdict(named.case.work), named.name))
     record = {"family": named.family, "case": named.name, "floor": floor}
-    ours, ratios = race(named.name, servers)
+    entrants = {x: y for x, y in servers.items() if x in ("kernelops", *named.peers)}
+    ours, ratios = race(named.name, entrants)
     fastest, best = next(iter(ratios.items()))
     record |= {"seconds": best.seconds[0], "samples": {ours: best.samples[0]}}
     if fastest == ITSELF:

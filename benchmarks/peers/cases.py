@@ -1,4 +1,4 @@
-"""The cases to compare: the suite's on the CPU, and two sets that are too large to track."""
+"""The cases to compare: the suite's on the CPU, and some sets that are too large to track."""
 
 import importlib
 import math
@@ -12,10 +12,13 @@ import numpy as np
 from asv_paired.selection import is_asked_for
 
 from .. import suite
-from ..suite import matmul, matrix_inverse
+from ..suite import matmul, matrix_inverse, packed_matmul
 from ..suite.harness import Case, KernelBenchmark
+from .libraries import PEERS
 
 PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
+# As halves, these weights take 64 to 74 MiB.
+BEYOND_THE_CACHE = ("1x768x50304", "1x4096x8192")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class NamedCase:
     name: str
     case: Case
     on_request: tuple[str, ...] = ()  # words, all of which a filter must hold to select it
+    peers: tuple[str, ...] = PEERS
 
 
 def select(pattern: str) -> list[NamedCase]:
@@ -47,6 +51,13 @@ def all_cases() -> Iterator[NamedCase]:
             shape = f"{min(10_000, 1_000_000 // n**2)}x{n}x{n}"
             case = matrix_inverse.pivoting_case(shape, dtype)
             yield NamedCase("pivoting", f"pivoting {shape} {dtype}", case, ("pivoting",))
+    for dtype in ("float16", "bfloat16"):
+        for shape in BEYOND_THE_CACHE:
+            name, case = (
+                f"halved_weights {shape} {dtype}",
+                packed_matmul.packed_product(shape, dtype),
+            )
+            yield NamedCase("halved_weights", name, case, peers=("float32",))
 
 
 def random_shape(rng: np.random.Generator, turn: int) -> str:
@@ -82,4 +93,11 @@ def _suite_cases() -> Iterator[NamedCase]:
                     words.remove("cpu")
                     family = f"{module.name} {point.get('dtype', '')}".strip()
                     asked = tuple(word for word in words if word in grid.on_request)
-                    yield NamedCase(family, " ".join([case.operation, *words]), case, asked)
+                    name = " ".join([case.operation, *words])
+                    yield NamedCase(family, name, case, asked, _peers_of(case))
+
+
+def _peers_of(case: Case) -> tuple[str, ...]:
+    if case.packed_as is None:
+        return PEERS
+    return (*PEERS, "onnxruntime") if case.packed_as == "float32" else ("torch",)

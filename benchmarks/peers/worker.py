@@ -45,8 +45,9 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
     result = call()  # It may compile.
     if check:
         # A peer must compute the same thing, but need not round as well as we do.
-        with checks.tolerance(1 if library == "kernelops" else 100):
-            case.verify(result, np.asarray, inputs)
+        slack = 100 if case.packed_as in (None, "float32") else 2**13
+        with checks.tolerance(1 if library == "kernelops" else slack):
+            case.verify(result, getattr(_module(library), "fetch", np.asarray), inputs)
     del result
     bound = call if isinstance(call, partial) else partial(call)
     loop = timed_loop(bound.func, bound.args, bound.keywords, lambda: None)

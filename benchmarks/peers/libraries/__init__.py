@@ -3,7 +3,7 @@
 That returns calls without arguments, by name: every good way to do the case in that library, on
 its own array type. A call does all the work that ours does from the same inputs, such as finding
 where segments start, and allocates its result. A gradient is that of a sum where it has weights,
-and else that of a mean.
+and else that of a mean. A module may have `fetch`, which turns its results into NumPy arrays.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,8 @@ from ...suite.harness import Array, Case
 Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
 PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
+# These race only the cases that name them. "float32" is kernelops itself, on wider weights.
+SPECIALISTS = ("onnxruntime", "float32")
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return {"threshold": partial(torch.ops.aten.threshold_backward.default, *tensors, 0)}
         case "add":
             return {"add": partial(torch.add, *tensors)}
+        case "matmul" if case.packed_as in ("float16", "bfloat16"):
+            # It has no product of mixed dtypes, so it is spared the conversion of the activations.
+            a, b = (y.to(getattr(torch, case.packed_as)) for y in tensors)
+            linear = partial(torch.nn.functional.linear, a, b.mT.contiguous())
+            return {"mm": partial(torch.mm, a, b), "linear": linear}
         case "matmul":
             a, b = (y.mT if turn else y for y, turn in zip(tensors, transposed(case), strict=True))
             ways: Formulations = {"mm": partial(torch.mm if a.ndim == 2 else torch.bmm, a, b)}
@@ -44,6 +49,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
                 "embedding_bag": partial(_backward, *tensors),
             }
     return _reductions(Segments.of(case, tensors))
+
+
+def fetch(result: Any) -> Any:
+    return (result.float() if result.dtype.itemsize == 2 else result).numpy()
 
 
 def _index_add(grad: Any, indices: Any, ids: Any, rows: int, weights: Any = None) -> Any:
