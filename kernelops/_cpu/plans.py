@@ -7,7 +7,7 @@ from .._types import Array
 from . import native
 
 # In the order of the native GemmKernel. Its last is for a packed b, which has no choice.
-KERNELS = ("blocked", "axpy", "c_stationary", "b_stationary", "dot", "interleaved")
+KERNELS = ("blocked", "axpy", "c_stationary", "b_stationary", "dot", "interleaved", "rank_one")
 PLANS = [f"{kernel}{suffix}" for kernel in KERNELS for suffix in ("", "_transposed")]
 
 

@@ -87,6 +87,18 @@ def test_long_batches_of_small_matrices(backend, rng, dtype):
         check(a[:40, np.newaxis], b[:30], layout)
 
 
+@pytest.mark.parametrize("dtype", TUNED)
+@pytest.mark.parametrize("layout", ["NN", "HN", "NH", "HH"])
+def test_rank_one_at_every_alignment(native_isa, rng, dtype, layout):
+    a, b = random(rng, (40, 1), dtype), random(rng, (1, 131), dtype)
+    check(a, b, layout)
+    expected = ko.matmul(a, b)
+    reals = np.empty(2 * expected.size + 16, a.real.dtype)
+    for shift in range(16):
+        out = reals[shift:][: expected.nbytes // reals.itemsize].view(dtype).reshape(40, 131)
+        assert_same(ko.matmul(a, b, out=out), expected)
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integers_are_exact_and_wrap(isa, rng, dtype):
     a, b = random(rng, (3, 5), dtype), random(rng, (5, 4), dtype)

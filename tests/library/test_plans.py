@@ -32,6 +32,7 @@ EXAMPLES = {
     "b_stationary_transposed": ((500, 500, 24), "TN"),
     "dot": ((1, 500, 500), "NT"),
     "dot_transposed": ((500, 500, 1), "NN"),
+    "rank_one": ((300, 1, 300), "NN"),
     "interleaved": ((1000, 3, 3, 3), "NN"),
 }
 

@@ -5,19 +5,19 @@
 namespace kernelops {
 namespace {
 
-constexpr Index KiB = 1 << 10, MiB = 1 << 20;
+constexpr Index KiB = 1 << 10, MiB = 1 << 20, kNever = INT64_MAX;
 
+// The generic row comes from AMD's Zen.
+// Two Skylake cores write 11 GB/s with non-temporal stores, and 17 GB/s with prefetched plain ones.
 // clang-format off
-//                               name       L2         non-temporal  panel prefetch
-constexpr CpuProfile kGeneric = {"generic", 512 * KiB, 24 * MiB,     1024};
-constexpr CpuProfile kZen     = {"zen",     512 * KiB, 24 * MiB,     1024};
-constexpr CpuProfile kSkylake = {"skylake", 1 * MiB,   24 * MiB,     640};
+//                               L2         non-temporal  for GEMM   panel prefetch
+constexpr CpuProfile kGeneric = {512 * KiB, 24 * MiB,     24 * MiB,  1024};
+constexpr CpuProfile kSkylake = {1 * MiB,   24 * MiB,     kNever,    640};
 // clang-format on
 
 CpuProfile family_of_this_cpu() {
 #if defined(__x86_64__)
   __builtin_cpu_init();
-  if (__builtin_cpu_is("amd")) return kZen;
   // Skylake's server core, which Cascade Lake and Cooper Lake share, is the last without VBMI.
   if (__builtin_cpu_supports("avx512bw") && !__builtin_cpu_supports("avx512vbmi")) return kSkylake;
 #endif

@@ -20,6 +20,8 @@ struct GemmThresholds {
   // Below this many vector FMAs, any set-up but the micro-kernel's would show.
   Index small_fmas = 400;
   Index small_batched_fmas = 2000;
+  // Rank one: a row must outweigh its two unaligned ends.
+  Index rank_one_min_column_vectors = 5;
   // Dot: each result ends in a sum across lanes, which a long k must hide.
   Index dot_min_k_vectors = 3;
   Index dot_min_k_per_row = 6;
@@ -51,10 +53,13 @@ struct GemmThresholds {
 };
 
 struct CpuProfile {
-  const char* name;
-  Index l2_bytes;            // of one core; the system's figure replaces it
-  Index non_temporal_bytes;  // a call that touches more writes its result with non-temporal stores
-  Index panel_prefetch_bytes;  // how far ahead each panel of a packed b is prefetched into L1
+  // Of one core. The system's figure replaces it.
+  Index l2_bytes;
+  // A call that touches more than this writes its result with non-temporal stores. A product with
+  // a short k only writes, so it has a limit of its own.
+  Index non_temporal_bytes, gemm_non_temporal_bytes;
+  // How far ahead each panel of a packed b is prefetched into L1.
+  Index panel_prefetch_bytes;
   GemmThresholds gemm = {};
 };
 

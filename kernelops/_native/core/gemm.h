@@ -50,6 +50,7 @@ enum class GemmKernel {
   kBStationary,
   kDot,
   kInterleaved,
+  kRankOne,
   kPacked,
   kCount
 };

@@ -29,7 +29,7 @@ struct Block {
   T* c;
   Index ldc;
   Index m, k, n, parts;
-  Write write = Write::kSet;       // only multiply_blocked takes another
+  Write write = Write::kSet;       // only the blocked and the rank-one kernel take another
   Index c_step = parts;            // along n; a kernel takes no other
   Index whole_m = m, whole_n = n;  // before threads cut them
 
@@ -69,6 +69,9 @@ void multiply_b_stationary(const Block<T, S>& block);
 // Few rows, and b contiguous along k. Columns may be cut at multiples of kDotNr only.
 template <class T, class S>
 void multiply_dot(const Block<T, S>& block);
+// k is 1, and b contiguous.
+template <class T>
+void multiply_rank_one(const Block<T>& block);
 // b in panels. Columns may be cut at multiples of kPanelColumns only.
 template <class T, class S>
 void multiply_packed(const Block<T, S>& block);

@@ -30,6 +30,8 @@ bool is_feasible(const GemmShape& p, GemmPlan plan) {
       return b.outer == p.parts && rows <= kMaxUnblockedRows;
     case GemmKernel::kDot:
       return b.inner == p.parts && rows <= kMaxUnblockedRows;
+    case GemmKernel::kRankOne:
+      return p.k == 1 && b.outer == p.parts && !is_half(b.storage) && !plan.transposed;
     case GemmKernel::kInterleaved: {
       const bool is_batch_of_small = p.batch > 1 && is_small<T>(p) && p.m * p.n <= 4 * tuning::kKc;
       return is_batch_of_small && has_dense_factors(p) && !has_halves(p) && !plan.transposed;
@@ -72,6 +74,11 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
     const bool b_fills_vectors = !is_complex && p.b.outer == 1 && p.n >= L;
     if (is_tiny && !b_fills_vectors && !has_halves(p) && has_dense_factors(p))
       return {GemmKernel::kInterleaved};
+  }
+
+  // A column times a row of several vectors.
+  if (p.k == 1 && p.n * parts >= t.rank_one_min_column_vectors * L) {
+    if (is_feasible<T>(p, {GemmKernel::kRankOne})) return {GemmKernel::kRankOne};
   }
 
   // A vector against rows.

@@ -16,6 +16,9 @@ INLINE void run_kernel(GemmKernel kernel, const Block<T, S>& p) {
   if (kernel == GemmKernel::kAxpy) return multiply_axpy(p);
   if (kernel == GemmKernel::kDot) return multiply_dot(p);
   if (kernel == GemmKernel::kPacked) return multiply_packed(p);
+  if constexpr (!kIsHalf<S>) {
+    if (kernel == GemmKernel::kRankOne) return multiply_rank_one(p);
+  }
   assert(kernel == GemmKernel::kBlocked);
   multiply_blocked(p);
   if (p.write == Write::kSetNonTemporal) fence_non_temporal_stores();
@@ -91,6 +94,7 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
     while (m_ways < tasks && p.m / m_ways >= 2 * tuning::kMaxMr && is_narrow()) m_ways *= 2;
     return {cut(p.m, m_ways, 1), cut(p.n, ceil_div(tasks, m_ways), kPanelColumns)};
   }
+  if (plan.kernel == GemmKernel::kRankOne && p.m >= 4 * tasks) return {cut(p.m, tasks, 1), p.n};
   if (plan.kernel != GemmKernel::kBlocked) return {p.m, cut(p.n, tasks, line)};
   if (plan.transposed) {
     if (p.n > p.m) return {p.m, cut(p.n, tasks, line)};
@@ -115,9 +119,10 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
 
 template <class T, class S>
 bool suits_non_temporal_stores(GemmPlan plan, const Block<T, S>& p) {
-  if (plan.kernel != GemmKernel::kBlocked || plan.transposed) return false;
+  const bool has_them = plan.kernel == GemmKernel::kBlocked || plan.kernel == GemmKernel::kRankOne;
+  if (!has_them || plan.transposed) return false;
   const bool is_store_bound =
-      p.k <= tuning::kStoreBoundDepth && p.m * p.ldc * kSize<T> > kCpu.non_temporal_bytes;
+      p.k <= tuning::kStoreBoundDepth && p.m * p.ldc * kSize<T> > kCpu.gemm_non_temporal_bytes;
   const bool has_whole_lines =
       p.ldc * kSize<T> % kLineBytes == 0 && reinterpret_cast<std::uintptr_t>(p.c) % kLineBytes == 0;
   return is_store_bound && has_whole_lines;

@@ -51,6 +51,10 @@ constexpr Index kShortRowBytes = 1 << 10;
 constexpr int kStationaryDepth = kManyRegisters ? 6 : 4,
               kStationaryVectors = kManyRegisters ? 4 : 3;
 
+// ---- Rank one
+// One stream of stores keeps too few misses in flight by itself.
+constexpr Index kStorePrefetchBytes = 2 << 10;
+
 // ---- Dot
 constexpr int kDotMr = kManyRegisters ? 6 : 3, kDotNr = 4;
 // The length of a dot product in one tile: where b is read once, and where it is read again.
