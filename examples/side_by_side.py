@@ -21,7 +21,8 @@ def is_small(description: str | None) -> bool:
 def compare(ours: Callable[[], Array], plain: Callable[[], Array], tolerance: float) -> None:
     """`tolerance` is a share of the largest entry. Each side's best run counts."""
     results, seconds = [], []
-    # Ours runs first, since BLAS's threads keep spinning for a while after NumPy's products.
+    # BLAS's threads spin for about 100 ms after NumPy's products. Ours goes first, after a pause.
+    time.sleep(0.2)
     for program in (ours, plain):
         times = []
         for _ in range(RUNS):
