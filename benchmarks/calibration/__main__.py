@@ -51,7 +51,7 @@ def identical(scratch: Scratch) -> Iterator[Finding]:
 def slowdown(scratch: Scratch) -> Iterator[Finding]:
     """Every product takes 20% longer. The whole suite runs."""
     report = _slowed(scratch, "matmul", 0, 0.2, "slowdown")
-    inside = [x["verdict"] == "slower" for x in report["cases"] if x["family"] == "matmul"]
+    inside = [x["verdict"] == "slower" for x in report["cases"] if "matmul" in x["family"]]
     is_met = sum(inside) >= 0.95 * len(inside) and report["exit_code"] == 1
     yield Finding(
         f"{sum(inside)} of {len(inside)} cases flagged, exit {report['exit_code']}",
@@ -114,7 +114,7 @@ def _all_are(report: dict[str, Any], verdict: str, code: int) -> Finding:
 
 def _changed_outside(report: dict[str, Any], family: str) -> int:
     entries = report["cases"] + report["groups"]
-    return sum(x["verdict"] in CHANGED and x["family"] != family for x in entries)
+    return sum(x["verdict"] in CHANGED and family not in x["family"] for x in entries)
 
 
 def _has_avx512() -> bool:
