@@ -6,6 +6,7 @@
 # make export     write all results as one table                           (FILE=name.csv or .json)
 # make test       run the tests
 # make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
+# make figures    write the stored runs of `make peers` into the docs
 # make study      run one of benchmarks/studies                            (NAME=contention)
 # make pipeline   break the add chain down by stage                        (ARGS="--device gpu")
 # make gpu-check  test and time the GPU kernels                            (PYTHON=one with CuPy)
@@ -26,7 +27,7 @@ export FILTER
 # Many containers set this. Each of the hundreds of Pythons that asv starts would compile pip anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench history compare profile calibrate export test peers study pipeline gpu-check lint extension
+.PHONY: bench history compare profile calibrate export test peers figures study pipeline gpu-check lint extension
 .PHONY: test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
@@ -66,6 +67,9 @@ test-guest: .venv/test.txt .venv/bench.txt
 
 peers: extension .venv-peers/peers.txt
 	.venv-peers/bin/python -m benchmarks.peers "$$FILTER"
+
+figures: .venv/bench.txt
+	$(BIN)/python -m benchmarks.report.performance
 
 study: extension .venv/studies.txt
 	$(BIN)/python -m benchmarks.studies.$(or $(NAME),$(error give NAME: see docs/performance.md)) $(if $(value FILTER),"$$FILTER")

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from asv_paired.report.units import format_time
+from asv_paired.store import records
 from benchmarks.peers.cases import all_cases, select
+from benchmarks.report import performance
 from benchmarks.report.limits import Limits
 
 
@@ -44,7 +46,8 @@ def test_a_bad_filter(pattern, message):
 
 
 def test_selection():
-    assert len(select("matmul")) == 2 * 58
+    assert len(select("matmul [dsmvr]")) == 2 * 58
+    assert [x.peers[-1] for x in select("packed 8x512")] == ["onnxruntime", "torch", "torch"]
     assert len(select("matmul.*float64")) == 58
     assert len(select("random_products")) == 200
     names = [named.name for named in all_cases()]
@@ -64,3 +67,34 @@ def test_the_floor_is_the_slowest_resource():
 def test_times_have_three_digits():
     times = [4.321e-7, 9.997e-7, 1.234e-5, 0.25, 12.0]
     assert list(map(format_time, times)) == ["432 ns", "1.00 us", "12.3 us", "250 ms", "12.0 s"]
+
+
+def test_figures_are_written_from_stored_runs(tmp_path):
+    def store(machine, *cases):
+        path = records.new_path(tmp_path / machine / machine, "peers")
+        versions = {"kernelops": "1 (avx2)", "numpy": "2.0"}
+        header = records.header(commit="0", uncommitted_changes=False, versions=versions)
+        common = {"family": "relu", "fastest_peer": "numpy maximum"}
+        common["samples"] = {"kernelops relu": [], "numpy maximum": []}
+        rows = [
+            common | {"case": x, "seconds": y, "ratio": z, "interval": [z / 1.1, z * 1.1]}
+            for x, y, z in cases
+        ]
+        records.append(path, [header, *rows])
+        performance.collect(tmp_path / machine, tmp_path)
+
+    (tmp_path / "docs").mkdir()
+    for name in ("README.md", "docs/performance.md"):
+        (tmp_path / name).write_text(f"Above\n{performance.BEGIN}old{performance.END}\nBelow")
+    store("one", ("tiny", 1e-6, 8.0), ("large", 1e-3, 0.5))
+    store("two", ("large", 1e-3, 3.0))
+    page, readme = performance.pages(tmp_path).values()
+    assert "| ReLU | 2 | NumPy | 2.00 (1.87 to 2.14) | 0.50 (0.45 to 0.55) | 1 | 0.50 |" in page
+    assert "| large | 0.50 (0.45 to 0.55) | numpy maximum |\n\n### two, avx2" in page
+    assert "| ReLU | NumPy | 3.00 | 3.00 |" in readme
+    assert (page[:5], page[-5:], "old" in page) == ("Above", "Below", False)
+
+
+def test_the_docs_have_the_stored_figures():
+    for path, text in performance.pages(performance.ROOT).items():
+        assert path.read_text() == text, "run `make figures`"

@@ -32,6 +32,7 @@ class Race:
     ratio: float
     interval: list[float] | None
     peer: str
+    against: list[str]  # the libraries that had a formulation
 
     @property
     def is_clear(self) -> bool:
@@ -113,4 +114,5 @@ def load(machine_folder: Path, problems: list[str]) -> dict[str, PeerTable]:
 
 def _race(run: Run, case: dict[str, Any]) -> Race:
     figures = case["seconds"], case["ratio"], case.get("interval")
-    return Race(run, case["family"], case["case"], *figures, case["fastest_peer"])
+    against = sorted({label.split()[0] for label in case.get("samples", ())} - {"kernelops"})
+    return Race(run, case["family"], case["case"], *figures, case["fastest_peer"], against)
