@@ -61,11 +61,10 @@ def _view_on_host(value: Any) -> Array:
         except _REFUSALS:  # NumPy 1 takes no read-only array this way.
             if not hasattr(value, "__array__"):
                 raise
-    array: Array
     if _is_tensor(value) and str(value.dtype) == "torch.bfloat16":
-        array = _resolved(value).view(sys.modules["torch"].int16).numpy()
-        return array.view(bfloat16.dtype())
-    array = np.asanyarray(_resolved(value))
+        bits: Array = _resolved(value).view(sys.modules["torch"].int16).numpy()
+        return bits.view(bfloat16.dtype())
+    array: Array = np.asanyarray(_resolved(value))
     if array.dtype == object and hasattr(type(value), "iloc") and array.ndim == 2 and array.size:
         # A frame gives objects for nullable columns, or for booleans beside numbers.
         return np.column_stack([np.asarray(column) for _, column in value.items()])
