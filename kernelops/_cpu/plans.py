@@ -12,7 +12,7 @@ PLANS = [f"{kernel}{suffix}" for kernel in KERNELS for suffix in ("", "_transpos
 
 
 def plan_of(a: Array, b: Array) -> str:
-    """The plan that ``matmul(a, b)`` takes, unless BLAS takes the product."""
+    """The plan that ``matmul(a, b)`` takes, unless it is for BLAS or a batch of tiny halves."""
     return PLANS[_plans(a, b)[0]]
 
 

@@ -72,6 +72,18 @@ def test_products_of_several_tiles(native_isa, rng, size):
             assert multiply(a, b, layout).tobytes() == result.tobytes()
 
 
+@pytest.mark.parametrize("size", [(2, 2, 2), (3, 3, 1), (1, 8, 1), (4, 1, 5), (9, 20, 17)])
+def test_long_batches_of_tiny_matrices(native_isa, rng, size):
+    m, k, n = size
+    for pair, layout in zip(PAIRS[::2], ["NN", "TT", "TN", "NT"], strict=True):
+        a, b = draw(rng, (3001, m, k), pair[0]), draw(rng, (3001, k, n + 1), pair[1])
+        for x, y in [(a, b), (a[0], b), (a, b[0]), (a[::-2], b[::2, :, 1:]), (a[:9, None], b[:7])]:
+            result = multiply(x, y, layout)
+            check(result, x, y)
+            with ko.num_threads(1):
+                assert multiply(x, y, layout).tobytes() == result.tobytes()
+
+
 @pytest.mark.parametrize("dtype", HALVES)
 def test_any_layout(cpu_isa, rng, dtype):
     a, b = draw(rng, (5, 40), dtype), draw(rng, (40, 33), dtype)

@@ -83,6 +83,15 @@ void run_with_halves(const Gemm& p, GemmPlan plan) {
   });
 }
 
+void run_tiny_halves(const Gemm& p) {
+  const GemmShape& s = p.shape;
+  const GemmPlan plan = plan_gemm<float>(widened_shape(s), kCpu);
+  for_each_run(p, estimate_cycles<float>(s.m, s.k, s.n, 1), 64,
+               [&](Offsets at, BatchAxis run, Index) {
+                 multiply_tiny_halves(p, at, run, plan, run_in_one_type<float>);
+               });
+}
+
 INLINE bool is_double(const Gemm& p) { return p.c_storage == Storage::kFloat64; }
 
 GemmPlan plan_of_folded(const Gemm& p) {
@@ -100,6 +109,7 @@ bool can_run(const Gemm& problem, GemmPlan plan) {
 
 void run_gemm(const Gemm& problem, const GemmPlan* forced) {
   const Gemm p = folded(problem);
+  if (!forced && is_batch_of_tiny_halves(p.shape)) return run_tiny_halves(p);
   const GemmPlan plan = forced ? *forced : plan_of_folded(p);
   assert(can_run(problem, plan));
   if (is_double(p)) return run_in_one_type<double>(p, plan);

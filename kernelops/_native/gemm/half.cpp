@@ -25,12 +25,16 @@ void convert_rows(const From* from, Index from_ld, To* to, Index to_ld, Index ro
 // Short rows stay adjacent: padding would multiply their memory.
 INLINE Index buffer_ld(Index length) { return length < 256 ? length : padded<float>(length); }
 
+INLINE bool lies_along_k(const Layout& layout, Index size, Index depth) {
+  return layout.inner == 1 && (layout.outer != 1 || depth >= size);
+}
+
 // A tile of the small factor in float32, with the same axis contiguous.
 Factor<float> widened(const void* data, const Layout& layout, Index offset, Index size, Index depth,
                       Scratch& buffer) {
   if (!is_half(layout.storage))
     return {static_cast<const float*>(data) + offset, layout.outer, layout.inner};
-  const bool along_k = layout.inner == 1 && (layout.outer != 1 || depth >= size);
+  const bool along_k = lies_along_k(layout, size, depth);
   const Index rows = along_k ? size : depth;
   const Index length = along_k ? depth : size;
   const Index ld = buffer_ld(length);
@@ -81,7 +85,58 @@ void multiply_tile(const Gemm& p, Offsets at, Extent size, float* c, GemmPlan pl
   });
 }
 
+Layout dense_floats(const Layout& layout, Index size, Index depth) {
+  if (lies_along_k(layout, size, depth))
+    return {Storage::kFloat32, size == 1 ? 1 : depth, 1, false};
+  return {Storage::kFloat32, 1, depth == 1 ? 1 : size, false};
+}
+
+// Lays `count` matrices out as dense_floats says.
+void widen_matrices(const void* data, const Layout& layout, Index offset, Index size, Index depth,
+                    Index step, Index count, float* to) {
+  const bool along_k = lies_along_k(layout, size, depth);
+  const Index rows = along_k ? size : depth;
+  const Index length = along_k ? depth : size;
+  const Index ld = along_k ? layout.outer : layout.inner;
+  with_storage(layout.storage, [&](auto number) {
+    const auto* from = static_cast<const decltype(number)*>(data) + offset;
+    if (rows == 1 || ld == length)
+      return convert_rows(from, step, to, rows * length, count, rows * length);
+    for (Index i = 0; i < count; ++i)
+      convert_rows(from + i * step, ld, to + i * rows * length, length, rows, length);
+  });
+}
+
 }  // namespace
+
+GemmShape widened_shape(const GemmShape& s) {
+  return {s.m, s.k, s.n, 1, dense_floats(s.a, s.m, s.k), dense_floats(s.b, s.n, s.k), s.batch};
+}
+
+void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
+                          void (*multiply_floats)(const Gemm&, GemmPlan)) {
+  const GemmShape& s = p.shape;
+  const Index a_size = s.m * s.k;
+  const Index b_size = s.k * s.n;
+  const Index c_size = s.m * s.n;
+  const Index group = min(run.size, tuning::kWidenedGroup / (a_size + b_size + c_size));
+  const Scratch buffer(group * (a_size + b_size + c_size) * kSize<float>);
+  float* const a = buffer.as<float>();
+  float* const b = a + group * a_size;
+  float* const c = b + group * b_size;
+  BatchAxis axis = {0, run.a_step ? a_size : 0, run.b_step ? b_size : 0};
+  const Gemm floats = {widened_shape(s), a, b, c, Storage::kFloat32, &axis, 1};
+  for (Index done = 0; done < run.size; done += group) {
+    const Offsets first = at.after(done, run, s);
+    axis.size = min(group, run.size - done);
+    widen_matrices(p.a, s.a, first.a, s.m, s.k, run.a_step, run.a_step ? axis.size : 1, a);
+    widen_matrices(p.b, s.b, first.b, s.n, s.k, run.b_step, run.b_step ? axis.size : 1, b);
+    multiply_floats(floats, plan);
+    with_storage(p.c_storage, [&](auto number) {
+      convert_row(c, static_cast<decltype(number)*>(p.c) + first.c, axis.size * c_size);
+    });
+  }
+}
 
 void multiply_halves(const Gemm& p, Offsets at, GemmPlan plan, Index threads) {
   const GemmShape& s = p.shape;

@@ -17,4 +17,17 @@ INLINE void with_storage(Storage storage, const Body& body) {
 // One product of `p`, whose matrices start at these offsets.
 void multiply_halves(const Gemm& p, Offsets at, GemmPlan plan, Index threads);
 
+// Matrices this small are widened many at a time, and take the float32 kernels for batches.
+INLINE bool is_batch_of_tiny_halves(const GemmShape& s) {
+  if (s.batch == 1 || !has_halves(s) || s.b.is_packed) return false;
+  return (s.m + s.n) * s.k + s.m * s.n <= tuning::kTinyHalfProduct;
+}
+
+// Their shape once they are widened into dense matrices.
+GemmShape widened_shape(const GemmShape& s);
+
+// Widens a run of them, and calls `multiply_floats` on each group.
+void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
+                          void (*multiply_floats)(const Gemm&, GemmPlan));
+
 }  // namespace kernelops::KERNELOPS_ISA

@@ -92,5 +92,8 @@ constexpr Index kTransposedBytes = 512 << 10;
 // So do the small factor and the result of a product of halves. A square tile of this size is long
 // enough to hide its conversion. Tiles end with whole cache lines, and whole panels.
 constexpr Index kConvertedBytes = 1 << 20, kTileMultiple = 32;
+// The numbers in a, b and c up to which the set-up of one product of halves would show, and the
+// numbers of such products that are widened at a time.
+constexpr Index kTinyHalfProduct = 2048, kWidenedGroup = 32 << 10;
 
 }  // namespace kernelops::KERNELOPS_ISA::tuning
