@@ -92,6 +92,24 @@ def _copy(b: Array, dtype: np.dtype[Any], along_k: bool) -> tuple[Array, bool]:
 
 
 def _cast(array: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
-    overflows: list[object] = []
-    with np.errstate(all="ignore", over="call", call=lambda *error: overflows.append(error)):
-        return bfloat16.cast(array, dtype), bool(overflows)
+    if array.dtype == dtype:
+        return array, False
+    if array.dtype == np.float32 and dtype.itemsize == 2 and native.isa != "numpy":
+        return _narrow(array, dtype)
+    with np.errstate(all="ignore"):
+        result = bfloat16.cast(array, dtype)
+        if dtype.kind not in "fV" or array.dtype.kind in "bV":
+            return result, False
+        wide = bfloat16.cast(result, np.dtype(np.float32)) if dtype.kind == "V" else result
+        return result, bool((np.isinf(wide) & np.isfinite(array)).any())
+
+
+def _narrow(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
+    """NumPy takes ten times as long. In rows of 16, any array is a matrix of one panel."""
+    rows = np.empty((-(-floats.size // COLUMNS), COLUMNS), np.float32)
+    rows[-1] = 0
+    rows.reshape(-1)[: floats.size].reshape(floats.shape)[...] = floats
+    panel = np.empty((1, *rows.shape), dtype)
+    has_overflowed = native.kernels.pack_panels(rows, panel, COLUMNS)
+    assert has_overflowed is not None
+    return panel.reshape(-1)[: floats.size].reshape(floats.shape), has_overflowed

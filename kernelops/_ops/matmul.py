@@ -10,7 +10,7 @@ from .._cpu.matmul import try_native
 from .._cpu.panels import Panels
 from .._types import Array, Shape
 from .arguments import as_array, as_flag, check_out
-from .device import back_end
+from .device import back_end, is_on_gpu
 from .general_path import general_path
 from .packed_matrix import PackedMatrix
 from .result_types import promote
@@ -73,6 +73,8 @@ def _matmul(
                 "b is a PackedMatrix, so transpose_b and adjoint_b cannot be set; "
                 "use pack_matrix(b, transpose=True)"
             )
+        if is_on_gpu(a) and not is_on_gpu(b._stored):
+            raise TypeError("a is on a GPU, but b was packed on the CPU; pack a CuPy array")
         device_of_b = b._stored.array if isinstance(b._stored, Panels) else b._stored
     with back_end(a=a, b=device_of_b, out=out) as kernels:
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)

@@ -19,12 +19,12 @@ from .refusals import warn
 class PackedMatrix:
     """A matrix as `pack_matrix` has laid it out, to be the `b` of `matmul`.
 
-    It owns its numbers and never changes, so threads may share it. It can be pickled onto any
-    other machine.
+    It owns its numbers and never changes, so threads may share it. One on the CPU can be
+    pickled onto any other machine.
 
     Examples
     --------
-    >>> w = pack_matrix(np.ones((3, 2)), dtype="float16")
+    >>> w = pack_matrix([[1, 2], [3, 4], [5, 6]], dtype="float16")
     >>> w.shape, w.dtype, w.nbytes
     ((3, 2), dtype('float16'), 12)
     """
@@ -121,7 +121,7 @@ def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> 
         stored_dtype = _stored_dtype(dtype, matrix)
         stored, has_overflowed = kernels.matmul.pack(matrix, stored_dtype)
     if has_overflowed:
-        message = f"b has numbers too large for {stored_dtype}, whose overflow made them infinite"
+        message = f"b has numbers too large for {_name_of(stored_dtype)}; they overflow to infinity"
         warn(message, RuntimeWarning)
     return stored
 

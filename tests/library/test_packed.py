@@ -133,6 +133,9 @@ def test_an_overflow_is_a_warning(cpu_isa, shape, source):
     with pytest.warns(RuntimeWarning, match="too large for float16") as seen:
         assert ko.pack_matrix(b, dtype="float16").unpack()[-1, -1] == -np.inf
     assert [x.filename for x in seen] == [__file__]
+    b[-1, -1] = np.finfo("float32").min
+    with pytest.warns(RuntimeWarning, match="too large for bfloat16"):
+        ko.pack_matrix(b, dtype="bfloat16")
 
 
 @pytest.mark.parametrize("dtype", STORED)
@@ -215,5 +218,5 @@ def test_on_a_gpu(rng, gpu, dtype):
         assert_within(ko.matmul(cupy.asarray(x), w).get(), x @ b.astype(dtype).astype(float), 1e-4)
         with pytest.raises(TypeError, match="b is on a GPU, but a is a NumPy array"):
             ko.matmul(x, w)
-        with pytest.raises(TypeError, match="a is on a GPU, but b is a NumPy array"):
+        with pytest.raises(TypeError, match="a is on a GPU, but b was packed on the CPU"):
             ko.matmul(cupy.asarray(x), ko.pack_matrix(b))

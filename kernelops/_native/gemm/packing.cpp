@@ -20,7 +20,7 @@ class PanelWriter {
   INLINE void write(const From* from, To* to) {
     UNROLL for (int j = 0; j < kPanelColumns; j += kLanes<T>) {
       const Vec<T> x = load_widened(from + j);
-      if constexpr (std::is_same_v<To, Float16>) {
+      if constexpr (kIsHalf<To>) {
         const Vec<T> size = x < 0 ? -x : x;
         const Vec<T> finite = size < __builtin_inff() ? size : 0;
         largest_ = finite > largest_ ? finite : largest_;
@@ -30,7 +30,7 @@ class PanelWriter {
   }
 
   bool has_overflowed() const {
-    constexpr T kRoundsToInfinity = 65520;
+    constexpr T kRoundsToInfinity = std::is_same_v<To, Float16> ? 0x1.ffep15f : 0x1.ffp127f;
     return reduce_lanes(largest_, [](auto a, auto b) { return a > b ? a : b; })[0] >=
            kRoundsToInfinity;
   }
