@@ -64,7 +64,7 @@ class Grid:
         module, _, name = f"kernelops.{self._case.operation}".rpartition(".")
         if not (find_spec(module) and hasattr(import_module(module), name)):
             raise NotImplementedError(f"this commit has no {self._case.operation}")
-        if self._case.packed_as and not hasattr(kernelops, "pack_matrix"):
+        if getattr(self._case, "packed_as", None) and not hasattr(kernelops, "pack_matrix"):
             raise NotImplementedError("this commit has no pack_matrix")
         self._operation = getattr(import_module(module), name)
         if lacking := _unknown_options(
