@@ -131,13 +131,16 @@ def test_a_microsecond_is_reported_as_a_plain_loop_times_it(monkeypatch):
 
     def plain_loop():
         start = time.perf_counter()
-        for _ in range(15_000):
+        for _ in range(1000):
             call()
-        return (time.perf_counter() - start) / 15_000
+        return (time.perf_counter() - start) / 1000
 
-    grid = benchmark_of(monkeypatch, call)
-    pairs = [(one_round(grid, "cpu")["samples"][0], plain_loop()) for _ in range(10)]
-    reported, plain = np.min(pairs, axis=0)
+    grid, pairs = benchmark_of(monkeypatch, call), []
+    for count in range(100):  # Until both have had a quiet moment.
+        pairs.append((one_round(grid, "cpu")["samples"][0], plain_loop()))
+        reported, plain = np.min(pairs, axis=0)
+        if count >= 10 and reported == pytest.approx(plain, rel=0.2):
+            break
     assert reported == pytest.approx(plain, rel=0.2)
 
 

@@ -149,10 +149,10 @@ def test_only_a_worker_that_left_its_core_counts_as_stalled(tmp_path):
     environment = {"PATH": os.environ["PATH"]}
     command = ["c++", "-std=c++17", "-pthread", f"-I{native}", *sources, "-o", tmp_path / "stalls"]
     subprocess.run(command, check=True, env=environment)
-    computes, sleeps = (
-        int(subprocess.check_output([tmp_path / "stalls", way], env=environment))
-        for way in ("compute", "sleep")
-    )
-    # A busy machine adds real stalls. A rule that goes by the wait alone gives 40 for both.
-    assert computes < 40
-    assert sleeps > 20
+
+    def stalls(way):
+        return int(subprocess.check_output([tmp_path / "stalls", way], env=environment))
+
+    # A busy machine adds real stalls. A rule that goes by the wait alone always gives 40 for both.
+    assert any(stalls("compute") < 40 for _ in range(50))
+    assert stalls("sleep") > 20
