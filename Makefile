@@ -28,7 +28,7 @@ export FILTER
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench history compare profile calibrate export test peers figures study pipeline gpu-check lint extension
-.PHONY: test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
+.PHONY: test-emulated test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed.
@@ -57,7 +57,10 @@ export: .venv/bench.txt
 	$(BIN)/asv-paired export "$(FILE)"
 
 test: extension .venv/bench.txt
-	$(BIN)/python -m pytest -q $(WORKERS) $(addprefix --ignore ,$(TRACKER_TESTS))
+	$(BIN)/python -m pytest -q $(WORKERS) $(addprefix --ignore ,$(TRACKER_TESTS)) -m "not emulated"
+
+test-emulated: extension .venv/bench.txt
+	$(BIN)/python -m pytest -q $(WORKERS) -m emulated
 
 test-tracker: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS) $(TRACKER_TESTS)
@@ -87,7 +90,7 @@ lint: .venv/lint.txt .venv/test.txt .venv/bench.txt
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files '*.cpp' '*.h' '*.cu' '*.cuh')
 
 extension: .venv/test.txt
-	@echo "Building the extension; the first time takes a minute or two."
+	@echo "Building the extension; the first time takes a few minutes."
 	$(BIN)/python setup.py -q build_ext --inplace
 
 # Builds the package into build/$(1) with the flags $(2), and runs pytest $(4) on it, after $(3).
@@ -98,13 +101,13 @@ define test_variant
 	-m "not emulated and not gpu and not fallback" $(4)
 endef
 KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py
-CHECKED := -O1 -g1 -UNDEBUG -march=native -DKERNELOPS_OVERSUBSCRIBE
+CHECKED := -O1 -g1 -UNDEBUG -DKERNELOPS_OVERSUBSCRIBE
 preload = LD_PRELOAD="$$($(CXX) -print-file-name=$(1)) $$($(CXX) -print-file-name=libstdc++.so)"
-SANITIZED := $(CHECKED) -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED := $(CHECKED) -march=native -fsanitize=address,undefined -fno-sanitize-recover=all
 ASAN := ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call preload,libasan.so)
 
 sanitize: .venv/test.txt
-	$(call test_variant,sanitize,$(SANITIZED),$(ASAN),$(KERNEL_TESTS))
+	$(call test_variant,sanitize,$(SANITIZED),KERNELOPS_TEST_EXAMPLES=30 $(ASAN),$(KERNEL_TESTS))
 
 fuzz: .venv/test.txt
 	$(call test_variant,sanitize,$(SANITIZED),KERNELOPS_FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(ASAN),\

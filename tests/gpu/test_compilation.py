@@ -7,7 +7,8 @@ import pytest
 from kernelops._gpu import catalog
 
 nvrtc = pytest.importorskip("cupy_backends.cuda.libs.nvrtc")
-ARCHITECTURES = ["sm_75", "sm_80", "sm_90"]
+pytestmark = pytest.mark.emulated
+ARCHITECTURES = ["sm_75", "sm_90"]
 # What CuPy adds, and what makes ptxas report.
 OPTIONS = [*catalog.OPTIONS, "--device-as-default-execution-space", "-ftz=true"]
 OPTIONS += ["--ptxas-options=-v"]

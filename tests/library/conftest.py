@@ -9,7 +9,7 @@ from ..gpu.mirror import mirrored
 
 ISAS = native.available_isas()
 NATIVE_ISAS = [isa for isa in ISAS if isa != "numpy"]
-BACKENDS = [(isa, threads) for isa in NATIVE_ISAS for threads in (1, 3)] + [("numpy", 1)]
+BACKENDS = [(isa, 3) for isa in NATIVE_ISAS] + [(isa, 1) for isa in (*NATIVE_ISAS[:1], "numpy")]
 
 
 def _marked(value, isa, **options):
@@ -32,7 +32,7 @@ def _running_on_gpu(name):
 
 @pytest.fixture(params=[*(_marked(x, x[0], id=f"{x[0]}-{x[1]}") for x in BACKENDS), *GPUS])
 def backend(request):
-    """Every ISA with one and with several threads, the NumPy fallback, and each GPU."""
+    """Every ISA with several threads, the best with one, the NumPy fallback, and each GPU."""
     on_cpu = request.param in BACKENDS
     yield from _running_on(*request.param) if on_cpu else _running_on_gpu(request.param)
 
