@@ -173,7 +173,11 @@ def test_peers_put_losses_first(visit, history):
     lost, summary = rows(page)
     assert lost[:6] == ["lost", "0.50×", "0.45 to 0.55", "1.00 ms", "500 us", "numpy dot"]
     assert summary == ["matmul float32", "2", "1", "2.00×", "0.50×"]
-    for text in ("we lose 1 of 2 cases", "numpy 2.4.6", "Not compared: elementwise, "):
+    for text in (
+        "we lose 1 of 2 cases",
+        "numpy 2.4.6",
+        "Not compared: batched_matmul, elementwise, ",
+    ):
         assert text in words(page)
 
 
