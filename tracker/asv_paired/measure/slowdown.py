@@ -13,10 +13,8 @@ SAME_LOOP_SECONDS = 2e-5
 MIN_SPIN_SECONDS = 5e-6
 
 
-def slowed(
-    function: Callable[..., Any], share: float, same_loop: float = SAME_LOOP_SECONDS
-) -> Callable[..., Any]:
-    """Spin for that share of the time. The other side has the same wrapper, with 0."""
+def slowed(function: Callable[..., Any], share: float) -> Callable[..., Any]:
+    """Spin for that share of a tight loop's time. The other side has the same wrapper, with 0."""
     debt, last = 0.0, 0.0
 
     @functools.wraps(function)
@@ -25,12 +23,28 @@ def slowed(
         start = perf_counter()
         result = function(*arguments, **options)
         end = perf_counter()
-        debt += share * (end - (last if start - last < same_loop else start))
+        debt += share * (end - (last if start - last < SAME_LOOP_SECONDS else start))
         last = end
         if debt > MIN_SPIN_SECONDS:
             while (last := perf_counter()) < end + debt:
                 pass
             debt -= last - end
+        return result
+
+    return wrapper
+
+
+def slowed_in_each_call(function: Callable[..., Any], share: float) -> Callable[..., Any]:
+    """The same where a sample may be one call, so that no debt can wait for a later one."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        start = perf_counter()
+        result = function(*arguments, **options)
+        end = perf_counter()
+        deadline = end + share * (end - start)
+        while perf_counter() < deadline:
+            pass
         return result
 
     return wrapper

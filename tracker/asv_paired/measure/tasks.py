@@ -12,7 +12,7 @@ from typing import Any
 
 from .imports import Build, Tripwire, prove, use_build
 from .server import survives_fork
-from .slowdown import slowed
+from .slowdown import slowed_in_each_call
 from .worker import Loop, Skipped, Workload
 
 # The message of a skip where the build's suite has no case with these labels.
@@ -88,7 +88,7 @@ def open_case(
     benchmark, values = _find_case(request)
     owner = getattr(benchmark.func, "__self__", None)
     if slowdown is not None:
-        benchmark.func = slowed(benchmark.func, slowdown, same_loop=0)  # A gap may be a set-up.
+        benchmark.func = slowed_in_each_call(benchmark.func, slowdown)
     with runner_compat.set_up(benchmark):
         if owner is not None and getattr(benchmark, "has_own_loop", False):
             inputs = _shared[0] if _shared else owner.shared_inputs(*values)
