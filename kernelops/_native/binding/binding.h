@@ -68,8 +68,17 @@ inline Array* float_array(PyObject* object, bool allow_complex) {
   return real || (allow_complex && is_complex(array)) ? array : nullptr;
 }
 
+bool is_bfloat16(Array* array);
+
 // How the reals of a plain_array are stored, if they are floats that a kernel reads.
-std::optional<Storage> storage_of(Array* array);
+inline std::optional<Storage> storage_of(Array* array) {
+  const int type = PyArray_TYPE(array);
+  if (type == NPY_FLOAT || type == NPY_CFLOAT) return Storage::kFloat32;
+  if (type == NPY_DOUBLE || type == NPY_CDOUBLE) return Storage::kFloat64;
+  if (type == NPY_HALF) return Storage::kFloat16;
+  if (is_bfloat16(array)) return Storage::kBFloat16;
+  return std::nullopt;
+}
 
 // A plain_array of contiguous ids of 32 or 64 bits.
 inline Array* id_array(PyObject* object) {

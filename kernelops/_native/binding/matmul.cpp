@@ -14,7 +14,8 @@ struct Operand {
   bool is_transposed;
 
   // `depth_is_last` says where k lies if the operand is not transposed.
-  bool read(PyObject* object, PyObject* transpose, PyObject* adjoint, bool depth_is_last) {
+  [[gnu::always_inline]] bool read(PyObject* object, PyObject* transpose, PyObject* adjoint,
+                                   bool depth_is_last) {
     array = plain_array(object);
     if (!array || !PyArray_NDIM(array)) return false;
     const std::optional<Storage> storage = storage_of(array);
@@ -109,7 +110,7 @@ struct Call {
   }
 
   // Broadcasts the batches. Returns false if the operands do not go together.
-  bool join() {
+  [[gnu::always_inline]] bool join() {
     if (a.depth != b.depth || !promote()) return false;
     ndim = int(max(a.batch_axes, b.batch_axes));
     work = double(a.size) * double(a.depth) * double(b.size);
@@ -130,8 +131,12 @@ struct Call {
     }
     if (PyArray_NDIM(a.array) > 1) shape[ndim++] = a.size;
     if (PyArray_NDIM(b.array) > 1) shape[ndim++] = b.size;
-    const GemmShape sizes = {a.size, a.depth, b.size, a.parts, a.layout, b.layout};
-    gemm = {sizes, PyArray_DATA(a.array), PyArray_DATA(b.array), nullptr, storage, batch, axes};
+    gemm.shape = {a.size, a.depth, b.size, a.parts, a.layout, b.layout};
+    gemm.a = PyArray_DATA(a.array);
+    gemm.b = PyArray_DATA(b.array);
+    gemm.c_storage = storage;
+    gemm.batch = batch;
+    gemm.batch_axes = axes;
     return true;
   }
 

@@ -64,9 +64,10 @@ void run_in_one_type(const Gemm& p, GemmPlan plan) {
                     s.parts);
   };
   const Index cycles = estimate_cycles<T>(s.m, s.k, s.n, s.parts);
+  if (!p.batch_axes) return multiply(block_at({}), plan, cycles, thread_count());
   const bool interleaves = plan.kernel == GemmKernel::kInterleaved;
   const bool is_plain = plan.kernel == GemmKernel::kBlocked && !plan.transposed;
-  const bool shares_set_up = p.batch_axes && is_plain && is_small<T>(s);
+  const bool shares_set_up = is_plain && is_small<T>(s);
   for_each_run(p, cycles, interleaves ? 64 : 1, [&](Offsets at, BatchAxis run, Index threads) {
     if (interleaves) return multiply_interleaved(block_at(at), run);
     if (shares_set_up && threads == 1) return multiply_small(block_at(at), run);
@@ -98,6 +99,15 @@ GemmPlan plan_of_folded(const Gemm& p) {
   return is_double(p) ? plan_gemm<double>(p.shape, kCpu) : plan_gemm<float>(p.shape, kCpu);
 }
 
+void run_folded(const Gemm& p, const GemmPlan* forced) {
+  if (!forced && is_batch_of_tiny_halves(p.shape)) return run_tiny_halves(p);
+  const GemmPlan plan = forced ? *forced : plan_of_folded(p);
+  assert(can_run(p, plan));
+  if (is_double(p)) return run_in_one_type<double>(p, plan);
+  if (has_halves(p.shape)) return run_with_halves(p, plan);
+  run_in_one_type<float>(p, plan);
+}
+
 }  // namespace
 
 GemmPlan plan_of(const Gemm& problem) { return plan_of_folded(folded(problem)); }
@@ -108,13 +118,9 @@ bool can_run(const Gemm& problem, GemmPlan plan) {
 }
 
 void run_gemm(const Gemm& problem, const GemmPlan* forced) {
-  const Gemm p = folded(problem);
-  if (!forced && is_batch_of_tiny_halves(p.shape)) return run_tiny_halves(p);
-  const GemmPlan plan = forced ? *forced : plan_of_folded(p);
-  assert(can_run(problem, plan));
-  if (is_double(p)) return run_in_one_type<double>(p, plan);
-  if (has_halves(p.shape)) return run_with_halves(p, plan);
-  run_in_one_type<float>(p, plan);
+  // The copy that folding makes would show in a small product.
+  if (!problem.batch_axes) return run_folded(problem, forced);
+  run_folded(folded(problem), forced);
 }
 
 // Products that are long on every axis, where packing costs nothing and any good kernel is at the
