@@ -41,10 +41,10 @@ def slowed_in_each_call(function: Callable[..., Any], share: float) -> Callable[
     def wrapper(*arguments: Any, **options: Any) -> Any:
         start = perf_counter()
         result = function(*arguments, **options)
-        end = perf_counter()
-        deadline = end + share * (end - start)
-        while perf_counter() < deadline:
-            pass
+        now = perf_counter()
+        deadline = now + share * (now - start)
+        while now < deadline:  # With a share of 0, even one more reading would be a spin.
+            now = perf_counter()
         return result
 
     return wrapper
