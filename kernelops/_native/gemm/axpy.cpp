@@ -11,23 +11,25 @@ namespace {
 template <class T, class S, int MR, int Depth>
 void add_long_rows(const T* a, Index a_step, const S* b, Index ldb, Index width, T* accumulators,
                    Index ld) {
+  static_assert(MR <= 2);
   using V = Vec<T>;
   V x[Depth][MR];
   UNROLL for (int i = 0; i < Depth * MR; ++i) {
     x[i / MR][i % MR] = splat<V>(a[i / MR * a_step + i % MR]);
   }
   for_each_vector<T>(width, [&](Index j, auto get, auto) INLINED {
-    V sums[MR];
-    UNROLL for (int d = 0; d < Depth; ++d) {
-      const V y = get(b + d * ldb + j);
-      UNROLL for (int i = 0; i < MR; ++i) {
-        if (d == 0) sums[i] = x[0][i] * y;
-        if (d > 0) multiply_add(sums[i], x[d][i], y);
-      }
+    // Not an array: with 16 registers, GCC would store that after every multiply-add.
+    V y = get(b + j);
+    V first = x[0][0] * y;
+    V second = x[0][MR - 1] * y;
+    UNROLL for (int d = 1; d < Depth; ++d) {
+      y = get(b + d * ldb + j);
+      multiply_add(first, x[d][0], y);
+      if constexpr (MR == 2) multiply_add(second, x[d][1], y);
     }
-    UNROLL for (int i = 0; i < MR; ++i) {
-      store(accumulators + i * ld + j, load<V>(accumulators + i * ld + j) + sums[i]);
-    }
+    first += load<V>(accumulators + j);
+    if constexpr (MR == 2) store(accumulators + ld + j, load<V>(accumulators + ld + j) + second);
+    store(accumulators + j, first);
   });
 }
 
