@@ -76,6 +76,40 @@ def accumulate(
     reduction: Reduction, data: object, ids: object, totals: object, counts: object, /
 ) -> bool | None: ...
 
+# An int32 copy with -1 for each negative id, the largest id, and whether all are sorted and kept.
+def copy_keys(ids: object, /) -> tuple[Array, int, bool] | None: ...
+def keys_of_offsets(offsets: object, /) -> Array | None: ...
+
+# A row (key, place) for each key that is not negative, in the order of the keys.
+def sort_keys(keys: object, segments: object, /) -> Array | None: ...
+
+# Fills `out` and returns True. `order` is True for sorted keys, and else their `sort_keys`, or
+# False. With False it may return False, to ask for those. It may have written `out` if it declines.
+# With None, `keys` holds int64 offsets instead.
+def reduce_prepared(
+    reduction: Reduction,
+    data: object,
+    indices: object,
+    weights: object,
+    keys: object,
+    order: object,
+    skipna: object,
+    ddof: object,
+    fill: object,
+    out: object,
+    /,
+) -> bool | None: ...
+
+# These fill their last argument, and return True. core/problems.h says with what.
+def expand_rows(table: object, blank: object, keys: object, out: object, /) -> bool | None: ...
+def normalise_rows(
+    divides: object, x: object, table: object, keys: object, out: object, /
+) -> bool | None: ...
+def dot_rows(
+    data: object, indices: object, table: object, keys: object, out: object, /
+) -> bool | None: ...
+def add_rows(rows: object, used: object, scale: object, table: object, /) -> bool | None: ...
+
 # The distinct ids in order, and the place of each id among them.
 def rank_ids(ids: object, limit: object, /) -> tuple[Array, Array] | None: ...
 

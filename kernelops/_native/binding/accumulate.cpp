@@ -5,15 +5,8 @@
 namespace kernelops {
 namespace {
 
-std::optional<Number> number_of(Array* array) {
-  if (PyArray_TYPE(array) == NPY_FLOAT) return Number::kFloat;
-  if (PyArray_TYPE(array) == NPY_DOUBLE) return Number::kDouble;
-  if (!PyArray_ISINTEGER(array)) return std::nullopt;
-  const Number narrowest = PyArray_ISSIGNED(array) ? Number::kInt8 : Number::kUint8;
-  return Number(int(narrowest) + __builtin_ctz(unsigned(PyArray_ITEMSIZE(array))));
-}
-
 bool can_hold(Number total, Number number, Reduction reduction) {
+  if (number > Number::kDouble) return false;
   if (reduction >= Reduction::kMax) return total == number;
   if (number >= Number::kFloat) return total == Number::kDouble;
   return total == number || (reduction != Reduction::kProd && total == Number::kInt64);
@@ -43,6 +36,7 @@ ENTRY_POINT(accumulate, 5) {
   if (args[4] != Py_None && !can_count) Py_RETURN_NONE;
   const auto number = number_of(data);
   const auto total = number_of(totals);
+  if (is_complex(data) || is_complex(totals)) Py_RETURN_NONE;
   if (!number || !total || !can_hold(*total, *number, Reduction(code))) Py_RETURN_NONE;
   const Index size = PyArray_ITEMSIZE(data);
   const Index down = PyArray_STRIDE(data, 0);

@@ -25,6 +25,7 @@
 #include "core/gemm.h"
 #include "core/ids.h"
 #include "core/index.h"
+#include "core/number.h"
 
 namespace kernelops {
 
@@ -78,6 +79,19 @@ inline std::optional<Storage> storage_of(Array* array) {
   if (type == NPY_HALF) return Storage::kFloat16;
   if (is_bfloat16(array)) return Storage::kBFloat16;
   return std::nullopt;
+}
+
+// What a plain_array holds, if a segment kernel reads that. Of complex numbers, it is their parts.
+inline std::optional<Number> number_of(Array* array) {
+  const int type = PyArray_TYPE(array);
+  if (type == NPY_FLOAT || type == NPY_CFLOAT) return Number::kFloat;
+  if (type == NPY_DOUBLE || type == NPY_CDOUBLE) return Number::kDouble;
+  if (type == NPY_HALF) return Number::kFloat16;
+  if (type == NPY_BOOL) return Number::kBool;
+  if (is_bfloat16(array)) return Number::kBFloat16;
+  if (!PyArray_ISINTEGER(array)) return std::nullopt;
+  const Number narrowest = PyArray_ISSIGNED(array) ? Number::kInt8 : Number::kUint8;
+  return Number(int(narrowest) + __builtin_ctz(unsigned(PyArray_ITEMSIZE(array))));
 }
 
 // A plain_array of contiguous ids of 32 or 64 bits.

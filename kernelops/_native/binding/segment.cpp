@@ -1,9 +1,8 @@
-#include "binding/binding.h"
+// The reductions with TensorFlow's names, which take their ids anew at each call.
+#include "binding/segment.h"
 
 #include <cfloat>
 #include <cmath>
-
-#include "core/problems.h"
 
 namespace kernelops {
 namespace {
@@ -14,15 +13,16 @@ struct Call {
   PyObject* weights = Py_None;
 };
 
-// Whether the first `axes` axes of `data` can be walked with one stride, and each row is
-// contiguous.
-bool has_contiguous_rows(Array* data, int axes) {
-  if (PyArray_IS_C_CONTIGUOUS(data)) return true;
-  Index expected = item_size(data);
-  for (int axis = PyArray_NDIM(data) - 1; axis >= 1; expected *= PyArray_DIM(data, axis--)) {
-    if (PyArray_DIM(data, axis) > 1 && PyArray_STRIDE(data, axis) != expected) return false;
+// The one stride, in bytes, that walks the axes from `first` up to `end`.
+std::optional<Index> common_stride(Array* array, int first, int end) {
+  std::optional<Index> stride;
+  Index inner = 1;
+  for (int axis = end - 1; axis >= first; inner *= PyArray_DIM(array, axis--)) {
+    if (PyArray_DIM(array, axis) == 1) continue;
+    if (!stride) stride = PyArray_STRIDE(array, axis);
+    if (PyArray_STRIDE(array, axis) != *stride * inner) return std::nullopt;
   }
-  return axes == 1 && PyArray_STRIDE(data, 0) % real_size(data) == 0;
+  return stride.value_or(PyArray_ITEMSIZE(array));
 }
 
 template <class I>
@@ -43,28 +43,58 @@ Index count_segments(const Call& call, Array* keys) {
   return id < INT64_MAX ? id + 1 : 0;
 }
 
-bool read_fill(const Call& call, Reduction reduction, Array* data, double& fill) {
-  const double highest = real_size(data) == 4 ? FLT_MAX : DBL_MAX;
+double highest_float(Number number) {
+  if (number == Number::kFloat16) return 65504;
+  if (number == Number::kBFloat16) return 0x1.fep127;
+  return number == Number::kFloat ? FLT_MAX : DBL_MAX;
+}
+
+// The bits of the highest value. Their complement is the lowest, in as many bits as the type has.
+Index highest_integer(Number number) {
+  const bool is_signed = number <= Number::kInt64;
+  return Index(~std::uint64_t(0) >> (64 - 8 * bytes_of(number) + is_signed));
+}
+
+bool read_fill(const Call& call, SegmentProblem& p) {
+  const double highest = highest_float(p.out_number);
   if (call.fill == Py_None) {
-    fill = reduction == Reduction::kProd;
-    if (call.grouping == Grouping::kUnsorted && reduction >= Reduction::kMax)
-      fill = reduction == Reduction::kMax ? -highest : highest;
+    p.integer_fill = p.reduction == Reduction::kProd;
+    p.fill = double(p.integer_fill);
+    if (call.grouping != Grouping::kUnsorted || p.reduction < Reduction::kMax) return true;
+    const bool takes_highest = p.reduction == Reduction::kMin;
+    p.fill = takes_highest ? highest : -highest;
+    p.integer_fill = takes_highest ? highest_integer(p.number) : ~highest_integer(p.number);
+    if (p.number == Number::kBool) p.integer_fill = takes_highest;
     return true;
   }
+  if (!is_float(p.out_number)) return false;
   if (!PyFloat_CheckExact(call.fill) && !PyLong_CheckExact(call.fill)) return false;
-  fill = PyFloat_AsDouble(call.fill);
-  if (!PyErr_Occurred()) return !std::isfinite(fill) || std::fabs(fill) <= highest;
+  p.fill = PyFloat_AsDouble(call.fill);
+  if (!PyErr_Occurred()) return !std::isfinite(p.fill) || std::fabs(p.fill) <= highest;
   PyErr_Clear();
   return false;
+}
+
+// As result_types.py has it, or NPY_NOTYPE where that is left to Python.
+int result_type(const SegmentProblem& p, Array* data) {
+  if (p.weights && p.weight_number != p.number) {
+    const bool widens = is_half(p.number) && p.weight_number == Number::kFloat;
+    return widens ? NPY_FLOAT : NPY_NOTYPE;
+  }
+  if (is_float(p.number)) return PyArray_TYPE(data) == NPY_VOID ? NPY_NOTYPE : PyArray_TYPE(data);
+  if (p.reduction == Reduction::kMean || p.reduction == Reduction::kSqrtN) return NPY_DOUBLE;
+  const bool counts = p.number == Number::kBool && p.reduction < Reduction::kMax;
+  return counts ? NPY_INT64 : PyArray_TYPE(data);
 }
 
 PyObject* reduce(const Call& call) {
   const long code = PyLong_AsLong(call.reduction);
   if (outside(code, long(Reduction::kMin) + 1))
     return PyErr_Occurred() ? nullptr : PyErr_Format(PyExc_ValueError, "no reduction %ld", code);
-  const auto reduction = Reduction(code);
-  // A complex sum is a real one with rows twice as wide.
-  Array* data = float_array(call.data, reduction <= Reduction::kSqrtN);
+  SegmentProblem p = {};
+  p.reduction = Reduction(code);
+  p.grouping = call.grouping;
+  Array* data = plain_array(call.data);
   Array* keys = id_array(call.keys);
   Array* rows = call.rows ? id_array(call.rows) : nullptr;
   if (!data || !keys || (call.rows && !rows)) Py_RETURN_NONE;
@@ -73,42 +103,72 @@ PyObject* reduce(const Call& call) {
   if (row_axes < 0 || (axes > 1 && call.grouping != Grouping::kUnsorted)) Py_RETURN_NONE;
   const bool matches = rows ? PyArray_SAMESHAPE(rows, keys)
                             : PyArray_CompareLists(PyArray_DIMS(data), PyArray_DIMS(keys), axes);
-  double fill;
-  if (!matches || !has_contiguous_rows(data, axes) || !read_fill(call, reduction, data, fill))
+  p.count = size_of(keys);
+  if (p.count == 0) Py_RETURN_NONE;
+  if (!matches || !describe_data(data, axes, p) || !describe_weights(call.weights, p.count, p))
     Py_RETURN_NONE;
-  Array* weights = float_array(call.weights, false);
-  if (call.weights != Py_None &&
-      !(weights && reduction == Reduction::kSum && real_size(weights) == real_size(data) &&
-        PyArray_SAMESHAPE(weights, keys) && PyArray_IS_C_CONTIGUOUS(weights)))
-    Py_RETURN_NONE;
+  Array* weights = plain_array(call.weights);
+  // Python has better ways for columns that lie apart.
+  if (p.column_stride != 1 || (weights && PyArray_NDIM(weights) != 1)) Py_RETURN_NONE;
+  const int type = result_type(p, data);
   npy_intp shape[NPY_MAXDIMS] = {count_segments(call, keys)};
-  if (shape[0] <= 0) Py_RETURN_NONE;
+  if (type == NPY_NOTYPE || shape[0] <= 0) Py_RETURN_NONE;
   for (int axis = 0; axis < row_axes; ++axis) shape[1 + axis] = PyArray_DIM(data, axes + axis);
-  const Result result(call.out, PyArray_TYPE(data), 1 + row_axes, shape);
+  const Result result(call.out, type, 1 + row_axes, shape);
   if (!result || result.overlaps(data) || result.overlaps(keys) || result.overlaps(rows) ||
       result.overlaps(weights))
     Py_RETURN_NONE;
-
-  const Index count = size_of(keys);
-  const Index width = size_of(data, axes) << is_complex(data);
-  const Index stride =
-      PyArray_IS_C_CONTIGUOUS(data) ? width : PyArray_STRIDE(data, 0) / real_size(data);
-  const Index data_rows = rows ? PyArray_DIM(data, 0) : count;
-  const Ids row_ids = ids_of(rows);
-  const Ids key_ids = ids_of(keys);
-  const double bytes = double(count + shape[0]) * double(width * real_size(data));
-  bool valid = false;
-  const bool done = run_kernel(data, bytes, [&](auto real) {
-    using T = decltype(real);
-    valid = solve(Segments<T>{reduction, call.grouping, data_of<T>(data), data_rows, stride, width,
-                              row_ids, key_ids, count, data_of<T>(result.array()), shape[0],
-                              T(fill), !result.is_new(), weights ? data_of<T>(weights) : nullptr});
-  });
-  if (!done) return nullptr;
-  return valid ? result.answer() : Py_NewRef(Py_None);
+  p.out = PyArray_DATA(result.array());
+  p.out_number = *number_of(result.array());
+  if (!read_fill(call, p)) Py_RETURN_NONE;
+  p.rows = ids_of(rows);
+  p.keys = ids_of(keys);
+  p.segments = shape[0];
+  p.check_first = !result.is_new();
+  const std::optional<bool> valid = run_segments(p);
+  if (!valid) return nullptr;
+  return *valid ? result.answer() : Py_NewRef(Py_None);
 }
 
 }  // namespace
+
+bool describe_data(Array* data, int axes, SegmentProblem& p) {
+  const std::optional<Number> number = number_of(data);
+  if (!number || size_of(data) == 0) return false;
+  const std::optional<Index> stride = common_stride(data, 0, axes);
+  const std::optional<Index> column_stride = common_stride(data, axes, PyArray_NDIM(data));
+  const Index item = bytes_of(*number);
+  if (!stride || !column_stride || *stride % item || *column_stride % item) return false;
+  const Index width = size_of(data, axes);
+  p.data = PyArray_DATA(data);
+  p.number = *number;
+  p.data_rows = size_of(data) / width;
+  p.stride = *stride / item;
+  p.width = width << is_complex(data);
+  p.column_stride = is_complex(data) ? 1 : *column_stride / item;
+  return !is_complex(data) || (p.reduction <= Reduction::kSqrtN && *column_stride == 2 * item);
+}
+
+bool describe_weights(PyObject* object, Index count, SegmentProblem& p) {
+  p.heads = 1;
+  if (object == Py_None) return true;
+  Array* weights = plain_array(object);
+  if (!weights || !PyArray_IS_C_CONTIGUOUS(weights) || is_complex(weights)) return false;
+  const std::optional<Number> number = number_of(weights);
+  if (!number || !is_float(*number) || p.reduction != Reduction::kSum) return false;
+  if (PyArray_NDIM(weights) == 0 || PyArray_DIM(weights, 0) != count) return false;
+  p.weights = PyArray_DATA(weights);
+  p.weight_number = *number;
+  p.heads = size_of(weights, 1);
+  return p.heads > 0 && p.width % p.heads == 0;
+}
+
+std::optional<bool> run_segments(const SegmentProblem& p) {
+  const double bytes = double(p.count + p.segments) * double(p.width * bytes_of(p.number));
+  bool valid = false;
+  if (!without_gil(bytes, [&] { valid = ON_ACTIVE_ISA(reduce_segments(p)); })) return std::nullopt;
+  return valid;
+}
 
 ENTRY_POINT(reduce_sorted, 6) {
   return reduce({Grouping::kSorted, args[0], args[1], nullptr, args[2], args[3], args[4], args[5]});

@@ -35,6 +35,19 @@ constexpr Index kIdBatch = 256;
   }
 }
 
+// Reads the ids at `places`. They are not pairs.
+[[maybe_unused]] static void gather_ids(Ids ids, const Index* places, Index count,
+                                        Index* __restrict to) {
+  assert(ids.format <= Ids::kInt64);
+  const auto copy = [&](auto at) {
+    for (Index i = 0; i < count; ++i) to[i] = at(places[i]);
+  };
+  if (ids.format == Ids::kCounting) return copy([](Index i) { return i; });
+  if (ids.format == Ids::kInt32)
+    return copy([&](Index i) { return static_cast<const std::int32_t*>(ids.data)[i]; });
+  copy([&](Index i) { return static_cast<const std::int64_t*>(ids.data)[i]; });
+}
+
 // a - b with wrap-around. The checks below gather sign bits, which vectorises on every ISA.
 static constexpr Index wrapping_minus(Index a, Index b) {
   return Index(std::uint64_t(a) - std::uint64_t(b));

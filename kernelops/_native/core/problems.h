@@ -5,6 +5,7 @@
 #include "core/ids.h"
 #include "core/index.h"
 #include "core/isa.h"
+#include "core/number.h"
 
 namespace kernelops {
 
@@ -30,40 +31,120 @@ struct HalfRelu {
 };
 FOR_EACH_ISA(void half_relu(const HalfRelu&))
 
-enum class Reduction { kSum, kMean, kSqrtN, kProd, kMax, kMin };
+// In the order of kernelops/_types.py.
+enum class Reduction {
+  kSum,
+  kMean,
+  kSqrtN,
+  kProd,
+  kMax,
+  kMin,
+  kCount,
+  kVariance,
+  kArgMax,
+  kArgMin
+};
 enum class Grouping { kSorted, kUnsorted, kGradient };
 
-// For each i below `count`, row rows[i] of `data` goes into row keys[i] of `out`.
-template <class T>
-struct Segments {
+// For each i below `count`, row rows[i] of the data goes into row keys[i] of the result.
+struct SegmentLayout {
   Reduction reduction;
   Grouping grouping;
-  const T* data;
   Index data_rows, stride, width;
+  Ids rows, keys;
+  Index count, segments;
+  bool check_first;  // whether bad ids must leave the result unchanged
+  // Once the keys have been sorted: where each stood, among `place_count`. The rows and the weights
+  // have stayed there.
+  Ids places;
+  Index place_count;
+  // Null, or in place of the keys: where each segment starts, and then `count`.
+  const Index* offsets;
+  Index heads;       // A row is this many equal parts, each with a weight of its own.
+  bool weighs_rows;  // There is a weight for each row of the data, and not for each place.
+};
+
+struct SegmentProblem : SegmentLayout {
+  const void* data;
+  Number number;
+  Index column_stride;
+  const void* weights;  // null, or those of a sum, which are floats
+  Number weight_number;
+  void* out;
+  Number out_number;
+  // The result of an empty segment, for a result of floats and for one of integers. A sum, a
+  // product and a count always give their identity.
+  double fill;
+  Index integer_fill;
+  bool skips_nan;
+  double ddof;
+};
+// Returns false if an id is out of range or out of order.
+FOR_EACH_ISA(bool reduce_segments(const SegmentProblem&))
+FOR_EACH_ISA(bool can_read_offsets(const SegmentProblem&))
+// Whether unsorted keys that have been sorted beforehand would make it faster.
+FOR_EACH_ISA(bool gains_from_sorted_keys(const SegmentProblem&))
+
+// Copies ids of any format into `keys`, with -1 for every negative one.
+struct KeyCopy {
+  Ids ids;
+  Index count;
+  std::int32_t* keys;
+};
+struct KeySurvey {
+  Index largest;
+  bool is_sorted;  // and none is negative
+};
+FOR_EACH_ISA(KeySurvey copy_keys(const KeyCopy&))
+
+// Row i of `out` comes from row keys[i] of `table`, or is `blank` where that key is negative.
+struct Expansion {
+  const void *table, *blank;
+  Index segments, row_bytes;
+  Ids keys;
+  Index count;
+  void* out;
+};
+// These three return false if an id is out of range.
+FOR_EACH_ISA(bool expand_rows(const Expansion&))
+
+// The two steps of a softmax: exp(x - table[keys]), and x / table[keys]. `out` is `x`, or overlaps
+// nothing. A negative key gives zeros.
+template <class T>
+struct Normalisation {
+  bool divides;
+  const T *x, *table;
+  Index segments, width;
+  Ids keys;
+  Index count;
+  T* out;
+};
+KERNEL(bool, normalise_rows, Normalisation)
+
+// out[i, h] is the dot product of part h of row rows[i] of `data` and of row keys[i] of `table`, or
+// 0 where that key is negative.
+template <class T>
+struct RowDots {
+  const T *data, *table;
+  Index data_rows, segments, heads, head_width;
   Ids rows, keys;
   Index count;
   T* out;
-  Index segments;
-  T fill;                    // the value of an empty segment
-  bool check_first;          // whether bad ids must leave `out` unchanged
-  const T* weights;          // null, or for a sum with `rows`: one factor for each i
-  bool weighs_rows = false;  // there is one for each row of `data` instead
 };
-// Returns false if an id is out of range or out of order.
-KERNEL(bool, segments, Segments)
+KERNEL(bool, dot_rows, RowDots)
 
-enum class Number {
-  kInt8,
-  kInt16,
-  kInt32,
-  kInt64,
-  kUint8,
-  kUint16,
-  kUint32,
-  kUint64,
-  kFloat,
-  kDouble
+// table[used[i]] += scale * rows[i]. No two of `used` are equal. The table holds T, or else halves.
+template <class T>
+struct RowUpdate {
+  void* table;
+  Number number;
+  Index table_rows, width;
+  Ids used;
+  const T* rows;
+  Index count;
+  T scale;
 };
+KERNEL(bool, add_rows, RowUpdate)
 
 // For each i below `count`, row i of `data` goes into row keys[i] of `totals`, unless that is below
 // 0.

@@ -1,5 +1,5 @@
-// Segment reductions of what the tuned kernels do not read: integers, and rows with gaps or columns
-// that are contiguous instead. The data is read once, where it lies, into a table of totals.
+// Adds a tile of rows to a table of totals that the caller keeps. Python feeds it what no other
+// kernel reads in one call: data that needs converting, complex parts, and rows of several strides.
 #include "segment/segment.h"
 
 namespace kernelops::KERNELOPS_ISA {
@@ -9,8 +9,6 @@ namespace {
 constexpr Index kBatch = 2048;
 // Contiguous columns are read this many at once, to use a whole cache line of totals.
 constexpr Index kColumns = 8;
-// From this mean length on, a run of equal keys is reduced in registers.
-constexpr Index kLongRun = 12;
 
 // Unsigned arithmetic wraps, and signed would be undefined.
 template <class Op, class Total>
@@ -67,7 +65,7 @@ struct Batch {
     Index changes = 0;
     for (Index i = 1; i < count; ++i) changes += keys[i] != keys[i - 1];
     runs = changes + 1;
-    has_long_runs = runs * kLongRun <= count;
+    has_long_runs = runs * tuning::kLongRun <= count;
     if (has_long_runs) find_starts();
     return true;
   }

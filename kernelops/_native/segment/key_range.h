@@ -2,11 +2,51 @@
 // short total on to a long one in double precision.
 #pragma once
 
+#include "core/pool.h"
 #include "segment/segment.h"
 
 namespace kernelops::KERNELOPS_ISA {
 
 using Count = std::uint32_t;
+
+// Cuts the keys into at most `wanted` ranges of about equal work, going by a sample of the ids.
+// Real ids are skewed, or lie in one part of the range. A cut changes no bit of the result.
+struct KeyRanges {
+  Index count = 0;
+  Index starts[kMaxThreads + 1] = {};
+
+  KeyRanges(const SegmentLayout& p, Index wanted) {
+    assert(wanted <= kMaxThreads);
+    if (wanted > 1) cut(p, wanted);
+    starts[++count] = p.segments;
+  }
+
+ private:
+  void cut(const SegmentLayout& p, Index wanted) {
+    constexpr Index kBins = 1024;
+    const Index samples = clamp(p.count / 64, 1, 2 * kBins);
+    const Index bin_keys = round_up(ceil_div(p.segments, kBins), 16);
+    const Index bins = ceil_div(p.segments, bin_keys);
+    Count hits[kBins] = {};
+    Index kept = 0;
+    for (Index sample = 0; sample < samples; ++sample) {
+      Index key = -1;
+      read_ids(p.keys, sample * (p.count / samples), 1, &key);
+      if (outside(key, p.segments)) continue;
+      ++hits[key / bin_keys];
+      ++kept;
+    }
+    // Work counts rows of input. A row of the result is written in order, which costs less.
+    const double hit_work = double(p.count) / double(samples);
+    const double bin_work = double(bin_keys) / tuning::kResultRowsPerInputRow;
+    const double share = (double(kept) * hit_work + double(bins) * bin_work) / double(wanted);
+    double work = 0;
+    for (Index bin = 1; bin < bins && count + 1 < wanted; ++bin) {
+      work += hits[bin - 1] * hit_work + bin_work;
+      if (work >= share * double(count + 1)) starts[++count] = bin * bin_keys;
+    }
+  }
+};
 
 // Row rows[i] goes to the key slots[i], counted from the range's first. Both lists go on for
 // `ahead` more entries, to prefetch.
@@ -36,7 +76,7 @@ INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index
     if (p.rows.format != Ids::kCounting && !all_below(rows + kept, count, p.data_rows))
       return false;
     if constexpr (Op::kWeighted) {
-      const T* read = read_weights(p, at, rows + kept, count, weights + kept);
+      const T* read = read_weights(p, at, nullptr, rows + kept, count, weights + kept);
       if (read != weights + kept) std::memcpy(weights + kept, read, count * sizeof(T));
     }
     if (span == p.segments && all_below(slots + kept, count, span)) {

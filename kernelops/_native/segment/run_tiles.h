@@ -6,11 +6,12 @@
 namespace kernelops::KERNELOPS_ISA {
 
 // Run r is the rows rows[starts[r]] to rows[starts[r + 1] - 1]; its result is row keys[starts[r]].
-template <class T>
+template <class S>
 struct Runs {
-  const T* data;
+  using T = Accumulator<S>;
+  const S* data;
   Index stride, width;
-  const T* weights;  // one for each of `rows`
+  const T* weights;  // one for each of `rows`, unless there are heads
   const Index *rows, *keys;
   const int* starts;
   Index count;
@@ -20,17 +21,37 @@ struct Runs {
   Index lookahead;    // `rows` has this many more entries, to prefetch; 0 for none
   bool non_temporal;
   Index longest;  // no run is longer
+  S* half_out;    // takes the place of `out`, unless it is null
+  // With heads, vector v of row i has the weight weights[places[i] * heads + head_of[v]].
+  const Index* places;
+  Index heads;
+  const int* head_of;
 };
 
+template <class S>
+using RunKernel = void (*)(const Runs<S>&);
+
+// A head is whole vectors of this many lanes. Eight floats are a common head.
 template <class T>
-using RunKernel = void (*)(const Runs<T>&);
+constexpr int kHeadLanes = int(min(kVectorBytes, tuning::kHeadVectorBytes) / kSize<T>);
+
+template <class V, class S>
+INLINE V load_as(const S* from) {
+  if constexpr (kIsHalf<S>) {
+    return load_widened(from);
+  } else {
+    return load<V>(from);
+  }
+}
 
 // Holds N vectors of L columns in registers through each run. Where the width is no multiple of
 // that, the last vector and the last tile overlap their neighbours, so no load needs a mask.
-template <class T, class Op, int L, int N>
-void reduce_tiles(const Runs<T>& runs) {
+template <class S, class Op, int L, int N>
+void reduce_tiles(const Runs<S>& runs) {
+  using T = Accumulator<S>;
   using V = Vec<T, L>;
-  const Runs<T> r = runs;
+  constexpr bool kHeaded = std::is_same_v<Op, HeadedSum>;
+  const Runs<S> r = runs;
   const Index tile = min(r.width, N * L);
   const Index last = tile - L;
   const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
@@ -40,48 +61,88 @@ void reduce_tiles(const Runs<T>& runs) {
     for (Index column = 0;; column = min(column + tile, r.width - tile)) {
       V total[N];
       UNROLL for (int j = 0; j < N; ++j) { total[j] = splat<V>(T(Op::kIdentity)); }
+      Index heads[N];
+      UNROLL for (int j = 0; j < N; ++j) {
+        heads[j] = kHeaded ? r.head_of[std::uint64_t(column + offset(j)) / L] : 0;
+      }
       Index i = begin;
       do {
         if (r.lookahead) {
-          const T* ahead = r.data + column + r.rows[i + r.lookahead] * r.stride;
-          UNROLL for (int byte = 0; byte < N * kSize<V>; byte += kLineBytes) {
+          const S* ahead = r.data + column + r.rows[i + r.lookahead] * r.stride;
+          UNROLL for (int byte = 0; byte < N * L * kSize<S>; byte += kLineBytes) {
             prefetch(ahead, byte);
           }
-          prefetch(ahead, tile * kSize<T> - 1);
+          prefetch(ahead, tile * kSize<S> - 1);
+          if (kHeaded) prefetch(r.weights + r.places[i + r.lookahead] * r.heads, 0);
         }
-        const T* row = r.data + column + r.rows[i] * r.stride;
-        const T weight = Op::kWeighted ? r.weights[i] : 1;
+        const S* row = r.data + column + r.rows[i] * r.stride;
         UNROLL for (int j = 0; j < N; ++j) {
-          total[j] = Op::apply(total[j], load<V>(row + offset(j)) * weight);
+          const Index place = kHeaded ? r.places[i] * r.heads + heads[j] : i;
+          const T weight = Op::kWeighted ? r.weights[place] : 1;
+          total[j] = Op::apply(total[j], load_as<V>(row + offset(j)) * weight);
         }
       } while (++i < end);
       if (std::is_same_v<Op, Sum> && r.divisors) {
         UNROLL for (int j = 0; j < N; ++j) { total[j] /= r.divisors[end - begin]; }
       }
-      T* to = r.out + r.keys[begin] * r.out_stride + column;
+      const Index first = r.keys[begin] * r.out_stride + column;
       UNROLL for (int j = 0; j < N; ++j) {
-        if constexpr (L == kLanes<T>) {
+        if constexpr (kIsHalf<S>) {
+          if (r.half_out) {
+            store_narrowed(r.half_out + first + offset(j), total[j]);
+            continue;
+          }
+        } else if constexpr (L == kLanes<T>) {
           if (r.non_temporal) {
-            store_non_temporal(to + offset(j), total[j]);
+            store_non_temporal(r.out + first + offset(j), total[j]);
             continue;
           }
         }
-        store(to + offset(j), total[j]);
+        store(r.out + first + offset(j), total[j]);
       }
       if (2 * N <= tuning::kRowVectors || column + tile == r.width) break;
     }
   }
 }
 
-template <class T, class Op>
-RunKernel<T> tile_kernel(Index width) {
-  return with_lanes<kLanes<T>>(width, [&](auto lanes) {
-    constexpr int L = int(max(lanes(), min(kLanes<T>, tuning::kNarrowColumns)));
-    const Index vectors = ceil_div(width, L);
-    const Index tiles = ceil_div(vectors, tuning::kRowVectors);
-    return with_constant<1, L == kLanes<T> ? tuning::kRowVectors : 2>(
-        ceil_div(vectors, tiles),
-        [](auto n) -> RunKernel<T> { return reduce_tiles<T, Op, L, n()>; });
+template <class S, class Op, int L, int MaxVectors>
+RunKernel<S> tile_kernel_of_lanes(Index width) {
+  const Index vectors = ceil_div(width, L);
+  const Index tiles = ceil_div(vectors, tuning::kRowVectors);
+  return with_constant<1, MaxVectors>(
+      ceil_div(vectors, tiles), [](auto n) -> RunKernel<S> { return reduce_tiles<S, Op, L, n()>; });
+}
+
+template <class S, class Op>
+RunKernel<S> tile_kernel(Index width) {
+  using T = Accumulator<S>;
+  if constexpr (std::is_same_v<Op, HeadedSum>) {
+    return tile_kernel_of_lanes<S, Op, kHeadLanes<T>, tuning::kRowVectors>(width);
+  } else if constexpr (kIsHalf<S>) {
+    return tile_kernel_of_lanes<S, Op, kLanes<T>, tuning::kRowVectors>(width);
+  } else {
+    return with_lanes<kLanes<T>>(width, [&](auto lanes) {
+      constexpr int L = int(max(lanes(), min(kLanes<T>, tuning::kNarrowColumns)));
+      return tile_kernel_of_lanes<S, Op, L, L == kLanes<T> ? tuning::kRowVectors : 2>(width);
+    });
+  }
+}
+
+// Copies narrow rows next to each other, times their weights, which may be null.
+template <class T>
+void gather_rows(const Segments<T>& p, const Index* rows, const T* weights, Index count, T* to) {
+  constexpr int kMaxLanes = int(min(kLanes<T>, tuning::kNarrowColumns));
+  with_lanes<kMaxLanes>(p.width, [=, data = p.data, stride = p.stride](auto lanes) {
+    constexpr int L = lanes();
+    const Index width = L == 1 ? 1 : p.width;
+    for (Index i = 0; i < count; ++i) {
+      const T weight = weights ? weights[i] : 1;
+      const auto copy = [&](Index j) {
+        store(to + i * width + j, load<Vec<T, L>>(data + rows[i] * stride + j) * weight);
+      };
+      for (Index j = 0; j < width - L; j += L) copy(j);
+      copy(width - L);
+    }
   });
 }
 

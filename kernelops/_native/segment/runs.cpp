@@ -19,9 +19,9 @@ struct Partial {
 
 template <class T>
 struct Divisors {
-  T mean[kRowsPerSum + 1], root[kRowsPerSum + 1];
+  T mean[kIdBatch + 1], root[kIdBatch + 1];
   Divisors() {
-    for (int n = 0; n <= kRowsPerSum; ++n) {
+    for (int n = 0; n <= kIdBatch; ++n) {
       mean[n] = T(n);
       root[n] = T(__builtin_sqrt(n));
     }
@@ -40,59 +40,81 @@ void merge(double* __restrict totals, const From* __restrict more, Index width) 
   for (Index j = 0; j < width; ++j) totals[j] = Op::apply(totals[j], double(more[j]));
 }
 
-template <class T>
-void write_result(const Segments<T>& p, const Partial& partial, Index column, Index width) {
-  T* to = p.out + partial.key * p.width + column;
+// Writes value(j) to `size` columns of a row of the result.
+template <class S, class Value>
+INLINE void write_row(const Segments<S>& p, Index key, Index column, Index size,
+                      const Value& value) {
+  using T = Accumulator<S>;
+  const Index first = key * p.width + column;
+  if constexpr (kIsHalf<S>) {
+    if (p.half_out) {
+      T floats[kIdBatch];
+      for (Index at = 0; at < size; at += kIdBatch) {
+        const Index count = min(kIdBatch, size - at);
+        for (Index j = 0; j < count; ++j) floats[j] = T(value(at + j));
+        convert_row(floats, p.half_out + first + at, count);
+      }
+      return;
+    }
+  }
+  T* const to = p.out + first;
+  for (Index j = 0; j < size; ++j) to[j] = T(value(j));
+}
+
+template <class S>
+void write_result(const Segments<S>& p, const Partial& partial, Index column, Index width) {
+  const double* const totals = partial.totals;
   if (is_average(p.reduction)) {
     const double by = divisor(p.reduction, double(partial.count));
-    for (Index j = 0; j < width; ++j) to[j] = T(partial.totals[j] / by);
+    write_row(p, partial.key, column, width, [=](Index j) { return totals[j] / by; });
   } else {
-    for (Index j = 0; j < width; ++j) to[j] = T(partial.totals[j]);
+    write_row(p, partial.key, column, width, [=](Index j) { return totals[j]; });
   }
 }
 
 // One task: a range of rows in a panel of columns. It writes the segments that lie within its rows
 // and the empty ones before each. Of a segment that it shares, it leaves a Partial.
-template <class T, class Op>
+template <class S, class Op>
 class RangeReducer {
+  using T = Accumulator<S>;
+  static constexpr bool kHeaded = std::is_same_v<Op, HeadedSum>;
+  static constexpr bool kTakesNarrowRows = !kIsHalf<S> && !kHeaded;
+
  public:
-  RangeReducer(const Segments<T>& p, Index column, Index width, bool non_temporal, Partial* shared)
+  RangeReducer(const Segments<S>& p, Index column, Index width, bool non_temporal, Partial* shared)
       : p_(p), column_(column), shared_(shared) {
-    const bool gathered = p.rows.format != Ids::kCounting;
-    const Index lookahead =
-        clamp(tuning::kPrefetchBytes / (width * kSize<T>), 1, tuning::kMaxPrefetchRows);
-    runs_ = {p.data + column,
-             p.stride,
-             width,
-             nullptr,
-             rows_,
-             keys_,
-             starts_,
-             0,
-             p.out + column,
-             p.width,
-             divisors_by_length<T>(p.reduction),
-             gathered ? lookahead : 0,
-             non_temporal && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0,
-             0};
-    if (p.width > tuning::kNarrowColumns) {
-      short_runs_ = tile_kernel<T, Op>(width);
-      return;
+    runs_.data = p.data + column;
+    runs_.stride = p.stride;
+    runs_.width = width;
+    runs_.rows = rows_;
+    runs_.keys = keys_;
+    runs_.out = p.out ? p.out + column : nullptr;
+    runs_.half_out = p.half_out ? p.half_out + column : nullptr;
+    runs_.out_stride = p.width;
+    runs_.divisors = divisors_by_length<T>(p.reduction);
+    runs_.non_temporal =
+        non_temporal && !kIsHalf<S> && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0;
+    if constexpr (kHeaded) find_heads();
+    if constexpr (kTakesNarrowRows) {
+      if (p.width <= tuning::kNarrowColumns) {
+        choose_narrow_kernels();
+        return;
+      }
     }
-    runs_.lookahead = 0;
-    with_constant<1, tuning::kNarrowColumns>(width, [&](auto w) {
-      if constexpr (w() == 1) short_runs_ = reduce_column<T, Unweighted<Op>>;
-      if constexpr (w() > 1) short_runs_ = reduce_narrow<T, Unweighted<Op>, w()>;
-      adjacent_rows_ = add_adjacent_rows<T, Unweighted<Op>, w()>;
-    });
+    short_runs_ = tile_kernel<S, Op>(width);
+    if (is_gathered(p)) {
+      const Index tile_bytes = min(width, tuning::kRowVectors * kLanes<T>) * kSize<S>;
+      runs_.lookahead = clamp(tuning::kPrefetchBytes / tile_bytes, 1, tuning::kMaxPrefetchRows);
+    }
   }
 
   bool reduce(Index begin, Index end) {
     for (Index at = begin; at < end; at += kIdBatch) {
       const Index count = min(kIdBatch, end - at);
-      if (!read_batch(at, count)) return false;
+      const Index runs = p_.offsets ? read_offsets(at, count) : read_keys(at, count);
+      if (runs < 0 || !read_batch(at, count)) return false;
       if (at == begin) shared_key_ = keys_[-1];
-      const Index runs = find_runs(count);
+      last_key_ = keys_[count - 1];
       fill_gaps(runs, count);
       reduce_batch(runs, count);
     }
@@ -103,30 +125,89 @@ class RangeReducer {
   }
 
  private:
+  // The rounding to a half hides that of a whole batch's sum in float32.
+  Index rows_per_sum() const { return kIsHalf<S> && p_.half_out ? kIdBatch : kRowsPerSum; }
+
+  void choose_narrow_kernels() {
+    with_constant<1, tuning::kNarrowColumns>(p_.width, [&](auto w) {
+      if constexpr (w() == 1) short_runs_ = reduce_column<T, Unweighted<Op>>;
+      if constexpr (w() > 1) short_runs_ = reduce_narrow<T, Unweighted<Op>, w()>;
+      adjacent_rows_ = add_adjacent_rows<T, Unweighted<Op>, w()>;
+    });
+  }
+
+  void find_heads() {
+    const Index head_width = p_.width / p_.heads;
+    assert(head_width % kHeadLanes<T> == 0);
+    for (Index j = 0; j < runs_.width; j += kHeadLanes<T>)
+      head_of_[j / kHeadLanes<T>] = int((column_ + j) / head_width);
+    runs_.weights = p_.weights;
+    runs_.places = places_;
+    runs_.heads = p_.heads;
+    runs_.head_of = head_of_;
+  }
+
   // Reads the keys with one neighbour on each side, which is -1 at the ends of the input.
-  bool read_batch(Index at, Index count) {
+  // Returns the number of runs, or -1 on a bad key.
+  Index read_keys(Index at, Index count) {
     const Index before = at > 0;
     const Index keys = before + count + (at + count < p_.count);
     keys_[-1] = keys_[count] = -1;
     read_ids(p_.keys, at - before, keys, keys_ - before);
-    if (!all_sorted(keys_ - before, keys, p_.segments)) return false;
-    last_key_ = keys_[count - 1];
+    return all_sorted(keys_ - before, keys, p_.segments) ? find_runs(count) : -1;
+  }
+
+  // The same from offsets. It sets only the keys at the two ends of each run.
+  Index read_offsets(Index at, Index count) {
+    const Index* const offsets = p_.offsets;
+    if (last_key_ < 0 && at > 0) last_key_ = segment_at(at - 1);
+    keys_[-1] = last_key_;
+    Index runs = 0;
+    Index key = max(last_key_, 0);
+    for (Index start = 0; start < count; ++key) {
+      if (key == p_.segments) return -1;
+      const Index end = min(wrapping_minus(offsets[key + 1], at), count);
+      if (end <= start) continue;
+      starts_[runs++] = int(start);
+      keys_[start] = key;
+      keys_[end - 1] = key;
+      start = end;
+    }
+    starts_[runs] = int(count);
+    keys_[count] = offsets[key] > at + count ? key - 1 : -1;
+    return runs;
+  }
+
+  Index segment_at(Index place) const {
+    Index low = 0;
+    for (Index high = p_.segments; high - low > 1;) {
+      const Index middle = (low + high) / 2;
+      (p_.offsets[middle] <= place ? low : high) = middle;
+    }
+    return low;
+  }
+
+  bool read_batch(Index at, Index count) {
     const bool adjacent =
-        adjacent_rows_ && p_.rows.format == Ids::kCounting && p_.stride == p_.width;
+        adjacent_rows_ && !is_gathered(p_) && !p_.weights && p_.stride == p_.width;
     if (adjacent && at + count + kRowsPerSum + kLanes<T> <= p_.count) {
       runs_.data = p_.data + at * p_.width;
       return true;
     }
     const Index rows = min(count + runs_.lookahead, p_.count - at);
-    read_ids(p_.rows, at, rows, rows_);
-    for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = 0;
-    if (p_.rows.format != Ids::kCounting && !all_below(rows_, rows, p_.data_rows)) return false;
-    if (adjacent_rows_) {
-      gather_rows(p_, at, rows_, count, piece_);
-      fill(piece_ + count * p_.width, kRowsPerSum + kLanes<T>, T(0));
-      runs_.data = piece_;
-    } else if (Op::kWeighted) {
-      runs_.weights = read_weights(p_, at, rows_, count, weights_);
+    if (!read_rows(p_, at, rows, places_, rows_)) return false;
+    for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = places_[i] = 0;
+    if constexpr (kHeaded) {
+      if (p_.places.format == Ids::kCounting) read_ids(p_.places, at, rows, places_);
+    } else if constexpr (Op::kWeighted) {
+      runs_.weights = read_weights(p_, at, places_, rows_, count, weights_);
+    }
+    if constexpr (kTakesNarrowRows) {
+      if (adjacent_rows_) {
+        gather_rows(p_, rows_, runs_.weights, count, piece_);
+        fill(piece_ + count * p_.width, kRowsPerSum + kLanes<T>, T(0));
+        runs_.data = piece_;
+      }
     }
     return true;
   }
@@ -136,18 +217,19 @@ class RangeReducer {
     for (Index block = 0; block < count; block += 64) {
       const Index size = min(64, count - block);
       std::uint64_t starts = block == 0;
-      if (keys_[block + size - 1] != keys_[block - 1]) {
-        for (Index i = 0; i < size; i += kLanes<Index>)
-          starts |= std::uint64_t(differences(keys_ + block + i, keys_ + block + i - 1)) << i;
-      }
-      for (starts &= ~std::uint64_t(0) >> (64 - size); starts; starts &= starts - 1)
-        starts_[runs++] = int(block) + __builtin_ctzll(starts);
+      if (keys_[block + size - 1] != keys_[block - 1]) starts |= run_starts(keys_ + block, size);
+      for (; starts; starts &= starts - 1) starts_[runs++] = int(block) + __builtin_ctzll(starts);
     }
     starts_[runs] = int(count);
     return runs;
   }
 
   void fill_rows(Index first, Index end) {
+    if (p_.half_out) {
+      for (; first < end; ++first)
+        write_row(p_, first, column_, runs_.width, [&](Index) { return p_.fill; });
+      return;
+    }
     T* to = runs_.out + first * p_.width;
     if (runs_.width == p_.width)
       return fill(to, (end - first) * p_.width, p_.fill, runs_.non_temporal);
@@ -184,11 +266,11 @@ class RangeReducer {
       const int length = starts_[run + 1] - starts_[run];
       longest = length > longest ? length : longest;
     }
-    runs_.longest = min(longest, kRowsPerSum);
+    runs_.longest = min(longest, rows_per_sum());
     if (cut_before) accumulate(0);
-    if (longest > kRowsPerSum) {
+    if (longest > rows_per_sum()) {
       for (Index run = pending; run < runs; ++run) {
-        if (starts_[run + 1] - starts_[run] > kRowsPerSum) accumulate(run);
+        if (starts_[run + 1] - starts_[run] > rows_per_sum()) accumulate(run);
       }
     }
     if (cut_after && pending < runs) accumulate(runs - 1);
@@ -200,17 +282,18 @@ class RangeReducer {
     if (!open_.count) fill(totals_, runs_.width, Op::kIdentity);
     open_.key = keys_[begin];
     open_.count += end - begin;
-    const Index step = adjacent_rows_ ? kRowsPerSum * kLanes<T> : kRowsPerSum;
+    const Index step = adjacent_rows_ ? kRowsPerSum * kLanes<T> : rows_per_sum();
     for (; begin < end; begin += step) {
       const int piece[] = {int(begin), int(min(begin + step, end))};
       if (adjacent_rows_) {
         adjacent_rows_(runs_.data + begin * p_.width, piece[1] - piece[0], totals_);
         continue;
       }
-      Runs<T> one = runs_;
+      Runs<S> one = runs_;
       one.starts = piece;
       one.count = 1;
       one.out = piece_;
+      one.half_out = nullptr;
       one.out_stride = 0;
       one.divisors = nullptr;
       one.non_temporal = false;
@@ -236,16 +319,18 @@ class RangeReducer {
     std::memcpy(partial.totals + column_, totals_, runs_.width * sizeof(double));
   }
 
-  const Segments<T>& p_;
+  const Segments<S>& p_;
   const Index column_;
   Partial* const shared_;  // the segment that began in an earlier task, and the one that goes on
-  Runs<T> runs_;
-  RunKernel<T> short_runs_;
-  void (*adjacent_rows_)(const T*, Index, double*) = nullptr;
+  Runs<S> runs_ = {};
+  RunKernel<S> short_runs_;
+  void (*adjacent_rows_)(const S*, Index, double*) = nullptr;
   Index shared_key_ = -1, last_key_ = -1;
   alignas(64) Index key_buffer_[kIdBatch + 9];
   Index* const keys_ = key_buffer_ + 8;
   alignas(64) Index rows_[kIdBatch + tuning::kMaxPrefetchRows];
+  alignas(64) Index places_[kIdBatch + tuning::kMaxPrefetchRows];
+  alignas(64) int head_of_[kHeaded ? tuning::kTaskColumns / kHeadLanes<T> : 1];
   alignas(64) T weights_[Op::kWeighted ? kIdBatch : 1];
   alignas(64) int starts_[kIdBatch + 1];
   alignas(64) double totals_[tuning::kTaskColumns];
@@ -253,8 +338,8 @@ class RangeReducer {
   Partial open_ = {0, 0, totals_};
 };
 
-template <class T, class Op>
-void join_partials(const Segments<T>& p, Partial* partials, Index count) {
+template <class Op, class S>
+void join_partials(const Segments<S>& p, Partial* partials, Index count) {
   Partial* open = nullptr;
   for (Partial* next = partials; next < partials + count; ++next) {
     if (!next->count) continue;
@@ -269,11 +354,11 @@ void join_partials(const Segments<T>& p, Partial* partials, Index count) {
   if (open) write_result(p, *open, 0, p.width);
 }
 
-template <class T, class Op>
-bool reduce_in_tasks(const Segments<T>& p) {
+template <class Op, class S>
+bool reduce_in_tasks(const Segments<S>& p) {
   // A gathered row costs a cache line at least, and any row costs its id.
-  const Index row_bytes = p.width * kSize<T>;
-  const Index read = max(row_bytes + 16, p.rows.format == Ids::kCounting ? 0 : kLineBytes);
+  const Index row_bytes = p.width * kSize<S>;
+  const Index read = max(row_bytes + 16, is_gathered(p) ? kLineBytes : 0);
   const Index bytes = p.count * read + p.segments * row_bytes;
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kTaskColumns)), 16);
   const Index panels = ceil_div(p.width, panel);
@@ -293,23 +378,31 @@ bool reduce_in_tasks(const Segments<T>& p) {
   parallel_for(ranges * panels, [&](Index task) {
     const Index range = task / panels;
     const Index column = task % panels * panel;
-    RangeReducer<T, Op> reducer(p, column, min(panel, p.width - column),
+    RangeReducer<S, Op> reducer(p, column, min(panel, p.width - column),
                                 bytes > kCpu.non_temporal_bytes, partials + 2 * range);
     if (!reducer.reduce(range * step, min(p.count, (range + 1) * step)))
       __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
   });
-  if (valid) join_partials<T, Op>(p, partials, shared);
+  if (valid) join_partials<Unweighted<Op>>(p, partials, shared);
   return valid;
 }
 
 }  // namespace
 
-template <class T>
-bool reduce_runs(const Segments<T>& p) {
-  return with_operator(p, [&](auto op) { return reduce_in_tasks<T, decltype(op)>(p); });
+template <class S>
+bool reduce_runs(const Segments<S>& p) {
+  if constexpr (kIsHalf<S>) {
+    assert(p.reduction <= Reduction::kSqrtN && p.heads == 1 && p.width >= kLanes<float>);
+    return p.weights ? reduce_in_tasks<WeightedSum>(p) : reduce_in_tasks<Sum>(p);
+  } else {
+    if (p.heads > 1) return reduce_in_tasks<HeadedSum>(p);
+    return with_operator(p, [&](auto op) { return reduce_in_tasks<decltype(op)>(p); });
+  }
 }
 
 template bool reduce_runs(const Segments<float>&);
 template bool reduce_runs(const Segments<double>&);
+template bool reduce_runs(const Segments<Float16>&);
+template bool reduce_runs(const Segments<BFloat16>&);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -24,10 +24,11 @@ class DirectScatter {
 
   bool run() {
     const Index tasks = (p_.count + p_.segments) * p_.width * kSize<T> / tuning::kTaskBytes;
-    const Index span = round_up(ceil_div(p_.segments, clamp(tasks, 1, thread_count())), 16);
+    const KeyRanges ranges(p_, clamp(tasks, 1, thread_count()));
     bool valid = true;
-    parallel_ranges(p_.segments, span, [&](Index first, Index end) {
-      if (!reduce(first, end)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    parallel_for(ranges.count, [&](Index range) {
+      if (!reduce(ranges.starts[range], ranges.starts[range + 1]))
+        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
     return valid;
   }
@@ -123,10 +124,9 @@ class DirectScatter {
 
 }  // namespace
 
-template <class T>
-bool suits_direct_scatter(const Segments<T>& p) {
-  const Index row_bytes = p.width * kSize<T>;
-  return row_bytes > tuning::kScatterRowBytes && row_bytes <= tuning::kDirectRowBytes &&
+bool suits_direct_scatter(const SegmentProblem& p) {
+  const Index row_bytes = p.width * bytes_of(p.number);
+  return row_bytes >= tuning::kScatterRowBytes && row_bytes <= tuning::kDirectRowBytes &&
          p.count >= p.segments && p.count < tuning::kRowsPerTableRow * p.segments &&
          p.count <= UINT32_MAX;
 }
@@ -136,8 +136,6 @@ bool scatter_direct(const Segments<T>& p) {
   return with_operator(p, [&](auto op) { return DirectScatter<T, decltype(op)>(p).run(); });
 }
 
-template bool suits_direct_scatter(const Segments<float>&);
-template bool suits_direct_scatter(const Segments<double>&);
 template bool scatter_direct(const Segments<float>&);
 template bool scatter_direct(const Segments<double>&);
 

@@ -25,7 +25,7 @@ class WideScatter {
                                  min(max(p.count / (32 * p.segments), 2),
                                      tuning::kAllTablesBytes / (3 * slots_ * ld_ * kSize<T>)));
     while (2 * tables_ <= max_tables) tables_ *= 2;
-    span_ = round_up(ceil_div(p.segments, max(min(thread_count(), tasks) / tables_, 1)), 16);
+    parts_ = max(min(thread_count(), tasks) / tables_, 1);
     totals_.resize(tables_ * slots_ * ld_ * kSize<T>);
     if (kSpills) spills_.resize(tables_ * slots_ * ld_ * kSize<double>);
     counts_.resize(tables_ * slots_ * kSize<Count>);
@@ -33,9 +33,10 @@ class WideScatter {
 
   bool run() {
     bool valid = true;
-    const Index parts = ceil_div(p_.segments, span_);
-    parallel_for(tables_ * parts, [&](Index task) {
-      if (!fill_table(task % tables_, task / tables_ * span_))
+    const KeyRanges ranges(p_, parts_);
+    parallel_for(tables_ * ranges.count, [&](Index task) {
+      const Index* const start = ranges.starts + task / tables_;
+      if (!fill_table(task % tables_, start[0], start[1] - start[0]))
         __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
     if (valid) {
@@ -48,8 +49,7 @@ class WideScatter {
   }
 
  private:
-  bool fill_table(Index table, Index first_key) {
-    const Index span = min(span_, p_.segments - first_key);
+  bool fill_table(Index table, Index first_key, Index span) {
     const Index first_slot = table * slots_ + first_key;
     fill(totals_.as<T>() + first_slot * ld_, span * ld_, T(Op::kIdentity));
     fill(counts_.as<Count>() + first_slot, span, Count(0));
@@ -125,17 +125,17 @@ class WideScatter {
 
   const Segments<T>& p_;
   const Index ld_, slots_;
-  Index tables_ = 1, span_;
+  Index tables_ = 1, parts_;
   Scratch totals_, spills_, counts_;
 };
 
 }  // namespace
 
-template <class T>
-bool suits_wide_scatter(const Segments<T>& p) {
-  const Index table_bytes = round_up(p.segments, 16) * round_up(p.width, kLanes<T>) * kSize<T>;
+bool suits_wide_scatter(const SegmentProblem& p) {
+  const Index row_bytes = p.width * bytes_of(p.number);
+  const Index table_bytes = round_up(p.segments, 16) * round_up(row_bytes, kVectorBytes);
   // There must be room for two tables, each with its double-precision twin.
-  return p.width >= kLanes<T> && p.count <= UINT32_MAX &&
+  return row_bytes >= kVectorBytes && p.count <= UINT32_MAX &&
          p.count >= tuning::kRowsPerTableRow * max(p.segments, 16) &&
          6 * table_bytes <= tuning::kAllTablesBytes;
 }
@@ -145,8 +145,6 @@ bool scatter_wide(const Segments<T>& p) {
   return with_operator(p, [&](auto op) { return WideScatter<T, decltype(op)>(p).run(); });
 }
 
-template bool suits_wide_scatter(const Segments<float>&);
-template bool suits_wide_scatter(const Segments<double>&);
 template bool scatter_wide(const Segments<float>&);
 template bool scatter_wide(const Segments<double>&);
 

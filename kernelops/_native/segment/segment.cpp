@@ -4,6 +4,7 @@
 #include "core/blocks.h"
 #include "core/key_sort.h"
 #include "core/pool.h"
+#include "segment/run_tiles.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
@@ -26,8 +27,7 @@ bool all_batches(Ids ids, Index size, const Check& check) {
   return valid;
 }
 
-template <class T>
-bool ids_are_valid(const Segments<T>& p) {
+bool ids_are_valid(const SegmentLayout& p) {
   const auto good_keys = [&](const Index* keys, Index count) {
     if (p.grouping == Grouping::kSorted) return all_sorted(keys, count, p.segments);
     return all_below(keys, count, p.segments, p.grouping == Grouping::kUnsorted);
@@ -38,52 +38,100 @@ bool ids_are_valid(const Segments<T>& p) {
   return all_batches(p.keys, p.count, good_keys) && all_batches(p.rows, p.count, good_rows);
 }
 
-// The sort carries each pair's place, by which its row and its weight then follow.
-template <class T>
-bool sort_with_weights(Segments<T> p) {
-  Scratch storage;
-  const KeyedRows sorted = sort_by_key({p.keys, {}, p.count}, p.segments, p.count, storage);
-  const Scratch rows(sorted.count * kSize<Index>);
-  const Scratch weights(sorted.count * kSize<T>);
-  const auto follow = [&](const auto* unsorted_rows) {
-    parallel_ranges(sorted.count, kIdsPerTask / 2, [&](Index begin, Index end) {
-      Index* const row = rows.as<Index>();
-      T* const weight = weights.as<T>();
-      read_ids(sorted.rows, begin, end - begin, row + begin);
-      for (Index i = begin; i < end; ++i) {
-        const Index place = outside(row[i], p.count) ? 0 : row[i];
-        weight[i] = p.weights[place];
-        row[i] = unsorted_rows[place];
-      }
-    });
-  };
-  p.rows.format == Ids::kInt32 ? follow(static_cast<const std::int32_t*>(p.rows.data))
-                               : follow(static_cast<const Index*>(p.rows.data));
-  p.keys = sorted.keys;
-  p.count = sorted.count;
-  p.rows = {Ids::kInt64, rows.as<Index>()};
-  p.weights = weights.as<T>();
-  return reduce_runs(p);
+// Whether it is a plain reduction of contiguous rows of floats, into the precision of their sums.
+bool is_plain(const SegmentProblem& p) {
+  const Number accumulator = is_half(p.number) ? Number::kFloat : p.number;
+  const bool keeps_precision = p.out_number == accumulator || p.out_number == p.number;
+  const bool has_plain_rows = is_float(p.number) && (p.column_stride == 1 || p.width == 1);
+  const bool has_plain_weights = !p.weights || p.weight_number == accumulator;
+  const bool is_plain_reduction = p.reduction <= Reduction::kMin && !p.skips_nan;
+  return keeps_precision && has_plain_rows && has_plain_weights && is_plain_reduction;
 }
 
-template <class T>
-bool reduce_unsorted(Segments<T> p) {
-  if (suits_direct_scatter(p)) return (!p.check_first || ids_are_valid(p)) && scatter_direct(p);
-  if (suits_wide_scatter(p)) return scatter_wide(p);
-  if (suits_narrow_scatter(p)) return scatter_narrow(p);
+bool has_run_kernel(const SegmentProblem& p) {
+  if (!is_plain(p)) return false;
+  if (is_half(p.number))
+    return p.reduction <= Reduction::kSqrtN && p.heads == 1 && p.width >= kLanes<float>;
+  const Index head_lanes = p.number == Number::kFloat ? kHeadLanes<float> : kHeadLanes<double>;
+  return p.heads == 1 || p.width / p.heads % head_lanes == 0;
+}
+
+bool reduce_sorted(const SegmentProblem& p) {
+  if (!has_run_kernel(p)) return summarise_runs(p);
+  if (p.number == Number::kFloat) return reduce_runs(Segments<float>(p));
+  if (p.number == Number::kDouble) return reduce_runs(Segments<double>(p));
+  if (p.number == Number::kFloat16) return reduce_runs(Segments<Float16>(p));
+  return reduce_runs(Segments<BFloat16>(p));
+}
+
+enum class Method { kDirectScatter, kWideScatter, kTables, kBuckets, kSort };
+
+// For keys in any order. It goes by the shape alone, since the method decides the rounding.
+Method plan(const SegmentProblem& p) {
+  if (is_plain(p) && !is_half(p.number) && p.heads == 1) {
+    if (suits_direct_scatter(p)) return Method::kDirectScatter;
+    if (suits_wide_scatter(p)) return Method::kWideScatter;
+  }
+  const Index row_bytes = p.width * bytes_of(p.number);
+  const bool gathers_well = row_bytes > tuning::kScatterRowBytes && row_bytes >= kVectorBytes;
+  if (gathers_well && has_run_kernel(p)) return Method::kSort;
+  if (suits_tables(p)) return Method::kTables;
+  return suits_buckets(p) ? Method::kBuckets : Method::kSort;
+}
+
+bool sort_and_reduce(SegmentProblem p) {
   if (!ids_are_valid(p)) return false;
-  if (p.weights && !p.weighs_rows) return sort_with_weights(p);
+  // Where nothing else goes by the place, the sort carries the rows themselves.
+  const bool needs_places = (p.weights && !p.weighs_rows) || p.reduction >= Reduction::kArgMax;
+  const KeyedRows pairs = {p.keys, needs_places ? Ids() : p.rows, p.count};
   Scratch storage;
-  const KeyedRows sorted = sort_by_key({p.keys, p.rows, p.count}, p.segments, p.data_rows, storage);
+  const KeyedRows sorted = sort_by_key(pairs, p.segments, p.data_rows, storage);
+  (needs_places ? p.places : p.rows) = sorted.rows;
+  p.place_count = p.count;
   p.keys = sorted.keys;
-  p.rows = sorted.rows;
   p.count = sorted.count;
-  return reduce_runs(p);
+  return reduce_sorted(p);
+}
+
+// Whether a sample of many keys is in order, as the rows of a table often are.
+bool looks_sorted(const SegmentLayout& p) {
+  constexpr Index kSamples = 32;
+  if (p.count < tuning::kIdsPerTask) return false;
+  Index last = 0;
+  for (Index sample = 0; sample < kSamples; ++sample) {
+    Index keys[kSamples];
+    read_ids(p.keys, sample * (p.count / kSamples), kSamples, keys);
+    if (keys[0] < last || !all_sorted(keys, kSamples, p.segments)) return false;
+    last = keys[kSamples - 1];
+  }
+  return true;
+}
+
+bool reduce_unsorted(const SegmentProblem& p) {
+  if (looks_sorted(p)) {
+    SegmentProblem sorted = p;
+    sorted.grouping = Grouping::kSorted;
+    if ((!p.check_first || ids_are_valid(sorted)) && reduce_sorted(sorted)) return true;
+  }
+  const bool single = p.number == Number::kFloat;
+  switch (plan(p)) {
+    case Method::kDirectScatter:
+      if (p.check_first && !ids_are_valid(p)) return false;
+      return single ? scatter_direct(Segments<float>(p)) : scatter_direct(Segments<double>(p));
+    case Method::kWideScatter:
+      return single ? scatter_wide(Segments<float>(p)) : scatter_wide(Segments<double>(p));
+    case Method::kTables:
+      return summarise_in_tables(p);
+    case Method::kBuckets:
+      return summarise_in_buckets(p);
+    default:
+      return sort_and_reduce(p);
+  }
 }
 
 // The gradient of an average weighs each row of `grad` by the size of its segment.
 template <class T, class Count>
-bool reduce_weighted(Segments<T> p) {
+bool reduce_weighted(SegmentProblem p) {
   const Scratch counters(p.data_rows * kSize<Count>);
   const Scratch factors(p.data_rows * kSize<T>);
   Count* const counts = counters.as<Count>();
@@ -108,43 +156,51 @@ bool reduce_weighted(Segments<T> p) {
   });
   p.reduction = Reduction::kSum;
   p.weights = weights;
+  p.weight_number = sizeof(T) == 4 ? Number::kFloat : Number::kDouble;
   p.weighs_rows = true;
   return reduce_unsorted(p);
 }
 
-}  // namespace
-
 template <class T>
-bool segments(const Segments<T>& p) {
-  if (p.grouping == Grouping::kSorted)
-    return (!p.check_first || ids_are_valid(p)) && reduce_runs(p);
-  if (p.grouping == Grouping::kUnsorted || p.reduction == Reduction::kSum)
-    return reduce_unsorted(p);
+bool reduce_gradient(const SegmentProblem& p) {
   return p.count <= INT32_MAX ? reduce_weighted<T, std::int32_t>(p) : reduce_weighted<T, Index>(p);
 }
 
-template <class T>
-void gather_rows(const Segments<T>& p, Index at, const Index* rows, Index count, T* to) {
-  assert(count <= kIdBatch);
-  T buffer[kIdBatch];
-  const T* const weights = read_weights(p, at, rows, count, buffer);
-  with_lanes<kLanes<T>>(p.width, [=, data = p.data, stride = p.stride](auto lanes) {
-    constexpr int L = lanes();
-    const Index width = L == 1 ? 1 : p.width;
-    for (Index i = 0; i < count; ++i) {
-      const T weight = weights ? weights[i] : 1;
-      const auto copy = [&](Index j) {
-        store(to + i * width + j, load<Vec<T, L>>(data + rows[i] * stride + j) * weight);
-      };
-      for (Index j = 0; j < width - L; j += L) copy(j);
-      copy(width - L);
-    }
-  });
+bool reduce_with_widened_weights(SegmentProblem p) {
+  const Index count = (p.places.format == Ids::kCounting ? p.count : p.place_count) * p.heads;
+  const Scratch floats(count * kSize<float>);
+  if (p.weight_number == Number::kFloat16) {
+    convert_row(static_cast<const Float16*>(p.weights), floats.as<float>(), count);
+  } else {
+    convert_row(static_cast<const BFloat16*>(p.weights), floats.as<float>(), count);
+  }
+  p.weights = floats.as<float>();
+  p.weight_number = Number::kFloat;
+  return reduce_segments(p);
 }
 
-template void gather_rows(const Segments<float>&, Index, const Index*, Index, float*);
-template void gather_rows(const Segments<double>&, Index, const Index*, Index, double*);
-template bool segments(const Segments<float>&);
-template bool segments(const Segments<double>&);
+}  // namespace
+
+bool reduce_segments(const SegmentProblem& p) {
+  if (p.weights && is_half(p.weight_number)) return reduce_with_widened_weights(p);
+  if (p.grouping == Grouping::kSorted)
+    return (!p.check_first || ids_are_valid(p)) && reduce_sorted(p);
+  if (p.grouping == Grouping::kUnsorted || p.reduction == Reduction::kSum)
+    return reduce_unsorted(p);
+  const bool single = p.number == Number::kFloat || is_half(p.number);
+  return single ? reduce_gradient<float>(p) : reduce_gradient<double>(p);
+}
+
+bool can_read_offsets(const SegmentProblem& p) {
+  return has_run_kernel(p) && p.width > tuning::kNarrowColumns;
+}
+
+bool gains_from_sorted_keys(const SegmentProblem& p) {
+  const Method method = plan(p);
+  if (method == Method::kSort) return true;
+  const Index row_bytes = p.width * bytes_of(p.number);
+  const bool scatters = method == Method::kDirectScatter || method == Method::kWideScatter;
+  return scatters && row_bytes >= kLineBytes && p.segments * row_bytes > tuning::kCachedResultBytes;
+}
 
 }  // namespace kernelops::KERNELOPS_ISA

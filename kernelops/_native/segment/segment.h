@@ -7,6 +7,25 @@
 
 namespace kernelops::KERNELOPS_ISA {
 
+// A problem as the tuned kernels read it: rows of floats that are contiguous, and stored as S.
+template <class S>
+struct Segments : SegmentLayout {
+  using T = Accumulator<S>;
+  const S* data;
+  const T* weights;
+  T* out;
+  S* half_out;  // takes the place of `out` where the result is rounded to halves
+  T fill;       // the value of an empty segment
+
+  explicit Segments(const SegmentProblem& p)
+      : SegmentLayout(p),
+        data(static_cast<const S*>(p.data)),
+        weights(static_cast<const T*>(p.weights)),
+        out(is_half(p.out_number) ? nullptr : static_cast<T*>(p.out)),
+        half_out(is_half(p.out_number) ? static_cast<S*>(p.out) : nullptr),
+        fill(T(p.fill)) {}
+};
+
 struct Sum {
   static constexpr double kIdentity = 0;
   static constexpr bool kRounds = true, kWeighted = false;
@@ -19,6 +38,9 @@ struct Sum {
 struct WeightedSum : Sum {
   static constexpr bool kWeighted = true;
 };
+
+// Each head of a row has a weight of its own.
+struct HeadedSum : WeightedSum {};
 
 struct Product {
   static constexpr double kIdentity = 1;
@@ -71,36 +93,62 @@ INLINE double divisor(Reduction reduction, double count) {
   return reduction == Reduction::kSqrtN ? __builtin_sqrt(count) : count;
 }
 
-// The weights of the `rows` at the places from `at` on, in `buffer` if need be; or null.
-template <class T>
-const T* read_weights(const Segments<T>& p, Index at, const Index* rows, Index count, T* buffer) {
+// Bit i is set if keys[i] differs from the key before it, for at most 64. It reads whole vectors.
+INLINE std::uint64_t run_starts(const Index* keys, Index count) {
+  std::uint64_t starts = 0;
+  for (Index i = 0; i < count; i += kLanes<Index>)
+    starts |= std::uint64_t(differences(keys + i, keys + i - 1)) << i;
+  return starts & ~std::uint64_t(0) >> (64 - count);
+}
+
+INLINE bool is_gathered(const SegmentLayout& p) {
+  return p.rows.format != Ids::kCounting || p.places.format != Ids::kCounting;
+}
+
+// Reads the rows of `count` keys from `at` on, and their places too if the keys have been sorted.
+// Returns false if one is out of range.
+INLINE bool read_rows(const SegmentLayout& p, Index at, Index count, Index* places, Index* rows) {
+  if (p.places.format == Ids::kCounting) {
+    read_ids(p.rows, at, count, rows);
+  } else {
+    read_ids(p.places, at, count, places);
+    if (!all_below(places, count, p.place_count)) return false;
+    gather_ids(p.rows, places, count, rows);
+  }
+  return p.rows.format == Ids::kCounting || all_below(rows, count, p.data_rows);
+}
+
+// The weights of what read_rows has read, in `buffer` if need be; or null. There is one head.
+template <class S, class T>
+const T* read_weights(const Segments<S>& p, Index at, const Index* places, const Index* rows,
+                      Index count, T* buffer) {
   if (!p.weights) return nullptr;
-  if (!p.weighs_rows) return p.weights + at;
-  for (Index i = 0; i < count; ++i) buffer[i] = p.weights[rows[i]];
+  if (!p.weighs_rows && p.places.format == Ids::kCounting) return p.weights + at;
+  const Index* const picks = p.weighs_rows ? rows : places;
+  for (Index i = 0; i < count; ++i) buffer[i] = p.weights[picks[i]];
   return buffer;
 }
 
-// Copies such rows, if narrow, next to each other, times their weights.
-template <class T>
-void gather_rows(const Segments<T>& problem, Index at, const Index* rows, Index count, T* to);
-
-// These return false on a bad id. The first takes sorted keys, run by run.
-template <class T>
-bool reduce_runs(const Segments<T>& problem);
-// These take keys in any order, through tables of totals, and check all ids before they write.
-template <class T>
-bool scatter_narrow(const Segments<T>& problem);
+// All of these return false on a bad id. First the tuned kernels, for sums, products and extremes
+// of floats. This one takes sorted keys, run by run.
+template <class S>
+bool reduce_runs(const Segments<S>& problem);
+// This one takes keys in any order, through tables of totals, and checks all ids before it writes.
 template <class T>
 bool scatter_wide(const Segments<T>& problem);
 // This one keeps its totals in the result, so a bad id may have changed that.
 template <class T>
 bool scatter_direct(const Segments<T>& problem);
 
-template <class T>
-bool suits_direct_scatter(const Segments<T>& problem);
-template <class T>
-bool suits_narrow_scatter(const Segments<T>& problem);
-template <class T>
-bool suits_wide_scatter(const Segments<T>& problem);
+// These take any reduction of any number in any layout: see summary.h. The first takes sorted keys.
+// The other two take any order, and check all ids before they write.
+bool summarise_runs(const SegmentProblem& problem);
+bool summarise_in_tables(const SegmentProblem& problem);
+bool summarise_in_buckets(const SegmentProblem& problem);
+
+bool suits_direct_scatter(const SegmentProblem& problem);
+bool suits_wide_scatter(const SegmentProblem& problem);
+bool suits_tables(const SegmentProblem& problem);
+bool suits_buckets(const SegmentProblem& problem);
 
 }  // namespace kernelops::KERNELOPS_ISA

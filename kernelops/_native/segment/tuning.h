@@ -12,6 +12,8 @@ constexpr Index kWordsPerId = 4;
 constexpr Index kRowsPerSum = 32;
 // Vectors of a row that stay in registers through a segment.
 constexpr int kRowVectors = 8;
+// A head of a row takes the tuned kernel if it is whole vectors of at most this size.
+constexpr Index kHeadVectorBytes = 32;
 // Wider rows are split into panels, which are tasks of their own.
 constexpr Index kTaskColumns = 2048;
 // Rows up to this wide are reduced without a branch for each segment.
@@ -21,19 +23,37 @@ constexpr Index kPrefetchBytes = 4 << 10;
 constexpr Index kMaxPrefetchRows = 32;
 // Memory for the parts of segments that span tasks.
 constexpr Index kPartialBytes = 8 << 20;
-// Unsorted rows are scattered into tables if these fit the memory below, or if rows are this
-// narrow. Otherwise they are sorted by id, and gathered. Threads split a narrow table above this
-// size.
+// Unsorted floats in narrower rows go to the general kernels, whose totals are doubles.
 constexpr Index kScatterRowBytes = 32;
-constexpr Index kScatterTableBytes = 512 << 10;
 // A table of wider rows pays from this many rows for each key. With fewer, rows up to this wide are
 // scattered into the result itself.
 constexpr Index kRowsPerTableRow = 8;
 constexpr Index kDirectRowBytes = 256;
-// Memory for all tables; one table may always take three times the result.
+// Once the keys are sorted, gathering beats scattering for rows of whole cache lines, unless the
+// result is this small.
+constexpr Index kCachedResultBytes = 4 << 20;
+// In cutting the keys into ranges of equal work.
+constexpr double kResultRowsPerInputRow = 2;
+// Memory for all tables.
 constexpr Index kAllTablesBytes = 30 << 20;
 constexpr Index kMaxTables = 16;
 // A table this small is kept four times, so that a frequent id does not wait for its own store.
 constexpr Index kReplicatedTableBytes = 8 << 10;
+
+// The general kernels convert this many numbers at a time, in L1, and at most so many columns.
+constexpr Index kStagedLanes = 2048;
+constexpr Index kPanelColumns = 256;
+// Where columns are contiguous, so few of them leave whole cache lines of each in a batch.
+constexpr Index kColumnMajorPanel = 8;
+// From this mean length on, a run of equal keys is reduced in registers.
+constexpr Index kLongRun = 12;
+// A larger table is cut into buckets, each with a table of the second size, which stays in L2.
+constexpr Index kMaxTableBytes = 3 << 20;
+constexpr Index kBucketTableBytes = 128 << 10;
+constexpr Index kMaxBuckets = 1024;
+// Rows are dealt into buckets this many at a time, so that the pieces are written within L2.
+constexpr Index kChunkRows = 1 << 14;
+// With more keys than this for each row, a sort costs less than the clearing of tables.
+constexpr Index kKeysPerRow = 8;
 
 }  // namespace kernelops::KERNELOPS_ISA::tuning

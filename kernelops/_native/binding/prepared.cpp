@@ -1,0 +1,162 @@
+// The keys of a `Segments`, and reductions over them.
+#include <cstring>
+
+#include "binding/segment.h"
+#include "core/key_sort.h"
+
+namespace kernelops {
+namespace {
+
+// Pairs of a key and its place, in the order of the keys.
+bool describe_pairs(PyObject* object, SegmentProblem& p) {
+  Array* pairs = id_array(object);
+  if (!pairs || PyArray_NDIM(pairs) != 2 || PyArray_DIM(pairs, 1) != 2) return false;
+  const Index item = PyArray_ITEMSIZE(pairs);
+  const Ids::Format format = item == 4 ? Ids::kInt32Pairs : Ids::kInt64Pairs;
+  p.grouping = Grouping::kSorted;
+  p.keys = {format, PyArray_BYTES(pairs)};
+  p.places = {format, PyArray_BYTES(pairs) + item};
+  p.place_count = p.count;
+  p.count = PyArray_DIM(pairs, 0);
+  return true;
+}
+
+bool describe_offsets(Array* offsets, Array* out, SegmentProblem& p) {
+  if (PyArray_ITEMSIZE(offsets) != 8 || PyArray_NDIM(out) == 0) return false;
+  if (size_of(offsets) != PyArray_DIM(out, 0) + 1) return false;
+  p.offsets = data_of<Index>(offsets);
+  p.count = p.offsets[PyArray_DIM(out, 0)];
+  return true;
+}
+
+// Whether the general kernels turn the data's numbers into those of the result.
+bool can_give(const SegmentProblem& p) {
+  switch (p.reduction) {
+    case Reduction::kSum:
+    case Reduction::kProd:
+      if (is_float(p.out_number)) return true;
+      return !is_float(p.number) && !p.weights && p.out_number != Number::kBool;
+    case Reduction::kMax:
+    case Reduction::kMin:
+      return p.out_number == p.number || (is_float(p.number) && is_float(p.out_number));
+    case Reduction::kCount:
+      return is_float(p.number) && p.out_number == Number::kInt64;
+    case Reduction::kArgMax:
+    case Reduction::kArgMin:
+      return p.out_number == Number::kInt64;
+    default:
+      return is_float(p.out_number);
+  }
+}
+
+bool read_options(PyObject* fill, PyObject* ddof, SegmentProblem& p) {
+  if (!PyFloat_CheckExact(ddof)) return false;
+  p.ddof = PyFloat_AS_DOUBLE(ddof);
+  if (is_float(p.out_number) ? !PyFloat_CheckExact(fill) : !PyLong_CheckExact(fill)) return false;
+  if (is_float(p.out_number)) {
+    p.fill = PyFloat_AS_DOUBLE(fill);
+  } else {
+    p.integer_fill = Index(PyLong_AsUnsignedLongLongMask(fill));
+  }
+  return true;
+}
+
+}  // namespace
+
+ENTRY_POINT(copy_keys, 1) {
+  Array* ids = id_array(args[0]);
+  if (!ids || PyArray_NDIM(ids) != 1) Py_RETURN_NONE;
+  const Result keys(Py_None, NPY_INT32, 1, PyArray_DIMS(ids));
+  if (!keys) Py_RETURN_NONE;
+  const KeyCopy problem = {ids_of(ids), size_of(ids), data_of<std::int32_t>(keys.array())};
+  KeySurvey survey = {};
+  if (!without_gil(8.0 * double(problem.count),
+                   [&] { survey = ON_ACTIVE_ISA(copy_keys(problem)); }))
+    return nullptr;
+  if (survey.largest == INT32_MAX) Py_RETURN_NONE;
+  return Py_BuildValue("OLO", keys.array(), static_cast<long long>(survey.largest),
+                       survey.is_sorted ? Py_True : Py_False);
+}
+
+ENTRY_POINT(keys_of_offsets, 1) {
+  Array* array = id_array(args[0]);
+  if (!array || PyArray_NDIM(array) != 1 || PyArray_ITEMSIZE(array) != 8) Py_RETURN_NONE;
+  const Index* const offsets = data_of<Index>(array);
+  const Index segments = size_of(array) - 1;
+  if (outside(segments, INT32_MAX) || offsets[0] != 0) Py_RETURN_NONE;
+  const npy_intp count = offsets[segments];
+  const Result result(Py_None, NPY_INT32, 1, &count);
+  if (!result) Py_RETURN_NONE;
+  std::int32_t* const keys = data_of<std::int32_t>(result.array());
+  Index at = 0;
+  for (Index segment = 0; segment < segments; ++segment) {
+    const Index end = offsets[segment + 1];
+    if (end < at || end > count) Py_RETURN_NONE;
+    for (; at < end; ++at) keys[at] = std::int32_t(segment);
+  }
+  return at == count ? result.answer() : Py_NewRef(Py_None);
+}
+
+ENTRY_POINT(sort_keys, 2) {
+  Array* keys = id_array(args[0]);
+  const Index segments = count_of(args[1]);
+  if (!keys || segments <= 0) Py_RETURN_NONE;
+  const KeyedRows unsorted = {ids_of(keys), {}, size_of(keys)};
+  Scratch storage;
+  KeyedRows sorted = {};
+  const auto sort = [&] { sorted = sort_by_key(unsorted, segments, unsorted.count, storage); };
+  if (!without_gil(16.0 * double(unsorted.count), sort)) return nullptr;
+  const npy_intp shape[] = {sorted.count, 2};
+  const Result pairs(Py_None, sorted.keys.format == Ids::kInt32Pairs ? NPY_INT32 : NPY_INT64, 2,
+                     shape);
+  if (!pairs) return PyErr_NoMemory();
+  std::memcpy(PyArray_DATA(pairs.array()), sorted.keys.data, PyArray_NBYTES(pairs.array()));
+  return pairs.answer();
+}
+
+ENTRY_POINT(reduce_prepared, 10) {
+  const Index code = count_of(args[0]);
+  Array* data = plain_array(args[1]);
+  Array* rows = id_array(args[2]);
+  Array* keys = id_array(args[4]);
+  PyObject* const order = args[5];
+  Array* out = plain_array(args[9]);
+  if (outside(code, Index(Reduction::kArgMin) + 1) || !data || !keys || !out) Py_RETURN_NONE;
+  SegmentProblem p = {};
+  p.reduction = Reduction(code);
+  p.count = size_of(keys);
+  if (order == Py_None && !describe_offsets(keys, out, p)) Py_RETURN_NONE;
+  if (p.count <= 0 || PyArray_NDIM(data) == 0 || PyArray_NDIM(out) == 0) Py_RETURN_NONE;
+  if (!describe_data(data, 1, p) || !describe_weights(args[3], p.count, p)) Py_RETURN_NONE;
+  const bool has_rows =
+      args[2] == Py_None ? p.data_rows == p.count : rows && size_of(rows) == p.count;
+  const bool fits = PyArray_ISCARRAY(out) && number_of(out) &&
+                    is_complex(out) == is_complex(data) && size_of(out, 1) == size_of(data, 1) &&
+                    PyArray_DIM(out, 0) > 0;
+  if (!has_rows || !fits) Py_RETURN_NONE;
+  for (Array* input : {data, rows, keys, plain_array(args[3])}) {
+    if (input && may_overlap(out, input)) Py_RETURN_NONE;
+  }
+  p.rows = ids_of(rows);
+  p.keys = ids_of(keys);
+  const bool is_sorted = order == Py_True || order == Py_None;
+  p.grouping = is_sorted ? Grouping::kSorted : Grouping::kUnsorted;
+  p.segments = PyArray_DIM(out, 0);
+  p.out = PyArray_DATA(out);
+  p.out_number = *number_of(out);
+  p.skips_nan = args[6] == Py_True && is_float(p.number);
+  // A complex number is missing if either part is. Integers are missing if their weight is.
+  const bool misses_otherwise = is_complex(data) || (p.weights && !is_float(p.number));
+  if (args[6] == Py_True && misses_otherwise) Py_RETURN_NONE;
+  if (!can_give(p) || !read_options(args[8], args[7], p)) Py_RETURN_NONE;
+  if (p.offsets && !ON_ACTIVE_ISA(can_read_offsets(p))) Py_RETURN_NONE;
+  if (!is_sorted && ON_ACTIVE_ISA(gains_from_sorted_keys(p))) {
+    if (order == Py_False) Py_RETURN_FALSE;
+    if (!describe_pairs(order, p)) Py_RETURN_NONE;
+  }
+  const std::optional<bool> valid = run_segments(p);
+  if (!valid) return nullptr;
+  return Py_NewRef(*valid ? Py_True : Py_None);
+}
+
+}  // namespace kernelops

@@ -1,0 +1,20 @@
+// What the entry points of segment reductions share.
+#pragma once
+
+#include "binding/binding.h"
+
+#include "core/problems.h"
+
+namespace kernelops {
+
+// Sets the problem's data, its width and its strides, where the first `axes` axes of `data` count
+// rows. Returns false unless two strides describe them. Complex numbers become rows twice as wide.
+bool describe_data(Array* data, int axes, SegmentProblem& problem);
+
+// The same for the weights of a sum: None, or contiguous floats with `count` rows.
+bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
+
+// Returns whether all ids were valid, or nothing with MemoryError set.
+std::optional<bool> run_segments(const SegmentProblem& problem);
+
+}  // namespace kernelops

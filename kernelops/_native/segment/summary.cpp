@@ -1,0 +1,314 @@
+// The steps between a problem's arrays and the states of the general kernels.
+#include "segment/move_rows.h"
+#include "segment/statistics.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+// A vector may be read or written past the last lane.
+constexpr Index kBufferLanes = tuning::kStagedLanes + kLanes<float>;
+
+struct Boolean {
+  std::uint8_t byte;  // NumPy takes any but 0 as true.
+  template <class T>
+  explicit operator T() const {
+    return T(byte != 0);
+  }
+};
+
+template <class Visit>
+void with_type(Number number, const Visit& visit) {
+  switch (number) {
+    case Number::kInt8:
+      return visit(std::int8_t());
+    case Number::kInt16:
+      return visit(std::int16_t());
+    case Number::kInt32:
+      return visit(std::int32_t());
+    case Number::kInt64:
+      return visit(std::int64_t());
+    case Number::kUint8:
+      return visit(std::uint8_t());
+    case Number::kUint16:
+      return visit(std::uint16_t());
+    case Number::kUint32:
+      return visit(std::uint32_t());
+    case Number::kUint64:
+      return visit(std::uint64_t());
+    case Number::kFloat:
+      return visit(float());
+    case Number::kDouble:
+      return visit(double());
+    case Number::kFloat16:
+      return visit(Float16());
+    case Number::kBFloat16:
+      return visit(BFloat16());
+    case Number::kBool:
+      return visit(Boolean());
+  }
+}
+
+template <class From, class To>
+void convert_all(const void* from, Index count, void* to) {
+  const char* __restrict const source = static_cast<const char*>(from);
+  char* __restrict const target = static_cast<char*>(to);
+  if constexpr (kIsHalf<From>) {
+    float floats[tuning::kStagedLanes];
+    convert_row(static_cast<const From*>(from), floats, count);
+    convert_all<float, To>(floats, count, to);
+  } else if constexpr (kIsHalf<To>) {
+    float floats[tuning::kStagedLanes];
+    convert_all<From, float>(from, count, floats);
+    convert_row(floats, static_cast<To*>(to), count);
+  } else {
+    for (Index i = 0; i < count; ++i)
+      store(target + i * kSize<To>, To(load<From>(source + i * kSize<From>)));
+  }
+}
+
+void widen_all(const void* from, Number number, Index count, bool to_doubles, Index* to) {
+  with_type(number, [&](auto item) {
+    using S = decltype(item);
+    if (to_doubles) return convert_all<S, double>(from, count, to);
+    if constexpr (!std::is_floating_point_v<Accumulator<S>>) convert_all<S, Index>(from, count, to);
+  });
+}
+
+void narrow_all(const Index* from, Index count, Number number, void* to) {
+  with_type(number, [&](auto item) {
+    using S = decltype(item);
+    if constexpr (std::is_floating_point_v<Accumulator<S>>) {
+      convert_all<double, S>(from, count, to);
+    } else if constexpr (std::is_same_v<S, Boolean>) {
+      convert_all<Index, std::uint8_t>(from, count, to);
+    } else {
+      convert_all<Index, std::make_unsigned_t<S>>(from, count, to);
+    }
+  });
+}
+
+// Replaces each lane, read as a T, by map(lane). `to` may hold the lanes already.
+template <class T, class Map>
+INLINE void map_lanes(Lanes& lanes, Index* to, const Map& map) {
+  const Index* const from = lanes.values;
+  const Index size = lanes.count * lanes.width;
+  Index i = 0;
+  for (; i + kLanes<T> <= size; i += kLanes<T>) store(to + i, map(load<Vec<T>>(from + i)));
+  if (i < size) {
+    Vec<T> rest = {};
+    for (Index j = i; j < size; ++j) rest[j - i] = load<T>(from + j);
+    store(to + i, map(rest));
+  }
+  lanes.values = to;
+}
+
+void rank_lanes(const Settings& settings, Lanes& lanes, Index* to) {
+  using V = Vec<Index>;
+  const Index flip = settings.rank_flip;
+  if (!is_float(settings.number)) {
+    if (flip) map_lanes<Index>(lanes, to, [=](V x) { return x ^ flip; });
+    return;
+  }
+  const V nan_rank = splat<V>(settings.skips_nan ? kNoRank : INT64_MAX);
+  // Adding 0 makes -0 tie with 0, as it must for a place. Adding -0 changes nothing.
+  const double zero = settings.reduction >= Reduction::kArgMax ? 0.0 : -0.0;
+  map_lanes<double>(
+      lanes, to, [=](Vec<double> x) { return x == x ? order_bits(V(x + zero)) ^ flip : nan_rank; });
+}
+
+Settings settings_of(const SegmentProblem& p) {
+  const bool reverses = p.reduction == Reduction::kMin || p.reduction == Reduction::kArgMin;
+  const Index flip = (reverses ? Index(-1) : 0) ^ (p.number == Number::kUint64 ? INT64_MIN : 0);
+  const Index fill_bits = is_float(p.out_number) ? load<Index>(&p.fill) : p.integer_fill;
+  return {p.reduction, p.number, p.skips_nan, p.ddof, p.fill, fill_bits, flip};
+}
+
+bool compares(Reduction reduction) {
+  return reduction == Reduction::kMax || reduction == Reduction::kMin ||
+         reduction >= Reduction::kArgMax;
+}
+
+bool divides(Reduction reduction) {
+  return is_average(reduction) || reduction == Reduction::kVariance;
+}
+
+}  // namespace
+
+struct Panel::Stage {
+  alignas(64) Index items[kBufferLanes], values[kBufferLanes];
+  alignas(64) Index places[kIdBatch], rows[kIdBatch];
+  Lanes lanes;
+};
+
+Index Panel::columns(const SegmentProblem& p) {
+  const bool is_column_major = max(p.stride, -p.stride) < max(p.column_stride, -p.column_stride);
+  if (is_column_major) return min(p.width, tuning::kColumnMajorPanel);
+  const Index panels = ceil_div(p.width, tuning::kPanelColumns);
+  return min(p.width, round_up(ceil_div(p.width, panels), kLanes<Index>));
+}
+
+Panel::Panel(const SegmentProblem& p, Index column)
+    : p_(p),
+      column_(column),
+      width_(min(columns(p), p.width - column)),
+      kernels_(state_kernels(p, width_)),
+      states_(ceil_div(width_, kernels_.lanes)),
+      settings_(settings_of(p)),
+      drops_nan_(p.skips_nan && width_ == 1 && divides(p.reduction)) {}
+
+bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare, Stage& s) const {
+  assert(count <= batch_rows());
+  const Index item = bytes_of(p_.number);
+  const Index row_bytes = width_ * item;
+  const Index stride = p_.stride * item;
+  const Index column_stride = p_.column_stride * item;
+  const char* const data = static_cast<const char*>(p_.data) + column_ * column_stride;
+  const bool has_plain_rows = p_.column_stride == 1 || width_ == 1;
+  const bool is_adjacent =
+      !source.places && !is_gathered(p_) && has_plain_rows && stride == row_bytes;
+
+  const Index* places = source.places ? source.places : s.places;
+  const char* items = static_cast<const char*>(source.copy.at);
+  if (is_adjacent && !items) {
+    items = data + source.at * stride;
+  } else if (!items) {
+    if (source.places) {
+      gather_ids(p_.rows, places, count, s.rows);
+      if (!all_below(s.rows, count, p_.data_rows)) return false;
+    } else if (!read_rows(p_, source.at, count, s.places, s.rows)) {
+      return false;
+    }
+    char* const together = reinterpret_cast<char*>(s.items);
+    const Index* const rows = s.rows;
+    const Index piece = has_plain_rows ? row_bytes : item;
+    for (Index j = 0; j * piece < row_bytes; ++j) {
+      const char* const from = data + j * column_stride;
+      char* const to = together + j * item;
+      move_rows(
+          count, piece, [=](Index i) { return from + rows[i] * stride; },
+          [=](Index i) { return to + i * row_bytes; });
+    }
+    items = together;
+  }
+  const bool has_places = source.places || p_.places.format != Ids::kCounting;
+  if (!has_places && (needs_places() || p_.weights)) read_ids({}, source.at, count, s.places);
+
+  // Only our own buffers may be read past their end.
+  const bool to_doubles = is_float(p_.number) || kernels_.reads_doubles;
+  const bool is_wide_already = item == 8 && to_doubles == is_float(p_.number);
+  const Stream own = {s.values, 0, 0};  // It stands in where there is nothing to prefetch.
+  const Stream keys = source.keys.at ? source.keys : own;
+  Stream rows = source.copy.at ? source.copy : own;
+  if (is_adjacent) rows = {items, row_bytes};
+  s.lanes = {s.values, places, count, width_, keys, rows, source.table_bytes > kCpu.l2_bytes / 2};
+  if (is_wide_already && width_ % kernels_.lanes == 0) {
+    s.lanes.values = reinterpret_cast<const Index*>(items);
+  } else {
+    widen_all(items, p_.number, count * width_, to_doubles, s.values);
+    store(s.values + count * width_, Vec<Index>{});
+  }
+  if (p_.weights) weigh(p_.weighs_rows ? s.rows : places, s.lanes, s.values);
+
+  using V = Vec<double>;
+  if (compares(p_.reduction)) {
+    rank_lanes(settings_, s.lanes, s.values);
+  } else if (p_.reduction == Reduction::kCount) {
+    map_lanes<double>(s.lanes, s.values, [](V x) { return (x == x) & 1; });
+  } else if (drops_nan_) {
+    const Index* const values = s.lanes.values;
+    for (Slot i = 0; i < Slot(count); ++i) {
+      const double x = load<double>(values + i);
+      slots[i] = select(x == x, slots[i], spare + i % kSpareSlots);
+    }
+  } else if (p_.skips_nan && !divides(p_.reduction)) {
+    const V identity = splat<V>(p_.reduction == Reduction::kProd ? 1.0 : 0.0);
+    map_lanes<double>(s.lanes, s.values, [=](V x) { return x == x ? x : identity; });
+  }
+  return true;
+}
+
+void Panel::weigh(const Index* picks, Lanes& lanes, Index* to) const {
+  const Index* const from = lanes.values;
+  const Index count = lanes.count;
+  const Index heads = p_.heads;
+  const Index head_width = p_.width / heads;
+  const auto multiply = [&, width = width_](const auto* weights) {
+    const auto scale = [=](Index lane, double by) {
+      store(to + lane, load<double>(from + lane) * by);
+    };
+    if (head_width == 1 && width > 1) {
+      for (Index i = 0; i < count; ++i) {
+        const auto* const own = weights + picks[i] * heads + column_;
+        for (Index j = 0; j < width; ++j) scale(i * width + j, own[j]);
+      }
+      return;
+    }
+    for (Index first = 0, head = column_ / head_width; first < width; ++head) {
+      const Index end = min(width, (head + 1) * head_width - column_);
+      if (end - first == 1) {
+        for (Index i = 0; i < count; ++i)
+          scale(i * width + first, weights[picks[i] * heads + head]);
+      } else {
+        for (Index i = 0; i < count; ++i) {
+          const double weight = weights[picks[i] * heads + head];
+          for (Index j = first; j < end; ++j) scale(i * width + j, weight);
+        }
+      }
+      first = end;
+    }
+  };
+  if (p_.weight_number == Number::kFloat) {
+    multiply(static_cast<const float*>(p_.weights));
+  } else {
+    multiply(static_cast<const double*>(p_.weights));
+  }
+  lanes.values = to;
+}
+
+bool Panel::add(const RowSource& source, Index count, Slot* slots, Slot spare, char* table) const {
+  Stage staged;
+  if (!stage(source, count, slots, spare, staged)) return false;
+  kernels_.add(staged.lanes, slots, settings_, table);
+  return true;
+}
+
+bool Panel::add_runs(const RowSource& source, Index count, const int* ends, char* table) const {
+  assert(can_add_runs());
+  Stage staged;
+  if (!stage(source, count, nullptr, 0, staged)) return false;
+  kernels_.add_runs(staged.lanes, ends, settings_, table);
+  return true;
+}
+
+void Panel::write_rows(const Index* results, Index count, Index first, const Index* keys) const {
+  const Index item = bytes_of(p_.out_number);
+  const Index stride = p_.width * item;
+  char* const out = static_cast<char*>(p_.out) + column_ * item;
+  if (!keys && width_ == p_.width)
+    return narrow_all(results, count * width_, p_.out_number, out + first * stride);
+  alignas(64) char items[tuning::kStagedLanes * sizeof(Index)];
+  narrow_all(results, count * width_, p_.out_number, items);
+  const Index row_bytes = width_ * item;
+  move_rows(
+      count, row_bytes, [&](Index i) { return items + i * row_bytes; },
+      [=](Index i) { return out + (keys ? keys[i] : first + i) * stride; });
+}
+
+void Panel::write(const char* table, Index slots, Index first, const Index* keys) const {
+  alignas(64) Index results[kBufferLanes];
+  const Index step = tuning::kStagedLanes / width_;
+  for (Index at = 0; at < slots; at += step) {
+    const Index count = min(step, slots - at);
+    kernels_.finish(table + at * slot_bytes(), count, width_, settings_, results);
+    write_rows(results, count, first + at, keys ? keys + at : nullptr);
+  }
+}
+
+void Panel::write_empty(Index first, Index end) const {
+  alignas(64) Index results[tuning::kStagedLanes];
+  const Index step = min(tuning::kStagedLanes / width_, end - first);
+  fill(results, step * width_, settings_.fill_bits);
+  for (; first < end; first += step) write_rows(results, min(step, end - first), first, nullptr);
+}
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,114 @@
+// The general kernels: any reduction, of any number, in any layout. A batch of rows goes through
+// short loops in L1, so that types, layouts and reductions add up instead of multiplying:
+//
+//   gather -> widen to 64 bits -> weigh -> skip or rank -> add to the states in a table's slots
+//
+// statistics.h has the states. The files that include this one differ in what a slot stands for.
+#pragma once
+
+#include "segment/segment.h"
+
+namespace kernelops::KERNELOPS_ISA {
+
+using Slot = std::uint32_t;
+
+// A row to leave out goes to one of these slots past the table's end, which costs less than a
+// branch. With several, no row waits for the store of the one before.
+constexpr Slot kSpareSlots = 16;
+
+constexpr Index kSlotsAhead = 24;
+
+// What the states need to know of a problem.
+struct Settings {
+  Reduction reduction;
+  Number number;
+  bool skips_nan;
+  double ddof, fill;
+  Index fill_bits;  // the same in a lane of the result's kind
+  Index rank_flip;
+};
+
+// An array that is read in order, at the first row of a batch.
+struct Stream {
+  const void* at = nullptr;
+  Index row_bytes = 0;
+  Index prefetch_bytes = tuning::kPrefetchBytes;
+};
+
+// `count` rows of `width` lanes, which lie next to each other.
+struct Lanes {
+  const Index* values;
+  const Index* places;
+  Index count, width;
+  // The other steps take too little time to hide a load from memory. So the step that adds these
+  // rows prefetches those of later batches.
+  Stream keys, data;
+  bool prefetches_slots;
+};
+
+// The loops of one reduction. A row of a table is ceil(width / lanes) states.
+struct StateKernels {
+  Index lanes, state_bytes;
+  bool reads_doubles, needs_places;
+  void (*clear)(void* states, Index count);
+  // `slots` goes on for kSlotsAhead more, which may hold anything.
+  void (*add)(const Lanes&, const Slot* slots, const Settings&, void* table);
+  // Slot r takes the rows from ends[r - 1] up to ends[r]. A row is one state.
+  void (*add_runs)(const Lanes&, const int* ends, const Settings&, void* table);
+  void (*merge)(void* states, const void* later, Index count);
+  // May write a vector too many.
+  void (*finish)(const void* table, Index rows, Index width, const Settings&, Index* results);
+};
+const StateKernels& state_kernels(const SegmentProblem& problem, Index width);
+
+// Where a batch of rows is.
+struct RowSource {
+  Index at;                       // They are those of the keys from here on,
+  const Index* places = nullptr;  // unless these are given.
+  Stream copy = {};               // The rows themselves, if they have been copied together.
+  Stream keys = {};
+  Index table_bytes = 0;
+};
+
+// Some columns of a problem, and tables of their states.
+class Panel {
+ public:
+  Panel(const SegmentProblem& problem, Index column);
+
+  // The columns of each panel but the last.
+  static Index columns(const SegmentProblem& problem);
+
+  // The most rows that add() and add_runs() take.
+  Index batch_rows() const { return min(kIdBatch, tuning::kStagedLanes / width_); }
+  Index slot_bytes() const { return states_ * kernels_.state_bytes; }
+  bool needs_places() const { return kernels_.needs_places; }
+  bool can_add_runs() const { return states_ == 1 && !drops_nan_; }
+
+  void clear(char* table, Index slots) const { kernels_.clear(table, slots * states_); }
+  void merge(char* table, const char* later, Index slots) const {
+    kernels_.merge(table, later, slots * states_);
+  }
+
+  // These return false on a bad index. `spare` is the first of the table's spare slots.
+  bool add(const RowSource& source, Index count, Slot* slots, Slot spare, char* table) const;
+  bool add_runs(const RowSource& source, Index count, const int* ends, char* table) const;
+
+  // Writes the results of `slots` slots: to the rows `keys`, or if that is null, from `first` on.
+  void write(const char* table, Index slots, Index first, const Index* keys = nullptr) const;
+  void write_empty(Index first, Index end) const;
+
+ private:
+  struct Stage;
+  bool stage(const RowSource& source, Index count, Slot* slots, Slot spare, Stage& into) const;
+  void weigh(const Index* picks, Lanes& lanes, Index* to) const;
+  void write_rows(const Index* results, Index count, Index first, const Index* keys) const;
+
+  const SegmentProblem& p_;
+  const Index column_, width_;
+  const StateKernels& kernels_;
+  const Index states_;
+  const Settings settings_;
+  const bool drops_nan_;
+};
+
+}  // namespace kernelops::KERNELOPS_ISA

@@ -1,0 +1,202 @@
+// The general kernel for narrow rows with keys in any order, where one table would not fit the
+// caches. Each chunk of the input is first dealt into buckets by key. Then each bucket collects its
+// piece of every chunk, in order, into a table that stays in L2.
+//
+//   chunk 0: [ bucket 0 | bucket 1 | ... ]   chunk 1: [ bucket 0 | bucket 1 | ... ]   ...
+//
+// Buckets take turns at stripes of keys, so they share the work even where ids come in order of
+// frequency, or from one part of the range.
+#include "core/blocks.h"
+#include "core/pool.h"
+#include "segment/move_rows.h"
+#include "segment/summary.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+using ShortSlot = std::uint16_t;
+using Place = std::uint32_t;
+constexpr Index kMaxBucketKeys = 1 << 16;
+constexpr int kStripeBits = 8;
+constexpr Slot kStripeKeys = 1 << kStripeBits;
+
+class Buckets {
+ public:
+  explicit Buckets(const SegmentProblem& p) : p_(p), panel_(p, 0) {
+    const Index keys = min(tuning::kBucketTableBytes / panel_.slot_bytes(), kMaxBucketKeys);
+    while (keys << bucket_bits_ < p.segments && 1 << bucket_bits_ < tuning::kMaxBuckets)
+      ++bucket_bits_;
+    buckets_ = 1 << bucket_bits_;
+    chunk_rows_ = max(tuning::kChunkRows, 128 * buckets_);
+    chunks_ = ceil_div(p.count, chunk_rows_);
+    // Rows that need nothing else are copied into their bucket. Others are fetched by their place.
+    const bool copies = !is_gathered(p) && !p.weights && (p.column_stride == 1 || p.width == 1);
+    row_bytes_ = copies ? p.width * bytes_of(p.number) : 0;
+    has_places_ = !copies || panel_.needs_places();
+    starts_.resize(chunks_ * (buckets_ + 1) * kSize<Place>);
+    slots_.resize(p.count * kSize<ShortSlot>);
+    places_.resize(has_places_ ? p.count * kSize<Place> : 0);
+    rows_.resize(p.count * row_bytes_);
+  }
+
+  bool run() const {
+    bool valid = true;
+    parallel_for(chunks_, [&](Index chunk) {
+      if (!deal(chunk)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    });
+    if (!valid) return false;
+    parallel_for(buckets_, [&](Index bucket) {
+      if (!collect(bucket)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    });
+    return valid;
+  }
+
+ private:
+  // A counting sort of one chunk. Dropped rows go to one more bucket, which nobody collects.
+  bool deal(Index chunk) const {
+    const Index begin = chunk * chunk_rows_;
+    const Index size = min(chunk_rows_, p_.count - begin);
+    // A checked copy of the keys, since another thread may write to the caller's.
+    Slot* const codes = static_cast<Slot*>(thread_workspace(size * kSize<Slot>));
+    Place next[tuning::kMaxBuckets + 1];
+    fill(next, buckets_ + 1, Place(0));
+    for (Index at = 0; at < size; at += kIdBatch) {
+      const Index count = min(kIdBatch, size - at);
+      if (!read_codes(begin + at, count, codes + at)) return false;
+    }
+    count_buckets(begin, size, codes, next);
+    Place* const starts = starts_.as<Place>() + chunk * (buckets_ + 1);
+    Place start = Place(begin);
+    for (Index bucket = 0; bucket <= buckets_; ++bucket) {
+      starts[bucket] = start;
+      start += std::exchange(next[bucket], start);
+    }
+    ShortSlot* const slots = slots_.as<ShortSlot>();
+    char* const rows = rows_.as<char>();
+    Place* const places = has_places_ ? places_.as<Place>() : nullptr;
+    const auto enter = [=, &next](Index i) INLINED {
+      const Slot code = codes[i];
+      const Index to = next[code >> 16]++;
+      slots[to] = ShortSlot(code);
+      if (places) places[to] = Place(begin + i);
+      return to;
+    };
+    const Index row_bytes = row_bytes_;
+    if (!row_bytes) {
+      for (Index i = 0; i < size; ++i) enter(i);
+      return true;
+    }
+    const Index stride = p_.stride * bytes_of(p_.number);
+    const char* const data = static_cast<const char*>(p_.data) + begin * stride;
+    move_rows(
+        size, row_bytes, [=](Index i) { return data + i * stride; },
+        [=](Index i) INLINED { return rows + enter(i) * row_bytes; });
+    return true;
+  }
+
+  // Meanwhile it prefetches the rows, and where they go: the hardware follows only a few streams.
+  void count_buckets(Index begin, Index size, const Slot* codes, Place* sizes) const {
+    constexpr int kGroup = 8;
+    const Index row_bytes = row_bytes_;
+    const Index stride = row_bytes ? p_.stride * bytes_of(p_.number) : 0;
+    const void* const data = p_.data;
+    const void* const slots = slots_.as<char>();
+    const void* const rows = rows_.as<char>();
+    const void* const places = places_.as<char>();
+    Index i = 0;
+    for (; i + kGroup <= size; i += kGroup) {
+      const Index at = begin + i;
+      prefetch_to_l2(slots, at * kSize<ShortSlot>);
+      if (has_places_) prefetch_to_l2(places, at * kSize<Place>);
+      for (Index byte = 0; byte < kGroup * row_bytes; byte += kLineBytes) {
+        prefetch_to_l2(rows, at * row_bytes + byte);
+        prefetch_to_l2(data, at * stride + byte);
+      }
+      UNROLL for (int j = 0; j < kGroup; ++j) { ++sizes[codes[i + j] >> 16]; }
+    }
+    for (; i < size; ++i) ++sizes[codes[i] >> 16];
+  }
+
+  // The upper half of a code is the bucket, and the lower one the slot in its table.
+  template <class I>
+  bool encode(const I* keys, Index count, Slot* __restrict codes) const {
+    using U = std::make_unsigned_t<I>;
+    const Slot buckets = Slot(buckets_);
+    const Slot bits = Slot(bucket_bits_);
+    const U last = U(p_.segments - 1);
+    U negative = 0;
+    U too_large = 0;
+    for (Index i = 0; i < count; ++i) {
+      const U key = U(keys[i]);
+      negative |= key;
+      too_large |= (last - key) & ~key;
+      const Slot stripe = Slot(key) >> kStripeBits;
+      const Slot slot = stripe >> bits << kStripeBits | Slot(key) % kStripeKeys;
+      const Slot code = (stripe & (buckets - 1)) << 16 | slot;
+      codes[i] = Slot(key >> (8 * sizeof(U) - 1)) ? buckets << 16 : code;
+    }
+    return I(too_large) >= 0 && (p_.grouping == Grouping::kUnsorted || I(negative) >= 0);
+  }
+
+  bool read_codes(Index at, Index count, Slot* codes) const {
+    Index rows[kIdBatch];
+    if (is_gathered(p_) && !read_rows(p_, at, count, nullptr, rows)) return false;
+    if (p_.keys.format == Ids::kInt32)
+      return encode(static_cast<const std::int32_t*>(p_.keys.data) + at, count, codes);
+    return encode(static_cast<const Index*>(p_.keys.data) + at, count, codes);
+  }
+
+  bool collect(Index bucket) const {
+    const Index stripes = ceil_div(ceil_div(p_.segments, kStripeKeys) - bucket, buckets_);
+    const Slot spare = Slot(stripes * kStripeKeys);
+    char* const table =
+        static_cast<char*>(thread_workspace((spare + kSpareSlots) * panel_.slot_bytes()));
+    panel_.clear(table, spare + kSpareSlots);
+    alignas(64) Slot slots[kIdBatch + kSlotsAhead] = {};
+    alignas(64) Index places[kIdBatch];
+    for (Index chunk = 0; chunk < chunks_; ++chunk) {
+      const Place* const piece = starts_.as<Place>() + chunk * (buckets_ + 1) + bucket;
+      const Index step = chunk + 1 < chunks_ ? piece[buckets_ + 1] - piece[0] : 0;
+      for (Index at = piece[0]; at < piece[1]; at += panel_.batch_rows()) {
+        const Index count = min(panel_.batch_rows(), piece[1] - at);
+        for (Index i = 0; i < count; ++i) slots[i] = slots_.as<ShortSlot>()[at + i];
+        if (has_places_) {
+          for (Index i = 0; i < count; ++i) places[i] = places_.as<Place>()[at + i];
+        }
+        const char* const copy = row_bytes_ ? rows_.as<char>() + at * row_bytes_ : nullptr;
+        // While these rows are added, the same part of the next chunk's piece is prefetched.
+        const Stream later_slots = {slots_.as<ShortSlot>() + at, kSize<ShortSlot>,
+                                    step * kSize<ShortSlot>};
+        const Stream rows = {copy, row_bytes_, step * row_bytes_};
+        if (!panel_.add({0, places, rows, later_slots}, count, slots, spare, table)) return false;
+      }
+    }
+    for (Index stripe = 0; stripe < stripes; ++stripe) {
+      const Index first = (stripe * buckets_ + bucket) * kStripeKeys;
+      const char* const states = table + stripe * kStripeKeys * panel_.slot_bytes();
+      panel_.write(states, min(kStripeKeys, p_.segments - first), first);
+    }
+    return true;
+  }
+
+  const SegmentProblem& p_;
+  const Panel panel_;
+  int bucket_bits_ = 0;
+  Index buckets_, chunk_rows_, chunks_, row_bytes_;
+  bool has_places_;
+  Scratch starts_, slots_, places_, rows_;
+};
+
+}  // namespace
+
+bool suits_buckets(const SegmentProblem& p) {
+  const bool is_narrow = p.width * bytes_of(p.number) <= tuning::kScatterRowBytes &&
+                         p.width <= tuning::kColumnMajorPanel;
+  const Index max_segments =
+      min(tuning::kKeysPerRow * p.count, tuning::kMaxBuckets * kMaxBucketKeys);
+  return is_narrow && p.count <= UINT32_MAX && p.segments <= max_segments;
+}
+
+bool summarise_in_buckets(const SegmentProblem& p) { return Buckets(p).run(); }
+
+}  // namespace kernelops::KERNELOPS_ISA

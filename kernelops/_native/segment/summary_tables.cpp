@@ -1,0 +1,127 @@
+// The general kernel for keys in any order, where a table with a slot for each key fits the caches.
+// Each stretch of the input, fixed by the shape, fills a table of its own; these are then merged.
+#include "core/blocks.h"
+#include "core/pool.h"
+#include "segment/summary.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+constexpr Index kReplicas = 4;
+
+// Reads keys as slots; a negative one becomes a spare slot. Returns false if a key is too large, or
+// negative where that is no way to drop a row.
+template <class I>
+bool read_slots(const I* keys, Index count, Slot segments, bool drops, const Slot* replicas,
+                Slot* __restrict slots) {
+  using U = std::make_unsigned_t<I>;
+  U negative = 0;
+  U too_large = 0;
+  for (Slot i = 0; i < Slot(count); ++i) {
+    const U key = U(keys[i]);
+    negative |= key;
+    too_large |= (U(segments - 1) - key) & ~key;
+    const Slot slot = Slot(key) | -Slot(key >> (8 * sizeof(U) - 1));
+    const Slot spare = segments + i % kSpareSlots;
+    slots[i] = (slot < spare ? slot : spare) + replicas[i];
+  }
+  return I(too_large) >= 0 && (drops || I(negative) >= 0);
+}
+
+class Tables {
+ public:
+  explicit Tables(const SegmentProblem& p)
+      : p_(p), columns_(Panel::columns(p)), slots_(p.segments + kSpareSlots) {
+    const Index slot_bytes = Panel(p, 0).slot_bytes();
+    const Index panels = ceil_div(p.width, columns_);
+    const bool is_tiny = p.segments * slot_bytes <= tuning::kReplicatedTableBytes;
+    replicas_ = is_tiny && p.count > 64 * p.segments ? kReplicas : 1;
+    table_bytes_ = round_up(replicas_ * slots_ * slot_bytes, kLineBytes);
+    // A table must earn its clearing and merging. Powers of two share out evenly.
+    const Index tasks = p.count * (columns_ * bytes_of(p.number) + 32) / (2 * tuning::kTaskBytes);
+    const Index earned =
+        max(p.count / (32 * replicas_ * p.segments), 2 * p.count >= p.segments ? 2 : 1);
+    const Index fitting = tuning::kAllTablesBytes / table_bytes_;
+    while (2 * tables_ <= min(min(tuning::kMaxTables / panels, tasks), min(earned, fitting)))
+      tables_ *= 2;
+    round_panels_ = clamp(fitting / tables_, 1, panels);
+    states_.resize(round_panels_ * tables_ * table_bytes_);
+  }
+
+  bool run() const {
+    for (Index column = 0; column < p_.width; column += round_panels_ * columns_) {
+      if (!run_round(column)) return false;
+    }
+    return true;
+  }
+
+ private:
+  // As many panels as have room for their tables.
+  bool run_round(Index column) const {
+    const Index panels = min(round_panels_, ceil_div(p_.width - column, columns_));
+    bool valid = true;
+    parallel_for(panels * tables_, [&](Index task) {
+      const Panel panel(p_, column + task / tables_ * columns_);
+      if (!fill_table(panel, task % tables_, states_.as<char>() + task * table_bytes_))
+        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    });
+    if (!valid) return false;
+    const Index step = ceil_div(tuning::kTaskBytes * slots_, tables_ * table_bytes_);
+    const Index pieces = ceil_div(p_.segments, step);
+    parallel_for(panels * pieces, [&](Index task) {
+      const Panel panel(p_, column + task / pieces * columns_);
+      const Index first = task % pieces * step;
+      char* const tables = states_.as<char>() + task / pieces * tables_ * table_bytes_;
+      merge_and_write(panel, tables, first, min(step, p_.segments - first));
+    });
+    return true;
+  }
+
+  bool fill_table(const Panel& panel, Index stretch, char* table) const {
+    alignas(64) Slot slots[kIdBatch + kSlotsAhead] = {};
+    alignas(64) Slot replicas[kIdBatch];
+    const Index key_bytes = p_.keys.format == Ids::kInt32 ? 4 : 8;
+    const Index step = panel.batch_rows();
+    for (Index i = 0; i < min(step, p_.count); ++i)
+      replicas[i] = Slot((i & (replicas_ - 1)) * slots_);
+    panel.clear(table, replicas_ * slots_);
+    const Index end = p_.count * (stretch + 1) / tables_;
+    for (Index at = p_.count * stretch / tables_; at < end; at += step) {
+      const Index count = min(step, end - at);
+      const auto read = [&](auto key) {
+        return read_slots(static_cast<const decltype(key)*>(p_.keys.data) + at, count,
+                          Slot(p_.segments), p_.grouping == Grouping::kUnsorted, replicas, slots);
+      };
+      const bool valid = p_.keys.format == Ids::kInt32 ? read(std::int32_t()) : read(Index());
+      const Stream keys = {static_cast<const char*>(p_.keys.data) + at * key_bytes, key_bytes};
+      const RowSource source = {at, nullptr, {}, keys, table_bytes_};
+      if (!valid || !panel.add(source, count, slots, Slot(p_.segments), table)) return false;
+    }
+    return true;
+  }
+
+  void merge_and_write(const Panel& panel, char* tables, Index first, Index count) const {
+    char* const states = tables + first * panel.slot_bytes();
+    for (Index copy = 1; copy < tables_ * replicas_; ++copy) {
+      const Index replica = copy % replicas_ * slots_ * panel.slot_bytes();
+      panel.merge(states, states + copy / replicas_ * table_bytes_ + replica, count);
+    }
+    panel.write(states, count, first);
+  }
+
+  const SegmentProblem& p_;
+  const Index columns_, slots_;
+  Index tables_ = 1, replicas_, table_bytes_, round_panels_;
+  Scratch states_;
+};
+
+}  // namespace
+
+bool suits_tables(const SegmentProblem& p) {
+  const bool is_too_sparse = p.segments > tuning::kKeysPerRow * p.count + kIdBatch;
+  return !is_too_sparse && p.segments * Panel(p, 0).slot_bytes() <= tuning::kMaxTableBytes;
+}
+
+bool summarise_in_tables(const SegmentProblem& p) { return Tables(p).run(); }
+
+}  // namespace kernelops::KERNELOPS_ISA
