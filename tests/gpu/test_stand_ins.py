@@ -40,8 +40,9 @@ def assert_accepts_the_same(fake, real):
 def test_functions_and_classes():
     own = {n: x for n, x in public(fake_cupy).items() if inspect.getmodule(x) is fake_cupy}
     assert {"empty", "ndarray", "RawModule"} <= set(own)
-    assert isinstance(cupy.add, cupy.ufunc)
-    assert own.pop("add")
+    for name in fake_cupy._UFUNCS:
+        assert isinstance(getattr(cupy, name), cupy.ufunc)
+        assert own.pop(name)
     for name, fake in own.items():
         assert_accepts_the_same(fake, getattr(cupy, name))
 
@@ -57,16 +58,22 @@ def test_methods_and_attributes(name):
 
 def test_launches_devices_and_pointers():
     assert parameters(cupy.RawKernel.__call__)[:3] == parameters(fake_cupy.RawKernel.__call__)
-    for name in ("Device", "Event", "Stream", "alloc_pinned_memory"):
+    for name in public(fake_cupy.cuda).keys() - {"device", "driver", "runtime"}:
         fake, real = getattr(fake_cupy.cuda, name), getattr(cupy.cuda, name)
         assert_accepts_the_same(fake, real)
         for member, method in public(fake).items():
             assert_accepts_the_same(method, getattr(real, member))
-    for module in ("device", "runtime"):
+    for module in ("device", "driver", "runtime"):
         for name, fake in public(getattr(fake_cupy.cuda, module)).items():
-            assert_accepts_the_same(fake, getattr(getattr(cupy.cuda, module), name))
+            real = getattr(getattr(cupy.cuda, module), name)
+            if callable(fake):
+                assert_accepts_the_same(fake, real)
+            else:
+                assert fake == real
+    assert not hasattr(cupy.ndarray, "__index__")
+    assert {"device", "type"} <= set(dir(cupy.cuda.runtime.PointerAttributes))
     assert {"id", "__enter__"} <= set(dir(cupy.cuda.Device))
-    assert {"ptr", "__add__"} <= set(dir(cupy.cuda.MemoryPointer))
+    assert {"ptr", "device_id", "__add__"} <= set(dir(cupy.cuda.MemoryPointer))
     assert hasattr(cupy._core.flags.Flags, "c_contiguous")
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
 

@@ -8,7 +8,8 @@ import pytest
 import kernelops as ko
 
 from .calls import COMPACT, OPERATIONS, OTHERS, arguments
-from .support import LAYOUTS, WRITABLE_LAYOUTS, assert_same
+from .conftest import ISAS
+from .support import LAYOUTS, WRITABLE_LAYOUTS, assert_repeated, assert_same
 
 each_operation = pytest.mark.parametrize("name", OPERATIONS)
 
@@ -47,7 +48,7 @@ def test_any_layout_gives_the_result_of_a_clean_copy(isa, name, tmp_path):
 def test_lists_and_broadcast_views(isa, name):
     operation, args = getattr(ko, name), arguments(name, "float64")
     as_lists = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args]
-    assert_same(operation(*as_lists), operation(*args))
+    assert_repeated(name, operation(*as_lists), operation(*args), isa not in ISAS)
     if name == "matrix_inverse":
         views = [np.broadcast_to(args[0], (3, 12, 12))]
     else:

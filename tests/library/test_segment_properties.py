@@ -7,7 +7,18 @@ from hypothesis import strategies as st
 
 import kernelops as ko
 
-from .support import COMPLEX, FLOATS, REALS, assert_same, assert_within, random, seeds, widen
+from .conftest import ISAS
+from .support import (
+    COMPLEX,
+    FLOATS,
+    REALS,
+    assert_repeated,
+    assert_same,
+    assert_within,
+    random,
+    seeds,
+    widen,
+)
 
 UFUNCS = {"max": np.maximum, "min": np.minimum, "prod": np.multiply}
 SUMS = ["sum", "mean", "sqrt_n"]
@@ -183,7 +194,10 @@ def test_totals_that_are_kept_in_the_result(tuned, rng, dtype, width):
         out = ko.unsorted_segment_mean(data, ids, 9000)
     check(out, "mean", data, ids, 9000)
     with ko.num_threads(5):
-        assert_same(expected := ko.unsorted_segment_mean(data, ids, 9000), out)
+        expected = out.copy()
+        assert_repeated(
+            "unsorted", ko.unsorted_segment_mean(data, ids, 9000), out, tuned not in ISAS
+        )
         ids[-1] = 9000
         with pytest.raises(IndexError, match=r"segment_ids\[19999\]"):
             ko.unsorted_segment_mean(data, ids, 9000, out=out)

@@ -20,7 +20,8 @@ struct Dimension {
 extern Dimension threadIdx, blockIdx, blockDim, gridDim;
 
 // Waits until all 32 lanes have come to the same `site`, and returns what each has offered.
-const unsigned* meet_warp(unsigned mask, unsigned offer, int site);
+const unsigned long long* meet_warp(unsigned mask, unsigned long long offer, int site);
+extern "C" unsigned long long atomics_run;
 // Returns null, or what went wrong.
 extern "C" const char* run_grid(void (*thread)(const long long*), const long long* arguments,
                                 unsigned blocks, unsigned threads, bool backwards);
@@ -29,13 +30,10 @@ inline unsigned __shfl_sync(unsigned mask, unsigned value, int lane, int site = 
   return meet_warp(mask, value, site)[lane & 31];
 }
 
-inline unsigned __ballot_sync(unsigned mask, int vote, int site = __builtin_LINE()) {
-  const unsigned* votes = meet_warp(mask, vote != 0, site);
-  unsigned bits = 0;
-  for (int lane = 0; lane < 32; ++lane) bits |= votes[lane] << lane;
-  return bits;
-}
+unsigned __ballot_sync(unsigned mask, int vote, int site = __builtin_LINE());
+unsigned __match_any_sync(unsigned mask, unsigned long long value, int site = __builtin_LINE());
 
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
@@ -44,6 +42,7 @@ inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long
 // Only one thread runs at a time.
 template <class T>
 T atomicAdd(T* slot, T x) {
+  ++atomics_run;
   return std::exchange(*slot, *slot + x);
 }
 template <class T>

@@ -3,11 +3,14 @@
 test_stand_ins.py holds each public name here to the real one's signature.
 """
 
+import collections
+import contextlib
 import ctypes
 import math
+import operator
 import struct
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,14 +28,22 @@ _MEMORY_BYTES = 8 << 30
 class _State:
     """For tests to set and to read."""
 
-    backwards: bool = False  # the order in which threads run
+    # The order in which threads run. With None it changes at each launch of a kernel, so atomics
+    # give other bits, as they do on a card.
+    backwards: bool | None = None
     waits: int = 0
     copied_bytes: int = 0
+    # The name of each operation of a stream, and the last number of blocks of each kernel of ours.
+    operations: list = field(default_factory=list)
+    blocks: dict = field(default_factory=dict)
 
 
 _state = _State()
 # What a test has exported through __cuda_array_interface__, by address.
 _pointers = {}
+_allocators = []
+_pinned = weakref.WeakSet()
+_launches = collections.Counter()
 
 
 class _Block:
@@ -41,19 +52,52 @@ class _Block:
     def __init__(self, size):
         self._free, self.ptr, self.device = host_build.asan().free, 0, current.device
         self.stream = current.stream
+        fake_streams.select(current.device)
         if size > _MEMORY_BYTES:
             raise MemoryError("Out of memory")
         self.ptr = host_build.asan().memalign(256, size) if size else 0
         ctypes.memset(self.ptr, 0xFF, size)
+        for malloc in _allocators[-1:]:
+            malloc(size)
 
     def __del__(self):
         self._free(self.ptr)
+
+
+class _Unowned:
+    """Another library's memory, as one view has it. It may be reused once the view dies."""
+
+    stream = object()
+
+    def __init__(self, memory, owner):
+        self.ptr, self.device, self._owner = memory.ptr, memory.mem.device, (memory, owner)
+
+
+class _Pinned(bytearray):
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+
+def _allocate_pinned(size):
+    _pinned.add(memory := _Pinned(size))
+    return memory
+
+
+def _is_pinned(pointer):
+    starts = ((np.frombuffer(x, "B").ctypes.data, len(x)) for x in list(_pinned))
+    return any(start <= pointer < start + size for start, size in starts)
+
+
+def _wait():
+    _state.waits += 1
+    fake_streams.catch_up()
 
 
 @dataclass(frozen=True)
 class _MemoryPointer:
     mem: _Block
     ptr: int
+    device_id = property(lambda self: self.mem.device)
 
     def __add__(self, offset):
         return _MemoryPointer(self.mem, self.ptr + offset)
@@ -96,7 +140,30 @@ class ndarray:
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
 
     def __getitem__(self, key):
-        return self._viewed(self._host[key])
+        if isinstance(key, ndarray):  # CuPy wraps an index that is out of range.
+            return _compute(lambda x, index: x.take(index, 0, mode="wrap"), self, key)
+        return self._viewed(self._host[(*key, ...) if _is_all_integers(key) else key])
+
+    def __setitem__(self, key, value):
+        assert isinstance(key, ndarray)
+        _queue(lambda x, index, new: x.__setitem__(index, new), self, key, value)
+
+    def __imul__(self, other):
+        return _compute(np.multiply, self, other, out=self)
+
+    real = property(lambda self: self._viewed(self._host.real))
+
+    def item(self):
+        return self.get().item()
+
+    def max(self):
+        return _compute(np.max, self)
+
+    def all(self):
+        return _compute(np.all, self)
+
+    def sum(self, axis=None):
+        return _compute(lambda x: x.sum(axis), self)
 
     def swapaxes(self, axis1, axis2):
         return self._viewed(self._host.swapaxes(axis1, axis2))
@@ -115,9 +182,7 @@ class ndarray:
     def astype(self, dtype, order="K"):
         assert order == "C" or self.flags.c_contiguous
         _state.copied_bytes += self.nbytes
-        fake_streams.catch_up()
-        with np.errstate(all="ignore"):
-            return asarray(self._operand().astype(dtype, "C"))
+        return _compute(lambda x: x.astype(dtype, "C"), self)
 
     def fill(self, value):
         _queue(lambda x: x.fill(value), self)
@@ -125,14 +190,15 @@ class ndarray:
     def set(self, arr):
         assert self.flags.c_contiguous
         _queue(np.copyto, self, arr)
+        if arr.size and not _is_pinned(arr.ctypes.data):
+            _wait()
 
     def get(self, *, out=None, blocking=True):
         assert out is None or out.flags.c_contiguous
         out = np.empty(self.shape, self.dtype) if out is None else out
         _queue(np.copyto, out, self)
-        if blocking:
-            _state.waits += 1
-            fake_streams.catch_up()
+        if blocking or (out.size and not _is_pinned(out.ctypes.data)):
+            _wait()
         return out
 
     def _viewed(self, view):
@@ -148,7 +214,54 @@ class ndarray:
         return self._host
 
 
-def _queue(function, *arrays):
+def _is_all_integers(key):
+    return isinstance(key, tuple) and all(isinstance(x, int) for x in key)
+
+
+def _compute(function, *operands, out=None):
+    """A NumPy function as one of CuPy's kernels. Host arrays are refused, as CuPy refuses them."""
+    assert not any(isinstance(x, np.ndarray) for x in operands), "Unsupported type numpy.ndarray"
+    is_array = [isinstance(x, ndarray) for x in operands]
+    others = [None if flag else x for x, flag in zip(operands, is_array, strict=True)]
+
+    def call(views):
+        views = iter(views)
+        return function(
+            *(next(views) if flag else x for x, flag in zip(others, is_array, strict=True))
+        )
+
+    arrays = [x for x in operands if isinstance(x, ndarray)]
+    with np.errstate(all="ignore"):
+        like = np.asarray(call(np.zeros(x.shape, x.dtype) for x in arrays))
+    out = ndarray(like.shape, like.dtype) if out is None else out
+    assert (out.shape, out.dtype) == (like.shape, like.dtype)
+    _queue(lambda result, *views: np.copyto(result, call(views)), out, *arrays)
+    return out
+
+
+def _ufunc(function):
+    return lambda *operands, out=None: _compute(function, *operands, out=out)
+
+
+_UFUNCS = [
+    "abs",
+    "add",
+    "divide",
+    "exp",
+    "isfinite",
+    "log",
+    "maximum",
+    "minimum",
+    "multiply",
+    "square",
+    "subtract",
+]
+globals().update({name: _ufunc(getattr(np, name)) for name in _UFUNCS})
+for _name in ("add", "sub", "mul", "truediv", "or", "eq", "ne", "lt", "le", "gt"):
+    setattr(ndarray, f"__{_name}__", _ufunc(getattr(operator, f"__{_name}__")))
+
+
+def _queue(function, *arrays, name="cupy"):
     """Call `function` on host views of the arrays, when the current stream gets there.
 
     Like CuPy's pool, this protects a freed block only on the stream that allocated it.
@@ -169,6 +282,7 @@ def _queue(function, *arrays):
         with np.errstate(all="ignore"):
             function(*views)
 
+    _state.operations.append(name)
     fake_streams.enqueue(run)
 
 
@@ -186,7 +300,14 @@ def asarray(a, dtype=None):
     if interface := getattr(a, "__cuda_array_interface__", None):
         memory = _pointers[interface["data"][0]]
         assert memory.mem.device == current.device, "CuPy would copy it"
-        return ndarray(interface["shape"], interface["typestr"], memory)
+        if stream := interface.get("stream"):
+            _state.waits += 1
+            fake_streams.handles[stream]._run_until(fake_streams.handles[stream]._added)
+        return ndarray(
+            interface["shape"],
+            interface["typestr"],
+            _MemoryPointer(_Unowned(memory, a), memory.ptr),
+        )
     a = np.asarray(a, dtype)
     array = ndarray(a.shape, a.dtype)
     array._host[...] = a
@@ -194,7 +315,30 @@ def asarray(a, dtype=None):
 
 
 def from_dlpack(array):
-    return array.__dlpack__()
+    """The capsule of an exporter in a test is the array itself."""
+    source = array if isinstance(array, ndarray) else array.__dlpack__(stream=1)
+    memory = _MemoryPointer(_Unowned(source.data, array), source.data.ptr)
+    return ndarray(source.shape, source.dtype, memory, source.strides)
+
+
+def where(condition, x=None, y=None):
+    return _compute(np.where, condition, x, y)
+
+
+def arange(start):
+    return asarray(np.arange(start))
+
+
+def argsort(a, *, kind=None):
+    return _compute(lambda x: np.argsort(x, kind=kind), a)
+
+
+def searchsorted(a, v, side="left"):
+    return _compute(lambda x, y: np.searchsorted(x, y, side), a, v)
+
+
+def broadcast_to(array, shape):
+    return array._viewed(np.broadcast_to(array._host, shape))
 
 
 def cumsum(a):
@@ -215,12 +359,8 @@ def copyto(dst, src):
     _queue(np.copyto, dst, src)
 
 
-def add(x1, x2, out):
-    _queue(lambda *views: np.add(*views, casting="no"), x1, x2, out)
-
-
 def may_share_memory(a, b):
-    return np.may_share_memory(a._host, b._host)
+    return a.data.mem.ptr == b.data.mem.ptr and np.may_share_memory(a._host, b._host)
 
 
 class RawModule:
@@ -243,12 +383,16 @@ class RawKernel:
         assert threads in range(32, 257, 32)
         words = b"".join(_word(*pair) for pair in zip(args, self._kinds, strict=True))
 
+        _launches[self._name] += 1
+        _state.blocks[self._name] = blocks
+        backwards = _launches[self._name] % 2 if _state.backwards is None else _state.backwards
+
         def run(*views):
             warps = host_build.warps()
-            fault = warps.run_grid(self._thread, words, blocks, threads, _state.backwards)
+            fault = warps.run_grid(self._thread, words, blocks, threads, backwards)
             assert not fault, f"{self._name}: {fault.decode()}"
 
-        _queue(run, *(x for x in args if isinstance(x, ndarray)))
+        _queue(run, *(x for x in args if isinstance(x, ndarray)), name=self._name)
 
 
 def _word(argument, kind):
@@ -266,11 +410,46 @@ def _word(argument, kind):
     return struct.pack("d" if kind == ord("d") else "q", argument)
 
 
+class _Pool:
+    """It reuses no block, so its size is above a real pool's."""
+
+    def __init__(self):
+        self._bytes = 0
+
+    def malloc(self, size):
+        self._bytes += size
+
+    def total_bytes(self):
+        return self._bytes
+
+
+@contextlib.contextmanager
+def _using_allocator(allocator=None):
+    _allocators.append(allocator)
+    try:
+        yield
+    finally:
+        _allocators.pop()
+
+
+def _attributes(ptr):
+    if ptr in _pointers:
+        return SimpleNamespace(device=_pointers[ptr].mem.device, type=2)
+    return SimpleNamespace(device=0, type=int(_is_pinned(ptr)))
+
+
 cuda = SimpleNamespace(
     Device=fake_streams.Device,
     Event=fake_streams.Event,
     Stream=fake_streams.Stream,
-    alloc_pinned_memory=lambda size: bytearray(size),
+    MemoryPool=_Pool,
+    using_allocator=_using_allocator,
+    alloc_pinned_memory=_allocate_pinned,
+    get_current_stream=fake_streams.get_current_stream,
+    driver=SimpleNamespace(
+        ctxGetCurrent=lambda: 0 if current.context is None else current.context + 1,
+        ctxSetCurrent=fake_streams.set_context,
+    ),
     device=SimpleNamespace(
         get_cublas_handle=lambda: ("cublas", current.device),
         get_cusolver_handle=lambda: ("cusolver", current.device),
@@ -279,6 +458,13 @@ cuda = SimpleNamespace(
         deviceSynchronize=lambda: None,
         getDeviceCount=lambda: 2,
         getDeviceProperties=lambda device: {"name": b"Emulator"},
-        pointerGetAttributes=lambda ptr: SimpleNamespace(device=_pointers[ptr].mem.device),
+        getDevice=lambda: current.device,
+        setDevice=fake_streams.select,
+        free=lambda ptr: None,
+        eventRecord=lambda event, stream: fake_streams.handles[event].record(
+            fake_streams.handles[stream]
+        ),
+        memoryTypeHost=1,
+        pointerGetAttributes=_attributes,
     ),
 )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from . import host_build
-from .fake_cupy import _view_at
+from .fake_cupy import _state, _view_at
 from .fake_streams import catch_up, current
 
 N, T, C = range(3)
@@ -42,6 +42,7 @@ def _lapack(name, dtype):
 
 def gemm(dtype, handle, transa, transb, m, n, k, alpha, A, lda, B, ldb, beta, C, ldc):
     assert handle == ("cublas", current.device)
+    _state.operations.append("gemm")
     assert [_view_at(x, (), dtype) for x in (alpha, beta)] == [1, 0]
     a, b = _operand(dtype, transa, A, m, k, lda), _operand(dtype, transb, B, k, n, ldb)
     c = _matrix(dtype, C, m, n, ldc)
@@ -71,6 +72,7 @@ def _factorize(dtype, n, pointer, pitch, pivots, info):
 
 def getrfBatched(dtype, handle, n, Aarray, lda, PivotArray, infoArray, batchSize):
     assert handle == ("cublas", current.device)
+    _state.operations.append("getrfBatched")
     for i, a in enumerate(_vector("Q", Aarray, batchSize).tolist()):
         _factorize(dtype, n, a, lda, PivotArray + 4 * n * i, infoArray + 4 * i)
 

@@ -2,19 +2,39 @@
 waits for it. So a missing wait gives a wrong result, every time."""
 
 import threading
+import weakref
 from collections import deque
 
 _running = threading.RLock()  # The fibers serve one launch at a time.
 
 
+# The GPUs on which the process has a context, and each stream and event by its handle.
+contexts = set()
+handles = weakref.WeakValueDictionary()
+
+
 class _Current(threading.local):
-    device, stream = 0, None  # None is the default stream, whose work runs at once.
+    context, stream = None, None  # None is the default stream, whose work runs at once.
 
     def __init__(self):
         self.saved = []
 
+    @property
+    def device(self):
+        return self.context or 0
+
 
 current = _Current()
+
+
+def select(device):
+    """Since CUDA 12 this takes a context, as does any use of the current GPU."""
+    current.context = device
+    contexts.add(device)
+
+
+def set_context(ctx):
+    current.context = ctx - 1 if ctx else None
 
 
 def enqueue(work):
@@ -33,16 +53,19 @@ class Device:
 
     def __enter__(self):
         current.saved.append(current.device)
-        current.device = self.id
+        select(self.id)
         return self
 
     def __exit__(self, *args):
-        current.device = current.saved.pop()
+        select(current.saved.pop())
 
 
 class Stream:
     def __init__(self):
         self._device, self._work, self._added, self._done = current.device, deque(), 0, 0
+        select(current.device)
+        self.ptr = id(self)
+        handles[self.ptr] = self
 
     def __enter__(self):
         assert self._device == current.device, "the stream is of another GPU"
@@ -57,6 +80,9 @@ class Stream:
         stream, count = event._place
         self._add(lambda: stream._run_until(count))
 
+    def launch_host_func(self, callback, arg):
+        self._add(lambda: callback(arg))
+
     def _add(self, work):
         with _running:
             self._work.append(work)
@@ -69,9 +95,21 @@ class Stream:
                 self._work.popleft()()
 
 
+class _DefaultStream(Stream):
+    def _add(self, work):
+        with _running:
+            work()
+
+
+def get_current_stream():
+    return current.stream or _DefaultStream()
+
+
 class Event:
     def __init__(self, block=False, disable_timing=False):
-        self._device = current.device
+        self._device, self.ptr = current.device, id(self)
+        select(current.device)
+        handles[self.ptr] = self
 
     def record(self, stream=None):
         assert stream._device == self._device, "the event is of another GPU"

@@ -5,6 +5,7 @@
 #include "cuda.h"
 
 Dimension threadIdx, blockIdx, blockDim, gridDim;
+unsigned long long atomics_run;
 
 namespace {
 
@@ -18,7 +19,7 @@ struct Fiber {
 Fiber fibers[32];
 void* scheduler[5];
 int current;
-unsigned offers[32], shared[32];
+unsigned long long offers[32], shared[32];
 const char* fault;
 void (*body)(const long long*);
 const long long* words;
@@ -61,11 +62,25 @@ void run_warp(unsigned first_thread, bool backwards) {
 
 }  // namespace
 
-const unsigned* meet_warp(unsigned mask, unsigned offer, int site) {
+const unsigned long long* meet_warp(unsigned mask, unsigned long long offer, int site) {
   if (~mask) fault = "only whole warps are emulated";
   offers[current] = offer, fibers[current].site = site;
   change(fibers[current].registers, scheduler);
   return shared;
+}
+
+static unsigned lanes_offering(const unsigned long long* values, unsigned long long value) {
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane) bits |= unsigned(values[lane] == value) << lane;
+  return bits;
+}
+
+unsigned __ballot_sync(unsigned mask, int vote, int site) {
+  return lanes_offering(meet_warp(mask, vote != 0, site), 1);
+}
+
+unsigned __match_any_sync(unsigned mask, unsigned long long value, int site) {
+  return lanes_offering(meet_warp(mask, value, site), value);
 }
 
 const char* run_grid(void (*thread)(const long long*), const long long* arguments, unsigned blocks,
