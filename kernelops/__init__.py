@@ -13,6 +13,7 @@ from ._ops.inverse import IllConditionedWarning, matrix_inverse
 from ._ops.matmul import matmul
 from ._ops.packed_matrix import PackedMatrix, pack_matrix
 from ._ops.segment import segment_max, segment_mean, segment_min, segment_prod, segment_sum
+from ._ops.segments import Segments
 from ._ops.sparse_gradient import (
     sparse_segment_mean_grad,
     sparse_segment_sqrt_n_grad,
@@ -33,6 +34,7 @@ from ._version import __version__
 __all__ = [
     "IllConditionedWarning",
     "PackedMatrix",
+    "Segments",
     "__version__",
     "add",
     "get_config",

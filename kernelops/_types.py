@@ -17,6 +17,11 @@ SQRT_N: Final = 2
 PROD: Final = 3
 MAX: Final = 4
 MIN: Final = 5
+# Only `Segments` has these.
+COUNT: Final = 6
+VARIANCE: Final = 7
+ARGMAX: Final = 8
+ARGMIN: Final = 9
 
 Order: TypeAlias = int
 ANY_ORDER: Final = 0
@@ -42,6 +47,24 @@ class Target(NamedTuple):
     dtype: np.dtype[Any]
     fill: Any
     out: Array | None
+
+
+class Terms(NamedTuple):
+    """What a `Segments` reduces: the rows ``data[indices] * weights``.
+
+    The axes of `weights` line up with the first of `data`, and its last is longer than 1.
+    """
+
+    data: Array
+    indices: Array | None = None
+    weights: Array | None = None
+    skipna: bool = False
+    ddof: float = 0.0
+
+    def is_basic(self, reduction: Reduction) -> bool:
+        """Whether the functions with TensorFlow's names have this reduction too."""
+        has_heads = self.weights is not None and self.weights.ndim > 1
+        return reduction <= MIN and not self.skipna and not has_heads
 
 
 class InverseStatus(NamedTuple):

@@ -10,6 +10,7 @@ from .._types import Array
 from . import native
 
 BITS_ONLY = np.dtype([("bfloat16", np.uint16)], align=True)
+LARGEST = float.fromhex("0x1.fep127")
 
 
 @functools.cache
@@ -40,3 +41,8 @@ def cast(array: Array, target: np.dtype[Any]) -> Array:
         rounded = np.where(np.isnan(floats), bits | 0x400000, bits + 0x7FFF + (bits >> 16 & 1))
         return (rounded >> 16).astype(np.uint16).view(target)
     return array.astype(target, copy=False)
+
+
+def widened(array: Array) -> Array:
+    """bfloat16 as float32, and any other array as it is."""
+    return cast(array, np.dtype(np.float32)) if matches(array.dtype) else array

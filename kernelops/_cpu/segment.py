@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import MEAN, PROD, SUM, Array, Reduction, Target
-from . import native
+from . import bfloat16, native
 from .memory import allocate, clean, deliver, destination, is_clean, tiles
 from .segment_numpy import reduce_runs
 from .segment_rows import Rows, private
@@ -29,8 +29,8 @@ def reduce_sorted(
     target: Target,
 ) -> Array:
     result = destination(target.out, target.shape, target.dtype, data, indices, ids, weights)
-    ids = _clean_ids(ids)
-    indices = None if indices is None else _clean_ids(indices)
+    ids = clean_ids(ids)
+    indices = None if indices is None else clean_ids(indices)
     factors = _clean_weights(weights, target)
 
     def kernel(block: Array, out: Array) -> Array | None:
@@ -40,7 +40,7 @@ def reduce_sorted(
 
     rows = Rows(data, 1, indices, weights)
     if not _run_tuned(kernel, reduction, rows, result):
-        _reduce_any(reduction, rows, ids, target.fill, result, is_sorted=True)
+        reduce_any(reduction, rows, ids, target.fill, result, is_sorted=True)
     return deliver(result, target.out)
 
 
@@ -48,14 +48,14 @@ def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Targe
     result = destination(target.out, target.shape, target.dtype, data, ids)
     if ids.ndim == 0:
         data, ids = data[np.newaxis], ids[np.newaxis]
-    ids = _clean_ids(ids)
+    ids = clean_ids(ids)
 
     def kernel(block: Array, out: Array) -> Array | None:
         return native.kernels.reduce_unsorted(reduction, block, ids, len(out), _fill(target), out)
 
     rows = Rows(data, ids.ndim)
     if not _run_tuned(kernel, reduction, rows, result):
-        _reduce_any(reduction, rows, ids.reshape(-1), target.fill, result)
+        reduce_any(reduction, rows, ids.reshape(-1), target.fill, result)
     return deliver(result, target.out)
 
 
@@ -68,7 +68,7 @@ def sparse_gradient(
     target: Target,
 ) -> Array:
     result = destination(target.out, target.shape, target.dtype, grad, indices, ids, weights)
-    indices, ids = _clean_ids(indices), _clean_ids(ids)
+    indices, ids = clean_ids(indices), clean_ids(ids)
     factors = _clean_weights(weights, target)
 
     def kernel(block: Array, out: Array) -> Array | None:
@@ -83,24 +83,35 @@ def sparse_gradient(
             counts = np.zeros(min(len(grad), int(ids.max(initial=0)) + 1))
             np.add.at(counts, ids, 1.0)
             divisors = counts[ids] if reduction == MEAN else np.sqrt(counts[ids])
-        _reduce_any(SUM, Rows(grad, 1, ids, weights, divisors), indices, 0, result)
+        reduce_any(SUM, Rows(grad, 1, ids, weights, divisors), indices, 0, result)
     return deliver(result, target.out)
 
 
 def rank_ids(ids: Array, limit: int) -> tuple[Array, Array]:
     """The distinct ids in order, and the place of each id among them."""
-    ranked = native.kernels.rank_ids(_clean_ids(ids), limit)
+    ranked = native.kernels.rank_ids(clean_ids(ids), limit)
     distinct, ranks = ranked or np.unique(ids, return_inverse=True)
     return distinct.astype(np.result_type(ids.dtype), copy=False), ranks
+
+
+def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
+    """``table[used] += scale * rows``, for distinct indices. It may change `rows`."""
+    if not native.kernels.add_rows(rows, clean_ids(used), scale, table):
+        with np.errstate(all="ignore"):
+            by_scale = rows.view(rows.real.dtype) if rows.dtype.kind == "c" else rows
+            by_scale *= scale
+            rows += bfloat16.widened(table[used])
+            table[used] = bfloat16.cast(rows, table.dtype)
 
 
 def _clean_weights(weights: Array | None, target: Target) -> Array | None:
     if weights is None:
         return None
-    return clean(weights, np.finfo(np.promote_types(target.dtype, np.float32)).dtype)
+    working = np.finfo(np.promote_types(target.dtype, np.float32)).dtype
+    return clean(bfloat16.widened(weights), working)
 
 
-def _clean_ids(ids: Array) -> Array:
+def clean_ids(ids: Array) -> Array:
     return clean(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
 
 
@@ -132,9 +143,16 @@ def _run_tuned(
     return True
 
 
-def _reduce_any(
+def reduce_any(
     reduction: Reduction, rows: Rows, keys: Array, fill: Any, result: Array, is_sorted: bool = False
 ) -> None:
+    """Any dtype and layout, with or without a compiler."""
+    if bfloat16.matches(result.dtype):
+        floats = allocate(result.shape, np.dtype(np.float32))
+        reduce_any(reduction, rows, keys, fill, floats, is_sorted)
+        with np.errstate(all="ignore"):
+            result[...] = floats
+        return
     for _, columns in tiles(result.shape[1:], _MOST_COLUMNS):
         own_keys, part = keys, result[(slice(None), *columns)]
         index: Any = (..., *columns)

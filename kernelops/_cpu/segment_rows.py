@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
+from .bfloat16 import widened
 from .memory import tiles
 
 TILE_ELEMENTS = 1 << 16
@@ -51,19 +52,24 @@ class Rows:
         step = max(TILE_ELEMENTS // width, 1)
         if self.indices is None:
             is_view = data.flags.c_contiguous or (self.axes == 1 and data.ndim <= 2)
+            is_view = is_view and self.weights is None
             for start, index in tiles(
                 data.shape[: self.axes], data.size if whole and is_view else step
             ):
-                yield start, data[index].reshape(-1, width)
+                values = widened(data[index].reshape(-1, width))
+                yield start, self._weigh(values, slice(start, start + len(values)))
             return
         for start in range(0, len(self.indices), step):
             part = slice(start, start + step)
-            values = self._gather(private(self.indices[part])).reshape(-1, width)
-            if self.weights is not None:
-                values = self._scale(np.multiply, values, self.weights[part])
-            if self.divisors is not None:
-                values = self._scale(np.divide, values, self.divisors[part])
-            yield start, values
+            values = widened(self._gather(private(self.indices[part])).reshape(-1, width))
+            yield start, self._weigh(values, part)
+
+    def _weigh(self, values: Array, part: slice) -> Array:
+        if self.weights is not None:
+            values = self._scale(np.multiply, values, widened(self.weights[part]))
+        if self.divisors is not None:
+            values = self._scale(np.divide, values, self.divisors[part])
+        return values
 
     def _gather(self, indices: Array) -> Array:
         data = self.data

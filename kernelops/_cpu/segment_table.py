@@ -127,7 +127,7 @@ class Table:
                     )
                 elif not self._is_result:
                     plane[...] = total
-            if sizes is not None and not self._averages:
+            if sizes is not None and not (self._averages and self._fill == 0):
                 part[sizes.reshape(-1) == 0] = self._fill
 
 

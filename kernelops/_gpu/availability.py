@@ -11,8 +11,11 @@ def has_driver() -> bool:
     return True
 
 
-def probe() -> tuple[str, str]:
-    """Return the current card's name, or else nothing and the reason. This starts CUDA."""
+def probe(index: int | None = None) -> tuple[str, str]:
+    """Return a card's name, by default the current one's, or else nothing and the reason.
+
+    This starts CUDA. It raises IndexError, with the number of cards, if `index` is none of them.
+    """
     if not has_driver():
         return "", "there is no NVIDIA driver"
     try:
@@ -20,11 +23,16 @@ def probe() -> tuple[str, str]:
     except ImportError as error:
         return "", f"CuPy cannot be imported ({error}); install the cuda12 or the cuda13 extra"
     try:
+        from .devices import on_device
         from .elementwise import relu
 
-        x = cupy.zeros((1,), "float32")
-        cupy.asnumpy(relu(x, x.dtype, None))
-        name = cupy.cuda.runtime.getDeviceProperties(x.device.id)["name"]
+        count = cupy.cuda.runtime.getDeviceCount()
+        index = cupy.cuda.runtime.getDevice() if index is None else index
+        if index < count:
+            with on_device(index):
+                x = cupy.zeros((1,), "float32")
+                cupy.asnumpy(relu(x, x.dtype, None))
+            return cupy.cuda.runtime.getDeviceProperties(index)["name"].decode(), ""
     except Exception as error:  # The driver, NVRTC and the loader each have their own classes.
         return "", f"CuPy {cupy.__version__} cannot run a kernel: {type(error).__name__}: {error}"
-    return name.decode(), ""
+    raise IndexError(count)

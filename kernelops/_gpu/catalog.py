@@ -40,10 +40,7 @@ def _runs() -> list[str]:
 
 
 KERNELS = {
-    "elementwise.cu": [
-        *(f"map<{op}, {t}>" for op in ("Relu", "ReluGrad") for t in _FLOATS + _INTEGERS),
-        *(f"map<Add, {t}>" for t in _FLOATS),
-    ],
+    "elementwise.cu": [f"map<{op}, {t}>" for op in ("Relu", "ReluGrad", "Add") for t in _FLOATS],
     "ids.cu": [
         "check_ids",
         "find_bounds",
@@ -51,8 +48,6 @@ KERNELS = {
         "assign_places",
         "place_rows",
         "count_sizes",
-        "follow_places<unsigned>",
-        "follow_places<Count>",
     ],
     "ranks.cu": ["mark_ids", "count_marks", "rank_ids"],
     "segment_runs.cu": _runs(),

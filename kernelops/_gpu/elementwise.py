@@ -1,4 +1,4 @@
-"""ReLU, its gradient and addition."""
+"""ReLU, its gradient and addition. Our kernel moves floats 16 bytes at once; CuPy has integers."""
 
 from typing import Any
 
@@ -18,11 +18,19 @@ from .memory import (
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    return _map("Relu", x, x, x.shape, dtype, out)
+    if dtype.kind in "fV":  # The second is bfloat16.
+        return _map("Relu", x, x, x.shape, dtype, out)
+    result = result_for(out, x.shape, dtype, x)
+    cupy.maximum(readable(x, dtype), dtype.type(0), out=result)
+    return deliver(result, dtype, out)
 
 
 def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    return _map("ReluGrad", grad, features, grad.shape, dtype, out)
+    if dtype.kind == "f":
+        return _map("ReluGrad", grad, features, grad.shape, dtype, out)
+    result = result_for(out, grad.shape, dtype, grad, features)
+    cupy.multiply(readable(grad, dtype), readable(features, dtype) > dtype.type(0), out=result)
+    return deliver(result, dtype, out)
 
 
 def add(a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None) -> Array:

@@ -1,6 +1,6 @@
 """Ids as the kernels read them, their check on the device, and their ranks."""
 
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import cupy
 import numpy as np
@@ -9,7 +9,7 @@ from .._types import IdRule
 from .launch import launch
 from .memory import INT64, allocate, clean, zeroed
 
-_FORMATS = {np.dtype("int32"): 1, np.dtype("int64"): 2, np.dtype("uint64"): 3}
+FORMATS = {np.dtype("int32"): 1, np.dtype("int64"): 2, np.dtype("uint64"): 3}
 _LARGEST = (1 << 63) - 1
 # Each warp ends with an atomic on one address, so there are no more than fill a large card.
 _MOST_CHECKERS = 1 << 18
@@ -17,19 +17,14 @@ _MOST_CHECKERS = 1 << 18
 _WORDS_PER_ID, _FREE_WORDS = 8, 1 << 18
 
 
-class Ids(NamedTuple):
-    """The two kernel arguments that stand for an array of ids."""
-
-    data: Any
-    format: int
-
-
-COUNTING = Ids(0, 0)  # 0, 1, 2 and so on
+# The two kernel arguments that stand for an array of ids: the array, and its format.
+Ids: TypeAlias = tuple[Any, int]
+COUNTING: Ids = (0, 0)  # 0, 1, 2 and so on
 
 
 def as_ids(array: Any) -> Ids:
-    array = clean(array, array.dtype if array.dtype in _FORMATS else INT64)
-    return Ids(array, _FORMATS[array.dtype])
+    array = clean(array, array.dtype if array.dtype in FORMATS else INT64)
+    return array, FORMATS[array.dtype]
 
 
 def count_if_valid(ids: IdRule, indices: IdRule | None) -> int | None:
@@ -52,7 +47,7 @@ def rank_ids(ids: Any, limit: int) -> tuple[Any, Any]:
         return allocate((0,), dtype), allocate((0,), INT64)
     readable = as_ids(ids)
     if words > _WORDS_PER_ID * count + _FREE_WORDS:
-        distinct, ranks = cupy.unique(readable.data, return_inverse=True)
+        distinct, ranks = cupy.unique(readable[0], return_inverse=True)
     else:
         marks, sizes, ranks = zeroed(words), allocate((words,), INT64), allocate((count,), INT64)
         launch("mark_ids", count, *readable, count, limit, marks)

@@ -12,9 +12,11 @@ from .launch import PREFIXES, c_type, launch
 from .memory import UINT64, allocate, deliver, readable, result_for, working_dtype, zeroed
 
 _INT32 = np.dtype(np.int32)
-# cuBLAS gives a matrix one block of threads, and cuSOLVER the whole card. So the first wins once
-# a batch has a matrix for about every this many rows.
-_ROWS_PER_BATCHED_MATRIX = 64
+# cuBLAS gives a matrix one block of threads, so its time grows as n^3, and cuSOLVER the whole card,
+# whose time grows about as n. So the first takes batches of (n / 64)^2 or more, up to a size.
+_BATCHED_UNIT, _LARGEST_BATCHED = 64, 512
+# This many threads fill a large card.
+_NORM_THREADS = 1 << 17
 
 
 def matrix_inverse(
@@ -46,21 +48,27 @@ def _invert_large(
     (count, n, _), t = view[0].shape, c_type(result.dtype)
     norms, pointers = zeroed(count), allocate((2, count), UINT64)
     work = allocate((count, n, n), result.dtype)
-    launch(f"measure_norms<{t}>", count * n, *view, count, n, norms)
+    _measure_norms(view, count, n, norms)
     staged = (count, n, norms, work, result, pointers)
     launch(f"stage_large<{t}>", result.size, *view, int(adjoint), *staged)
     # The libraries see each matrix transposed, and the inverse of that is the result transposed.
     pivots, info = allocate((count, n), _INT32), allocate((2, count), _INT32)
-    if count > 1 and count * _ROWS_PER_BATCHED_MATRIX >= n:
+    if n <= _LARGEST_BATCHED and count >= max((n / _BATCHED_UNIT) ** 2, 2):
         _invert_together(work, pointers, pivots, info)
     else:
         _invert_in_turn(work, result, pivots, info)
     inverse_norms = zeroed(count) if check else 0
     if check:
-        launch(f"measure_norms<{t}>", count * n, result, n * n, n, 1, count, n, inverse_norms)
+        _measure_norms((result, n * n, n, 1), count, n, inverse_norms)
     launch(
         f"finish_large<{t}>", result.size, result, count, n, norms, inverse_norms, info, *judgement
     )
+
+
+def _measure_norms(view: tuple[Any, ...], count: int, n: int, norms: Any) -> None:
+    lane_bits = min((_NORM_THREADS // (count * n)).bit_length(), 5)
+    name = f"measure_norms<{c_type(view[0].dtype)}>"
+    launch(name, count * n << lane_bits, *view, count, n, norms, lane_bits)
 
 
 def _invert_together(work: Any, pointers: Any, pivots: Any, info: Any) -> None:

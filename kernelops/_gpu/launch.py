@@ -20,7 +20,8 @@ def launch(name: str, threads: int, *arguments: Any) -> None:
     Kernels stride over their work, so `threads` affects the speed alone. With 0 nothing runs.
     """
     if threads:
-        _kernel(name)((min(-(-threads // BLOCK), MOST_BLOCKS),), (BLOCK,), arguments)
+        blocks = (threads + BLOCK - 1) // BLOCK
+        _kernel(name)((blocks if blocks < MOST_BLOCKS else MOST_BLOCKS,), (BLOCK,), arguments)
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from .._types import Array, Shape
 from .launch import PREFIXES, launch
 from .memory import deliver, readable, result_for, working_dtype
 
-_LARGEST_INT = (1 << 31) - 1
+LARGEST_INT = (1 << 31) - 1
 
 
 class _Factor(NamedTuple):
@@ -51,13 +51,17 @@ def matmul(
         return deliver(result, dtype, out)
     a, b = readable(a, working), readable(b, working)
     a, b = a[np.newaxis] if a.ndim == 1 else a, b[:, np.newaxis] if b.ndim == 1 else b
+    batch = shape[: max(a.ndim, b.ndim) - 2]
+    shares_b = b.size == b.shape[-2] * b.shape[-1]
+    if batch and shares_b and a.flags.c_contiguous and a.size // a.shape[-1] <= LARGEST_INT:
+        # One tall product reads b once, and fills the card where each of the batch would not.
+        a, b, batch = a.reshape((-1, a.shape[-1])), b[(0,) * (b.ndim - 2)], ()
     (m, k), n = a.shape[-2:], b.shape[-1]
-    if max(m, k, n) > _LARGEST_INT:
+    if max(m, k, n) > LARGEST_INT:
         raise ValueError(
             f"a {a.shape} or b {b.shape} has an axis of 2**31 or more: too long for cuBLAS"
         )
     first, second = _factor(a, conjugate_a), _factor(b, conjugate_b)
-    batch = shape[: max(a.ndim, b.ndim) - 2]
     inner, *outer = _batch_axes(batch, first.array, second.array, m * n * working.itemsize)
     multiply = _multiply_floats if working.kind in "fc" else _multiply_integers
     for place in itertools.product(*(range(axis.size) for axis in outer)):
@@ -74,10 +78,10 @@ def _factor(x: Any, conjugate: bool) -> _Factor:
     row_step, column_step = (stride // size for stride in x.strides[-2:])
     if min(x.strides[:-2], default=0) >= 0:
         ld = row_step if rows > 1 else columns
-        if (column_step == 1 or columns == 1) and columns <= ld <= _LARGEST_INT and not conjugate:
+        if (column_step == 1 or columns == 1) and columns <= ld <= LARGEST_INT and not conjugate:
             return _Factor(x, cublas.CUBLAS_OP_N, ld)
         ld = column_step if columns > 1 else rows
-        if (row_step == 1 or rows == 1) and rows <= ld <= _LARGEST_INT:
+        if (row_step == 1 or rows == 1) and rows <= ld <= LARGEST_INT:
             return _Factor(x, cublas.CUBLAS_OP_C if conjugate else cublas.CUBLAS_OP_T, ld)
     return _factor(x.swapaxes(-1, -2).copy().swapaxes(-1, -2) if conjugate else x.copy(), conjugate)
 
@@ -100,7 +104,7 @@ def _batch_axes(batch: Shape, a: Any, b: Any, result_step: int) -> list[_Axis]:
 
 def _multiply_floats(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis) -> None:
     (m, k), n, dtype = a.array.shape[-2:], b.array.shape[-1], a.array.dtype
-    one, zero = _one_and_zero(dtype)[1:]
+    one, zero = one_and_zero(dtype)[1:]
     # In cuBLAS's eyes this is the transposed result: b transposed times a transposed.
     head = (cupy.cuda.device.get_cublas_handle(), b.operation, a.operation, n, m, k, one)
     if batch.size == 1:
@@ -110,9 +114,9 @@ def _multiply_floats(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis) 
         return
     gemm = getattr(cublas, f"{PREFIXES[dtype.char]}gemmStridedBatched")
     a_step, b_step, step = (stride // dtype.itemsize for stride in batch.steps)
-    for done in range(0, batch.size, _LARGEST_INT):
+    for done in range(0, batch.size, LARGEST_INT):
         at_a, at_b, at_result = (x + done * y for x, y in zip(pointers, batch.steps, strict=True))
-        count = min(batch.size - done, _LARGEST_INT)
+        count = min(batch.size - done, LARGEST_INT)
         gemm(*head, at_b, b.ld, b_step, at_a, a.ld, a_step, zero, at_result, n, step, count)
 
 
@@ -126,7 +130,7 @@ def _multiply_integers(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis
 
 
 @functools.cache
-def _one_and_zero(dtype: np.dtype[Any]) -> tuple[Array, int, int]:
+def one_and_zero(dtype: np.dtype[Any]) -> tuple[Array, int, int]:
     """The array, which the cache keeps alive, and the host address of each number."""
     numbers = np.array([1, 0], dtype)
     return numbers, numbers.ctypes.data, numbers.ctypes.data + dtype.itemsize

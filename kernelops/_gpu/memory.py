@@ -28,7 +28,7 @@ def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Any:
-    if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 62:
+    if (math.prod(shape) or math.prod(filter(None, shape))) * dtype.itemsize >= 1 << 62:
         raise too_large(shape, dtype)
     try:
         return cupy.empty(shape, dtype)
@@ -63,11 +63,28 @@ def is_aligned(array: Any) -> bool:
     return bool(bits % array.itemsize == 0)
 
 
+def overlaps(a: Any, b: Any) -> bool:
+    """`cupy.may_share_memory` misses views of one memory that have different owners."""
+    if not (a.size and b.size):
+        return False
+    (a_begin, a_end), (b_begin, b_end) = _extent(a), _extent(b)
+    return a_begin < b_end and b_begin < a_end
+
+
+def _extent(array: Any) -> tuple[int, int]:
+    begin = array.data.ptr
+    if array.flags.c_contiguous:
+        return begin, begin + array.nbytes
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
+    end = begin + array.itemsize + sum(x for x in reaches if x > 0)
+    return begin + sum(x for x in reaches if x < 0), end
+
+
 def result_for(out: Any, shape: Shape, dtype: np.dtype[Any], *inputs: Any) -> Any:
     """Return `out` if a kernel can write it while it reads `inputs`, and else a new array."""
     if out is None or out.dtype != dtype or not out.flags.c_contiguous or not is_aligned(out):
         return allocate(shape, dtype)
-    shared = any(isinstance(x, cupy.ndarray) and cupy.may_share_memory(out, x) for x in inputs)
+    shared = any(isinstance(x, cupy.ndarray) and overlaps(out, x) for x in inputs)
     return allocate(shape, dtype) if shared else out
 
 

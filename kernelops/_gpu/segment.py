@@ -1,4 +1,4 @@
-"""Segment reductions and gradients: the working types, and the choice of method."""
+"""Segment reductions and gradients: any dtype and layout becomes one that the kernels read."""
 
 import math
 from typing import Any
@@ -8,22 +8,9 @@ import numpy as np
 from .._types import MEAN, PROD, SQRT_N, SUM, Array, Reduction, Target
 from .ids import COUNTING, as_ids
 from .ids import rank_ids as rank_ids
-from .launch import launch
-from .memory import (
-    FLOAT64,
-    clean,
-    deliver,
-    part_dtype,
-    readable,
-    result_for,
-    working_dtype,
-    zeroed,
-)
-from .segment_methods import Problem, reduce_grouped, reduce_scattered
+from .memory import FLOAT64, clean, deliver, part_dtype, readable, result_for, working_dtype
+from .segment_methods import Problem, reduce_in_any_order
 from .segment_methods import reduce_sorted as reduce_in_order
-
-# Atomics beat grouping for rows up to this many reals, and where launches cost more than the work.
-_NARROW_WIDTH, _SMALL_ELEMENTS = 8, 1 << 20
 
 
 def reduce_sorted(
@@ -34,14 +21,14 @@ def reduce_sorted(
     weights: Array | None,
     target: Target,
 ) -> Array:
-    problem = _problem(reduction, data, indices, ids, weights, target)
+    problem = problem_of(reduction, data, indices, ids, weights, target)
     if problem.result.size:
         reduce_in_order(problem)
     return deliver(problem.result, target.dtype, target.out)
 
 
 def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Target) -> Array:
-    return _reduce_in_any_order(_problem(reduction, data, None, ids, None, target), target)
+    return _reduce_in_any_order(problem_of(reduction, data, None, ids, None, target), False, target)
 
 
 def sparse_gradient(
@@ -54,22 +41,24 @@ def sparse_gradient(
 ) -> Array:
     if reduction != SUM and grad.dtype.kind in "biu":
         grad = readable(grad, FLOAT64)
-    problem = _problem(reduction, grad, ids, indices, weights, target)
-    if reduction != SUM and problem.result.size:
-        problem.sizes = zeroed(len(grad))
-        launch("count_sizes", ids.size, *problem.rows, ids.size, len(grad), problem.sizes)
-    return _reduce_in_any_order(problem, target)
+    problem = problem_of(reduction, grad, ids, indices, weights, target)
+    return _reduce_in_any_order(problem, reduction != SUM, target)
 
 
-def _reduce_in_any_order(p: Problem, target: Target) -> Array:
+def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
+    rows *= part_dtype(rows.dtype).type(scale)
+    aligned = readable(table, table.dtype)
+    aligned[used] = readable(readable(aligned[used], rows.dtype) + rows, table.dtype)
+    deliver(aligned, table.dtype, table)
+
+
+def _reduce_in_any_order(p: Problem, averages_gradient: bool, target: Target) -> Array:
     if p.result.size:
-        small = max(p.count, p.segments) * p.width <= _SMALL_ELEMENTS
-        atomic = p.item.kind == "f" and p.reduction != PROD
-        (reduce_scattered if atomic and (p.width <= _NARROW_WIDTH or small) else reduce_grouped)(p)
+        reduce_in_any_order(p, averages_gradient)
     return deliver(p.result, target.dtype, target.out)
 
 
-def _problem(
+def problem_of(
     reduction: Reduction,
     data: Any,
     rows: Array | None,

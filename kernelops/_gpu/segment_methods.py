@@ -1,22 +1,30 @@
 """The launches of each way to reduce segments. The .cu files describe the methods."""
 
+import functools
+import itertools
+import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Reduction
+from .._types import DROPS_NEGATIVES, MAX, MEAN, MIN, PROD, SQRT_N, SUM, Order, Reduction
 from .ids import COUNTING, Ids, as_ids
 from .launch import c_type, launch
-from .memory import FLOAT64, INT64, allocate, zeroed
+from .memory import INT64, allocate, zeroed
 
 # The most rows or totals that one thread adds at one end of a segment, and in the top tier.
 _CHUNK_BITS, _TOP_TIER = 5, 256
-# Copies of a table are made while they fit the second cache level, and each gets enough rows.
+# Copies of a table are made while they fit L2, and each gets enough rows.
 _MOST_REPLICAS, _REPLICATED_SLOTS = 32, 1 << 19
+# Atomics beat grouping for rows up to this many reals, and where launches cost more than the work.
+_NARROW_WIDTH, _SMALL_ELEMENTS = 8, 1 << 20
+# For the alarm of ids.cu. Memory that holds one by chance only sends a call down the general path.
+_STAMPS = itertools.count(0x5A3C_96E1_0000_0000)
+_DOUBLE, _INDEX = struct.Struct("d"), struct.Struct("q")
 
 
-@dataclass
+@dataclass(slots=True)
 class Problem:
     """For each i below `count`, row rows[i] of `data` goes into row keys[i] of `result`."""
 
@@ -33,74 +41,154 @@ class Problem:
     segments: int
     fill: Any
     weights: Any  # None, or for a sum: a factor for each i
-    sizes: Any = None  # for a gradient: the size of the segment that each row of `data` stands for
 
 
-def reduce_sorted(p: Problem) -> None:
-    bounds, runs = allocate((p.segments + 1,), INT64), _Runs(p)
-    launch("find_bounds", p.segments + 1, *p.keys, p.count, p.segments, bounds)
-    runs.reduce(p.rows, p.weights, p.keys, 1 << runs.shift, bounds, 1)
+class Groups(NamedTuple):
+    """Where the rows of each segment are. ids.cu and segment_runs.cu describe the fields."""
+
+    places: Ids
+    heads: Ids
+    heads_are_keys: bool
+    bounds: Any
+    ends: int
+    longest: int | None = None  # no segment is longer
 
 
-def reduce_grouped(p: Problem) -> None:
-    keys, runs = p.segments + 1, _Runs(p)
-    replicas = _count_replicas(p, 1)
-    counters, bounds = zeroed(replicas * keys + 1), allocate((2 * keys,), INT64)
-    grouped, heads = allocate((p.count,), INT64), allocate(((p.count >> runs.shift) + 1,), INT64)
-    counting = (p.count, p.segments, replicas, counters)
-    launch("count_keys", p.count, *p.keys, *counting)
-    launch("assign_places", keys, p.segments, replicas, counters, bounds)
-    carried, weights = p.rows if p.weights is None else COUNTING, None
-    launch("place_rows", p.count, *p.keys, *carried, *counting, grouped, runs.shift, heads)
-    if p.weights is not None:
-        weights, name = allocate((p.count,), p.item), f"follow_places<{_word(p.item)}>"
-        launch(name, p.count, *p.rows, p.weights, p.count, grouped, weights)
-    runs.reduce(as_ids(grouped), weights, as_ids(heads), 1, bounds, keys)
+def reduce_sorted(p: Problem, check: bool = False) -> bool:
+    """This and the next return False, with the result unchanged, if a check finds a bad id."""
+    bounds = allocate((p.segments + 2,), INT64)
+    alarm: Any = bounds[-1:] if check else 0
+    stamp = next(_STAMPS)
+    threads = max(p.segments + 1, p.count if check else 0)
+    keys = (*p.keys, p.count, p.segments)
+    launch("find_bounds", threads, *keys, bounds, *p.rows, p.data_rows, alarm, stamp)
+    if check and alarm.item() == stamp:
+        return False
+    reduce_groups(p, Groups(COUNTING, p.keys, True, bounds, 1))
+    return True
 
 
-def reduce_scattered(p: Problem) -> None:
-    pitch = p.width + (p.reduction in (MEAN, SQRT_N) and p.sizes is None)
-    replicas, t = _count_replicas(p, pitch), c_type(p.item)
-    table = (zeroed(replicas * p.segments * pitch), pitch, replicas)
-    rows = (p.data, p.data_rows, p.stride, p.width, *p.rows, *_factors(p, p.weights), p.count)
-    launch(f"scatter_rows<{t}>", p.count * p.width, *rows, *p.keys, p.segments, p.reduction, *table)
+def reduce_in_any_order(p: Problem, averages_gradient: bool, check: Order | None = None) -> bool:
+    """The gradient of an average divides each row of the data by the number of its uses."""
+    small = max(p.count, p.segments) * p.width <= _SMALL_ELEMENTS
+    atomic = p.item.kind == "f" and p.reduction != PROD
+    method = _scatter if atomic and (p.width <= _NARROW_WIDTH or small) else _group
+    return method(p, averages_gradient, check)
+
+
+def _scatter(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
+    ld = p.width + (p.reduction in (MEAN, SQRT_N) and not averages_gradient)
+    replicas, t = _count_replicas(p, ld), c_type(p.item)
+    slots, sizes, alarm = _counters(p, replicas * p.segments * ld, averages_gradient, check)
+    if averages_gradient:
+        launch("count_sizes", p.count, *p.rows, p.count, p.data_rows, sizes)
+    weights, table = 0 if p.weights is None else p.weights, (slots, ld, replicas)
+    rows = (p.data, p.data_rows, p.stride, p.width, *p.rows, sizes, weights, p.count)
+    keys = (*p.keys, p.segments, p.reduction)
+    drops = int(check == DROPS_NEGATIVES)
+    launch(f"scatter_rows<{t}>", p.count * p.width, *rows, *keys, *table, drops, alarm, 1)
+    if check is not None and alarm.item():
+        return False
     result = (p.segments, p.width, p.reduction, float(p.fill), p.result)
     launch(f"finish_table<{t}>", p.segments * p.width, *table, *result)
+    return True
 
 
-class _Runs:
-    """How the threads of `reduce_runs` share a problem. It follows from the shape alone."""
+def _group(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
+    keys, replicas = p.segments + 1, _count_replicas(p, 1)
+    counters, sizes, alarm = _counters(p, replicas * keys + 1, averages_gradient, check)
+    counting = (p.count, p.segments, replicas, counters)
+    checking = (int(check == DROPS_NEGATIVES), alarm, 1)
+    launch("count_keys", p.count, *p.keys, *counting, *p.rows, p.data_rows, sizes, *checking)
+    if check is not None and alarm.item():
+        return False
+    shift = _plan(p, None).shift
+    bounds, grouped = allocate((2 * keys,), INT64), allocate((p.count,), INT64)
+    heads = allocate(((p.count >> shift) + 1,), INT64)
+    launch("assign_places", keys, p.segments, replicas, counters, bounds)
+    # Without weights, the rows themselves are grouped, which spares the reduction a lookup.
+    carried = p.rows if p.weights is None else COUNTING
+    launch("place_rows", p.count, *p.keys, *carried, *counting, grouped, shift, heads)
+    places = as_ids(grouped)
+    if p.weights is None:
+        places, p.rows = COUNTING, places
+    reduce_groups(p, Groups(places, as_ids(heads), False, bounds, keys), sizes)
+    return True
 
-    def __init__(self, p: Problem) -> None:
-        self._p, size = p, p.item.itemsize
-        bits = p.data.data.ptr | p.result.data.ptr | p.stride * size | p.width * size
-        self._pack = 16 // size if p.item.kind == "f" and bits % 16 == 0 else 1
-        # As if rows were packed where they can be, so that an address never changes the rounding.
-        packs = p.width * size // 16 if p.item.kind == "f" and p.width * size % 16 == 0 else p.width
-        average = p.count // (4 * p.segments)
-        self._lane_bits = max(min(5 - (packs - 1).bit_length(), average.bit_length() - 1), 0)
-        self._column_bits = min((p.width // self._pack - 1).bit_length(), 5 - self._lane_bits)
-        self.shift = _CHUNK_BITS + self._lane_bits
 
-    def reduce(
-        self, rows: Ids, weights: Any, heads: Ids, head_step: int, bounds: Any, ends: int
-    ) -> None:
-        p, pack, lanes = self._p, self._pack, self._lane_bits
-        sizes = [p.count]
-        while sizes[-1] > _TOP_TIER << lanes:
-            sizes.append(sizes[-1] >> self.shift)
-        # No total is wider than 16 bytes, or than 8 for floats.
-        partials = allocate((sum(sizes[1:]), p.width, 1 + (p.item.kind != "f")), INT64)
-        width, columns = p.width // pack, 1 << self._column_bits
-        threads = -(-width // columns) * columns << lanes
-        name = f"reduce_runs<{_operator(p.reduction, p.item)}, {pack}>"
-        arguments = (
-            *(p.data, p.data_rows, p.stride // pack, width, *rows, *_factors(p, weights), p.count),
-            *(*heads, head_step, bounds, ends, p.segments, p.reduction, _fill_bits(p), p.result),
-            *(partials, self.shift, len(sizes) - 1),
-        )
-        for tier, units in enumerate([*sizes[1:], p.segments]):
-            launch(name, units * threads, *arguments, tier, self._column_bits, lanes)
+def _counters(p: Problem, count: int, has_sizes: bool, check: Order | None) -> tuple[Any, Any, Any]:
+    """That many, the sizes, and the alarm, all cleared at once. 0 stands for what is not needed."""
+    memory = zeroed(count + (p.data_rows if has_sizes else 0) + 1)
+    return memory, memory[count:] if has_sizes else 0, 0 if check is None else memory[-1:]
+
+
+def _count_replicas(p: Problem, ld: int) -> int:
+    most = min(_REPLICATED_SLOTS // (p.segments * ld), p.count // min(2 * p.segments, 256))
+    return 1 << max(min(most, _MOST_REPLICAS), 1).bit_length() - 1
+
+
+def reduce_groups(p: Problem, groups: Groups, sizes: Any = 0) -> None:
+    places, heads, heads_are_keys, bounds, ends, longest = groups
+    name, pack, shift, totals, launches = _plan(p, longest)
+    partials = allocate((totals,), INT64) if totals else 0
+    weights = 0 if p.weights is None else p.weights
+    rows = (p.data, p.data_rows, p.stride // pack, p.width // pack, *places, *p.rows)
+    keys = (sizes, weights, p.count, *heads, 1 << shift if heads_are_keys else 1, bounds, ends)
+    arguments = rows + keys + (p.segments, p.reduction, _fill_bits(p), p.result, partials)
+    for threads, tier in launches:
+        launch(name, threads, *(arguments + tier))
+
+
+class _Plan(NamedTuple):
+    """How the threads of `reduce_runs` share a problem."""
+
+    name: str
+    pack: int
+    shift: int
+    totals: int  # 8-byte words for the chunks' totals
+    launches: tuple[tuple[int, tuple[int, ...]], ...]  # the threads and the last arguments of each
+
+
+def _plan(p: Problem, longest: int | None) -> _Plan:
+    is_aligned = (p.data.data.ptr | p.result.data.ptr | p.stride * p.item.itemsize) % 16 == 0
+    return _plan_of_shape(p.reduction, p.item, p.count, p.width, p.segments, is_aligned, longest)
+
+
+@functools.lru_cache(maxsize=256)
+def _plan_of_shape(
+    reduction: Reduction,
+    item: np.dtype[Any],
+    count: int,
+    width: int,
+    segments: int,
+    is_aligned: bool,
+    longest: int | None,
+) -> _Plan:
+    can_pack = item.kind == "f" and width * item.itemsize % 16 == 0
+    pack = 16 // item.itemsize if can_pack and is_aligned else 1
+    # As if rows were packed where they can be, so that an address never changes the rounding.
+    packs = width * item.itemsize // 16 if can_pack else width
+    average = count // (4 * segments)
+    lane_bits = max(min(5 - (packs - 1).bit_length(), average.bit_length() - 1), 0)
+    column_bits = min((width // pack - 1).bit_length(), 5 - lane_bits)
+    shift, chunks = _CHUNK_BITS + lane_bits, [count]
+    if longest is None:
+        while chunks[-1] > _TOP_TIER << lane_bits:
+            chunks.append(chunks[-1] >> shift)
+    elif longest > _TOP_TIER << lane_bits:
+        # One tier of chunks as long as the root of the longest segment, so two launches in all.
+        shift = max(shift, (longest.bit_length() + lane_bits) // 2)
+        chunks.append(count >> shift)
+    tiles = -(-(width // pack) >> column_bits)
+    threads = tiles << (column_bits + lane_bits)
+    # No total is wider than 16 bytes, or than 8 for floats.
+    totals = sum(chunks[1:]) * width * (1 + (item.kind != "f"))
+    name = f"reduce_runs<{_operator(reduction, item)}, {pack}>"
+    launches = tuple(
+        (units * threads, (shift, len(chunks) - 1, tier, column_bits, lane_bits))
+        for tier, units in enumerate([*chunks[1:], segments])
+    )
+    return _Plan(name, pack, shift, totals, launches)
 
 
 def _operator(reduction: Reduction, item: np.dtype[Any]) -> str:
@@ -114,18 +202,7 @@ def _operator(reduction: Reduction, item: np.dtype[Any]) -> str:
 
 
 def _fill_bits(p: Problem) -> int:
-    dtype = p.result.dtype if p.result.dtype.kind in "iu" else FLOAT64
-    return int(np.array(p.fill, dtype).view(INT64))
-
-
-def _factors(p: Problem, weights: Any) -> list[Any]:
-    return [0 if array is None else array for array in (p.sizes, weights)]
-
-
-def _word(item: np.dtype[Any]) -> str:
-    return "unsigned" if item.itemsize == 4 else "Count"
-
-
-def _count_replicas(p: Problem, pitch: int) -> int:
-    most = min(_REPLICATED_SLOTS // (p.segments * pitch), p.count // min(2 * p.segments, 256))
-    return 1 << max(min(most, _MOST_REPLICAS), 1).bit_length() - 1
+    if p.result.dtype.kind in "iu":
+        return (int(p.fill) + (1 << 63)) % (1 << 64) - (1 << 63)
+    bits: int = _INDEX.unpack(_DOUBLE.pack(p.fill))[0]
+    return bits

@@ -1,5 +1,6 @@
 """Conversion and checks of the arguments that all operations share."""
 
+import numbers
 import operator
 from typing import Any, cast
 
@@ -42,6 +43,8 @@ def convert(value: Any, name: str) -> Array:
 
 
 def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
+    if is_on_gpu(value) and value.ndim == 0:
+        value = value.item()  # CuPy's arrays have no `__index__`.
     if isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be an integer, not a bool")
     try:
@@ -57,6 +60,27 @@ def as_flag(value: object, name: str) -> bool:
     if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
         return bool(value)
     raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def as_real(value: Any, name: str) -> float:
+    if getattr(value, "ndim", None) == 0:
+        value = convert(value, name).item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} = {value} does not fit a float") from None
+
+
+def as_total(out: Array | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
+    """The `out` that a result is accumulated into. One of halves also takes float32."""
+    if out is None:
+        raise ValueError("accumulate=True needs out, the array to accumulate into")
+    own = getattr(out, "dtype", None)
+    is_half = isinstance(own, np.dtype) and (own == np.float16 or bfloat16.matches(own))
+    check_out(out, shape, out.dtype if is_half and dtype == np.float32 else dtype)
+    return out
 
 
 def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
@@ -76,3 +100,12 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
 def position(flat: int, shape: Shape) -> str:
     """Format a place in a flattened array as a subscript, such as ``[1, 2]``."""
     return f"[{', '.join(map(str, np.unravel_index(flat, shape))) or '()'}]"
+
+
+def name_of_dtype(dtype: Any) -> str:
+    """Of anything that names one, PyTorch's too."""
+    try:
+        known = np.dtype(dtype)
+    except (TypeError, ValueError):
+        return str(dtype).removeprefix("torch.")
+    return "bfloat16" if bfloat16.matches(known) else known.name

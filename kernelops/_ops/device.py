@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .back_ends import CPU, BackEnd, gpu
-from .foreign import adopt_on_gpu
+from .foreign import adopt_on_gpu, adopted
 
 _PLACELESS = (type(None), list, tuple, range, int, float, complex, np.generic)
 
@@ -21,17 +21,35 @@ def is_on_gpu(value: object) -> bool:
 @contextmanager
 def back_end(**arguments: Any) -> Iterator[BackEnd]:
     """Yield the back end for the device of `arguments`, with that device current."""
-    arguments |= {name: adopt_on_gpu(x, name) for name, x in arguments.items() if name != "out"}
+    known: dict[int, tuple[Any, Any]] = {}
+    token = adopted.set(known)
+    try:
+        arguments |= {name: adopt_on_gpu(x, name) for name, x in arguments.items() if name != "out"}
+        if (index := _gpu_of(arguments)) is None:
+            yield CPU
+            return
+        from .._gpu.devices import keep_until_passed, on_device
+
+        with on_device(index):
+            try:
+                yield gpu()
+            finally:
+                if known:
+                    keep_until_passed(known)
+    finally:
+        adopted.reset(token)
+
+
+def _gpu_of(arguments: dict[str, Any]) -> int | None:
     first = next((name for name, value in arguments.items() if is_on_gpu(value)), None)
     if first is None:
-        yield CPU
-        return
-    device = arguments[first].device
+        return None
+    index: int = arguments[first].data.device_id
     for name, value in arguments.items():
         if is_on_gpu(value):
-            if value.device.id != device.id:
+            if value.data.device_id != index:
                 raise ValueError(
-                    f"{first} is on GPU {device.id}, but {name} is on GPU {value.device.id}"
+                    f"{first} is on GPU {index}, but {name} is on GPU {value.data.device_id}"
                 )
         elif not isinstance(value, _PLACELESS):
             kind = "NumPy array" if type(value) is np.ndarray else type(value).__name__
@@ -39,5 +57,4 @@ def back_end(**arguments: Any) -> Iterator[BackEnd]:
                 f"{first} is on a GPU, but {name} is a {kind}; nothing is copied between "
                 "devices, so use cupy.asarray or cupy.asnumpy"
             )
-    with device:
-        yield gpu()
+    return index

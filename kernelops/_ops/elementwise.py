@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._cpu import native
 from .._types import Array
 from .arguments import as_array, check_out
+from .back_ends import SHORT_PATHS
 from .device import back_end, is_on_gpu
 from .general_path import general_path
 from .result_types import promote
@@ -31,6 +32,9 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     array([0., 0., 2.])
     """
     if (result := native.kernels.relu(x, out)) is not None:
+        return result
+    short = SHORT_PATHS.get(type(x))
+    if short and (result := short.map("Relu", x, x, out)) is not None:
         return result
     return _relu(x, out)
 
@@ -54,6 +58,9 @@ def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None)
     """
     if (result := native.kernels.relu_grad(grad, features, out)) is not None:
         return result
+    short = SHORT_PATHS.get(type(grad))
+    if short and (result := short.map("ReluGrad", grad, features, out)) is not None:
+        return result
     return _relu_grad(grad, features, out)
 
 
@@ -73,6 +80,9 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
            [13., 24.]])
     """
     if (result := native.kernels.add(a, b, out)) is not None:
+        return result
+    short = SHORT_PATHS.get(type(a))
+    if short and (result := short.map("Add", a, b, out)) is not None:
         return result
     return _add(a, b, out)
 

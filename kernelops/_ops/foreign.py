@@ -1,7 +1,7 @@
 """Views of other libraries' arrays, as NumPy or CuPy arrays on the same device."""
 
-import importlib
 import sys
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,22 @@ _OURS = (type(None), np.ndarray, np.generic, list, tuple, int, float, complex)
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
+# Within an operation: each argument that has been adopted, by its id, and what it became.
+adopted: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("adopted", default=None)
+
+
 def adopt_on_gpu(value: Any, name: str) -> Any:
     """Return a CuPy view if `value` is on a GPU, and else what `adopt_on_host` takes."""
     if isinstance(value, (*_OURS, getattr(sys.modules.get("cupy"), "ndarray", ()))):
         return value
+    if (known := adopted.get()) is None:
+        return _adopt(value, name)
+    if id(value) not in known:
+        known[id(value)] = value, _adopt(value, name)
+    return known[id(value)][1]
+
+
+def _adopt(value: Any, name: str) -> Any:
     if hasattr(type(value), "read_value"):  # A variable of TensorFlow's has no DLPack of its own.
         value = value.value()
     refuse_unreadable(value, name)
@@ -29,14 +41,13 @@ def adopt_on_gpu(value: Any, name: str) -> Any:
     if kind not in (None, *_ON_CUDA):
         raise TypeError(f"{name} is on a device (DLPack type {kind}) that is no CPU or CUDA GPU")
     try:
-        cupy = importlib.import_module("cupy")
+        from .._gpu.foreign import view_dlpack, view_interface
     except ImportError:
         raise TypeError(
             f"{name} is on a GPU, which needs CuPy; install the cuda12 or the cuda13 extra"
         ) from None
     try:
-        # Through DLPack, the owner's stream is ordered before the current one without a wait.
-        return cupy.from_dlpack(_resolved(value)) if kind else _view_interface(cupy, value)
+        return view_dlpack(_resolved(value)) if kind else view_interface(value)
     except (*_REFUSALS, KeyError) as error:
         raise TypeError(f"{name} is on a GPU, but CuPy cannot read it: {error}") from error
 
@@ -69,14 +80,6 @@ def _view_on_host(value: Any) -> Array:
         # A frame gives objects for nullable columns, or for booleans beside numbers.
         return np.column_stack([np.asarray(column) for _, column in value.items()])
     return array
-
-
-def _view_interface(cupy: Any, value: Any) -> Any:
-    """CuPy would copy the array to the current device."""
-    pointer = value.__cuda_array_interface__["data"][0]
-    device = cupy.cuda.runtime.pointerGetAttributes(pointer).device if pointer else None
-    with cupy.cuda.Device(device):
-        return cupy.asarray(value)
 
 
 def _has_cuda_interface(value: Any) -> bool:

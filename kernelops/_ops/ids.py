@@ -12,7 +12,9 @@ from .device import is_on_gpu
 
 
 def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
+    _refuse_labels(value, name)
     ids = convert(value, name)
+    _refuse_labels(ids, name)
     if ids.size == 0 and ids.dtype.kind == "f":  # NumPy reads [] as float64
         ids = ids.astype(np.int64)
     if ids.dtype.kind not in "iu":
@@ -22,6 +24,21 @@ def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
     if vector and ids.ndim != 1:
         raise ValueError(f"{name} must have one axis, but its shape is {ids.shape}")
     return ids
+
+
+def _refuse_labels(value: object, name: str) -> None:
+    """pandas would hand over a category's labels, which may well be integers."""
+    dtype: Any = getattr(value, "dtype", None) if hasattr(type(value), "dtype") else None
+    if getattr(dtype, "name", "") == "category":
+        kind = "categories"
+    elif isinstance(dtype, np.dtype) and dtype.kind in "OSTUMm":
+        kind = "strings" if dtype.kind in "STU" else str(dtype)
+    else:
+        return
+    raise TypeError(
+        f"{name} must hold integers, not {kind}; number the labels first, as with "
+        "pandas.factorize or numpy.unique(..., return_inverse=True)"
+    )
 
 
 def verify(ids: IdRule, indices: IdRule | None, check: bool) -> int:
@@ -34,7 +51,7 @@ def verify(ids: IdRule, indices: IdRule | None, check: bool) -> int:
             return ids.limit
         if (count := count_if_valid(ids, indices)) is not None:
             return count if ids.limit is None else ids.limit
-        rules = [rule._replace(array=_on_host(rule.array)) for rule in rules]  # to word the error
+        rules = [rule._replace(array=on_host(rule.array)) for rule in rules]  # to word the error
     for rule in rules:
         (_check_sorted if rule.order == SORTED else _check_range)(rule)
     if ids.limit is not None:
@@ -49,18 +66,26 @@ def naming_a_stray_id(ids: Array, num_segments: object, rows: int) -> Iterator[N
     except MemoryError as error:
         if num_segments is not None or rows <= ids.size:
             raise
-        place = position(int(_on_host(ids).argmax()), ids.shape)
+        place = position(int(on_host(ids).argmax()), ids.shape)
         raise MemoryError(
             f"{error}: segment_ids{place} = {rows - 1} sets its number of rows"
         ) from None
 
 
-def _on_host(array: Any) -> Any:
+def on_host(array: Any) -> Any:
     if not is_on_gpu(array):
         return array
     from .._gpu.memory import readable
 
     return readable(array, array.dtype).get()
+
+
+def check_offsets(offsets: Array) -> None:
+    offsets = on_host(offsets)
+    if offsets[0] != 0:
+        raise ValueError(f"offsets must start at 0, but offsets[0] = {offsets[0]}")
+    advice = "they are where each segment starts, and then the number of rows"
+    _check_order(IdRule(offsets, "offsets", None, "", SORTED, advice), _first_decrease(offsets))
 
 
 def _check_range(rule: IdRule) -> None:
@@ -88,13 +113,22 @@ def _check_range(rule: IdRule) -> None:
 
 def _check_sorted(rule: IdRule) -> None:
     ids = rule.array
-    decreases = ids[1:] < ids[:-1]
-    first = int(decreases.argmax()) + 1 if decreases.any() else len(ids)
+    first = _first_decrease(ids)
     if first == len(ids) > 0 and ids[0] >= 0 and (rule.limit is None or int(ids[-1]) < rule.limit):
         return
     _check_range(rule._replace(array=ids[: first + 1]))
-    if first < len(ids):
+    _check_order(rule, first)
+
+
+def _first_decrease(ids: Array) -> int:
+    decreases = ids[1:] < ids[:-1]
+    return int(decreases.argmax()) + 1 if decreases.any() else len(ids)
+
+
+def _check_order(rule: IdRule, first_decrease: int) -> None:
+    if first_decrease < len(rule.array):
+        before, value = rule.array[first_decrease - 1 : first_decrease + 1]
         raise ValueError(
-            f"{rule.name} must be sorted, but {rule.name}[{first}] = {ids[first]} "
-            f"follows {ids[first - 1]}; {rule.advice}"
+            f"{rule.name} must be sorted, but {rule.name}[{first_decrease}] = {value} "
+            f"follows {before}; {rule.advice}"
         )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._cpu import bfloat16
 from .._cpu.panels import Panels
 from .._types import Array, Shape
-from .arguments import as_array, as_flag
+from .arguments import as_array, as_flag, name_of_dtype
 from .device import back_end, is_on_gpu
 from .general_path import general_path
 from .refusals import warn
@@ -66,8 +66,7 @@ class PackedMatrix:
         return bfloat16.cast(stored.copy(), dtype)
 
     def __repr__(self) -> str:
-        name = "bfloat16" if bfloat16.matches(self.dtype) else self.dtype
-        return f"<PackedMatrix {self.shape[0]} x {self.shape[1]}, {name}>"
+        return f"<PackedMatrix {self.shape[0]} x {self.shape[1]}, {name_of_dtype(self.dtype)}>"
 
     def __array__(self, *arguments: object, **options: object) -> Array:
         raise TypeError("a PackedMatrix is only for the b of kernelops.matmul; call its unpack()")
@@ -121,7 +120,9 @@ def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> 
         stored_dtype = _stored_dtype(dtype, matrix)
         stored, has_overflowed = kernels.matmul.pack(matrix, stored_dtype)
     if has_overflowed:
-        message = f"b has numbers too large for {_name_of(stored_dtype)}; they overflow to infinity"
+        message = (
+            f"b has numbers too large for {name_of_dtype(stored_dtype)}; they overflow to infinity"
+        )
         warn(message, RuntimeWarning)
     return stored
 
@@ -130,10 +131,10 @@ def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
     if dtype is None:
         return bfloat16.dtype() if bfloat16.matches(b.dtype) else np.result_type(b.dtype)
     if b.dtype.kind == "c":
-        if _name_of(dtype) != b.dtype.name:
+        if name_of_dtype(dtype) != b.dtype.name:
             raise TypeError(f"b is {b.dtype}, which is stored only as it is; leave dtype out")
         return np.result_type(b.dtype)
-    name = _name_of(dtype)
+    name = name_of_dtype(dtype)
     if name in ("float16", "float32", "float64"):
         return np.dtype(name)
     if name != "bfloat16":
@@ -141,11 +142,3 @@ def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
     if is_on_gpu(b) and bfloat16.dtype() == bfloat16.BITS_ONLY:
         raise TypeError("dtype bfloat16 on a GPU needs ml_dtypes; install it")
     return bfloat16.dtype()
-
-
-def _name_of(dtype: Any) -> str:
-    try:
-        known = np.dtype(dtype)
-    except (TypeError, ValueError):
-        return str(dtype).removeprefix("torch.")
-    return "bfloat16" if bfloat16.matches(known) else known.name

@@ -23,12 +23,12 @@ from .._types import (
     Reduction,
     Target,
 )
-from .arguments import as_array, as_count, check_out
+from .arguments import as_array, as_count, as_flag, as_real, as_total, check_out
 from .back_ends import BackEnd
 from .device import back_end
 from .general_path import general_path
 from .ids import as_ids, naming_a_stray_id, verify
-from .result_types import as_fill, result_dtype, unsorted_fill
+from .result_types import accumulator, as_fill, result_dtype, unsorted_fill
 
 _NAMES = {SUM: "sum", MEAN: "mean", SQRT_N: "sqrt_n", PROD: "prod", MAX: "max", MIN: "min"}
 
@@ -44,7 +44,7 @@ def reduce_sorted(
     check: bool,
 ) -> Array:
     with back_end(data=data, segment_ids=segment_ids, out=out) as kernels:
-        data, ids = _as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
+        data, ids = as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
         if len(ids) != len(data):
             raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
         advice = f"use unsorted_segment_{_NAMES[reduction]}"
@@ -67,7 +67,7 @@ def reduce_unsorted(
     check: bool,
 ) -> Array:
     with back_end(data=data, segment_ids=segment_ids, out=out) as kernels:
-        data = as_array(data, "data", real=reduction in (MAX, MIN))
+        data = as_array(data, "data", real=reduction in (MAX, MIN), takes_bfloat16=True)
         ids = as_ids(segment_ids, "segment_ids", vector=False)
         if data.shape[: ids.ndim] != ids.shape:
             raise ValueError(
@@ -96,7 +96,7 @@ def reduce_sparse(
     with back_end(
         data=data, indices=indices, segment_ids=segment_ids, weights=weights, out=out
     ) as kernels:
-        data = _as_rows(data, "data", reduction)
+        data = as_rows(data, "data", reduction)
         indices, ids = _as_pairs(indices, segment_ids)
         weights = _as_weights(weights, len(ids))
         advice = "sort indices and segment_ids together by segment_ids"
@@ -116,13 +116,31 @@ def sparse_gradient(
     output_dim0: SupportsIndex,
     weights: ArrayLike | None,
     out: Array | None,
+    accumulate: bool,
+    scale: SupportsFloat,
     check: bool,
 ) -> Array:
     with back_end(
         grad=grad, indices=indices, segment_ids=segment_ids, weights=weights, out=out
     ) as kernels:
+        accumulate = as_flag(accumulate, "accumulate")
+        check = check or accumulate
         g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, check)
-        return _gradient(kernels, reduction, g, out)
+        dtype = result_dtype(reduction, g.grad, g.weights)
+        factor = _as_scale(scale, dtype)
+        if not accumulate and factor == 1:
+            return _gradient(kernels, reduction, g, dtype, out)
+        shape = (g.rows, *g.grad.shape[1:])
+        table = as_total(out, shape, dtype) if accumulate else out
+        check_out(None if accumulate else out, shape, dtype)
+        used, ranks = kernels.segment.rank_ids(g.indices, g.rows)
+        compact = g._replace(indices=ranks, rows=len(used))
+        rows = _gradient(kernels, reduction, compact, accumulator(dtype), None)
+        if table is None or not accumulate:  # The gradient of no indices is a table of zeros.
+            nothing = _Gradient(g.grad, g.indices[:0], g.ids[:0], g.rows, None)
+            table = _gradient(kernels, SUM, nothing, dtype, out)
+        kernels.segment.add_rows(table, used, rows, factor)
+        return table
 
 
 def compact_gradient(
@@ -156,7 +174,9 @@ def _compact_gradient(
     with back_end(grad=grad, indices=indices, segment_ids=segment_ids, weights=weights) as kernels:
         g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, True)
         used, ranks = kernels.segment.rank_ids(g.indices, g.rows)
-        return _gradient(kernels, reduction, g._replace(indices=ranks, rows=len(used)), None), used
+        compact = g._replace(indices=ranks, rows=len(used))
+        dtype = result_dtype(reduction, g.grad, g.weights)
+        return _gradient(kernels, reduction, compact, dtype, None), used
 
 
 class _Gradient(NamedTuple):
@@ -176,7 +196,7 @@ def _check_gradient(
     weights: ArrayLike | None,
     check: bool,
 ) -> _Gradient:
-    grad = _as_rows(grad, "grad", reduction)
+    grad = as_rows(grad, "grad", reduction)
     indices, ids = _as_pairs(indices, segment_ids)
     rows, weights = as_count(output_dim0, "output_dim0"), _as_weights(weights, len(ids))
     within_grad = IdRule(ids, "segment_ids", len(grad), "the number of rows of grad")
@@ -184,15 +204,26 @@ def _check_gradient(
     return _Gradient(grad, indices, ids, rows, weights)
 
 
-def _gradient(kernels: BackEnd, reduction: Reduction, g: _Gradient, out: Array | None) -> Array:
-    target = _target(g.rows, g.grad.shape[1:], result_dtype(reduction, g.grad, g.weights), 0, out)
+def _gradient(
+    kernels: BackEnd, reduction: Reduction, g: _Gradient, dtype: np.dtype[Any], out: Array | None
+) -> Array:
+    target = _target(g.rows, g.grad.shape[1:], dtype, 0, out)
     return kernels.segment.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
+
+
+def _as_scale(value: Any, dtype: np.dtype[Any]) -> float:
+    scale = as_real(value, "scale")
+    if dtype.kind not in "iu":
+        return scale
+    if not scale.is_integer():
+        raise TypeError(f"scale = {value} is no integer, but the gradient is {dtype}; cast grad")
+    return int(as_fill(value, dtype, 1, "scale"))
 
 
 def _as_weights(value: ArrayLike | None, count: int) -> Array | None:
     if value is None:
         return None
-    weights = as_array(value, "weights")
+    weights = as_array(value, "weights", takes_bfloat16=True)
     if weights.dtype.kind == "c":
         raise TypeError(f"weights must be real, not {weights.dtype}")
     if weights.shape != (count,):
@@ -203,8 +234,8 @@ def _as_weights(value: ArrayLike | None, count: int) -> Array | None:
     return weights
 
 
-def _as_rows(value: ArrayLike, name: str, reduction: Reduction) -> Array:
-    array = as_array(value, name, real=reduction in (MAX, MIN))
+def as_rows(value: ArrayLike, name: str, reduction: Reduction) -> Array:
+    array = as_array(value, name, real=reduction in (MAX, MIN), takes_bfloat16=True)
     if array.ndim == 0:
         raise ValueError(f"{name} must have at least one axis, but it is a scalar")
     return array

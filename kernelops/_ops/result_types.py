@@ -27,7 +27,7 @@ def promote(**dtypes: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def result_dtype(reduction: Reduction, data: Array, weights: Array | None = None) -> np.dtype[Any]:
-    dtype = np.result_type(data.dtype, data.dtype if weights is None else weights.dtype)
+    dtype = promote(data=data.dtype, weights=data.dtype if weights is None else weights.dtype)
     if reduction in (MEAN, SQRT_N) and dtype.kind in "biu":
         return np.dtype(np.float64)
     if reduction in (SUM, PROD) and dtype.kind == "b":
@@ -35,9 +35,16 @@ def result_dtype(reduction: Reduction, data: Array, weights: Array | None = None
     return dtype
 
 
+def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float32 for a half, and any other dtype as it is."""
+    return np.dtype(np.float32) if dtype == np.float16 or bfloat16.matches(dtype) else dtype
+
+
 def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     if dtype.kind == "b":
         return 0, 1
+    if bfloat16.matches(dtype):
+        return -bfloat16.LARGEST, bfloat16.LARGEST
     info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     return info.min, info.max
 
@@ -48,20 +55,20 @@ def unsorted_fill(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
     return int(reduction == PROD)
 
 
-def as_fill(value: Any, dtype: np.dtype[Any], default: Any) -> Any:
+def as_fill(value: Any, dtype: np.dtype[Any], default: Any, name: str = "fill_value") -> Any:
     if value is None:
         return default
     if getattr(value, "ndim", None) == 0:
-        value = convert(value, "fill_value").item()
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"fill_value must be a real number, not {type(value).__name__}")
+        value = convert(value, name).item()
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
     try:
-        if dtype.kind == "f":
+        if dtype.kind in "fcV":  # The last is bfloat16, which has the range of float32.
             with np.errstate(over="raise", under="ignore"):
-                return dtype.type(value)
+                return (np.float32 if dtype.kind == "V" else np.finfo(dtype).dtype.type)(value)
         lowest, highest = _finite_range(dtype)
         if lowest <= value <= highest and value % 1 == 0:
             return dtype.type(value)
     except (FloatingPointError, OverflowError):
         pass
-    raise ValueError(f"fill_value = {value} does not fit the result's dtype {dtype}")
+    raise ValueError(f"{name} = {value} does not fit the result's dtype {dtype}")

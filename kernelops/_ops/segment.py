@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._cpu import native
 from .._types import MAX, MEAN, MIN, PROD, SUM, Array
-from .reduction import reduce_sorted
+from .short_reductions import reduce_sorted
 
 
 def segment_sum(

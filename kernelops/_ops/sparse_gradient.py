@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import SupportsIndex
+from typing import SupportsFloat, SupportsIndex
 
 from numpy.typing import ArrayLike
 
 from .._cpu import native
-from .._types import MEAN, SQRT_N, SUM, Array
+from .._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array, Reduction
+from .back_ends import SHORT_PATHS
 from .reduction import sparse_gradient
 
 
@@ -19,6 +20,8 @@ def sparse_segment_sum_grad(
     *,
     weights: ArrayLike | None = None,
     out: Array | None = None,
+    accumulate: bool = False,
+    scale: SupportsFloat = 1,
     check: bool = True,
 ) -> Array:
     """Return the gradient of `sparse_segment_sum` with respect to its `data`.
@@ -35,6 +38,10 @@ def sparse_segment_sum_grad(
         As given to the reduction.
     out : ndarray, optional
         Receives the result.
+    accumulate : bool
+        Add the result to `out`, whose other rows are not touched. After an error it is unchanged.
+    scale : float
+        A factor for the result, such as minus the learning rate.
     check : bool
         False spares a GPU the wait for the check of the ids. The CPU always checks.
 
@@ -42,13 +49,14 @@ def sparse_segment_sum_grad(
     --------
     >>> sparse_segment_sum_grad([4.0, 10.0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1], 4)
     array([ 4.,  8., 14.,  0.])
+    >>> import numpy as np
+    >>> table = np.ones(3)
+    >>> sparse_segment_sum_grad([4.0], [2], [0], 3, out=table, accumulate=True, scale=-0.1)
+    array([1. , 1. , 0.6])
     """
-    result = native.kernels.sparse_gradient(
-        SUM, grad, indices, segment_ids, output_dim0, weights, out
+    return _gradient(
+        SUM, grad, indices, segment_ids, output_dim0, weights, out, accumulate, scale, check
     )
-    if result is None:
-        result = sparse_gradient(SUM, grad, indices, segment_ids, output_dim0, weights, out, check)
-    return result
 
 
 def sparse_segment_mean_grad(
@@ -58,6 +66,8 @@ def sparse_segment_mean_grad(
     output_dim0: SupportsIndex,
     *,
     out: Array | None = None,
+    accumulate: bool = False,
+    scale: SupportsFloat = 1,
     check: bool = True,
 ) -> Array:
     """Return the gradient of `sparse_segment_mean` with respect to its `data`.
@@ -72,6 +82,10 @@ def sparse_segment_mean_grad(
         Rows of the reduction's `data`, and so of the result.
     out : ndarray, optional
         Receives the result.
+    accumulate : bool
+        Add the result to `out`, whose other rows are not touched. After an error it is unchanged.
+    scale : float
+        A factor for the result, such as minus the learning rate.
     check : bool
         False spares a GPU the wait for the check of the ids. The CPU always checks.
 
@@ -80,12 +94,9 @@ def sparse_segment_mean_grad(
     >>> sparse_segment_mean_grad([4.0, 10.0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1], 4)
     array([ 1.,  2., 11.,  0.])
     """
-    result = native.kernels.sparse_gradient(
-        MEAN, grad, indices, segment_ids, output_dim0, None, out
+    return _gradient(
+        MEAN, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
     )
-    if result is None:
-        result = sparse_gradient(MEAN, grad, indices, segment_ids, output_dim0, None, out, check)
-    return result
 
 
 def sparse_segment_sqrt_n_grad(
@@ -95,6 +106,8 @@ def sparse_segment_sqrt_n_grad(
     output_dim0: SupportsIndex,
     *,
     out: Array | None = None,
+    accumulate: bool = False,
+    scale: SupportsFloat = 1,
     check: bool = True,
 ) -> Array:
     """Return the gradient of `sparse_segment_sqrt_n` with respect to its `data`.
@@ -109,6 +122,10 @@ def sparse_segment_sqrt_n_grad(
         Rows of the reduction's `data`, and so of the result.
     out : ndarray, optional
         Receives the result.
+    accumulate : bool
+        Add the result to `out`, whose other rows are not touched. After an error it is unchanged.
+    scale : float
+        A factor for the result, such as minus the learning rate.
     check : bool
         False spares a GPU the wait for the check of the ids. The CPU always checks.
 
@@ -117,9 +134,32 @@ def sparse_segment_sqrt_n_grad(
     >>> sparse_segment_sqrt_n_grad([4.0, 10.0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1], 4)
     array([ 2.,  4., 12.,  0.])
     """
-    result = native.kernels.sparse_gradient(
-        SQRT_N, grad, indices, segment_ids, output_dim0, None, out
+    return _gradient(
+        SQRT_N, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
     )
-    if result is None:
-        result = sparse_gradient(SQRT_N, grad, indices, segment_ids, output_dim0, None, out, check)
-    return result
+
+
+def _gradient(
+    reduction: Reduction,
+    grad: ArrayLike,
+    indices: ArrayLike,
+    ids: ArrayLike,
+    rows: SupportsIndex,
+    weights: ArrayLike | None,
+    out: Array | None,
+    accumulate: bool,
+    scale: SupportsFloat,
+    check: bool,
+) -> Array:
+    if accumulate is False and type(scale) is int and scale == 1:
+        result = native.kernels.sparse_gradient(reduction, grad, indices, ids, rows, weights, out)
+        if result is None and ids is not None and (short := SHORT_PATHS.get(type(grad))):
+            # The segment ids pick the rows of the gradient, and the indices say where they go.
+            result = short.reduce(
+                reduction, ANY_ORDER, grad, ids, indices, rows, weights, None, out, check
+            )
+        if result is not None:
+            return result
+    return sparse_gradient(
+        reduction, grad, indices, ids, rows, weights, out, accumulate, scale, check
+    )

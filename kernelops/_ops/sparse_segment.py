@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._cpu import native
 from .._types import MEAN, SQRT_N, SUM, Array
-from .reduction import reduce_sparse
+from .short_reductions import reduce_sparse
 
 
 def sparse_segment_sum(

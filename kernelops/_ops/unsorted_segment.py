@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._cpu import native
 from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
-from .reduction import reduce_unsorted
+from .short_reductions import reduce_unsorted
 
 
 def unsorted_segment_sum(

@@ -1,13 +1,16 @@
 """The runtime's streams, events, memory and copies on a GPU, through CuPy."""
 
+import ctypes
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cupy
 import numpy as np
 
-from .._gpu.memory import allocate, clean
+from .._gpu.devices import on_device
+from .._gpu.memory import allocate, clean, overlaps
 from .._types import Array, Shape
 from ._platforms import Platform, check_host_array
 
@@ -15,23 +18,25 @@ from ._platforms import Platform, check_host_array
 class CudaStream:
     """It waits for CuPy's default stream, so arrays that were made there are safe to pass."""
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: int) -> None:
         self._device, self._free = device, list[Any]()
-        with device:
+        with on_device(device):
             self._stream = cupy.cuda.Stream()
             self._handover = cupy.cuda.Event(disable_timing=True)
 
     def run(self, call: Callable[[], Any]) -> Any:
-        with self._device, self._stream:
+        with on_device(self._device), self._stream:
             return call()
 
     def wait_for(self, other: "CudaStream") -> None:
-        with self._device:  # A wait keeps the event's state, so one event serves them all.
+        with on_device(
+            self._device
+        ):  # A wait keeps the event's state, so one event serves them all.
             self._handover.record(other._stream)
             self._stream.wait_event(self._handover)
 
     def record(self) -> Any:
-        with self._device:
+        with on_device(self._device):
             # With `block`, a waiting thread sleeps instead of spinning.
             event = (
                 self._free.pop() if self._free else cupy.cuda.Event(block=True, disable_timing=True)
@@ -40,17 +45,15 @@ class CudaStream:
         return event
 
     def finish(self, event: Any) -> None:
-        with self._device:
+        with on_device(self._device):
             event.synchronize()  # Unlike `done`, it tells an error from unfinished work.
         self._free.append(event)
 
 
 class CudaPlatform(Platform):
     def __init__(self, index: int | None) -> None:
-        if index is not None and index >= (count := cupy.cuda.runtime.getDeviceCount()):
-            raise ValueError(f"name is 'gpu:{index}', but the number of GPUs is {count}")
-        self._device = cupy.cuda.Device(index)
-        self.name = f"gpu:{self._device.id}"
+        self._device: int = cupy.cuda.runtime.getDevice() if index is None else index
+        self.name = f"gpu:{self._device}"
         # CuPy pools blocks by stream. This one runs nothing, so no block of its pool is in use.
         self._allocator = CudaStream(self._device)
 
@@ -62,7 +65,7 @@ class CudaPlatform(Platform):
         return array
 
     def pinned_empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:
-        with self._device:
+        with on_device(self._device):
             memory = cupy.cuda.alloc_pinned_memory(max(math.prod(shape), 1) * dtype.itemsize)
         return np.frombuffer(memory, dtype, math.prod(shape)).reshape(shape)
 
@@ -72,29 +75,53 @@ class CudaPlatform(Platform):
                 check_host_array(array, name)
                 if not array.flags.c_contiguous:
                     raise ValueError(f"{name} is on the host, and so must be contiguous in C order")
-            elif array.device.id != self._device.id:
+            elif array.device.id != self._device:
                 raise ValueError(
                     f"{name} is on GPU {array.device.id}, and this stream on {self.name}"
                 )
         if isinstance(destination, cupy.ndarray):
-            return _copy_on_device if isinstance(source, cupy.ndarray) else _upload
+            if isinstance(source, cupy.ndarray):
+                return _copy_on_device
+            return partial(_upload, self._staging(source))
         if isinstance(source, cupy.ndarray):
-            return _download
+            return partial(_download, self._staging(destination))
         raise TypeError(f"destination or source must be an array on {self.name}")
+
+    def _staging(self, host: Array) -> Array | None:
+        """A copy with unpinned memory would block the caller, so it goes through a pinned array.
+
+        The operation holds the copying function, and so this array, until the stream has passed it.
+        """
+        runtime = cupy.cuda.runtime
+        with on_device(self._device):
+            if (
+                not host.size
+                or runtime.pointerGetAttributes(host.ctypes.data).type == runtime.memoryTypeHost
+            ):
+                return None
+        return self.pinned_empty(host.shape, host.dtype)
 
 
 def _copy_on_device(destination: Any, source: Any) -> None:
-    cupy.copyto(
-        destination, source.copy() if cupy.may_share_memory(destination, source) else source
-    )
+    cupy.copyto(destination, source.copy() if overlaps(destination, source) else source)
 
 
-def _upload(destination: Any, source: Array) -> None:
+def _upload(pinned: Array | None, destination: Any, source: Array) -> None:
+    if pinned is not None:
+        _copy_on_host(pinned, source)
     staged = destination if destination.flags.c_contiguous else allocate(source.shape, source.dtype)
-    staged.set(source)
+    staged.set(source if pinned is None else pinned)
     if staged is not destination:
         cupy.copyto(destination, staged)
 
 
-def _download(destination: Array, source: Any) -> None:
-    clean(source, source.dtype).get(out=destination, blocking=False)
+def _download(pinned: Array | None, destination: Array, source: Any) -> None:
+    clean(source, source.dtype).get(out=destination if pinned is None else pinned, blocking=False)
+    if pinned is not None:
+        _copy_on_host(destination, pinned)
+
+
+def _copy_on_host(destination: Array, source: Array) -> None:
+    """In the stream's order. CUDA's thread gets bare addresses, since it must not free an array."""
+    addresses = destination.ctypes.data, source.ctypes.data, source.nbytes
+    cupy.cuda.get_current_stream().launch_host_func(lambda x: ctypes.memmove(*x), addresses)

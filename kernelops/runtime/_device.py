@@ -96,7 +96,7 @@ class Device:
     def pinned_empty(
         self, shape: SupportsIndex | Sequence[SupportsIndex], dtype: DTypeLike = "float64"
     ) -> Array:
-        """Allocate a NumPy array that a GPU copies without blocking. No limit counts it."""
+        """Allocate a NumPy array that a GPU copies directly. No limit counts it."""
         self._lifecycle.check()
         return self._platform.pinned_empty(*_as_layout(shape, dtype))
 
@@ -142,8 +142,13 @@ def _open_platform(name: object) -> Platform:
         raise ValueError(f"name must be 'cpu', 'gpu' or such as 'gpu:1', not {name!r}")
     from .._gpu.availability import probe
 
-    if why := probe()[1]:
+    index = int(match[1]) if match[1] else None
+    try:
+        why = probe(index)[1]
+    except IndexError as count:
+        raise ValueError(f"name is {name!r}, but the number of GPUs is {count}") from None
+    if why:
         raise RuntimeError(f"device {name!r} cannot be used: {why}")
     from ._cuda import CudaPlatform
 
-    return CudaPlatform(int(match[1]) if match[1] else None)
+    return CudaPlatform(index)

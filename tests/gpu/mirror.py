@@ -23,7 +23,30 @@ def mirrored(cupy):
     with pytest.MonkeyPatch.context() as patch:
         for name in OPERATIONS + COMPACT:
             patch.setattr(kernelops, name, functools.partial(_call, cupy, getattr(kernelops, name)))
+        patch.setattr(kernelops, "Segments", _mirrored_segments(cupy, kernelops.Segments))
         yield
+
+
+def _mirrored_segments(cupy, real):
+    def upload(ids):
+        return cupy.asarray(_native(np.asarray(ids)))
+
+    class Segments:
+        def __init__(self, ids, num_segments=None):
+            self._real = real(upload(ids), num_segments)
+
+        @classmethod
+        def from_offsets(cls, offsets):
+            (segments := cls.__new__(cls))._real = real.from_offsets(upload(offsets))
+            return segments
+
+        sizes = property(lambda self: self._real.sizes.get())
+        num_segments = property(lambda self: self._real.num_segments)
+
+        def __getattr__(self, name):
+            return functools.partial(_call, cupy, getattr(self._real, name))
+
+    return Segments
 
 
 def _call(cupy, operation, first, /, *rest, **options):

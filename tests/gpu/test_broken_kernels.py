@@ -28,13 +28,13 @@ SEGMENTS = "library/test_segment_rules.py::test_bad_ids_give_their_place_and_lea
     [
         ("x > T(0) ? grad", "x > T(1) ? grad", ELEMENTWISE, "Arrays are not equal"),
         ("Count(array + first) % 16 == 0 && ", "", ELEMENTWISE, "misaligned address"),
+        (" && !outside(key, segments);", ";", UNCHECKED, "runtime error|Sanitizer"),
         (
-            " || outside(key, segments)) continue",
-            ") continue",
+            "(segment, segments + 1) {",
+            "(segment, segments + 3) {",
             UNCHECKED,
-            "runtime error|Sanitizer",
+            "heap-buffer-overflow",
         ),
-        ("segments * width) {", "segments * width + 1) {", UNCHECKED, "heap-buffer-overflow"),
         ("  largest = largest_in", "  if (!bad) largest = largest_in", SEGMENTS, "reach a shuffle"),
         ("Index id_limit", "double id_limit", SEGMENTS, "has the wrong type"),
     ],

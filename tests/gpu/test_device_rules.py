@@ -4,7 +4,6 @@ The tests in tests/library run on the GPU too, through their `backend` and `isa`
 """
 
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ import pytest
 import kernelops as ko
 
 from ..library.calls import OPERATIONS, arguments
-from ..library.support import assert_same, random
+from ..library.support import assert_repeated, assert_same, random
 
 each_operation = pytest.mark.parametrize("name", OPERATIONS)
 SEGMENTS = [name for name in OPERATIONS if "segment" in name]
@@ -42,34 +41,6 @@ def test_lists_and_numbers_go_where_the_arrays_are(cupy):
     assert_same(ko.matmul(x, [1, 1, 1]).get(), np.array(6.0))
     with pytest.raises(IndexError, match=r"indices\[1\] = 3"):
         ko.sparse_segment_sum(x, [0, 3], cupy.asarray(np.array([0, 0])))
-
-
-def foreign(cupy, monkeypatch, protocol, host):
-    own = cupy.asarray(host)
-    if protocol == "dlpack":
-        export = getattr(own, "__dlpack__", lambda **options: own)
-        return SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0), own=own)
-    monkeypatch.setitem(getattr(cupy, "_pointers", {}), own.data.ptr, own.data)
-    interface = {"shape": own.shape, "typestr": own.dtype.str, "version": 2}
-    return SimpleNamespace(
-        __cuda_array_interface__=interface | {"data": (own.data.ptr, False)}, own=own
-    )
-
-
-def test_another_librarys_array_stays_on_a_gpu_that_is_not_current(emulator, monkeypatch):
-    with emulator.cuda.Device(1):
-        x = foreign(emulator, monkeypatch, "interface", np.ones(3, "f"))
-    assert ko.relu(x).device.id == 1
-
-
-@pytest.mark.parametrize("protocol", ["dlpack", "interface"])
-def test_another_librarys_arrays_are_read_where_they_are(cupy, monkeypatch, protocol):
-    hosts = np.array([1, 2, 3], "f"), np.array([0, 0, 1])
-    data, ids = (foreign(cupy, monkeypatch, protocol, x) for x in hosts)
-    assert_same(ko.segment_sum(data, ids).get(), np.array([3, 3], "f"))
-    assert_same(ko.add(data, data.own).get(), np.array([2, 4, 6], "f"))
-    with pytest.raises(TypeError, match="data is on a GPU, but segment_ids is a NumPy array"):
-        ko.segment_sum(data, np.array([0, 0, 1]))
 
 
 def test_a_bad_out_is_refused(cupy):
@@ -105,7 +76,7 @@ def test_a_call_waits_once_at_most_and_copies_no_ordinary_input(emulator, name, 
     if checks:
         unchecked = operation(*args, check=False)
         assert state.waits == 1
-        assert_same(unchecked.get(), expected.get())
+        assert_repeated(name, unchecked.get(), expected.get(), on_gpu=True)
     if "segment" in name and "grad" not in name:
         for check in (True, False):
             state.waits = 0
@@ -159,14 +130,12 @@ def test_neither_the_order_of_threads_nor_the_size_of_the_grid_matters(emulator,
     if "segment" in name:
         args[1] = args[1] ** 3 // rows**2 // 100  # few, long and uneven segments
     args = uploaded(emulator, args)
+    emulator._state.backwards = False
     expected = getattr(ko, name)(*args).get()
     emulator._state.backwards = True
     monkeypatch.setattr(sys.modules["kernelops._gpu.launch"], "MOST_BLOCKS", 1)
     result = getattr(ko, name)(*args).get()
-    if name.startswith("unsorted") or name.endswith("_grad"):
-        np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-4)
-    else:
-        assert_same(result, expected)
+    assert_repeated(name, result, expected, on_gpu=True)
 
 
 @pytest.mark.parametrize("width", [4, 8, 16, 64, 200])

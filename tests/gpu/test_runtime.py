@@ -80,3 +80,27 @@ def test_a_gpu_that_is_not_there(emulator, monkeypatch):
     monkeypatch.setattr(availability, "has_driver", lambda: False)
     with pytest.raises(RuntimeError, match="no NVIDIA driver"):
         Device("gpu")
+
+
+def test_copies_with_unpinned_memory_keep_their_order_and_block_nobody(emulator):
+    with Device("gpu") as device:
+        x, y = device.empty(3), device.empty(3)
+        source, between, back = np.arange(3.0), np.zeros(3), np.zeros(3)
+        emulator._state.waits = 0
+        with busy_gpu(emulator):
+            for destination, origin in [(x, source), (between, x), (y, between), (back, y)]:
+                done = device.compute.copy(destination, origin)
+            assert (emulator._state.waits, between.any()) == (0, False)
+        done.result()
+        assert back.tolist() == [0, 1, 2]
+
+
+def test_a_device_takes_a_context_on_its_own_gpu_alone(emulator, monkeypatch):
+    monkeypatch.setattr(emulator.fake_streams.current, "context", None)
+    emulator.fake_streams.contexts.clear()
+    with Device("gpu:1") as device:
+        x = device.empty(3)
+        device.h2d.copy(x, np.ones(3)).result()
+        assert ko.relu(x).device.id == 1
+    assert emulator.fake_streams.contexts == {1}
+    assert emulator.cuda.Device().id == 0

@@ -9,6 +9,7 @@ from .support import random
 # Whatever else the package exports is an operation, so a new one cannot miss these rules.
 OTHERS = ["IllConditionedWarning", "__version__", "get_config", "show_config", "release_memory"]
 OTHERS += ["get_num_threads", "num_threads", "set_num_threads", "PackedMatrix", "pack_matrix"]
+OTHERS += ["Segments"]
 COMPACT = [name for name in ko.__all__ if name.endswith("_compact")]
 OPERATIONS = [name for name in ko.__all__ if name not in OTHERS + COMPACT]
 

@@ -173,19 +173,19 @@ class Fuzzer:
         maker = self.pick(makers * 2 + [self.reduction, self.sparse, self.ranks])
         public, args, entry = maker()
         args = list(map(self.disturb, args))
-        with _on("numpy"), warnings.catch_warnings():
+        with on_isa("numpy"), warnings.catch_warnings():
             warnings.simplefilter("error")
             try:
                 expected = public(*args, out=None)
             except (np.linalg.LinAlgError, ko.IllConditionedWarning):
-                with _on(self.pick(native.available_isas()[:-1])):
+                with on_isa(self.pick(native.available_isas()[:-1])):
                     return entry(*args, None) is not None
             except REFUSALS:
                 expected = None
         out = None if maker == self.ranks else self.make_out(args, expected)
         arrays = [x for x in (*args, out) if isinstance(x, np.ndarray)]
         before = [x.tobytes() for x in arrays]
-        with _on(self.pick(native.available_isas()[:-1])), ko.num_threads(self.pick([1, 2, 5])):
+        with on_isa(self.pick(native.available_isas()[:-1])), ko.num_threads(self.pick([1, 2, 5])):
             answer = result = entry(*args, out)
             for array, content in zip(arrays, before, strict=True):
                 is_written = (
@@ -213,7 +213,7 @@ class Fuzzer:
 
 
 @contextlib.contextmanager
-def _on(isa):
+def on_isa(isa):
     previous = native.isa
     native.select(isa)
     try:

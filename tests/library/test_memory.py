@@ -84,6 +84,8 @@ REDUCTIONS = """
             lambda: ko.unsorted_segment_mean(data, ids),
             lambda: ko.sparse_segment_sum(data, each, ordered),
             lambda: ko.sparse_segment_mean_grad(data, ids, each, segments),
+            lambda: ko.Segments(ids).var(data, skipna=True),
+            lambda: ko.Segments(ordered).logsumexp(data),
         ]:
             size, scratch = measure(call)
             assert scratch <= 48 * rows + max(32 << 20, 3 * size), (rows, width, segments, scratch)

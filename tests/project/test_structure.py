@@ -126,7 +126,7 @@ def test_no_run_of_lines_stands_twice():
     """Imports, docstrings and parameters do not count: a family of functions repeats those."""
     places = defaultdict(list)
     for path in PYTHON + NATIVE:
-        text = re.sub(r'(?s)""".*?"""|\bdef \w+\(\n.*?\n *\)', "", path.read_text())
+        text = re.sub(r'(?s)""".*?"""|\b(def \w+|import )\(\n.*?\n *\)', "", path.read_text())
         lines = [x for x in map(str.strip, text.splitlines()) if len(x) > 3]
         lines = [x for x in lines if not x.startswith(("import ", "from ", "#", "namespace"))]
         for start in range(len(lines) - TWIN_LINES + 1):

@@ -56,6 +56,17 @@ DEVICE T largest_in_group(T value) {
   return value;
 }
 
+// A bit for each lane that holds the same value. The whole warp must call it.
+DEVICE unsigned lanes_with(Count value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+  return 1u << warp_lane();  // These cards cannot match, so each lane acts alone.
+#else
+  return __match_any_sync(kWholeWarp, value);
+#endif
+}
+
+DEVICE int first_of(unsigned lanes) { return __ffs(lanes) - 1; }
+
 template <class R>
 struct alignas(2 * sizeof(R)) Complex {
   R re, im;
@@ -84,4 +95,18 @@ struct Ids {
 template <class R>
 DEVICE R divisor(Index reduction, R size) {
   return reduction == kMean ? size : reduction == kSqrtN ? sqrt(size) : R(1);
+}
+
+// Counts the id at place i. A run of equal ids adds its end and subtracts its start, however long.
+DEVICE void count_id(Ids ids, Index i, Index count, Index limit, Count* sizes) {
+  const Index id = ids[i];
+  const bool starts = i == 0 || ids[i - 1] != id;
+  const bool ends = i + 1 == count || ids[i + 1] != id;
+  if ((starts || ends) && !outside(id, limit))
+    atomicAdd(sizes + id, Count((ends ? i + 1 : 0) - (starts ? i : 0)));
+}
+
+// Whether a key in any order is an error. With `drops`, a negative one only drops its row.
+DEVICE bool is_bad_key(Index key, Index segments, Index drops) {
+  return key >= segments || (key < 0 && !drops);
 }

@@ -1,5 +1,8 @@
 // Checks ids, and finds the rows of each segment. Segment s has the places from bounds[s] up to
 // bounds[s + ends]. No kernel here trusts an id.
+//
+// A kernel with an `alarm` checks the ids on its way, and writes `stamp` there if one is bad. Each
+// call has a stamp of its own, so the alarm needs no clearing. It may be null.
 
 // The order of kernelops/_types.py.
 enum Order { kAnyOrder, kDropsNegatives, kSorted };
@@ -26,8 +29,14 @@ KERNEL check_ids(const void* id_data, Index id_format, Index id_limit, Index ord
 // For sorted keys, with ends = 1. A binary search never decreases with what it seeks, so the
 // ranges lie within `count` and do not overlap even if the keys are not sorted.
 KERNEL find_bounds(const void* key_data, Index key_format, Index count, Index segments,
-                   Index* bounds) {
+                   Index* bounds, const void* row_data, Index row_format, Index data_rows,
+                   Index* alarm, Index stamp) {
   const Ids keys = {key_data, key_format};
+  const Ids rows = {row_data, row_format};
+  FOR_EACH(i, alarm ? count : 0) {
+    const bool decreases = i > 0 && keys[i] < keys[i - 1];
+    if (decreases || outside(keys[i], segments) || outside(rows[i], data_rows)) *alarm = stamp;
+  }
   FOR_EACH(segment, segments + 1) {
     Index low = 0, high = count;
     while (low < high) {
@@ -43,16 +52,29 @@ KERNEL find_bounds(const void* key_data, Index key_format, Index count, Index se
 }
 
 // The next three group keys in any order, with ends = segments + 1. Rows to drop form one more
-// segment. Each key has `replicas` counters, a power of two, so that a frequent one is no
-// bottleneck.
-DEVICE Index counter_of(Index key, Index i, Index segments, Index replicas) {
-  return (i & (replicas - 1)) * (segments + 1) + (outside(key, segments) ? segments : key);
+// segment. So that a frequent key is no bottleneck, a warp makes one atomic for all its uses, and
+// warps take turns at `replicas` counters, a power of two.
+DEVICE Index counter_of(Ids keys, Index i, Index count, Index segments, Index replicas) {
+  if (i >= count) return -1;
+  const Index key = keys[i];
+  return (i / 32 & (replicas - 1)) * (segments + 1) + (outside(key, segments) ? segments : key);
 }
 
+// Unless `sizes` is null, it counts the uses of each row there.
 KERNEL count_keys(const void* key_data, Index key_format, Index count, Index segments,
-                  Index replicas, Count* counters) {
+                  Index replicas, Count* counters, const void* row_data, Index row_format,
+                  Index data_rows, Count* sizes, Index drops, Count* alarm, Index stamp) {
   const Ids keys = {key_data, key_format};
-  FOR_EACH(i, count) atomicAdd(counters + counter_of(keys[i], i, segments, replicas), Count(1));
+  const Ids rows = {row_data, row_format};
+  FOR_EACH_IN_WARPS(i, count) {
+    const Index counter = counter_of(keys, i, count, segments, replicas);
+    const unsigned peers = lanes_with(counter);
+    if (i >= count) continue;
+    if (warp_lane() == first_of(peers)) atomicAdd(counters + counter, Count(__popc(peers)));
+    if (sizes) count_id(rows, i, count, data_rows, sizes);
+    if (alarm && (is_bad_key(keys[i], segments, drops) || outside(rows[i], data_rows)))
+      *alarm = stamp;
+  }
 }
 
 // Turns each count into a first place. Segments need not follow each other in order, so a warp
@@ -83,34 +105,20 @@ KERNEL place_rows(const void* key_data, Index key_format, const void* row_data, 
                   Index count, Index segments, Index replicas, Count* counters, Index* grouped,
                   Index shift, Index* heads) {
   const Ids keys = {key_data, key_format}, rows = {row_data, row_format};
-  FOR_EACH(i, count) {
-    const Index key = keys[i];
-    const Index place = atomicAdd(counters + counter_of(key, i, segments, replicas), Count(1));
-    if (outside(place, count)) continue;  // Another stream has changed the keys meanwhile.
+  FOR_EACH_IN_WARPS(i, count) {
+    const Index counter = counter_of(keys, i, count, segments, replicas);
+    const unsigned peers = lanes_with(counter);
+    const bool claims = i < count && warp_lane() == first_of(peers);
+    const Count claimed = claims ? atomicAdd(counters + counter, Count(__popc(peers))) : 0;
+    const unsigned earlier_peers = peers & ((1u << warp_lane()) - 1);
+    const Index place = from_lane(claimed, first_of(peers)) + __popc(earlier_peers);
+    // The second holds only if another stream has changed the keys meanwhile.
+    if (i >= count || outside(place, count)) continue;
     grouped[place] = rows[i];
-    if (place >> shift << shift == place) heads[place >> shift] = key;
+    if (place >> shift << shift == place) heads[place >> shift] = keys[i];
   }
 }
 
-// Where place_rows was given counting rows: turns each into its row, and fetches its weight.
-template <class Word>
-KERNEL follow_places(const void* row_data, Index row_format, const void* weights, Index count,
-                     Index* grouped, void* grouped_weights) {
-  const Ids rows = {row_data, row_format};
-  FOR_EACH(i, count) {
-    const Index place = outside(grouped[i], count) ? 0 : grouped[i];
-    grouped[i] = rows[place];
-    static_cast<Word*>(grouped_weights)[i] = static_cast<const Word*>(weights)[place];
-  }
-}
-
-// Counts each id. A run of equal ids adds its end and subtracts its start, however long it is.
 KERNEL count_sizes(const void* id_data, Index id_format, Index count, Index limit, Count* sizes) {
-  const Ids ids = {id_data, id_format};
-  FOR_EACH(i, count) {
-    const Index id = ids[i];
-    const bool starts = i == 0 || ids[i - 1] != id, ends = i + 1 == count || ids[i + 1] != id;
-    if ((starts || ends) && !outside(id, limit))
-      atomicAdd(sizes + id, Count((ends ? i + 1 : 0) - (starts ? i : 0)));
-  }
+  FOR_EACH(i, count) count_id({id_data, id_format}, i, count, limit, sizes);
 }

@@ -125,16 +125,24 @@ invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, I
 }
 
 // Raises zeroed `norms` to the bits of each 1-norm, or of NaN for a matrix that is not finite.
-// Such bits are ordered as the numbers are.
+// Such bits are ordered as the numbers are. 1 << lane_bits threads share a column.
 template <class T>
 KERNEL measure_norms(const T* a, Index matrix_step, Index row_step, Index column_step, Index count,
-                     Index n, Count* norms) {
-  FOR_EACH(column, count * n) {
-    const T* const top = a + column / n * matrix_step + column % n * column_step;
+                     Index n, Count* norms, Index lane_bits) {
+  const int lanes = 1 << lane_bits;
+  const int columns = 32 >> lane_bits;  // of a warp; neighbouring lanes read neighbouring ones
+  FOR_EACH_IN_WARPS(thread, (count * n + columns - 1) / columns * 32) {
+    const Index column = thread / 32 * columns + warp_lane() % columns;
+    const int first_row = warp_lane() / columns;
+    const bool active = column < count * n;
+    const Index top = column / n * matrix_step + column % n * column_step;
     double sum = 0;
-    for (Index row = 0; row < n; ++row)
-      sum += magnitude(top[row * row_step]) + taint(top[row * row_step]);
-    atomicMax(norms + column / n, Count(__double_as_longlong(sum == sum ? sum : not_a_number())));
+    for (Index row = first_row; active && row < n; row += lanes)
+      sum += magnitude(a[top + row * row_step]) + taint(a[top + row * row_step]);
+    for (int distance = columns; distance < 32; distance *= 2)
+      sum += from_lane(sum, warp_lane() ^ distance);
+    if (active && first_row == 0)
+      atomicMax(norms + column / n, Count(__double_as_longlong(sum == sum ? sum : not_a_number())));
   }
 }
 

@@ -81,12 +81,24 @@ struct Share {
   DEVICE Index operator[](Index j) const { return begin + j + (begin + j < low ? 0 : high - low); }
 };
 
+// Where the keys have been sorted, `places` has where each stood among `count`. Its row and its
+// weight are still there.
+struct Gather {
+  Ids places, rows;
+  Index count;
+
+  DEVICE Index row(Index i) const {
+    const Index place = places[i];
+    return outside(place, count) ? -1 : rows[place];
+  }
+};
+
 // Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
 // Where there are `weights`, it is multiplied by that of its place.
 template <class Op, int V>
 DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
                      const Pack<typename Op::Item, V>* column, Index data_rows, Index stride,
-                     Ids rows, const Count* sizes, const typename Op::Item* weights,
+                     const Gather& gather, const Count* sizes, const typename Op::Item* weights,
                      Index reduction) {
   using Item = typename Op::Item;
   using Total = typename Op::Total;
@@ -95,7 +107,7 @@ DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
     Index row[U];
     Pack<Item, V> x[U];
     UNROLL for (int u = 0; u < U; ++u) {
-      row[u] = j + u * share.lanes < share.size() ? rows[share[j + u * share.lanes]] : -1;
+      row[u] = j + u * share.lanes < share.size() ? gather.row(share[j + u * share.lanes]) : -1;
     }
     UNROLL for (int u = 0; u < U; ++u) {
       UNROLL for (int v = 0; v < V; ++v) x[u].at[v] = Op::neutral();
@@ -104,7 +116,7 @@ DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
     if constexpr (Op::kWeighs) {
       UNROLL for (int u = 0; u < U; ++u) {
         if (!(sizes || weights) || outside(row[u], data_rows)) continue;
-        Item weight = weights ? weights[share[j + u * share.lanes]] : 1;
+        Item weight = weights ? weights[gather.places[share[j + u * share.lanes]]] : 1;
         if constexpr (Op::kAverages)
           if (sizes) weight = 1 / divisor(reduction, Item(sizes[row[u]]));
         UNROLL for (int v = 0; v < V; ++v) x[u].at[v] *= weight;
@@ -134,11 +146,12 @@ DEVICE void merge(Totals& total, const Totals& more) {
 template <class Op, int V>
 KERNEL_FITTING(3)
 reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index width,
-            const void* row_data, Index row_format, const Count* sizes,
-            const typename Op::Item* weights, Index count, const void* head_data, Index head_format,
-            Index head_step, const Index* bounds, Index ends, Index segments, Index reduction,
-            Index fill, typename Op::Result* out, void* partials, Index shift, Index tiers,
-            Index tier, Index column_bits, Index lane_bits) {
+            const void* place_data, Index place_format, const void* row_data, Index row_format,
+            const Count* sizes, const typename Op::Item* weights, Index count,
+            const void* head_data, Index head_format, Index head_step, const Index* bounds,
+            Index ends, Index segments, Index reduction, Index fill, typename Op::Result* out,
+            void* partials, Index shift, Index tiers, Index tier, Index column_bits,
+            Index lane_bits) {
   using Total = typename Op::Total;
   using Result = typename Op::Result;
   using Totals = Pack<Total, V>;
@@ -172,9 +185,10 @@ reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index 
       Share share = {begin, (begin + chunk - 1) & -chunk, end & -chunk, end, lane, lanes};
       if (t == tier || share.low >= share.high) share.low = share.high = end;
       if (t == 0) {
-        add_rows<Op, V>(total, share,
-                        reinterpret_cast<const Pack<typename Op::Item, V>*>(data) + column,
-                        data_rows, stride, {row_data, row_format}, sizes, weights, reduction);
+        add_rows<Op, V>(
+            total, share, reinterpret_cast<const Pack<typename Op::Item, V>*>(data) + column,
+            data_rows, stride, {{place_data, place_format}, {row_data, row_format}, count}, sizes,
+            weights, reduction);
       } else {
         const Totals* totals = totals_of(t) + column;
         for (Index j = lane; j < share.size(); j += lanes)

@@ -1,6 +1,7 @@
-// Reduces narrow rows with keys in any order, by atomics on a zeroed table of 8-byte slots. The
-// table has `replicas` copies, a power of two, so that a frequent key is no bottleneck. Sums are
-// doubles. Where `pitch` exceeds `width`, a row's last slot counts it.
+// Reduces narrow rows with keys in any order, by atomics on a zeroed table of 8-byte slots. So that
+// a frequent key is no bottleneck, a warp adds up its own uses of a slot first, and warps take
+// turns at `replicas` copies of the table, a power of two. Sums are doubles. Where `ld` exceeds
+// `width`, a row's last slot counts it.
 
 // Maps doubles to integers in the same order, with NaN above all and nothing at 0.
 DEVICE Count to_rank(double x) {
@@ -12,43 +13,69 @@ DEVICE double from_rank(Count rank) {
   return __longlong_as_double(Index(rank >> 63 ? rank ^ Count(1) << 63 : ~rank));
 }
 
-// Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
+// The first of `peers` gets the sum of their values. Each lane adds what the next one has gathered,
+// and then looks twice as far, so this takes five steps at most, and none without a repeat.
+DEVICE double sum_of_peers(double value, unsigned peers) {
+  int next = first_of(peers & ~((2u << warp_lane()) - 1));
+  while (__ballot_sync(kWholeWarp, next >= 0)) {
+    const int lane = next >= 0 ? next : warp_lane();
+    const double more = from_lane(value, lane);
+    if (next >= 0) value += more;
+    next = from_lane(next, lane);
+  }
+  return value;
+}
+
+// Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it. ids.cu
+// describes the alarm.
 template <class T>
 KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, const void* row_data,
                     Index row_format, const Count* sizes, const T* weights, Index count,
                     const void* key_data, Index key_format, Index segments, Index reduction,
-                    Count* table, Index pitch, Index replicas) {
-  const Ids rows = {row_data, row_format}, keys = {key_data, key_format};
-  FOR_EACH(element, count * width) {
-    const Index i = element / width, column = element - i * width, row = rows[i], key = keys[i];
-    if (outside(row, data_rows) || outside(key, segments)) continue;
-    T x = data[row * stride + column];
-    Count* const slot = table + ((i & (replicas - 1)) * segments + key) * pitch + column;
+                    Count* table, Index ld, Index replicas, Index drops, Count* alarm,
+                    Index stamp) {
+  const Ids rows = {row_data, row_format};
+  const Ids keys = {key_data, key_format};
+  FOR_EACH_IN_WARPS(element, count * width) {
+    const Index i = element / width;
+    const Index column = element - i * width;
+    const Index row = i < count ? rows[i] : -1;
+    const Index key = i < count ? keys[i] : -1;
+    if (alarm && i < count && (is_bad_key(key, segments, drops) || outside(row, data_rows)))
+      *alarm = stamp;
+    const bool active = !outside(row, data_rows) && !outside(key, segments);
+    T x = active ? data[row * stride + column] : 0;
+    const Index replica = element / 32 & (replicas - 1);
+    const Index at = active ? (replica * segments + key) * ld + column : -1 - warp_lane();
     if (reduction >= kMax) {
       // Few rows set a record. A stale read only costs an atomic.
       const Count rank = to_rank(reduction == kMax ? x : -x);
-      if (rank > *static_cast<volatile Count*>(slot)) atomicMax(slot, rank);
+      if (active && rank > static_cast<volatile Count*>(table)[at]) atomicMax(table + at, rank);
       continue;
     }
-    if (weights) x *= weights[i];
-    if (sizes) x /= divisor(reduction, T(sizes[row]));
-    atomicAdd(reinterpret_cast<double*>(slot), double(x));
-    if (pitch > width && column == 0) atomicAdd(slot + width, Count(1));
+    if (active && weights) x *= weights[i];
+    if (active && sizes) x /= divisor(reduction, T(sizes[row]));
+    const bool can_repeat = width < 32;
+    const unsigned peers = can_repeat ? lanes_with(at) : 1u << warp_lane();
+    const double sum = can_repeat ? sum_of_peers(x, peers) : x;
+    if (!active || warp_lane() != first_of(peers)) continue;
+    atomicAdd(reinterpret_cast<double*>(table + at), sum);
+    if (ld > width && column == 0) atomicAdd(table + at + width, Count(__popc(peers)));
   }
 }
 
 template <class T>
-KERNEL finish_table(const Count* table, Index pitch, Index replicas, Index segments, Index width,
+KERNEL finish_table(const Count* table, Index ld, Index replicas, Index segments, Index width,
                     Index reduction, double fill, T* out) {
   FOR_EACH(element, segments * width) {
     const Index key = element / width, column = element - key * width;
     double sum = 0;
     Count best = 0, size = 0;
     for (Index replica = 0; replica < replicas; ++replica) {
-      const Count* const row = table + (replica * segments + key) * pitch;
+      const Count* const row = table + (replica * segments + key) * ld;
       const Count slot = row[column];
       sum += __longlong_as_double(Index(slot)), best = slot > best ? slot : best;
-      if (pitch > width) size += row[width];
+      if (ld > width) size += row[width];
     }
     if (reduction >= kMax) {
       out[element] = T(!best ? fill : reduction == kMax ? from_rank(best) : -from_rank(best));

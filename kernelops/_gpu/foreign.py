@@ -1,0 +1,31 @@
+"""CuPy views of other libraries' GPU arrays. Our stream waits for theirs; the host does not."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import cupy
+
+from .devices import on_device
+
+
+def view_dlpack(value: Any) -> Any:
+    with on_device(value.__dlpack_device__()[1]):
+        if hasattr(getattr(value, "dtype", None), "is_quantized"):
+            # TensorFlow refuses a stream. It waits for its own work before it exports a tensor.
+            return cupy.from_dlpack(value.__dlpack__())
+        return cupy.from_dlpack(value)
+
+
+def view_interface(value: Any) -> Any:
+    """CuPy would copy the array to the current device, and make the host wait for its stream."""
+    interface, runtime = value.__cuda_array_interface__, cupy.cuda.runtime
+    pointer = interface["data"][0]
+    with on_device(
+        runtime.pointerGetAttributes(pointer).device if pointer else runtime.getDevice()
+    ):
+        if interface.get("stream") is not None:
+            event = cupy.cuda.Event(disable_timing=True)
+            runtime.eventRecord(event.ptr, interface["stream"])
+            cupy.cuda.get_current_stream().wait_event(event)
+        ordered = {**interface, "stream": None}
+        return cupy.asarray(SimpleNamespace(__cuda_array_interface__=ordered, owner=value))

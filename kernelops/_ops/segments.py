@@ -1,0 +1,431 @@
+"""Ids that are checked once, for many reductions."""
+
+from __future__ import annotations
+
+from typing import Any, SupportsFloat, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from .._types import (
+    ARGMAX,
+    ARGMIN,
+    COUNT,
+    DROPS_NEGATIVES,
+    MAX,
+    MEAN,
+    MIN,
+    PROD,
+    SUM,
+    VARIANCE,
+    Array,
+    IdRule,
+)
+from .arguments import as_count
+from .back_ends import Keys
+from .device import back_end
+from .general_path import general_path
+from .ids import as_ids, check_offsets, on_host, verify
+from .segment_calls import LOGSUMEXP, SOFTMAX, Call, expand, reduce
+
+# The largest int64 is left free, so that one past the last segment can be counted.
+_MOST_SEGMENTS = np.iinfo(np.int64).max - 1
+
+
+class Segments:
+    """The segment of each row, for any number of reductions.
+
+    It owns a copy of the ids and never changes, so threads may share it, and it can be pickled.
+    It sorts them, once, when a reduction gains from that.
+
+    Parameters
+    ----------
+    ids : array_like of int
+        One for each row, in any order. A negative id drops its row.
+    num_segments : int, optional
+        Rows of a result. The default is the largest id + 1.
+
+    Examples
+    --------
+    >>> s = Segments([1, 0, 1, -1])
+    >>> s.sizes, s.sum([1.0, 5.0, 3.0, 9.0])
+    (array([1, 2]), array([5., 4.]))
+    """
+
+    __slots__ = ("__weakref__", "_keys")
+    __module__ = "kernelops"  # Pickles hold this name.
+    _keys: Keys
+
+    def __init__(self, ids: ArrayLike, num_segments: SupportsIndex | None = None) -> None:
+        self._keys = _prepare(ids, num_segments)
+
+    @classmethod
+    def from_offsets(cls, offsets: ArrayLike) -> Segments:
+        """Segment i has the rows from ``offsets[i]`` up to ``offsets[i + 1]``, as in CSR.
+
+        Examples
+        --------
+        >>> Segments.from_offsets([0, 2, 2, 3]).sum([1, 2, 4])
+        array([3, 0, 4])
+        """
+        segments = cls.__new__(cls)
+        segments._keys = _prepare_offsets(offsets)
+        return segments
+
+    @property
+    def num_segments(self) -> int:
+        """Rows of a result."""
+        return self._keys.segments
+
+    @property
+    def sizes(self) -> Array:
+        """The number of rows in each segment."""
+        return self._keys.sizes()
+
+    def expand(
+        self,
+        rows: ArrayLike,
+        *,
+        axis: SupportsIndex = 0,
+        out: Array | None = None,
+        fill_value: SupportsFloat | None = None,
+    ) -> Array:
+        """Give each id its segment's row of `rows`. A dropped one gets `fill_value`, or 0.
+
+        Examples
+        --------
+        >>> Segments([1, 0, 1, -1]).expand([10, 20])
+        array([20, 10, 20,  0])
+        """
+        return expand(self._keys, rows, axis, out, fill_value)
+
+    def sum(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        accumulate: bool = False,
+        *,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Sum each segment. Integers widen to 64 bits, as in `numpy.sum`.
+
+        Parameters
+        ----------
+        data : array_like
+            A row for each id, or with `indices` a table to take rows from.
+        indices : array_like of int, optional
+            For each id, its row of `data`.
+        weights : array_like, optional
+            A real factor for each id. Further axes line up with those of `data`, from the left:
+            weights of (ids, heads) go with data of (rows, heads, features).
+        axis : int
+            The axis of `data` along which its rows lie.
+        skipna : bool
+            Leave out each NaN. Otherwise it spreads to its segment's result.
+        dtype : dtype, optional
+            That of the result.
+        out : ndarray, optional
+            Receives the result. After an error it is unchanged.
+        accumulate : bool
+            Combine the result with what `out` holds.
+        fill_value : number, optional
+            The result of a segment that has no rows, or with `skipna` nothing but NaN.
+        check : bool
+            False spares a GPU the wait for the check of `indices`. The CPU always checks.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1]).sum([1.0, 10.0], indices=[0, 1, 1], weights=[1, 2, -1])
+        array([ 21., -10.])
+        """
+        call = Call(data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, check)
+        return reduce(self._keys, SUM, call)
+
+    def mean(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        *,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Average each segment. An empty one gives 0, or with `skipna` NaN.
+
+        The parameters are those of `sum`. With `weights` it divides by their sum.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1]).mean([1.0, np.nan, np.nan], skipna=True)
+        array([ 1., nan])
+        """
+        call = Call(data, indices, weights, axis, skipna, dtype, out, False, fill_value, check)
+        return reduce(self._keys, MEAN, call)
+
+    def prod(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        accumulate: bool = False,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Multiply each segment. An empty one gives 1. The parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 2]).prod([2, 3, 4])
+        array([6, 1, 4])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
+        return reduce(self._keys, PROD, call)
+
+    def max(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        accumulate: bool = False,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the highest value of each segment. The parameters are those of `sum`.
+
+        An empty segment gives the lowest finite value, or with `skipna` NaN.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 2]).max([2, 3, 4], fill_value=0)
+        array([3, 0, 4])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
+        return reduce(self._keys, MAX, call)
+
+    def min(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        accumulate: bool = False,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the lowest value of each segment. The parameters are those of `sum`.
+
+        An empty segment gives the highest finite value, or with `skipna` NaN.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 2]).min([2, 3, 4], fill_value=0)
+        array([2, 0, 4])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
+        return reduce(self._keys, MIN, call)
+
+    def count(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = True,
+        out: Array | None = None,
+        accumulate: bool = False,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Count the values of each segment that are not NaN. The parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1]).count([1.0, np.nan, np.nan])
+        array([1, 0])
+        """
+        call = Call(data, indices, None, axis, skipna, None, out, accumulate, fill_value, check)
+        return reduce(self._keys, COUNT, call)
+
+    def var(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        ddof: SupportsFloat = 0,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the variance of each segment. The other parameters are those of `sum`.
+
+        The squared deviations are divided by their number less `ddof`. Where that is not above 0,
+        the result is NaN.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1]).var([1e9 + 1, 1e9 + 3, 5], ddof=1)
+        array([ 2., nan])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
+        return reduce(self._keys, VARIANCE, call)
+
+    def argmax(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        out: Array | None = None,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the place among the ids of each segment's highest value.
+
+        A tie gives its first place, and an empty segment -1. Without `skipna`, the first NaN wins.
+        The parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([2, 0, 0]).argmax([9, 4, 4])
+        array([ 1, -1,  0])
+        """
+        call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
+        return reduce(self._keys, ARGMAX, call)
+
+    def argmin(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        out: Array | None = None,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the place among the ids of each segment's lowest value.
+
+        A tie gives its first place, and an empty segment -1. Without `skipna`, the first NaN wins.
+        The parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([2, 0, 0]).argmin([9, 4, 4])
+        array([ 1, -1,  0])
+        """
+        call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
+        return reduce(self._keys, ARGMIN, call)
+
+    def softmax(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return ``exp(x)`` over its segment's sum, with a row for each id.
+
+        A dropped row gives 0. With `skipna` a NaN stays, and spoils no other row. The parameters
+        are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([0, 1, 0]).softmax([1000.0, -5.0, 1000.0])
+        array([0.5, 1. , 0.5])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, None, check)
+        return reduce(self._keys, SOFTMAX, call)
+
+    def logsumexp(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: SupportsFloat | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return ``log(sum(exp(x)))`` of each segment, without overflow.
+
+        An empty one gives -inf. The parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([0, 0], num_segments=2).logsumexp([1000.0, -np.inf])
+        array([1000.,  -inf])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
+        return reduce(self._keys, LOGSUMEXP, call)
+
+    def __repr__(self) -> str:
+        return f"<Segments: {self._keys.count} rows in {self.num_segments} segments>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"ids": self._keys.keys, "num_segments": self.num_segments}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._keys = _prepare(state["ids"], state["num_segments"])
+
+
+@general_path
+def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
+    with back_end(ids=ids) as kernels:
+        ids = as_ids(ids, "ids")
+        limit = None if num_segments is None else as_count(num_segments, "num_segments")
+        keys = kernels.keys.prepare(ids, limit) if (limit or 0) <= _MOST_SEGMENTS else None
+        if keys is not None and keys.segments <= _MOST_SEGMENTS:
+            return keys
+        if limit is None:
+            verify(IdRule(ids, "ids", _MOST_SEGMENTS, "the limit", DROPS_NEGATIVES), None, True)
+        verify(IdRule(ids, "ids", limit, "num_segments", DROPS_NEGATIVES), None, True)
+        if (limit or 0) > _MOST_SEGMENTS:
+            raise ValueError(f"num_segments must be at most {_MOST_SEGMENTS}, not {limit}")
+        raise IndexError("an id went out of range during the call")
+
+
+@general_path
+def _prepare_offsets(offsets: ArrayLike) -> Keys:
+    with back_end(offsets=offsets) as kernels:
+        offsets = as_ids(offsets, "offsets")
+        if len(offsets) == 0:
+            raise ValueError(
+                "offsets must have one entry more than there are segments, but is empty"
+            )
+        if (keys := kernels.keys.prepare_offsets(offsets)) is not None:
+            return keys
+        check_offsets(offsets)
+        raise ValueError(
+            f"offsets[-1] = {on_host(offsets)[-1]} is more rows than an array can have"
+        )

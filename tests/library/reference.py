@@ -1,0 +1,69 @@
+"""What each method of `Segments` means, segment by segment and in extended precision."""
+
+import numpy as np
+
+METHODS = ["sum", "mean", "prod", "max", "min", "count", "var", "argmax", "argmin"]
+METHODS += ["softmax", "logsumexp"]
+
+
+def reference(
+    method, ids, count, data, indices=None, weights=None, skipna=False, ddof=0, fill_value=None
+):
+    """An empty segment's extreme is infinite here, unless it is filled or `skipna`."""
+    x = data if indices is None else data[indices]
+    x = x.astype("G" if x.dtype.kind == "c" else "g")
+    factors = np.ones(x.shape, "g")
+    if weights is not None:
+        factors *= weights.astype("g").reshape(*weights.shape, *[1] * (x.ndim - weights.ndim))
+    with np.errstate(all="ignore"):
+        x = x * factors
+        result = np.zeros(x.shape if method == "softmax" else (count, *x.shape[1:]), x.dtype)
+        order = np.argsort(ids, kind="stable")
+        bounds = np.searchsorted(ids[order].astype("int64"), np.arange(count + 1))
+        for segment in range(count):
+            places = order[bounds[segment] : bounds[segment + 1]]
+            rows = x[places]
+            kept = ~np.isnan(rows) if skipna else np.ones(rows.shape, bool)
+            if method == "softmax":
+                result[places] = np.exp(rows - _logsumexp(rows, kept))
+                continue
+            found = _reduce(method, rows, kept, factors[places], places, ddof)
+            empty = _empty(method, skipna and (method == "mean" or data.dtype.kind not in "biu"))
+            result[segment] = np.where(
+                kept.any(0), found, empty if fill_value is None else fill_value
+            )
+    return result.real if method in ("var", "count") else result
+
+
+def _empty(method, skipna):
+    if method == "var" or (skipna and method in ("mean", "max", "min")):
+        return np.nan
+    defaults = {"prod": 1, "max": -np.inf, "min": np.inf, "logsumexp": -np.inf}
+    return -1 if method.startswith("arg") else defaults.get(method, 0)
+
+
+def _logsumexp(rows, kept):
+    highest = rows.max(0, where=kept, initial=-np.inf)
+    shift = np.where(np.isfinite(highest), highest, 0)
+    return np.log(np.exp(rows - shift).sum(0, where=kept)) + shift
+
+
+def _reduce(method, rows, kept, factors, places, ddof):
+    sizes = kept.sum(0)
+    match method:
+        case "sum" | "prod":
+            return getattr(rows, method)(0, where=kept)
+        case "mean":
+            return rows.sum(0, where=kept) / factors.sum(0, where=kept)
+        case "count":
+            return sizes
+        case "var":
+            squares = (np.abs(rows - rows.sum(0, where=kept) / sizes) ** 2).sum(0, where=kept)
+            return np.where(sizes > ddof, squares / (sizes - ddof), np.nan)
+        case "logsumexp":
+            return _logsumexp(rows, kept)
+    sign = 1 if "max" in method else -1
+    best = sign * (sign * rows).max(0, where=kept, initial=-np.inf)
+    if not method.startswith("arg") or not len(rows):
+        return best
+    return places[(kept & ((rows == best) | np.isnan(rows))).argmax(0)]
