@@ -81,7 +81,7 @@ pipeline: extension
 	$(BIN)/python -m benchmarks.pipeline $(ARGS)
 
 gpu-check:
-	$(PYTHON) -m benchmarks.gpu_check
+	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
 lint: .venv/lint.txt .venv/test.txt .venv/bench.txt
 	$(BIN)/ruff check .
@@ -94,10 +94,11 @@ extension: .venv/test.txt
 	$(BIN)/python setup.py -q build_ext --inplace
 
 # Builds the package into build/$(1) with the flags $(2), and runs pytest $(4) on it, after $(3).
+# CUDA cannot start beside a sanitizer, so any card is hidden.
 define test_variant
 	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
 	$(BIN)/python setup.py -q build --build-lib build/$(1)
-	$(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
+	CUDA_VISIBLE_DEVICES= $(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
 	-m "not emulated and not gpu and not fallback" $(4)
 endef
 KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py
@@ -124,7 +125,7 @@ test-wide: .venv/test.txt
 	$(call test_variant,wide,-O1 -UNDEBUG -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,$(KERNEL_TESTS))
 
 test-peers: extension .venv-peers/peers.txt
-	.venv-peers/bin/python -m pytest -q -W default tests/on_request/test_peers.py
+	.venv-peers/bin/python -m pytest -q -W default tests/on_request/test_peers.py tests/on_request/test_torch.py
 
 test-huge test-packages: test-%: extension
 	$(BIN)/python -m pytest -q -rs tests/on_request/test_$*.py

@@ -2,8 +2,35 @@ import os
 
 import pytest
 
-# They import CuPy, and have no examples to run.
-collect_ignore = ["kernelops/_gpu", "kernelops/runtime/_cuda.py"]
+# They import CuPy or PyTorch. `make test-peers` runs the examples of the last two.
+collect_ignore = [
+    "kernelops/_gpu",
+    "kernelops/runtime/_cuda.py",
+    "kernelops/torch",
+    "docs/torch.md",
+]
+
+
+def _has_driver():
+    from kernelops._gpu import availability  # Late, since a variant's build may stand in for it.
+
+    return availability.has_driver()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """CUDA and the emulator's ASan cannot share a process, and `get_config` alone starts CUDA."""
+    for item in items:
+        if item.name == "gpu.md":
+            item.add_marker("emulated")
+    result = yield  # `-m` selects.
+    emulated = [item for item in items if item.get_closest_marker("emulated")]
+    if emulated and len(emulated) == len(items):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    elif emulated and _has_driver():
+        for item in emulated:
+            item.add_marker(pytest.mark.skip(reason="beside CUDA, run it alone: -m emulated"))
+    return result
 
 
 @pytest.fixture(autouse=True)
