@@ -26,10 +26,9 @@ def with_kernelops(table: Array, w1: Array, w2: Array, batch: Batch) -> float:
     d_bags = ko.matmul(d_hidden, w1, transpose_b=True)
     w2 -= RATE * ko.matmul(hidden, d_logits, transpose_a=True)
     w1 -= RATE * ko.matmul(bags, d_hidden, transpose_a=True)
-    rows, used = ko.sparse_segment_mean_grad_compact(
-        -RATE * d_bags, batch.words, batch.documents, len(table)
+    ko.sparse_segment_mean_grad(
+        d_bags, batch.words, batch.documents, len(table), out=table, accumulate=True, scale=-RATE
     )
-    table[used] = ko.add(table.take(used, axis=0), rows, out=rows)
     return loss
 
 

@@ -9,12 +9,12 @@ LAYERS, WIDTH = 3, 32
 
 
 def with_kernelops(state: Array, sources: Array, targets: Array, weights: Array) -> Array:
-    nodes, messages = len(state), np.empty((len(sources), WIDTH), "f")
+    inboxes = ko.Segments(targets, len(state))
     for w_sum, w_mean, w_max in weights:
-        state.take(sources, axis=0, out=messages, mode="clip")
-        mixed = ko.matmul(ko.unsorted_segment_sum(messages, targets, nodes), w_sum)
-        mixed += ko.matmul(ko.unsorted_segment_mean(messages, targets, nodes), w_mean)
-        mixed += ko.matmul(ko.unsorted_segment_max(messages, targets, nodes, fill_value=0), w_max)
+        # With `indices`, the messages state[sources] are never made.
+        mixed = ko.matmul(inboxes.sum(state, sources), w_sum)
+        mixed += ko.matmul(inboxes.mean(state, sources), w_mean)
+        mixed += ko.matmul(inboxes.max(state, sources, fill_value=0), w_max)
         state = ko.relu(mixed)
     return state
 

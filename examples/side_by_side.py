@@ -18,7 +18,9 @@ def is_small(description: str | None) -> bool:
     return bool(parser.parse_args().small)
 
 
-def compare(ours: Callable[[], Array], plain: Callable[[], Array], tolerance: float) -> None:
+def compare(
+    ours: Callable[[], Array], plain: Callable[[], Array], tolerance: float, other: str = "NumPy"
+) -> None:
     """`tolerance` is a share of the largest entry. Each side's best run counts."""
     results, seconds = [], []
     # BLAS's threads spin for about 100 ms after NumPy's products. Ours goes first, after a pause.
@@ -35,4 +37,5 @@ def compare(ours: Callable[[], Array], plain: Callable[[], Array], tolerance: fl
     if not error <= tolerance:
         raise SystemExit(f"The results differ by {error:.1e}, where {tolerance:.0e} is allowed.")
     print(f"The results agree to {error:.0e}.")
-    print(f"kernelops {seconds[0]:.3f} s, NumPy {seconds[1]:.3f} s: {seconds[1] / seconds[0]:.1f}x")
+    ratio = seconds[1] / seconds[0]
+    print(f"kernelops {seconds[0]:.3f} s, {other} {seconds[1]:.3f} s: {ratio:.1f}x")

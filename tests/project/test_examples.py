@@ -8,6 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [x for x in sorted((ROOT / "examples").glob("*.py")) if "def main" in x.read_text()]
+# `make test-peers` runs the one that needs PyTorch.
+EXAMPLES = [x for x in EXAMPLES if "import torch" not in x.read_text()]
 
 
 def run(*arguments):
@@ -21,6 +23,7 @@ def test_an_example_checks_its_result_and_prints_both_times(example):
     assert re.search(r"kernelops [\d.]+ s, NumPy [\d.]+ s", run(example, "--small").stdout)
     broken = "import kernelops as ko, runpy; right = ko.matmul; "
     broken += "ko.matmul = lambda *x, **y: right(*x, **y) * 1.01; "
+    broken += "mean = ko.Segments.mean; ko.Segments.mean = lambda *x, **y: mean(*x, **y) * 1.01; "
     broken += f"runpy.run_path({str(example)!r}, run_name='__main__')"
     assert "The results differ" in run("-c", broken, "--small").stderr
 
