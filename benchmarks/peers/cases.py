@@ -14,6 +14,7 @@ from asv_paired.selection import is_asked_for
 from .. import suite
 from ..suite import matmul, matrix_inverse, packed_matmul
 from ..suite.harness import Case, KernelBenchmark
+from .jobs import jobs
 from .libraries import PEERS
 
 PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
@@ -30,17 +31,17 @@ class NamedCase:
     peers: tuple[str, ...] = PEERS
 
 
-def select(pattern: str) -> list[NamedCase]:
+def select(pattern: str, device: str = "cpu") -> list[NamedCase]:
     return [
         named
-        for named in all_cases()
+        for named in all_cases(device)
         if re.search(pattern, named.name)
         and is_asked_for(named.name.split(), named.on_request, [pattern])
     ]
 
 
-def all_cases() -> Iterator[NamedCase]:
-    yield from _suite_cases()
+def all_cases(device: str = "cpu") -> Iterator[NamedCase]:
+    yield from _suite_cases(device)
     rng = np.random.default_rng(0)
     for index in range(200):
         shape, dtype = random_shape(rng, index // 4), matmul.DTYPES[index % 4]
@@ -58,6 +59,8 @@ def all_cases() -> Iterator[NamedCase]:
                 packed_matmul.packed_product(shape, dtype),
             )
             yield NamedCase("halved_weights", name, case, peers=("float32",))
+    for family, label, case in jobs():
+        yield NamedCase(family, f"{family} {label}", case, (family,), _peers_of(case))
 
 
 def random_shape(rng: np.random.Generator, turn: int) -> str:
@@ -79,18 +82,20 @@ def random_shape(rng: np.random.Generator, turn: int) -> str:
     return f"{'x'.join(map(str, sizes))} {rng.choice(matmul.LAYOUTS)}"
 
 
-def _suite_cases() -> Iterator[NamedCase]:
+def _suite_cases(device: str) -> Iterator[NamedCase]:
     for module in pkgutil.iter_modules(suite.__path__):
         for grid in vars(importlib.import_module(f"{suite.__name__}.{module.name}")).values():
             if not (isinstance(grid, type) and issubclass(grid, KernelBenchmark)):
                 continue
             for point in grid.points() if hasattr(grid, "params") else []:
-                if point["device"] == "cpu":
+                if point["device"] == device:
                     case = grid().case(*point.values())
+                    if case.peers == () and device == "cpu":
+                        continue
                     words = [
                         x if isinstance(x, str) else f"{axis}={x}" for axis, x in point.items()
                     ]
-                    words.remove("cpu")
+                    words.remove(device)
                     family = f"{module.name} {point.get('dtype', '')}".strip()
                     asked = tuple(word for word in words if word in grid.on_request)
                     name = " ".join([case.operation, *words])
@@ -98,6 +103,10 @@ def _suite_cases() -> Iterator[NamedCase]:
 
 
 def _peers_of(case: Case) -> tuple[str, ...]:
+    if case.peers is not None:
+        return case.peers
+    if case.operation == "unsorted_segment_sum":
+        return (*PEERS, "numba")
     if case.packed_as is None:
         return PEERS
     return (*PEERS, "onnxruntime") if case.packed_as == "float32" else ("torch",)

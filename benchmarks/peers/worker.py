@@ -47,7 +47,11 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
         # A peer must compute the same thing, but need not round as well as we do.
         slack = 100 if case.packed_as in (None, "float32") else 2**13
         with checks.tolerance(1 if library == "kernelops" else slack):
-            case.verify(result, getattr(_module(library), "fetch", np.asarray), inputs)
+            fetch = getattr(_module(library), "fetch", np.asarray)
+            # PyTorch's product of halves is one of halves, and ours is float32.
+            case.verify(
+                result, (lambda x: fetch(x).astype("f")) if case.packed_as else fetch, inputs
+            )
     del result
     bound = call if isinstance(call, partial) else partial(call)
     loop = timed_loop(bound.func, bound.args, bound.keywords, lambda: None)

@@ -40,6 +40,14 @@ GROUPS = {
     "skewed_segments": "*Reductions on skewed ids",
     "sparse_segment_mean_grad": "*Sparse mean gradient",
     "embedding_bags": "Weighted bags and compact gradients",
+    "scatters": "The suite's scatters",
+    "unsorted_sums": "*Unsorted sums in one call",
+    "prepared_sums": "*Unsorted sums on a `Segments` used before",
+    "missing_values": "*Group-by of 5M values with NaN",
+    "embedding_steps": "*An embedding step with its update",
+    "bags_of_halves": "Bags of half precision",
+    "attention_steps": "*A training step of graph attention",
+    "group_by|embedding_tables": "The suite's cases of these jobs",
 }
 LIBRARIES = {
     "numpy": "NumPy",
@@ -48,6 +56,9 @@ LIBRARIES = {
     "tensorflow": "TensorFlow",
     "jax": "JAX",
     "onnxruntime": "ONNX Runtime",
+    "numba": "Numba",
+    "numbagg": "numbagg",
+    "pandas": "pandas",
     "float32": "our float32",
 }
 

@@ -16,7 +16,7 @@ from ..suite.harness.config import timed_loop
 
 
 def call_of(case: Case) -> Callable[[], Any]:
-    return case.call(getattr(kernelops, case.operation), seeded(case.inputs))
+    return case.call(getattr(kernelops, case.export), seeded(case.inputs))
 
 
 def contender(call: Callable[[], Any], threads: int | None = None) -> Opener:

@@ -10,10 +10,10 @@ from .harness.segments import skewed_ids
 TABLE_ROWS = 100_000
 
 
-def _bags(rng: np.random.Generator, size: int, bags: int) -> tuple[Array, Array]:
+def skewed_bags(rng: np.random.Generator, size: int, count: int) -> tuple[Array, Array]:
     """Indices with a power law, and sorted ids that leave no bag empty."""
-    ids = skewed_ids(rng, size, bags)
-    ids[:bags] = np.arange(bags)
+    ids = skewed_ids(rng, size, count)
+    ids[:count] = np.arange(count)
     return skewed_ids(rng, size, TABLE_ROWS), np.sort(ids)
 
 
@@ -35,7 +35,7 @@ class Weighted(KernelBenchmark):
 
         def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
             data = uniform(rng, (rows_in, columns))
-            return data, *_bags(rng, size, bags), rows_out, uniform(rng, (size,))
+            return data, *skewed_bags(rng, size, bags), rows_out, uniform(rng, (size,))
 
         def check(result: Array, data: Array, indices: Array, ids: Array, *rest: Any) -> None:
             rows, keys = (indices, ids) if forward else (ids, indices)
@@ -58,7 +58,7 @@ class CompactGradient(KernelBenchmark):
         size, columns, bags = dimensions(shape.replace(">", "x"))
 
         def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-            indices, ids = _bags(rng, size, bags)
+            indices, ids = skewed_bags(rng, size, bags)
             spread = indices * (table_rows // TABLE_ROWS)
             return uniform(rng, (bags, columns)), spread, ids, table_rows
 

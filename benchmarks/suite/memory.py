@@ -1,7 +1,7 @@
 """Peak memory. A copy of an input, or scratch that grows with it, shows as a step."""
 
 from . import matmul, matrix_inverse, skewed_segments, sparse_segment_mean_grad
-from .harness import DEVICES, Case, MemoryBenchmark
+from .harness import DEVICES, Case, DeviceMemoryBenchmark, MemoryBenchmark
 
 CASES = {
     "segment_sum": skewed_segments.reduction_case("segment", "500000x64>1000", "sum"),
@@ -22,6 +22,17 @@ class PeakMemory(MemoryBenchmark):
 
     version = "1"
     params = (list(CASES), DEVICES)
+    param_names = ("operation", "device")
+
+    def case(self, operation: str, device: str) -> Case:
+        return CASES[operation]
+
+
+class DeviceMemory(DeviceMemoryBenchmark):
+    """The same calls on a GPU, without their inputs."""
+
+    version = "1"
+    params = (list(CASES), ["gpu"])
     param_names = ("operation", "device")
 
     def case(self, operation: str, device: str) -> Case:

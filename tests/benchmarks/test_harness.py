@@ -8,7 +8,15 @@ import pytest
 
 import kernelops
 from benchmarks.peers.cases import all_cases
-from benchmarks.suite import embedding_bags, matrix_inverse, memory, relu, segment_reduction
+from benchmarks.suite import (
+    attention,
+    embedding_bags,
+    group_by,
+    matrix_inverse,
+    memory,
+    relu,
+    segment_reduction,
+)
 from benchmarks.suite.harness import Case, KernelBenchmark, Work, benchmark, benchmark_config
 from benchmarks.suite.harness.case import seeded
 from benchmarks.suite.harness.checks import WrongAnswer
@@ -43,28 +51,34 @@ def benchmark_of(monkeypatch, function, check=lambda result: None):
 
 
 def one_case_of_each_kind():
-    cases = sorted(all_cases(), key=lambda named: -named.case.work.read - named.case.work.written)
+    # The jobs that only `make peers` has are these again, or need PyTorch.
+    tracked = (x for x in all_cases() if not (x.on_request and x.case.program))
+    cases = sorted(tracked, key=lambda named: -named.case.work.read - named.case.work.written)
     kinds = {(named.family, named.case.operation, *named.case.options): named for named in cases}
     large = [
         named
         for named in cases
         if "128x1024x1024 NT float32" in named.name or "inverse 1000x1000" in named.name
     ]
-    return [pytest.param(named.case, id=named.name) for named in [*kinds.values(), *large]]
+    unraced = [attention.EdgeAttention().case("2000x4x16>200", "cpu")]
+    unraced += [group_by.Integers().case("10000>100", "bool", "cpu")]
+    return [
+        pytest.param(named.case, id=named.name) for named in [*kinds.values(), *large]
+    ] + unraced
 
 
 @pytest.mark.parametrize("case", one_case_of_each_kind())
 def test_a_check_passes_the_right_result_and_no_other(case):
     inputs = seeded(case.harder or case.inputs)
-    result = case.call(getattr(kernelops, case.operation), inputs)()
+    result = case.call(getattr(kernelops, case.export), inputs)()
     if isinstance(result, tuple):
         (result, used), whole = result, case.check
         with pytest.raises(WrongAnswer):
             whole((result, used[::-1]), *inputs)
         case = replace(case, check=lambda rows, *inputs: whole((rows, used), *inputs))
     case.check(result, *inputs)
-    place = np.abs(np.where(result.real < -1e30, 0, result)).argmax()
-    for value in (result.flat[place] * 0.9, np.nan, np.inf):
+    place = np.abs(np.where(result.real < np.float64(-1e30), 0, result)).argmax()
+    for value in (result.flat[place] * 0.9, *[np.nan, np.inf] * (result.dtype.kind in "fc")):
         wrong = result.copy()
         wrong.flat[place] = value
         with pytest.raises(WrongAnswer), np.errstate(all="ignore"):

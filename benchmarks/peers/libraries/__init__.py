@@ -16,7 +16,7 @@ Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
 PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
 # These race only the cases that name them. "float32" is kernelops itself, on wider weights.
-SPECIALISTS = ("onnxruntime", "float32")
+SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "float32")
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from ...suite.embedding_tables import RATE
 from ...suite.harness import Case
-from . import Formulations, Segments, compact, transposed
+from . import Formulations, Segments, attention, compact, transposed
 
 VERSION = torch.__version__
 _ALL_THREADS = torch.get_num_threads()
@@ -14,7 +15,7 @@ torch.set_grad_enabled(False)
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
-    tensors = tuple(torch.tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
+    tensors = tuple(_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
     if tensors[0].is_cpu:
         # After torch.set_num_threads, its batched inverse fails inside MKL.
         threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
@@ -48,11 +49,43 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
                 "index_add": partial(_index_add, *wide),
                 "embedding_bag": partial(_backward, *tensors),
             }
+        case "half_bags":
+            bags = partial(torch.embedding_bag, *tensors, False, 0, False, None, True)
+            return {"embedding_bag": lambda: bags()[0]}
+        case "embedding_step":
+            return {"sparse SGD": _sgd_step(*tensors)}
+        case "attention_step":
+            return {"index_add": partial(attention.step, attention.attend_with_torch, *tensors)}
     return _reductions(Segments.of(case, tensors))
 
 
 def fetch(result: Any) -> Any:
-    return (result.float() if result.dtype.itemsize == 2 else result).numpy()
+    if result.dtype == torch.bfloat16:
+        return result.view(torch.int16).numpy().view("bfloat16")
+    return result.detach().numpy()
+
+
+def _tensor(array: Any) -> Any:
+    if array.dtype.name == "bfloat16":
+        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
+    return torch.tensor(array)
+
+
+def _sgd_step(table: Any, indices: Any, ids: Any, grad: Any) -> Any:
+    """Its users have the bags' offsets, so it is spared finding them."""
+    offsets = torch.searchsorted(ids, torch.arange(len(grad), device=ids.device))
+    bag = torch.nn.EmbeddingBag.from_pretrained(table, freeze=False, mode="mean", sparse=True)
+    optimizer, indices = torch.optim.SGD(bag.parameters(), lr=RATE), indices.long()
+
+    def step() -> Any:
+        optimizer.zero_grad()
+        with torch.enable_grad():
+            means = bag(indices, offsets)
+            means.backward(grad)
+        optimizer.step()
+        return means, table
+
+    return step
 
 
 def _index_add(grad: Any, indices: Any, ids: Any, rows: int, weights: Any = None) -> Any:

@@ -1,6 +1,6 @@
 """What a benchmark needs to declare its cases. The clock and the rates live here alone."""
 
-from .benchmark import KernelBenchmark, MemoryBenchmark
+from .benchmark import DeviceMemoryBenchmark, KernelBenchmark, MemoryBenchmark
 from .case import Array, Case, Work, dimensions, uniform
 from .config import benchmark_config
 from .devices import DEVICES
@@ -10,6 +10,7 @@ __all__ = [
     "DEVICES",
     "Array",
     "Case",
+    "DeviceMemoryBenchmark",
     "KernelBenchmark",
     "MemoryBenchmark",
     "Program",

@@ -38,13 +38,17 @@ class Grid:
         return [dict(zip(cls.param_names, point, strict=True)) for point in values]
 
     @classmethod
+    def _measures(cls, device: str) -> bool:
+        return may_exist(device)
+
+    @classmethod
     def _declare(cls, name: str, method: Callable[..., Any], **attributes: Any) -> None:
         """Add a benchmark. asv copies a function's attributes to benchmarks.json."""
 
         def benchmark(self: Grid, *values: Any) -> Any:
             return method(self)
 
-        absent = [i for i, point in enumerate(cls.points()) if not may_exist(point["device"])]
+        absent = [i for i, point in enumerate(cls.points()) if not cls._measures(point["device"])]
         source = f"# {cls.__doc__}\n{inspect.getsource(cls.case).strip()}"
         vars(benchmark).update(
             attributes, absent=absent, on_request=list(cls.on_request), pretty_source=source
@@ -61,9 +65,10 @@ class Grid:
         if not self._rests(Journal.load(self._name)):
             self._device = open_device(point["device"])
         self._case = self.case(*values)
-        module, _, name = f"kernelops.{self._case.operation}".rpartition(".")
+        export = getattr(self._case, "export", self._case.operation)
+        module, _, name = f"kernelops.{export}".rpartition(".")
         if not (find_spec(module) and hasattr(import_module(module), name)):
-            raise NotImplementedError(f"this commit has no {self._case.operation}")
+            raise NotImplementedError(f"this commit has no {export}")
         if getattr(self._case, "packed_as", None) and not hasattr(kernelops, "pack_matrix"):
             raise NotImplementedError("this commit has no pack_matrix")
         self._operation = getattr(import_module(module), name)
@@ -199,8 +204,8 @@ class KernelBenchmark(TimedGrid):
         return {"samples": [seconds], "number": number}
 
     def _loop(self, inputs: tuple[Any, ...]) -> Loop:
-        arguments, options = self._case.bind(inputs)
-        return timed_loop(self._operation, arguments, options, self._device.synchronize)
+        call = self._case.call(self._operation, inputs)
+        return timed_loop(call.func, call.args, call.keywords, self._device.synchronize)
 
     def _check(self, host: tuple[Any, ...], arguments: tuple[Any, ...]) -> float:
         """Check one call, and return the time that it took."""
@@ -218,6 +223,17 @@ class MemoryBenchmark(Grid):
     def __init_subclass__(cls) -> None:
         cls._declare("peakmem_call", cls._call)
 
+    @classmethod
+    def _measures(cls, device: str) -> bool:
+        return device == "cpu"  # asv reads the host's peak, which says nothing of a card's.
+
+    def setup(self, *values: Any) -> None:
+        if not self._measures(values[self.param_names.index("device")]):
+            raise NotImplementedError("DeviceMemoryBenchmark has a card's memory")
+        super().setup(*values)
+
+    setup.pretty_source = ""  # type: ignore[attr-defined]
+
     def _call(self) -> None:
         host, arguments = self._load(self._case.inputs)
         self._outcome = (self._case.call(self._operation, arguments)(), host)
@@ -226,3 +242,20 @@ class MemoryBenchmark(Grid):
         """Check the result, now that asv has read the peak."""
         if outcome := vars(self).pop("_outcome", None):
             self._case.verify(outcome[0], self._device.fetch, outcome[1])
+
+
+class DeviceMemoryBenchmark(Grid):
+    """Tracks the memory of a GPU that one call takes: its result and its scratch."""
+
+    def __init_subclass__(cls) -> None:
+        cls._declare("track_device_memory", cls._call, unit="bytes")
+
+    def _call(self) -> int:
+        import cupy
+
+        host, arguments = self._load(self._case.inputs)
+        pool = cupy.cuda.MemoryPool()  # It returns nothing to the card, so its size is its peak.
+        with cupy.cuda.using_allocator(pool.malloc):
+            result = self._case.call(self._operation, arguments)()
+        self._case.verify(result, self._device.fetch, host)
+        return int(pool.total_bytes())

@@ -42,6 +42,17 @@ class Case:
     keywords: tuple[str, ...] = ()
     # The dtype in which `pack_matrix` stores the last input, before the call is timed.
     packed_as: str | None = None
+    # For a job that is no single function of kernelops: it turns the inputs into the call to time,
+    # and `operation` only says what that computes. A commit without the name `needs` skips it.
+    program: "Callable[..., partial[Any]] | None" = None
+    needs: str = ""
+    # The libraries that `make peers` holds it against, where those are not the usual ones.
+    peers: tuple[str, ...] | None = None
+
+    @property
+    def export(self) -> str:
+        """The name in kernelops that `call` is given."""
+        return self.needs or self.operation
 
     def bind(self, inputs: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments of the call, by position and by name."""
@@ -53,6 +64,8 @@ class Case:
         return inputs[:cut], {**self.options, **dict(zip(self.keywords, inputs[cut:], strict=True))}
 
     def call(self, operation: Callable[..., Any], inputs: tuple[Any, ...]) -> "partial[Any]":
+        if self.program:
+            return self.program(*inputs)
         arguments, options = self.bind(inputs)
         return partial(operation, *arguments, **options)
 

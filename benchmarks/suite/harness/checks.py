@@ -37,6 +37,15 @@ def equal(result: Array, expected: Array) -> None:
         raise WrongAnswer(f"{np.count_nonzero(result != expected)} of {result.size} entries differ")
 
 
+def close(result: Array, expected: Array, dtype: np.dtype[Any], error: Array | float) -> None:
+    """`error` is how far each entry may be off."""
+    _expect_form(result, expected.shape, dtype)
+    wide = result.astype(np.float64)
+    is_near = np.abs(wide - expected) <= error * _tolerance
+    if wrong := np.count_nonzero(~(is_near | (np.isnan(wide) & np.isnan(expected)))):
+        raise WrongAnswer(f"{wrong} of {result.size} entries are off by more than rounding allows")
+
+
 def product(result: Array, a: Array, b: Array) -> None:
     _expect_form(result, (*a.shape[:-1], b.shape[-1]), a.dtype)
     k, n = b.shape[-2:]

@@ -1,5 +1,7 @@
 """The ids and the references that the segment benchmarks share."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from . import checks
@@ -8,8 +10,21 @@ from .case import Array
 
 def skewed_ids(rng: np.random.Generator, size: int, count: int) -> Array:
     """Ids below `count` in no order, with a power law: a tenth of them take 56% of the rows."""
-    ranks = (rng.random(size) ** 4 * count).astype(np.int32)
+    ranks = ids_by_frequency(rng, size, count)
     return rng.permutation(count).astype(np.int32)[ranks]
+
+
+def ids_by_frequency(rng: np.random.Generator, size: int, count: int) -> Array:
+    """The same law, where the most frequent id is 0, as in a vocabulary."""
+    return (rng.random(size) ** 4 * count).astype(np.int32)
+
+
+ID_PATTERNS: dict[str, Callable[[np.random.Generator, int, int], Array]] = {
+    "uniform": lambda rng, size, count: rng.integers(0, count, size, np.int32),
+    "skewed": skewed_ids,
+    "by_frequency": ids_by_frequency,
+    "upper_half": lambda rng, size, count: rng.integers(count // 2, count, size, np.int32),
+}
 
 
 def check_reduction(

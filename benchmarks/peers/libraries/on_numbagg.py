@@ -1,0 +1,26 @@
+from functools import partial
+from typing import Any
+
+import numba
+import numbagg
+import numpy as np
+
+from ...suite.harness import Array, Case
+from . import Formulations
+
+VERSION = numbagg.__version__
+numba.config.THREADING_LAYER = "workqueue"
+# Compiled here, in the server, each run's process has them already.
+for _function in (numbagg.group_nanmean, numbagg.group_nanvar, numbagg.group_nanargmax):
+    _function(np.ones(2), np.arange(2), num_labels=2)
+
+
+def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
+    values, ids, count = inputs
+    call = partial(getattr(numbagg, f"group_{case.operation}"), values, ids, num_labels=count)
+    return {"group": partial(_as_places, call) if case.operation == "nanargmax" else call}
+
+
+def _as_places(call: "partial[Array]") -> Array:
+    """It gives floats, and NaN for an empty group."""
+    return np.nan_to_num(call(), copy=False, nan=-1).astype(np.int64)

@@ -1,0 +1,89 @@
+"""A group-by of one column, from the ids on. A shape reads "rows > groups"."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions
+from .harness.segments import skewed_ids
+
+MISSING = 0.1
+OPTIONS: dict[str, dict[str, Any]] = {"mean": {}, "var": {"ddof": 1}, "argmax": {}}
+
+
+def group_by_case(shape: str, statistic: str) -> Case:
+    rows, count = dimensions(shape.replace(">", "x"))
+
+    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+        values = rng.normal(3, 1, rows)
+        values[rng.random(rows) < MISSING] = np.nan
+        return values, skewed_ids(rng, rows, count).astype(np.int64), count
+
+    def check(result: Array, values: Array, ids: Array, _: int) -> None:
+        places = np.flatnonzero(~np.isnan(values))
+        x, ids = values[places], ids[places]
+        if statistic == "argmax":
+            highest, first = np.full(count, -np.inf), np.full(count, -1)
+            np.maximum.at(highest, ids, x)
+            wins = x == highest[ids]
+            first[ids[wins]] = places[wins]  # These values have no ties.
+            checks.equal(result, first)
+            return
+        sizes = np.bincount(ids, minlength=count)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            expected = np.bincount(ids, x, count) / sizes
+            if statistic == "var":
+                squares = np.bincount(ids, (x - expected[ids]) ** 2, count)
+                expected = np.where(sizes > 1, squares / (sizes - 1), np.nan)
+        checks.close(result, expected, values.dtype, 1e-11)
+
+    def job(values: Array, ids: Array, count: int) -> Any:
+        import kernelops
+
+        method = getattr(kernelops.Segments(ids, count), statistic)
+        return method(values, skipna=True, **OPTIONS[statistic])
+
+    work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
+    program = partial(partial, job)
+    return Case(
+        f"nan{statistic}",
+        inputs,
+        check,
+        work,
+        program=program,
+        needs="Segments",
+        peers=("numbagg", "pandas"),
+    )
+
+
+class MissingValues(KernelBenchmark):
+    """float64 values, a tenth of them NaN, and skewed int64 ids."""
+
+    version = "1"
+    params = (["1000000>1000"], list(OPTIONS), DEVICES)
+    param_names = ("shape", "statistic", "device")
+
+    def case(self, shape: str, statistic: str, device: str) -> Case:
+        return group_by_case(shape, statistic)
+
+
+class Integers(KernelBenchmark):
+    """Counts of events: unsorted sums of small integers."""
+
+    version = "1"
+    params = (["1000000>1000"], ["int32", "bool"], DEVICES)
+    param_names = ("shape", "values", "device")
+
+    def case(self, shape: str, values: str, device: str) -> Case:
+        rows, count = dimensions(shape.replace(">", "x"))
+
+        def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+            return rng.integers(0, 9, (rows, 1)).astype(values), skewed_ids(rng, rows, count), count
+
+        def check(result: Array, data: Array, ids: Array, _: int) -> None:
+            sums = np.bincount(ids, data[:, 0], count)[:, np.newaxis]
+            checks.equal(result, sums.astype("int64" if values == "bool" else values))
+
+        work = Work(rows, "items", rows, (np.dtype(values).itemsize + 4) * rows, 4 * count)
+        return Case("unsorted_segment_sum", inputs, check, work, peers=())

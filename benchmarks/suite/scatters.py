@@ -1,0 +1,55 @@
+"""Unsorted sums on ids as tables have them. A shape reads "rows x columns > segments"."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .harness import DEVICES, Array, Case, KernelBenchmark, dimensions, uniform
+from .harness.segments import ID_PATTERNS
+from .skewed_segments import reduction_case
+
+
+def scatter_case(shape: str, pattern: str, prepared: bool = False) -> Case:
+    rows, columns, count = dimensions(shape.replace(">", "x"))
+
+    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+        return uniform(rng, (rows, columns)), ID_PATTERNS[pattern](rng, rows, count), count
+
+    case = replace(reduction_case("unsorted_segment", shape, "sum"), inputs=inputs)
+    return replace(case, program=_on_segments, needs="Segments") if prepared else case
+
+
+def _on_segments(data: Array, ids: Array, count: int) -> "partial[Any]":
+    import kernelops
+
+    segments = kernelops.Segments(ids, count)
+    segments.sum(data)  # It may sort the ids.
+    return partial(segments.sum, data)
+
+
+class OneCall(KernelBenchmark):
+    """One column, a result beyond the cache, and ids that crowd one part of the range."""
+
+    version = "1"
+    params = (
+        ["2000000x1>1000", "2000000x1>1000000", "200000x32>50000"],
+        ["by_frequency", "upper_half"],
+        DEVICES,
+    )
+    param_names = ("shape", "ids", "device")
+
+    def case(self, shape: str, ids: str, device: str) -> Case:
+        return scatter_case(shape, ids)
+
+
+class Prepared(KernelBenchmark):
+    """The same sum, on a `Segments` that has been used before."""
+
+    version = "1"
+    params = (["prepared"], ["2000000x1>1000", "200000x32>50000"], ["by_frequency"], DEVICES)
+    param_names = ("group", "shape", "ids", "device")
+
+    def case(self, group: str, shape: str, ids: str, device: str) -> Case:
+        return scatter_case(shape, ids, prepared=True)
