@@ -1,10 +1,9 @@
 """Times the suite's cases on the GPU, beside CuPy's and PyTorch's own calls."""
 
-import statistics
-import time
+import inspect
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,79 +15,94 @@ from asv_paired.measure.calls import Calls, Ratio
 from asv_paired.measure.comparison import Rules, compare
 from asv_paired.measure.paired_run import paired_run
 from asv_paired.measure.worker import Opener, Pace, Workload
-from asv_paired.report.run_table import align
 from asv_paired.report.units import format_time
 
 from ..peers.cases import NamedCase, select
 from ..peers.libraries import Formulations, on_cupy
+from ..peers.race import ITSELF
+from ..studies.callbacks import compare_rates
 from ..suite.harness import Case, checks
 from ..suite.harness.case import seeded
 from ..suite.harness.config import timed_loop
+from .journal import FAILED, PASSED, SKIPPED, Journal, is_context_broken
+from .steps import RESTART
+from .table import TARGETS
 
 ROUNDS = 3
 # A slice queues many calls, and then waits for the device once.
 PACE = Pace(slice_seconds=0.004, warmup_seconds=0.008, max_slices=4)
-# Twice the L2 of an H100, so that a large case does read memory.
-LARGE_BYTES = 100e6
-TARGETS = {
-    "ReLU and add": "90% of a copy",
-    "Segments and gradients": "1.5x; 70% of a copy",
-    "Batched inverse to 32x32": "3x",
-    "Matmul and other inverses": "0.95x",
-}
+# Many times the L2 of an H100, and over 100 us there: neither the cache nor a launch shows.
+LARGE_BYTES = 400e6
+OURS, UNCHECKED = "ours", "ours, unchecked"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    family: str
-    ratio: float  # the fastest peer's time over ours
-    share: float | None  # of a copy's bandwidth, for a large case
-
-
-def compare_all(pattern: str, deadline: float) -> tuple[str, list[str]]:
-    """Return the table, and a line for each case that failed or that time did not reach."""
-    cases = [named for named in select(pattern) if named.case.threads != 1]
-    cases.sort(key=lambda named: named.case.work.flop)
-    bandwidth, outcomes, failures = _copy_bandwidth(), [], []
+def compare_all(pattern: str, large: bool, journal: Journal) -> bool:
+    """Time the cases that the journal lacks. Return False if they need a fresh CUDA context."""
+    done, bandwidth = journal.items(), _copy_bandwidth()
+    journal.write("a copy", PASSED, bytes_per_second=bandwidth)
     print(f"A copy moves {bandwidth / 1e9:.0f} GB/s. Peers: CuPy{', PyTorch' * bool(_torch())}.")
-    for named in cases:
+    cases = [x for x in select(pattern, "gpu") if x.case.threads != 1 and x.name not in done]
+    # Each case is timed with and without its check anyway.
+    cases = [x for x in cases if _is_large(x.case) == large and "check" not in x.case.options]
+    for named in sorted(cases, key=lambda named: named.case.work.flop):
         try:
-            if time.monotonic() > deadline:
-                raise TimeoutError("not measured: the time is up")
-            outcomes.append(_compare(named, bandwidth))
+            journal.write(named.name, PASSED, **_compare(named, bandwidth, journal))
         except Exception as error:
-            failures.append(f"FAILED {named.name}: {type(error).__name__}: {error}")
-    rows = [["cases", "target", "count", "geometric mean", "worst", "of a copy, worst large"]]
-    for family, target in TARGETS.items():
-        if members := [x for x in outcomes if x.family == family]:
-            ratios, shares = [x.ratio for x in members], [x.share for x in members if x.share]
-            figures = (f"{statistics.geometric_mean(ratios):.2f}x", f"{min(ratios):.2f}x")
-            share = f"{min(shares):.0%}" if shares and "copy" in target else "-"
-            rows.append([family, target, str(len(members)), *figures, share])
-    return align(rows, left=2), failures
+            is_ours = journal.items()[named.name]["is_ours"]
+            message = f"{type(error).__name__}: {error}"
+            journal.write(named.name, FAILED if is_ours else SKIPPED, message=message)
+            if is_context_broken():
+                return False
+    return True
 
 
-def _compare(named: NamedCase, bandwidth: float) -> Outcome:
+def _is_large(case: Case) -> bool:
+    return case.work.read + case.work.written >= LARGE_BYTES
+
+
+def _compare(named: NamedCase, bandwidth: float, journal: Journal) -> dict[str, Any]:
+    journal.start(named.name)
     case, host = named.case, seeded(named.case.inputs)
     inputs = tuple(cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in host)
-    ours = case.call(getattr(kernelops, case.operation), inputs)
+    ours = case.call(getattr(kernelops, case.export), inputs)
     case.verify(ours(), cupy.asnumpy, host)
-    calls: Formulations = {"ours": ours, **_peers(case, inputs, host)}
+    calls: Formulations = {OURS: ours}
+    if "check" in inspect.signature(ours.func).parameters:
+        calls[UNCHECKED] = partial(ours, check=False)
+    journal.start(named.name, is_ours=False)
+    calls |= _peers(case, inputs, host)
+    journal.start(named.name)
+    if len(calls) == 1:
+        calls[ITSELF] = ours
     # All run in this process: a context for each would take longer than the measurement.
     contenders = Calls({x: _opener(call) for x, call in calls.items()}, PACE, dict.fromkeys(calls))
-    trials = compare(contenders, Rules.fixed(ROUNDS))
-    ratio, fastest = min((Ratio.of(trial), trial.subject) for trial in trials)
-    seconds, moved = ratio.seconds[0], case.work.read + case.work.written
-    share = moved / seconds / bandwidth
-    print(f"{named.name:<52} {format_time(seconds):>8} {ratio!s:>22} {share:>5.0%}  {fastest}")
-    return Outcome(
-        _family(case, host), ratio.estimate.ratio, share if moved >= LARGE_BYTES else None
+    ratios = {x.subject: Ratio.of(x) for x in compare(contenders, Rules.fixed(ROUNDS))}
+    fastest = min(
+        (x for x in ratios if x not in (UNCHECKED, ITSELF)), key=ratios.__getitem__, default=None
     )
+    seconds = next(iter(ratios.values())).seconds[0]
+    ratio = ratios[fastest].estimate.ratio if fastest else None
+    speedup = 1 / ratios[UNCHECKED].estimate.ratio if UNCHECKED in ratios else None
+    share = (case.work.read + case.work.written) / seconds / bandwidth
+    words = f"{ratios[fastest]!s:>22} {share:>5.0%}  {fastest}" if fastest else f"{share:>28.0%}"
+    print(f"{named.name:<52} {format_time(seconds):>8} {words}", flush=True)
+    return {
+        "family": _family(case, host),
+        "seconds": seconds,
+        "unchecked_seconds": seconds / speedup if speedup else None,
+        "fastest_peer": fastest,
+        "ratio": ratio,
+        "unchecked": ratio * speedup if ratio and speedup else None,
+        "share": share if _is_large(case) else None,
+    }
 
 
 def _peers(case: Case, inputs: tuple[Any, ...], host: tuple[Any, ...]) -> Formulations:
-    ways = {f"cupy {way}": call for way, call in on_cupy.formulations(case, inputs).items()}
-    if torch := _torch():
+    """Those that take the case, and get it right."""
+    ways: Formulations = {}
+    if case.peers is None:
+        ways |= {f"cupy {way}": call for way, call in on_cupy.formulations(case, inputs).items()}
+    if (torch := _torch()) and "torch" in (("torch",) if case.peers is None else case.peers):
         from ..peers.libraries import on_torch
 
         with torch.device("cuda"):
@@ -96,18 +110,25 @@ def _peers(case: Case, inputs: tuple[Any, ...], host: tuple[Any, ...]) -> Formul
     for name, call in list(ways.items()):
         try:
             result = call()
-        except (NotImplementedError, RuntimeError, TypeError) as error:
-            print(f"  {name} does not take this case: {error}")
+            if not _is_large(case):  # Larger checks take seconds each.
+                with checks.tolerance(100):
+                    case.verify(result, _fetch, host)
+        except (
+            checks.WrongAnswer,
+            MemoryError,
+            NotImplementedError,
+            RuntimeError,
+            TypeError,
+        ) as error:
+            if is_context_broken():
+                raise
+            print(f"  {name} is left out: {type(error).__name__}: {error}")
             del ways[name]
-            continue
-        if case.work.read + case.work.written < LARGE_BYTES:  # Larger checks take seconds each.
-            with checks.tolerance(100):
-                case.verify(result, _fetch, host)
     return ways
 
 
 def _fetch(array: Any) -> Any:
-    return np.asarray(array.cpu() if hasattr(array, "cpu") else array.get())
+    return np.asarray(array.detach().cpu() if hasattr(array, "cpu") else array.get())
 
 
 def _torch() -> Any:
@@ -122,13 +143,9 @@ def _family(case: Case, host: tuple[Any, ...]) -> str:
     elementwise, segments, small_inverses, others = TARGETS
     if case.operation == "matrix_inverse" and host[0].ndim > 2 and host[0].shape[-1] <= 32:
         return small_inverses
-    return (
-        segments
-        if "segment" in case.operation
-        else others
-        if "mat" in case.operation
-        else elementwise
-    )
+    if case.operation.startswith("mat"):
+        return others
+    return elementwise if case.operation in ("relu", "relu_grad", "add") else segments
 
 
 def _opener(call: Callable[[], Any]) -> Opener:
@@ -143,3 +160,19 @@ def _copy_bandwidth() -> float:
     if not copy["values"]:
         raise RuntimeError(f"a copy on the device failed: {copy['message']}")
     return 4 * LARGE_BYTES / min(copy["values"])
+
+
+def main(pattern: str, part: str) -> int:
+    journal = Journal.of_this_process()
+    if part != "callbacks":
+        return 0 if compare_all(pattern, part == "large", journal) else RESTART
+    if part not in journal.items():
+        journal.start(part)
+        print("No-op callbacks; the target is 2x")
+        compare_rates("gpu", 8000)
+        journal.write(part, PASSED)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

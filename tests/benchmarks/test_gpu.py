@@ -1,16 +1,18 @@
 """The suite's GPU half: what is skipped, what fails, and which CuPy is installed."""
 
 import importlib
-import math
 
 import numpy as np
 import pytest
 
 import kernelops
 from asv_paired import machine
+from benchmarks.gpu_check.journal import Journal
+from benchmarks.gpu_check.table import table
 from benchmarks.report import environment
-from benchmarks.suite import events, matmul, matrix_inverse, segment_reduction
+from benchmarks.suite import events, large_on_gpu, matmul, matrix_inverse, memory, segment_reduction
 from benchmarks.suite.harness import benchmark_config, devices
+from benchmarks.suite.harness.case import seeded
 from kernelops._gpu import availability
 
 from ..gpu.conftest import emulator as emulator
@@ -99,17 +101,48 @@ def comparison(emulator, monkeypatch):
     return module
 
 
-def test_the_comparison_checks_both_sides_and_fills_its_table(comparison):
-    pattern = (
-        r" 32x32|16x8/2 .* int32|size=1000$|200000x16>10000 mean|x4>50000 max|513x4x4|50x50x1 TT"
-    )
-    pattern += "|compact 2000x|x16>10000 gradient"
-    table, failures = comparison.compare_all(pattern, math.inf)
-    assert failures == []
-    assert [line.split()[-4] for line in table.splitlines()[1:]] == ["3", "9", "2", "2"]
+def compared(comparison, tmp_path, pattern):
+    (path := tmp_path / "journal").touch()
+    journal = Journal(path, "timings")
+    assert comparison.compare_all(pattern, False, journal)
+    return [x for name, x in journal.items().items() if name != "a copy"]
 
 
-def test_the_comparison_reports_a_wrong_kernel_and_a_lack_of_time(comparison, monkeypatch):
+def test_the_comparison_checks_both_sides_and_fills_its_table(comparison, tmp_path):
+    pattern = r" 32x32|16x8/2 .* int32|size=1000$|x4>50000 max|513x4x4|50x50x1 TT|compact 2000x"
+    records = compared(comparison, tmp_path, pattern + "|embedding_step 5")
+    assert {x["outcome"] for x in records} == {"passed"}
+    rows = [line.split()[-5:] for line in table(records).splitlines()[1:]]
+    assert [row[0] for row in rows] == ["3", "8", "2", "2"]
+    assert [row[3] != "-" for row in rows] == [False, True, True, False]
+
+
+def test_a_wrong_answer_is_a_failure_only_if_it_is_ours(comparison, monkeypatch, tmp_path):
     monkeypatch.setattr(kernelops, "relu_grad", kernelops.add)
-    assert "WrongAnswer" in comparison.compare_all("relu_grad 32x32", math.inf)[1][0]
-    assert "not measured" in comparison.compare_all("add 32x32", 0)[1][0]
+    monkeypatch.setattr(comparison.on_cupy, "formulations", lambda case, x: {"first": lambda: x[0]})
+    outcomes = {x["item"].split()[0]: x for x in compared(comparison, tmp_path, "^[a-z_]+ 32x32")}
+    assert (outcomes["add"]["outcome"], outcomes["add"]["ratio"]) == ("passed", None)
+    assert outcomes["relu_grad"]["outcome"] == "failed"
+    assert "WrongAnswer" in outcomes["relu_grad"]["message"]
+
+
+def test_the_large_cases_are_large():
+    for make in large_on_gpu.CASES.values():
+        assert 0.5e9 <= make().work.read + make().work.written <= 2e9
+
+
+def test_the_gradient_with_a_frequent_id_passes_its_check(emulator, monkeypatch):
+    monkeypatch.setattr(large_on_gpu, "TABLE_ROWS", 500)
+    case = large_on_gpu._frequent_id_gradient(3000, 4, 100)
+    host = seeded(case.inputs)
+    result = kernelops.sparse_segment_mean_grad(*map(emulator.asarray, host[:3]), host[3])
+    case.verify(result, emulator.asnumpy, host)
+
+
+def test_a_gpus_memory_is_the_cards_and_not_the_hosts(emulator, monkeypatch):
+    monkeypatch.setattr(devices, "may_exist", lambda name: True)
+    monkeypatch.setitem(memory.CASES, "matmul", matmul.product("20x30x40 NN", "float32"))
+    with pytest.raises(NotImplementedError):
+        memory.PeakMemory().setup("matmul", "gpu")
+    (grid := memory.DeviceMemory()).setup("matmul", "gpu")
+    assert grid.track_device_memory("matmul", "gpu") == 4 * 20 * 40
