@@ -10,7 +10,14 @@ from asv.console import log
 from .commands import given_options, load_configuration, wrap_command
 from .environments import Environment, create, find_environments, on_launch, series_variables
 from .machines import default_machine, host_name, load_machine, save_machine
-from .publishing import Piece, around_stock_pages, save_derived_graphs, save_regressions, set_pieces
+from .publishing import (
+    Piece,
+    around_stock_pages,
+    save_derived_graphs,
+    save_graph_with,
+    save_regressions,
+    set_pieces,
+)
 from .repositories import open_repository, path_of
 from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
 from .running import around_each_process, selecting, tables
@@ -41,6 +48,7 @@ __all__ = [
     "results_of_runs",
     "save_benchmarks",
     "save_derived_graphs",
+    "save_graph_with",
     "save_machine",
     "save_regressions",
     "selecting",

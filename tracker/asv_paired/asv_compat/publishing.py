@@ -56,6 +56,16 @@ def around_stock_pages(conf: Any, before: Stage, after: Stage) -> Iterator[None]
         yield
 
 
+def save_graph_with(graph: Any, values: Mapping[int, Sequence[Any]], html_dir: str) -> None:
+    """Replace a graph's points with these, by revision."""
+    graph.data_points, graph.data_weights, graph.n_series = {}, {}, None
+    for revision, own in values.items():
+        for value in own:
+            graph.add_data_point(revision, value)
+    graph.get_data = graph.get_data().copy  # asv would average the points again at each use.
+    graph.save(html_dir)
+
+
 def set_pieces(graph: Any, by_case: Sequence[Sequence[Piece]]) -> None:
     graph._steps = [list(pieces) for pieces in by_case]
 

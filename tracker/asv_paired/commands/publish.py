@@ -1,27 +1,39 @@
 """`asv publish` and `asv gh-pages`: asv's pages from the sound results, and ours around them."""
 
+import functools
 import gc
 import importlib.util
+import os
 import shlex
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import asv_compat
+from ..background import in_background
 from ..errors import UserError
 from ..folders import own_folder
+from ..history.changes import Change
 from ..history.review import Review
 from ..history.series import Series, arrange
 from ..project import Project
 from ..site import output, stock_changes, stock_pages
 from ..site.throughput import add_throughput_graphs
-from ..site.views import View, views_of
+from ..site.views import views_of
 from ..store.results import Store, load
 
 COMMIT_PAGE = "history.html?at="
+
+
+class _OurPages(NamedTuple):
+    """What comes back from the process that finds the changes and writes our pages."""
+
+    changes: dict[Any, list[Change]]
+    problems: list[str]
+    has_overview: bool
 
 
 def publish(project: Project, args: Any, stock: Callable[..., Any]) -> None:
@@ -68,55 +80,75 @@ def _write(
 ) -> None:
     """The site is made aside, since asv empties its folder first, and may then fail."""
     review = Review(project, store.problems)
-    views = views_of(found, project.results, review, project.settings.pages, store.problems)
     commit_url = project.conf.show_commit_url.strip("#") or project.repo.web_address()
-    # asv appends a hash to this, and its default leads to a blank page.
-    project.conf.show_commit_url = commit_url or (COMMIT_PAGE if _can_write_pages() else "#")
-    regressions: list[list[Any]] = []
     with tempfile.TemporaryDirectory(dir=own_folder()) as scratch:
-        site, staged = Path(scratch, "html"), Path(scratch, "results")
+        ours, site = Path(scratch, "ours"), Path(scratch, "html")
 
-        def set_changes(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
-            regressions.extend(stock_changes.apply(found, review, graphs, revisions))
+        def write_ours() -> _OurPages:
+            views = views_of(found, project.results, review, project.settings.pages, store.problems)
+            if not _can_write_pages():
+                store.problems.append(
+                    "For the overview and its other pages, run: pip install jinja2 plotly"
+                )
+                return _OurPages(review.known, store.problems, has_overview=False)
+            from ..site import pages
 
-        def add_ours(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
-            asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
-            add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
-            stock_pages.repair(site)
-            if not stock_pages.make_offline(site, own_folder() / "npm"):
-                asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
-            _add_pages(project, site, store, views, commit_url)
-            # The branch gh-pages gets the site alone, and would lose its domain.
-            if (html / "CNAME").is_file():
-                shutil.copy(html / "CNAME", site)
+            pages.write(ours, project, store, views, commit_url)
+            return _OurPages(review.known, store.problems, any(view.series for view in views))
 
+        ours.mkdir()
         if found:
-            stock_pages.stage(found, project.results, staged)
-            project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
-            with asv_compat.around_stock_pages(project.conf, set_changes, add_ours):
-                stock()
-            (site / "CNAME").unlink(missing_ok=True)
+            # asv appends a hash to this, and its default leads to a blank page.
+            fallback = COMMIT_PAGE if _can_write_pages() else "#"
+            project.conf.show_commit_url = commit_url or fallback
+            with in_background(write_ours, (x for y in found for x in y.tracks)) as our_pages:
+                _write_stock(project, html, Path(scratch), found, review, our_pages, stock)
         else:
-            site.mkdir()
-            _add_pages(project, site, store, views, commit_url)
-        output.replace(html, site)
+            write_ours()
+        output.replace(html, site if found else ours)
     for problem in dict.fromkeys(store.problems):
         asv_compat.warn(problem)
     asv_compat.info(f"The site is in {html}")
 
 
+def _write_stock(
+    project: Project,
+    html: Path,
+    scratch: Path,
+    found: list[Series],
+    review: Review,
+    our_pages: Callable[[], _OurPages],
+    stock: Callable[..., Any],
+) -> None:
+    """asv's pages, with our changes. Our pages join them before `asv gh-pages` commits the site."""
+    site, staged = scratch / "html", scratch / "results"
+    regressions: list[list[Any]] = []
+    levels = stock_pages.stage(found, project.results, staged)
+    our_pages = functools.cache(our_pages)
+
+    def set_changes(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
+        stock_pages.fill_graphs(levels, graphs, revisions, site)
+        review.adopt(our_pages().changes, our_pages().problems)
+        regressions.extend(stock_changes.apply(found, review, graphs, revisions))
+
+    def add_ours(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
+        asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
+        add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
+        stock_pages.repair(site)
+        if not stock_pages.make_offline(site, own_folder() / "npm"):
+            asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
+        if our_pages().has_overview:
+            stock_pages.move_aside(site)
+        shutil.copytree(scratch / "ours", site, copy_function=os.replace, dirs_exist_ok=True)
+        # The branch gh-pages gets the site alone, and would lose its domain.
+        if (html / "CNAME").is_file():
+            shutil.copy(html / "CNAME", site)
+
+    project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
+    with asv_compat.around_stock_pages(project.conf, set_changes, add_ours):
+        stock()
+    (site / "CNAME").unlink(missing_ok=True)
+
+
 def _can_write_pages() -> bool:
     return all(map(importlib.util.find_spec, ("jinja2", "plotly")))
-
-
-def _add_pages(
-    project: Project, site: Path, store: Store, views: list[View], commit_url: str
-) -> None:
-    if not _can_write_pages():
-        asv_compat.warn("For the overview and its other pages, run: pip install jinja2 plotly")
-        return
-    from ..site import pages
-
-    if any(view.series for view in views):
-        stock_pages.move_aside(site)
-    pages.write(site, project, store, views, commit_url)

@@ -29,7 +29,7 @@ class Review:
         self._thresholds = {
             _compiled(x): _threshold(y) for x, y in (conf.regressions_thresholds or {}).items()
         }
-        self._found: dict[Any, list[Change]] = {}
+        self.known: dict[Any, list[Change]] = {}
 
     def changes(self, series: Series, branch: str | None = None) -> list[Change]:
         """Oldest first. Without a branch, on the one that the pages follow."""
@@ -38,10 +38,15 @@ class Review:
         else:
             places = self._places(series, branch)
         key = series.key, branch, tuple(places)
-        if key not in self._found:
-            self._found[key] = detect(series, places, self._watched(series, branch))
-            self._accept(series, branch, self._found[key])
-        return self._found[key]
+        if key not in self.known:
+            self.known[key] = detect(series, places, self._watched(series, branch))
+            self._accept(series, branch, self.known[key])
+        return self.known[key]
+
+    def adopt(self, known: dict[Any, list[Change]], problems: list[str]) -> None:
+        """Take over what a fork of this process has found."""
+        self.known |= known
+        self._problems += problems
 
     def muted(self, series: Series) -> set[Track]:
         """The cases in which the `regressions_*` keys can hide a change."""

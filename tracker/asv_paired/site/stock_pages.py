@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+from .. import asv_compat
 from ..history.series import Series, Track
 from ..store.results import Outcome, Result, kind_of, read
 
@@ -30,11 +31,18 @@ PACKAGES = {
 FILES = [f"{name.partition('@')[0]}/{file}" for name, files in PACKAGES.items() for file in files]
 BARS = "grouped_bars.js"
 COLUMNS = ["result", "params", "version", "started_at"]
+# By the key of a graph, a benchmark and a commit: the value, or the values, of each result.
+Levels: TypeAlias = dict[tuple[frozenset[tuple[str, Any]], str, str], list[Any]]
 _MARKUP = str.maketrans(dict.fromkeys("<>&\"'", "_"))
 
 
-def stage(found: Iterable[Series], source: Path, folder: Path) -> None:
-    """Lay out results for asv, with levels for values. It would stop at a damaged file."""
+def stage(found: Iterable[Series], source: Path, folder: Path) -> Levels:
+    """Lay out results for asv, which would stop at a damaged file, and return their levels.
+
+    The files have no values. asv would spend half its time in a search for steps in them, and ours
+    replace those.
+    """
+    levels: Levels = defaultdict(list)
     folder.mkdir()
     shutil.copy(source / "benchmarks.json", folder)
     for series in found:
@@ -48,19 +56,32 @@ def stage(found: Iterable[Series], source: Path, folder: Path) -> None:
                 target.parent.mkdir()
                 (target.parent / "machine.json").write_text(json.dumps(machine | {"version": 1}))
             stored = read(result.path)
-            rows = _rows(stored, grids, place)
+            rows, key = _rows(stored, grids), key_of_result(result)
+            for name in rows:
+                values = [_stored_form(track.outcomes[place]) for track in grids[name]]
+                levels[key, name, result.commit].append(
+                    values if grids[name][0].case.benchmark["params"] else values[0]
+                )
             changed = {"params": machine, "result_columns": COLUMNS, "results": rows}
             target.write_text(json.dumps(stored | changed))
+    return levels
 
 
-def _rows(stored: Any, grids: Mapping[str, Sequence[Track]], place: int) -> dict[str, list[Any]]:
+def fill_graphs(levels: Levels, graphs: Any, revisions: Mapping[str, int], html: Path) -> None:
+    commits = {revision: commit for commit, revision in revisions.items()}
+    for _, graph in graphs:
+        key = graph_key(graph.params), graph.benchmark_name
+        values = {x: levels[*key, commits[x]] for x in graph.data_points}
+        asv_compat.save_graph_with(graph, values, str(html))
+
+
+def _rows(stored: Any, grids: Mapping[str, Sequence[Track]]) -> dict[str, list[Any]]:
     rows = {}
     for name in (name for name in stored["results"] if name in grids):
         row = dict(zip(stored["result_columns"], stored["results"][name], strict=False))
         benchmark = grids[name][0].case.benchmark
         if row.get("version") in (benchmark["version"], None):
-            values = [_stored_form(track.outcomes[place]) for track in grids[name]]
-            rows[name] = [values, benchmark["params"], benchmark["version"], row.get("started_at")]
+            rows[name] = [None, benchmark["params"], benchmark["version"], row.get("started_at")]
     return rows
 
 
