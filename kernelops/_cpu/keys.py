@@ -44,11 +44,10 @@ class Keys:
 
     @functools.cached_property
     def _sizes(self) -> Array:
-        ones = np.broadcast_to(np.float64(1), (self.count,))
         sizes = allocate((self.segments,), _INT64)
         if self._has_offsets:
             sizes = np.diff(self.source)
-        elif not self._run_kernel(COUNT, Terms(ones), 0, sizes):
+        elif not self._run_kernel(COUNT, Terms(np.broadcast_to(1.0, (self.count,))), 0, sizes):
             sizes = np.bincount(self.keys[self.keys >= 0], minlength=self.segments)
         sizes.flags.writeable = False
         return sizes
@@ -72,6 +71,8 @@ class Keys:
         # Kernels check the indices of the rows that they read, and only unsorted ids drop any.
         can_check = indices is None or (self._order is True and _is_vector_of_ids(indices))
         if type(data) is not np.ndarray or not can_check:
+            return None
+        if len(data if indices is None else indices) != self.count:
             return None
         result = allocate((self.segments, *data.shape[1:]), data.dtype)
         return (
@@ -97,10 +98,13 @@ class Keys:
     def _run_kernel(self, reduction: Reduction, terms: Terms, fill: Any, result: Array) -> bool:
         data, indices, weights, skipna, ddof = terms
         if weights is not None:
-            if weights.shape[1:] != data.shape[1 : weights.ndim] or result.dtype.kind in "iu":
+            if weights.shape[1:] != data.shape[1 : weights.ndim]:
                 return False
             is_single = result.real.dtype.itemsize <= 4 and weights.dtype.itemsize <= 4
-            weights = clean(bfloat16.widened(weights), _FLOAT32 if is_single else _FLOAT64)
+            real = _FLOAT32 if is_single else _FLOAT64
+            weights = clean(
+                bfloat16.widened(weights), _INT64 if result.dtype.kind in "iu" else real
+            )
         if indices is not None:
             indices = clean_ids(indices)
         fill = int(fill) if result.dtype.kind in "biu" else float(fill)

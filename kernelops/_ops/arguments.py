@@ -74,20 +74,27 @@ def as_real(value: Any, name: str) -> float:
 
 
 def as_total(out: Array | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
-    """The `out` that a result is accumulated into. One of halves also takes float32."""
+    """The `out` that a result is accumulated into. Halves and float32 take each other."""
     if out is None:
         raise ValueError("accumulate=True needs out, the array to accumulate into")
     own = getattr(out, "dtype", None)
-    is_half = isinstance(own, np.dtype) and (own == np.float16 or bfloat16.matches(own))
-    check_out(out, shape, out.dtype if is_half and dtype == np.float32 else dtype)
+    is_mixed = isinstance(own, np.dtype) and {_precision(own), _precision(dtype)} == {16, 32}
+    check_out(out, shape, out.dtype if is_mixed else dtype)
     return out
+
+
+def _precision(dtype: np.dtype[Any]) -> int:
+    """The bits of a real float, and 0 for any other dtype."""
+    return 8 * dtype.itemsize if dtype.kind == "f" or bfloat16.matches(dtype) else 0
 
 
 def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
     if out is None:
         return
     if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or holds_mask(out):
-        raise TypeError(f"out must be a plain NumPy array or CuPy array, not {type(out).__name__}")
+        advice = "; pass out.detach().numpy()" * hasattr(type(out), "resolve_conj")
+        kind = type(out).__name__
+        raise TypeError(f"out must be a plain NumPy array or CuPy array, not {kind}{advice}")
     if out.dtype != dtype:
         raise TypeError(f"out must have the result's dtype {dtype}, not {out.dtype}")
     if out.shape != shape:

@@ -131,6 +131,7 @@ def sparse_gradient(
         if not accumulate and factor == 1:
             return _gradient(kernels, reduction, g, dtype, out)
         shape = (g.rows, *g.grad.shape[1:])
+        _blame_weights(g, dtype, out)
         table = as_total(out, shape, dtype) if accumulate else out
         check_out(None if accumulate else out, shape, dtype)
         used, ranks = kernels.segment.rank_ids(g.indices, g.rows)
@@ -209,6 +210,18 @@ def _gradient(
 ) -> Array:
     target = _target(g.rows, g.grad.shape[1:], dtype, 0, out)
     return kernels.segment.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
+
+
+def _blame_weights(g: _Gradient, dtype: np.dtype[Any], out: Any) -> None:
+    if (
+        g.weights is not None
+        and dtype.itemsize > 4
+        and g.grad.dtype == getattr(out, "dtype", None) != dtype
+    ):
+        raise TypeError(
+            f"weights of {g.weights.dtype} make the result {dtype}, but out has dtype {out.dtype}; "
+            "cast weights"
+        )
 
 
 def _as_scale(value: Any, dtype: np.dtype[Any]) -> float:

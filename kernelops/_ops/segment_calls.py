@@ -258,16 +258,20 @@ def _accumulate(
 ) -> None:
     """The result is complete before `total` changes, so an error leaves that as it was."""
     dtype = accumulator(total.dtype)
-    if reduction == SUM and axis == 0 and keys.compact:
-        used, compact = keys.compact
-        target = Target((len(used), *total.shape[1:]), dtype, 0, None)
-        scale = 1 if dtype.kind in "iu" else 1.0
-        kernels.segment.add_rows(total, used, _along(compact, SUM, terms, 0, target), scale)
-        return
-    identity = unsorted_fill(reduction, dtype)
+    identity, name = unsorted_fill(reduction, dtype), _COMBINERS[reduction]
     if dtype.kind == "f" and reduction in (MAX, MIN):
         identity = math.copysign(math.inf, identity)
-    result = _along(keys, reduction, terms, axis, Target(total.shape, dtype, identity, None))
-    combine = getattr(keys.xp, _COMBINERS[reduction])
+        if terms.skipna:  # A NaN in `total` stands for a segment that has had no value yet.
+            identity, name = math.nan, "fmax" if reduction == MAX else "fmin"
+    used, own = keys.compact if keys.compact and axis == 0 else (None, keys)
+    shape = _with_size(total.shape, axis, own.segments)
+    result = _along(own, reduction, terms, axis, Target(shape, dtype, identity, None))
+    if used is not None and name == "add":
+        kernels.segment.add_rows(total, used, result, 1 if dtype.kind in "iu" else 1.0)
+        return
     with np.errstate(all="ignore"):
-        keys.deliver(combine(keys.take(total, None, dtype), result, out=result), total.dtype, total)
+        getattr(keys.xp, name)(keys.take(total, used, dtype), result, out=result)
+        if used is None:
+            keys.deliver(result, total.dtype, total)
+        else:
+            total[used] = keys.deliver(result, total.dtype, None)

@@ -144,7 +144,10 @@ def _weighted_mean(keys: Keys, terms: Terms, target: Target) -> Array:
 
     if terms.skipna:
         aside = Target(target.shape, real, 0, None)
-        totals = _by_tiles(keys, terms, aside, _FORMULA_BYTES, weights_of_present)
+        # With weights, a kernel's count is the sum of those of the values that are present.
+        totals = keys.reduce(COUNT, terms, aside)
+        if totals is None:
+            totals = _by_tiles(keys, terms, aside, _FORMULA_BYTES, weights_of_present)
     else:
         aside = Target((keys.segments, *terms.weights.shape[1:]), real, 0, None)
         totals = _with_axes(reduce(keys, SUM, Terms(terms.weights), aside), sums.ndim)
@@ -268,7 +271,7 @@ def _count(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
 
 
 def _mean(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    # The kernel's own mean cannot overflow where the sum would.
+    # A mean of float32 is summed in float64, so it does not overflow where a sum would.
     diluted, counts = tile.reduce(MEAN, tile.where_present(tile.values, 0)), tile.counts()
     return tile.filled(diluted * (_sizes(tile.keys, diluted.ndim) / counts), counts, fill)
 
@@ -280,8 +283,11 @@ def _extreme(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array
 def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     """In two passes. The deviations' own sum corrects the rounding of the mean."""
     xp, counts = tile.xp, tile.counts()
-    means = tile.reduce(SUM, tile.where_present(tile.values, 0)) / counts
-    deviations = tile.where_present(tile.values - tile.keys.expand(means, 0), 0)
+    values = tile.values
+    if values.dtype.kind == "f":  # The sum of huge values would overflow.
+        values = values - tile.keys.expand(tile.extreme(MAX), 0)
+    means = tile.reduce(SUM, tile.where_present(values, 0)) / counts
+    deviations = tile.where_present(values - tile.keys.expand(means, 0), 0)
     drift = xp.square(xp.abs(tile.reduce(SUM, deviations))) / counts
     spread = xp.maximum(tile.reduce(SUM, xp.square(xp.abs(deviations))) - drift, 0)
     return tile.filled(xp.where(counts > ddof, spread / (counts - ddof), np.nan), counts, fill)

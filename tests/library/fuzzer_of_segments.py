@@ -39,7 +39,9 @@ class SegmentsFuzzer(Fuzzer):
                 options["indices"] = self.disturb(self.ids(count, rows))
         if name == "sum" and self.chance(0.5):
             shape = (count, *row[: self.rng.integers(3)])
-            options["weights"] = self.disturb(self.values(shape, self.pick(["f", "d", "e"])))
+            options["weights"] = self.disturb(
+                self.values(shape, self.pick(["f", "d", "e", "int32"]))
+            )
         data = self.disturb(self.data((rows, *row), self.chance(0.3)))
         by_offsets = self.chance(0.3) and ids.dtype.kind == "i" and (np.diff(ids) >= 0).all()
         offsets = np.searchsorted(ids, np.arange(segments + 1)) if by_offsets else None

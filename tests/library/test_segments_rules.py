@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
-import pandas as pd
 import pytest
 
 import kernelops as ko
@@ -41,20 +40,13 @@ def test_it_owns_its_ids_and_can_be_pickled_and_shared(cpu_isa, rng):
     assert repr(s) == "<Segments: 40000 rows in 30001 segments>"
 
 
-@pytest.mark.parametrize(
-    "labels",
-    [
-        ["a", "b"],
-        np.array(["a", None]),
-        pd.Series(["a"]),
-        pd.Categorical([5, 7]),
-        pd.Series([5], dtype="category"),
-    ],
-)
-def test_labels_get_the_way_to_number_them(labels):
-    for call in (ko.Segments, lambda ids: ko.unsorted_segment_sum(np.ones(len(ids)), ids)):
-        with pytest.raises(TypeError, match="factorize"):
-            call(labels)
+def test_labels_get_the_way_to_number_them():
+    pd = pytest.importorskip("pandas")
+    of_pandas = [pd.Series(["a"]), pd.Categorical([5, 7]), pd.Series([5], dtype="category")]
+    for labels in (["a", "b"], np.array(["a", None]), *of_pandas):
+        for call in (ko.Segments, lambda ids: ko.unsorted_segment_sum(np.ones(len(ids)), ids)):
+            with pytest.raises(TypeError, match="factorize"):
+                call(labels)
 
 
 @pytest.mark.parametrize(
@@ -172,6 +164,7 @@ def test_stability_on_offset_values_and_outliers(isa, rng, width, is_sorted):
         expected = [exact[ids == i].astype("g").var(0) for i in range(2)]
         np.testing.assert_allclose(s.var(x), np.array(expected, "d"), 1e-12)
     assert not s.var(np.full(noise.shape, 0.1, "f") * 1e30).any()
+    assert not s.var(np.full(noise.shape, 1e308)).any()
     for dtype, offset in [("f", 65536), ("d", -1e12)]:
         small, large = noise.astype(dtype), (noise + offset).astype(dtype)
         assert_same(s.softmax(large), s.softmax(small))
@@ -228,7 +221,7 @@ def test_accumulating_in_parts_gives_the_whole(isa, rng, dtype, count):
 @pytest.mark.parametrize("layout", ["c", "fortran", "unaligned"])
 @pytest.mark.parametrize(
     ("own", "dtype"),
-    [("f", "f"), ("d", "d"), ("F", "F"), ("e", "e"), ("f", "e"), ("f", "bfloat16")],
+    [("f", "f"), ("d", "d"), ("F", "F"), ("e", "e"), ("f", "e"), ("f", "bfloat16"), ("e", "f")],
 )
 def test_an_update_in_place(isa, rng, name, layout, own, dtype):
     gradient = getattr(ko, f"sparse_segment_{name}_grad")
@@ -242,10 +235,19 @@ def test_an_update_in_place(isa, rng, name, layout, own, dtype):
     table = WRITABLE_LAYOUTS[layout](start)
     assert gradient(grad, indices, ids, 200, out=table, accumulate=True, scale=-0.5) is table
     change = -0.5 * gradient(grad.astype("D"), indices, ids, 200)
-    eps = 8 * float(ml_dtypes.finfo(start.dtype).eps)
+    eps = 8 * max(float(ml_dtypes.finfo(x.dtype).eps) for x in (start, grad))
     np.testing.assert_allclose(table.astype("D"), start.astype("D") + change, eps, eps)
     assert np.delete(table, indices, 0).tobytes() == np.delete(start, indices, 0).tobytes()
     np.testing.assert_allclose(gradient(grad, indices, ids, 200, scale=-0.5), change, eps, eps)
+
+
+@pytest.mark.parametrize("count", [3, 50])
+@pytest.mark.parametrize("method", ["max", "min"])
+def test_a_segment_that_was_missing_takes_its_first_value(isa, method, count):
+    call = getattr(ko.Segments([0, 1], count), method)
+    out = call(np.array([NAN, 5]), skipna=True)
+    call(np.array([2, NAN]), skipna=True, out=out, accumulate=True)
+    np.testing.assert_equal(out[:3], [2, 5, NAN])
 
 
 def test_an_update_of_integers_from_itself_and_of_nothing(isa):

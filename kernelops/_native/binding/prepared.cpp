@@ -31,15 +31,17 @@ bool describe_offsets(Array* offsets, Array* out, SegmentProblem& p) {
 
 // Whether the general kernels turn the data's numbers into those of the result.
 bool can_give(const SegmentProblem& p) {
+  if (p.weights && is_float(p.weight_number) != is_float(p.out_number)) return false;
   switch (p.reduction) {
     case Reduction::kSum:
     case Reduction::kProd:
       if (is_float(p.out_number)) return true;
-      return !is_float(p.number) && !p.weights && p.out_number != Number::kBool;
+      return !is_float(p.number) && p.out_number != Number::kBool;
     case Reduction::kMax:
     case Reduction::kMin:
       return p.out_number == p.number || (is_float(p.number) && is_float(p.out_number));
     case Reduction::kCount:
+      if (p.weights) return is_float(p.number) && is_float(p.out_number);
       return is_float(p.number) && p.out_number == Number::kInt64;
     case Reduction::kArgMax:
     case Reduction::kArgMin:

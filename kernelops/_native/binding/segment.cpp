@@ -155,7 +155,8 @@ bool describe_weights(PyObject* object, Index count, SegmentProblem& p) {
   Array* weights = plain_array(object);
   if (!weights || !PyArray_IS_C_CONTIGUOUS(weights) || is_complex(weights)) return false;
   const std::optional<Number> number = number_of(weights);
-  if (!number || !is_float(*number) || p.reduction != Reduction::kSum) return false;
+  if (!number || !(is_float(*number) || *number == Number::kInt64)) return false;
+  if (p.reduction != Reduction::kSum && p.reduction != Reduction::kCount) return false;
   if (PyArray_NDIM(weights) == 0 || PyArray_DIM(weights, 0) != count) return false;
   p.weights = PyArray_DATA(weights);
   p.weight_number = *number;

@@ -11,7 +11,7 @@ namespace kernelops {
 // rows. Returns false unless two strides describe them. Complex numbers become rows twice as wide.
 bool describe_data(Array* data, int axes, SegmentProblem& problem);
 
-// The same for the weights of a sum: None, or contiguous floats with `count` rows.
+// The same for the weights of a sum or a count: None, or contiguous numbers with `count` rows.
 bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
 
 // Returns whether all ids were valid, or nothing with MemoryError set.

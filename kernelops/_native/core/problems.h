@@ -68,7 +68,8 @@ struct SegmentProblem : SegmentLayout {
   const void* data;
   Number number;
   Index column_stride;
-  const void* weights;  // null, or those of a sum, which are floats
+  const void*
+      weights;  // null, or those of a sum or a count: floats, or int64 for a result of integers
   Number weight_number;
   void* out;
   Number out_number;

@@ -207,12 +207,16 @@ bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare,
     widen_all(items, p_.number, count * width_, to_doubles, s.values);
     store(s.values + count * width_, Vec<Index>{});
   }
+  using V = Vec<double>;
+  const bool counts = p_.reduction == Reduction::kCount;
+  if (counts && p_.weights) {  // It sums the weights of the values that are present.
+    map_lanes<double>(s.lanes, s.values, [](V x) { return x == x ? splat<V>(1.0) : x; });
+  }
   if (p_.weights) weigh(p_.weighs_rows ? s.rows : places, s.lanes, s.values);
 
-  using V = Vec<double>;
   if (compares(p_.reduction)) {
     rank_lanes(settings_, s.lanes, s.values);
-  } else if (p_.reduction == Reduction::kCount) {
+  } else if (counts && !p_.weights) {
     map_lanes<double>(s.lanes, s.values, [](V x) { return (x == x) & 1; });
   } else if (drops_nan_) {
     const Index* const values = s.lanes.values;
@@ -233,9 +237,9 @@ void Panel::weigh(const Index* picks, Lanes& lanes, Index* to) const {
   const Index heads = p_.heads;
   const Index head_width = p_.width / heads;
   const auto multiply = [&, width = width_](const auto* weights) {
-    const auto scale = [=](Index lane, double by) {
-      store(to + lane, load<double>(from + lane) * by);
-    };
+    using Lane = std::conditional_t<std::is_integral_v<std::decay_t<decltype(*weights)>>,
+                                    std::uint64_t, double>;
+    const auto scale = [=](Index lane, Lane by) { store(to + lane, load<Lane>(from + lane) * by); };
     if (head_width == 1 && width > 1) {
       for (Index i = 0; i < count; ++i) {
         const auto* const own = weights + picks[i] * heads + column_;
@@ -250,7 +254,7 @@ void Panel::weigh(const Index* picks, Lanes& lanes, Index* to) const {
           scale(i * width + first, weights[picks[i] * heads + head]);
       } else {
         for (Index i = 0; i < count; ++i) {
-          const double weight = weights[picks[i] * heads + head];
+          const Lane weight = weights[picks[i] * heads + head];
           for (Index j = first; j < end; ++j) scale(i * width + j, weight);
         }
       }
@@ -259,6 +263,8 @@ void Panel::weigh(const Index* picks, Lanes& lanes, Index* to) const {
   };
   if (p_.weight_number == Number::kFloat) {
     multiply(static_cast<const float*>(p_.weights));
+  } else if (p_.weight_number == Number::kInt64) {
+    multiply(static_cast<const std::uint64_t*>(p_.weights));
   } else {
     multiply(static_cast<const double*>(p_.weights));
   }
