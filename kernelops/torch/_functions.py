@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from . import _gradients
 from ._operators import bag_ids, expand, reduce
@@ -111,6 +112,7 @@ def segment_expand(rows: Tensor, ids: Tensor) -> Tensor:
     """
     _check_floats(rows, "rows")
     _check_ids(ids, "ids")
+    _check_devices(rows=rows, ids=ids)
     return expand(rows, ids)
 
 
@@ -169,6 +171,8 @@ def embedding_bag(
     _check_ids(indices, "input")
     if padding_idx is not None:
         rows = weight.shape[0]
+        if not isinstance(padding_idx, (int, np.integer)):
+            raise TypeError(f"padding_idx must be an integer, not {type(padding_idx).__name__}")
         if not -rows <= padding_idx < rows:
             raise IndexError(f"padding_idx = {padding_idx} is out of range: weight has {rows} rows")
         ids = ids.masked_fill(indices == padding_idx % rows, -1)
@@ -206,12 +210,21 @@ def _reduce(
     if weights is not None:
         _check_floats(weights, "weights")
     if isinstance(count, bool) or not isinstance(count, (int, torch.SymInt, np.integer)):
-        raise TypeError(f"num_segments must be an integer, not {type(count).__name__}")
-    # As autocast does for PyTorch's own two.
+        advice = "; pass int(num_segments)" if isinstance(count, Tensor) else ""
+        raise TypeError(f"num_segments must be an integer, not {type(count).__name__}{advice}")
+    _check_devices(data=data, ids=ids, indices=indices, weights=weights)
+    # As autocast does for PyTorch's own two on CUDA.
     needs_single = method in ("softmax", "logsumexp") and data.dtype.itemsize == 2
     if needs_single and torch.is_autocast_enabled(data.device.type):
         data = data.float()
     return reduce(data, ids, count, method, indices, weights)
+
+
+def _check_devices(**tensors: Tensor | None) -> None:
+    given = [(name, x.device) for name, x in tensors.items() if x is not None]
+    for name, device in given[1:]:
+        if device != given[0][1]:
+            raise ValueError(f"{given[0][0]} is on {given[0][1]}, but {name} is on {device}")
 
 
 def _check_tensor(value: object, name: str) -> None:
@@ -225,6 +238,9 @@ def _check_floats(tensor: Tensor, name: str) -> None:
         raise TypeError(f"{name} must hold floats of 16, 32 or 64 bits, not {tensor.dtype}")
     if tensor.ndim == 0:
         raise ValueError(f"{name} must have at least one axis, but it is a scalar")
+    # PyTorch would silently drop the tangent.
+    if not torch.compiler.is_compiling() and unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(f"{name} has a tangent, but kernelops.torch has no forward mode")
 
 
 def _check_ids(tensor: Tensor, name: str) -> None:

@@ -61,6 +61,9 @@ def _reduction_gradients(ctx: Any, grad: Tensor) -> Gradients:
         to_data = _to_first_places(
             grad, places(data.detach(), ids, count, method, indices), indices, ctx.rows
         )
+    if to_data is not None and method in ("softmax", "logsumexp"):
+        # A dropped row's share is 0, which would turn an infinite gradient into NaN.
+        to_data = to_data.masked_fill(_with_axes(ids < 0, to_data.ndim), 0)
     return None if to_data is None else to_data.to(ctx.dtype), None, None, None, None, to_weights
 
 

@@ -19,8 +19,10 @@ def _on_stream_of(tensor: Tensor) -> Iterator[None]:
         yield
         return
     cupy = importlib.import_module("cupy")
+    from .._gpu.devices import on_device
+
     stream = torch.cuda.current_stream(tensor.device)
-    with cupy.cuda.Device(tensor.device.index), cupy.cuda.Stream.from_external(stream):
+    with on_device(tensor.device.index), cupy.cuda.Stream.from_external(stream):
         yield
 
 
@@ -60,6 +62,11 @@ def reduce(
     indices: Tensor | None,
     weights: Tensor | None,
 ) -> Tensor:
+    takes_indices = method in ("sum", "mean", "max", "min")
+    if not (takes_indices or (method in ("softmax", "logsumexp") and indices is None)):
+        raise ValueError(f"method {method!r} has no gradient with these arguments")
+    if weights is not None and method != "sum":
+        raise ValueError(f"weights go with the method 'sum', not with {method!r}")
     dtype = _result_dtype(data, weights)
     options: dict[str, Any] = {"dtype": _asked(dtype)}
     if method in ("max", "min"):

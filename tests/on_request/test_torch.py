@@ -184,6 +184,21 @@ def test_bad_arguments(call, error, words):
         call(torch.ones(7, 2))
 
 
+def test_forward_mode_and_a_mix_of_devices_are_refused():
+    x = torch.ones(7)
+    with pytest.raises(NotImplementedError, match="no forward mode"):
+        torch.func.jvp(lambda y: kt.segment_sum(y, IDS, 6), (x,), (x,))
+    with pytest.raises(ValueError, match="data is on cpu, but ids is on meta"):
+        kt.segment_sum(x, IDS.to("meta"), 6)
+
+
+def test_a_dropped_row_gets_no_gradient_from_a_log_likelihood():
+    x = torch.arange(7.0, requires_grad=True)
+    kt.segment_softmax(x, IDS, 6).log()[IDS >= 0].sum().backward()
+    assert x.grad.isfinite().all()
+    assert x.grad[2] == 0
+
+
 def test_the_examples_of_the_docs_and_the_training_loop():
     assert doctest.testmod(kt._functions)[:] == (0, 9)
     failed, tried = doctest.testfile(str(Path(ROOT, "docs/torch.md")), module_relative=False)

@@ -19,6 +19,7 @@ ALLOWED = {
     "kernelops._cpu": ["kernelops._types", "kernelops._kernels"],
     "kernelops._gpu": ["kernelops._types"],
     "kernelops._ops": ["kernelops._types", "kernelops._cpu", "kernelops._gpu"],
+    "kernelops.torch": ["kernelops._ops", "kernelops._gpu"],
     "benchmarks": ["benchmarks.", "kernelops"],
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],
