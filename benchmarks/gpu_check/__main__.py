@@ -11,10 +11,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 from .journal import FAILED, Journal
-from .steps import ROOT, SANITIZER_FAULT, Step, run_step
+from .steps import OPTIONAL, ROOT, SANITIZER_FAULT, Step, run_step
 from .table import table
 
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-p", "no:cacheprovider"]
@@ -79,6 +80,8 @@ def run_all(steps: list[Step], path: Path, minutes: float) -> int:
         for record in (x for x in records if x["outcome"] == FAILED):
             has_failed = True
             print(f"  FAILED {record['item']}: {record['message'].strip().splitlines()[-1]}")
+    if lacking := [name for name in OPTIONAL if not find_spec(name)]:
+        print(f"What needs {', '.join(lacking)} was left out. Install that for a whole check.")
     print(f"Every record is in {path}.")
     if not all(ended.values()):
         print("To go on from there, add --resume.")

@@ -2,9 +2,11 @@
 
 import inspect
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import cupy
@@ -33,6 +35,7 @@ ROUNDS = 3
 PACE = Pace(slice_seconds=0.004, warmup_seconds=0.008, max_slices=4)
 # Many times the L2 of an H100, and over 100 us there: neither the cache nor a launch shows.
 LARGE_BYTES = 400e6
+SLOWEST_PEER_SECONDS = 1
 OURS, UNCHECKED = "ours", "ours, unchecked"
 
 
@@ -44,6 +47,7 @@ def compare_all(pattern: str, large: bool, journal: Journal) -> bool:
     cases = [x for x in select(pattern, "gpu") if x.case.threads != 1 and x.name not in done]
     # Each case is timed with and without its check anyway.
     cases = [x for x in cases if _is_large(x.case) == large and "check" not in x.case.options]
+    cases = [x for x in cases if x.case.packed_as != "bfloat16" or find_spec("ml_dtypes")]
     for named in sorted(cases, key=lambda named: named.case.work.flop):
         try:
             journal.write(named.name, PASSED, **_compare(named, bandwidth, journal))
@@ -69,9 +73,11 @@ def _compare(named: NamedCase, bandwidth: float, journal: Journal) -> dict[str, 
     calls: Formulations = {OURS: ours}
     if "check" in inspect.signature(ours.func).parameters:
         calls[UNCHECKED] = partial(ours, check=False)
-    journal.start(named.name, is_ours=False)
+        calls[UNCHECKED]()
+    cupy.cuda.runtime.deviceSynchronize()
+    journal.start(named.name, is_ours=False)  # Our calls have run, and been checked.
     calls |= _peers(case, inputs, host)
-    journal.start(named.name)
+    journal.start(named.name, is_ours=False)
     if len(calls) == 1:
         calls[ITSELF] = ours
     # All run in this process: a context for each would take longer than the measurement.
@@ -101,30 +107,39 @@ def _peers(case: Case, inputs: tuple[Any, ...], host: tuple[Any, ...]) -> Formul
     """Those that take the case, and get it right."""
     ways: Formulations = {}
     if case.peers is None:
-        ways |= {f"cupy {way}": call for way, call in on_cupy.formulations(case, inputs).items()}
+        with _leaving_out("cupy"):
+            ways |= {f"cupy {x}": call for x, call in on_cupy.formulations(case, inputs).items()}
     if (torch := _torch()) and "torch" in (("torch",) if case.peers is None else case.peers):
         from ..peers.libraries import on_torch
 
-        with torch.device("cuda"):
+        with _leaving_out("torch"), torch.device("cuda"):
             ways |= {f"torch {x}": call for x, call in on_torch.formulations(case, host).items()}
-    for name, call in list(ways.items()):
-        try:
+    kept: Formulations = {}
+    for name, call in ways.items():
+        with _leaving_out(name):
             result = call()
             if not _is_large(case):  # Larger checks take seconds each.
                 with checks.tolerance(100):
                     case.verify(result, _fetch, host)
-        except (
-            checks.WrongAnswer,
-            MemoryError,
-            NotImplementedError,
-            RuntimeError,
-            TypeError,
-        ) as error:
-            if is_context_broken():
-                raise
-            print(f"  {name} is left out: {type(error).__name__}: {error}")
-            del ways[name]
-    return ways
+            del result
+            cupy.cuda.runtime.deviceSynchronize()
+            start = time.perf_counter()
+            call()
+            cupy.cuda.runtime.deviceSynchronize()
+            if time.perf_counter() - start > SLOWEST_PEER_SECONDS:
+                raise TimeoutError(f"a call takes over {SLOWEST_PEER_SECONDS} s")
+            kept[name] = call
+    return kept
+
+
+@contextmanager
+def _leaving_out(peer: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_context_broken():
+            raise
+        print(f"  {peer} is left out: {type(error).__name__}: {error}")
 
 
 def _fetch(array: Any) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 # What takes this long hangs. Its process ends with a traceback.
-ITEM_SECONDS = 90
+ITEM_SECONDS = 40
 PASSED, FAILED, SKIPPED, STARTED = "passed", "failed", "skipped", "started"
 # The time ran out during it. It counts as not yet run.
 CUT_SHORT = "cut short"

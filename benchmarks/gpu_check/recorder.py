@@ -6,12 +6,26 @@ from typing import Any
 import pytest
 
 from . import journal
-from .steps import RESTART
+from .steps import OPTIONAL, RESTART
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     done = journal.Journal.of_this_process().items()
     items[:] = [item for item in items if item.nodeid not in done]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, Any]:
+    """A file that needs an optional package costs only its own tests."""
+    report = yield
+    lacking = [
+        x for x in OPTIONAL if report.failed and f"No module named '{x}'" in str(report.longrepr)
+    ]
+    if lacking:
+        reason = f"it needs {lacking[0]}"
+        journal.Journal.of_this_process().write(report.nodeid, journal.SKIPPED, message=reason)
+        report.outcome, report.longrepr = "skipped", (report.nodeid, 0, reason)
+    return report
 
 
 _reports: list[pytest.TestReport] = []

@@ -13,6 +13,8 @@ from .journal import CUT_SHORT, FAILED, SKIPPED, STARTED, Journal
 ROOT = Path(__file__).parents[2]
 # The exit status of a process that wants a fresh CUDA context, and of a sanitizer that saw a fault.
 RESTART, SANITIZER_FAULT = 75, 76
+# Some tests and cases are left out without these.
+OPTIONAL = ("hypothesis", "ml_dtypes", "pandas", "scipy", "torch")
 # pytest's for no failure, for failures that the journal has, and for nothing left to run.
 _FINISHED = (0, 1, 5)
 
@@ -36,6 +38,7 @@ def run_step(step: Step, path: Path, seconds: float) -> bool:
         for record in unfinished:
             if status is None:
                 journal.write(record["item"], CUT_SHORT)
+                print(f"\nThe time ran out during {record['item']}.")
             elif record["is_ours"]:
                 journal.write(record["item"], FAILED, message=f"it hung or crashed ({status})")
             else:

@@ -50,7 +50,7 @@ def _stub_cupy() -> None:
             empty=allocate,
             zeros=allocate,
             RawModule=lambda **options: module,
-            cuda=SimpleNamespace(runtime=runtime, device=device),
+            cuda=SimpleNamespace(runtime=runtime, device=device, driver=None),
         ),
         "cupy_backends.cuda.libs": SimpleNamespace(cublas=cublas),
     }

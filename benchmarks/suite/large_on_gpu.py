@@ -1,5 +1,6 @@
 """Cases of 0.5 to 2 GB, which a card's memory bounds, and neither its cache nor a launch."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -57,3 +58,26 @@ class Large(KernelBenchmark):
 
     def case(self, case: str, check: bool, device: str) -> Case:
         return CASES[case]() if check else replace(CASES[case](), options={"check": False})
+
+
+class LargeElementwise(KernelBenchmark):
+    """64 million numbers in rows of 1,024."""
+
+    version = "1"
+    params = (["relu", "add", "bias"], ["gpu"])
+    param_names = ("operation", "device")
+    rows = 1 << 16
+
+    def case(self, operation: str, device: str) -> Case:
+        shape = (self.rows, 1024)
+        shapes: list[tuple[int, ...]] = [shape]
+        if operation != "relu":
+            shapes.append(shape if operation == "add" else shape[1:])
+
+        def check(result: Array, x: Array, *other: Array) -> None:
+            checks.equal(result, x + other[0] if other else np.maximum(x, 0))
+
+        size, read = math.prod(shape), 4 * sum(map(math.prod, shapes))
+        work = Work(size, "items", size, read, 4 * size)
+        name = "relu" if operation == "relu" else "add"
+        return Case(name, lambda rng: tuple(uniform(rng, x) for x in shapes), check, work)

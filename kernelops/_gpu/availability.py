@@ -23,15 +23,17 @@ def probe(index: int | None = None) -> tuple[str, str]:
     except ImportError as error:
         return "", f"CuPy cannot be imported ({error}); install the cuda12 or the cuda13 extra"
     try:
-        from .devices import on_device
+        from .devices import on_own_thread
         from .elementwise import relu
+
+        def run_a_kernel() -> None:
+            x = cupy.zeros((1,), "float32")
+            cupy.asnumpy(relu(x, x.dtype, None))
 
         count = cupy.cuda.runtime.getDeviceCount()
         index = cupy.cuda.runtime.getDevice() if index is None else index
         if index < count:
-            with on_device(index):
-                x = cupy.zeros((1,), "float32")
-                cupy.asnumpy(relu(x, x.dtype, None))
+            on_own_thread(index, run_a_kernel)
             return cupy.cuda.runtime.getDeviceProperties(index)["name"].decode(), ""
     except Exception as error:  # The driver, NVRTC and the loader each have their own classes.
         return "", f"CuPy {cupy.__version__} cannot run a kernel: {type(error).__name__}: {error}"

@@ -3,38 +3,50 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import cupy
+
+R = TypeVar("R")
 
 
 @contextlib.contextmanager
 def on_device(index: int) -> Iterator[None]:
     """CuPy's own `with` ends by selecting the GPU that was current, by default GPU 0. Since CUDA 12
     that takes a context there, with hundreds of MB. Changing the driver's context takes none."""
-    if cupy.cuda.runtime.getDevice() == index:
+    runtime, driver = cupy.cuda.runtime, cupy.cuda.driver
+    if (selected := runtime.getDevice()) == index:
         yield
         return
-    previous = cupy.cuda.driver.ctxGetCurrent()
-    cupy.cuda.driver.ctxSetCurrent(_context_of(index))
+    previous = driver.ctxGetCurrent()
+    driver.ctxSetCurrent(_context_of(index))
     try:
         yield
     finally:
-        cupy.cuda.driver.ctxSetCurrent(previous)
+        driver.ctxSetCurrent(previous)
+        # CuPy selects a GPU to read a number or to import an array, and a thread remembers that.
+        if runtime.getDevice() != selected:
+            runtime.setDevice(selected)
+
+
+def on_own_thread(index: int, work: Callable[[], R]) -> R:
+    """Run it with that GPU selected, and leave the caller's selection alone."""
+
+    def run() -> R:
+        cupy.cuda.runtime.setDevice(index)
+        cupy.cuda.runtime.free(0)  # Before CUDA 12, only this makes the context.
+        return work()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(run).result()
 
 
 @functools.cache
 def _context_of(index: int) -> int:
-    def select() -> int:
-        cupy.cuda.runtime.setDevice(index)
-        cupy.cuda.runtime.free(0)  # Before CUDA 12, only this makes the context.
-        return int(cupy.cuda.driver.ctxGetCurrent())
-
-    with ThreadPoolExecutor(1) as thread:  # The runtime remembers a thread's selection.
-        return thread.submit(select).result()
+    return int(on_own_thread(index, cupy.cuda.driver.ctxGetCurrent))
 
 
 def keep_until_passed(arrays: object) -> None:

@@ -34,8 +34,8 @@ class Keys:
             "find_bounds", segments + 1, *heads, self.count, segments, bounds, *COUNTING, 0, 0, 0
         )
         self._sizes = bounds[1:] - bounds[:-1]
-        longest = (self._sizes if segments else bounds).max().item()
-        self._groups = Groups(places, heads, True, bounds, 1, longest)
+        self._longest: int = (self._sizes if segments else bounds).max().item()
+        self._groups: Groups = places, heads, True, bounds, 1
 
     def sizes(self) -> Array:
         with on_device(self.keys.data.device_id):
@@ -53,7 +53,11 @@ class Keys:
         result: Array = allocate((self.segments, *data.shape[1:]), data.dtype)
         width = data.size // count
         rows = data, data.dtype, count, width, width, COUNTING, COUNTING, count
-        reduce_groups(Problem(reduction, *rows, result, self.segments, fill, None), self._groups)
+        reduce_groups(
+            Problem(reduction, *rows, result, self.segments, fill, None),
+            self._groups,
+            self._longest,
+        )
         return result
 
     def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
@@ -66,7 +70,7 @@ class Keys:
             data = readable(data, wanted)
         problem = problem_of(reduction, data, terms.indices, self.keys, terms.weights, target)
         if problem.result.size:
-            reduce_groups(problem, self._groups)
+            reduce_groups(problem, self._groups, self._longest)
         return deliver(problem.result, target.dtype, target.out)
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:

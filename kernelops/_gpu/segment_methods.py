@@ -4,14 +4,15 @@ import functools
 import itertools
 import struct
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import cupy
 import numpy as np
 
 from .._types import DROPS_NEGATIVES, MAX, MEAN, MIN, PROD, SQRT_N, SUM, Order, Reduction
-from .ids import COUNTING, Ids, as_ids
+from .ids import COUNTING, FORMATS, Ids
 from .launch import c_type, launch
-from .memory import INT64, allocate, zeroed
+from .memory import INT64, zeroed
 
 # The most rows or totals that one thread adds at one end of a segment, and in the top tier.
 _CHUNK_BITS, _TOP_TIER = 5, 256
@@ -21,6 +22,7 @@ _MOST_REPLICAS, _REPLICATED_SLOTS = 32, 1 << 19
 _NARROW_WIDTH, _SMALL_ELEMENTS = 8, 1 << 20
 # For the alarm of ids.cu. Memory that holds one by chance only sends a call down the general path.
 _STAMPS = itertools.count(0x5A3C_96E1_0000_0000)
+_INT64_FORMAT = FORMATS[INT64]
 _DOUBLE, _INDEX = struct.Struct("d"), struct.Struct("q")
 
 
@@ -43,20 +45,14 @@ class Problem:
     weights: Any  # None, or for a sum: a factor for each i
 
 
-class Groups(NamedTuple):
-    """Where the rows of each segment are. ids.cu and segment_runs.cu describe the fields."""
-
-    places: Ids
-    heads: Ids
-    heads_are_keys: bool
-    bounds: Any
-    ends: int
-    longest: int | None = None  # no segment is longer
+# Where the rows of each segment are: the places, the heads, whether those are all the keys, the
+# bounds, and their `ends`. ids.cu and segment_runs.cu describe them.
+Groups: TypeAlias = tuple[Ids, Ids, bool, Any, int]
 
 
 def reduce_sorted(p: Problem, check: bool = False) -> bool:
     """This and the next return False, with the result unchanged, if a check finds a bad id."""
-    bounds = allocate((p.segments + 2,), INT64)
+    bounds = cupy.empty((p.segments + 2,), INT64)
     alarm: Any = bounds[-1:] if check else 0
     stamp = next(_STAMPS)
     threads = max(p.segments + 1, p.count if check else 0)
@@ -64,7 +60,7 @@ def reduce_sorted(p: Problem, check: bool = False) -> bool:
     launch("find_bounds", threads, *keys, bounds, *p.rows, p.data_rows, alarm, stamp)
     if check and alarm.item() == stamp:
         return False
-    reduce_groups(p, Groups(COUNTING, p.keys, True, bounds, 1))
+    _launch_runs(p, _plan(p, None), (COUNTING, p.keys, True, bounds, 1), 0)
     return True
 
 
@@ -78,7 +74,7 @@ def reduce_in_any_order(p: Problem, averages_gradient: bool, check: Order | None
 
 def _scatter(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
     ld = p.width + (p.reduction in (MEAN, SQRT_N) and not averages_gradient)
-    replicas, t = _count_replicas(p, ld), c_type(p.item)
+    replicas, t = _count_replicas(p.count, p.segments, ld), c_type(p.item)
     slots, sizes, alarm = _counters(p, replicas * p.segments * ld, averages_gradient, check)
     if averages_gradient:
         launch("count_sizes", p.count, *p.rows, p.count, p.data_rows, sizes)
@@ -95,24 +91,25 @@ def _scatter(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
 
 
 def _group(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
-    keys, replicas = p.segments + 1, _count_replicas(p, 1)
+    keys, replicas = p.segments + 1, _count_replicas(p.count, p.segments, 1)
     counters, sizes, alarm = _counters(p, replicas * keys + 1, averages_gradient, check)
     counting = (p.count, p.segments, replicas, counters)
     checking = (int(check == DROPS_NEGATIVES), alarm, 1)
     launch("count_keys", p.count, *p.keys, *counting, *p.rows, p.data_rows, sizes, *checking)
     if check is not None and alarm.item():
         return False
-    shift = _plan(p, None).shift
-    bounds, grouped = allocate((2 * keys,), INT64), allocate((p.count,), INT64)
-    heads = allocate(((p.count >> shift) + 1,), INT64)
+    plan = _plan(p, None)
+    # Their sizes follow from those of arrays that exist, so they need no check.
+    bounds, grouped = cupy.empty((2 * keys,), INT64), cupy.empty((p.count,), INT64)
+    heads = cupy.empty(((p.count >> plan.shift) + 1,), INT64)
     launch("assign_places", keys, p.segments, replicas, counters, bounds)
     # Without weights, the rows themselves are grouped, which spares the reduction a lookup.
     carried = p.rows if p.weights is None else COUNTING
-    launch("place_rows", p.count, *p.keys, *carried, *counting, grouped, shift, heads)
-    places = as_ids(grouped)
+    launch("place_rows", p.count, *p.keys, *carried, *counting, grouped, plan.shift, heads)
+    places: Ids = grouped, _INT64_FORMAT
     if p.weights is None:
         places, p.rows = COUNTING, places
-    reduce_groups(p, Groups(places, as_ids(heads), False, bounds, keys), sizes)
+    _launch_runs(p, plan, (places, (heads, _INT64_FORMAT), False, bounds, keys), sizes)
     return True
 
 
@@ -122,15 +119,21 @@ def _counters(p: Problem, count: int, has_sizes: bool, check: Order | None) -> t
     return memory, memory[count:] if has_sizes else 0, 0 if check is None else memory[-1:]
 
 
-def _count_replicas(p: Problem, ld: int) -> int:
-    most = min(_REPLICATED_SLOTS // (p.segments * ld), p.count // min(2 * p.segments, 256))
+@functools.lru_cache(maxsize=256)
+def _count_replicas(count: int, segments: int, ld: int) -> int:
+    most = min(_REPLICATED_SLOTS // (segments * ld), count // min(2 * segments, 256))
     return 1 << max(min(most, _MOST_REPLICAS), 1).bit_length() - 1
 
 
-def reduce_groups(p: Problem, groups: Groups, sizes: Any = 0) -> None:
-    places, heads, heads_are_keys, bounds, ends, longest = groups
-    name, pack, shift, totals, launches = _plan(p, longest)
-    partials = allocate((totals,), INT64) if totals else 0
+def reduce_groups(p: Problem, groups: Groups, longest: int) -> None:
+    """No segment is longer than `longest`."""
+    _launch_runs(p, _plan(p, longest), groups, 0)
+
+
+def _launch_runs(p: Problem, plan: "_Plan", groups: Groups, sizes: Any) -> None:
+    places, heads, heads_are_keys, bounds, ends = groups
+    name, pack, shift, totals, launches = plan
+    partials = cupy.empty((totals,), INT64) if totals else 0
     weights = 0 if p.weights is None else p.weights
     rows = (p.data, p.data_rows, p.stride // pack, p.width // pack, *places, *p.rows)
     keys = (sizes, weights, p.count, *heads, 1 << shift if heads_are_keys else 1, bounds, ends)

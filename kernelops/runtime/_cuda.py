@@ -110,13 +110,16 @@ def _upload(pinned: Array | None, destination: Any, source: Array) -> None:
     if pinned is not None:
         _copy_on_host(pinned, source)
     staged = destination if destination.flags.c_contiguous else allocate(source.shape, source.dtype)
-    staged.set(source if pinned is None else pinned)
+    # `set` and `get` would select the GPU, which the caller's thread would then have to undo.
+    host, stream = source if pinned is None else pinned, cupy.cuda.get_current_stream()
+    staged.data.copy_from_host_async(host.ctypes.data, host.nbytes, stream)
     if staged is not destination:
         cupy.copyto(destination, staged)
 
 
 def _download(pinned: Array | None, destination: Array, source: Any) -> None:
-    clean(source, source.dtype).get(out=destination if pinned is None else pinned, blocking=False)
+    host, stream = destination if pinned is None else pinned, cupy.cuda.get_current_stream()
+    clean(source, source.dtype).data.copy_to_host_async(host.ctypes.data, host.nbytes, stream)
     if pinned is not None:
         _copy_on_host(destination, pinned)
 

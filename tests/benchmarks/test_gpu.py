@@ -127,8 +127,9 @@ def test_a_wrong_answer_is_a_failure_only_if_it_is_ours(comparison, monkeypatch,
 
 
 def test_the_large_cases_are_large():
-    for make in large_on_gpu.CASES.values():
-        assert 0.5e9 <= make().work.read + make().work.written <= 2e9
+    for grid in (large_on_gpu.Large, large_on_gpu.LargeElementwise):
+        for work in grid.track_time.work:
+            assert 0.5e9 <= work["read"] + work["written"] <= 2e9
 
 
 def test_the_gradient_with_a_frequent_id_passes_its_check(emulator, monkeypatch):

@@ -51,6 +51,12 @@ def test_a_run_that_lacks_time_says_so_and_can_go_on(tmp_path):
     assert run(tmp_path, more) == (0, {"first": "passed", "slow": "passed", "last": "passed"})
 
 
+def test_a_file_that_needs_an_optional_package_is_left_out(tmp_path):
+    more = "raise ModuleNotFoundError(\"No module named 'scipy'\")"
+    status, outcomes = run(tmp_path, more)
+    assert (status, list(outcomes.values())) == (0, ["skipped"])
+
+
 def test_tests_that_cannot_be_collected_fail(tmp_path):
     assert run(tmp_path, "import no_such_module")[0] == 1
 

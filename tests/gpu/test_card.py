@@ -7,6 +7,7 @@ import kernelops as ko
 from kernelops._gpu.availability import has_driver
 
 from ..library.calls import OPERATIONS, arguments
+from ..library.support import output_of
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not has_driver(), reason="needs a GPU")]
 
@@ -52,3 +53,36 @@ def test_offsets_past_two_to_the_31(cupy):
     ko.sparse_segment_sum_grad(cupy.ones((1, 128), "f"), last, [0, 0], len(table), out=table)
     assert (table[-1] == 2).all()
     assert table.sum() == 256
+
+
+def test_a_second_gpu_leaves_the_first_current(cupy):
+    if cupy.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("needs two GPUs")
+    program = """
+        import cupy, kernelops, numpy
+        from kernelops.runtime import Device
+        with Device("gpu:1") as device:
+            device.h2d.copy(x := device.empty(3), numpy.ones(3)).result()
+            print(cupy.cuda.runtime.getDevice(), cupy.cuda.driver.ctxGetCurrent())
+            print(kernelops.segment_sum(x, [0, 0, 0]).device.id, cupy.zeros(1).device.id)
+    """
+    assert output_of(program).split() == ["0", "0", "1", "0"]
+
+
+def test_the_operators_of_pytorch_on_a_side_stream(cupy):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs PyTorch with CUDA")
+    import kernelops.torch as kt
+
+    def step(x, scores, sources, targets):
+        inputs = x.requires_grad_(), scores.requires_grad_()
+        shares = kt.segment_softmax(2 * scores, targets, 50)
+        result = kt.segment_sum(2 * x, targets, 50, sources, shares)
+        result = result + kt.segment_max(x, targets, 50, sources)
+        return [y.cpu() for y in (result, *torch.autograd.grad(result.square().sum(), inputs))]
+
+    host = [torch.randn(50, 2, 8), torch.randn(900, 2), *torch.randint(50, (2, 900))]
+    with torch.cuda.stream(torch.cuda.Stream()):
+        results = step(*(x.cuda() for x in host))
+    torch.testing.assert_close(results, step(*host), rtol=1e-3, atol=1e-3)

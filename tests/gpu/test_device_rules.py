@@ -147,3 +147,17 @@ def test_the_address_of_sorted_data_changes_no_bit(cupy, width):
         ko.segment_sum(x.reshape((-1, width)), ids) for x in (cupy.asarray(flat), shifted)
     )
     assert_same(first.get(), second.get())
+
+
+@pytest.mark.parametrize("count", [2, 900])
+def test_segments_and_updates_stay_in_bounds(cupy, count):
+    """This file is what compute-sanitizer runs."""
+    rng = np.random.default_rng(0)
+    ids, x = rng.integers(-1, count, 9000), np.ones((9000, 8), "f")
+    wild = rng.choice([-(2**63), -1, 0, 8999, 9000, 2**32, 2**63 - 1], 9000)
+    s, guarded = ko.Segments(cupy.asarray(ids), count), cupy.zeros((count + 2, 8), "f")
+    s.sum(*uploaded(cupy, [x, wild, x[:, 0].copy()]), out=guarded[1:-1], check=False)
+    pairs = uploaded(cupy, [x, np.abs(ids), np.arange(9000)])
+    ko.sparse_segment_sum_grad(*pairs, count, out=guarded[1:-1], accumulate=True)
+    assert guarded.get()[1:-1].any()
+    assert not guarded.get()[[0, -1]].any()

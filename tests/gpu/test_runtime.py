@@ -97,10 +97,13 @@ def test_copies_with_unpinned_memory_keep_their_order_and_block_nobody(emulator)
 
 def test_a_device_takes_a_context_on_its_own_gpu_alone(emulator, monkeypatch):
     monkeypatch.setattr(emulator.fake_streams.current, "context", None)
+    monkeypatch.setattr(emulator.fake_streams.current, "selected", 0)
     emulator.fake_streams.contexts.clear()
     with Device("gpu:1") as device:
         x = device.empty(3)
         device.h2d.copy(x, np.ones(3)).result()
         assert ko.relu(x).device.id == 1
     assert emulator.fake_streams.contexts == {1}
+    assert emulator.cuda.Device().id == 0
+    ko.segment_sum(x, [0, 0, 0])  # CuPy selects the GPU to read the outcome of the check.
     assert emulator.cuda.Device().id == 0

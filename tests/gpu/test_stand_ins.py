@@ -74,6 +74,9 @@ def test_launches_devices_and_pointers():
     assert {"device", "type"} <= set(dir(cupy.cuda.runtime.PointerAttributes))
     assert {"id", "__enter__"} <= set(dir(cupy.cuda.Device))
     assert {"ptr", "device_id", "__add__"} <= set(dir(cupy.cuda.MemoryPointer))
+    for name in ("copy_from_host_async", "copy_to_host_async"):
+        fake, real = (getattr(x, name) for x in (fake_cupy._MemoryPointer, cupy.cuda.MemoryPointer))
+        assert_accepts_the_same(fake, real)
     assert hasattr(cupy._core.flags.Flags, "c_contiguous")
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
 

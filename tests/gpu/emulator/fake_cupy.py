@@ -52,7 +52,7 @@ class _Block:
     def __init__(self, size):
         self._free, self.ptr, self.device = host_build.asan().free, 0, current.device
         self.stream = current.stream
-        fake_streams.select(current.device)
+        fake_streams.use_current()
         if size > _MEMORY_BYTES:
             raise MemoryError("Out of memory")
         self.ptr = host_build.asan().memalign(256, size) if size else 0
@@ -101,6 +101,24 @@ class _MemoryPointer:
 
     def __add__(self, offset):
         return _MemoryPointer(self.mem, self.ptr + offset)
+
+    def copy_from_host_async(self, mem, size, stream=None):
+        self._copy(lambda own, host: np.copyto(own, host), mem, size)
+
+    def copy_to_host_async(self, mem, size, stream=None):
+        self._copy(lambda own, host: np.copyto(host, own), mem, size)
+
+    def _copy(self, copy, address, size):
+        """With unpinned memory, CUDA blocks the caller."""
+        is_pinned = _is_pinned(address)
+
+        def run(own):
+            assert is_pinned == _is_pinned(address), "memory was freed before its stream passed it"
+            copy(own, _view_at(address, (size,), "B"))
+
+        _queue(run, ndarray((size,), "B", self))
+        if size and not is_pinned:
+            _wait()
 
 
 def _view_at(pointer, shape, dtype, strides=None):
@@ -187,17 +205,9 @@ class ndarray:
     def fill(self, value):
         _queue(lambda x: x.fill(value), self)
 
-    def set(self, arr):
-        assert self.flags.c_contiguous
-        _queue(np.copyto, self, arr)
-        if arr.size and not _is_pinned(arr.ctypes.data):
-            _wait()
-
-    def get(self, *, out=None, blocking=True):
-        assert out is None or out.flags.c_contiguous
-        out = np.empty(self.shape, self.dtype) if out is None else out
-        _queue(np.copyto, out, self)
-        if blocking or (out.size and not _is_pinned(out.ctypes.data)):
+    def get(self):
+        with self.device:
+            _queue(np.copyto, out := np.empty(self.shape, self.dtype), self)
             _wait()
         return out
 
@@ -248,6 +258,8 @@ _UFUNCS = [
     "add",
     "divide",
     "exp",
+    "fmax",
+    "fmin",
     "isfinite",
     "log",
     "maximum",
@@ -316,7 +328,10 @@ def asarray(a, dtype=None):
 
 def from_dlpack(array):
     """The capsule of an exporter in a test is the array itself."""
-    source = array if isinstance(array, ndarray) else array.__dlpack__(stream=1)
+    source = array
+    if not isinstance(array, ndarray):
+        with fake_streams.Device(array.__dlpack_device__()[1]):
+            source = array.__dlpack__(stream=1)
     memory = _MemoryPointer(_Unowned(source.data, array), source.data.ptr)
     return ndarray(source.shape, source.dtype, memory, source.strides)
 

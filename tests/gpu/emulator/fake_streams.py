@@ -16,21 +16,28 @@ handles = weakref.WeakValueDictionary()
 class _Current(threading.local):
     context, stream = None, None  # None is the default stream, whose work runs at once.
 
+    selected = 0  # The runtime remembers it, for when the thread has no context.
+
     def __init__(self):
         self.saved = []
 
     @property
     def device(self):
-        return self.context or 0
+        return self.selected if self.context is None else self.context
 
 
 current = _Current()
 
 
 def select(device):
-    """Since CUDA 12 this takes a context, as does any use of the current GPU."""
-    current.context = device
+    """Since CUDA 12 this takes a context."""
+    current.context = current.selected = device
     contexts.add(device)
+
+
+def use_current():
+    current.context = current.device
+    contexts.add(current.device)
 
 
 def set_context(ctx):
@@ -63,7 +70,7 @@ class Device:
 class Stream:
     def __init__(self):
         self._device, self._work, self._added, self._done = current.device, deque(), 0, 0
-        select(current.device)
+        use_current()
         self.ptr = id(self)
         handles[self.ptr] = self
 
@@ -108,7 +115,7 @@ def get_current_stream():
 class Event:
     def __init__(self, block=False, disable_timing=False):
         self._device, self.ptr = current.device, id(self)
-        select(current.device)
+        use_current()
         handles[self.ptr] = self
 
     def record(self, stream=None):
