@@ -17,7 +17,7 @@ from .segment_table import Table
 _COPY_BYTES = 8 << 20
 # A longer row is reduced in pieces, so that a tile of one row stays small.
 _MOST_COLUMNS = 1 << 18
-_INT64 = np.dtype(np.int64)
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
 def reduce_sorted(
@@ -112,6 +112,8 @@ def _clean_weights(weights: Array | None, target: Target) -> Array | None:
 
 
 def clean_ids(ids: Array) -> Array:
+    if ids.dtype in (_INT32, _INT64) and ids.flags.c_contiguous and ids.flags.aligned:
+        return ids  # `clean` takes a microsecond to find that.
     return clean(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import Any, SupportsFloat, SupportsIndex, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -22,7 +22,7 @@ from .._types import (
     IdRule,
 )
 from .arguments import as_count
-from .back_ends import Keys
+from .back_ends import CPU, Keys
 from .device import back_end
 from .general_path import general_path
 from .ids import as_ids, check_offsets, on_host, verify
@@ -399,8 +399,20 @@ class Segments:
         self._keys = _prepare(state["ids"], state["num_segments"])
 
 
+def _is_plain_vector(value: object) -> TypeGuard[Array]:
+    """Such ids skip the checks that they cannot fail, which take as long as a small reduction."""
+    return (
+        type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "i" and value.size > 0
+    )
+
+
 @general_path
 def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
+    is_plain = num_segments is None or (type(num_segments) is int and 0 <= num_segments < 1 << 31)
+    if is_plain and _is_plain_vector(ids):
+        found = CPU.keys.prepare(ids, cast(int | None, num_segments))
+        if found is not None and found.segments <= _MOST_SEGMENTS:
+            return found
     with back_end(ids=ids) as kernels:
         ids = as_ids(ids, "ids")
         limit = None if num_segments is None else as_count(num_segments, "num_segments")
@@ -417,6 +429,8 @@ def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
 
 @general_path
 def _prepare_offsets(offsets: ArrayLike) -> Keys:
+    if _is_plain_vector(offsets) and (found := CPU.keys.prepare_offsets(offsets)) is not None:
+        return found
     with back_end(offsets=offsets) as kernels:
         offsets = as_ids(offsets, "offsets")
         if len(offsets) == 0:

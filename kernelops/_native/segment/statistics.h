@@ -198,7 +198,15 @@ struct FirstHighest {
   static constexpr Index kNowhere = INT64_MAX;
   V rank = splat<V>(kNoRank), place = splat<V>(kNowhere);
 
-  INLINE void add(V x, Index at, const Settings&) { merge({x, splat<V>(at)}); }
+  // A state's rows come in order. Few of a long segment's set a record, so a branch is cheapest.
+  INLINE void add(V x, Index at, const Settings&) {
+    if constexpr (L > 1) {
+      merge({x, splat<V>(at)});
+    } else if (__builtin_expect(x > rank || place == kNowhere, 0)) {
+      rank = x;
+      place = at;
+    }
+  }
 
   INLINE void merge(const FirstHighest& other) {
     const auto wins = (other.rank > rank) | ((other.rank == rank) & (other.place < place));
