@@ -164,7 +164,7 @@ def test_large_calls_and_their_thread_count(native_isa, rng, method, size, count
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     ("size", "count", "width"),
-    [(70_000, 500_000, 1), (40_000, 150_000, 3), (20_000, 10**6, 1), (30_000, 40_000, 40)],
+    [(70_000, 500_000, 1), (40_000, 250_000, 3), (20_000, 10**6, 1), (30_000, 40_000, 40)],
 )
 def test_very_many_segments_give_what_few_do(native_isa, rng, method, size, count, width):
     """The same rows, with their ids spread out, take buckets or a sort instead of a table."""

@@ -119,7 +119,9 @@ class Tables {
 
 bool suits_tables(const SegmentProblem& p) {
   const bool is_too_sparse = p.segments > tuning::kKeysPerRow * p.count + kIdBatch;
-  return !is_too_sparse && p.segments * Panel(p, 0).slot_bytes() <= tuning::kMaxTableBytes;
+  // Buckets copy each row, so with more than a word to copy they pay only for a larger table.
+  const Index limit = tuning::kMaxTableBytes * (p.width * bytes_of(p.number) > 8 ? 2 : 1);
+  return !is_too_sparse && p.segments * Panel(p, 0).slot_bytes() <= limit;
 }
 
 bool summarise_in_tables(const SegmentProblem& p) { return Tables(p).run(); }
