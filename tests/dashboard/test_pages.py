@@ -176,7 +176,7 @@ def test_peers_put_losses_first(visit, history):
     for text in (
         "we lose 1 of 2 cases",
         "numpy 2.4.6",
-        "Not compared: batched_matmul, elementwise, ",
+        "Not compared: attention, batched_matmul, elementwise, ",
     ):
         assert text in words(page)
 
