@@ -19,12 +19,13 @@ def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
     if not runs or not store.benchmarks:
         return [f"no case ran on {commit[:8]}"]
     rows = max(runs, key=lambda x: x.path.stat().st_mtime).rows
-    for case in wanted_cases(store, []):
+    on_cpu = [case for case in wanted_cases(store, []) if case.device == "cpu"]
+    for case in on_cpu:
         row = rows.get(case.name)
         outcomes = dict(zip(row.points, row.outcomes, strict=True)) if row else {}
-        if case.device == "cpu" and (kind := kind_of(outcomes.get(case.point))) != "measured":
+        if (kind := kind_of(outcomes.get(case.point))) != "measured":
             gaps.append(f"{with_values(case.name, case.point)}: {kind}")
-    for name, benchmark in store.benchmarks.items():
+    for name, benchmark in {case.name: case.benchmark for case in on_cpu}.items():
         for plot in [name, throughput_name(name)] if throughput(benchmark) else [name]:
             if not (html / "graphs" / "summary" / f"{plot}.json").exists():
                 gaps.append(f"{plot} has no plot")
