@@ -151,7 +151,7 @@ LARGE = [
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("size", "count", "row", "order"), LARGE)
 def test_large_calls_and_their_thread_count(native_isa, rng, method, size, count, row, order):
-    rng = np.random.default_rng([size, METHODS.index(method), len(native_isa)])
+    rng = np.random.default_rng([size, METHODS.index(method), 4])
     dtype = rng.choice(["f", "f", "d", "e", "bfloat16", "int32", "int64"])
     again, result = check(
         rng, method, size // 4 if np.prod(row) > 1000 else size, count, row, dtype, order
