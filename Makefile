@@ -125,7 +125,7 @@ test-wide: .venv/test.txt
 	$(call test_variant,wide,-O1 -UNDEBUG -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,$(KERNEL_TESTS))
 
 test-peers: extension .venv-peers/peers.txt
-	.venv-peers/bin/python -m pytest -q -W default tests/on_request/test_peers.py tests/on_request/test_torch.py
+	.venv-peers/bin/python -m pytest -q -W default $(patsubst %,tests/on_request/test_%.py,peers torch formulations)
 
 test-huge test-packages: test-%: extension
 	$(BIN)/python -m pytest -q -rs tests/on_request/test_$*.py

@@ -61,7 +61,9 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
 
 def fetch(result: Any) -> Any:
     if result.dtype == torch.bfloat16:
-        return result.view(torch.int16).numpy().view("bfloat16")
+        from ml_dtypes import bfloat16  # The GPU check runs without it too.
+
+        return result.view(torch.int16).numpy().view(bfloat16)
     return result.detach().numpy()
 
 
