@@ -43,6 +43,30 @@ def test_each_page_fits_a_phone_with_its_figures_and_keeps_the_machine(visit, hi
     assert MACHINE in page.locator("#series option:checked").inner_text()
 
 
+@pytest.mark.parametrize("arrives", [True, False])
+def test_no_other_machine_shows_while_the_script_is_on_its_way(visit, history, arrives):
+    page = visit(history, "")
+    page.select_option("#series", index=1)
+    held = []
+    page.route("**/page.js", lambda route: held.append(route))
+    with page.expect_request("**/page.js"):
+        page.reload(wait_until="commit")
+    page.wait_for_function("document.readyState === 'interactive'", polling=20)
+    # A link would lose the machine as well.
+    assert not page.locator(".families:visible, a:visible").count()
+    while not held:
+        page.wait_for_timeout(10)
+    (script,) = held
+    if arrives:
+        script.continue_()
+    else:
+        script.fulfill(status=503)
+    page.wait_for_selector(".families:visible")
+    assert (MACHINE in page.inner_text("#series option:checked")) == arrives
+    if not arrives:
+        assert "503" in visit.faults.pop()
+
+
 def test_the_overview(visit, history):
     page = visit(history, "")
     assert words(page, "#headline") == (

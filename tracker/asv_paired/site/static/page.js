@@ -110,6 +110,7 @@ function show() {
     for (const link of document.querySelectorAll("[data-keeps-series]")) link.search = isChosen ? `series=${picker.value}` : "";
     document.getElementById("shared")?.toggleAttribute("hidden", !hasData());
   }
+  document.documentElement.classList.remove("waiting");
   redraw();
 }
 
