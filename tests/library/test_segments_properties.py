@@ -185,6 +185,37 @@ def test_very_many_segments_give_what_few_do(native_isa, rng, method, size, coun
             assert_same(rest, np.broadcast_to(empty, rest.shape))
 
 
+@pytest.mark.parametrize("method", ["sum", "mean", "prod", "var"])
+@pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.parametrize(
+    ("size", "count"), [(279, 3), (280, 3), (70_001, 40), (70_001, 5000), (200_000, 90_000)]
+)
+def test_a_contiguous_vector_gives_what_a_strided_one_does(
+    cpu_isa, rng, method, dtype, size, count
+):
+    """Only the strided one is staged throughout. The other is from its first dropped row on."""
+    strided = (1 + rng.standard_normal((size, 2)) / 100).astype(dtype)[:, 0]
+    for dropped in ([], [0], [size // 3], [size - 1]):
+        ids = make_ids(rng, size, count, "any")
+        ids[dropped] = -1
+        reduce = getattr(ko.Segments(ids, count), method)
+        # The order is the same, but a compiler may fuse a variance's products in one loop only.
+        tolerance = 64 * np.finfo(dtype).eps * (method == "var")
+        np.testing.assert_allclose(reduce(strided.copy()), reduce(strided), tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.parametrize("id_type", ["int32", "int64"])
+def test_a_vector_drops_negative_ids_of_any_size(cpu_isa, rng, dtype, id_type):
+    data = rng.integers(1, 9, 3000).astype(dtype)
+    lowest = np.iinfo(id_type).min
+    for value in (-1, lowest, lowest + 5):
+        ids = rng.integers(0, 30, 3000, id_type)
+        ids[700] = value
+        expected = np.bincount(ids[ids >= 0], data[ids >= 0])
+        assert_same(ko.unsorted_segment_sum(data, ids, 30), expected.astype(dtype))
+
+
 @given(
     seeds,
     st.sampled_from(ROW_SHAPES),

@@ -78,6 +78,57 @@ void add(const Lanes& given, const Slot* slots, const Settings& given_settings, 
   }
 }
 
+template <class State, class Key, class T, bool PrefetchesSlots>
+bool add_vector_of(const VectorBatch& batch, State* table) {
+  using U = std::make_unsigned_t<Key>;
+  constexpr int kGroup = kLineBytes / max(kSize<Key>, kSize<T>);
+  const U* const keys = static_cast<const U*>(batch.keys);
+  const T* const values = static_cast<const T*>(batch.values);
+  const U last = U(batch.segments - 1);
+  U outside = 0;
+  // A checked copy of the keys, since another thread may write to the caller's.
+  alignas(64) Slot slots[kIdBatch];
+  for (Index i = 0; i < kIdBatch; ++i) {
+    const U key = keys[i];
+    outside |= key | (last - key);
+    slots[i] = Slot(key);
+  }
+  if (Key(outside) < 0) return false;
+
+  State* replicas[kReplicas];
+  for (Index r = 0; r < kReplicas; ++r) replicas[r] = table + r * batch.replica_slots;
+  for (Index i = 0; i < kIdBatch; i += kGroup) {
+    prefetch(keys + i, tuning::kPrefetchBytes);
+    prefetch(values + i, tuning::kPrefetchBytes);
+    UNROLL for (int j = 0; j < kGroup; ++j) {
+      if (PrefetchesSlots) prefetch(table, Slot(keys[i + j + kSlotsAhead]) * kSize<State>);
+      replicas[j % kReplicas][slots[i + j]].add(double(load<T>(values + i + j)), 0, {});
+    }
+  }
+  return true;
+}
+
+template <class State>
+bool add_vector(const VectorBatch& batch, void* table) {
+  State* const states = static_cast<State*>(table);
+  const auto with_types = [&](auto key, auto value) {
+    using Key = decltype(key);
+    using T = decltype(value);
+    if (batch.prefetches_slots) return add_vector_of<State, Key, T, true>(batch, states);
+    return add_vector_of<State, Key, T, false>(batch, states);
+  };
+  const auto with_key = [&](auto key) {
+    return batch.has_float32_values ? with_types(key, float()) : with_types(key, double());
+  };
+  return batch.has_int32_keys ? with_key(std::int32_t()) : with_key(Index());
+}
+
+template <class State>
+constexpr decltype(StateKernels::add_vector) vector_kernel() {
+  if constexpr (std::is_same_v<typename State::V, double>) return add_vector<State>;
+  return nullptr;
+}
+
 template <class State>
 void add_runs(const Lanes& lanes, const int* ends, const Settings& given, void* table) {
   const Settings settings = given;
@@ -119,9 +170,9 @@ constexpr bool kHoldsDoubles = std::is_same_v<V, Vec<double, sizeof(V) / sizeof(
 
 template <class State>
 constexpr StateKernels kKernels = {
-    kStateLanes<State>,  sizeof(State), kHoldsDoubles<typename State::V>,
-    kNeedsPlaces<State>, clear<State>,  add<State>,
-    add_runs<State>,     merge<State>,  finish<State>};
+    kStateLanes<State>, sizeof(State), kHoldsDoubles<typename State::V>, kNeedsPlaces<State>,
+    clear<State>,       add<State>,    vector_kernel<State>(),           add_runs<State>,
+    merge<State>,       finish<State>};
 
 template <int L>
 const StateKernels* choose(const SegmentProblem& p) {

@@ -278,6 +278,23 @@ bool Panel::add(const RowSource& source, Index count, Slot* slots, Slot spare, c
   return true;
 }
 
+bool Panel::try_unstaged(Index at, Index replica_slots, Index table_bytes, char* table) const {
+  const bool is_vector = p_.width == 1 && p_.stride == 1 && !is_gathered(p_);
+  const bool has_floats = p_.number == Number::kFloat || p_.number == Number::kDouble;
+  const bool changes_values = p_.weights || p_.skips_nan || p_.reduction == Reduction::kCount;
+  if (!kernels_.add_vector || !is_vector || !has_floats || changes_values) return false;
+  if (at + kIdBatch + kSlotsAhead > p_.count) return false;
+  const bool has_int32_keys = p_.keys.format == Ids::kInt32;
+  const VectorBatch batch = {static_cast<const char*>(p_.keys.data) + at * (has_int32_keys ? 4 : 8),
+                             static_cast<const char*>(p_.data) + at * bytes_of(p_.number),
+                             p_.segments,
+                             replica_slots,
+                             has_int32_keys,
+                             p_.number == Number::kFloat,
+                             table_bytes > kCpu.l2_bytes};
+  return kernels_.add_vector(batch, table);
+}
+
 bool Panel::add_runs(const RowSource& source, Index count, const int* ends, char* table) const {
   assert(can_add_runs());
   Stage staged;

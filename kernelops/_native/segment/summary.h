@@ -18,6 +18,9 @@ constexpr Slot kSpareSlots = 16;
 
 constexpr Index kSlotsAhead = 24;
 
+// The copies of a very small table. Rows go to them in turn.
+constexpr Index kReplicas = 4;
+
 // What the states need to know of a problem.
 struct Settings {
   Reduction reduction;
@@ -46,6 +49,14 @@ struct Lanes {
   bool prefetches_slots;
 };
 
+// kIdBatch keys and floats in the caller's arrays. kSlotsAhead more keys follow.
+struct VectorBatch {
+  const void *keys, *values;
+  Index segments;
+  Index replica_slots;  // from one copy of the table to the next, or 0
+  bool has_int32_keys, has_float32_values, prefetches_slots;
+};
+
 // The loops of one reduction. A row of a table is ceil(width / lanes) states.
 struct StateKernels {
   Index lanes, state_bytes;
@@ -53,6 +64,8 @@ struct StateKernels {
   void (*clear)(void* states, Index count);
   // `slots` goes on for kSlotsAhead more, which may hold anything.
   void (*add)(const Lanes&, const Slot* slots, const Settings&, void* table);
+  // Adds nothing and returns false if a key is out of range. Null unless a state is of one double.
+  bool (*add_vector)(const VectorBatch&, void* table);
   // Slot r takes the rows from ends[r - 1] up to ends[r]. A row is one state.
   void (*add_runs)(const Lanes&, const int* ends, const Settings&, void* table);
   void (*merge)(void* states, const void* later, Index count);
@@ -92,6 +105,10 @@ class Panel {
   // These return false on a bad index. `spare` is the first of the table's spare slots.
   bool add(const RowSource& source, Index count, Slot* slots, Slot spare, char* table) const;
   bool add_runs(const RowSource& source, Index count, const int* ends, char* table) const;
+
+  // A vector of floats is so little work for each row that staging would add a quarter to it.
+  // This takes kIdBatch rows from `at` on, where it can, and says whether it did.
+  bool try_unstaged(Index at, Index replica_slots, Index table_bytes, char* table) const;
 
   // Writes the results of `slots` slots: to the rows `keys`, or if that is null, from `first` on.
   void write(const char* table, Index slots, Index first, const Index* keys = nullptr) const;

@@ -7,8 +7,6 @@
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-constexpr Index kReplicas = 4;
-
 // Reads keys as slots; a negative one becomes a spare slot. Returns false if a key is too large, or
 // negative where that is no way to drop a row.
 template <class I>
@@ -86,7 +84,12 @@ class Tables {
       replicas[i] = Slot((i & (replicas_ - 1)) * slots_);
     panel.clear(table, replicas_ * slots_);
     const Index end = p_.count * (stretch + 1) / tables_;
-    for (Index at = p_.count * stretch / tables_; at < end; at += step) {
+    Index at = p_.count * stretch / tables_;
+    // One dropped row suggests more, so the first batch that is declined ends the attempts.
+    const Index replica_slots = replicas_ > 1 ? slots_ : 0;
+    while (at + kIdBatch <= end && panel.try_unstaged(at, replica_slots, table_bytes_, table))
+      at += kIdBatch;
+    for (; at < end; at += step) {
       const Index count = min(step, end - at);
       const auto read = [&](auto key) {
         return read_slots(static_cast<const decltype(key)*>(p_.keys.data) + at, count,
