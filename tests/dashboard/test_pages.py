@@ -43,20 +43,36 @@ def test_each_page_fits_a_phone_with_its_figures_and_keeps_the_machine(visit, hi
     assert MACHINE in page.locator("#series option:checked").inner_text()
 
 
+def reload_without(page, name):
+    """Returns the request for that file, which is left unanswered."""
+    held = []
+    page.route(f"**/{name}", lambda route: held.append(route))
+    page.reload(wait_until="commit")
+    page.wait_for_function("document.readyState === 'interactive'", polling=20)
+    for _ in range(3000):
+        if held:
+            return held[0]
+        page.wait_for_timeout(10)
+    pytest.fail(f"the page never asked for {name}")
+
+
+def test_a_chosen_machine_shows_before_plotly_has_loaded(visit, history):
+    page = settled(visit(history, "history.html"))
+    page.select_option("#series", index=1)
+    plotly = reload_without(settled(page), "plotly.min.js")
+    page.wait_for_selector(".status:visible")
+    assert MACHINE in page.inner_text("#series option:checked")
+    plotly.continue_()
+    assert traces(page)
+
+
 @pytest.mark.parametrize("arrives", [True, False])
 def test_no_other_machine_shows_while_the_script_is_on_its_way(visit, history, arrives):
     page = visit(history, "")
     page.select_option("#series", index=1)
-    held = []
-    page.route("**/page.js", lambda route: held.append(route))
-    with page.expect_request("**/page.js"):
-        page.reload(wait_until="commit")
-    page.wait_for_function("document.readyState === 'interactive'", polling=20)
+    script = reload_without(page, "page.js")
     # A link would lose the machine as well.
     assert not page.locator(".families:visible, a:visible").count()
-    while not held:
-        page.wait_for_timeout(10)
-    (script,) = held
     if arrives:
         script.continue_()
     else:
