@@ -193,7 +193,7 @@ def test_very_many_segments_give_what_few_do(native_isa, rng, method, size, coun
 def test_a_contiguous_vector_gives_what_a_strided_one_does(
     cpu_isa, rng, method, dtype, size, count
 ):
-    """Only the strided one is staged throughout. The other is from its first dropped row on."""
+    """A strided vector is staged. A contiguous one is not, until a batch drops a row."""
     strided = (1 + rng.standard_normal((size, 2)) / 100).astype(dtype)[:, 0]
     for dropped in ([], [0], [size // 3], [size - 1]):
         ids = make_ids(rng, size, count, "any")

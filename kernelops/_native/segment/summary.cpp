@@ -284,6 +284,8 @@ bool Panel::try_unstaged(Index at, Index replica_slots, Index table_bytes, char*
   const bool changes_values = p_.weights || p_.skips_nan || p_.reduction == Reduction::kCount;
   if (!kernels_.add_vector || !is_vector || !has_floats || changes_values) return false;
   if (at + kIdBatch + kSlotsAhead > p_.count) return false;
+  // With no staging buffers beside it, a table may fill all of L2 before it is prefetched.
+  const bool prefetches_slots = table_bytes > kCpu.l2_bytes;
   const bool has_int32_keys = p_.keys.format == Ids::kInt32;
   const VectorBatch batch = {static_cast<const char*>(p_.keys.data) + at * (has_int32_keys ? 4 : 8),
                              static_cast<const char*>(p_.data) + at * bytes_of(p_.number),
@@ -291,7 +293,7 @@ bool Panel::try_unstaged(Index at, Index replica_slots, Index table_bytes, char*
                              replica_slots,
                              has_int32_keys,
                              p_.number == Number::kFloat,
-                             table_bytes > kCpu.l2_bytes};
+                             prefetches_slots};
   return kernels_.add_vector(batch, table);
 }
 
