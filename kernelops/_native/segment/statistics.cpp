@@ -79,12 +79,12 @@ void add(const Lanes& given, const Slot* slots, const Settings& given_settings, 
 }
 
 template <class State, class Key, class T, bool PrefetchesSlots>
-bool add_vector_of(const VectorBatch& batch, State* table) {
+bool add_vector_of(const KeyedVector& vector, Index at, State* table) {
   using U = std::make_unsigned_t<Key>;
   constexpr int kGroup = kLineBytes / max(kSize<Key>, kSize<T>);
-  const U* const keys = static_cast<const U*>(batch.keys);
-  const T* const values = static_cast<const T*>(batch.values);
-  const U last = U(batch.segments - 1);
+  const U* const keys = static_cast<const U*>(vector.keys) + at;
+  const T* const values = static_cast<const T*>(vector.values) + at;
+  const U last = U(vector.segments - 1);
   U outside = 0;
   // A checked copy of the keys, since another thread may write to the caller's.
   alignas(64) Slot slots[kIdBatch];
@@ -96,7 +96,7 @@ bool add_vector_of(const VectorBatch& batch, State* table) {
   if (Key(outside) < 0) return false;
 
   State* replicas[kReplicas];
-  for (Index r = 0; r < kReplicas; ++r) replicas[r] = table + r * batch.replica_slots;
+  for (Index r = 0; r < kReplicas; ++r) replicas[r] = table + r * vector.replica_slots;
   for (Index i = 0; i < kIdBatch; i += kGroup) {
     prefetch(keys + i, tuning::kPrefetchBytes);
     prefetch(values + i, tuning::kPrefetchBytes);
@@ -109,18 +109,18 @@ bool add_vector_of(const VectorBatch& batch, State* table) {
 }
 
 template <class State>
-bool add_vector(const VectorBatch& batch, void* table) {
+bool add_vector(const KeyedVector& vector, Index at, void* table) {
   State* const states = static_cast<State*>(table);
   const auto with_types = [&](auto key, auto value) {
     using Key = decltype(key);
     using T = decltype(value);
-    if (batch.prefetches_slots) return add_vector_of<State, Key, T, true>(batch, states);
-    return add_vector_of<State, Key, T, false>(batch, states);
+    if (vector.prefetches_slots) return add_vector_of<State, Key, T, true>(vector, at, states);
+    return add_vector_of<State, Key, T, false>(vector, at, states);
   };
   const auto with_key = [&](auto key) {
-    return batch.has_float32_values ? with_types(key, float()) : with_types(key, double());
+    return vector.has_float32_values ? with_types(key, float()) : with_types(key, double());
   };
-  return batch.has_int32_keys ? with_key(std::int32_t()) : with_key(Index());
+  return vector.has_int32_keys ? with_key(std::int32_t()) : with_key(Index());
 }
 
 template <class State>

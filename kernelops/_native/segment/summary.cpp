@@ -278,23 +278,25 @@ bool Panel::add(const RowSource& source, Index count, Slot* slots, Slot spare, c
   return true;
 }
 
-bool Panel::try_unstaged(Index at, Index replica_slots, Index table_bytes, char* table) const {
+Index Panel::add_unstaged(Index at, Index end, Index replica_slots, Index table_bytes,
+                          char* table) const {
   const bool is_vector = p_.width == 1 && p_.stride == 1 && !is_gathered(p_);
   const bool has_floats = p_.number == Number::kFloat || p_.number == Number::kDouble;
   const bool changes_values = p_.weights || p_.skips_nan || p_.reduction == Reduction::kCount;
-  if (!kernels_.add_vector || !is_vector || !has_floats || changes_values) return false;
-  if (at + kIdBatch + kSlotsAhead > p_.count) return false;
+  if (!kernels_.add_vector || !is_vector || !has_floats || changes_values) return at;
   // With no staging buffers beside it, a table may fill all of L2 before it is prefetched.
   const bool prefetches_slots = table_bytes > kCpu.l2_bytes;
-  const bool has_int32_keys = p_.keys.format == Ids::kInt32;
-  const VectorBatch batch = {static_cast<const char*>(p_.keys.data) + at * (has_int32_keys ? 4 : 8),
-                             static_cast<const char*>(p_.data) + at * bytes_of(p_.number),
-                             p_.segments,
-                             replica_slots,
-                             has_int32_keys,
-                             p_.number == Number::kFloat,
-                             prefetches_slots};
-  return kernels_.add_vector(batch, table);
+  const KeyedVector vector = {p_.keys.data,
+                              p_.data,
+                              p_.segments,
+                              replica_slots,
+                              p_.keys.format == Ids::kInt32,
+                              p_.number == Number::kFloat,
+                              prefetches_slots};
+  const Index limit = min(end, p_.count - kSlotsAhead);
+  // One dropped row suggests more, so the first batch that is declined ends the attempts.
+  while (at + kIdBatch <= limit && kernels_.add_vector(vector, at, table)) at += kIdBatch;
+  return at;
 }
 
 bool Panel::add_runs(const RowSource& source, Index count, const int* ends, char* table) const {

@@ -49,8 +49,8 @@ struct Lanes {
   bool prefetches_slots;
 };
 
-// kIdBatch keys and floats in the caller's arrays. kSlotsAhead more keys follow.
-struct VectorBatch {
+// The keys and the floats in the caller's arrays.
+struct KeyedVector {
   const void *keys, *values;
   Index segments;
   Index replica_slots;  // from one copy of the table to the next, or 0
@@ -64,8 +64,9 @@ struct StateKernels {
   void (*clear)(void* states, Index count);
   // `slots` goes on for kSlotsAhead more, which may hold anything.
   void (*add)(const Lanes&, const Slot* slots, const Settings&, void* table);
-  // Adds nothing and returns false if a key is out of range. Null unless a state is of one double.
-  bool (*add_vector)(const VectorBatch&, void* table);
+  // Takes kIdBatch rows from `at` on; kSlotsAhead more keys must follow. Adds nothing and returns
+  // false if a key is out of range. Null unless a state is of one double.
+  bool (*add_vector)(const KeyedVector&, Index at, void* table);
   // Slot r takes the rows from ends[r - 1] up to ends[r]. A row is one state.
   void (*add_runs)(const Lanes&, const int* ends, const Settings&, void* table);
   void (*merge)(void* states, const void* later, Index count);
@@ -107,8 +108,9 @@ class Panel {
   bool add_runs(const RowSource& source, Index count, const int* ends, char* table) const;
 
   // A vector of floats is so little work for each row that staging would add a quarter to it.
-  // This takes kIdBatch rows from `at` on, where it can, and says whether it did.
-  bool try_unstaged(Index at, Index replica_slots, Index table_bytes, char* table) const;
+  // This adds whole batches from `at` on for as long as it can, and returns the first row left.
+  Index add_unstaged(Index at, Index end, Index replica_slots, Index table_bytes,
+                     char* table) const;
 
   // Writes the results of `slots` slots: to the rows `keys`, or if that is null, from `first` on.
   void write(const char* table, Index slots, Index first, const Index* keys = nullptr) const;

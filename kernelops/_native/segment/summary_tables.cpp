@@ -84,12 +84,10 @@ class Tables {
       replicas[i] = Slot((i & (replicas_ - 1)) * slots_);
     panel.clear(table, replicas_ * slots_);
     const Index end = p_.count * (stretch + 1) / tables_;
-    Index at = p_.count * stretch / tables_;
-    // One dropped row suggests more, so the first batch that is declined ends the attempts.
+    const Index first = p_.count * stretch / tables_;
     const Index replica_slots = replicas_ > 1 ? slots_ : 0;
-    while (at + kIdBatch <= end && panel.try_unstaged(at, replica_slots, table_bytes_, table))
-      at += kIdBatch;
-    for (; at < end; at += step) {
+    const Index rest = panel.add_unstaged(first, end, replica_slots, table_bytes_, table);
+    for (Index at = rest; at < end; at += step) {
       const Index count = min(step, end - at);
       const auto read = [&](auto key) {
         return read_slots(static_cast<const decltype(key)*>(p_.keys.data) + at, count,
