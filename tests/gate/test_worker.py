@@ -1,9 +1,12 @@
+"""A worker's warm-up, and its place on the cores."""
+
 import os
 import threading
 
 import pytest
 
 from asv_paired.measure import worker
+from asv_paired.measure.batches import warm_up
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
@@ -19,3 +22,27 @@ def test_a_turn_leaves_the_caller_its_core_to_itself(monkeypatch):
     assert masks[0] == [{1}, {0, 1, 2}]
     assert masks[other.native_id] == [{0, 2}]
     assert threading.get_native_id() not in masks
+
+
+def clocked(seconds_of):
+    """A loop whose nth call takes seconds_of(n), and the list of its calls' times."""
+    times = []
+
+    def loop(number):
+        times.extend(map(seconds_of, range(len(times), len(times) + number)))
+        return sum(times[-number:])
+
+    return loop, times
+
+
+@pytest.mark.parametrize("slow", [{}, {0: 0.005}, {0: 30}, {1: 0.005}, {0: 1, 40: 1}, {2000: 1}])
+def test_a_slow_call_neither_ends_the_warm_up_nor_sizes_the_batch(slow):
+    loop, times = clocked(lambda call: slow.get(call, 1e-6))
+    assert warm_up(loop, 0.004) == pytest.approx(1e-6)
+    assert 4000 <= len(times) <= 5500
+
+
+@pytest.mark.parametrize(("expected", "calls"), [(None, 2), (0.5, 1)])
+def test_a_long_call_is_not_repeated_in_vain(expected, calls):
+    loop, times = clocked(lambda call: 0.5)
+    assert (warm_up(loop, 0.004, expected), len(times)) == (0.5, calls)

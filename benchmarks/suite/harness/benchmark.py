@@ -120,14 +120,18 @@ class TimedGrid(Grid):
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "params"):
             work = [asdict(cls().case(*point.values()).work) for point in cls.points()]
-            rounds = benchmark_config().rounds
+            config = benchmark_config()
             cls._declare(
                 "track_time",
                 cls._run_round,
                 unit="seconds",
-                rounds=rounds,
+                rounds=config.rounds,
                 work=work,
                 has_own_loop=True,
+                # What a round does, in asv's words. A comparison makes one run of that length.
+                warmup_time=config.warmup_seconds,
+                sample_time=config.sample_seconds,
+                repeat=1,
             )
 
     def shared_inputs(self, *values: Any) -> tuple[Any, ...]:
@@ -199,7 +203,7 @@ class KernelBenchmark(TimedGrid):
             if estimate > config.slow_seconds:
                 journal.slow = True
                 return {"samples": [estimate], "number": 1}
-        seconds, number = config.sample(loop, config.warm_up(loop))
+        seconds, number = config.sample(loop, config.slow_seconds if journal.slow else None)
         journal.slow |= journal.rounds == 0 and seconds > config.slow_seconds
         return {"samples": [seconds], "number": number}
 

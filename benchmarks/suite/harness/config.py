@@ -1,14 +1,19 @@
 """The rules that keep a timing honest, and the one clock."""
 
 import os
+import sys
 import time
 import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from pathlib import Path
+from typing import Any
 
-# Makes that many calls, and returns the seconds that they took.
-Loop: TypeAlias = Callable[[int], float]
+# asv's environments do not have the tracker, so the suite takes the one of its own checkout.
+sys.path.append(str(Path(__file__).resolve().parents[3] / "tracker"))
+
+from asv_paired.measure.batches import Loop as Loop
+from asv_paired.measure.batches import batch_size, warm_up
 
 
 @dataclass(frozen=True)
@@ -23,20 +28,9 @@ class BenchmarkConfig:
     slow_seconds: float = 0.1
     slow_rounds: tuple[int, ...] = (0, 3, 6)
 
-    def warm_up(self, loop: Loop) -> float:
-        """Run for `warmup_seconds`, and return the latest time of a call."""
-        number, spent = 1, 0.0
-        while True:
-            seconds = loop(number)
-            spent += seconds
-            # The first call may be slow for reasons of its own: page faults, new threads.
-            if spent >= self.warmup_seconds and (number > 1 or seconds > self.slow_seconds):
-                return seconds / number
-            number *= 2
-
-    def sample(self, loop: Loop, estimate: float) -> tuple[float, int]:
-        """Return the mean time of a batch of calls, and their number."""
-        number = max(round(self.sample_seconds / estimate), 1)
+    def sample(self, loop: Loop, expected: float | None) -> tuple[float, int]:
+        """Warm up, and return the mean time of a batch of calls, and their number."""
+        number = batch_size(self.sample_seconds, warm_up(loop, self.warmup_seconds, expected))
         return loop(number) / number, number
 
 

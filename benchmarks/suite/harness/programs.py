@@ -1,5 +1,6 @@
 """Benchmarks of `kernelops.runtime`: threads feed one device, until all have been called back."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import Any, ClassVar, Protocol
 
 from .benchmark import TimedGrid
 from .case import Work
-from .config import Loop, benchmark_config
+from .config import Loop, batch_size, benchmark_config, warm_up
 from .journal import Journal
 
 
@@ -71,8 +72,10 @@ class ProgramBenchmark(TimedGrid):
     def _measure(self, journal: Journal) -> dict[str, Any]:
         config, threads, least = benchmark_config(), self._case.producers, self._case.least
         with self.open_loop((), check=True) as loop:
-            estimate = loop(threads * least) / least
-            number = threads * max(round(config.sample_seconds / estimate), least)
+            # One batch is the whole warm-up. A longer sample would spread the start of its threads
+            # over more units, and so put a step into the stored series.
+            estimate = warm_up(lambda x: loop(x * threads * least), 0, expected=math.inf) / least
+            number = threads * batch_size(config.sample_seconds, estimate, least)
             seconds = loop(number)
         journal.slow |= journal.rounds == 0 and estimate > config.slow_seconds
         return {"samples": [seconds / number], "number": number}

@@ -90,7 +90,7 @@ def _rules(args: Any, cases: int) -> Rules:
     if asv_compat.given_options("factor"):
         rules.group_factor = None
     if args.quick:
-        rules.first_rounds, rules.budget_seconds = 1, None
+        rules.first_rounds, rules.budget_seconds, rules.has_long_runs = 1, None, False
     return rules
 
 

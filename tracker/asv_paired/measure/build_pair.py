@@ -1,7 +1,6 @@
 """Contenders that are two builds, on the cases of an asv suite."""
 
 import contextlib
-import math
 import os
 import sys
 import time
@@ -16,15 +15,11 @@ from ..stats.verdicts import MIN_TO_CLEAR
 from . import tasks
 from .comparison import Answer, Contenders
 from .imports import Build
+from .pacing import can_run_long, long_pace, short_pace
 from .paired_run import Launcher, Side, paired_run
 from .processes import ForkServer, RemoteError
 from .suite import Suite
 from .worker import Opener, Pace
-
-# For the slices of a case that is still in doubt after the first pass.
-LATER_RUN_SECONDS = 0.2
-# A call this long needs no warm-up.
-LONG_CALL_SECONDS = 0.3
 
 
 class BuildPair(Contenders[Case]):
@@ -50,6 +45,7 @@ class BuildPair(Contenders[Case]):
         self._servers: dict[str, ForkServer] = {}
         self._not_preloaded: set[tuple[str, str]] = set()
         self._unstable_labels: set[str] = set()
+        self._call_seconds: dict[Case, float | None] = {}
         names = group_names(cases)
         super().__init__([Trial(case, names[case]) for case in cases])
 
@@ -70,6 +66,7 @@ class BuildPair(Contenders[Case]):
         request = replace(self._suite.request(case), check=self.checks and not trial.all_samples)
         if case.name in self._unstable_labels:
             request = replace(request, labels=None)
+        is_long = trial.wants_long_run and can_run_long(case.benchmark)
         with self._suite.working_folders(case, self._builds) as folders:
             # Imports and `setup_cache` are paid once for many cases, and count against none.
             servers = self._servers_for(root, case, request)
@@ -81,29 +78,24 @@ class BuildPair(Contenders[Case]):
                     continue
                 arguments = self._builds[side], request, str(folder), self.slowdowns[side]
                 contenders.append((servers[side].fork, partial(tasks.open_case, *arguments)))
-            sides = paired_run(contenders, self._pace(trial))
+            sides = paired_run(contenders, self._pace(trial, is_long))
         if sides[1]["message"] == tasks.NO_SUCH_CASE and request.labels is not None:
             # The labels were read on the head, so they change between processes, as a set's do.
             self._unstable_labels.add(case.name)
             return self._measure(root, trial)
-        return Answer(sides=list(map(_without_wrapper, sides)), seconds=time.monotonic() - start)
+        known = filter(None, (side["call_seconds"] for side in sides))
+        self._call_seconds[case] = min(known, default=None)
+        seconds = time.monotonic() - start
+        return Answer(sides=list(map(_without_wrapper, sides)), seconds=seconds, is_long=is_long)
 
-    def _pace(self, trial: Trial[Case]) -> Pace:
-        given, pace = self._suite.attributes, Pace(timeout=self._suite.timeout(trial.subject))
-        if len(trial.runs) >= MIN_TO_CLEAR:
-            pace = replace(pace, run_seconds=LATER_RUN_SECONDS)
-        if min(trial.all_samples, default=0) >= LONG_CALL_SECONDS:
-            pace = replace(pace, warmup_seconds=0)
-        if "warmup_time" in given:
-            pace = replace(pace, warmup_seconds=max(given["warmup_time"], 0))
-        if seconds := given.get("sample_time"):
-            max_seconds = max(pace.max_run_seconds, 2 * pace.min_slices * seconds)
-            pace = replace(pace, slice_seconds=seconds, max_run_seconds=max_seconds)
-        if repeat := given.get("repeat"):
-            low, high, seconds = (repeat, repeat, math.inf) if isinstance(repeat, int) else repeat
-            pace = replace(pace, run_seconds=seconds, max_run_seconds=math.inf)
-            pace = replace(pace, min_slices=low, max_slices=high)
-        return pace
+    def _pace(self, trial: Trial[Case], is_long: bool) -> Pace:
+        case, given = trial.subject, self._suite.attributes
+        pace = short_pace(given, is_later=len(trial.all_runs) >= MIN_TO_CLEAR)
+        if is_long:
+            own = {x: y for x, y in given.items() if x != "rounds"}  # These are the gate's rounds.
+            pace = long_pace(pace, {**case.benchmark, **own})
+        expected = self._call_seconds.get(case)
+        return replace(pace, expected=expected, timeout=self._suite.timeout(case))
 
     def _servers_for(
         self, root: ForkServer, case: Case, request: tasks.Request

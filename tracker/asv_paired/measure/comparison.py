@@ -6,7 +6,7 @@ import math
 import statistics
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypedDict
+from typing import Any, Generic, NotRequired, TypedDict
 
 from ..stats import verdicts
 from ..stats.trials import (
@@ -30,6 +30,8 @@ MAX_ROUNDS = 60
 SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
 # A case that uses less of what is accepted for it is simply unchanged.
 MIN_ACCEPTED = 0.03
+# The long runs of a case that seems to have changed. Any other case gets one.
+LONG_RUNS_OF_SUSPECT = 2
 
 
 class Answer(TypedDict):
@@ -37,6 +39,7 @@ class Answer(TypedDict):
 
     sides: list[Side]
     seconds: float
+    is_long: NotRequired[bool]
 
 
 class Contenders(abc.ABC, Generic[Subject]):
@@ -65,11 +68,13 @@ class Rules:
     group_factor: float | None = None
     # Judge the mean of all calls too, where the second side's typical call is no slower.
     looks_for_stalls: bool = True
+    # Ask for runs as long as asv's own measurement, and believe those where short ones differ.
+    has_long_runs: bool = True
 
     @classmethod
     def fixed(cls, rounds: int) -> "Rules":
         """For a ratio and its interval, with no verdict in view, and both sides treated alike."""
-        return cls(first_rounds=rounds, looks_for_stalls=False)
+        return cls(first_rounds=rounds, looks_for_stalls=False, has_long_runs=False)
 
 
 def compare(
@@ -101,21 +106,29 @@ class _Schedule:
                 return
             stage = "First pass" if is_first_pass else "Confirming"
             say(f"{stage}, round {number}: {len(due)} case{'s' * (len(due) != 1)}")
+            for trial in due:
+                trial.wants_long_run = self._wants_long_run(trial)
             try:
                 with contextlib.closing(self._contenders.run_round(due)) as answers:
                     for trial, answer in zip(due, answers, strict=True):
-                        self._record(trial, answer["sides"])
+                        self._record(trial, answer, number)
                         if not is_first_pass:
                             trial.seconds += answer["seconds"]
                             spent += answer["seconds"]
                 measured = {trial for trial in due if trial.estimate and trial.has_ratio}
                 for group in groups:
-                    members = [x for x in group.members if x in measured]
-                    logs = [x.excess(overall=False)[-1] for x in members]
-                    if len(logs) >= MIN_GROUP:
-                        group.logs.append(statistics.median(logs))
+                    group.rounds[number] = len(measured.intersection(group.members))
             finally:
                 self._judge()
+
+    def _wants_long_run(self, trial: Trial[Any]) -> bool:
+        wanted = LONG_RUNS_OF_SUSPECT if trial in self._suspects else 1
+        is_too_few = sum(run.is_long for run in trial.all_runs) < wanted
+        return self.rules.has_long_runs and (is_too_few or len(trial.runs) < len(trial.all_runs))
+
+    def _lacks_runs(self, trial: Trial[Any]) -> bool:
+        """Runs that no longer count are made up for, whatever the budget."""
+        return bool(trial.estimate) and len(trial.runs) < self.rules.first_rounds
 
     def _wants_round(self, group: Group) -> bool:
         able = sum(trial.has_ratio and self._can_go_on(trial) for trial in group.members)
@@ -148,19 +161,25 @@ class _Schedule:
         """A slowdown, or a slow machine, spends the budget. Nothing must pass for that reason."""
         groups = list(filter(self._is_alarming, self.groups))
         members = {trial for group in groups for trial in group.members if trial.estimate}
-        return groups, [x for x in self.trials if x in members or self._is_alarming(x)]
+        due = [
+            x for x in self.trials if x in members or self._is_alarming(x) or self._lacks_runs(x)
+        ]
+        return groups, due
 
     def _due(self, groups: Sequence[Group], is_first_pass: bool) -> list[Trial[Any]]:
         if is_first_pass:
             return [x for x in self.trials if x.verdict not in (FAILED, SKIPPED, NEWLY_SKIPPED)]
         members = {trial for group in groups for trial in group.members}
-        wanted = (x for x in self.trials if x.verdict == UNDECIDED or x in members)
-        return [trial for trial in wanted if self._can_go_on(trial)]
+        wanted = {x for x in self.trials if x.verdict == UNDECIDED or x in members}
+        return [
+            x for x in self.trials if (x in wanted and self._can_go_on(x)) or self._lacks_runs(x)
+        ]
 
-    def _record(self, trial: Trial[Any], sides: list[Side]) -> None:
-        before, after = sides
+    def _record(self, trial: Trial[Any], answer: Answer, number: int) -> None:
+        before, after = sides = answer["sides"]
         if before["kind"] == after["kind"] == "done":
-            trial.runs.append(PairedRun.of(before["values"], after["values"]))
+            run = PairedRun.of(before["values"], after["values"])
+            trial.add(run._replace(round=number, is_long=answer.get("is_long", False)))
             return
         trial.errors = [side["message"] if side["kind"] == "failed" else "" for side in sides]
         if trial.errors[0] and after["kind"] == "done" and self._contenders.is_new(trial):
@@ -170,13 +189,14 @@ class _Schedule:
         if any(trial.errors):
             trial.verdict = FAILED
         else:
-            trial.runs.clear()
+            trial.runs, trial.all_runs = [], []
             ran = (before["kind"] == "done", after["kind"] == "done")
             trial.verdict = NEWLY_SKIPPED if ran[0] else NEW if ran[1] else SKIPPED
 
     def _judge(self) -> None:
         for group in self.groups:
             if group.verdict not in (SLOWER, FASTER):
+                group.observe()
                 group.verdict = self._verdict(group.logs, self.group_factor, self._strict)
         changed = {(x, group.verdict) for group in self.groups for x in group.members}
         for trial in self.trials:

@@ -6,6 +6,7 @@ head  ..##..####..##..
 
 import contextlib
 import ctypes
+import math
 import os
 import random
 import signal
@@ -15,7 +16,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypedDict
 
 from .processes import Process, RemoteError, Task
-from .worker import Opener, Pace, replies, work
+from .worker import Opener, Pace, Warm, replies, work
 
 # Contenders whose slices would differ by less than this factor make the same number of calls.
 # The fixed cost of a slice then weighs the same on both.
@@ -34,6 +35,7 @@ class Side(TypedDict):
     message: str
     values: list[float]
     printed: str
+    call_seconds: float | None  # by the wall clock, in the warm-up
 
 
 class Worker:
@@ -78,9 +80,9 @@ class InlineWorker:
 
 
 class _Entrant:
-    def __init__(self, worker: Worker | InlineWorker) -> None:
-        self.worker = worker
-        self.side = Side(kind="", message="", values=[], printed="")
+    def __init__(self, worker: Worker | InlineWorker, enter: Callable[[], None]) -> None:
+        self.worker, self._enter = worker, enter
+        self.side = Side(kind="", message="", values=[], printed="", call_seconds=None)
 
     @property
     def is_running(self) -> bool:
@@ -96,46 +98,82 @@ class _Entrant:
             return None
         return content
 
+    def tell(self, order: Any) -> None:
+        self._enter()
+        self.worker.tell(order)
+
     def ask(self, core: int, number: int) -> Any:
         if not self.is_running:
             return None
-        self.worker.tell((core, number))
+        self.tell((core, number))
         return self.hear()
 
+    def warm_up(self, core: int) -> int:
+        """Return the calls in a slice."""
+        warm = Warm(*self.ask(core, 0) or (1, None))
+        self.side["call_seconds"] = warm.call_seconds
+        return warm.number
 
-def paired_run(contenders: Sequence[tuple[Launcher, Opener]], pace: Pace) -> list[Side]:
-    """Each contender is set up anew, and all that finish have the same number of values."""
+
+def paired_run(
+    contenders: Sequence[tuple[Launcher, Opener]],
+    pace: Pace,
+    switch: Callable[[int], None] | None = None,
+) -> list[Side]:
+    """Each contender is set up anew, and all that finish have the same number of values.
+
+    With `switch`, no two contenders ever run at once, and switch(place) comes before each turn.
+    """
+    order, enter = _shuffled(range(len(contenders))), switch or (lambda place: None)
+    entrants: dict[int, _Entrant] = {}
+    limits: list[int | None] = []
+    # Setting up and tearing down are not timed, so the contenders usually do both at once.
+    together = [[place] for place in order] if switch else [order]
     with contextlib.ExitStack() as stack:
-        started = {}
-        for place in _shuffled(range(len(contenders))):
-            launch, opener = contenders[place]
-            worker = Worker(launch, opener, pace) if launch else InlineWorker(opener, pace)
-            stack.callback(worker.end)
-            started[place] = _Entrant(worker)
-        entrants = [started[place] for place in range(len(contenders))]
-        limits = [entrant.hear() for entrant in entrants]
-        _take_slices(entrants, min([pace.max_slices, *filter(None, limits)]), pace)
-        finishing = [entrant for entrant in entrants if entrant.is_running]
-        for entrant in finishing:
-            entrant.worker.tell(None)
-        for entrant in finishing:
-            entrant.hear()
-    return [entrant.side for entrant in entrants]
+        for places in together:
+            for place in places:
+                launch, opener = contenders[place]
+                enter(place)
+                worker = Worker(launch, opener, pace) if launch else InlineWorker(opener, pace)
+                stack.callback(worker.end)
+                entrants[place] = _Entrant(worker, partial(enter, place))
+            limits += [entrants[place].hear() for place in places]
+        _take_slices(list(entrants.values()), min(filter(None, limits), default=None), pace)
+        for places in together:
+            finishing = [entrants[place] for place in places if entrants[place].is_running]
+            for entrant in finishing:
+                entrant.tell(None)
+            for entrant in finishing:
+                entrant.hear()
+    return [entrants[place].side for place in sorted(entrants)]
 
 
-def _take_slices(entrants: list[_Entrant], max_slices: int, pace: Pace) -> None:
-    core = _current_core()
-    numbers = {entrant: entrant.ask(core, 0) or 1 for entrant in _shuffled(entrants)}
-    if max(numbers.values()) <= SAME_NUMBER * min(numbers.values()):
-        numbers = dict.fromkeys(numbers, min(numbers.values()))
+def _take_slices(entrants: list[_Entrant], limit: int | None, pace: Pace) -> None:
+    """`limit` is the most slices that a benchmark itself allows."""
+    numbers = _warm_up(entrants)
+    lengths = [y * seconds for x, y in numbers.items() if (seconds := x.side["call_seconds"])]
+    min_slices = max(pace.min_slices, math.ceil(pace.sample_seconds / min(lengths, default=1)))
+    max_slices = max(pace.max_slices, min_slices) if pace.sample_seconds else pace.max_slices
     start = time.perf_counter()
-    for count in range(1, max_slices + 1):
+    for count in range(1, min(max_slices, limit or max_slices) + 1):
         core = _current_core()
         for entrant in _shuffled(entrants):
             entrant.ask(core, numbers[entrant])
-        allowed = pace.max_run_seconds if count < pace.min_slices else pace.run_seconds
+        allowed = pace.max_run_seconds if count < min_slices else pace.run_seconds
         if time.perf_counter() - start > allowed:
             return
+
+
+def _warm_up(entrants: list[_Entrant]) -> dict[_Entrant, int]:
+    """Return the calls in each one's slices."""
+    core = _current_core()
+    numbers = {entrant: entrant.warm_up(core) for entrant in _shuffled(entrants)}
+    # Two slow calls at the start pass for a slow function. A second look tells them apart.
+    largest = max(numbers.values())
+    numbers |= {x: x.warm_up(core) for x, y in numbers.items() if y == 1 and largest > SAME_NUMBER}
+    if max(numbers.values()) <= SAME_NUMBER * min(numbers.values()):
+        return dict.fromkeys(numbers, min(numbers.values()))
+    return numbers
 
 
 def _shuffled(items: Sequence[Any]) -> list[Any]:

@@ -10,10 +10,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .batches import Loop
 from .imports import Build, Tripwire, prove, use_build
 from .server import survives_fork
 from .slowdown import slowed_in_each_call
-from .worker import Loop, Skipped, Workload
+from .worker import Skipped, Workload
 
 # The message of a skip where the build's suite has no case with these labels.
 NO_SUCH_CASE = "no such case"

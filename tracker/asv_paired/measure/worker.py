@@ -12,10 +12,9 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-# Makes that many calls, and returns the seconds that they took.
-Loop = Callable[[int], float]
+from .batches import Loop, batch_size, warm_up
 
 # A coarse timer gets this long to tick.
 MAX_TICK_SECONDS = 1.0
@@ -53,7 +52,18 @@ class Pace:
     max_run_seconds: float = 0.5
     min_slices: int = 4
     max_slices: int = 48
+    # The slices of the quickest contender last this long together, however many that takes.
+    sample_seconds: float = 0
+    # The time of a call by the wall clock, as an earlier run found it.
+    expected: float | None = None
     timeout: float | None = 600
+
+
+class Warm(NamedTuple):
+    """What a warm-up has found. Without one, the time of a call is unknown."""
+
+    number: int  # the calls in a slice
+    call_seconds: float | None
 
 
 def replies(open_workload: Opener, pace: Pace) -> Generator[tuple[str, Any], Any, None]:
@@ -67,7 +77,7 @@ def replies(open_workload: Opener, pace: Pace) -> Generator[tuple[str, Any], Any
                 if number:
                     order = yield "value", _time_slice(workload, number)
                 else:
-                    order = yield "warm", _warm_up(workload, pace)
+                    order = yield "warm", tuple(_warm_up(workload, pace))
     except Skipped as skip:
         yield "skipped", str(skip)
     except Exception as error:
@@ -95,24 +105,28 @@ def _time_slice(workload: Workload, number: int) -> float:
     return workload.loop(number) / number
 
 
-def _warm_up(workload: Workload, pace: Pace) -> int:
-    """Return the calls in a slice. They go by the wall, since a set-up may come between them."""
+def _warm_up(workload: Workload, pace: Pace) -> Warm:
     seconds = pace.warmup_seconds if workload.warmup_seconds is None else workload.warmup_seconds
     if not seconds and (workload.number or not pace.warmup_seconds):
-        return 1
-    number, min_number, start = workload.number or 1, 1, time.perf_counter()
-    while True:
-        before = time.perf_counter()
-        reading = workload.loop(number)
-        now = time.perf_counter()
-        call_seconds = (now - before) / number
-        # The first call may be slow for reasons of its own: page faults, new threads.
-        is_settled = workload.number or number > 1 or call_seconds > pace.warmup_seconds
-        if not reading and not workload.number and now - start < MAX_TICK_SECONDS:
-            min_number = 4 * number
-        elif is_settled and now - start > seconds:
-            return max(round(pace.slice_seconds / call_seconds), min_number)
-        number = workload.number or 2 * number
+        return Warm(workload.number or 1, None)
+    least, deadline = 1, time.perf_counter() + MAX_TICK_SECONDS
+
+    def by_the_wall(number: int) -> float:
+        """A set-up may come between the calls, and the benchmark's timer may be any clock."""
+        nonlocal least
+        calls = number
+        while True:
+            start = time.perf_counter()
+            reading = workload.loop(calls)
+            end = time.perf_counter()
+            if reading or workload.number or end > deadline:
+                return (end - start) * number / calls
+            least, calls = max(least, 4 * calls), 2 * calls
+
+    seconds = seconds or pace.slice_seconds
+    call_seconds = warm_up(by_the_wall, seconds, pace.expected, workload.number)
+    number = workload.number or batch_size(pace.slice_seconds, call_seconds, least)
+    return Warm(number, call_seconds)
 
 
 def _move_to(core: int, keeps_core: bool) -> None:

@@ -12,6 +12,9 @@ from .verdicts import UNDECIDED, Estimate, estimate
 FAILED, NEWLY_SKIPPED, NEW, SKIPPED = "failed", "newly skipped", "new", "skipped"
 ACCEPTED = "accepted"
 MIN_GROUP = 4
+# How far long runs may lie from short ones, as logarithms: in the middle slices, where two runs
+# differ by about 2%, and in all slices, which one interruption can move by 10%.
+AGREEMENT = {"typical": 0.05, "overall": 0.1}
 
 Subject = TypeVar("Subject")
 
@@ -26,6 +29,9 @@ class PairedRun(NamedTuple):
     overall: float
     medians: tuple[float, float]
     means: tuple[float, float]
+    round: int = 0
+    # It has lasted as long as asv's own measurement, and so sees what starts or ends late.
+    is_long: bool = False
 
     @classmethod
     def of(cls, before: Sequence[float], after: Sequence[float]) -> "PairedRun":
@@ -44,7 +50,10 @@ class Trial(Generic[Subject]):
 
     subject: Subject
     group_names: Sequence[str] = ()
+    all_runs: list[PairedRun] = field(default_factory=list)
+    # Those that count: all of them, or the long ones alone where the short ones disagree.
     runs: list[PairedRun] = field(default_factory=list)
+    wants_long_run: bool = False
     verdict: str = UNDECIDED
     # The verdict rests on the mean of all calls, since the typical call is no slower.
     in_some_calls: bool = False
@@ -55,6 +64,11 @@ class Trial(Generic[Subject]):
     # Logarithms: the ratio that counts as no change, and how far above it is accepted.
     expected: float = 0
     allowed: float = 0
+
+    def add(self, run: PairedRun) -> None:
+        self.all_runs.append(run)
+        long, short = ([x for x in self.all_runs if x.is_long == kind] for kind in (True, False))
+        self.runs = long if long and short and _disagree(long, short) else list(self.all_runs)
 
     @property
     def has_ratio(self) -> bool:
@@ -104,14 +118,39 @@ class Trial(Generic[Subject]):
         return self.samples(0) + self.samples(1)
 
 
+def _disagree(long: Sequence[PairedRun], short: Sequence[PairedRun]) -> bool:
+    """Whether the median long run lies well outside the middle half of the short ones."""
+    for measure, tolerance in AGREEMENT.items():
+        centre = statistics.median(getattr(run, measure) for run in long)
+        logs = sorted(getattr(run, measure) for run in short)
+        low, high = logs[len(logs) // 4], logs[-1 - len(logs) // 4]
+        if centre < low - tolerance or centre > high + tolerance:
+            return True
+    return False
+
+
 @dataclass(eq=False)
 class Group:
     """The trials of a round share the machine's state, so a round is one observation."""
 
     name: str
     members: list[Trial[Any]]
+    # The number of members that each of its rounds has measured.
+    rounds: dict[int, int] = field(default_factory=dict)
     logs: list[float] = field(default_factory=list)
     verdict: str = UNDECIDED
+
+    def observe(self) -> None:
+        """Take the median of each round in which most members have a run that counts."""
+        by_round = defaultdict(list)
+        for trial in (x for x in self.members if x.estimate and x.has_ratio):
+            for run, log in zip(trial.runs, trial.excess(overall=False), strict=True):
+                by_round[run.round].append(log)
+        self.logs = [
+            statistics.median(by_round[number])
+            for number, count in self.rounds.items()
+            if len(by_round[number]) >= max(MIN_GROUP, count / 2)
+        ]
 
     @property
     def estimate(self) -> Estimate | None:

@@ -57,9 +57,7 @@ def judge(logs: Sequence[float], factor: float, strict: float) -> str:
         return UNDECIDED
     ratio, low, high = estimate(logs)
     if 1 / factor <= ratio <= factor:
-        # A ratio just under the factor never has its interval inside, however quiet the machine.
-        is_precise = len(logs) >= 2 * MIN_TO_FLAG and high / low <= factor**0.5
-        return UNCHANGED if (1 / factor <= low and high <= factor) or is_precise else UNDECIDED
+        return UNCHANGED if 1 / factor <= low and high <= factor else UNDECIDED
     if len(logs) < MIN_TO_FLAG:
         return UNDECIDED
     sure = estimate(logs, strict)

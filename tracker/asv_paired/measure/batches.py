@@ -1,0 +1,42 @@
+"""Warming up, and the size of a batch of calls. A benchmark with its own loop can call these too."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+# Makes that many calls, and returns the seconds that they took.
+Loop = Callable[[int], float]
+
+# A batch takes about this share of the warm-up at most, so the warm-up overruns by no more.
+LARGEST_BATCH = 0.25
+# No call takes less. A clock that has not moved would otherwise ask for an endless batch.
+MIN_CALL_SECONDS = 1e-9
+
+
+def warm_up(loop: Loop, seconds: float, expected: float | None = None, fixed: int = 0) -> float:
+    """Make about `seconds` worth of calls, and return the time of one call.
+
+    One batch can be slow for a reason of its own: a lazy import, page faults or a busy core. So
+    the time of a call is the lesser of two batches in a row, and all calls so far count at that
+    time. `expected` is what an earlier process found, and saves a long call its second batch.
+    `fixed` gives each batch that many calls.
+    """
+    number, calls, spent, previous = fixed or 1, 0, 0.0, expected
+    while True:
+        elapsed = max(loop(number), number * MIN_CALL_SECONDS)
+        calls, spent = calls + number, spent + elapsed
+        if previous is not None:
+            call_seconds = min(previous, elapsed / number)
+            if min(calls * call_seconds, spent) >= seconds:
+                return call_seconds
+            largest = math.ceil(LARGEST_BATCH * seconds / call_seconds)
+        else:
+            largest = 1
+        previous = elapsed / number
+        number = fixed or min(2 * number, max(number, largest))
+
+
+def batch_size(seconds: float, call_seconds: float, least: int = 1) -> int:
+    """The number of calls that take about that long."""
+    return max(round(seconds / call_seconds), least)
