@@ -86,12 +86,14 @@ def test_a_loss_that_is_won_back_is_recovered():
 
 @pytest.mark.parametrize("commits", [2, 3, 30])
 def test_results_without_links_raise_only_a_gross_change(commits):
-    for ratio, expected in ((1, []), (4, [(commits - 2, commits - 1, "f0")])):
+    for ratio, expected in ((1, set()), (4, {(commits - 2, commits - 1, "f0")})):
         truth = slowed("f0", lambda commit, ratio=ratio: ratio if commit == commits - 1 else 1)
         world = World(commits, truth, families=(8, 22, 116))
         for number in range(commits):
             world.store(number)
-        assert summary(world) == expected
+        found = [(x.start, x.end, y.track.case.family) for x in world.changes() for y in x.members]
+        # One value says little of a case whose runs differ twofold, so that one may wait.
+        assert (set(found), len(found) >= 7) == (expected, bool(expected))
 
 
 def test_other_units_need_no_links_and_may_pass_through_zero():

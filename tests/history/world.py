@@ -82,18 +82,25 @@ class World:
         self.paired = {case: self.rng.choice(PAIRED_NOISE) for case in self.cases}
         self.raw = {case: self.rng.choice(raw_noise()) for case in self.cases}
         self.results, self.links, self.broken = {}, [], set()
+        self.raw_rng = random.Random(seed)  # so that no change to the gate alters a stored value
 
     def store(self, number):
-        rows, state = {}, self.rng.randrange(len(SAME_LIBRARY))
+        rows, state = {}, self.raw_rng.randrange(len(SAME_LIBRARY))
         for name, cases in self.grids.items():
             drawn = [(self.truth(number, x), self.raw[x][state]) for x in cases]
             if cases[0].is_time:
-                drawn = [(x * math.exp(self.rng.gauss(0, 0.03)), y) for x, y in drawn]
+                drawn = [(x * math.exp(self.raw_rng.gauss(0, 0.03)), y) for x, y in drawn]
             else:
                 drawn = [(x, (1.0, 1.0)) for x, _ in drawn]
             values, highs = ([x * y[side] for x, y in drawn] for side in (0, 1))
             rows[name] = Row("1", tuple(x.point for x in cases), values, highs)
         self.results[number] = Result(Path(), str(number), "env", {}, {}, rows, [])
+
+    def store_as(self, number, values):
+        """With no noise but that of these values, one for each case of the first family."""
+        name, cases = next(iter(self.grids.items()))
+        row = Row("1", tuple(case.point for case in cases), values, [None] * len(values))
+        self.results[number] = Result(Path(), str(number), "env", {}, {}, {name: row}, [])
 
     def measure(self, *numbers):
         for number in numbers:

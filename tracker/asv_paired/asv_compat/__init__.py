@@ -21,6 +21,7 @@ from .publishing import (
 from .repositories import open_repository, path_of
 from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
 from .running import around_each_process, selecting, tables
+from .steps import plateau_ends
 
 __all__ = [
     "AsvError",
@@ -45,6 +46,7 @@ __all__ = [
     "only_results",
     "open_repository",
     "path_of",
+    "plateau_ends",
     "results_of_runs",
     "save_benchmarks",
     "save_derived_graphs",

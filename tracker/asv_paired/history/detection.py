@@ -1,7 +1,7 @@
 """The one definition of a change, for a case and for a group of cases.
 
-Levels that links join are judged by their own errors. Anything else is judged by the stored values,
-whose spread lets only a gross change show. A change of a group stands for those of its cases.
+Levels that links join are judged by their own errors, and a change of a group stands for those of
+its cases. Anything else is judged by the stored values, case by case.
 """
 
 import itertools
@@ -15,15 +15,14 @@ from ..cases import group_names
 from ..stats.pooling import pooled
 from ..stats.shifts import Point, find_shifts
 from ..stats.trials import MIN_GROUP
+from . import unlinked
 from .changes import Change, Member, Watch
 from .series import Series, Track
 
 # The least changes that count, as in the gate.
 CASE_THRESHOLD, GROUP_THRESHOLD = math.log(1.1), math.log(1.05)
-# The error that all cases of one link share; and all times of one run.
-SHARED_BY_LINK, SHARED_BY_RUN = 0.005, 0.08
-# Stored values have heavy tails, and a machine ages: this much of their spread never averages away.
-RAW_TAILS, RAW_FLOOR = 1.3, 0.5
+# The error that all cases of one link share.
+SHARED_BY_LINK = 0.005
 # The builds on either side of a change that give a case's values before and after.
 WINDOW = 5
 
@@ -83,15 +82,12 @@ class _Detector:
     def run(self) -> list[Change]:
         islands = {track: self._linked_curves(track) for track in self._watched}
         linked = {x: max(y, key=len) for x, y in islands.items() if y}
-        self._judge_groups(linked, SHARED_BY_LINK, is_linked=True)
+        self._judge_groups(linked)
         for track, curves in islands.items():
             for curve in curves:
-                self._judge_case(track, curve, SHARED_BY_LINK, is_linked=True)
-        raw = {track: self._raw_curve(track) for track in self._watched}
-        raw = {x: y for x, y in raw.items() if len(y) > len(linked.get(x, ()))}
-        self._judge_groups({x: y for x, y in raw.items() if x.case.is_time}, SHARED_BY_RUN, False)
-        for track, curve in raw.items():
-            self._judge_case(track, curve, RAW_FLOOR * track.fitted.spread, is_linked=False)
+                self._judge_case(track, curve)
+            if len(measured := dict(self._measured(track))) > len(linked.get(track, ())):
+                self._judge_stored(track, measured)
         for known in self._known.values():
             _mark_recovered([x.member for x in sorted(known, key=lambda x: x.move.end)])
         return sorted(self._changes, key=lambda change: (change.end, change.start))
@@ -115,24 +111,29 @@ class _Detector:
                 curves[level.island][build] = Point(value, variance, level.inherited_variance)
         return list(curves.values())
 
-    def _raw_curve(self, track: Track) -> Curve:
-        scale, curve = track.fitted.scale, {}
-        for build, place in self._measured(track):
-            value = track.value(place, raw=True)
-            position = scale.position(value)
-            width = scale.position(max(track.highs[place] or value, value)) - position
-            curve[build] = Point(position, (RAW_TAILS * track.fitted.spread) ** 2 + width**2 / 4)
-        return curve
-
-    def _judge_case(self, track: Track, curve: Curve, floor: float, is_linked: bool) -> None:
+    def _judge_stored(self, track: Track, measured: Mapping[int, int]) -> None:
+        scale, builds = track.fitted.scale, list(measured)
+        values = [scale.position(track.value(place, raw=True)) for place in measured.values()]
         threshold = self._threshold(track, CASE_THRESHOLD)
-        for move in _moves(curve, threshold, floor):
-            member = _member(track, curve, move, move.size)
-            if member and self._is_news(track, move, is_linked):
-                member.is_recovered = _is_back(curve, move)
-                self._add(move, is_linked, "", [member])
+        for found in unlinked.find_moves(values, track.fitted.spread, threshold):
+            sides = [builds[found.start]], [builds[found.end]]
+            move = _Move(*sides, found.size, found.error, found.is_creep, frozenset(sides[1]))
+            if self._is_news(track, move) and not self._is_linked(track, move):
+                before, after = scale.value(found.before), scale.value(found.before + found.size)
+                member = Member(
+                    track, before, after, found.size, _is_little(found.left, found.size)
+                )
+                self._add(move, False, "", [member])
 
-    def _judge_groups(self, curves: Mapping[Track, Curve], shared: float, is_linked: bool) -> None:
+    def _judge_case(self, track: Track, curve: Curve) -> None:
+        threshold = self._threshold(track, CASE_THRESHOLD)
+        for move in _moves(curve, threshold, SHARED_BY_LINK):
+            member = _member(track, curve, move, move.size)
+            if member and self._is_news(track, move):
+                member.is_recovered = _is_back(curve, move)
+                self._add(move, True, "", [member])
+
+    def _judge_groups(self, curves: Mapping[Track, Curve]) -> None:
         """The largest first, so that a family's change is not reported for its classes too."""
         names, groups = group_names([track.case for track in curves]), defaultdict(list)
         for track in (x for x in curves if not x.fitted.scale.unit):
@@ -141,15 +142,13 @@ class _Detector:
         distinct = {tuple(y): x for x, y in reversed(groups.items()) if len(y) >= MIN_GROUP}
         for tracks, name in sorted(distinct.items(), key=lambda x: -len(x[0])):
             threshold = min(self._threshold(track, GROUP_THRESHOLD) for track in tracks)
-            curve = pooled([curves[track] for track in tracks], shared)
+            curve = pooled([curves[track] for track in tracks], SHARED_BY_LINK)
             # The cases themselves then confirm it, at the whole threshold.
-            for move in _moves(curve, 0.8 * threshold, shared / 2):
+            for move in _moves(curve, 0.8 * threshold, SHARED_BY_LINK / 2):
                 members = filter(None, (_member(track, curves[track], move) for track in tracks))
-                self._confirm(name, move, list(members), threshold, is_linked)
+                self._confirm(name, move, list(members), threshold)
 
-    def _confirm(
-        self, name: str, move: _Move, members: list[Member], threshold: float, is_linked: bool
-    ) -> None:
+    def _confirm(self, name: str, move: _Move, members: list[Member], threshold: float) -> None:
         """A group has changed if its median case has, and three quarters of its cases lean so."""
         sign = math.copysign(1, move.size)
         sizes = sorted(sign * member.size for member in members)
@@ -162,22 +161,22 @@ class _Detector:
             for member in members
             if size >= self._threshold(member.track, GROUP_THRESHOLD)
             and sign * member.size >= threshold / 4
-            and self._is_news(member.track, move, is_linked)
+            and self._is_news(member.track, move)
         ]
         if 2 * len(news) > len(members):
-            self._add(move, is_linked, name, news)
+            self._add(move, True, name, news)
 
     def _threshold(self, track: Track, usual: float) -> float:
         given = self._watched[track].threshold
         return usual if given is None else given
 
-    def _is_news(self, track: Track, move: _Move, is_linked: bool) -> bool:
-        """Whether neither a link nor a change that is known accounts for it."""
-        if not is_linked:
-            ends = [*self._builds[move.start], *self._builds[move.end]]
-            levels = [track.fitted.levels[x] for x in ends if isinstance(track.raw[x], float)]
-            if all(levels) and len({level.island for level in levels if level}) == 1:
-                return False
+    def _is_linked(self, track: Track, move: _Move) -> bool:
+        """Whether links join its two ends, and so know better than the stored values."""
+        ends = [*self._builds[move.start], *self._builds[move.end]]
+        levels = [track.fitted.levels[x] for x in ends if isinstance(track.raw[x], float)]
+        return all(levels) and len({level.island for level in levels if level}) == 1
+
+    def _is_news(self, track: Track, move: _Move) -> bool:
         return not any(known.accounts_for(move) for known in self._known[track])
 
     def _add(self, move: _Move, is_linked: bool, group: str, members: list[Member]) -> None:

@@ -12,7 +12,7 @@ APART = 0.12
 
 
 def pooled(curves: Sequence[Mapping[int, Point]], shared_error: float) -> dict[int, Point]:
-    """By place. `shared_error` is that of the machine's state, which all cases of a run meet."""
+    """By place. `shared_error` is the error that all cases of one link share."""
     by_place = defaultdict(list)
     for member, curve in enumerate(curves):
         for place, point in curve.items():

@@ -211,17 +211,16 @@ def _creeps(curve: _Curve, bounds: list[int], threshold: float) -> Iterator[Shif
 
 def _legs(values: Sequence[float], threshold: float) -> Iterator[tuple[int, int]]:
     """From each low to the next high, and back, where they lie the threshold apart."""
-    lowest = highest = direction = 0
+    start = direction = 0
+    extreme = dict.fromkeys((1, -1), 0)  # the highest and the lowest place since `start`
     for place, value in enumerate(values):
-        lowest = place if value < values[lowest] else lowest
-        highest = place if value > values[highest] else highest
-        if direction <= 0 and value - values[lowest] > threshold:
-            if direction:
-                yield highest, lowest
-            direction, highest = 1, place
-        elif direction >= 0 and values[highest] - value > threshold:
-            if direction:
-                yield lowest, highest
-            direction, lowest = -1, place
+        for sign in (1, -1):
+            extreme[sign] = place if sign * (value - values[extreme[sign]]) > 0 else extreme[sign]
+        for sign in (-direction,) if direction else (1, -1):
+            if sign * (value - values[turn := extreme[-sign]]) > threshold:
+                if direction:
+                    yield start, turn
+                start, direction, extreme[sign] = turn, sign, place
+                break
     if direction:
-        yield (lowest, highest) if direction > 0 else (highest, lowest)
+        yield start, extreme[direction]

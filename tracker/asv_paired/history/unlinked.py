@@ -1,0 +1,142 @@
+"""Where a curve of stored values moves for good. asv proposes the steps, and noise vetoes them.
+
+Hosted runners are a mix of processors, so a curve can jump between several bands, and stay on one
+for a dozen commits. A step therefore stands only if one of two things holds:
+
+- It is far larger than the distances of nearby points from their running median, and the curve
+  does not make such jumps all the time.
+- Over many commits on either side, the values after it outrank those before it.
+"""
+
+import bisect
+import itertools
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .. import asv_compat
+from ..stats.shifts import FLANK, SURE
+
+# The points on either side whose ranks are compared. Many streaks of one processor fit in these.
+RANKED = 100
+# A plateau of up to this many points, after which the curve turns back, counts as noise.
+STREAK = 3
+# The noise near a step is judged by the distance that this share of the points stays within.
+WITHIN = 0.95
+# The share of that noise which neighbours have in common, and which no mean of them removes.
+COMMON = 0.7
+# Neighbours that differ by this share of a step make a jump of its kind. A curve with more than
+# this many, which is three spikes, jumps by itself.
+JUMP, FEW_JUMPS = 1 / 3, 6
+
+# The places of its points, without those of lone spikes.
+Plateau = list[int]
+
+
+class Move(NamedTuple):
+    start: int  # the last point at the old level
+    end: int  # the first at the new one
+    before: float
+    size: float
+    error: float
+    is_creep: bool
+    left: float  # the least that a later plateau lies above the old level
+
+
+def find_moves(values: Sequence[float], spread: float, threshold: float) -> list[Move]:
+    """`spread` is the standard deviation of a value, as the differences of neighbours give it."""
+    if len(values) < 2 or max(values) - min(values) < threshold:
+        return []
+    # Schwarz's criterion: a step has two parameters, its place and its size.
+    ends = asv_compat.plateau_ends(values, 2 * spread * math.log(len(values)))
+    curve = _Curve(values, spread, [list(range(*x)) for x in itertools.pairwise([0, *ends])])
+    curve.drop_spikes()
+    # Ranks reach across other steps at first, while the plateaus are still too short to tell.
+    for reaches_across in (True, False):
+        while curve.merge_weakest(reaches_across):
+            pass
+    return [move for move in curve.moves(threshold) if abs(move.size) >= threshold]
+
+
+class _Curve:
+    def __init__(self, values: Sequence[float], spread: float, plateaus: list[Plateau]) -> None:
+        self._values, self._spread, self._plateaus = values, spread, plateaus
+        # A running median follows every staircase, so what it leaves is noise and not steps.
+        reaches = (min(STREAK, place, len(values) - 1 - place) for place in range(len(values)))
+        self._distances = [
+            abs(values[place] - sorted(values[place - reach : place + reach + 1])[reach])
+            for place, reach in enumerate(reaches)
+        ]
+
+    def drop_spikes(self) -> None:
+        """A plateau of one point that lies above both its neighbours, or below both."""
+        levels = list(map(self._level, self._plateaus))
+        for place in reversed(range(1, len(levels) - 1)):
+            before, own, after = levels[place - 1 : place + 2]
+            if len(self._plateaus[place]) == 1 and (own - before) * (own - after) > 0:
+                del self._plateaus[place]
+
+    def merge_weakest(self, reaches_across: bool) -> bool:
+        """Veto each step that is unsure, and less sure than its neighbours. Return if any was."""
+        pairs = itertools.pairwise(self._plateaus)
+        scores = [math.inf, *(self._score(*pair, reaches_across) for pair in pairs)]
+        merged: list[Plateau] = []
+        for place, plateau in enumerate(self._plateaus):
+            score, following = scores[place], min(scores[place + 1 : place + 2], default=math.inf)
+            if score < SURE and score < scores[place - 1] and score <= following:
+                merged[-1] += plateau
+            else:
+                merged.append(plateau)
+        has_merged, self._plateaus = len(merged) < len(self._plateaus), merged
+        return has_merged
+
+    def moves(self, threshold: float) -> Iterator[Move]:
+        """Each large step; and each run of small steps in one direction, as a creep."""
+        plateaus = self._plateaus
+        sizes = [self._step(*pair)[0] for pair in itertools.pairwise(plateaus)]
+        # A long plateau may drift, so its end counts as well as its whole.
+        lows = [min(self._level(x), self._level(x[-FLANK:])) for x in plateaus]
+
+        def kind(place: int) -> tuple[bool, int]:
+            return sizes[place] > 0, place if abs(sizes[place]) >= threshold else -1
+
+        for _, (first, *others) in itertools.groupby(range(len(sizes)), kind):
+            last = max(others, default=first) + 1
+            start, end = plateaus[first][-1], plateaus[last][0]
+            before = self._level(plateaus[first][-FLANK:])
+            size, error = self._step(plateaus[first], plateaus[last])
+            yield Move(start, end, before, size, error, bool(others), min(lows[last:]) - before)
+
+    def _level(self, places: Sequence[int]) -> float:
+        return statistics.median([self._values[place] for place in places])
+
+    def _step(self, before: Plateau, after: Plateau) -> tuple[float, float]:
+        """Its size, and the standard error of that."""
+        before, after = before[-FLANK:], after[:FLANK]
+        near = sorted(self._distances[max(before[-1] + 1 - FLANK, 0) : after[0] + FLANK])
+        # In a short history, a few spikes must not hide a step that has outlasted them.
+        outlasted = min(len(before) - 1, len(after) - 1, STREAK)
+        distance = near[min(int(WITHIN * (len(near) - 1)), len(near) - 1 - outlasted)]
+        spread = max(self._spread, distance / statistics.NormalDist().inv_cdf((1 + WITHIN) / 2))
+        error = spread * math.sqrt(1 / len(before) + 1 / len(after) + COMMON**2)
+        return self._level(after) - self._level(before), error
+
+    def _score(self, before: Plateau, after: Plateau, reaches_across: bool) -> float:
+        """In standard errors, by its size or by its ranks."""
+        size, error = self._step(before, after)
+        near = self._values[max(after[0] - RANKED, 0) : after[0] + RANKED]
+        jumps = sum(abs(y - x) > JUMP * abs(size) for x, y in itertools.pairwise(near))
+        is_streak = jumps > max(FEW_JUMPS, min(len(before), len(after)))
+        low, high = (0, len(self._values)) if reaches_across else (before[0], after[-1] + 1)
+        earlier = sorted(self._values[max(before[-1] + 1 - RANKED, low) : before[-1] + 1])
+        later = self._values[after[0] : min(after[0] + RANKED, high)]
+        by_rank = math.copysign(1, size) * _rank_score(earlier, later)
+        return max(0 if is_streak else abs(size) / error, by_rank)
+
+
+def _rank_score(earlier: Sequence[float], later: Sequence[float]) -> float:
+    """Mann and Whitney's count, in standard errors. `earlier` is sorted."""
+    wins = sum(bisect.bisect_left(earlier, x) + bisect.bisect(earlier, x) for x in later) / 2
+    pairs = len(earlier) * len(later)
+    return (wins - pairs / 2) / math.sqrt(pairs * (len(earlier) + len(later) + 1) / 12)
