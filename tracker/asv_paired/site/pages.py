@@ -21,6 +21,9 @@ from .views import View, filters_of
 HERE = Path(__file__).parent
 FIRST_PAGES = {"index": "Overview", "history": "History", "compare": "Compare"}
 LAST_PAGES = {"provenance": "Provenance"}
+# Years of results on a dozen machines have thousands of changes, and a page should stay under 2 MB.
+# So lists end after this many entries, and lead to History. All series share the last two figures.
+LIMITS = {"open": 50, "rows": 30, "settled": 20, "cases": 2000}
 
 
 def write(
@@ -47,7 +50,8 @@ def write(
         "with_data": {"index"}.union(*(view.pages for view in views)),
         "plotted": [page for page in titles if (html / "static" / f"{page}.js").exists()],
         "views": views,
-        "problems": [x.replace(f"{Path.cwd()}/", "") for x in dict.fromkeys(store.problems)],
+        "limits": _limits(len(views)),
+        "problems": [_without_paths(x, project) for x in dict.fromkeys(store.problems)],
         "commit_url": commit_url,
         "command": project.settings.command,
         "history_of": history_of,
@@ -58,6 +62,10 @@ def write(
     for page in titles:
         text = templates.get_template(f"{page}.html").render(page=page)
         (html / f"{page}.html").write_text(text, encoding="utf-8")
+
+
+def _limits(series: int) -> dict[str, int]:
+    return LIMITS | {x: math.ceil(LIMITS[x] / max(series, 1)) for x in ("settled", "cases")}
 
 
 def _environment(folders: Sequence[Path]) -> jinja2.Environment:
@@ -77,6 +85,13 @@ def _environment(folders: Sequence[Path]) -> jinja2.Environment:
         "with_code": _with_code,
     }
     return templates
+
+
+def _without_paths(message: str, project: Project) -> str:
+    """The folders above the results may name a user."""
+    for folder in (Path.cwd(), project.results.parent):
+        message = message.replace(f"{folder}/", "") if folder.name else message
+    return message
 
 
 def _with_code(message: str) -> Markup:

@@ -1,19 +1,28 @@
 """The entries of the menu of machines: each series, and each machine that has only other data."""
 
+import bisect
 import hashlib
+import itertools
+import statistics
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from ..cases import Case
+from ..git import Commit
 from ..history.changes import Change
 from ..history.review import Review
 from ..history.series import Series, Track
 from ..settings import Extras, Pages
 from ..store.links import without_mode
+
+# A series is retired once it has missed this many of its usual turns. In a project with few
+# commits, two turns are enough, if this much time has passed too.
+MISSED_TURNS, FEW_TURNS, MISSED_TIME = 10, 2, timedelta(days=90)
 
 
 @dataclass(eq=False)
@@ -26,6 +35,7 @@ class View:
     # The overview's headline speaks for these, and calls them by this name.
     watched_as: str = ""
     muted: Collection[Track] = ()
+    is_retired: bool = False
 
     @property
     def id(self) -> str:
@@ -60,7 +70,13 @@ def views_of(
         )
         for x in found
     ]
-    watched = [view for view in views if view.series and _is_watched(view.series, found)]
+    best = {view: x for view in views if (x := view.series) and _is_best(x, found)}
+    commits = sorted(
+        {x.commits[y] for x in best.values() for y in x.on_branch}, key=lambda x: x.place
+    )
+    for view, series in best.items():
+        view.is_retired = _is_retired(series, [x for x in commits if x.on_branch] or commits)
+    watched = [view for view in best if not view.is_retired]
     uses = Counter(_machine_of(view) for view in watched)
     for view in watched:
         view.watched_as = _machine_of(view) if uses[_machine_of(view)] == 1 else view.label
@@ -74,7 +90,17 @@ def _machine_of(view: View) -> str:
     return view.key.partition("/")[0]
 
 
-def _is_watched(series: Series, found: Sequence[Series]) -> bool:
+def _is_retired(series: Series, commits: Sequence[Commit]) -> bool:
+    """`commits` are those that any series has measured, oldest first."""
+    places = [commit.place for commit in commits]
+    own = [bisect.bisect(places, series.commits[x].place) for x in series.on_branch]
+    turn = statistics.median([y - x for x, y in itertools.pairwise(own[-MISSED_TURNS:])] or [1])
+    missed = (len(places) - own[-1]) / max(turn, 1)
+    idle = datetime.fromisoformat(commits[-1].date) - datetime.fromisoformat(series.newest.date)
+    return missed >= MISSED_TURNS or (missed >= FEW_TURNS and idle >= MISSED_TIME)
+
+
+def _is_best(series: Series, found: Sequence[Series]) -> bool:
     """A quick or a paired series is, until a better one of its environment has caught up."""
     return not any(
         without_mode(other.key) == without_mode(series.key)
