@@ -2,7 +2,7 @@
 # make history    measure earlier commits too                              (MINUTES=30 FILTER=regex)
 # make compare    hold the working tree against the main branch            (FILTER=regex BASE=name)
 # make profile    profile one case on two commits, with native frames      (FILTER=regex BASE COMMIT)
-# make calibrate  measure how often the gate and the history are right     (TRIALS=names)
+# make calibrate  measure how often the gate and the history are right     (TRIALS=names FILTER=regex)
 # make export     write all results as one table                           (FILE=name.csv or .json)
 # make test       run the tests
 # make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
@@ -51,7 +51,7 @@ profile: .venv/bench.txt
 	$(BIN)/asv-paired profile "$(BASE)" "$(COMMIT)" "$$FILTER"
 
 calibrate: .venv/bench.txt
-	$(BIN)/python -m benchmarks.calibration $(TRIALS)
+	$(BIN)/asv-paired calibrate --trials "$(TRIALS)" "$$FILTER"
 
 export: .venv/bench.txt
 	$(BIN)/asv-paired export "$(FILE)"

@@ -11,10 +11,11 @@ from asv_paired.store.coverage import wanted_cases
 from asv_paired.store.results import PAIRED, kind_of, load
 
 from .rates import throughput
+from .settings import SETTINGS
 
 
 def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
-    store, gaps = load(results), []
+    store, gaps = load(results, SETTINGS), []
     runs = [x for x in store.results if x.commit == commit and x.mode != PAIRED]
     if not runs or not store.benchmarks:
         return [f"no case ran on {commit[:8]}"]
@@ -26,7 +27,7 @@ def find_gaps(results: Path, html: Path, commit: str) -> list[str]:
         if (kind := kind_of(outcomes.get(case.point))) != "measured":
             gaps.append(f"{with_values(case.name, case.point)}: {kind}")
     for name, benchmark in {case.name: case.benchmark for case in on_cpu}.items():
-        for plot in [name, throughput_name(name)] if throughput(benchmark) else [name]:
+        for plot in [name, throughput_name(benchmark)] if throughput(benchmark) else [name]:
             if not (html / "graphs" / "summary" / f"{plot}.json").exists():
                 gaps.append(f"{plot} has no plot")
     return gaps

@@ -24,6 +24,13 @@ def throughput(benchmark: Benchmark) -> Throughput | None:
     return Throughput(unit, [work["amount"] / scale for work in works])
 
 
+def declared_work(benchmark: Benchmark) -> list[list[float]] | None:
+    """What tells an edited case from its earlier self. The grids of memory declare it too."""
+    if "absent" not in benchmark or "work" not in benchmark:
+        return None
+    return [[float(x[y]) for y in ("amount", "flop", "read", "written")] for x in benchmark["work"]]
+
+
 def work_of(case: Case) -> Mapping[str, Any] | None:
     works = _works(case.benchmark)
     return works[case.index] if works else None

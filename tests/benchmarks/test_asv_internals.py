@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from asv.config import Config
 from asv.environment import iter_matrix
+from packaging.requirements import Requirement
 
 from asv_paired.folders import own_folder
 from asv_paired.store.results import load
@@ -106,14 +107,21 @@ def project(tmp_path):
 
 def test_the_pinned_versions_are_the_tested_ones():
     pinned = json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"]
-    assert (version("asv"), version("asv_runner")) == ("0.6.6", pinned["pip+asv_runner"])
+    assert (version("asv"), f"=={version('asv_runner')}") == ("0.6.6", pinned["pip+asv_runner"])
+
+
+def test_each_pin_for_pip_parses_as_conda_writes_it():
+    pins = json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"]
+    for key in (x for x in pins if x.startswith("pip+")):
+        for pin in filter(None, pins[key] if isinstance(pins[key], list) else [pins[key]]):
+            assert str(Requirement(f"{key[4:]} {pin}").specifier) == pin
 
 
 @pytest.mark.parametrize(("python", "numpy"), [("3.11", "2.4.6"), ("3.14", "2.4.6"), ("3.15", "")])
 def test_numpy_is_pinned_only_where_that_version_has_a_wheel(python, numpy):
     conf = Config.from_json(json.loads((ROOT / "asv.conf.json").read_text()))
     (entry,) = iter_matrix("virtualenv", [python], conf)
-    assert entry["req", "numpy"] == entry["req", "pip+numpy"] == numpy
+    assert entry["req", "numpy"] == entry["req", "pip+numpy"].lstrip("=") == numpy
 
 
 def test_run_and_publish_on_a_new_machine_and_a_branch(project):
@@ -158,10 +166,38 @@ def test_a_quick_run_spares_the_real_timings(project):
     assert len(list(file.parent.glob("*-*.json"))) == 2
 
 
+def test_a_case_whose_work_is_edited_starts_a_new_series(project):
+    """The first result has no digests, as none has that a release before them stored."""
+
+    def usual():
+        project.asv("publish")
+        (tracks,) = project.path.glob(f".asv/html/data/*/{NAME}.json")
+        return [[x is not None for x in y["outcomes"]] for y in json.loads(tracks.read_text())[::2]]
+
+    everything = ("--quick", "-b", "usual|extra")
+    project.run(*everything)
+    (notes,) = project.path.glob(".asv/results/*/notes/*")
+    notes.write_text(re.sub(r', "work": \[.*?\]', "", notes.read_text()))
+    project.commit()
+    project.run(*everything)
+    assert usual() == [[True, True], [True, True]]
+    project.commit()
+    edited = SUITE.replace("2e3", "2e3 * (1 + (kind == 'usual'))")
+    (project.path / "benchmarks/suite/toy.py").write_text(edited)
+    project.run(*everything)
+    assert usual() == [[False, False, True], [True, True, True]]
+
+    export = [sys.executable, "-m", "asv_paired", "export", "all.json"]
+    subprocess.run(export, cwd=project.path, check=True)
+    rows = json.loads((project.path / "all.json").read_text())
+    rows = [x for x in rows if x["label"] == "Toy(usual, cpu)" and x["value"] > 0]
+    assert sorted(bool(x["throughput"]) for x in rows) == [False, False, True]
+
+
 def test_a_wrong_answer_fails_the_run_with_its_message(project):
     output = project.run(status=2, BREAK="1")
     assert "entries differ" in output
-    assert re.fullmatch(r"failed: WrongAnswer: \d+ of 100 entries differ", project.outcomes()[0])
+    assert project.outcomes()[0] == "failed: WrongAnswer"
     assert f"{NAME}(usual, cpu): failed" in project.gaps()
     project.commit()
     assert project.gaps() == [f"no case ran on {project.head[:8]}"]

@@ -56,8 +56,13 @@ class Project:
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
         (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
+        configuration["asv_paired"] = {"failure_text": True}
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         self.git("init", "-q", "-b", "main")
+
+    def configure(self, **changes):
+        file = self.path / "asv.conf.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
     def git(self, *arguments):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -82,7 +87,7 @@ class Project:
             rows[name] = [values, *map(self.benchmarks[name].get, ("params", "version")), highs]
             labels = (", ".join(x).replace("'", "") for x in itertools.product(*rows[name][1]))
             cases = {x: y for x, y in zip(labels, row, strict=True) if isinstance(y, str)}
-            said[name] = {"cases": cases, "no_gpu": False}
+            said[name] = {"cases": cases}
         stored = {"version": 2, "commit_hash": commit, "env_name": "env", "date": date}
         stored |= {"params": fields, "python": "3.11", "requirements": {}, "results": rows}
         stored["result_columns"] = ["result", "params", "version", "stats_q_75"]
@@ -90,7 +95,8 @@ class Project:
         path = folder / f"{commit[:8]}-env.json"
         path.write_text(json.dumps(stored))
         tools = {"Compiler": compiler}
-        records.append(notes.path_of(path), [records.header(tools=tools, benchmarks=said)])
+        line = records.header(tools=tools, failure_text=True, benchmarks=said)
+        records.append(notes.path_of(path), [line])
         return path
 
     def link(self, base, head, before, after, machine="one", noise=lambda case: (-0.01, 0, 0.01)):

@@ -20,6 +20,7 @@ from .browsing import (
     words,
 )
 from .conftest import FAILURE, HOSTILE, MACHINE
+from .project import BENCHMARKS, RELU, Project, times
 
 PLOTTED = ["history", "compare", "roofline", "pipeline"]
 PAGES = ["index", "peers", "provenance", *PLOTTED]
@@ -270,6 +271,27 @@ def test_asvs_bars_stand_side_by_side_on_a_text_axis(visit, history):
     page.wait_for_function(f"{bars}?.length > 1")
     first, second, *_ = page.evaluate(bars)
     assert -0.5 < first < second < 0.5
+
+
+def test_asvs_pages_show_names_as_text(visit, tmp_path):
+    name, tag = f"sort vector<int> {HOSTILE}", "v<b>1</b>"
+    names = {"pretty_name": name, "code": name, "param_names": ["<i>n", "device"]}
+    project = Project(tmp_path, {RELU: BENCHMARKS[RELU] | names})
+    for subject in ("Begin", "Go on"):
+        project.store(project.commit(subject), {RELU: times()[RELU]}, machine=MACHINE)
+    project.git("tag", tag)
+    project.publish()
+    needs_asvs_scripts(project)
+    page = visit(project, "asv.html#/")
+    assert page.inner_text(".benchmark-text >> nth=0") == name
+    page.hover(".benchmark-plot >> nth=0")
+    assert page.inner_text(".tooltip-inner") == name
+    page = visit(project, f"asv.html#{RELU}")
+    page.wait_for_selector("#main-graph canvas")
+    assert tag in page.inner_text("#main-graph")
+    assert {name, "<i>n"} <= set(page.locator(".tree a, .panel-heading").all_text_contents())
+    page.get_by_text(MACHINE).first.hover()
+    assert MACHINE in page.inner_text(".tooltip-inner")
 
 
 def test_asvs_list_has_no_blank_row(history):

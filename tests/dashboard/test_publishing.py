@@ -10,7 +10,7 @@ from asv_paired.store import notes, results
 from asv_paired.store.coverage import finished_commits
 
 from .conftest import FAILURE, HOSTILE, MACHINE
-from .project import BENCHMARKS, PRODUCT, RELU, times
+from .project import BENCHMARKS, PRODUCT, RELU, Project, benchmark, times
 
 
 def test_each_fault_has_its_message_and_the_rest_is_published(project):
@@ -56,7 +56,7 @@ def test_publishing_over_the_results_is_refused(project):
 
 def test_the_export_has_every_case_and_no_formula(history, tmp_path):
     for name in ("all.csv", "all.json"):
-        history.run("-m", "benchmarks.report.export", tmp_path / name)
+        history.run("-m", "asv_paired", "export", tmp_path / name)
     rows = json.loads((tmp_path / "all.json").read_text())
     assert len(rows) == 6 * 24
     last = {x["shape"]: x for x in rows if x["subject"] == HOSTILE and x["benchmark"] == RELU}
@@ -64,9 +64,22 @@ def test_the_export_has_every_case_and_no_formula(history, tmp_path):
     assert f"failed: {last['a']['message']}" == FAILURE
     assert (last["d"]["value"], last["d"]["throughput"]) == (0.0001, pytest.approx(10))
     table = list(csv.DictReader((tmp_path / "all.csv").read_text().splitlines()))
+    assert list(table[0])[3:9] == ["machine", "isa", "blas", "cores", "mode", "benchmark"]
+    assert (table[0]["isa"], table[0]["cores"]) == ("avx2", "2")
     assert [x["value"] for x in table] == [str(x["value"] or "") for x in rows]
     assert {x["machine"] for x in table} == {"one", f"'{MACHINE}"}
     assert f"'{HOSTILE}" in {x["subject"] for x in table}
+
+
+def test_a_negative_parameter_is_a_number_in_the_csv(tmp_path):
+    listed = benchmark("m.time_x", {"axis": [-1, -2.5e-9, "-1+A1"]}, lambda point: None)
+    project = Project(tmp_path, {"m.time_x": listed})
+    project.store(project.commit("Begin"), {"m.time_x": [1.0] * 3})
+    project.configure(plugins=[".asv_paired"])
+    project.run("-m", "asv_paired", "export", "all.csv")
+    table = list(csv.DictReader((tmp_path / "all.csv").read_text().splitlines()))
+    assert [x["axis"] for x in table] == [x["case"] for x in table] == ["-1", "-2.5e-09", "'-1+A1"]
+    assert "isa" not in table[0]
 
 
 def test_a_history_is_spread_over_the_branch():

@@ -11,7 +11,7 @@ from asv_paired.store.results import load
 from benchmarks.report.pages import peer_runs, roofline
 
 from .browsing import rows, settled, traces, words
-from .project import BENCHMARKS, LIMITS, PRODUCT, RELU, Project, benchmark, times
+from .project import BENCHMARKS, LIMITS, PRODUCT, RELU, Project, benchmark, product_work, times
 
 REMEDIES = {
     "compare": "make history",
@@ -78,7 +78,7 @@ def test_a_later_run_of_the_peers_replaces_only_its_own_cases_and_flatters_none(
 
 def test_a_filtered_run_lends_its_compiler_to_no_other_case(visit, project):
     path = project.store(project.commit("Begin"), times())
-    note = notes.of_benchmark(BENCHMARKS[RELU], [1.0] * 4, [1], "")
+    note = notes.of_benchmark(BENCHMARKS[RELU], [1.0] * 4, [1], {})
     later = records.header(tools={"Compiler": "clang 19"}, filtered=True, benchmarks={RELU: note})
     records.append(notes.path_of(path), [later])
     project.publish()
@@ -187,6 +187,40 @@ def test_an_all_clear_names_what_it_could_not_see(visit, project):
     assert words(page, "#headline").endswith("keys mute 20 cases of one.")
     assert rows(page, ".families")[0][2] == "3.00× slower, muted"
     assert "10 cases worse" in words(settled(visit(project, "compare.html")), "#verdict")
+
+
+@pytest.mark.parametrize(("later", "is_retired"), [(9, False), (10, True)])
+def test_a_series_that_has_stopped_for_long_raises_no_alarm(visit, project, later, is_retired):
+    linked(project, 1, 1, 2)
+    for number in range(later):
+        project.store(project.commit(f"Later {number}"), times(), machine="two")
+    project.publish()
+    page = visit(project, "")
+    assert ("Something is wrong" not in words(page, "#headline")) == is_retired
+    if is_retired:
+        page.click("text=1 retired series raises no alarm")
+        page.click("#retired a")
+        page.wait_for_selector(".settled[data-state=open]:visible")
+
+
+def test_a_machine_that_measures_every_tenth_commit_is_not_retired(project):
+    for number in range(35):
+        project.store(commit := project.commit(f"Step {number}"), times(), machine="two")
+        if number in (0, 10, 20):
+            project.store(commit, times(1 + 9 * (number == 20)))
+    project.publish()
+    assert "has 1 open regression" in (project.html / "index.html").read_text()
+
+
+def test_a_long_and_eventful_history_keeps_its_pages_small(tmp_path):
+    listed = benchmark(PRODUCT, {"shape": [f"{x}x64x64" for x in range(1, 201)]}, product_work)
+    project = Project(tmp_path, {PRODUCT: listed})
+    for number in range(120):
+        commit = project.commit(f"Step {number}")
+        project.store(commit, {PRODUCT: [1.0 + (number // 4) % 2] * 200}, compiler=f"cc {number}")
+    project.publish()
+    assert max(page.stat().st_size for page in project.html.glob("*.html")) < 600_000
+    assert "has the other 170" in (project.html / "index.html").read_text()
 
 
 def test_an_alarm_says_that_its_machine_has_stopped(project):

@@ -118,7 +118,7 @@ class Project:
     def commit(self, line):
         self.edit(line)
         self.git("add", "--all")
-        self.git("commit", "-q", "-m", line or "Start")
+        self.git("commit", "-q", "-m", line.strip() or "Start")
         return self.git("rev-parse", "HEAD")
 
     def start(self, *arguments, **environment):
@@ -149,6 +149,10 @@ class Project:
         """Measure the working tree, as that commit."""
         options["ASV_PYTHONPATH"] = str(self.path)
         return self.asv("run", "--python=same", "--set-commit-hash", commit, *arguments, **options)
+
+    def export(self, file):
+        command = [sys.executable, "-m", "asv_paired", "export", file]
+        subprocess.run(command, cwd=self.path, env=os.environ | self.variables, check=True)
 
     @property
     def report(self):

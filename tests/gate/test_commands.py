@@ -145,15 +145,6 @@ def test_a_factor_that_is_given_holds_for_groups_too(guest, options, status):
     assert set(guest.verdicts.values()) == {"unchanged"}
 
 
-def test_a_branch_that_lags_is_pointed_out(guest):
-    fork = guest.git("rev-parse", "--short=8", "HEAD")
-    guest.commit("# nothing")
-    guest.git("checkout", "-q", "main")
-    guest.commit("COST = 0.5")
-    guest.gate("cost.1", commits=("main", "feature"), status=1)
-    assert f"take {fork} as the base" in (guest.path / ".asv/comparison.md").read_text()
-
-
 def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(guest):
     culprit, tip = guest.commit("COST = 2"), guest.commit("# nothing")
     guest.git("checkout", "-q", "--detach", "main")

@@ -1,11 +1,12 @@
 """The gate on benchmarks that know nothing of it, in a project with the bare plugin."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 
+from asv_paired.cases import points_of
+from asv_paired.git import Repository
+from asv_paired.history.series import arrange
 from asv_paired.store.results import load
 
 KINDS = """
@@ -65,6 +66,58 @@ track_some.params = [1, 2]
 def track_declined(): return 1
 def _decline(): raise NotImplementedError
 track_declined.setup = _decline
+"""
+COROUTINES = """
+import asyncio, toy
+
+def hiding(function):
+    return lambda self: function(self)
+
+class Plain:
+    timer, warmup_time, sample_time = staticmethod(lambda: toy.now), 0.001, 0.001
+
+    async def time_call(self):
+        await asyncio.sleep(0)
+        toy.work()
+
+    time_hidden = hiding(time_call)
+
+class Queued:
+    timer, warmup_time = staticmethod(lambda: toy.now), 0.001
+
+    async def setup_cache(self): return toy.COST
+
+    async def setup(self, cache):
+        toy.now += 1000
+        self.job = asyncio.get_running_loop().create_future()
+
+    async def teardown(self, cache): self.job.cancel()
+
+    async def time_get(self, cache):
+        self.job.get_loop().call_soon(self.job.set_result, toy.work)
+        (await self.job)()
+
+    async def track_cache(self, cache): return cache
+"""
+GENERATORS = """
+def time_yields(): yield
+async def time_streams(): yield
+def mem_yields(): yield
+def time_lazy(): return (x for x in range(9))
+
+class Fixture:
+    def setup(self): yield
+    def time_x(self): pass
+"""
+ADDRESSES = """
+import functools, unittest.mock, toy
+
+def track_nested(x): return toy.COST
+track_nested.params = [[
+    functools.partial(track_nested, 1), (object(), 1), [lambda: 1], [lambda: 2], {"f": print}
+]]
+def track_mock(x): return toy.COST
+track_mock.params = [unittest.mock.Mock()]
 """
 
 
@@ -159,7 +212,7 @@ def test_a_failed_setup_cache_and_a_value_that_is_no_number_say_why(guest):
         "def track_text(): return 'many'"
     )
     output = guest.gate("cases", status=2)
-    assert "setup_cache: OSError: no disk" in output
+    assert "OSError in setup_cache: no disk" in output
     assert "returned 'many', which is no number" in output
 
 
@@ -211,9 +264,44 @@ def test_a_worker_is_given_nothing_of_the_trackers_environment(guest):
     assert sides(guest, "track_paths") == (1, 1)
 
 
-@pytest.mark.parametrize(("version", "status"), [("0.6.6", 0), ("0.6.9", 0), ("0.5.1", 2)])
-def test_asvs_version_is_checked(version, status):
-    program = f"from asv_paired import plugin; plugin.check_asv({version!r})"
-    process = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert process.returncode == status
-    assert ("made for asv 0.6.6" in process.stderr) == (version != "0.6.6")
+def test_coroutines_are_awaited_in_the_gate_and_in_a_run(guest):
+    guest.write_suite(COROUTINES)
+    guest.commit("COST = 3.0")
+    guest.gate("^cases", status=1)
+    costs = {x["label"]: (x["before"]["value"], x["after"]["value"]) for x in guest.report["cases"]}
+    names = ["Plain.time_call", "Plain.time_hidden", "Queued.time_get", "Queued.track_cache"]
+    assert costs == dict.fromkeys(names, (1, 3))
+    for method in ("spawn", "forkserver"):
+        guest.run("-b", "^cases", "-a", "rounds=1", "--launch-method", method, "--profile")
+        (result,) = (x for x in load(guest.path / ".asv/results").results if x.mode == "full")
+        assert {x: y.outcomes for x, y in result.rows.items()} == {f"cases.{x}": [3] for x in names}
+
+
+def test_a_generator_is_refused_in_the_gate_and_in_a_run(guest):
+    guest.write_suite(GENERATORS)
+    refused = {"time_yields", "time_streams", "Fixture.time_x", "mem_yields"}
+    assert "setup has a `yield`" in guest.gate("^cases", status=2)
+    assert {x for x, y in guest.verdicts.items() if y == "failed"} == refused
+    assert "time_lazy" in guest.verdicts
+    assert "time_yields has a `yield`" in guest.run("-b", "^cases", "--quick", status=2)
+    (result,) = (x for x in load(guest.path / ".asv/results").results if x.mode == "quick")
+    failed = {x for x, y in result.rows.items() if y.outcomes == ["failed: GeneratorError"]}
+    assert failed == {f"cases.{name}" for name in refused}
+
+
+def test_a_value_that_prints_an_address_is_one_case(guest):
+    guest.write_suite(ADDRESSES)
+    commits = [guest.commit("# a suite"), guest.commit("COST = 2")]
+    guest.gate("^cases", commits=commits, status=1)
+    assert (list(guest.verdicts.values()), guest.report["removed"]) == (["slower"] * 6, [])
+    for commit in commits:
+        guest.run("-b", "track_nested", commit=commit)
+    guest.run("-b", "track_nested..<object")  # It must not drop the others from that result.
+    store = load(guest.path / ".asv/results")
+    (series, _) = arrange(store, Repository(guest.path).all_commits())
+    assert [x.raw for x in series.tracks if "nested" in x.case.name] == [[2, 2]] * 5
+
+
+def test_addresses_in_stored_labels_are_passed_over():
+    before, after = ([[f"(<function f at 0x7f{x}>,)", "'at 0x10'"]] for x in ("0123ab", "4567cd"))
+    assert points_of(before) == points_of(after) == (("(<function f>,)",), ("at 0x10",))

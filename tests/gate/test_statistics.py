@@ -10,8 +10,9 @@ from scipy import stats
 from asv_paired.cases import cases_of, group_names
 from asv_paired.commands.continuous import GROUP_FACTOR
 from asv_paired.measure.comparison import MAX_ROUNDS, Contenders, Rules, compare
+from asv_paired.report.outcome import Outcome, Section
 from asv_paired.stats import verdicts
-from asv_paired.stats.trials import Trial
+from asv_paired.stats.trials import PairedRun, Trial
 
 FAMILIES, SIZE = 5, 20
 RULES = Rules(1.1, 100, group_factor=GROUP_FACTOR)
@@ -30,7 +31,7 @@ class MadeUp(Contenders):
         draw = self.draw_round()
         for trial in due:
             sides = [{"kind": "done", "message": "", "values": x} for x in draw(trial)]
-            yield {"sides": sides, "seconds": self.cost}
+            yield {"sides": sides, "seconds": self.cost, "is_long": trial.wants_long_run}
 
 
 def simulate(seed, ratio=lambda trial: 1, noise=0.04, shared=0.01, stall=0, rules=RULES, cost=0.1):
@@ -162,6 +163,54 @@ def test_a_group_that_is_probably_slower_is_confirmed_on_a_slow_machine(seed):
 def test_the_times_shown_were_measured():
     for trial in simulate(0, in_first_family(300), noise=0.3).trials:
         assert trial.values[0] in (1, 1.8)
+
+
+@pytest.mark.parametrize("budget", [0, 100])
+@pytest.mark.parametrize(("short", "long", "verdict"), [(1, 1.3, "slower"), (1.3, 1, "unchanged")])
+def test_long_runs_are_believed_where_short_ones_differ(short, long, verdict, budget):
+    def ratio(trial):
+        return in_first_family(long if trial.wants_long_run else short)(trial)
+
+    run = simulate(0, ratio, noise=0.01, rules=Rules(1.1, budget, group_factor=GROUP_FACTOR))
+    assert {x.verdict == "slower" for x in run.trials[:SIZE]} == {verdict == "slower"}
+    assert [x.estimate.ratio for x in run.trials[:SIZE]] == pytest.approx([long] * SIZE, rel=0.06)
+    assert (run.groups[0].verdict == "slower") == (verdict == "slower")
+
+
+def test_a_quiet_case_gets_one_long_run():
+    run = simulate(0, noise=0.001, shared=0)
+    assert {sum(x.is_long for x in trial.runs) for trial in run.trials} == {1}
+
+
+def test_an_interval_that_reaches_beyond_the_factor_is_not_unchanged():
+    logs = [math.log(1.095) + x for x in (-0.03, 0, 0.03) * 5]
+    _, low, high = verdicts.estimate(logs)
+    assert (round(low, 2), round(high, 2), verdicts.judge(logs, 1.1, 0.99)) == (
+        1.07,
+        1.12,
+        "undecided",
+    )
+
+
+@pytest.mark.parametrize(
+    ("doubtful", "code"),
+    [
+        ([(0.9, 1.12, 1.4)], 3),
+        ([(0.8, 1, 1.25)] * 8, 3),
+        ([(0.8, 1, 1.25)] * 2, 0),
+        ([(0.85, 0.9, 0.95)] * 8, 0),
+    ],
+    ids=["beyond the factor", "most of the run", "a few", "faster if anything"],
+)
+def test_what_is_undecided_can_fail_the_gate(doubtful, code):
+    trials = MadeUp(None).trials[:10]
+    for trial, ratios in zip(trials, doubtful + [(1, 1, 1)] * 10, strict=False):
+        for ratio in ratios:
+            trial.add(PairedRun.of([1], [ratio]))
+        trial.verdict = verdicts.judge(trial.logs, 1.1, 0.99)
+    assert count_verdicts(trials)["undecided"] == len(doubtful)
+    outcome = Outcome(("a", "b"), RULES, lambda _: None, [Section("", trials, [])])
+    assert outcome.conclusion()[0] == code
 
 
 def around_zero(seed, shift):

@@ -10,6 +10,7 @@ from asv_paired.cases import cases_of
 from asv_paired.machine import usable_cores
 from asv_paired.selection import select
 from asv_paired.store.results import load
+from benchmarks.report.settings import SETTINGS
 
 
 def results_of(project):
@@ -84,7 +85,8 @@ def test_show_and_compare_find_each_case_once(project):
 
 
 def suite_of(*names, params=(("'a b'", "'c+'"), ("1", "'1'"))):
-    return cases_of({"name": name, "params": params, "param_names": ["x", "y"]} for name in names)
+    listed = ({"name": name, "params": params, "param_names": ["x", "y"]} for name in names)
+    return cases_of(map(SETTINGS.describe, listed))
 
 
 def test_each_case_has_its_own_label_and_every_spelling_selects_it():

@@ -119,10 +119,11 @@ def test_both_profiles(guest):
 
 def test_a_calibration_prints_its_figures(guest):
     """Whether they meet the targets is for a quiet machine to say."""
-    counts = ("--identical", "4", "--slowed", "4")
+    counts = ("--identical", "4", "--slowed", "4", "--trials", "identical,late,gross")
     output = guest.run("asv-paired", "calibrate", "Sorting", *counts, status=None, BENCH_BUDGET="2")
     assert re.search(r"identical: \d of 4 cases", output)
-    assert re.search(r"slowed: \d of 4 cases caught", output)
+    assert re.search(r"late: \d of 4 cases caught", output)
+    assert re.search(r"gross: \d of 2 cases caught", output)
 
 
 def test_another_compiler_or_flag_builds_anew(guest):

@@ -24,7 +24,6 @@ ALLOWED = {
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],
     "benchmarks.report": [],
-    "benchmarks.calibration": ["benchmarks.report"],
     "benchmarks.plugin": ["benchmarks.report"],
     "asv_paired": [],
     "examples": ["kernelops"],
@@ -77,7 +76,7 @@ def test_only_the_library_uses_its_private_modules():
 def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
     users = {x for x, y in GRAPH.items() if any(re.match(r"asv(_runner)?\b", z) for z in y)}
     outside = {x for x in users if not x.startswith("asv_paired.asv_compat")}
-    assert outside == {"asv_paired.measure.runner_compat"}
+    assert outside == {"asv_paired.measure.runner_compat", "asv_paired.measure.coroutines"}
     beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.report", "asv_paired"))]
     assert not [x for x in beside_asv if "numpy" in GRAPH[x]]
 
@@ -85,14 +84,15 @@ def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
 def test_the_tracker_does_not_name_the_library():
     files = [x for x in (ROOT / "tracker").rglob("*") if x.suffix in TEXTS]
     assert len(files) > 50
-    assert not [x for x in files if "kernelops" in x.read_text().lower()]
+    traces = r"(?i)kernelops|\bisa\b|BENCH_(ISA|BLAS|THREADS)|\"blas\"|no_gpu|track_time"
+    assert not [x for x in files if re.search(traces, x.read_text())]
 
 
 def test_what_runs_in_a_benchmarks_environment_needs_only_python_3_9():
     names = {"asv_paired.measure.server", "asv_paired.measure.tasks"}
     while more := {y for x in names for y in GRAPH[x] if y.startswith("asv_paired.")} - names:
         names |= more
-    assert all(name.startswith("asv_paired.measure.") for name in names)
+    assert all(name.startswith(("asv_paired.measure.", "asv_paired.labels")) for name in names)
     for path in (x for x in PYTHON if name_of(x) in {*names, "asv_paired"}):
         ast.parse(path.read_text(), feature_version=(3, 9))
         assert "__future__" in GRAPH[name_of(path)]

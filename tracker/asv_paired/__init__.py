@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from .settings import Settings
 
 
+def fits_asv() -> bool:
+    """A project's own plugin asks this before it imports any module of ours but `settings`."""
+    from . import plugin
+
+    return plugin.take_over()
+
+
 def setup(settings: Settings | None = None) -> None:
     """asv calls this for `"plugins": [".asv_paired"]`. A project's own plugin gives settings."""
     from . import plugin

@@ -10,7 +10,8 @@ from .errors import UserError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    plugin.wrap_commands()
+    if not plugin.take_over():
+        return plugin.CRASH
     from . import asv_compat
     from .commands import calibrate, export, history, profile
     from .project import Project

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from .labels import stable_labels
+
 Point: TypeAlias = tuple[str, ...]
 # An entry of benchmarks.json.
 Benchmark: TypeAlias = Mapping[str, Any]
@@ -40,6 +42,12 @@ class Case:
         return self.unit == "seconds"
 
     @property
+    def is_looped(self) -> bool:
+        """Whether one process makes many calls. Any other value is of one call, as in asv."""
+        is_timed = self.benchmark["type"] == "time" and not is_timeraw(self.name)
+        return is_timed or bool(self.benchmark.get("has_own_loop"))
+
+    @property
     def axes(self) -> dict[str, str]:
         return dict(zip(self.benchmark["param_names"], self.point, strict=True))
 
@@ -50,6 +58,11 @@ class Case:
     @property
     def identity(self) -> tuple[str, str, Point]:
         return self.name, self.benchmark["version"], self.point
+
+    @property
+    def work_digest(self) -> str | None:
+        digests = self.benchmark.get("work_digests", ())
+        return digests[self.index] if self.index < len(digests) else None
 
     @property
     def label(self) -> str:
@@ -79,7 +92,7 @@ def is_timeraw(name: str) -> bool:
 def cases_of(benchmarks: Iterable[Benchmark]) -> list[Case]:
     """Give the whole suite: a short name depends on the others."""
     benchmarks = list(benchmarks)
-    names = short_names([benchmark["name"] for benchmark in benchmarks])
+    names = short_names(benchmarks)
     return [
         Case(benchmark, index, values, point, names[benchmark["name"]])
         for benchmark in benchmarks
@@ -91,9 +104,13 @@ def cases_of(benchmarks: Iterable[Benchmark]) -> list[Case]:
     ]
 
 
-def short_names(names: Sequence[str]) -> dict[str, str]:
-    """Without the module, and without a method that says nothing, unless two would then meet."""
-    short = {x: x.partition(".")[2].removesuffix(".track_time") or x for x in names}
+def short_names(benchmarks: Sequence[Benchmark]) -> dict[str, str]:
+    """Its `short_name`, or its name without the module, unless two would then meet."""
+    names = [benchmark["name"] for benchmark in benchmarks]
+    short = {
+        name: benchmark.get("short_name") or name.partition(".")[2] or name
+        for name, benchmark in zip(names, benchmarks, strict=True)
+    }
     uses = Counter(short.values())
     return {name: short[name] if uses[short[name]] == 1 else name for name in names}
 
@@ -105,13 +122,13 @@ def points_of(params: Sequence[Sequence[str]]) -> tuple[Point, ...]:
 
 @functools.cache
 def _points(params: tuple[Point, ...]) -> tuple[Point, ...]:
-    return tuple(itertools.product(*map(_unquoted, params)))
+    return tuple(itertools.product(*map(_unquoted, stable_labels(params))))
 
 
-def _unquoted(axis: Point) -> Point:
+def _unquoted(axis: Sequence[str]) -> Point:
     """An axis that has both 1 and '1' keeps its quotes."""
     plain = tuple(re.sub(r"(?s)^'(.*)'$", r"\1", value) for value in axis)
-    return plain if len(set(plain)) == len(plain) else axis
+    return plain if len(set(plain)) == len(plain) else tuple(axis)
 
 
 def group_names(cases: Sequence[Case]) -> dict[Case, list[str]]:

@@ -80,6 +80,32 @@ class Repository:
         """Newest first."""
         return self.git("rev-list", "--first-parent", *revisions, "--", check=check).split()
 
+    def ancestors(self, *revisions: str) -> set[str]:
+        """With the commits themselves."""
+        return set(self.git("rev-list", *revisions, "--").split())
+
+    def kind_of(self, name: str) -> str:
+        """ "branch" or "tag"; or nothing, for a hash or for a name such as main~2."""
+        spelt = name if self.commit_of(name) else f"origin/{name}"
+        full = self.git("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", spelt)
+        is_branch = full.startswith(("refs/heads/", "refs/remotes/"))
+        return "branch" if is_branch else "tag" if full.startswith("refs/tags/") else ""
+
+    def merge_base(self, base: str, head: str, may_fetch: bool) -> str:
+        """Nothing, if the two share no commit that this clone has or, with `may_fetch`, can get."""
+        # A shallow clone hides a commit's parents, but the commit still names them.
+        if f"\nparent {base}\n" in self.git("cat-file", "commit", head).partition("\n\n")[0]:
+            return base
+        for depth in ("--deepen=200", "--unshallow"):
+            if self.git("merge-base", base, head) or not (may_fetch and self.is_shallow()):
+                break
+            self.git("fetch", "--quiet", depth, "origin", base, GIT_TERMINAL_PROMPT="0")
+        return self.git("merge-base", base, head)
+
+    def is_mirror(self) -> bool:
+        """As asv clones a repository that is given by its URL. All its refs are the remote's."""
+        return self.git("config", "--bool", "remote.origin.mirror") == "true"
+
     def is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"
 

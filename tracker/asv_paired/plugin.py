@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -23,21 +24,30 @@ is_listed = False  # in the plugins of asv.conf.json
 def install(given: Settings | None) -> None:
     global settings, is_listed
     settings, is_listed = given or settings, True
-    wrap_commands()
+    take_over()
 
 
-def check_asv(version: str) -> None:
-    """A later fix release gets a warning, since `pip install asv` may bring it any day."""
-    parts = tuple(int(x) for x in version.split(".")[:3] if x.isdecimal())
-    if parts == TESTED_ASV:
-        return
-    tested = ".".join(map(str, TESTED_ASV))
-    print(
-        f"asv-paired is made for asv {tested}, not {version}. Run: pip install asv=={tested}",
-        file=sys.stderr,
-    )
-    if parts[:2] != TESTED_ASV[:2] or parts < TESTED_ASV:
-        sys.exit(CRASH)
+@functools.cache
+def take_over() -> bool:
+    """Return whether our commands fit this asv. If they do not, its own stay as they are."""
+    version, tested = metadata.version("asv"), ".".join(map(str, TESTED_ASV))
+    parts = tuple(int(x) for x in re.findall(r"\d+", version)[:3])
+    remedy = f"Run: pip install asv=={tested}"
+    try:
+        if parts[:2] != TESTED_ASV[:2] or parts < TESTED_ASV:
+            raise LookupError(f"it is made for asv {tested}")
+        _wrap_commands()
+    except (ImportError, AttributeError, LookupError) as error:
+        print(
+            f"asv-paired cannot work with asv {version} ({error}), and steps aside: these are "
+            f"asv's own commands, with no paired runs. {remedy}",
+            file=sys.stderr,
+        )
+        return False
+    # A later fix release will probably do, and `pip install asv` may bring it any day.
+    if parts != TESTED_ASV:
+        print(f"asv-paired is made for asv {tested}, not {version}. {remedy}", file=sys.stderr)
+    return True
 
 
 def guarded(command: Callable[[], Any], error_status: int = ERROR) -> int:
@@ -57,16 +67,13 @@ def guarded(command: Callable[[], Any], error_status: int = ERROR) -> int:
         return CRASH
 
 
-@functools.cache
-def wrap_commands() -> None:
-    check_asv(metadata.version("asv"))
+def _wrap_commands() -> None:
     from . import asv_compat
     from .commands import continuous, find, publish, run, stored
     from .project import Project
 
-    git.use_plain_settings()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    if missing := asv_compat.missing_names():
+        raise AttributeError(f"there is no {', '.join(missing)}")
 
     def call(command: Callable[..., Any], stock: Callable[..., Any], conf: Any, args: Any) -> int:
         status = CRASH if command is continuous.continuous else ERROR
@@ -83,5 +90,8 @@ def wrap_commands() -> None:
         "Show": stored.show,
         "Compare": stored.compare,
     }
-    for name, command in (commands | dict.fromkeys(("Setup", "Check", "Rm"), run.locked)).items():
-        asv_compat.wrap_command(name, functools.partial(call, command))
+    commands |= dict.fromkeys(("Setup", "Check", "Rm"), run.locked)
+    asv_compat.wrap_commands({x: functools.partial(call, y) for x, y in commands.items()})
+    git.use_plain_settings()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")

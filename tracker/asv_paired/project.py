@@ -3,14 +3,16 @@
 import functools
 import os
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from . import asv_compat
 from .errors import UserError
 from .folders import REPORTS
-from .git import Repository
+from .git import Commit, Repository
 from .settings import Settings
+from .store.results import Store, load
 
 # Names of commits that git does not have: the files as they are, and the first of "branches".
 WORKING_TREE, MAINLINE = "WORKTREE", "MAINLINE"
@@ -22,6 +24,7 @@ class Project:
         self.conf, self.hooks = conf, settings
         self.results = Path(conf.results_dir).absolute()
         self._configured_branches = list(conf.branches)
+        self._is_kept_to_pushed = False
 
     @functools.cached_property
     def settings(self) -> Settings:
@@ -45,6 +48,46 @@ class Project:
     def use_existing_branches(self) -> None:
         """asv stops at a branch that the clone lacks, and leaves out the checked-out one."""
         self.conf.branches = self.repo.existing_branches(self.branches)
+
+    def load(self, folder: Path | None = None) -> Store:
+        return load(folder or self.results, self.settings)
+
+    @functools.cached_property
+    def public(self) -> set[str]:
+        """The commits whose text may be published. Any other may lie on a private branch."""
+        remotes = "--all" if self.repo.is_mirror() else "--remotes"
+        return self.repo.ancestors(*self.repo.existing_branches(self.branches), remotes)
+
+    def keep_to_pushed(self) -> None:
+        """For a site that is sent away. With no remote, the configured branches count as pushed."""
+        repo, named = self.repo, self.repo.existing_branches(self.branches)
+        configured = [
+            x for x in named if x.removeprefix("origin/") in self.branches or x in self.branches
+        ]
+        if repo.is_mirror():
+            return
+        self._is_kept_to_pushed = True
+        if repo.git("remote"):
+            # Another remote may be a private one, so only its copies of those branches count.
+            copies = [f"{x}/{y}" for x in repo.git("remote").split() for y in self.branches]
+            self.public = repo.ancestors("--remotes=origin", *filter(repo.commit_of, copies))
+        else:
+            self.public = repo.ancestors(*configured)
+        self.conf.branches = [
+            x for x in named if x in (*configured, "HEAD") or repo.commit_of(f"origin/{x}")
+        ] or ["HEAD"]
+
+    def tags(self) -> dict[str, str]:
+        return {name: commit for name, commit in self.repo.tags().items() if self.may_show(commit)}
+
+    def may_show(self, commit: str) -> bool:
+        """Whether the site may have its results and its tags."""
+        return not self._is_kept_to_pushed or commit in self.public
+
+    def commits(self, measured: Collection[str] = ()) -> dict[str, Commit]:
+        """As `Repository.all_commits`, with no subject that is not public."""
+        found = self.repo.all_commits(self.repo.existing_branches(self.branches), measured)
+        return {x: y if x in self.public else y._replace(subject="") for x, y in found.items()}
 
     def spell(self, name: str) -> str:
         return self.branches[0] if name == MAINLINE else name

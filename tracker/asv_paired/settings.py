@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .cases import Benchmark, Case
+from .cases import Benchmark, Case, Point
 from .errors import UserError
+from .labels import stable_labels
 
 # The settings that asv.conf.json can give under the key "asv_paired", with their values.
 CHOICES: dict[str, tuple[Any, ...]] = {
@@ -18,6 +20,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "affinity_series": (False, True),
     "links": (False, True),
     "strict": (False, True),
+    "failure_text": (False, True),
 }
 LISTS = ("build_variables", "sources")
 COMMANDS = {
@@ -77,6 +80,7 @@ class Settings:
     affinity_series: bool = True
     links: bool = True
     strict: bool = False
+    failure_text: bool = False
     build_variables: Sequence[str] = ()
     sources: Sequence[str] = ()
     launch_method: str | None = None
@@ -89,12 +93,28 @@ class Settings:
     )
     after_run: Callable[[Any], None] = lambda testbed: None
     throughput: Callable[[Benchmark], Throughput | None] = lambda benchmark: None
+    work: Callable[[Benchmark], Sequence[Any] | None] = lambda benchmark: None
+    attributes: Callable[[Benchmark], Mapping[str, Any]] = lambda benchmark: {}
+    # (a benchmark's part of a note, a case's labels)
+    was_absent: Callable[[Mapping[str, Any], Point], bool] = lambda note, point: False
+    export_columns: Mapping[str, str] = field(default_factory=dict)
     frame_name: Callable[[str], str] = lambda frame: frame
     pages: Pages = field(default_factory=Pages)
 
     def command(self, name: str) -> str:
         """As messages tell the user to type it."""
         return self.commands.get(name, COMMANDS[name])
+
+    def describe(self, benchmark: Benchmark) -> dict[str, Any]:
+        """An entry of benchmarks.json, as every command sees it."""
+        described = {**benchmark, **self.attributes(benchmark)}
+        described["params"] = stable_labels(benchmark.get("params", ()))
+        described.pop("work_digests", None)
+        throughput = self.throughput(described)
+        if work := self.work(described) or (throughput and list(map(float, throughput.amounts))):
+            digests = (hashlib.sha256(repr(x).encode()).hexdigest() for x in work)
+            described["work_digests"] = [digest[:8] for digest in digests]
+        return described
 
     def updated(self, given: Any) -> "Settings":
         """With the values of asv.conf.json."""

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .case import Inputs, seeded
-from .config import Loop, benchmark_config, timed_loop
+from .config import BenchmarkConfig, Loop, benchmark_config, timed_loop
 from .devices import may_exist, open_device
 from .journal import Journal
 
@@ -21,7 +21,8 @@ from .journal import Journal
 class Grid:
     """A subclass gives asv's `params`, `param_names` and `version`, and a method `case`.
 
-    One axis is named "device". Raise `version` whenever the measured work changes.
+    One axis is named "device". A case whose `Work` changes starts a new series by itself. Raise
+    `version` for any other change to what is measured.
     """
 
     params: ClassVar[Sequence[Sequence[Any]]]
@@ -50,8 +51,13 @@ class Grid:
 
         absent = [i for i, point in enumerate(cls.points()) if not cls._measures(point["device"])]
         source = f"# {cls.__doc__}\n{inspect.getsource(cls.case).strip()}"
+        work = [asdict(cls().case(*point.values()).work) for point in cls.points()]
         vars(benchmark).update(
-            attributes, absent=absent, on_request=list(cls.on_request), pretty_source=source
+            attributes,
+            work=work,
+            absent=absent,
+            on_request=list(cls.on_request),
+            pretty_source=source,
         )
         setattr(cls, name, benchmark)
 
@@ -119,14 +125,12 @@ class TimedGrid(Grid):
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "params"):
-            work = [asdict(cls().case(*point.values()).work) for point in cls.points()]
-            config = benchmark_config()
+            config = BenchmarkConfig(threads=1)  # Those of a full run, in every mode.
             cls._declare(
                 "track_time",
                 cls._run_round,
                 unit="seconds",
                 rounds=config.rounds,
-                work=work,
                 has_own_loop=True,
                 # What a round does, in asv's words. A comparison makes one run of that length.
                 warmup_time=config.warmup_seconds,
@@ -153,8 +157,10 @@ class TimedGrid(Grid):
         self._has_run = True
         journal = Journal.load(self._name)
         if journal.failure:
-            raise RuntimeError(journal.failure)
-        journal.failure = "an earlier round crashed or timed out"
+            # Under its first type's name, which is all that is stored of a failure.
+            kind, _, text = journal.failure.partition(": ")
+            raise type(kind, (RuntimeError,), {})(text)
+        journal.failure = "RuntimeError: an earlier round crashed or timed out"
         journal.save(self._name)
         try:
             measured = (

@@ -7,9 +7,10 @@ import asv.runner
 from asv import util
 from asv.console import log
 
-from .commands import given_options, load_configuration, wrap_command
-from .environments import Environment, create, find_environments, on_launch, series_variables
+from .commands import given_options, load_configuration, wrap_commands
+from .environments import Environment, create_ahead, find_environments, on_launch, series_variables
 from .machines import default_machine, host_name, load_machine, save_machine
+from .names import missing_names
 from .publishing import (
     Piece,
     around_stock_pages,
@@ -18,9 +19,9 @@ from .publishing import (
     save_regressions,
     set_pieces,
 )
-from .repositories import open_repository, path_of
+from .repositories import only_tags, open_repository, path_of
 from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
-from .running import around_each_process, selecting, tables
+from .running import around_each_process, awaiting_coroutines, selecting, tables
 from .steps import plateau_ends
 
 __all__ = [
@@ -32,7 +33,8 @@ __all__ = [
     "Results",
     "around_each_process",
     "around_stock_pages",
-    "create",
+    "awaiting_coroutines",
+    "create_ahead",
     "default_machine",
     "error",
     "find_environments",
@@ -42,8 +44,10 @@ __all__ = [
     "info",
     "load_configuration",
     "load_machine",
+    "missing_names",
     "on_launch",
     "only_results",
+    "only_tags",
     "open_repository",
     "path_of",
     "plateau_ends",
@@ -60,7 +64,7 @@ __all__ = [
     "tables",
     "upgrade_result",
     "warn",
-    "wrap_command",
+    "wrap_commands",
 ]
 
 info: Callable[[str], None] = log.info

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from asv import commands, config, util
@@ -12,10 +12,15 @@ from asv.plugin_manager import plugin_manager
 from ..errors import UserError
 
 
-def wrap_command(class_name: str, wrapper: Callable[..., Any]) -> None:
-    """Make the command call wrapper(stock, conf, args), where stock(conf, args) is the original."""
-    (command,) = (x for x in util.iter_subclasses(commands.Command) if x.__name__ == class_name)
-    command.run_from_conf_args = functools.partial(wrapper, command.run_from_conf_args)
+def wrap_commands(wrappers: Mapping[str, Callable[..., Any]]) -> None:
+    """Make each call wrapper(stock, conf, args), where stock(conf, args) is the original.
+
+    They go by the name of the command's class. If asv lacks one, none is wrapped.
+    """
+    classes = {x.__name__: x for x in util.iter_subclasses(commands.Command)}
+    stocks = {name: classes[name].run_from_conf_args for name in wrappers}
+    for name, wrapper in wrappers.items():
+        classes[name].run_from_conf_args = functools.partial(wrapper, stocks[name])
 
 
 def load_configuration(path: str | None) -> Any:

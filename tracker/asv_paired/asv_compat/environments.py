@@ -1,11 +1,12 @@
 """asv's environments: their names, and how a commit is built and installed in one."""
 
+import contextlib
 import functools
 import logging
 import os
 import subprocess
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,16 @@ from .patching import Replacement, replace
 class Environment:
     """One of asv's. `repo` gives asv's repository, when one is needed."""
 
-    OWN_FOLDERS = ("project", "asv-build-cache")
-
     def __init__(self, env: Any, conf: Any, repo: Callable[[], Any]) -> None:
         self._env, self._conf, self._repo = env, conf, repo
         self.name: str = env.name
         self.is_managed: bool = env.can_install_project()
         self.folder = Path(env._path).resolve()
+
+    @staticmethod
+    def is_asvs_own(name: str) -> bool:
+        """Of an entry at the top of its folder: whether asv or the tracker keeps that."""
+        return name == "project" or name.startswith("asv-")
 
     @property
     def python(self) -> str:
@@ -43,13 +47,26 @@ class Environment:
         found = {**os.environ, **self._env.env_vars, **self._env._global_env_vars}
         found["PYTHONPATH"] = found.pop("ASV_PYTHONPATH", "")
         found["PATH"] = os.pathsep.join([os.path.dirname(self.python), found.get("PATH", "")])
+        if self._env.tool_name == "conda":  # Its Python would otherwise see the user's packages.
+            found["PYTHONNOUSERSITE"] = "True"
         return found
+
+    def create(self) -> None:
+        """Unless it is there. Raises AsvError or ProcessError."""
+        with log.set_level(logging.WARNING):
+            self._env.create()
 
     def run(self, *arguments: str) -> str:
         """Run its Python, and return what that prints. Raises ProcessError."""
         command = [self.python, *arguments]
         options = {"env": self.variables(), "timeout": self._conf.install_timeout}
         return str(util.check_output(command, dots=False, display_error=False, **options))
+
+    @functools.cached_property
+    def version(self) -> tuple[int, ...]:
+        """That of its Python."""
+        program = "import sys; print('%d %d' % sys.version_info[:2])"
+        return tuple(map(int, self.run("-c", program).split()[-2:]))
 
     @functools.cached_property
     def site_packages(self) -> list[Path]:
@@ -113,25 +130,38 @@ def _silenced() -> Any:
 
 
 def find_environments(
-    conf: Any, specifiers: Sequence[str], repo: Callable[[], Any]
+    conf: Any,
+    specifiers: Sequence[str],
+    repo: Callable[[], Any],
+    on_missing: Callable[[str], object] = lambda reason: None,
 ) -> list[Environment]:
-    found = asv.environment.get_environments(conf, specifiers, verbose=False)
+    """`on_missing` is told of each that asv leaves out, such as one whose Python is not there."""
+    with replace(asv.environment, "log", types.SimpleNamespace(warning=on_missing)):
+        found = list(asv.environment.get_environments(conf, specifiers))
     return [Environment(env, conf, repo) for env in found]
 
 
-def create(found: Sequence[Environment], parallel: int) -> None:
-    Setup.perform_setup([env._env for env in found], parallel)
+def create_ahead(found: Sequence[Environment], parallel: int) -> None:
+    """For --parallel. What fails here fails again in `Environment.create`, which names it."""
+    if parallel != 1:
+        with contextlib.suppress(Exception):
+            Setup.perform_setup([env._env for env in found], parallel)
 
 
-def series_variables(by_name: Mapping[str, Mapping[str, str]]) -> Replacement:
+def series_variables(
+    by_name: Mapping[str, Mapping[str, str]], unusable: Container[str]
+) -> Replacement:
     """Environments of these names get those variables, and so files and series of their own.
 
-    The matrix would reach neither an existing environment nor one of "include".
+    The matrix would reach neither an existing environment nor one of "include". asv also leaves out
+    the `unusable` ones.
     """
     stock = asv.environment.Environment.__init__
 
     def start(self: Any, *arguments: Any) -> None:
         stock(self, *arguments)
+        if self.name in unusable:
+            raise asv.environment.EnvironmentUnavailable(f"{self.name} is left out")
         ours = {("nobuild", name): value for name, value in by_name.get(self.name, {}).items()}
         self._tagged_env_vars = self._tagged_env_vars | ours
         self._global_env_vars["ASV_ENV_NAME"] = self.name

@@ -1,5 +1,6 @@
 """asv's repository, for any name of a ref and for a shallow clone."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from asv.repo import get_repo
 
 from ..errors import UserError
 from ..git import Repository
+from .patching import Replacement, replace
 
 
 class _Git(Git):  # type: ignore[misc]
@@ -29,6 +31,10 @@ class _Git(Git):  # type: ignore[misc]
             clone.git("config", "remote.origin.url", url)  # for the relative URLs of submodules
             clone.git("fetch", "--force", "--tags", "--update-shallow", self._path, commit_hash)
         super().checkout(path, commit_hash)
+
+
+def only_tags(tags: Mapping[str, str]) -> Replacement:
+    return replace(_Git, "get_tags", lambda self: dict(tags))
 
 
 def open_repository(conf: Any) -> Any:

@@ -10,6 +10,7 @@ from asv import util
 from asv.benchmarks import Benchmarks
 from asv.commands import run as run_command
 
+from ..labels import stable_labels
 from .environments import Environment
 from .patching import Replacement, replace
 
@@ -46,6 +47,8 @@ class Results(asv.results.Results):  # type: ignore[misc]
     def load_data(self, folder: str) -> None:
         self.before_loading(Path(folder, self._filename))
         super().load_data(folder)
+        for name, params in self._benchmark_params.items():
+            self._benchmark_params[name] = params and stable_labels(params)
 
     def save(self, folder: str) -> None:
         """asv empties a file before it writes it, so a kill would lose the earlier results."""

@@ -1,22 +1,38 @@
 """What `asv run` selects, launches and prints."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import asv.runner
 from asv.benchmarks import Benchmarks
 
 from ..cases import is_timeraw
+from ..measure import coroutines
 from .patching import Replacement, replace
 
 
-def selecting(choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]]) -> Replacement:
-    """choose(benchmarks, the --bench patterns) gives the name and the index of each case."""
+@contextlib.contextmanager
+def awaiting_coroutines() -> Iterator[None]:
+    os.environ[coroutines.STOCK_SCRIPT] = asv.runner.BENCHMARK_RUN_SCRIPT
+    with replace(asv.runner, "BENCHMARK_RUN_SCRIPT", os.path.abspath(coroutines.__file__)):
+        yield
+
+
+def selecting(
+    describe: Callable[[Any], Any],
+    choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]],
+) -> Replacement:
+    """choose(benchmarks, the --bench patterns) gives the name and the index of each case.
+
+    asv sees and stores describe(benchmark) in the place of each benchmark.
+    """
     stock = Benchmarks.__init__
 
     def start(self: Any, conf: Any, benchmarks: Any, regex: Any = None) -> None:
-        benchmarks, chosen = list(benchmarks), dict[str, list[int]]()
+        benchmarks, chosen = list(map(describe, benchmarks)), dict[str, list[int]]()
         stock(self, conf, benchmarks)
         for name, index in choose(benchmarks, [regex] if isinstance(regex, str) else regex or []):
             chosen.setdefault(name, []).append(index)

@@ -4,12 +4,13 @@ import contextlib
 import json
 import math
 import os
+import re
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .. import accepted, asv_compat
+from .. import accepted, asv_compat, failures
 from ..cases import Case
 from ..errors import BuildError, UserError
 from ..folders import REPORTS
@@ -20,7 +21,7 @@ from ..measure.imports import Build
 from ..measure.processes import RemoteError
 from ..measure.suite import Suite
 from ..project import WORKING_TREE, Project
-from ..report.outcome import Outcome, Section
+from ..report.outcome import Outcome, Section, without_text
 from ..report.tables import as_markdown, as_text
 from ..selection import select, select_to_run
 from ..stats.trials import FAILED
@@ -32,7 +33,7 @@ from . import suite_changes
 from .linking import link_of
 from .options import budget_seconds, warn_of_idle_attributes, warn_of_idle_options
 from .paired_values import store_values
-from .testbed import Testbed, open_testbed
+from .testbed import Testbed, open_testbed, why_unpaired
 
 BUDGET_PER_CASE, MIN_BUDGET = 1.0, 25.0
 # Unless --factor is given, which then holds for groups too.
@@ -46,28 +47,25 @@ IDLE_OPTIONS = {
 def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     """Whatever goes wrong ends in a report: asv's own exit code for an error means a regression."""
     start = time.monotonic()
-    parent = "HEAD" if args.branch == WORKING_TREE else f"{args.branch}^"
-    outcome = Outcome((args.base or parent, args.branch), Rules(), project.hooks.throughput)
+    names, wants_merge_base = _names_of(args)
+    outcome, shows_text = Outcome(names, Rules(), project.hooks.throughput), False
     with contextlib.ExitStack() as stack:
         try:
             outcome.rules = _rules(args, cases=0)
-            outcome.is_strict = _is_strict(project)
-            _name_commits(project, outcome)
+            outcome.is_strict, shows_text = _is_strict(project), project.settings.failure_text
+            _name_commits(project, outcome, wants_merge_base)
             warn_of_idle_options("continuous", IDLE_OPTIONS)
             testbed = stack.enter_context(open_testbed(project, args, PAIRED))
             outcome.machine = args.machine
-            for env in testbed.environments:
-                with testbed.open_suite(env) as suite:
-                    _compare_in(testbed, suite, outcome)
+            _compare_everywhere(testbed, outcome)
         except KeyboardInterrupt:
             outcome.interrupted = True
-        except (UserError, asv_compat.AsvError, asv_compat.ProcessError) as error:
-            outcome.errors.append(str(error))
-        except Exception:
-            outcome.errors.append(traceback.format_exc())
+        except Exception as error:
+            outcome.errors.append(_message_of(error))
         outcome.seconds = time.monotonic() - start
         report, profile = outcome.as_json(), project.hooks.command("profile")
-        files = {"json": json.dumps(report, indent=1), "md": as_markdown(report, profile)}
+        written = report if shows_text else without_text(report)
+        files = {"json": json.dumps(written, indent=1), "md": as_markdown(written, profile)}
         REPORTS.mkdir(exist_ok=True)
         for suffix, text in files.items():
             (REPORTS / f"comparison.{suffix}").write_text(text, "utf-8", "replace")
@@ -101,10 +99,29 @@ def _is_strict(project: Project) -> bool:
     return given == "1" if given else project.settings.strict
 
 
-def _name_commits(project: Project, outcome: Outcome) -> None:
+def _message_of(error: Exception) -> str:
+    """Only its first line is ours, and is written to the report's files."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, asv_compat.AsvError | asv_compat.ProcessError):
+        return f"asv has stopped:\n{error}"
+    return f"asv-paired has crashed:\n{''.join(traceback.format_exception(error))}"
+
+
+def _names_of(args: Any) -> tuple[tuple[str, str], bool]:
+    """The base and the head; and whether they were typed as A...B, for the merge base."""
+    if not args.base and (ends := re.fullmatch(r"(.*?)(\.\.\.?)(.*)", args.branch)):
+        return (ends[1] or "HEAD", ends[3] or "HEAD"), ends[2] == "..."
+    parent = "HEAD" if args.branch == WORKING_TREE else f"{args.branch}^"
+    return (args.base or parent, args.branch), False
+
+
+def _name_commits(project: Project, outcome: Outcome, wants_merge_base: bool) -> None:
     project.asv_repo.pull()
     outcome.names = base, head = project.spell(outcome.names[0]), project.spell(outcome.names[1])
-    outcome.commits = commits = project.resolve(base), project.resolve(head)
+    outcome.commits = project.resolve(base), project.resolve(head)
+    _choose_base(project, outcome, wants_merge_base)
+    commits = outcome.commits
     outcome.accepted = accepted.added(project, *commits)
     for pattern in accepted.reworded(project, *commits):
         _warn(
@@ -121,11 +138,31 @@ def _name_commits(project: Project, outcome: Outcome) -> None:
             f"{base} and {head} are the same commit, so this measures only the machine's noise. "
             "Commit your change on a branch, or use `asv continuous HEAD~1 HEAD`.",
         )
-    elif (fork := project.repo.git("merge-base", *commits)) and fork != commits[0]:
+
+
+def _choose_base(project: Project, outcome: Outcome, wants_merge_base: bool) -> None:
+    """What the base's branch has gained since the head left it is not the head's doing."""
+    repo, (base, head), commits = project.repo, outcome.names, outcome.commits
+    is_branch = repo.kind_of(base) == "branch" and repo.kind_of(head) != "tag"
+    fork = repo.merge_base(*commits, may_fetch=wants_merge_base or is_branch)
+    if fork == commits[0]:
+        return
+    if not fork:
+        if wants_merge_base:
+            raise UserError(f"{base} and {head} have no merge base in this clone.")
+        if is_branch:
+            _warn(outcome, f"{base} and {head} have no merge base, so they are compared as given.")
+    elif wants_merge_base or (is_branch and fork != commits[1]):
+        outcome.commits, outcome.is_merge_base = (fork, commits[1]), True
         _warn(
             outcome,
-            f"{base} has commits that {head} lacks, and their effect is counted too. "
-            f"To judge {head} alone, merge {base} into it, or take {fork[:8]} as the base.",
+            f"{base} has commits that {head} lacks, so {head} is held against their merge base, "
+            f"{fork[:8]}. To compare with the tip instead, give its hash, {commits[0][:8]}.",
+        )
+    else:
+        hint = f" To judge {head} alone, give {base}...{head}." * (fork != commits[1])
+        _warn(
+            outcome, f"{base} has commits that {head} lacks, and their effect is counted too.{hint}"
         )
 
 
@@ -134,13 +171,32 @@ def _warn(outcome: Outcome, warning: str) -> None:
     asv_compat.warn(warning)
 
 
+def _compare_everywhere(testbed: Testbed, outcome: Outcome) -> None:
+    """What goes wrong in one environment of the matrix keeps no other from running."""
+    outcome.left_out = list(testbed.left_out)
+    for env in testbed.environments:
+        first_error = len(outcome.errors)
+        try:
+            if reason := why_unpaired(env):
+                outcome.left_out.append(reason)
+                continue
+            with testbed.open_suite(env) as suite:
+                _compare_in(testbed, suite, outcome)
+        except (UserError, asv_compat.AsvError, asv_compat.ProcessError) as error:
+            outcome.errors.append(_message_of(error))
+        if len(testbed.environments) > 1:
+            outcome.errors[first_error:] = [
+                f"In {env.name}: {x}" for x in outcome.errors[first_error:]
+            ]
+
+
 def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
     args, builds, errors = testbed.args, [], ["", ""]
     for side, (name, commit) in enumerate(zip(outcome.names, outcome.commits, strict=True)):
         try:
             builds.append(suite.build(commit))
         except BuildError as error:
-            errors[side] = "the commit did not build"
+            errors[side] = failures.NOT_BUILT
             outcome.errors.append(f"{name} did not build:\n{error}")
     if not builds:
         return
@@ -155,7 +211,9 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
         return
     if old_cases is not None:
         pair.old_cases = {case.identity for case in old_cases}
-        section.removed = suite_changes.removed(select_to_run(old_cases, patterns), cases)
+        section.removed = suite_changes.removed(
+            suite, builds[1], select_to_run(old_cases, patterns), cases
+        )
         section.edited = suite_changes.edited(old_cases, cases)
     if not pair.trials:
         raise UserError(f"No case matches {' or '.join(args.bench or ['anything'])}.")
@@ -202,9 +260,9 @@ def _own_cases(project: Project, suite: Suite, base: Build, outcome: Outcome) ->
     try:
         return suite_changes.own_cases(project, suite, base)
     except RemoteError as error:
-        cause = str(error).splitlines()[-1]
+        cause = failures.from_traceback(str(error)) or error
         name = outcome.names[0]
-        _warn(outcome, f"The suite of {name} cannot be imported, so removals are unknown: {cause}")
+        _warn(outcome, f"The suite of {name} cannot be imported, so removals are unknown:\n{cause}")
         return None
 
 
@@ -217,11 +275,7 @@ def _resuming(testbed: Testbed, pair: BuildPair, identity: Any) -> Iterator[None
         asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} paired runs")
 
     def recall(case: Case, measure: Callable[[], Answer]) -> Answer:
-        answer: Answer = progress.recall(
-            [case.name, case.index],
-            measure,
-            lambda answer: all(side["kind"] != FAILED for side in answer["sides"]),
-        )
+        answer: Answer = progress.recall([case.name, case.index], measure, _worth_keeping)
         if args.show_stderr and case not in shown:
             shown.add(case)
             for name, side in zip(("base", "head"), answer["sides"], strict=True):
@@ -232,3 +286,9 @@ def _resuming(testbed: Testbed, pair: BuildPair, identity: Any) -> Iterator[None
     pair.recall = recall
     yield
     progress.finish()
+
+
+def _worth_keeping(answer: Answer) -> Any:
+    if any(side["kind"] == FAILED for side in answer["sides"]):
+        return None
+    return answer | {"sides": [side | {"printed": ""} for side in answer["sides"]]}

@@ -5,8 +5,9 @@ import csv
 import dataclasses
 import json
 import math
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,48 +15,52 @@ from ..cases import cases_of, with_values
 from ..errors import UserError
 from ..history.series import Track, arrange
 from ..project import Project
+from ..settings import Settings
 from ..stats.verdicts import HALF_WIDTH
-from ..store.results import Result, Store, kind_of, load, read
+from ..store.results import Result, Store, kind_of, read
 
-COLUMNS = ["commit", "date", "subject", "machine", "isa", "blas", "cores", "mode", "benchmark"]
-COLUMNS += ["version", "case", "outcome", "message", "value", "unit", "upper_quartile"]
-COLUMNS += ["throughput", "throughput_unit"]
+# The project's own columns stand between these two.
+FIRST_COLUMNS = ["commit", "date", "subject", "machine"]
+COLUMNS = ["mode", "benchmark", "version", "case", "outcome", "message", "value", "unit"]
+COLUMNS += ["upper_quartile", "throughput", "throughput_unit"]
 # These follow the axes, which readers may know by their places.
 LAST_COLUMNS = ["label", "environment", "level", "level_low", "level_high", "samples"]
-CONDITIONS = {"isa": "BENCH_ISA", "blas": "BENCH_BLAS", "cores": "BENCH_THREADS"}
 # For a benchmark that the suite no longer has, by how its last name starts.
-UNITS = {"time": "seconds", "track_time": "seconds", "mem": "bytes", "peakmem": "bytes"}
+UNITS = {"time": "seconds", "mem": "bytes", "peakmem": "bytes"}
+NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 def table(project: Project, store: Store) -> tuple[list[str], Iterator[dict[str, Any]]]:
     """The columns, with one for each axis of any benchmark, and the rows."""
-    axes = (_column_of(axis) for x in store.benchmarks.values() for axis in x["param_names"])
-    return [*COLUMNS, *dict.fromkeys(axes), *LAST_COLUMNS], _rows(project, store)
+    first = [*FIRST_COLUMNS, *project.settings.export_columns, *COLUMNS]
+    axes = {
+        axis: f"param_{axis}" if axis in first + LAST_COLUMNS else axis
+        for benchmark in store.benchmarks.values()
+        for axis in benchmark["param_names"]
+    }
+    return [*first, *dict.fromkeys(axes.values()), *LAST_COLUMNS], _rows(project, store, axes)
 
 
-def _column_of(axis: str) -> str:
-    return f"param_{axis}" if axis in COLUMNS + LAST_COLUMNS else axis
-
-
-def _rows(project: Project, store: Store) -> Iterator[dict[str, Any]]:
-    commits = project.repo.all_commits()
+def _rows(project: Project, store: Store, axes: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    commits = project.commits()
     cases = {(case.name, case.point): case for case in cases_of(store.benchmarks.values())}
     throughputs = {x: project.settings.throughput(y) for x, y in store.benchmarks.items()}
     found = arrange(dataclasses.replace(store, problems=[]), commits)
     places = {x.path: place for series in found for place, x in enumerate(series.results)}
     tracks = {(series.key, x.case.identity): x for series in found for x in series.tracks}
     for result in store.results:
-        shared, samples = _result_cells(result), _samples(result)
+        shared, samples = _result_cells(result, project.settings), _samples(result)
         if commit := commits.get(result.commit):
             shared |= {"date": commit.date, "subject": commit.subject}
         for name, row in result.rows.items():
             benchmark = store.benchmarks.get(name, {})
             is_current = row.version in (benchmark.get("version"), None)
-            unit = benchmark.get("unit") or _usual_unit(name)
+            unit = benchmark.get("unit") or _usual_unit(name, project.settings)
             own_samples = samples.get(name) or [None] * len(row.points)
             columns = zip(row.points, row.outcomes, row.highs, own_samples, strict=False)
             for point, outcome, high, values in columns:
-                case = cases.get((name, point))
+                case, outcome = cases.get((name, point)), row.outdated.get(point, outcome)
+                is_alike = is_current and point not in row.outdated
                 cells: dict[str, Any] = {"benchmark": name, "version": row.version}
                 cells |= {"case": ", ".join(point), "outcome": kind_of(outcome)}
                 cells["label"] = case.label if case else with_values(name, point)
@@ -64,21 +69,23 @@ def _rows(project: Project, store: Store) -> Iterator[dict[str, Any]]:
                 elif outcome is not None:
                     cells |= {"value": outcome, "unit": unit, "upper_quartile": high}
                     cells["samples"] = values
-                    if case and is_current and result.path in places:
+                    if case and is_alike and result.path in places:
                         cells |= _level_cells(
                             tracks[result.series, case.identity], places[result.path]
                         )
-                    if case and is_current and outcome and (throughput := throughputs[name]):
+                    if case and is_alike and outcome and (throughput := throughputs[name]):
                         cells["throughput"] = throughput.amounts[case.index] / outcome
                         cells["throughput_unit"] = throughput.unit
                 names = benchmark["param_names"] if benchmark and is_current else ()
                 if len(names) == len(point):
-                    cells |= dict(zip(map(_column_of, names), point, strict=True))
+                    cells |= dict(zip((axes[x] for x in names), point, strict=True))
                 yield shared | cells
 
 
-def _result_cells(result: Result) -> dict[str, Any]:
-    cells = {column: result.conditions.get(name) for column, name in CONDITIONS.items()}
+def _result_cells(result: Result, settings: Settings) -> dict[str, Any]:
+    cells = {
+        column: result.conditions.get(name) for column, name in settings.export_columns.items()
+    }
     cells |= {"commit": result.commit, "machine": result.machine["machine"]}
     return cells | {"mode": result.mode, "environment": result.environment}
 
@@ -96,7 +103,9 @@ def _level_cells(track: Track, place: int) -> dict[str, float]:
     return {"level": level, "level_low": level / reach, "level_high": level * reach}
 
 
-def _usual_unit(name: str) -> str | None:
+def _usual_unit(name: str, settings: Settings) -> str | None:
+    if unit := settings.attributes({"name": name}).get("unit"):
+        return str(unit)
     last = name.rpartition(".")[2].lower()
     return next((unit for start, unit in UNITS.items() if last.startswith(start)), None)
 
@@ -105,7 +114,8 @@ def as_text(cell: Any) -> Any:
     """A spreadsheet would run a cell that starts like a formula."""
     if isinstance(cell, list):
         return json.dumps(cell)
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
+    return f"'{cell}" if is_formula and not NEGATIVE_NUMBER.fullmatch(cell) else cell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -124,7 +134,7 @@ def run(project: Project, args: Any) -> None:
         raise UserError(f"The name {args.file} must end in .csv or .json.")
     if args.file.resolve().is_relative_to(results.resolve()):
         raise UserError(f"{args.file} lies among the stored results.")
-    store = load(results, project.settings.command("run"))
+    store = project.load(results)
     if not store.results:
         raise UserError("\n".join(store.problems))
     for problem in store.problems:

@@ -22,10 +22,10 @@ from ..plugin import CRASH, ERROR
 from ..project import Project
 from ..store.coverage import finished_commits
 from ..store.links import Identity
-from ..store.results import FULL, load
+from ..store.results import FULL
 from .linking import Linker, selected, series_of
 from .options import add_testbed_arguments
-from .testbed import Testbed, machine_of, open_testbed
+from .testbed import Testbed, machine_of, open_testbed, why_unpaired
 
 
 def share_of(branch: list[str], share: str) -> list[str]:
@@ -97,7 +97,7 @@ class _Backfill:
         if commit not in self.share[-1:]:
             # The lock is given up again, since a run needs it.
             with open_testbed(self._project, self._args, FULL) as testbed:
-                store = load(self._project.results)
+                store = self._project.load()
                 found = {
                     x: y for x in testbed.environments if (y := series_of(testbed, x.name, store))
                 }
@@ -137,6 +137,8 @@ class _Backfill:
         """The newest commit that lacks a link."""
         share = set(self.share) if self._project.settings.links else set()
         for env, series in found.items():
+            if why_unpaired(env):
+                continue
             for place, commit in reversed(list(enumerate(series.commits))):
                 if commit.hash not in share or (env.name, commit.hash) in self._linked:
                     continue
@@ -165,7 +167,7 @@ class _Backfill:
             return self._finished()
 
     def _finished(self) -> set[str]:
-        return finished_commits(load(self._project.results), self._machine, self._args.filter)
+        return finished_commits(self._project.load(), self._machine, self._args.filter)
 
 
 def run(project: Project, args: Any) -> int:

@@ -1,7 +1,7 @@
 """Links a measured commit to its references, in paired runs."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .. import asv_compat
@@ -16,7 +16,7 @@ from ..measure.suite import Suite
 from ..selection import select_to_run
 from ..stats.trials import Trial
 from ..store import links
-from ..store.results import Store, load
+from ..store.results import Store
 from .options import budget_seconds
 from .testbed import Testbed
 
@@ -27,7 +27,7 @@ BUDGET_PER_CASE, MIN_BUDGET = 0.4, 15.0
 
 def series_of(testbed: Testbed, environment: str, store: Store | None = None) -> Series | None:
     """That of the machine in this environment, with the links that it has by now."""
-    store = store or load(testbed.project.results)
+    store = store or testbed.project.load()
     key = f"{testbed.machine['machine']}/{environment}"
     own = replace(store, results=[x for x in store.results if x.series == key], problems=[])
     commits = testbed.project.repo.all_commits(testbed.project.conf.branches)
@@ -42,12 +42,19 @@ def selected(series: Series, tracks: Iterable[Track], patterns: Sequence[str]) -
 def link_of(
     commits: Sequence[str], digests: Sequence[str], source: str, trials: Iterable[Trial[Case]]
 ) -> links.Link:
-    logs = {
-        trial.subject.identity: trial.logs if trial.estimate and trial.has_ratio else []
-        for trial in trials
-        if trial.subject.is_time
-    }
-    return links.Link(commits[0], commits[1], (digests[0], digests[1]), source, logs)
+    timed = [trial for trial in trials if trial.subject.is_time]
+    logs = {x.subject.identity: x.logs if x.estimate and x.has_ratio else [] for x in timed}
+    work = {x.subject.identity: y for x in timed if (y := x.subject.work_digest)}
+    return links.Link(commits[0], commits[1], (digests[0], digests[1]), source, logs, work)
+
+
+def measure_link(pair: BuildPair, expected: Iterable[float]) -> list[Trial[Case]]:
+    """`expected` has the logarithm of each case's ratio, if its commit has changed nothing."""
+    pair.groups, pair.checks = [], False  # The runs of both commits have checked the answers.
+    for trial, ratio in zip(pair.trials, expected, strict=True):
+        trial.expected = ratio
+    budget = budget_seconds(max(BUDGET_PER_CASE * len(pair.trials), MIN_BUDGET))
+    return compare(pair, Rules(FACTOR, budget), asv_compat.info)
 
 
 class Linker:
@@ -55,7 +62,7 @@ class Linker:
 
     def __init__(self, testbed: Testbed, suite: Suite, patterns: Sequence[str]) -> None:
         self._testbed, self._suite, self._patterns = testbed, suite, patterns
-        self._store = load(testbed.project.results)
+        self._store = testbed.project.load()
         self._digest = functools.cache(self._build)
 
     def link(self, commit: str, only_missing: bool) -> None:
@@ -72,7 +79,7 @@ class Linker:
         if twin and series.network.node(twin) != series.nodes[place]:
             self._save_twins(series, twin, commit, digest)
             return self.link(commit, only_missing=True)
-        ancestors = set(self._testbed.project.repo.git("rev-list", commit, "--").split())
+        ancestors = self._testbed.project.repo.ancestors(commit)
         nearest = references.neighbours(series, place, ancestors)
         measure = functools.partial(self._measure, series, commit)
         wanted = {track: references.wishes(series, track, nearest, only_missing) for track in due}
@@ -82,6 +89,13 @@ class Linker:
             due = self._due(series, place, only_missing=False)
             wanted = {x: references.long_wishes(series, x, nearest, place) for x in due}
             references.follow(wanted, measure, most=1)
+
+    def join_neighbours(self, commits: Collection[str]) -> None:
+        """Link the results next to these that no link joins to them, such as a machine's first."""
+        if series := self._series():
+            tracks = selected(series, series.tracks, self._patterns)
+            for place in references.loose_neighbours(series, tracks, commits):
+                self.link(series.commits[place].hash, only_missing=True)
 
     def _series(self) -> Series | None:
         return series_of(self._testbed, self._suite.env.name, self._store)
@@ -100,11 +114,7 @@ class Linker:
             return set(expected)
         asv_compat.info(f"Linking {commit[:8]} to {reference[:8]}")
         pair = BuildPair(self._suite, list(map(self._suite.build, commits)), cases)
-        pair.groups, pair.checks = [], False  # The runs of both commits have checked the answers.
-        for trial, ratio in zip(pair.trials, expected.values(), strict=True):
-            trial.expected = ratio
-        budget = budget_seconds(max(BUDGET_PER_CASE * len(cases), MIN_BUDGET))
-        trials = compare(pair, Rules(FACTOR, budget), asv_compat.info)
+        trials = measure_link(pair, expected.values())
         link = link_of(commits, digests, links.RUN, trials)
         links.save(series.folder, self._suite.env.name, link)
         if failed := [trial for trial in trials if any(trial.errors)]:

@@ -3,7 +3,8 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from .. import asv_compat
@@ -28,29 +29,34 @@ def store_values(
         grids[case.name].append(by_case.get(case))
     benchmarks = {case.name: case.benchmark for case in every_case}
     asv_compat.save_benchmarks(testbed.project.conf, benchmarks.values())
-    kind = results_class(settings.estimator, testbed.tools, bool(args.bench))
     options = {"record_samples": args.record_samples, "append_samples": args.append_samples}
     for side, commit in enumerate(commits):
+        messages = partial(_messages, grids, side)
+        kind = results_class(settings, testbed.tools, bool(args.bench), messages_of=messages)
         rows = [(benchmarks[x], *_row(grid, side)) for x, grid in grids.items() if any(grid)]
         asv_compat.store(kind, suite.env, testbed.machine, commit, rows, **options)
+
+
+def _messages(
+    grids: Mapping[str, Sequence[Trial[Case] | None]], side: int, benchmark: Any, result: Any
+) -> dict[int, str]:
+    trials = enumerate(grids[benchmark["name"]])
+    return {index: trial.errors[side] for index, trial in trials if trial and trial.errors[side]}
 
 
 def _row(grid: Sequence[Trial[Case] | None], side: int) -> tuple[Any, list[int]]:
     """One benchmark on one build, as `asv run` would have measured it, and its selected cases."""
     samples = [trial.samples(side) if trial else [] for trial in grid]
     values: list[float | None] = [statistics.median(x or [math.nan]) for x in samples]
-    messages = []
     for index, trial in enumerate(grid):
         if trial and trial.errors[side]:
             values[index] = None
-            messages.append(f"For parameters: {', '.join(trial.subject.values)}")
-            messages.append(trial.errors[side])
     result = asv_compat.BenchmarkResult(
         result=values,
         samples=[x or None for x in samples],
         number=[1 if x else None for x in samples],
-        errcode=int(bool(messages)),
-        stderr="\n".join(messages),
+        errcode=int(None in values),
+        stderr="",
         profile=None,
     )
     return result, [index for index, trial in enumerate(grid) if trial]

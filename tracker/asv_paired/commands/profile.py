@@ -94,6 +94,7 @@ def _record(suite: Suite, case: Case, commit: str, stacks: Path) -> float:
     build, native = suite.build(commit), ["--native"] if sys.platform == "linux" else []
     command = [spy, "record", *native, "--format", "raw", "--output", str(stacks), "--"]
     stacks.unlink(missing_ok=True)
+    suite.show(build)
     try:
         with suite.working_folders(case, [build]) as (folder,), suite.server(*command) as server:
             if isinstance(folder, RemoteError):

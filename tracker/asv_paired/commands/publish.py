@@ -20,10 +20,11 @@ from ..history.changes import Change
 from ..history.review import Review
 from ..history.series import Series, arrange
 from ..project import Project
-from ..site import output, stock_changes, stock_pages
+from ..report.units import counted
+from ..site import output, stock_changes, stock_pages, stock_text
 from ..site.throughput import add_throughput_graphs
 from ..site.views import views_of
-from ..store.results import Store, load
+from ..store.results import Store
 
 COMMIT_PAGE = "history.html?at="
 
@@ -47,14 +48,14 @@ def publish(project: Project, args: Any, stock: Callable[..., Any]) -> None:
 
 def gh_pages(project: Project, args: Any, stock: Callable[..., Any]) -> None:
     html = Path(project.conf.html_dir)
-    store, found = _arrange(project, html, None, pull=True)
+    store, found = _arrange(project, html, None, pull=True, only_pushed=True)
     if not found:
         raise UserError("\n".join([*store.problems, "The branch gh-pages stays as it is."]))
     _write(project, html, store, found, stock)
 
 
 def _arrange(
-    project: Project, html: Path, revisions: str | None, pull: bool
+    project: Project, html: Path, revisions: str | None, pull: bool, only_pushed: bool = False
 ) -> tuple[Store, list[Series]]:
     if project.results.resolve().is_relative_to(html.resolve()):
         raise UserError(f"The site cannot go to {html}, which holds the results.")
@@ -62,7 +63,9 @@ def _arrange(
     if pull:
         project.asv_repo.pull()
     project.use_existing_branches()
-    store = load(project.results, project.settings.command("run"))
+    store = project.load()
+    if only_pushed:
+        _keep_to_pushed(project, store)
     if revisions:
         try:
             wanted = set(project.repo.first_parents(*shlex.split(revisions), check=True))
@@ -71,8 +74,18 @@ def _arrange(
         store.results = [result for result in store.results if result.commit in wanted]
         if not store.results:
             raise UserError(f"No commit of {revisions!r} has a result. The site stays.")
-    commits = project.repo.all_commits(project.conf.branches, {x.commit for x in store.results})
+    commits = project.commits({x.commit for x in store.results})
     return store, arrange(store, commits) if store.benchmarks else []
+
+
+def _keep_to_pushed(project: Project, store: Store) -> None:
+    project.keep_to_pushed()
+    if unpushed := {x.commit for x in store.results if not project.may_show(x.commit)}:
+        store.results = [x for x in store.results if x.commit not in unpushed]
+        asv_compat.warn(
+            f"The site leaves out {counted(len(unpushed), 'commit')} that origin does not have, "
+            f"such as {min(unpushed)[:8]}. Push first to publish those results."
+        )
 
 
 def _write(
@@ -102,7 +115,7 @@ def _write(
             fallback = COMMIT_PAGE if _can_write_pages() else "#"
             project.conf.show_commit_url = commit_url or fallback
             with in_background(write_ours, (x for y in found for x in y.tracks)) as our_pages:
-                _write_stock(project, html, Path(scratch), found, review, our_pages, stock)
+                _write_stock(project, html, Path(scratch), store, found, review, our_pages, stock)
         else:
             write_ours()
         output.replace(html, site if found else ours)
@@ -115,6 +128,7 @@ def _write_stock(
     project: Project,
     html: Path,
     scratch: Path,
+    store: Store,
     found: list[Series],
     review: Review,
     our_pages: Callable[[], _OurPages],
@@ -123,7 +137,7 @@ def _write_stock(
     """asv's pages, with our changes. Our pages join them before `asv gh-pages` commits the site."""
     site, staged = scratch / "html", scratch / "results"
     regressions: list[list[Any]] = []
-    levels = stock_pages.stage(found, project.results, staged)
+    levels = stock_pages.stage(found, store.benchmarks, staged)
     our_pages = functools.cache(our_pages)
 
     def set_changes(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
@@ -135,6 +149,7 @@ def _write_stock(
         asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
         add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
         stock_pages.repair(site)
+        stock_text.escape_names(site)
         if not stock_pages.make_offline(site, own_folder() / "npm"):
             asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
         if our_pages().has_overview:
@@ -145,7 +160,10 @@ def _write_stock(
             shutil.copy(html / "CNAME", site)
 
     project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
-    with asv_compat.around_stock_pages(project.conf, set_changes, add_ours):
+    with (
+        asv_compat.around_stock_pages(project.conf, set_changes, add_ours),
+        asv_compat.only_tags(project.tags()),
+    ):
         stock()
     (site / "CNAME").unlink(missing_ok=True)
 

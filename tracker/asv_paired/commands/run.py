@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import asv_compat
+from .. import asv_compat, failures
 from ..cases import Case, cases_of
 from ..folders import own_folder
 from ..project import Project
@@ -15,11 +15,11 @@ from ..report.run_table import timing_table
 from ..selection import select_to_run
 from ..store import coverage
 from ..store.progress import Progress
-from ..store.results import AFFINITY, FULL, QUICK, load
+from ..store.results import AFFINITY, FULL, QUICK
 from ..store.writing import results_class
 from .linking import Linker
 from .options import budget_seconds, warn_of_idle_attributes
-from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed
+from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed, why_unpaired
 
 
 def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
@@ -33,12 +33,15 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
             asv_compat.info(f"On these cores the results are a series of their own: {affinity}")
         budget_seconds(0)  # A mistake in it must not wait for the end of the run.
         saved: dict[str, set[str]] = defaultdict(set)
-        results = results_class(
-            settings.estimator,
-            testbed.tools,
-            bool(args.bench),
-            lambda environment, commit: saved[environment].add(commit),
-        )
+
+        def on_save(environment: str, commit: str, failed: list[str]) -> None:
+            saved[environment].add(commit)
+            # No file has their text, and asv prints it only with --show-stderr.
+            for message in () if args.show_stderr else failed:
+                if not message.endswith(failures.NOT_BUILT):
+                    asv_compat.warn(message)
+
+        results = results_class(settings, testbed.tools, bool(args.bench), on_save)
         with _resuming(testbed):
             with _running(testbed), _existing_results(testbed), asv_compat.results_of_runs(results):
                 status = stock(_machine_file=str(machine_file()))
@@ -51,11 +54,15 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
 def _link(testbed: Testbed, saved: Mapping[str, Collection[str]]) -> None:
     """Oldest first. In a range, a commit may have its link already, as another's reference."""
     for env in (env for env in testbed.environments if env.name in saved):
+        if reason := why_unpaired(env):
+            asv_compat.warn(reason)
+            continue
         commits = [x for x in testbed.project.repo.all_commits() if x in saved[env.name]]
         with testbed.open_suite(env) as suite:
             linker = Linker(testbed, suite, testbed.args.bench or [])
             for commit in commits:
                 linker.link(commit, only_missing=len(commits) > 1)
+            linker.join_neighbours(commits)
 
 
 def profile(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
@@ -119,7 +126,11 @@ def _running(testbed: Testbed) -> Iterator[None]:
         throughput = settings.throughput(benchmark)
         return throughput and timing_table(selected[benchmark["name"]], throughput, values, samples)
 
-    with asv_compat.selecting(choose), asv_compat.tables(table):
+    with (
+        asv_compat.selecting(settings.describe, choose),
+        asv_compat.tables(table),
+        asv_compat.awaiting_coroutines(),
+    ):
         yield
 
 
@@ -137,10 +148,14 @@ def _resuming(testbed: Testbed) -> Iterator[None]:
     if progress.resumed:
         asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} samples")
     with asv_compat.around_each_process(
-        lambda key, measure: progress.recall(key, measure, lambda result: not result.errcode)
+        lambda key, measure: progress.recall(key, measure, _worth_keeping)
     ):
         yield
     progress.finish()
+
+
+def _worth_keeping(result: Any) -> Any:
+    return None if result.errcode else result._replace(stderr="")
 
 
 def _existing_results(testbed: Testbed) -> contextlib.AbstractContextManager[None]:
@@ -150,7 +165,7 @@ def _existing_results(testbed: Testbed) -> contextlib.AbstractContextManager[Non
     skips_cases = args.skip_existing or args.skip_existing_successful or args.skip_existing_failed
     if not (skips_commits or skips_cases or args.range == "EXISTING"):
         return contextlib.nullcontext()
-    store, affinity = load(testbed.project.results), affinity_of(testbed.project, args)
+    store, affinity = testbed.project.load(), affinity_of(testbed.project, args)
     alike = [x for x in store.results if coverage.is_alike(x, testbed.mode, affinity.get(AFFINITY))]
     if skips_commits:
         wanted = coverage.wanted_cases(store, args.bench or [])

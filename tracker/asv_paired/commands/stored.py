@@ -9,7 +9,7 @@ from ..cases import cases_of
 from ..errors import UserError
 from ..project import Project
 from ..selection import select
-from ..store.results import Result, load, without_conditions
+from ..store.results import Result, without_conditions
 from .testbed import machine_of
 
 
@@ -22,7 +22,10 @@ def show(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
     def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
         return [(case.name, case.index) for case in select(cases_of(benchmarks), patterns)]
 
-    with asv_compat.only_results(x.path for x in shown), asv_compat.selecting(choose):
+    with (
+        asv_compat.only_results(x.path for x in shown),
+        asv_compat.selecting(project.settings.describe, choose),
+    ):
         return stock()
 
 
@@ -49,7 +52,7 @@ def compare(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
 
 def _selected_results(project: Project, args: Any) -> list[Result]:
     """asv would match whole names, which do not have our conditions."""
-    results, specifiers = load(project.results).results, args.env_spec
+    results, specifiers = project.load().results, args.env_spec
     args.env_spec = []
     found = [x for x in results if not specifiers or any(_matches(x, y) for y in specifiers)]
     if results and not found:

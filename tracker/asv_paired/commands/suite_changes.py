@@ -35,9 +35,16 @@ def withheld(
     return []
 
 
-def removed(old_cases: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+def removed(
+    suite: Suite, head: Build, old_cases: Sequence[Case], cases: Sequence[Case]
+) -> list[Case]:
     kept = {(case.name, case.point) for case in cases}
-    return [case for case in old_cases if (case.name, case.point) not in kept]
+    gone = [case for case in old_cases if (case.name, case.point) not in kept]
+    if {case.name for case in gone} & {case.name for case in cases}:
+        # A label that differs from one listing to the next, as a Mock's does, goes by its index.
+        unstable = {(x.name, x.index) for x in suite.cases(head) if (x.name, x.point) not in kept}
+        return [case for case in gone if (case.name, case.index) not in unstable]
+    return gone
 
 
 def edited(old_cases: Sequence[Case], cases: Sequence[Case]) -> set[Case]:

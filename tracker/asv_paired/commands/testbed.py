@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,14 @@ from ..errors import UserError
 from ..folders import own_folder
 from ..machine import describe_machine, usable_cores
 from ..measure import guard
+from ..measure.prefix import Prefix
 from ..measure.suite import Suite
 from ..project import Project
+from ..settings import Conditions
+from ..store import work
 from ..store.results import AFFINITY, FULL, MODE, without_conditions
 
+OLDEST_PYTHON = (3, 9)
 COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc"}
 BUILD_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 
@@ -35,6 +39,8 @@ class Testbed:
     environments: list[Environment]
     tools: dict[str, dict[str, str]]  # by the environment's name
     toolchain: str
+    # A sentence for each environment of the matrix that cannot be used, and then its cause.
+    left_out: list[str]
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -45,15 +51,28 @@ class Testbed:
         """In that environment, or else in the first."""
         if not env and len(self.environments) > 1:
             asv_compat.info(f"Using {self.environments[0].name}. --environment chooses another.")
+        env = env or self.environments[0]
+        if reason := why_unpaired(env):
+            raise UserError(reason)
         conf, builds = self.project.conf, own_folder() / "builds"
         shutil.rmtree(builds, ignore_errors=True)  # A killed command leaves its own.
         builds.mkdir(exist_ok=True)
         new_folder = functools.partial(tempfile.TemporaryDirectory, ignore_cleanup_errors=True)
         with new_folder(dir=builds) as scratch, new_folder(prefix="asv") as temporary:
             method = self.args.launch_method or conf.launch_method
-            env = env or self.environments[0]
             folders = Path(scratch).resolve(), Path(temporary)
-            yield Suite(conf, env, *folders, self.attributes, method)
+            describe = self.project.settings.describe
+            with contextlib.closing(
+                Suite(conf, env, *folders, self.attributes, method, describe)
+            ) as suite:
+                yield suite
+
+
+def why_unpaired(env: Environment) -> str:
+    """Nothing, if it can make paired runs."""
+    if env.version < OLDEST_PYTHON:
+        return "{} has no paired runs: they need Python {}.{}.".format(env.name, *OLDEST_PYTHON)
+    return ""
 
 
 @contextlib.contextmanager
@@ -70,25 +89,43 @@ def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
         machine = machine_of(project, getattr(args, "machine", None))
         asv_compat.save_machine(machine, machine_file())
         args.machine = machine["machine"]
-        plain = _chosen_environments(project, args)
-        asv_compat.create(plain, getattr(args, "parallel", 1))
-        chosen = _attributes(args).get("cpu_affinity")
-        cores = min(usable_cores(), len(set(chosen))) if chosen else usable_cores()
+        left_out: list[str] = []
+        plain = _chosen_environments(project, args, lambda x: left_out.append(f"{x}."))
+        if any(env.is_managed for env in plain):
+            asv_compat.info("Creating environments")
+            asv_compat.create_ahead(plain, getattr(args, "parallel", 1))
         series, tools, toolchain = {}, [], _toolchain(project)
         for env in plain:
-            env.forget_builds_unless(toolchain)
-            conditions = project.settings.conditions(env, cores)
+            try:
+                conditions = _prepare(project, args, env, toolchain)
+            except (asv_compat.AsvError, asv_compat.ProcessError) as error:
+                left_out.append(f"{env.name} cannot be set up.\n{error}")
+                continue
             series[env.name] = conditions.series | affinity_of(project, args)
             # A project that asks for no conditions keeps the names that asv gives its series.
             if conditions.series or mode != FULL:
                 series[env.name][MODE] = mode
             tools.append(conditions.tools)
-        with asv_compat.series_variables(series):
+        if not series:
+            raise UserError("\n".join(left_out))
+        for reason in (left_out := list(dict.fromkeys(left_out))):
+            asv_compat.warn(f"Left out: {reason}")
+        with asv_compat.series_variables(series, {x.name for x in plain} - series.keys()):
             found = _chosen_environments(project, args)
             by_name = {env.name: listed for env, listed in zip(found, tools, strict=True)}
-            testbed = Testbed(project, args, mode, machine, found, by_name, toolchain)
+            testbed = Testbed(project, args, mode, machine, found, by_name, toolchain, left_out)
+            work.record_first(project.results, project.settings.describe)
             with project.settings.while_measuring(testbed):
                 yield testbed
+
+
+def _prepare(project: Project, args: Any, env: Environment, toolchain: str) -> Conditions:
+    Prefix(env.folder).restore()
+    env.create()
+    env.forget_builds_unless(toolchain)
+    chosen = _attributes(args).get("cpu_affinity")
+    cores = min(usable_cores(), len(set(chosen))) if chosen else usable_cores()
+    return project.settings.conditions(env, cores)
 
 
 def machine_file() -> Path:
@@ -119,7 +156,9 @@ def _attributes(args: Any) -> dict[str, Any]:
     return getattr(args, "attribute", None) or {}
 
 
-def _chosen_environments(project: Project, args: Any) -> list[Environment]:
+def _chosen_environments(
+    project: Project, args: Any, on_missing: Callable[[str], object] = lambda reason: None
+) -> list[Environment]:
     """-E may give a name with its conditions or without them. asv needs it as it now stands."""
     if not project.conf.environment_type:
         raise UserError('asv.conf.json needs an "environment_type", such as "virtualenv".')
@@ -129,7 +168,7 @@ def _chosen_environments(project: Project, args: Any) -> list[Environment]:
     if any("-py" in specifier for specifier in args.env_spec):
         names = {without_conditions(env.name): env.name for env in find([])}
         args.env_spec = [names.get(without_conditions(x), x) for x in args.env_spec]
-    if not (found := find(args.env_spec)):
+    if not (found := find(args.env_spec, on_missing=on_missing)):
         configured = f"{project.conf.environment_type}, Python {' or '.join(project.conf.pythons)}"
         wanted = ", ".join(args.env_spec) or configured
         raise UserError(f"No environment can be made of {wanted}. Is that installed?")

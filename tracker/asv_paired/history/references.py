@@ -5,6 +5,7 @@ as their levels are alike. Builds that differ much cancel less noise, so after a
 takes its neighbour instead. Now and then it is also linked to its first reference.
 """
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
@@ -46,6 +47,17 @@ def linkable(series: Series, place: int, only_missing: bool) -> list[Track]:
         tried = {identity for link in own for identity in link.logs}
         tracks = [track for track in tracks if track.case.identity not in tried]
     return tracks
+
+
+def loose_neighbours(series: Series, tracks: Iterable[Track], commits: Container[str]) -> list[int]:
+    """The places just before and just after those commits, where a case is not linked to them."""
+    found = set()
+    for track in (x for x in tracks if x.case.is_time):
+        measured = [place for place in range(len(series.commits)) if _has_time(track, place)]
+        for pair in itertools.pairwise(measured):
+            if any(series.commits[place].hash in commits for place in pair):
+                found |= {place for place in pair if not is_linked(track, place)}
+    return sorted(found)
 
 
 def neighbours(series: Series, place: int, ancestors: Container[str]) -> list[int]:

@@ -88,7 +88,7 @@ class Review:
         if not (commit := self._project.repo.commit_of(name)):
             self._problems.append(f"regressions_first_commits: there is no commit {name!r}.")
             return 0
-        earlier = set(self._project.repo.git("rev-list", commit, "--").split()) - {commit}
+        earlier = self._project.repo.ancestors(commit) - {commit}
         places = (x for x, one in enumerate(series.commits) if one.hash in earlier)
         return max(places, default=-1) + 1
 
@@ -97,6 +97,7 @@ class Review:
         repo, found = self._project.repo, defaultdict(list)
         path = accepted.path_in(self._project)
         commits = repo.git("rev-list", "--first-parent", branch, "--", path).split()
+        commits = [commit for commit in commits if commit in self._project.public]
         for commit in commits:
             with contextlib.suppress(UserError):  # The commit that repairs the file counts.
                 found[commit] = accepted.added(self._project, repo.commit_of(f"{commit}^"), commit)

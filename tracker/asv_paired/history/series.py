@@ -1,6 +1,7 @@
 """Arranges stored results by commit, for each machine and set of conditions."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,6 +12,9 @@ from ..store import links
 from ..store.results import FULL, QUICK, Outcome, Result, Store, kind_of
 from .levels import Fitted, fit_case
 from .network import Network
+
+# Sizes beyond these are plotted as 0 and as the limit, so that no sum or ratio of them overflows.
+SMALLEST, LARGEST = 1e-50, 1e50
 
 
 @dataclass(eq=False)
@@ -89,8 +93,10 @@ class Series:
 
     def describe(self) -> str:
         given = dict(self.conditions)
-        mode, threads, cores = (given.pop(x, None) for x in ("mode", "threads", "affinity"))
-        words = [*given.values(), threads and f"{threads} threads", cores and f"on cores {cores}"]
+        mode, cores = given.pop("mode", None), given.pop("affinity", None)
+        # A bare number says nothing: BENCH_NODES=2 reads "2 nodes".
+        words: list[str | None] = [f"{y} {x}" if y.isdecimal() else y for x, y in given.items()]
+        words += [cores and f"on cores {cores}"]
         words += [f"Python {self.machine.get('python')}", None if mode == FULL else mode]
         return f"{self.machine['machine']} ({', '.join(filter(None, words))})"
 
@@ -119,7 +125,7 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
             "Those results are kept and exported, but not plotted. `git fetch` may bring their "
             "commits; a shallow clone needs `git fetch --unshallow`."
         )
-    links_in = cache(lambda folder: links.load(folder, store.problems))
+    links_in = cache(lambda folder: links.load(folder, store.problems, store.work))
     found = []
     for key, results in groups.items():
         last = results[-1]
@@ -133,8 +139,8 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
     if changed and store.benchmarks:
         more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
         store.problems.append(
-            f"The grid or the version of {min(changed)}{more} has changed. Results of cases that "
-            "the suite no longer has are kept and exported, but not plotted. "
+            f"The grid, the work or the version of {min(changed)}{more} has changed. Results of "
+            "cases that the suite no longer has are kept and exported, but not plotted. "
             "`asv run EXISTING` measures today's cases on those commits."
         )
     found.sort(key=lambda x: (x.results[-1].rank, -order[x.commits[-1].hash]))
@@ -143,6 +149,15 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
         exact = f"{series.machine['machine']} ({series.results[-1].environment})"
         series.label = series.describe() if uses[series.describe()] == 1 else exact
     return found
+
+
+def _within_range(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    def limited(value: float) -> float:
+        return max(min(value, LARGEST), -LARGEST) if abs(value) > SMALLEST else 0.0
+
+    return [
+        limited(x) if isinstance(x, float) and not SMALLEST < x < LARGEST else x for x in outcomes
+    ]
 
 
 def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
@@ -157,6 +172,8 @@ def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
             if row and row.version not in (version, None):
                 changed.add(name)
                 row = None
+            if row and row.outdated:
+                changed.add(name)
             if row and row.points == points:
                 outcomes.append(row.outcomes)
                 highs.append(row.highs)
@@ -168,8 +185,8 @@ def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
             )
             highs.append([row.highs[places[x]] if row and x in places else None for x in points])
         columns = zip(cases, zip(*outcomes, strict=True), zip(*highs, strict=True), strict=True)
-        for case, raw, case_highs in columns:
-            levels = series.network.levels(case.identity)
+        for case, stored, case_highs in columns:
+            levels, raw = series.network.levels(case.identity), _within_range(stored)
             fitted = fit_case(raw, series.nodes, levels, case.is_time)
-            series.tracks.append(Track(case, list(raw), list(case_highs), fitted, series.on_branch))
+            series.tracks.append(Track(case, raw, list(case_highs), fitted, series.on_branch))
     return changed

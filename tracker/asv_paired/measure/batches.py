@@ -1,4 +1,4 @@
-"""Warming up, and the size of a batch of calls. A benchmark with its own loop can call these too."""
+"""Warming up, and the size of a batch of calls. A benchmark with its own loop calls these too."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,8 +14,9 @@ from ..stats.trials import Trial
 from ..stats.verdicts import MIN_TO_CLEAR
 from . import tasks
 from .comparison import Answer, Contenders
+from .faults import Fault
 from .imports import Build
-from .pacing import can_run_long, long_pace, short_pace
+from .pacing import long_pace, short_pace
 from .paired_run import Launcher, Side, paired_run
 from .processes import ForkServer, RemoteError
 from .suite import Suite
@@ -38,10 +39,11 @@ class BuildPair(Contenders[Case]):
         self.old_cases: Collection[Any] | None = None
         # Whether a case's first run has its answers checked, where the benchmark can do that.
         self.checks = True
-        # Planted in the base and in the head, for calibration.
-        self.slowdowns: tuple[float | None, float | None] = None, None
+        # For calibration: what is planted in a case's base and in its head.
+        self.faults: Mapping[Case, tuple[Fault, Fault]] = {}
         # Wraps each measurement: recall(case, measure).
         self.recall: Callable[[Case, Callable[[], Answer]], Answer] = lambda _, measure: measure()
+        self._switch = suite.switch(builds)
         self._servers: dict[str, ForkServer] = {}
         self._not_preloaded: set[tuple[str, str]] = set()
         self._unstable_labels: set[str] = set()
@@ -66,7 +68,8 @@ class BuildPair(Contenders[Case]):
         request = replace(self._suite.request(case), check=self.checks and not trial.all_samples)
         if case.name in self._unstable_labels:
             request = replace(request, labels=None)
-        is_long = trial.wants_long_run and can_run_long(case.benchmark)
+        faults = self.faults.get(case, (None, None))
+        is_long = trial.wants_long_run and case.is_looped
         with self._suite.working_folders(case, self._builds) as folders:
             # Imports and `setup_cache` are paid once for many cases, and count against none.
             servers = self._servers_for(root, case, request)
@@ -76,9 +79,9 @@ class BuildPair(Contenders[Case]):
                 if isinstance(folder, RemoteError):
                     contenders.append((None, partial(_fail, folder)))
                     continue
-                arguments = self._builds[side], request, str(folder), self.slowdowns[side]
+                arguments = self._builds[side], request, str(folder), faults[side]
                 contenders.append((servers[side].fork, partial(tasks.open_case, *arguments)))
-            sides = paired_run(contenders, self._pace(trial, is_long))
+            sides = paired_run(contenders, self._pace(trial, is_long), self._switch)
         if sides[1]["message"] == tasks.NO_SUCH_CASE and request.labels is not None:
             # The labels were read on the head, so they change between processes, as a set's do.
             self._unstable_labels.add(case.name)
@@ -129,6 +132,8 @@ class BuildPair(Contenders[Case]):
             self._servers[name] = root.branch()
             self._servers[name].call(partial(os.chdir, self._suite.new_folder()))
         server = self._servers[name]
+        if self._switch:
+            self._switch(name == "head")
         with contextlib.suppress(RemoteError):
             # A file that the import writes belongs in each worker's own folder.
             if server.call(task, self._suite.timeout(case)) and not server.call(os.listdir):

@@ -11,13 +11,15 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .. import asv_compat
 from ..asv_compat import Environment
-from ..errors import BuildError
+from ..errors import BuildError, UserError
 from .imports import Build
+from .prefix import Prefix
 
 ERROR_LINES = 20
 # What an installer writes about itself, and about where the files came from.
@@ -29,6 +31,9 @@ class Builds:
         self._env, self._folder, self._temporary = env, folder, temporary
         self._name = re.sub(r"[-.]", "_", project_name).lower()
         self._built: dict[tuple[str, int], Build] = {}
+        self._prefix = Prefix(env.folder)
+        # By a build's folder: its files outside site-packages.
+        self._prefix_files: dict[str, set[Path]] = {}
 
     def get(self, commit: str, copy: int = 0) -> Build:
         """Each `copy` of a commit is installed apart. Raises BuildError."""
@@ -36,89 +41,138 @@ class Builds:
             asv_compat.info(f"Building {commit[:8]}")
             folder = self._folder / f"{commit}-{copy}"
             shutil.rmtree(folder, ignore_errors=True)
-            (folder / "packages").mkdir(parents=True)
+            # As deep as in the environment, so that a path such as ../../../share leads home.
+            packages = folder.joinpath("lib", *self._env.site_packages[0].parts[-2:])
+            packages.mkdir(parents=True)
+            temporary = tempfile.mkdtemp(prefix="", dir=self._temporary)
+            build = Build(commit, str(folder), str(packages), (), temporary)
+            self._prefix_files[build.folder] = set()
             try:
                 make = self._install if self._env.is_managed else self._unpack
-                modules = {self._name, *_modules_in(make(commit, folder))}
+                modules = {self._name, *_modules_in(make(build))}
             except asv_compat.ProcessError as error:
                 raise BuildError(_cause(f"{error.stdout}\n{error.stderr}")) from None
-            subprocess.run([self._env.python, "-m", "compileall", "-qq", folder / "packages"])
-            temporary = tempfile.mkdtemp(prefix="", dir=self._temporary)
-            build = Build(commit, str(folder), tuple(sorted(modules)), temporary)
-            self._built[commit, copy] = build
+            self._built[commit, copy] = replace(build, modules=tuple(sorted(modules)))
         return self._built[commit, copy]
 
-    def _install(self, commit: str, folder: Path) -> list[Path]:
-        """Return the project's own entries of site-packages. Its dependencies are copied too."""
-        env = self._env
+    def show(self, build: Build) -> None:
+        """Give the environment this build's files outside site-packages, and no other build's."""
+        if self._env.is_managed and any(self._prefix_files.values()):
+            self._prefix.show(Path(build.folder), self._prefix_files[build.folder])
+
+    def switch(self, builds: Sequence[Build]) -> Callable[[int], None] | None:
+        """What must come before each turn of one of these, if anything must."""
+        if not any(self._prefix_files[build.folder] for build in builds):
+            return None
+        if self._env.is_managed:
+            return lambda side: self.show(builds[side])
+        first, *others = (
+            {(x, Path(build.folder, x).read_bytes()) for x in self._prefix_files[build.folder]}
+            for build in builds
+        )
+        if differing := {name for other in others for name, _ in first ^ other}:
+            raise UserError(
+                f"The builds differ in {min(differing)}, which belongs outside site-packages, and "
+                "nothing is installed into an existing environment. Leave out --python=same."
+            )
+        return None
+
+    def close(self) -> None:
+        self._prefix.restore()
+
+    def _install(self, build: Build) -> list[Path]:
+        """Return the project's own entries of site-packages."""
         if not self._built:
-            env.uninstall()
-        before = _stamps(env)
-        env.install(commit)
-        changed = [file for file, stamp in _stamps(env).items() if before.get(file) != stamp]
-        packages = _entries(changed, env.site_packages)
-        scripts = _entries(changed, [env.folder / "bin"])
-        for entries, target in ((packages, "packages"), (scripts, "bin")):
-            for entry in entries:
-                _copy(entry, folder / target / entry.name)
-        env.uninstall()
-        if not (packages or scripts):
+            self._env.uninstall()
+        copied, replaced = self._copy_installed(build)
+        if not (copied or self._prefix_files[build.folder]):
             raise BuildError(
                 "install_command put nothing into the environment, so builds cannot be told apart"
             )
-        checkout = f"{env.folder.name}/project".encode()
-        for link in (folder / "packages").glob("*"):
+        checkout = f"{self._env.folder.name}/project".encode()
+        for link in Path(build.packages).glob("*"):
             is_link = link.suffix in (".pth", ".egg-link") or link.name.startswith("__editable__")
             if is_link and link.is_file() and checkout in link.read_bytes():
                 raise BuildError("the install is editable, so all commits would share one checkout")
-        self._warn_of_shared_files(commit, changed, packages + scripts, before)
-        return [entry for entry in packages if not entry.exists()] or packages
+        own = [entry for entry in copied if not entry.exists()] or copied
+        for earlier in self._built.values():
+            self._keep_dependencies(earlier, replaced)
+        return own
 
-    def _warn_of_shared_files(
-        self, commit: str, changed: list[Path], copied: list[Path], before: Iterable[Path]
-    ) -> None:
-        shared = [
-            file.name
-            for file in changed
-            if {".so", ".dylib"} & set(file.suffixes) and not set(file.parents) & set(copied)
-            if file not in copied
-        ]
-        replaced = set(_entries(before, self._env.site_packages)) & set(copied)
-        for build in self._built.values():
-            shared += [x.name for x in replaced if not Path(build.packages, x.name).exists()]
-        if shared:
+    def _keep_dependencies(self, build: Build, replaced: Sequence[Path]) -> None:
+        """It has used these from the environment. A second install brings back what it pins."""
+
+        def lacking() -> list[str]:
+            return [x.name for x in replaced if not Path(build.packages, x.name).exists()]
+
+        if lacking():
+            self._copy_installed(build)
+        if names := lacking():
             asv_compat.warn(
-                f"Installing {commit[:8]} changed {', '.join(sorted(set(shared)))} for all builds. "
-                "A change in that is not measured."
+                f"Another commit has replaced {', '.join(names)}, and {build.commit[:8]} accepts "
+                "the new version. Both use it, so that change is not measured."
             )
 
-    def _unpack(self, commit: str, folder: Path) -> list[Path]:
+    def _copy_installed(self, build: Build) -> tuple[list[Path], list[Path]]:
+        """Install, copy all that changes, dependencies included, and uninstall.
+
+        Return the entries of site-packages that changed, and those of them that were there before.
+        """
+        env = self._env
+        self._prefix.restore()
+        before = _stamps(env)
+        env.install(build.commit)
+        changed = [file for file, stamp in _stamps(env).items() if before.get(file) != stamp]
+        copied = _entries(changed, env.site_packages)
+        for entry in copied:
+            _copy(entry, Path(build.packages, entry.name))
+        for file in (x for x in changed if not any(map(x.is_relative_to, env.site_packages))):
+            self._prefix_files[build.folder].add(name := file.relative_to(env.folder))
+            (target := Path(build.folder, name)).parent.mkdir(parents=True, exist_ok=True)
+            target.unlink(missing_ok=True)
+            shutil.copy2(file, target, follow_symlinks=False)
+        env.uninstall()
+        self._compile(build)
+        return copied, sorted(set(_entries(before, env.site_packages)) & set(copied))
+
+    def _unpack(self, build: Build) -> list[Path]:
         """An existing environment is the user's, so nothing is installed in it."""
-        wheels = self._env.build_wheels(commit)
+        wheels = self._env.build_wheels(build.commit)
         if len(wheels) > 1:
             wheels = [x for x in wheels if x.name.lower().startswith(f"{self._name}-")]
         if not wheels:
             raise BuildError("the build made no wheel of the project")
-        packages = folder / "packages"
+        packages = Path(build.packages)
         with zipfile.ZipFile(wheels[0]) as archive:
             archive.extractall(packages)
         for entry in list(packages.glob("*.data/p*lib/*")):
             _copy(entry, packages / entry.name)
+        for data in packages.glob("*.data/data"):
+            _copy(data, Path(build.folder))
+            files = (x.relative_to(data) for x in data.rglob("*") if x.is_file())
+            self._prefix_files[build.folder].update(files)
+        self._compile(build)
         return list(packages.iterdir())
+
+    def _compile(self, build: Build) -> None:
+        subprocess.run([self._env.python, "-m", "compileall", "-qq", build.packages])
 
 
 def digest_of(build: Build) -> str:
     """Equal for two builds that no benchmark can tell apart."""
     digest = hashlib.sha256()
-    for path in sorted(Path(build.folder).rglob("*")):
+    paths = Path(build.folder).rglob("*")
+    for path in sorted(paths, key=lambda x: (x.is_relative_to(build.packages), x)):
         is_metadata = path.parent.suffix in (".dist-info", ".egg-info")
         is_derived = path.parent.name == "__pycache__" or (is_metadata and path.name in RECEIPTS)
-        if is_derived or not path.is_file():
+        if is_derived or not (path.is_file() or path.is_symlink()):
             continue
-        content = path.read_bytes()
+        content = path.read_bytes() if path.is_file() else os.fsencode(path.readlink())
         if is_metadata and path.name in ("METADATA", "PKG-INFO"):
             content = content.partition(b"\n\n")[0]  # The README follows.
-        digest.update(os.fsencode(path.relative_to(build.folder)))
+        # Stored links have digests too, in which site-packages goes by this name.
+        name = str(path).replace(build.packages, os.path.join(build.folder, "packages"), 1)
+        digest.update(os.fsencode(os.path.relpath(name, build.folder)))
         digest.update(hashlib.sha256(content).digest())
     return digest.hexdigest()
 
@@ -127,9 +181,11 @@ def _stamps(env: Environment) -> dict[Path, tuple[int, int]]:
     """Of the environment's files. Python writes bytecode whenever it likes, so that is left out."""
     stamps = {}
     for folder, subfolders, files in os.walk(env.folder):
-        left_out = ("__pycache__", *(env.OWN_FOLDERS if folder == str(env.folder) else ()))
-        subfolders[:] = [name for name in subfolders if name not in left_out]
-        for file in (Path(folder, name) for name in files):
+        is_top = folder == str(env.folder)
+        subfolders[:] = [
+            x for x in subfolders if x != "__pycache__" and not (is_top and env.is_asvs_own(x))
+        ]
+        for file in (Path(folder, x) for x in files if not (is_top and env.is_asvs_own(x))):
             status = file.lstat()
             stamps[file] = status.st_ino, status.st_ctime_ns
     return stamps

@@ -14,16 +14,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Build:
-    """What installing one commit gave, kept in a folder of its own."""
+    """What installing one commit gave, in a folder that is laid out like the environment."""
 
     commit: str
     folder: str
+    packages: str  # its site-packages
     modules: tuple[str, ...]  # the project's top-level names
     temporary: str  # its TMPDIR
-
-    @property
-    def packages(self) -> str:
-        return os.path.join(self.folder, "packages")
 
     @property
     def scripts(self) -> str:

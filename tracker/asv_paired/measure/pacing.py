@@ -1,11 +1,12 @@
 """The pace of a paired run of one case: a short run, or one as long as asv's own measurement."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..cases import Benchmark, is_timeraw
 from .worker import Pace
 
 # For the slices of a case that is still in doubt after the first pass.
@@ -30,16 +31,10 @@ def short_pace(given: Mapping[str, Any], is_later: bool) -> Pace:
     return pace
 
 
-def can_run_long(benchmark: Benchmark) -> bool:
-    """Of the others, each value comes from one call or from a new process, as in asv."""
-    is_looped = benchmark["type"] == "time" and not is_timeraw(benchmark["name"])
-    return is_looped or bool(benchmark.get("has_own_loop"))
-
-
 def long_pace(pace: Pace, attributes: Mapping[str, Any]) -> Pace:
     """Stretch it, so that each worker makes the calls that a process of `asv run` would."""
     warmup = attributes.get("warmup_time", -1)
-    repeat, max_seconds = _repeat_of(attributes)
+    repeat, max_seconds = repeat_of(attributes)
     # With a `number`, asv's samples are that many calls each, however short.
     is_by_time = not attributes.get("number")
     seconds = repeat * attributes.get("sample_time", SAMPLE_SECONDS) * is_by_time
@@ -56,10 +51,10 @@ def long_pace(pace: Pace, attributes: Mapping[str, Any]) -> Pace:
     return replace(pace, max_run_seconds=max_run_seconds)
 
 
-def _repeat_of(attributes: Mapping[str, Any]) -> tuple[int, float]:
+def repeat_of(attributes: Mapping[str, Any]) -> tuple[int, float]:
     """The samples of one process of `asv run`, and the seconds after which it takes no more."""
     repeat = attributes.get("repeat", 0)
-    if not isinstance(repeat, int | float):
+    if not isinstance(repeat, (int, float)):
         return int(repeat[1]), float(repeat[2])
     if repeat:
         return int(repeat), math.inf

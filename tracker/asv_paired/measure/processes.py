@@ -13,6 +13,7 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
+from .. import failures
 from . import guard, server
 
 # Runs in a new process, with its end of a multiprocessing pipe.
@@ -48,7 +49,8 @@ class Process:
         except (EOFError, OSError):
             status = self.end()
             cause = signal.strsignal(-status) if status < 0 else "it exited"
-            raise RemoteError(f"the process died ({cause}) {self.printed[-500:]}".strip()) from None
+            message = f"the process died ({cause}): {self.printed[-failures.MAX_TEXT :]}"
+            raise RemoteError(message.removesuffix(": ")) from None
         self.end()
         raise RemoteError(f"no answer in {timeout} s")
 

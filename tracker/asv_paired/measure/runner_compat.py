@@ -1,4 +1,4 @@
-"""Every use of asv_runner's private API. It runs in the benchmark environment.
+"""With coroutines.py, every use of asv_runner's private API. It runs in the benchmark environment.
 
 Import it only once a build is chosen: asv_runner imports NumPy, which may be the project.
 """
@@ -13,6 +13,7 @@ import json
 import math
 import numbers
 import pickle
+import sys
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 from typing import Any
@@ -20,14 +21,19 @@ from typing import Any
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.discovery import get_benchmark_from_name, list_benchmarks
-from asv_runner.setup_cache import _setup_cache
 
+from ..labels import stable_labels
+from .coroutines import adapt
+from .pacing import repeat_of
 from .worker import Skipped, Workload
+
+# What asv_runner gives a Python that compiles its code while it runs.
+JIT_WARMUP_SECONDS = {"pypy": 1.0, "graalpy": 5.0}
 
 if not hasattr(TimeBenchmark, "_get_interleaved_timer"):
     raise ImportError(
         f"asv-paired was made for asv_runner 0.3.2, not {metadata.version('asv_runner')}. "
-        'Put "pip+asv_runner": "0.3.2" in the matrix, and make the environment anew.'
+        'Put "pip+asv_runner": "==0.3.2" in the matrix, and make the environment anew.'
     )
 
 
@@ -37,9 +43,11 @@ def discover(suite: str) -> list[dict[str, Any]]:
     return list(json.loads(listing.getvalue()))
 
 
-def write_setup_cache(suite: str, name: str) -> None:
+def write_setup_cache(benchmark: Any) -> None:
     """Into the working directory."""
-    _setup_cache((suite, name, "{}"))
+    cache = adapt(benchmark).do_setup_cache()
+    with open("cache.pickle", "wb") as file:
+        pickle.dump(cache, file)
 
 
 def find(suite: str, name: str, attributes: Mapping[str, Any]) -> Any:
@@ -58,7 +66,7 @@ def _find(suite: str, name: str, attributes: str) -> Any:
 
 
 def labels_of(benchmark: Any) -> list[tuple[str, ...]]:
-    return list(itertools.product(*benchmark.params))
+    return list(itertools.product(*stable_labels(benchmark.params)))
 
 
 def choose(benchmark: Any, index: int) -> tuple[Any, ...]:
@@ -73,7 +81,7 @@ def set_up(benchmark: Any) -> Iterator[None]:
     if benchmark.setup_cache_key is not None:
         with open("cache.pickle", "rb") as file:
             benchmark.set_cache(pickle.load(file))
-    if benchmark.do_setup():
+    if adapt(benchmark).do_setup():
         raise Skipped
     try:
         yield
@@ -93,11 +101,11 @@ def workload_of(benchmark: Any) -> Workload:
     if not benchmark._setup_isolates_timed_calls:  # timeraw_: each slice is a new, cold process.
         return Workload(loop, benchmark.number or 1, warmup_seconds=0)
     if benchmark.warmup_time < 0:
-        return Workload(loop, benchmark.number)
-    # With no warm-up, the first calls are what the benchmark is about.
-    repeat = benchmark.repeat if isinstance(benchmark.repeat, int) else benchmark.repeat[1]
-    max_slices = None if benchmark.warmup_time else int(repeat)
-    return Workload(loop, benchmark.number, benchmark.warmup_time, max_slices)
+        return Workload(loop, benchmark.number, JIT_WARMUP_SECONDS.get(sys.implementation.name))
+    if benchmark.warmup_time or not (benchmark.number or is_isolated):
+        return Workload(loop, benchmark.number, benchmark.warmup_time)
+    # With no warm-up and no search for a number, the first calls are what the benchmark is about.
+    return Workload(loop, benchmark.number or 1, 0, max_slices=repeat_of(vars(benchmark))[0])
 
 
 def _value_of(result: Any) -> float:

@@ -4,14 +4,15 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .. import failures
 from ..asv_compat import Environment
-from ..cases import Case, cases_of
+from ..cases import Benchmark, Case, cases_of
 from ..errors import UserError
 from . import tasks
 from .builds import Builds
@@ -33,12 +34,18 @@ class Suite:
         temporary: Path,
         attributes: Mapping[str, Any],
         launch_method: str | None,
+        describe: Callable[[Benchmark], dict[str, Any]],
     ) -> None:
+        self._describe = describe
         self.env, self.attributes, self.scratch = env, attributes, scratch
         self.launch_method = launch_method or "auto"
         self.folder = Path(os.path.abspath(conf.benchmark_dir))
         self._conf, self._builds = conf, Builds(env, conf.project, scratch, temporary)
+        self.show, self.switch = self._builds.show, self._builds.switch
         self._caches: dict[tuple[Build, int, str], Path | RemoteError] = {}
+
+    def close(self) -> None:
+        self._builds.close()
 
     def build(self, commit: str, copy: int = 0) -> Build:
         build = self._builds.get(commit, copy)
@@ -59,10 +66,11 @@ class Suite:
     def discover(self, build: Build, folder: Path | None = None) -> list[dict[str, Any]]:
         """The benchmarks, as benchmarks.json has them. Raises RemoteError."""
         # With one seed, a set among the params has the same label in each listing.
+        self.show(build)
         with self.server(PYTHONHASHSEED="0") as server:
             server.call(partial(os.chdir, self.new_folder()))
             task = partial(tasks.discover, build, str(folder or self.folder))
-            return server.call(task, self._conf.install_timeout)
+            return list(map(self._describe, server.call(task, self._conf.install_timeout)))
 
     def cases(self, build: Build) -> list[Case]:
         if not (self.folder / "__init__.py").exists():
@@ -102,10 +110,14 @@ class Suite:
         if key not in self._caches:
             self._caches[key] = folder = self.new_folder()
             task = partial(tasks.write_setup_cache, build, self.request(case), str(folder))
+            self.show(build)
             try:
                 with self.server() as server:
                     timeout = case.benchmark.get("setup_cache_timeout") or self.timeout(case)
                     server.call(task, timeout)
             except RemoteError as error:
-                self._caches[key] = RemoteError(f"setup_cache: {str(error).splitlines()[-1]}")
+                text = str(error)
+                message = failures.from_traceback(text) if text.startswith("Traceback") else text
+                kind, colon, text = message.partition(": ")
+                self._caches[key] = RemoteError(f"{kind} in setup_cache{colon}{text}")
         return self._caches[key]

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 import sys
 import time
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .batches import Loop
+from .faults import Fault
 from .imports import Build, Tripwire, prove, use_build
 from .server import survives_fork
-from .slowdown import slowed_in_each_call
 from .worker import Skipped, Workload
 
 # The message of a skip where the build's suite has no case with these labels.
@@ -50,8 +51,8 @@ def write_setup_cache(build: Build, request: Request, folder: str) -> None:
     use_build(build)
     from . import runner_compat
 
-    if runner_compat.find(request.suite, request.name, request.attributes):
-        runner_compat.write_setup_cache(request.suite, request.name)
+    if benchmark := runner_compat.find(request.suite, request.name, request.attributes):
+        runner_compat.write_setup_cache(benchmark)
     prove(build)
 
 
@@ -79,24 +80,26 @@ def preload_inputs(modules: Collection[str], request: Request) -> bool:
 
 @contextlib.contextmanager
 def open_case(
-    build: Build, request: Request, folder: str, slowdown: float | None = None
+    build: Build, request: Request, folder: str, fault: Fault | None = None
 ) -> Iterator[Workload]:
-    """`slowdown` plants one of that share in each call, to calibrate the gate."""
+    """`fault` is planted in it, to calibrate the gate."""
     os.chdir(folder)
     use_build(build)
     from . import runner_compat
 
     benchmark, values = _find_case(request)
-    owner = getattr(benchmark.func, "__self__", None)
-    if slowdown is not None:
-        benchmark.func = slowed_in_each_call(benchmark.func, slowdown)
-    with runner_compat.set_up(benchmark):
-        if owner is not None and getattr(benchmark, "has_own_loop", False):
+    owner: Any = getattr(benchmark.func, "__self__", None)
+    has_own_loop = owner is not None and getattr(benchmark, "has_own_loop", False)
+    if fault and not (has_own_loop or inspect.iscoroutinefunction(inspect.unwrap(benchmark.func))):
+        benchmark.func, fault = fault.in_each_call(benchmark.func), None
+    with runner_compat.set_up(benchmark), contextlib.ExitStack() as stack:
+        if has_own_loop:
             inputs = _shared[0] if _shared else owner.shared_inputs(*values)
-            with owner.open_loop(inputs, request.check) as loop:
-                yield Workload(loop, request.attributes.get("number", 0), keeps_core=True)
+            loop = stack.enter_context(owner.open_loop(inputs, request.check))
+            workload = Workload(loop, request.attributes.get("number", 0), keeps_core=True)
         else:
-            yield runner_compat.workload_of(benchmark)
+            workload = runner_compat.workload_of(benchmark)
+        yield replace(workload, loop=fault.in_each_batch(workload.loop)) if fault else workload
     prove(build)
 
 

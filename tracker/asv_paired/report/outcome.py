@@ -1,21 +1,25 @@
 """A finished comparison: its exit code, and its form as JSON, from which the tables are made."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import failures
 from ..accepted import Acceptance
 from ..cases import Benchmark, Case
 from ..measure.comparison import Rules
 from ..settings import Throughput
 from ..stats.trials import ACCEPTED, FAILED, NEW, NEWLY_SKIPPED, SKIPPED, Group, Trial
-from ..stats.verdicts import CONFIDENCE, FASTER, SLOWER, UNCHANGED, UNDECIDED, Estimate
+from ..stats.verdicts import CONFIDENCE, FASTER, SLOWER, UNCHANGED, UNDECIDED, Estimate, estimate
 
 FORMAT = 1
 PASSED, REGRESSION, BROKEN, IN_DOUBT, INTERRUPTED = 0, 1, 2, 3, 130
 REMOVED = "removed"
+# A run in which more than this share of the cases may be slower has cleared nothing.
+MAX_IN_DOUBT = 0.25
 WORST_FIRST = (
     FAILED,
     NEWLY_SKIPPED,
@@ -51,12 +55,15 @@ class Outcome:
     throughput_of: Callable[[Benchmark], Throughput | None]
     sections: list[Section] = field(default_factory=list)
     commits: tuple[str, str] = ("", "")
+    is_merge_base: bool = False  # whether the base is that of the two names
     tip: str = ""  # where a search for the cause ends
     machine: str = ""
     warnings: list[str] = field(default_factory=list)
     accepted: list[Acceptance] = field(default_factory=list)
     # What kept the comparison from running, in whole or in part.
     errors: list[str] = field(default_factory=list)
+    # Why environments of the matrix were not compared.
+    left_out: list[str] = field(default_factory=list)
     interrupted: bool = False
     is_strict: bool = False
     seconds: float = 0
@@ -72,6 +79,8 @@ class Outcome:
         new = (x.subject in y.edited for y in self.sections for x in y.trials if x.verdict == NEW)
         if edited := sum(new):
             headline += f" Edited so that the base cannot run, and not compared: {_count(edited)}."
+        if self.left_out:
+            headline += f" Left out as unusable: {_count(len(self.left_out), 'environment')}."
         return code, headline
 
     def _headline(self) -> tuple[int, str]:
@@ -80,7 +89,8 @@ class Outcome:
         if self.interrupted:
             return INTERRUPTED, "Interrupted. The same command resumes."
         if self.errors:
-            return BROKEN, "Failed: the comparison could not be made."
+            made = "whole comparison" if counts.total() > counts[FAILED] else "comparison"
+            return BROKEN, f"Failed: the {made} could not be made."
         if counts[FAILED] or counts[NEWLY_SKIPPED]:
             parts = (f"{_count(counts[x])} {x}" for x in (FAILED, NEWLY_SKIPPED) if counts[x])
             return BROKEN, f"Failed: {', '.join(parts)}."
@@ -95,12 +105,31 @@ class Outcome:
             return REGRESSION, f"Slower: {slower}.{doubt}"
         if self.is_strict and (undecided := _tally(counts[UNDECIDED], groups[UNDECIDED])):
             return IN_DOUBT, f"Undecided, which fails in the strict mode: {undecided}."
+        if not is_quick and (suspicion := self._suspicion()):
+            return IN_DOUBT, f"Undecided: {suspicion}. Run it on a quieter machine, or for longer."
         faster = _tally(counts[FASTER], groups[FASTER])
         findings = {"Slower, and accepted": _tally(counts[ACCEPTED], 0), "Faster": faster}
         found = " ".join(f"{title}: {tally}." for title, tally in findings.items() if tally)
         if counts[UNDECIDED] > counts[UNCHANGED] + counts[FASTER] + counts[ACCEPTED]:
             return PASSED, f"{doubt} {found}".strip()
         return PASSED, (found or "No regression was found.") + doubt
+
+    def _suspicion(self) -> str:
+        """Why what is undecided keeps the run from passing, if it does."""
+        factor, group_factor = self.rules.factor, self.rules.group_factor or self.rules.factor
+        trials = [x for section in self.sections for x in section.trials if x.estimate]
+        cases = [estimate(x.excess(x.in_some_calls)) for x in trials if x.verdict == UNDECIDED]
+        groups = [x.estimate for y in self.sections for x in y.groups if x.verdict == UNDECIDED]
+        beyond = _tally(
+            sum(x.ratio > factor for x in cases),
+            sum(x.ratio > group_factor for x in groups if x),
+        )
+        if beyond:
+            return f"the estimate of {beyond} lies beyond the factor, but is not confirmed"
+        # A case that is either faster or unchanged hides no regression.
+        if (count := sum(x.high > factor for x in cases)) > MAX_IN_DOUBT * len(trials):
+            return f"{count} of {_count(len(trials))} may be slower"
+        return ""
 
     def as_json(self) -> dict[str, Any]:
         code, conclusion = self.conclusion()
@@ -115,7 +144,7 @@ class Outcome:
             removed += [_names(case) | {"verdict": REMOVED} | where for case in section.removed]
         return {
             "format": FORMAT,
-            "base": base,
+            "base": base | {"is_merge_base": self.is_merge_base},
             "head": head | {"tip": self.tip},
             "machine": self.machine,
             "environments": [section.environment for section in self.sections],
@@ -127,7 +156,7 @@ class Outcome:
             "conclusion": conclusion,
             "identical": self.is_identical,
             "errors": self.errors,
-            "warnings": self.warnings,
+            "warnings": self.warnings + [f"Left out: {reason}" for reason in self.left_out],
             "groups": [entry for _, entry in sorted(groups, key=lambda x: x[0])],
             "cases": [entry for _, entry in sorted(cases, key=lambda x: x[0])],
             "removed": removed,
@@ -152,6 +181,16 @@ class Outcome:
             **sides,
             "ratios": [round(math.exp(x), 4) for x in trial.logs] if trial.has_ratio else [],
         }
+
+
+def without_text(report: dict[str, Any]) -> dict[str, Any]:
+    """For the files, which a workflow uploads and posts: no text of an exception or a program."""
+    public = copy.deepcopy(report)
+    for key in ("errors", "warnings"):
+        public[key] = list(map(failures.without_output, report[key]))
+    for side in (case[key] for case in public["cases"] for key in ("before", "after")):
+        side["error"] = side["error"] and failures.without_text(side["error"])
+    return public
 
 
 def _badness(judged: Trial[Case] | Group) -> tuple[int, float]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..cases import is_timeraw
+from ..failures import NOT_BUILT
 from ..project import WORKING_TREE
 from ..stats.trials import SKIPPED
 from ..stats.verdicts import SLOWER, UNCHANGED
@@ -64,6 +65,8 @@ def _title(report: Json) -> str:
     base, head = (
         f"{x['name']} ({x['commit'][:8] or '?'})" for x in (report["base"], report["head"])
     )
+    if report["base"]["is_merge_base"]:
+        base = f"its merge base with {base}"
     return (
         f"{head} against {base}{' on ' * bool(report['machine'])}{report['machine']}.\n"
         f"A ratio is after over before, with its {report['confidence']:.0%} interval. "
@@ -135,7 +138,7 @@ def _errors(report: Json) -> list[str]:
     kinds = defaultdict(list)
     for case in report["cases"]:
         for side, build in (("before", report["base"]), ("after", report["head"])):
-            if (error := case[side]["error"]) and not report["errors"]:
+            if (error := case[side]["error"]) and error != NOT_BUILT:
                 kind = (build["name"], case["benchmark"], re.sub(r"\d[\d.e+-]*|nan|inf", "", error))
                 kinds[kind].append((case["label"], error))
     return list(report["errors"]) + [

@@ -27,14 +27,14 @@ def write(
 ) -> None:
     measured = {commit.hash for view in views if view.series for commit in view.series.commits}
     settings, branches = project.settings, project.conf.branches
-    everything = project.repo.all_commits(branches, measured)
+    everything = project.commits(measured)
     merged = set(project.repo.first_parents(branches[0]))
     commits = [commit for commit in everything.values() if commit.hash in measured]
     order = {commit.hash: place for place, commit in enumerate(commits)}
     grids = defaultdict(list)
     for case in cases_of(store.benchmarks.values()):
         grids[case.name].append(case)
-    tagged = ((x, everything[y]) for x, y in project.repo.tags().items() if y in everything)
+    tagged = ((x, everything[y]) for x, y in project.tags().items() if y in everything)
     catalog = {
         "commits": [
             [x.hash, x.date[:10], x.subject, x.on_branch, x.place, order.get(x.parent)]
@@ -122,7 +122,7 @@ def _track(track: Track, own: Own) -> dict[str, Any]:
         "scale": fitted.scale.unit,  # of a margin, where that is no logarithm
         "linked": "".join(["1" if level else "0" for level in fitted.levels]),
         "raw": [x if isinstance(x, float) else None for x in track.raw],
-        "highs": track.highs,
+        "highs": [x if x is not None and math.isfinite(x) else None for x in track.highs],
         "changes": [
             {
                 "start": change.start,

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 from .. import asv_compat
 from ..history.series import Series, Track
-from ..store.results import Outcome, Result, kind_of, read
+from ..store.results import ASV_FORMAT, Outcome, Result, kind_of, read
 
 # The files that they load from the network, by npm package. The last holds Bootstrap's icons.
 PACKAGES = {
@@ -33,10 +33,9 @@ BARS = "grouped_bars.js"
 COLUMNS = ["result", "params", "version", "started_at"]
 # By the key of a graph, a benchmark and a commit: the value, or the values, of each result.
 Levels: TypeAlias = dict[tuple[frozenset[tuple[str, Any]], str, str], list[Any]]
-_MARKUP = str.maketrans(dict.fromkeys("<>&\"'", "_"))
 
 
-def stage(found: Iterable[Series], source: Path, folder: Path) -> Levels:
+def stage(found: Iterable[Series], benchmarks: Mapping[str, Any], folder: Path) -> Levels:
     """Lay out results for asv, which would stop at a damaged file, and return their levels.
 
     The files have no values. asv would spend half its time in a search for steps in them, and ours
@@ -44,13 +43,13 @@ def stage(found: Iterable[Series], source: Path, folder: Path) -> Levels:
     """
     levels: Levels = defaultdict(list)
     folder.mkdir()
-    shutil.copy(source / "benchmarks.json", folder)
+    (folder / "benchmarks.json").write_text(json.dumps({**benchmarks, "version": ASV_FORMAT}))
     for series in found:
         grids = defaultdict(list)
         for track in series.tracks:
             grids[track.case.name].append(track)
         for place, result in enumerate(series.results):
-            machine = _machine(result)
+            machine: dict[str, Any] = result.machine
             target = folder / result.path.parent.name / result.path.name
             if not target.parent.exists():
                 target.parent.mkdir()
@@ -91,19 +90,13 @@ def _stored_form(outcome: Outcome) -> float | None:
     return None if kind_of(outcome) == "failed" else math.nan
 
 
-def _machine(result: Result) -> dict[str, Any]:
-    """asv's pages read these as HTML."""
-    fields: dict[str, Any] = result.machine
-    return {x: y.translate(_MARKUP) if isinstance(y, str) else y for x, y in fields.items()}
-
-
 def graph_key(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:
     """What asv tells its graphs apart by, other than the benchmark and the branch."""
     return frozenset((name, value) for name, value in params.items() if value and name != "branch")
 
 
 def key_of_result(result: Result) -> frozenset[tuple[str, Any]]:
-    return graph_key(_machine(result) | {f"env-{x}": y for x, y in result.conditions.items()})
+    return graph_key(result.machine | {f"env-{x}": y for x, y in result.conditions.items()})
 
 
 def repair(html: Path) -> None:

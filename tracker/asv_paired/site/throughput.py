@@ -11,9 +11,8 @@ from ..report.units import is_measured
 from ..settings import Throughput
 
 
-def throughput_name(name: str) -> str:
-    stem = name.removesuffix("_time") if name.endswith("track_time") else name
-    return f"{stem}_throughput"
+def throughput_name(benchmark: Benchmark) -> str:
+    return str(benchmark.get("throughput_name") or f"{benchmark['name']}_throughput")
 
 
 def add_throughput_graphs(
@@ -24,7 +23,7 @@ def add_throughput_graphs(
 ) -> None:
     for name, benchmark in list(benchmarks.items()):
         if throughput := throughput_of(benchmark):
-            derived = throughput_name(name)
+            derived = throughput_name(benchmark)
             benchmarks[derived] = benchmark | {"name": derived, "unit": throughput.unit}
             convert = partial(_rates, throughput.amounts)
             asv_compat.save_derived_graphs(graphs, name, derived, convert, str(html))

@@ -60,7 +60,8 @@ def judge(logs: Sequence[float], factor: float, strict: float) -> str:
         return UNCHANGED if 1 / factor <= low and high <= factor else UNDECIDED
     if len(logs) < MIN_TO_FLAG:
         return UNDECIDED
-    sure = estimate(logs, strict)
+    # A case that stays in doubt is tested up to 55 times. These shares of a chance add up to LOOKS.
+    sure = estimate(logs, 1 - (1 - strict) * (MIN_TO_FLAG / len(logs)) ** 2.3)
     return SLOWER if sure.low > 1 else FASTER if sure.high < 1 else UNDECIDED
 
 

@@ -1,16 +1,19 @@
 """Links: the paired ratios between two commits, case by case. Each has a file of its own."""
 
+import functools
 import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..cases import Point
+from ..labels import without_addresses
 from . import records
 from .results import DAMAGE, MODE
+from .work import Work
 
 Identity: TypeAlias = tuple[str, str, Point]
 
@@ -26,6 +29,9 @@ class Link:
     source: str
     # The logarithm of each paired run's ratio. A case that was tried in vain has none.
     logs: Mapping[Identity, Sequence[float]]
+    work: Mapping[Identity, str] = field(
+        default_factory=dict
+    )  # the digests, of those that have one
 
     @property
     def is_identical(self) -> bool:
@@ -38,26 +44,30 @@ def without_mode(environment: str) -> str:
 
 
 def save(machine_folder: Path, environment: str, link: Link) -> None:
-    fields = {name: value for name, value in vars(link).items() if name != "logs"}
+    fields = {name: value for name, value in vars(link).items() if name not in ("logs", "work")}
     header = records.header(environment=without_mode(environment), **fields)
-    by_benchmark = defaultdict(list)
+    lines: dict[tuple[str, str], dict[str, Any]] = {}
     for (name, version, point), logs in link.logs.items():
-        by_benchmark[name, version].append([point, [round(log, 4) for log in logs]])
-    lines = [{"benchmark": x, "version": y, "cases": z} for (x, y), z in by_benchmark.items()]
+        line = lines.setdefault((name, version), {"benchmark": name, "version": version})
+        line.setdefault("cases", []).append([point, [round(log, 4) for log in logs]])
+        if digest := link.work.get((name, version, point)):
+            line.setdefault("work", []).append(digest)
     # Runners that work at the same time must not choose the same name.
     path = records.new_path(machine_folder, "links")
     name = f"{path.stem}-{link.base[:8]}-{link.head[:8]}-{secrets.token_hex(2)}"
-    records.append(path.with_stem(name), [header, *lines])
+    records.append(path.with_stem(name), [header, *lines.values()])
 
 
-def load(machine_folder: Path, problems: list[str]) -> dict[str, list[Link]]:
-    """By environment, oldest first."""
+def load(
+    machine_folder: Path, problems: list[str], work: Work | None = None
+) -> dict[str, list[Link]]:
+    """By environment, oldest first. Cases whose work has been edited since are left out."""
     found = defaultdict(list)
     for path in sorted((machine_folder / "links").glob("*.jsonl")):
         if lines := records.read(path, problems):
             header, *benchmarks = lines
             try:
-                (first, second), logs = header["digests"], dict(_cases(benchmarks))
+                (first, second), logs = header["digests"], dict(_cases(benchmarks, work))
                 link = Link(header["base"], header["head"], (first, second), header["source"], logs)
                 found[header["environment"]].append(link)
             except DAMAGE as error:
@@ -65,9 +75,19 @@ def load(machine_folder: Path, problems: list[str]) -> dict[str, list[Link]]:
     return found
 
 
-def _cases(lines: Sequence[Any]) -> Iterator[tuple[Identity, list[float]]]:
+def _cases(lines: Sequence[Any], work: Work | None) -> Iterator[tuple[Identity, list[float]]]:
     for line in lines:
-        for point, logs in line["cases"]:
+        name, version = line["benchmark"], line["version"]
+        points = [_stable(tuple(point)) for point, _ in line["cases"]]
+        digests = zip(map(", ".join, points), line.get("work", ()), strict=False)
+        edited = work.edited(name, version, digests) if work else ()
+        for point, (_, logs) in zip(points, line["cases"], strict=True):
             if not abs(sum(logs)) < 1e6:
                 raise ValueError(logs)
-            yield (line["benchmark"], line["version"], tuple(point)), logs
+            if not edited or ", ".join(point) not in edited:
+                yield (name, version, point), logs
+
+
+@functools.cache
+def _stable(point: Point) -> Point:
+    return tuple(map(without_addresses, point))

@@ -9,7 +9,9 @@ from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cases import Point, points_of
+from .. import failures
+from ..cases import Benchmark, Point, points_of
+from ..labels import without_addresses
 from . import records
 
 SKIPPED, FAILED = "skipped", "failed"
@@ -26,28 +28,48 @@ def read(result_file: Path, problems: list[str]) -> list[dict[str, Any]]:
     return [x for x in lines if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
 
 
-def of_benchmark(
-    benchmark: Mapping[str, Any],
-    values: Sequence[float | None],
-    selected: Container[int] | None,
-    stderr: str,
-) -> dict[str, Any]:
-    """`cases` has "skipped", or "failed: " and the message, by the labels in `selected`."""
+def messages_of(benchmark: Benchmark, result: Any) -> dict[int, str]:
+    """Why each case of one of asv's results has failed, by its index."""
+    stderr = result.stderr or ""
     _, *sections = re.split(r"^For parameters: (.*)$", stderr, flags=re.MULTILINE)
     outputs = dict(zip(sections[::2], sections[1::2], strict=True))
-    cases, chosen = {}, []
-    labels = itertools.product(*benchmark["params"])
-    for index, (point, label) in enumerate(
-        zip(points_of(benchmark["params"]), labels, strict=True)
-    ):
-        if selected is not None and index not in selected:
-            continue
-        chosen.append(", ".join(point))
-        if values[index] is None:
-            cases[", ".join(point)] = f"{FAILED}: {_message(outputs.get(', '.join(label), stderr))}"
-        elif values[index] != values[index]:
-            cases[", ".join(point)] = SKIPPED
-    return {"cases": cases, "selected": chosen, "no_gpu": bool(benchmark.get("absent"))}
+    labels = map(", ".join, itertools.product(*benchmark["params"]))
+    return {
+        index: failures.from_output(outputs.get(label, "" if outputs else stderr), result.errcode)
+        for index, label in enumerate(labels)
+        if result.result[index] is None
+    }
+
+
+def of_benchmark(
+    benchmark: Benchmark,
+    values: Sequence[float | None],
+    selected: Container[int] | None,
+    messages: Mapping[int, str],
+) -> dict[str, Any]:
+    """`cases` has "skipped", or "failed: " and the message, by a case's labels."""
+    labels = [", ".join(point) for point in points_of(benchmark["params"])]
+    chosen = [x for x in range(len(labels)) if selected is None or x in selected]
+    cases = {labels[x]: SKIPPED for x in benchmark.get("absent", ())}
+    cases |= {labels[x]: SKIPPED for x in chosen if values[x] != values[x]}
+    cases |= {labels[x]: f"{FAILED}: {messages[x]}" for x in chosen if x in messages}
+    note: dict[str, Any] = {"cases": cases, "selected": [labels[x] for x in chosen]}
+    if len(digests := benchmark.get("work_digests", ())) == len(labels):
+        note["work"] = [digests[x] for x in chosen]
+    return note
+
+
+def reason_of(run: Mapping[str, Any], name: str, label: str, shows_text: bool) -> str:
+    """What one run says of a case. Text that was stored unasked is never given out."""
+    cases = run["benchmarks"][name]["cases"]
+    if label not in cases and "failure_text" not in run:
+        cases = {without_addresses(x): y for x, y in cases.items() if " at 0x" in x}
+    kind, _, message = cases.get(label, "").partition(": ")
+    if kind != FAILED:
+        return str(kind)
+    if "failure_text" not in run:
+        return f"{FAILED}: {failures.kind_of_last_line(message)}"
+    return f"{FAILED}: {message if shows_text else failures.without_text(message)}"
 
 
 def tools_of(runs: Sequence[Mapping[str, Any]], name: str, point: Point) -> dict[str, str]:
@@ -63,10 +85,3 @@ def tools_of(runs: Sequence[Mapping[str, Any]], name: str, point: Point) -> dict
             break
     tools = dict.fromkeys(tool for candidate in candidates for tool in candidate)
     return {x: " or ".join(dict.fromkeys(y[x] for y in candidates if x in y)) for x in tools}
-
-
-def _message(output: str) -> str:
-    """The last line of a traceback, or of whatever asv has said."""
-    lines = [line for line in output.strip().splitlines() if "(exit status 1)" not in line]
-    last = next(filter(str.strip, reversed(lines)), "the commit did not build or install")
-    return re.sub(r"^(RuntimeError: (?=\w+: )|[\w.]+\.(?=\w+: ))", "", last.strip())[:500]

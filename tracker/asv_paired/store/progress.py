@@ -34,12 +34,15 @@ class Progress:
             self.finish()
             records.append(self._path, [records.header()])
 
-    def recall(self, key: Any, measure: Callable[[], Any], keep: Callable[[Any], bool]) -> Any:
-        """The interrupted command's next value for the key, or else a new one."""
+    def recall(self, key: Any, measure: Callable[[], Any], keep: Callable[[Any], Any]) -> Any:
+        """The interrupted command's next value for the key, or else a new one.
+
+        keep(value) gives what to write down of it, if anything. A benchmark's output is private.
+        """
         if earlier := self._earlier[json.dumps(key)]:
             return earlier.popleft()
-        if keep(value := measure()):
-            records.append(self._path, [[json.dumps(key), value]])
+        if kept := keep(value := measure()):
+            records.append(self._path, [[json.dumps(key), kept]])
         return value
 
     def finish(self) -> None:

@@ -3,14 +3,17 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import asv_compat
 from ..cases import Point, points_of
+from ..settings import Settings
 from . import notes
 from .notes import FAILED, SKIPPED
+from .work import Work
 
 # The variables that put results in a series of their own, and the modes, best first.
 MODE, AFFINITY = "BENCH_MODE", "BENCH_AFFINITY"
@@ -34,6 +37,8 @@ class Row(NamedTuple):
     points: tuple[Point, ...]
     outcomes: list[Outcome]
     highs: list[float | None]
+    # The outcomes of the cases whose work has been edited since. `outcomes` has None for those.
+    outdated: Mapping[Point, Outcome] = {}
 
 
 @dataclass
@@ -72,6 +77,7 @@ class Store:
     benchmarks: dict[str, Any] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    work: Work | None = None
 
 
 def kind_of(outcome: Outcome) -> str:
@@ -85,12 +91,15 @@ def without_conditions(environment: str) -> str:
     return re.sub(r"-BENCH_[^-]*", "", environment)
 
 
-def load(folder: Path, run_command: str = "asv run") -> Store:
-    store = Store()
+def load(folder: Path, settings: Settings | None = None) -> Store:
+    settings, store = settings or Settings(), Store()
+    listing_problems: list[str] = []
+    store.benchmarks = _load_listing(folder, settings, listing_problems)
+    store.work = Work(folder, store.benchmarks.values(), store.problems)
     for path in sorted(folder.glob("*/*.json")):
         if path.name != "machine.json":
             try:
-                store.results.append(_load_result(path, store.problems))
+                store.results.append(_load_result(path, settings, store))
             except NewerFormat as error:
                 store.problems.append(f"{path} is left out: {error}. Upgrade asv-paired.")
             except DAMAGE as error:
@@ -98,24 +107,31 @@ def load(folder: Path, run_command: str = "asv run") -> Store:
                     f"{path} is cut off or damaged, and is left out ({error}). On that machine, "
                     f"`asv run '{path.name.partition('-')[0]}^!'` measures it again."
                 )
-    if not store.results:
-        store.problems.append(f"There are no results of asv in {folder}. Run `{run_command}`.")
-        return store
+    if store.results:
+        store.problems += listing_problems
+    else:
+        command = settings.command("run")
+        store.problems.append(f"There are no results of asv in {folder}. Run `{command}`.")
+    return store
+
+
+def _load_listing(folder: Path, settings: Settings, problems: list[str]) -> dict[str, Any]:
+    defaults: dict[str, Any] = {"params": [], "param_names": [], "version": None, "unit": ""}
     try:
         listed = json.loads((folder / "benchmarks.json").read_bytes())
-        defaults: dict[str, Any] = {"params": [], "param_names": [], "version": None, "unit": ""}
-        store.benchmarks = {name: defaults | x for name, x in listed.items() if name != "version"}
+        found = {name: defaults | x for name, x in listed.items() if name != "version"}
     except (OSError, *DAMAGE):
-        store.problems.append(
+        problems.append(
             f"{folder / 'benchmarks.json'} is missing or damaged, so nothing can be plotted. "
             "`asv run --bench just-discover` writes it again."
         )
-    return store
+        return {}
+    return {name: settings.describe(benchmark) for name, benchmark in found.items()}
 
 
 def is_damaged(path: Path) -> bool:
     try:
-        _load_result(path, [])
+        _load_result(path, Settings(), Store())
     except NewerFormat:
         return False
     except DAMAGE:
@@ -135,20 +151,26 @@ def read(path: Path) -> dict[str, Any]:
     return dict(stored)
 
 
-def _load_result(path: Path, problems: list[str]) -> Result:
-    stored, runs = read(path), notes.read(path, problems)
+def _load_result(path: Path, settings: Settings, store: Store) -> Result:
+    stored, runs = read(path), notes.read(path, store.problems)
     rows = {}
     for name, cells in stored["results"].items():
         row = dict(zip(stored["result_columns"], cells, strict=False))
         points = points_of(row.get("params") or [])
         values = row.get("result") or [None] * len(points)
-        said = [run["benchmarks"][name] for run in runs if name in run["benchmarks"]]
+        said = [run for run in runs if name in run["benchmarks"]]
         outcomes = [
-            value if type(value) is float and math.isfinite(value) else _explain(value, point, said)
-            for point, value in zip(points, values, strict=True)
+            x if type(x) is float and math.isfinite(x) else _explain(x, name, y, said, settings)
+            for y, x in zip(points, values, strict=True)
         ]
         highs = row.get("stats_q_75") or [None] * len(points)
         rows[name] = Row(row.get("version"), points, outcomes, highs)
+        own = (run["benchmarks"][name] for run in said)
+        digests = (
+            x for y in own if "work" in y for x in zip(y["selected"], y["work"], strict=True)
+        )
+        if store.work and (edited := store.work.edited(name, row.get("version", ""), digests)):
+            rows[name] = _set_apart(rows[name], edited)
     return Result(
         path,
         stored["commit_hash"],
@@ -160,18 +182,30 @@ def _load_result(path: Path, problems: list[str]) -> Result:
     )
 
 
-def _explain(value: Any, point: Point, said: list[dict[str, Any]]) -> Outcome:
-    """What a value that is no finite float stands for."""
+def _set_apart(row: Row, edited: set[str]) -> Row:
+    pairs = list(zip(row.points, row.outcomes, strict=True))
+    outdated = {x: y for x, y in pairs if ", ".join(x) in edited and y is not None}
+    return row._replace(
+        outcomes=[None if x in outdated else y for x, y in pairs], outdated=outdated
+    )
+
+
+def _explain(
+    value: Any, name: str, point: Point, said: list[dict[str, Any]], settings: Settings
+) -> Outcome:
+    """What a value that is no finite float stands for. `said` has the notes of its runs."""
     if isinstance(value, int):
         return float(value)
     if value is not None and value == value:
-        return f"{FAILED}: the benchmark returned {value!r}"
+        return f"{FAILED}: the benchmark returned {value if type(value) is float else 'no number'}"
     kind = FAILED if value is None else SKIPPED
     if not said:
         return SKIPPED if kind == SKIPPED else f"{FAILED}: no message was stored"
-    if said[-1]["no_gpu"] and "gpu" in point:
+    if settings.was_absent(said[-1]["benchmarks"][name], point):
         return SKIPPED
     for run in reversed(said):
-        if run["cases"] and (reason := run["cases"].get(", ".join(point), "")).startswith(kind):
-            return str(reason)
+        if run["benchmarks"][name]["cases"]:
+            reason = notes.reason_of(run, name, ", ".join(point), settings.failure_text)
+            if reason.startswith(kind) or (reason == SKIPPED and run is said[-1]):
+                return reason
     return None

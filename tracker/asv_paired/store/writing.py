@@ -4,39 +4,50 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import asv_compat
+from .. import asv_compat, failures
+from ..settings import Settings
 from . import notes, records
 from .results import is_damaged
 
 
 def results_class(
-    estimator: str,
+    settings: Settings,
     tools: Mapping[str, Mapping[str, str]],
     is_filtered: bool,
-    on_save: Callable[[str, str], object] = lambda environment, commit: None,
+    on_save: Callable[[str, str, list[str]], object] = lambda environment, commit, failed: None,
+    messages_of: Callable[[Any, Any], Mapping[int, str]] = notes.messages_of,
 ) -> type[asv_compat.Results]:
-    """`tools` goes by the environment's name."""
+    """`tools` goes by the environment's name. `on_save` is told each failure, with its text."""
 
     class Results(asv_compat.Results):
         def __init__(self, *arguments: Any) -> None:
             super().__init__(*arguments)
             self._notes: dict[str, Any] = {}
+            self._failed: dict[str, list[str]] = {}
 
         def estimate(self, samples: Sequence[float]) -> float | None:
-            return min(samples) if estimator == "min" else None
+            return min(samples) if settings.estimator == "min" else None
 
         def before_loading(self, path: Path) -> None:
             if path.exists() and is_damaged(path):
                 asv_compat.warn(f"{path} is cut off or damaged. It is now {_set_aside(path).name}.")
 
         def added(self, benchmark: Any, result: Any, selected: Sequence[int] | None) -> None:
-            note = notes.of_benchmark(benchmark, result.result, selected, result.stderr or "")
-            self._notes[benchmark["name"]] = note
+            name, messages = benchmark["name"], messages_of(benchmark, result)
+            self._failed[name] = [f"{name} failed: {x}" for x in dict.fromkeys(messages.values())]
+            if not settings.failure_text:
+                messages = {x: failures.without_text(y) for x, y in messages.items()}
+            self._notes[name] = notes.of_benchmark(benchmark, result.result, selected, messages)
 
         def saved(self, path: Path) -> None:
-            fields = {"tools": tools.get(self.env_name, {}), "filtered": is_filtered}
-            records.append(notes.path_of(path), [records.header(**fields, benchmarks=self._notes)])
-            on_save(self.env_name, self.commit_hash)
+            line = records.header(
+                tools=tools.get(self.env_name, {}),
+                filtered=is_filtered,
+                failure_text=settings.failure_text,
+                benchmarks=self._notes,
+            )
+            records.append(notes.path_of(path), [line])
+            on_save(self.env_name, self.commit_hash, [x for y in self._failed.values() for x in y])
 
     return Results
 

@@ -1,1 +1,0 @@
-"""Measures the gate itself, on scratch commits with known faults."""

@@ -1,0 +1,178 @@
+"""Real environments: files outside site-packages, a matrix with a fault, and another asv."""
+
+import os
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import pytest
+from asv.config import Config
+from asv.plugins.conda import Conda
+
+from asv_paired.asv_compat import Environment
+from asv_paired.measure.prefix import Prefix
+from asv_paired.store import links
+
+from .project import BUILD, INSTALL, Project
+
+PYTHON = "{}.{}".format(*sys.version_info)
+# As an installer does with a wheel's data: it goes below the prefix, and goes again.
+DATA = {
+    "install_command": [INSTALL, "python {build_dir}/data.py {build_dir}/prefix {env_dir}"],
+    "uninstall_command": ["python {conf_dir}/data.py"],
+}
+DATA_SCRIPT = """
+import glob, os, shutil, sys
+if sys.argv[1:]:
+    shutil.copytree(*sys.argv[1:], dirs_exist_ok=True)
+else:
+    for folder in [f"{sys.prefix}/share/toy", *glob.glob(f"{sys.prefix}/lib/*/site-packages/toy")]:
+        shutil.rmtree(folder, ignore_errors=True)
+    for file in glob.glob(f"{sys.prefix}/lib/libtoy*"):
+        os.remove(file)
+"""
+READERS = """
+import sys, toy
+from pathlib import Path
+
+AT_IMPORT = float(Path(sys.prefix, "share/toy/cost").read_text())
+def track_import(): return AT_IMPORT
+def track_library(): return float(Path(sys.prefix, "lib/libtoy.txt").read_text())
+def track_relative(): return float((Path(toy.__file__).parents[4] / "share/toy/cost").read_text())
+def track_listing(): return len(list(Path(sys.prefix, "share/toy").iterdir()))
+def track_code(): return toy.COST
+"""
+
+
+@pytest.fixture(scope="module")
+def environments(tmp_path_factory):
+    return tmp_path_factory.mktemp("environments")
+
+
+@pytest.fixture
+def managed(tmp_path, environments):
+    guest = Project.create_guest(tmp_path / "project")
+    # Making an environment needs pip's settings.
+    usual = os.path.expanduser("~/.config")
+    guest.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or usual
+    guest.configure(env_dir=str(environments), branches=["main"], **DATA)
+    write(
+        guest, {"data.py": DATA_SCRIPT, "prefix/share/toy/cost": "1", "prefix/lib/libtoy.txt": "1"}
+    )
+    return guest
+
+
+def write(guest, files):
+    for name, text in files.items():
+        (guest.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (guest.path / name).write_text(text)
+    guest.git("add", "--all")
+    guest.git("commit", "-q", "-m", "Files")
+
+
+def gate(guest, bench, *options, status):
+    quickly = ("--no-stats", "-a", "rounds=1")
+    return guest.asv("continuous", "HEAD^", "HEAD", "-b", bench, *quickly, *options, status=status)
+
+
+def test_files_outside_site_packages_are_each_builds_own(managed, environments):
+    write(managed, {"suite/cases.py": READERS})
+    files = ("share/toy/cost", "share/toy/more", "lib/libtoy.txt")
+    write(managed, {f"prefix/{name}": "2" for name in files})
+    gate(managed, "cases", status=1)
+    ratios = {case["label"]: case["ratio"] for case in managed.report["cases"]}
+    assert ratios == dict.fromkeys(ratios, pytest.approx(2)) | {"track_code": 1}
+    assert len(ratios) == 5
+
+    managed.commit("COST = 2")
+    gate(managed, "cases", status=1)
+    assert [x for x, y in managed.verdicts.items() if y != "unchanged"] == ["track_code"]
+    assert not [x for y in ("share/toy", "lib/libtoy*") for x in environments.glob(f"*/{y}")]
+
+
+def test_an_existing_environment_refuses_builds_whose_data_differ(guest):
+    guest.configure(build_command=BUILD.replace("kernelops", "toy toy-1.data"))
+    for cost in "12":
+        write(guest, {"toy-1.data/data/share/cost": cost})
+    output = guest.gate("exact", commits=["HEAD"], status=2)
+    assert "differ in share/cost" in output
+
+
+def test_a_killed_command_leaves_no_link_in_the_environment(tmp_path):
+    for folder, text in (("env", "theirs"), ("build", "ours")):
+        (tmp_path / folder / "bin").mkdir(parents=True)
+        (tmp_path / folder / "bin/tool").write_text(text)
+    Prefix(tmp_path / "env").show(tmp_path / "build", [Path("bin/tool"), Path("share/x")])
+    assert (tmp_path / "env/bin/tool").read_text() == "ours"
+    Prefix(tmp_path / "env").restore()
+    assert [x.name for x in (tmp_path / "env").rglob("*")] == ["bin", "tool"]
+    assert (tmp_path / "env/bin/tool").read_text() == "theirs"
+
+
+def test_an_unusable_python_is_named_and_the_others_run(managed, tmp_path):
+    (shim := tmp_path / "python3.98").write_text("#!/bin/sh\nexit 127")
+    shim.chmod(0o755)
+    managed.variables["PATH"] = f"{os.environ['PATH']}{os.pathsep}{tmp_path}"
+    managed.configure(pythons=["3.98", PYTHON, "3.99"])
+    managed.commit("COST = 2")
+    output = gate(managed, "exact", status=1)
+    assert output.endswith("Slower: 2 cases. Left out as unusable: 2 environments.\n")
+    report = (managed.path / ".asv/comparison.md").read_text()
+    assert ("virtualenv-py3.98 cannot be set up" in report, "python 3.99" in report) == (True, True)
+    assert "virtualenv-py3.98" in managed.asv("run", "--quick", "-b", "exact")
+
+
+def test_a_first_result_is_linked_once_earlier_commits_are_measured(managed):
+    commits = [managed.commit(f"COST = {cost}") for cost in (1.1, 1.2, 1.3)]
+    managed.asv("run", "-b", "exact")
+    managed.asv("run", "HEAD~3..HEAD~1", "-b", "exact")
+    (machine,) = managed.path.glob(".asv/results/*/")
+    (found,) = links.load(machine, []).values()
+    assert ({x for y in found for x in (y.base, y.head)}, len(found)) == (set(commits), 2)
+
+
+def test_a_conda_worker_does_not_see_the_users_packages(tmp_path):
+    conf = Config.from_json({"repo": ".", "project": "toy", "env_dir": str(tmp_path)})
+    conda = Conda(conf, PYTHON, {}, {})
+    conda.find_executable = lambda name: sys.executable
+    stock = conda.run(["-c", "import os; print(os.environ['PYTHONNOUSERSITE'])"]).strip()
+    assert Environment(conda, conf, types.SimpleNamespace).variables()["PYTHONNOUSERSITE"] == stock
+
+
+@pytest.mark.parametrize("fixture", ["guest", "project"])
+@pytest.mark.parametrize(
+    ("version", "change", "steps_aside"),
+    [
+        ("0.6.9", "", False),
+        ("0.7.0", "", True),
+        (
+            "0.6.9",
+            "asv.graph.summarise = vars(asv.graph).pop('make_summary_graph'); "
+            "asv.graph.GraphSet.get_summary_graphs = lambda *x, **y: []",
+            True,
+        ),
+    ],
+)
+def test_under_another_asv_the_stock_commands_still_work(
+    request, fixture, version, change, steps_aside
+):
+    project = request.getfixturevalue(fixture)
+    project.configure(branches=["main"], html_dir="html")
+    program = (
+        f"import asv.main, importlib.metadata as m; real = m.version; {change or 'pass'}; "
+        f"m.version = lambda x: {version!r} if x == 'asv' else real(x); asv.main.main()"
+    )
+    variables = os.environ | project.variables | {"ASV_PYTHONPATH": str(project.path)}
+    run = ["run", "--python=same", "--set-commit-hash", "main", "-b", "exact"]
+    for arguments in (["machine", "--yes"], run, ["publish"]):
+        command = [sys.executable, "-c", program, *arguments]
+        done = subprocess.run(
+            command, cwd=project.path, env=variables, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert ("pip install asv==0.6.6" in done.stderr, "steps aside" in done.stderr) == (
+        True,
+        steps_aside,
+    )
+    assert (project.path / "html/history.html").exists() != steps_aside

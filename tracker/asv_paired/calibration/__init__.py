@@ -1,0 +1,1 @@
+"""Trials with a known answer: one commit is installed twice, and its workers get faults."""

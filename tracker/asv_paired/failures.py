@@ -1,0 +1,58 @@
+"""Why something has failed, and how much of that may be written to a file.
+
+An exception's text can hold a token or a private path, and asv stores none of it. So a message has
+two parts: its kind, such as the exception's type, and then the text, which is for the terminal.
+"""
+
+import re
+
+_EXCEPTION = re.compile(
+    r"^(?:Traceback \(most recent call last\):\n(?:[ \t].*\n)*|  \| (?=[\w.]*ExceptionGroup: ))"
+    r"(?:[\w.<>]+\.)?(\w+)(?::|$)",
+    re.MULTILINE,
+)
+# The types that can be told from a word of the text, where the traceback is gone.
+_PLAIN_TYPE = re.compile(r"(?:[A-Z][A-Za-z]*)?(?:Error|Exception|Warning|Exit|Interrupt)(?=:|$)")
+TIMED_OUT, NOT_BUILT = "timed out", "the commit did not build or install"
+# Enough for a sentence and a few figures.
+MAX_TEXT = 500
+
+
+def from_traceback(output: str) -> str:
+    """The message of the last exception in it; or nothing, if it has none."""
+    if not (found := list(_EXCEPTION.finditer(output))):
+        return ""
+    text = " ".join(output[found[-1].end() :].split())
+    return f"{found[-1][1]}: {text[:MAX_TEXT]}".removesuffix(": ")
+
+
+def from_output(output: str, status: int) -> str:
+    """From what a process of `asv run` has printed, and its exit status."""
+    if re.search(r"^asv: benchmark timed out", output, re.MULTILINE):
+        return TIMED_OUT
+    if not output.strip() and status == 1:
+        return NOT_BUILT
+    text = " ".join(output.split())[-MAX_TEXT:]
+    return from_traceback(output) or f"the process gave no result: {text}".removesuffix(": ")
+
+
+def without_text(message: str) -> str:
+    return message.partition(": ")[0]
+
+
+def kind_of_last_line(line: str) -> str:
+    """Of a note that has only the last line of some output, which may be all text."""
+    if found := _PLAIN_TYPE.match(line):
+        return found[0]
+    if line.startswith("asv: benchmark timed out"):
+        return TIMED_OUT
+    return line if line == NOT_BUILT else "an error of unknown type"
+
+
+def without_output(report: str) -> str:
+    """Of an error of a whole command, whose first line is ours and whose others are a program's."""
+    first, _, output = report.partition("\n")
+    if not output:
+        return first
+    kind = without_text(from_traceback(output))
+    return f"{first.rstrip(':.')}{f': {kind}' * bool(kind)}. The terminal has the full text."

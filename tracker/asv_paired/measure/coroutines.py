@@ -1,0 +1,138 @@
+"""Makes asv_runner await coroutines and refuse generators. It would only time their creation.
+
+Run as a script, it stands in front of asv's own script, which the variable `STOCK_SCRIPT` names.
+It imports asyncio only for a coroutine, since a `peakmem_` benchmark counts every import.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import inspect
+import os
+import runpy
+import sys
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+STOCK_SCRIPT = "ASV_PAIRED_STOCK_SCRIPT"
+
+
+class GeneratorError(Exception):
+    pass
+
+
+def adapt(benchmark: Any) -> Any:
+    """Return one of asv_runner's benchmarks, changed in place."""
+    function = benchmark.func
+    benchmark.func = _completed(function, benchmark.name.rpartition(".")[2])
+    benchmark._setups = [_completed(x, "setup") for x in benchmark._setups]
+    benchmark._teardowns = [_completed(x, "teardown") for x in benchmark._teardowns]
+    if benchmark._setup_cache:
+        benchmark._setup_cache = _completed(benchmark._setup_cache, "setup_cache")
+    for name, sets_up_each_call in (("_get_timer", False), ("_get_interleaved_timer", True)):
+        # A timeraw_ benchmark has no `timer`: its function only returns the code to time.
+        if hasattr(benchmark, name) and hasattr(benchmark, "timer"):
+            arguments = benchmark, function, getattr(benchmark, name), sets_up_each_call
+            setattr(benchmark, name, functools.partial(_Timer, *arguments))
+    return benchmark
+
+
+class _Timer:
+    """asv_runner's own timer for a plain function, and one that awaits for a coroutine.
+
+    A decorator can hide which of the two a function is, so its first result decides. No later call
+    goes through a wrapper, whose cost would put a step into the history of a short benchmark.
+    """
+
+    def __init__(
+        self, benchmark: Any, function: Any, stock: Any, sets_up_each_call: bool, *params: Any
+    ) -> None:
+        self._benchmark, self._function, self._params = benchmark, function, params
+        self._stock, self._sets_up_each_call = stock, sets_up_each_call
+        self._loop = self._awaiting if inspect.iscoroutinefunction(function) else self._first
+
+    def timeit(self, number: int) -> float:
+        return self._loop(number)
+
+    def _first(self, number: int) -> float:
+        checked = self._benchmark.func
+        seconds: float = self._stock(*self._params).timeit(1)
+        if checked.awaited:
+            self._loop = self._awaiting
+        else:
+            self._benchmark.func = self._function
+            self._loop = self._stock(*self._params).timeit
+        return seconds + self._loop(number - 1) if number > 1 else seconds
+
+    def _awaiting(self, number: int) -> float:
+        """The clock runs inside the event loop, which takes some 20 us to enter and to leave."""
+        seconds, was_collecting = 0.0, gc.isenabled()
+        gc.disable()
+        try:
+            for calls in [1] * number if self._sets_up_each_call else [number]:
+                self._benchmark.redo_setup()
+                seconds += _event_loop().run_until_complete(self._timed(calls))
+        finally:
+            if was_collecting:
+                gc.enable()
+        return seconds
+
+    async def _timed(self, calls: int) -> float:
+        function, params, clock = self._function, self._params, self._benchmark.timer
+        start = clock()
+        for _ in range(calls):
+            await function(*params)
+        return float(clock() - start)
+
+
+def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """A function that returns only once the body of this one has run."""
+    if inspect.ismethod(function):  # asv_runner tells a class's set-up from a module's by this.
+        return types.MethodType(_completed(function.__func__, name), function.__self__)
+    names = (name, getattr(function, "__name__", name))
+
+    @functools.wraps(function)
+    def complete(*arguments: Any) -> Any:
+        result = function(*arguments)
+        if isinstance(result, types.CoroutineType):
+            vars(complete)["awaited"] = True
+            return _event_loop().run_until_complete(result)
+        # A plain function may return the generator of another, and mean to.
+        is_lazy = isinstance(result, (types.GeneratorType, types.AsyncGeneratorType))
+        if is_lazy and result.__name__ in names:
+            raise GeneratorError(f"{name} has a `yield`, so a call of it runs none of its code")
+        return result
+
+    vars(complete)["awaited"] = False
+    return complete
+
+
+@functools.lru_cache(maxsize=None)  # noqa: UP033 (`asv run` also serves Pythons before 3.9)
+def _event_loop() -> Any:
+    """One for the process, since a set-up's connections and queues belong to their loop."""
+    import asyncio
+
+    with warnings.catch_warnings(), contextlib.suppress(RuntimeError):
+        warnings.simplefilter("ignore", DeprecationWarning)
+        if not asyncio.get_event_loop().is_closed():
+            return asyncio.get_event_loop()
+    asyncio.set_event_loop(asyncio.new_event_loop())
+    return asyncio.get_event_loop()
+
+
+def _run_stock_script() -> None:
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [x for x in sys.path if os.path.realpath(x) != here]
+    from asv_runner import discovery
+
+    find = discovery.get_benchmark_from_name
+    discovery.get_benchmark_from_name = lambda *given, **named: adapt(find(*given, **named))
+    runpy.run_path(os.environ[STOCK_SCRIPT], run_name="__main__")
+
+
+if __name__ == "__main__":
+    _run_stock_script()
