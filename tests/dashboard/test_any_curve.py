@@ -6,7 +6,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from .project import Project
+from .project import Project, times
 
 COMMITS, CASES = 16, 12
 VALUES = st.one_of(
@@ -61,6 +61,13 @@ def test_a_rise_and_a_fall_are_published(tmp_path):
     for name, linked in (("stored", ()), ("linked", range(1, COMMITS))):
         project = publish(tmp_path / name, {"a.time_x": [curve]}, linked)
         assert "No regression is open" in (project.html / "index.html").read_text()
+
+
+def test_an_integer_beyond_any_float_is_a_failure(project):
+    path = project.store(project.commit("Begin"), times(relu=[0.125] * 4))
+    path.write_text(path.read_text().replace("0.125", str(10**400), 1))
+    project.publish()
+    assert "returned no float" in (project.html / "index.html").read_text()
 
 
 @settings(max_examples=6, phases=[Phase.generate])

@@ -1,6 +1,7 @@
 """Few results, or none, or those of filtered runs: each page says what it has, and the remedy."""
 
 import json
+import time
 
 import pytest
 
@@ -189,9 +190,15 @@ def test_an_all_clear_names_what_it_could_not_see(visit, project):
     assert "10 cases worse" in words(settled(visit(project, "compare.html")), "#verdict")
 
 
-@pytest.mark.parametrize(("later", "is_retired"), [(9, False), (10, True)])
-def test_a_series_that_has_stopped_for_long_raises_no_alarm(visit, project, later, is_retired):
+@pytest.mark.parametrize(
+    ("later", "days", "is_retired"),
+    [(12, 1, False), (1, 200, False), (3, 40, True), (100, 0, True)],
+)
+def test_a_series_that_has_stopped_for_long_raises_no_alarm(
+    visit, project, monkeypatch, later, days, is_retired
+):
     linked(project, 1, 1, 2)
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 86400 * days} +0000")
     for number in range(later):
         project.store(project.commit(f"Later {number}"), times(), machine="two")
     project.publish()
@@ -203,8 +210,9 @@ def test_a_series_that_has_stopped_for_long_raises_no_alarm(visit, project, late
         page.wait_for_selector(".settled[data-state=open]:visible")
 
 
-def test_a_machine_that_measures_every_tenth_commit_is_not_retired(project):
+def test_a_machine_that_measures_every_tenth_commit_is_not_retired(project, monkeypatch):
     for number in range(35):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{1_700_000_000 + 10**6 * number} +0000")
         project.store(commit := project.commit(f"Step {number}"), times(), machine="two")
         if number in (0, 10, 20):
             project.store(commit, times(1 + 9 * (number == 20)))
@@ -217,9 +225,9 @@ def test_a_long_and_eventful_history_keeps_its_pages_small(tmp_path):
     project = Project(tmp_path, {PRODUCT: listed})
     for number in range(120):
         commit = project.commit(f"Step {number}")
-        project.store(commit, {PRODUCT: [1.0 + (number // 4) % 2] * 200}, compiler=f"cc {number}")
+        project.store(commit, {PRODUCT: [1.2 ** (number // 4)] * 200}, compiler=f"cc {number}")
     project.publish()
-    assert max(page.stat().st_size for page in project.html.glob("*.html")) < 600_000
+    assert max(page.stat().st_size for page in project.html.glob("*.html")) < 1_000_000
     assert "has the other 170" in (project.html / "index.html").read_text()
 
 

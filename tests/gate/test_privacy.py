@@ -92,8 +92,11 @@ def test_old_notes_stay_as_they_are_and_are_not_published(guest, shows_text):
 def test_the_type_of_an_exception_group_and_of_a_chain():
     group = "  + Exception Group Traceback (most recent call last):\n  |   File x\n"
     assert failures.from_traceback(f"{group}  | ExceptionGroup: a\n") == "ExceptionGroup: a"
-    one = "Traceback (most recent call last):\n  File x\n    y\n"
-    assert failures.from_traceback(f"{one}KeyError: 1\n\nDuring\n\n{one}a.b.Own\n") == "Own"
+    inner, outer = (
+        f"Traceback (most recent call last):\n  File {x}\n" for x in ["x", "/asv_runner/"]
+    )
+    output = f"{inner}KeyError: 1\n\nDuring\n\n{outer}a.b.Own: a child said\n{inner}{TOKEN}\n"
+    assert failures.without_text(failures.from_traceback(output)) == "Own"
 
 
 @pytest.fixture
@@ -123,9 +126,11 @@ def test_a_subject_is_published_only_from_a_public_branch(private):
 
 def test_gh_pages_sends_nothing_unpushed(private):
     private.git("checkout", "-q", "feature")
+    private.write_suite("def track_unsent(): return 1")
+    private.run("-b", "cases", commit="feature")
     assert "leaves out 2 commits" in private.asv("gh-pages", **IDENTITY)
     sent = private.git("log", "-p", "origin/gh-pages")
     unsent = [private.git("rev-parse", "--short=8", x) for x in ("main", "feature")]
-    words = ["Secret plan", "Local work", "unsent-tag", "branch-feature", *unsent]
+    words = ["Secret plan", "Local work", "unsent-tag", "track_unsent", "branch-feature", *unsent]
     assert [x for x in words if x in sent] == []
     assert private.git("rev-parse", "origin/main") in sent

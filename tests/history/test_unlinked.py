@@ -59,6 +59,24 @@ def test_spikes_are_noise_and_hide_no_step(count):
     assert changes(values) == [(count - 6, 77, "open")]
 
 
+def test_a_level_above_every_spike_is_a_step_however_many_they_are():
+    values = [2.0 if x % 8 == 4 else 1.0 for x in range(55)] + stairs(5, 3)
+    assert still_open(values) == [(55, 3)]
+
+
+def test_a_short_history_that_doubles_at_each_commit():
+    assert still_open(stairs(1, 1, 2, 4, 8, 16)) == [(x, 2) for x in (1, 2, 3, 4)]
+
+
+def test_a_gradual_recovery_closes_a_loss():
+    rng = random.Random(0)
+    values = [
+        x * math.exp(rng.gauss(0, 0.05)) for x in stairs(20, 1, 1.5) + stairs(1, 1.4, 1.3, 1.2, 1.1)
+    ]
+    assert still_open(values[:40])
+    assert not still_open([*values, 0.93])
+
+
 def test_a_loss_is_closed_once_the_last_time_is_the_best():
     values = stairs(8, 2.0, 2.1, 3.0, 2.7, 3.2, 2.1, 2.2, 2.4)
     assert still_open(values)

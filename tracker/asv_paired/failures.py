@@ -7,7 +7,7 @@ two parts: its kind, such as the exception's type, and then the text, which is f
 import re
 
 _EXCEPTION = re.compile(
-    r"^(?:Traceback \(most recent call last\):\n(?:[ \t].*\n)*|  \| (?=[\w.]*ExceptionGroup: ))"
+    r"^(?:Traceback \(most recent call last\):\n((?:[ \t].*\n)+)|  \| (?=[\w.]*ExceptionGroup: ))"
     r"(?:[\w.<>]+\.)?(\w+)(?::|$)",
     re.MULTILINE,
 )
@@ -19,11 +19,13 @@ MAX_TEXT = 500
 
 
 def from_traceback(output: str) -> str:
-    """The message of the last exception in it; or nothing, if it has none."""
+    """The message of the exception that ended it; or nothing, if it has none."""
     if not (found := list(_EXCEPTION.finditer(output))):
         return ""
-    text = " ".join(output[found[-1].end() :].split())
-    return f"{found[-1][1]}: {text[:MAX_TEXT]}".removesuffix(": ")
+    # A message may quote another traceback, in which any word would pass for a type.
+    outermost = [x for x in found if re.search(r"/asv(_runner|_paired)?/", x[1] or "")]
+    last = outermost[-1] if outermost else found[0]
+    return f"{last[2]}: {' '.join(output[last.end() :].split())[:MAX_TEXT]}".removesuffix(": ")
 
 
 def from_output(output: str, status: int) -> str:

@@ -86,6 +86,11 @@ def _keep_to_pushed(project: Project, store: Store) -> None:
             f"The site leaves out {counted(len(unpushed), 'commit')} that origin does not have, "
             f"such as {min(unpushed)[:8]}. Push first to publish those results."
         )
+    # The listing is that of the last run, which may have had a private branch's suite.
+    ran = {(name, row.version) for x in store.results for name, row in x.rows.items()}
+    store.benchmarks = {
+        x: y for x, y in store.benchmarks.items() if {(x, y["version"]), (x, None)} & ran
+    }
 
 
 def _write(

@@ -74,7 +74,12 @@ def fit_case(
 
 
 def _spread(positions: Sequence[float], is_time: bool) -> float:
-    """From the differences between neighbours, of which a real change is only one."""
-    differences = [abs(after - before) for before, after in itertools.pairwise(positions)]
-    typical = statistics.median(differences + [USUAL_DIFFERENCES[is_time]] * PRIOR_PAIRS)
+    """From the differences between neighbours, of which a real change is only one.
+
+    Where every commit is a change, the differences between those differences are the smaller.
+    """
+    differences = [after - before for before, after in itertools.pairwise(positions)]
+    bends = [(y - x) / math.sqrt(3) for x, y in itertools.pairwise(differences)]
+    prior = [USUAL_DIFFERENCES[is_time]] * PRIOR_PAIRS
+    typical = min(statistics.median([*map(abs, x), *prior]) for x in (differences, bends))
     return max(typical / (MEDIAN_DEVIATION * math.sqrt(2)), MIN_SPREAD)

@@ -97,6 +97,14 @@ class _Curve:
         sizes = [self._step(*pair)[0] for pair in itertools.pairwise(plateaus)]
         # A long plateau may drift, so its end counts as well as its whole.
         lows = [min(self._level(x), self._level(x[-FLANK:])) for x in plateaus]
+        # A gradual recovery has no plateau yet. It shows in a last value far below the others.
+        newest = len(self._values) - 1
+        drop = lows[-1] - self._values[newest]
+        if (
+            drop > SURE * self._spread_near(newest, newest)
+            and self._jumps(newest, drop) <= FEW_JUMPS
+        ):
+            lows[-1] = self._values[newest]
 
         def kind(place: int) -> tuple[bool, int]:
             return sizes[place] > 0, place if abs(sizes[place]) >= threshold else -1
@@ -114,20 +122,25 @@ class _Curve:
     def _step(self, before: Plateau, after: Plateau) -> tuple[float, float]:
         """Its size, and the standard error of that."""
         before, after = before[-FLANK:], after[:FLANK]
-        near = sorted(self._distances[max(before[-1] + 1 - FLANK, 0) : after[0] + FLANK])
         # In a short history, a few spikes must not hide a step that has outlasted them.
         outlasted = min(len(before) - 1, len(after) - 1, STREAK)
-        distance = near[min(int(WITHIN * (len(near) - 1)), len(near) - 1 - outlasted)]
-        spread = max(self._spread, distance / statistics.NormalDist().inv_cdf((1 + WITHIN) / 2))
+        spread = self._spread_near(before[-1], after[0], outlasted)
         error = spread * math.sqrt(1 / len(before) + 1 / len(after) + COMMON**2)
         return self._level(after) - self._level(before), error
+
+    def _spread_near(self, start: int, end: int, left_out: int = 0) -> float:
+        near = sorted(self._distances[max(start + 1 - FLANK, 0) : end + FLANK])
+        distance = near[min(int(WITHIN * (len(near) - 1)), len(near) - 1 - left_out)]
+        return max(self._spread, distance / statistics.NormalDist().inv_cdf((1 + WITHIN) / 2))
+
+    def _jumps(self, place: int, size: float) -> int:
+        near = self._values[max(place - RANKED, 0) : place + RANKED]
+        return sum(abs(y - x) > JUMP * abs(size) for x, y in itertools.pairwise(near))
 
     def _score(self, before: Plateau, after: Plateau, reaches_across: bool) -> float:
         """In standard errors, by its size or by its ranks."""
         size, error = self._step(before, after)
-        near = self._values[max(after[0] - RANKED, 0) : after[0] + RANKED]
-        jumps = sum(abs(y - x) > JUMP * abs(size) for x, y in itertools.pairwise(near))
-        is_streak = jumps > max(FEW_JUMPS, min(len(before), len(after)))
+        is_streak = self._jumps(after[0], size) > max(FEW_JUMPS, min(len(before), len(after)))
         low, high = (0, len(self._values)) if reaches_across else (before[0], after[-1] + 1)
         earlier = sorted(self._values[max(before[-1] + 1 - RANKED, low) : before[-1] + 1])
         later = self._values[after[0] : min(after[0] + RANKED, high)]
@@ -139,4 +152,8 @@ def _rank_score(earlier: Sequence[float], later: Sequence[float]) -> float:
     """Mann and Whitney's count, in standard errors. `earlier` is sorted."""
     wins = sum(bisect.bisect_left(earlier, x) + bisect.bisect(earlier, x) for x in later) / 2
     pairs = len(earlier) * len(later)
+    if wins in (0, pairs):
+        # The normal approximation would never be sure of a few values, however far they stand out.
+        orders = math.comb(len(earlier) + len(later), len(later))
+        return math.copysign(statistics.NormalDist().inv_cdf(1 / orders), wins - 0.5)
     return (wins - pairs / 2) / math.sqrt(pairs * (len(earlier) + len(later) + 1) / 12)

@@ -20,9 +20,9 @@ from ..history.series import Series, Track
 from ..settings import Extras, Pages
 from ..store.links import without_mode
 
-# A series is retired once it has missed this many of its usual turns. In a project with few
-# commits, two turns are enough, if this much time has passed too.
-MISSED_TURNS, FEW_TURNS, MISSED_TIME = 10, 2, timedelta(days=90)
+# A series is retired once it has missed two of its usual turns, in commits that span a month; or
+# else very many turns. A nightly runner may be dozens of commits behind, and still be alive.
+FEW_TURNS, MISSED_TIME, MANY_TURNS = 2, timedelta(days=30), 100
 
 
 @dataclass(eq=False)
@@ -94,10 +94,10 @@ def _is_retired(series: Series, commits: Sequence[Commit]) -> bool:
     """`commits` are those that any series has measured, oldest first."""
     places = [commit.place for commit in commits]
     own = [bisect.bisect(places, series.commits[x].place) for x in series.on_branch]
-    turn = statistics.median([y - x for x, y in itertools.pairwise(own[-MISSED_TURNS:])] or [1])
+    turn = statistics.median([y - x for x, y in itertools.pairwise(own)] or [1])
     missed = (len(places) - own[-1]) / max(turn, 1)
     idle = datetime.fromisoformat(commits[-1].date) - datetime.fromisoformat(series.newest.date)
-    return missed >= MISSED_TURNS or (missed >= FEW_TURNS and idle >= MISSED_TIME)
+    return missed >= MANY_TURNS or (missed >= FEW_TURNS and idle >= MISSED_TIME)
 
 
 def _is_best(series: Series, found: Sequence[Series]) -> bool:

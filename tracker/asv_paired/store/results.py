@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -194,10 +195,10 @@ def _explain(
     value: Any, name: str, point: Point, said: list[dict[str, Any]], settings: Settings
 ) -> Outcome:
     """What a value that is no finite float stands for. `said` has the notes of its runs."""
-    if isinstance(value, int):
+    if isinstance(value, int) and abs(value) <= sys.float_info.max:
         return float(value)
     if value is not None and value == value:
-        return f"{FAILED}: the benchmark returned {value if type(value) is float else 'no number'}"
+        return f"{FAILED}: the benchmark returned {value if type(value) is float else 'no float'}"
     kind = FAILED if value is None else SKIPPED
     if not said:
         return SKIPPED if kind == SKIPPED else f"{FAILED}: no message was stored"
