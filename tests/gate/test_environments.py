@@ -123,6 +123,15 @@ def test_an_unusable_python_is_named_and_the_others_run(managed, tmp_path):
     assert "virtualenv-py3.98" in managed.asv("run", "--quick", "-b", "exact")
 
 
+def test_an_environment_in_which_neither_commit_builds_is_left_out(managed):
+    refusal = "python -c \"import os; assert 'OLD' not in os.environ\""
+    build = [refusal, BUILD.replace("kernelops", "toy")]
+    managed.configure(include=[{"python": PYTHON, "env": {"OLD": "1"}}], build_command=build)
+    managed.commit("COST = 2")
+    output = gate(managed, "exact", status=1)
+    assert f"Neither commit builds in virtualenv-py{PYTHON}-OLD1." in output
+
+
 def test_a_first_result_is_linked_once_earlier_commits_are_measured(managed):
     commits = [managed.commit(f"COST = {cost}") for cost in (1.1, 1.2, 1.3)]
     managed.asv("run", "-b", "exact")

@@ -82,6 +82,15 @@ class Plain:
 
     time_hidden = hiding(time_call)
 
+    def time_gathered(self): return asyncio.gather(self.time_call())
+
+class OwnLoop:
+    timer, warmup_time = staticmethod(lambda: toy.now), 0.001
+
+    def setup(self): asyncio.set_event_loop(asyncio.new_event_loop())
+    def teardown(self): asyncio.get_event_loop().close()
+    async def time_call(self): toy.work()
+
 class Queued:
     timer, warmup_time = staticmethod(lambda: toy.now), 0.001
 
@@ -100,7 +109,13 @@ class Queued:
     async def track_cache(self, cache): return cache
 """
 GENERATORS = """
+import contextlib
+
 def time_yields(): yield
+
+@contextlib.contextmanager
+def time_context(): yield
+
 async def time_streams(): yield
 def mem_yields(): yield
 def time_lazy(): return (x for x in range(9))
@@ -270,6 +285,7 @@ def test_coroutines_are_awaited_in_the_gate_and_in_a_run(guest):
     guest.gate("^cases", status=1)
     costs = {x["label"]: (x["before"]["value"], x["after"]["value"]) for x in guest.report["cases"]}
     names = ["Plain.time_call", "Plain.time_hidden", "Queued.time_get", "Queued.track_cache"]
+    names += ["Plain.time_gathered", "OwnLoop.time_call"]
     assert costs == dict.fromkeys(names, (1, 3))
     for method in ("spawn", "forkserver"):
         guest.run("-b", "^cases", "-a", "rounds=1", "--launch-method", method, "--profile")
@@ -279,7 +295,7 @@ def test_coroutines_are_awaited_in_the_gate_and_in_a_run(guest):
 
 def test_a_generator_is_refused_in_the_gate_and_in_a_run(guest):
     guest.write_suite(GENERATORS)
-    refused = {"time_yields", "time_streams", "Fixture.time_x", "mem_yields"}
+    refused = {"time_yields", "time_streams", "time_context", "Fixture.time_x", "mem_yields"}
     assert "setup has a `yield`" in guest.gate("^cases", status=2)
     assert {x for x, y in guest.verdicts.items() if y == "failed"} == refused
     assert "time_lazy" in guest.verdicts

@@ -42,6 +42,18 @@ def test_a_slow_call_neither_ends_the_warm_up_nor_sizes_the_batch(slow):
     assert 4000 <= len(times) <= 5500
 
 
+def test_a_busy_machine_makes_as_many_calls_as_a_quiet_one():
+    loop, times = clocked(lambda call: 75e-6 + 0.003 * (call % 40 == 39))
+    assert warm_up(loop, 0.1) == pytest.approx(75e-6)
+    assert len(times) >= 0.1 / 75e-6
+
+
+def test_calls_that_become_far_slower_do_not_get_a_vast_batch():
+    loop, times = clocked(lambda call: 1e-3 if call > 5 else 1e-7)
+    assert warm_up(loop, 0.004) > 1e-4
+    assert sum(times) < 0.1
+
+
 @pytest.mark.parametrize(("expected", "calls"), [(None, 2), (0.5, 1)])
 def test_a_long_call_is_not_repeated_in_vain(expected, calls):
     loop, times = clocked(lambda call: 0.5)

@@ -1,7 +1,6 @@
 """The trials of the gate."""
 
 import statistics
-import timeit
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -68,7 +67,7 @@ def late(bench: Bench) -> Iterator[Finding]:
 def long_calls(bench: Bench) -> Iterator[Finding]:
     """A slice of such calls is one call, so the two builds share less of their noise."""
     count = 100_000
-    seconds = min(timeit.repeat(lambda: pad(count), number=1, repeat=20))
+    seconds = min(pad(count) for _ in range(20))
     padding = round(count * LONG_CALL_SECONDS / seconds)
     trials = bench.planted(
         lambda _: (Fault(padding=padding), Fault(SLOWDOWN, padding=padding)), SLOWER

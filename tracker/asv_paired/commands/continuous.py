@@ -28,7 +28,7 @@ from ..stats.trials import FAILED
 from ..stats.verdicts import UNCHANGED, UNDECIDED
 from ..store import links
 from ..store.progress import Progress
-from ..store.results import PAIRED
+from ..store.results import PAIRED, without_conditions
 from . import suite_changes
 from .linking import link_of
 from .options import budget_seconds, warn_of_idle_attributes, warn_of_idle_options
@@ -185,9 +185,8 @@ def _compare_everywhere(testbed: Testbed, outcome: Outcome) -> None:
         except (UserError, asv_compat.AsvError, asv_compat.ProcessError) as error:
             outcome.errors.append(_message_of(error))
         if len(testbed.environments) > 1:
-            outcome.errors[first_error:] = [
-                f"In {env.name}: {x}" for x in outcome.errors[first_error:]
-            ]
+            name = without_conditions(env.name)
+            outcome.errors[first_error:] = [f"In {name}: {x}" for x in outcome.errors[first_error:]]
 
 
 def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
@@ -199,6 +198,11 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
             errors[side] = failures.NOT_BUILT
             outcome.errors.append(f"{name} did not build:\n{error}")
     if not builds:
+        if len(testbed.environments) > 1:  # The project does not support it, whatever the head did.
+            cause = outcome.errors[-1].partition("\n")[2]
+            del outcome.errors[-2:]
+            name = without_conditions(suite.env.name)
+            outcome.left_out.append(f"Neither commit builds in {name}.\n{cause}")
         return
     every_case, patterns = suite.cases(builds[-1]), args.bench or []
     old_cases = None if any(errors) else _own_cases(testbed.project, suite, builds[0], outcome)

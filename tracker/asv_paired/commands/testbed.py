@@ -71,7 +71,8 @@ class Testbed:
 def why_unpaired(env: Environment) -> str:
     """Nothing, if it can make paired runs."""
     if env.version < OLDEST_PYTHON:
-        return "{} has no paired runs: they need Python {}.{}.".format(env.name, *OLDEST_PYTHON)
+        name = without_conditions(env.name)
+        return "{} has no paired runs: they need Python {}.{}.".format(name, *OLDEST_PYTHON)
     return ""
 
 

@@ -10,6 +10,8 @@ Loop = Callable[[int], float]
 
 # A batch takes about this share of the warm-up at most, so the warm-up overruns by no more.
 LARGEST_BATCH = 0.25
+# A busy machine slows calls down by up to about this much. Beyond that, the calls have changed.
+MAX_DISTURBANCE = 3
 # No call takes less. A clock that has not moved would otherwise ask for an endless batch.
 MIN_CALL_SECONDS = 1e-9
 
@@ -17,23 +19,24 @@ MIN_CALL_SECONDS = 1e-9
 def warm_up(loop: Loop, seconds: float, expected: float | None = None, fixed: int = 0) -> float:
     """Make about `seconds` worth of calls, and return the time of one call.
 
-    One batch can be slow for a reason of its own: a lazy import, page faults or a busy core. So
-    the time of a call is the lesser of two batches in a row, and all calls so far count at that
-    time. `expected` is what an earlier process found, and saves a long call its second batch.
+    A batch can be slow for a reason of its own: a lazy import, page faults or a busy core. So all
+    calls count at the time of the quickest batch, and a busy machine makes as many as a quiet one.
+    That takes two batches, unless `expected` gives the time that an earlier process has found.
     `fixed` gives each batch that many calls.
     """
-    number, calls, spent, previous = fixed or 1, 0, 0.0, expected
+    number, calls, spent, previous, quickest = fixed or 1, 0, 0.0, expected, math.inf
     while True:
         elapsed = max(loop(number), number * MIN_CALL_SECONDS)
         calls, spent = calls + number, spent + elapsed
+        quickest = min(quickest, latest := elapsed / number)
         if previous is not None:
-            call_seconds = min(previous, elapsed / number)
+            call_seconds = max(min(quickest, previous), min(latest, previous) / MAX_DISTURBANCE)
             if min(calls * call_seconds, spent) >= seconds:
                 return call_seconds
             largest = math.ceil(LARGEST_BATCH * seconds / call_seconds)
         else:
             largest = 1
-        previous = elapsed / number
+        previous = latest
         number = fixed or min(2 * number, max(number, largest))
 
 

@@ -15,10 +15,12 @@ import runpy
 import sys
 import types
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 STOCK_SCRIPT = "ASV_PAIRED_STOCK_SCRIPT"
+
+_loops: list[Any] = []
 
 
 class GeneratorError(Exception):
@@ -98,12 +100,14 @@ def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     @functools.wraps(function)
     def complete(*arguments: Any) -> Any:
         result = function(*arguments)
-        if isinstance(result, types.CoroutineType):
+        # Other awaitables, such as a cluster's futures, may belong to an event loop elsewhere.
+        if isinstance(result, Coroutine) or hasattr(type(result), "_asyncio_future_blocking"):
             vars(complete)["awaited"] = True
             return _event_loop().run_until_complete(result)
+        is_context = type(result).__module__ == contextlib.__name__
+        body = getattr(result, "gen", None) if is_context else result
         # A plain function may return the generator of another, and mean to.
-        is_lazy = isinstance(result, (types.GeneratorType, types.AsyncGeneratorType))
-        if is_lazy and result.__name__ in names:
+        if (inspect.isgenerator(body) or inspect.isasyncgen(body)) and body.__name__ in names:
             raise GeneratorError(f"{name} has a `yield`, so a call of it runs none of its code")
         return result
 
@@ -111,17 +115,16 @@ def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return complete
 
 
-@functools.lru_cache(maxsize=None)  # noqa: UP033 (`asv run` also serves Pythons before 3.9)
 def _event_loop() -> Any:
-    """One for the process, since a set-up's connections and queues belong to their loop."""
+    """The one that a set-up has chosen, or else the same as before: queues belong to their loop."""
     import asyncio
 
     with warnings.catch_warnings(), contextlib.suppress(RuntimeError):
         warnings.simplefilter("ignore", DeprecationWarning)
-        if not asyncio.get_event_loop().is_closed():
-            return asyncio.get_event_loop()
-    asyncio.set_event_loop(asyncio.new_event_loop())
-    return asyncio.get_event_loop()
+        _loops[:] = [asyncio.get_event_loop(), *_loops[:1]]
+    _loops[:] = [loop for loop in _loops if not loop.is_closed()] or [asyncio.new_event_loop()]
+    asyncio.set_event_loop(_loops[0])
+    return _loops[0]
 
 
 def _run_stock_script() -> None:

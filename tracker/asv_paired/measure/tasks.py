@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import os
 import sys
 import time
@@ -88,18 +87,15 @@ def open_case(
     from . import runner_compat
 
     benchmark, values = _find_case(request)
-    owner: Any = getattr(benchmark.func, "__self__", None)
-    has_own_loop = owner is not None and getattr(benchmark, "has_own_loop", False)
-    if fault and not (has_own_loop or inspect.iscoroutinefunction(inspect.unwrap(benchmark.func))):
-        benchmark.func, fault = fault.in_each_call(benchmark.func), None
+    owner = getattr(benchmark.func, "__self__", None)
     with runner_compat.set_up(benchmark), contextlib.ExitStack() as stack:
-        if has_own_loop:
+        if owner is not None and getattr(benchmark, "has_own_loop", False):
             inputs = _shared[0] if _shared else owner.shared_inputs(*values)
             loop = stack.enter_context(owner.open_loop(inputs, request.check))
             workload = Workload(loop, request.attributes.get("number", 0), keeps_core=True)
         else:
             workload = runner_compat.workload_of(benchmark)
-        yield replace(workload, loop=fault.in_each_batch(workload.loop)) if fault else workload
+        yield replace(workload, loop=fault.planted_in(workload.loop)) if fault else workload
     prove(build)
 
 

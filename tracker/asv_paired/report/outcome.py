@@ -89,8 +89,9 @@ class Outcome:
         if self.interrupted:
             return INTERRUPTED, "Interrupted. The same command resumes."
         if self.errors:
-            made = "whole comparison" if counts.total() > counts[FAILED] else "comparison"
-            return BROKEN, f"Failed: the {made} could not be made."
+            part = "a part of " * (counts.total() > counts[FAILED])
+            slower = f" Slower: {_count(counts[SLOWER])}." * bool(counts[SLOWER])
+            return BROKEN, f"Failed: {part}the comparison could not be made.{slower}"
         if counts[FAILED] or counts[NEWLY_SKIPPED]:
             parts = (f"{_count(counts[x])} {x}" for x in (FAILED, NEWLY_SKIPPED) if counts[x])
             return BROKEN, f"Failed: {', '.join(parts)}."
