@@ -160,6 +160,11 @@ def test_a_group_that_is_probably_slower_is_confirmed_on_a_slow_machine(seed):
     assert [x.verdict == "slower" for x in run.groups] == [True] + [False] * (FAMILIES - 1)
 
 
+def test_every_case_that_is_plainly_slower_is_confirmed_beyond_the_budget():
+    run = simulate(0, in_first_family(1.5), 0.01, rules=Rules(1.1, 1), cost=5)
+    assert count_verdicts(run.trials[:SIZE]) == {"slower": SIZE}
+
+
 def test_the_times_shown_were_measured():
     for trial in simulate(0, in_first_family(300), noise=0.3).trials:
         assert trial.values[0] in (1, 1.8)

@@ -32,6 +32,8 @@ SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
 MIN_ACCEPTED = 0.03
 # The long runs of a case that seems to have changed. Any other case gets one.
 LONG_RUNS_OF_SUSPECT = 2
+# With calls of 10 ms, the budget ends after about six runs, the least that can flag a case.
+MAX_RUNS_TO_PROVE = 2 * verdicts.MIN_TO_FLAG
 
 
 class Answer(TypedDict):
@@ -127,8 +129,15 @@ class _Schedule:
         return self.rules.has_long_runs and (is_too_few or len(trial.runs) < len(trial.all_runs))
 
     def _lacks_runs(self, trial: Trial[Any]) -> bool:
-        """Runs that no longer count are made up for, whatever the budget."""
-        return bool(trial.estimate) and len(trial.runs) < self.rules.first_rounds
+        """Whatever the budget: too few still count, or it is plainly slower but short of proof."""
+        if not trial.estimate:
+            return False
+        if len(trial.runs) < self.rules.first_rounds:
+            return True
+        may_confirm = self.rules.budget_seconds is not None and trial.verdict == UNDECIDED
+        if not may_confirm or len(trial.runs) >= MAX_RUNS_TO_PROVE:
+            return False
+        return verdicts.estimate(trial.excess(trial.in_some_calls)).low > self.rules.factor
 
     def _wants_round(self, group: Group) -> bool:
         able = sum(trial.has_ratio and self._can_go_on(trial) for trial in group.members)
