@@ -22,6 +22,9 @@ from .processes import ForkServer, RemoteError
 from .suite import Suite
 from .worker import Opener, Pace
 
+# A short run gives a call this long no warm-up. If its first call is slower, the long run shows it.
+LONG_CALL_SECONDS = 0.3
+
 
 class BuildPair(Contenders[Case]):
     """Each round has new fork servers, and so a new layout of memory and a new hash seed.
@@ -87,7 +90,7 @@ class BuildPair(Contenders[Case]):
             self._unstable_labels.add(case.name)
             return self._measure(root, trial)
         known = filter(None, (side["call_seconds"] for side in sides))
-        self._call_seconds[case] = min(known, default=None)
+        self._call_seconds[case] = min(known, default=self._call_seconds.get(case))
         seconds = time.monotonic() - start
         return Answer(sides=list(map(_without_wrapper, sides)), seconds=seconds, is_long=is_long)
 
@@ -98,6 +101,8 @@ class BuildPair(Contenders[Case]):
             own = {x: y for x, y in given.items() if x != "rounds"}  # These are the gate's rounds.
             pace = long_pace(pace, {**case.benchmark, **own})
         expected = self._call_seconds.get(case)
+        if not is_long and (expected or 0) >= LONG_CALL_SECONDS and "warmup_time" not in given:
+            pace = replace(pace, warmup_seconds=0)
         return replace(pace, expected=expected, timeout=self._suite.timeout(case))
 
     def _servers_for(
