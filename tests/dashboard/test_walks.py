@@ -8,6 +8,7 @@ import pytest
 
 from asv_paired.cases import cases_of
 from asv_paired.selection import select
+from benchmarks.report.settings import SETTINGS
 
 from .browsing import PHONE, address, boxes, choose, layout, rows, settled, traces, words
 from .generated import WRONG, generate
@@ -42,9 +43,8 @@ def test_from_the_alarm_to_the_commit_its_comparison_and_its_commands(visit, lon
     reproduce, profile = page.locator(".commands code").all_inner_texts()
     *command, pattern = shlex.split(reproduce)
     assert command == ["asv", "continuous", *long.short[number - 1 : number + 1], "--bench"]
-    assert [x.label for x in select(cases_of(long.benchmarks.values()), [pattern])] == [
-        "Relu(relu0, gpu, 1)"
-    ]
+    cases = cases_of(map(SETTINGS.describe, long.benchmarks.values()))
+    assert [x.label for x in select(cases, [pattern])] == ["Relu(relu0, gpu, 1)"]
     assert profile == f"make profile BASE={command[2]} COMMIT={command[3]} FILTER='{pattern}'"
     page.click("#leads >> text=Compare with")
     page.wait_for_url("**/compare.html*")
