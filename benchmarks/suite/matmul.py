@@ -15,20 +15,21 @@ def product(shape: str, dtype: str) -> Case:
     """A shape with four sizes starts with the length of a batch."""
     sizes, layout = shape.split()
     *batch, m, k, n = dimensions(sizes)
-    turn_a, turn_b = (letter == "T" for letter in layout)
+    transpose_a, transpose_b = (letter == "T" for letter in layout)
 
     def inputs(rng: np.random.Generator) -> tuple[Array, Array]:
-        a = uniform(rng, (*batch, k, m) if turn_a else (*batch, m, k), dtype)
-        return a, uniform(rng, (*batch, n, k) if turn_b else (*batch, k, n), dtype)
+        a = uniform(rng, (*batch, k, m) if transpose_a else (*batch, m, k), dtype)
+        return a, uniform(rng, (*batch, n, k) if transpose_b else (*batch, k, n), dtype)
 
     def check(result: Array, a: Array, b: Array) -> None:
-        a, b = (x.swapaxes(-1, -2) if turn else x for x, turn in [(a, turn_a), (b, turn_b)])
+        a = a.swapaxes(-1, -2) if transpose_a else a
+        b = b.swapaxes(-1, -2) if transpose_b else b
         checks.product(result, a, b)
 
     flop = (8 if "complex" in dtype else 2) * math.prod(batch) * m * k * n
     size = np.dtype(dtype).itemsize * math.prod(batch)
     work = Work(flop, "FLOP", flop, read=(m + n) * k * size, written=m * n * size)
-    flags = {"transpose_a": turn_a, "transpose_b": turn_b}
+    flags = {"transpose_a": transpose_a, "transpose_b": transpose_b}
     return Case("matmul", inputs, check, work, {name: True for name in flags if flags[name]})
 
 

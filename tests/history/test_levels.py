@@ -25,9 +25,9 @@ def test_the_fit_is_the_least_squares_solution_with_its_variances(seed):
         for x, y in pairs
     ]
     found = levels.fit([*edges, levels.Edge("a", "b", [1])])
-    assert found["a"].island == found["b"].island != found["0"].island
+    assert found["a"].component == found["b"].component != found["0"].component
     logs, weights = np.array(levels._weighted([*edges, levels.Edge("a", "b", [1])])[:-1]).T
-    free = [x for x in range(12) if str(x) != found["0"].island]
+    free = [x for x in range(12) if str(x) != found["0"].component]
     design = np.array([[(x == head) - (x == base) for x in free] for base, head in pairs])
     covariance = np.linalg.inv(design.T * weights @ design)
     ours = [found[str(x)] for x in free]
@@ -76,7 +76,7 @@ def test_a_reference_that_is_lost_gives_way_to_a_neighbour(fate):
         del world.results[0]
     world.measure(3, 4)
     assert [(x.base, x.head) for x in world.links[2:]] == [("2", "3"), ("2", "4")]
-    assert {level.island for level in world.series().tracks[0].fitted.levels} in ({"0"}, {"2"})
+    assert {level.component for level in world.series().tracks[0].fitted.levels} in ({"0"}, {"2"})
 
 
 def test_old_results_are_uncertain_until_they_get_their_links():

@@ -114,10 +114,12 @@ class World:
         nearest = references.neighbours(series, place, set(map(str, range(number))))
         tracks = references.linkable(series, place, only_missing)
         measure = functools.partial(self.compare, number)
-        wanted = {x: references.wishes(series, x, nearest, only_missing) for x in tracks}
+        wanted = {x: references.candidates(series, x, nearest, only_missing) for x in tracks}
         if references.follow(wanted, measure) and references.is_long_link_due(self.links):
             series = self.series()
-            wanted = {x: references.long_wishes(series, x, nearest, place) for x in series.tracks}
+            wanted = {
+                x: references.long_candidates(series, x, nearest, place) for x in series.tracks
+            }
             references.follow(wanted, measure, most=1)
 
     def compare(self, head, reference, expected):

@@ -29,8 +29,8 @@ def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
         case "add":
             return lambda a, b: a + b
         case "matmul":
-            turn_a, turn_b = transposed(case)
-            return lambda a, b: (a.mT if turn_a else a) @ (b.mT if turn_b else b)
+            transpose_a, transpose_b = transposed(case)
+            return lambda a, b: (a.mT if transpose_a else a) @ (b.mT if transpose_b else b)
         case "matrix_inverse":
             return lambda a: jnp.linalg.inv(a.mT.conj() if case.options else a)
         case "sparse_segment_mean_grad":

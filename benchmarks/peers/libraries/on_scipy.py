@@ -32,17 +32,17 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     return {} if segments.reduction == "max" else {"sparse": partial(_reduce, segments)}
 
 
-def _products(a: Array, b: Array, turn_a: bool, turn_b: bool) -> Formulations:
+def _products(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Formulations:
     """BLAS is column-major, so it is given the transposes, which need no copy."""
     gemm, gemv = linalg.get_blas_funcs(("gemm", "gemv"), (a,))
     at, bt = a.T, b.T
-    ways: Formulations = {"gemm": lambda: gemm(1, bt, at, 0, None, turn_b, turn_a).T}
-    if a.shape[turn_a] == 1:
+    ways: Formulations = {"gemm": lambda: gemm(1, bt, at, 0, None, transpose_b, transpose_a).T}
+    if a.shape[transpose_a] == 1:
         row = a.ravel()
-        ways["gemv"] = lambda: gemv(1, bt, row, trans=turn_b)[None]
-    if b.shape[not turn_b] == 1:
+        ways["gemv"] = lambda: gemv(1, bt, row, trans=transpose_b)[None]
+    if b.shape[not transpose_b] == 1:
         column = b.ravel()
-        ways["gemv"] = lambda: gemv(1, at, column, trans=not turn_a)[:, None]
+        ways["gemv"] = lambda: gemv(1, at, column, trans=not transpose_a)[:, None]
     return ways
 
 

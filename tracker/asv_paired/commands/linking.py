@@ -75,19 +75,21 @@ class Linker:
         due = self._due(series, place, only_missing)
         if not (due and (digest := self._digest(commit))):
             return
-        twin = series.network.commit_built_as(digest)
-        if twin and series.network.node(twin) != series.nodes[place]:
-            self._save_twins(series, twin, commit, digest)
+        identical = series.network.commit_built_as(digest)
+        if identical and series.network.node(identical) != series.nodes[place]:
+            self._save_identical(series, identical, commit, digest)
             return self.link(commit, only_missing=True)
         ancestors = self._testbed.project.repo.ancestors(commit)
         nearest = references.neighbours(series, place, ancestors)
         measure = functools.partial(self._measure, series, commit)
-        wanted = {track: references.wishes(series, track, nearest, only_missing) for track in due}
+        wanted = {
+            track: references.candidates(series, track, nearest, only_missing) for track in due
+        }
         if not (references.follow(wanted, measure) and (series := self._series())):
             return
         if references.is_long_link_due(series.network.links):
             due = self._due(series, place, only_missing=False)
-            wanted = {x: references.long_wishes(series, x, nearest, place) for x in due}
+            wanted = {x: references.long_candidates(series, x, nearest, place) for x in due}
             references.follow(wanted, measure, most=1)
 
     def join_neighbours(self, commits: Collection[str]) -> None:
@@ -110,7 +112,7 @@ class Linker:
         if not all(digests := list(map(self._digest, commits))):
             return None
         if digests[0] == digests[1]:
-            self._save_twins(series, reference, commit, digests[0])
+            self._save_identical(series, reference, commit, digests[0])
             return set(expected)
         asv_compat.info(f"Linking {commit[:8]} to {reference[:8]}")
         pair = BuildPair(self._suite, list(map(self._suite.build, commits)), cases)
@@ -124,9 +126,11 @@ class Linker:
             )
         return {track for track in expected if link.logs[track.case.identity]}
 
-    def _save_twins(self, series: Series, twin: str, commit: str, digest: str) -> None:
-        asv_compat.info(f"{commit[:8]} builds the same files as {twin[:8]}, and so has its level")
-        link = link_of((twin, commit), (digest, digest), links.RUN, ())
+    def _save_identical(self, series: Series, identical: str, commit: str, digest: str) -> None:
+        asv_compat.info(
+            f"{commit[:8]} builds the same files as {identical[:8]}, and so has its level"
+        )
+        link = link_of((identical, commit), (digest, digest), links.RUN, ())
         links.save(series.folder, self._suite.env.name, link)
 
     def _build(self, commit: str) -> str:

@@ -80,10 +80,10 @@ class _Detector:
         self._known: dict[Track, list[_Known]] = defaultdict(list)
 
     def run(self) -> list[Change]:
-        islands = {track: self._linked_curves(track) for track in self._watched}
-        linked = {x: max(y, key=len) for x, y in islands.items() if y}
+        components = {track: self._linked_curves(track) for track in self._watched}
+        linked = {x: max(y, key=len) for x, y in components.items() if y}
         self._judge_groups(linked)
-        for track, curves in islands.items():
+        for track, curves in components.items():
             for curve in curves:
                 self._judge_case(track, curve)
             if len(measured := dict(self._measured(track))) > len(linked.get(track, ())):
@@ -105,10 +105,10 @@ class _Detector:
         curves: dict[str, Curve] = defaultdict(dict)
         for build, place in self._measured(track):
             if level := track.fitted.levels[place]:
-                # The island's own level has no error, and its links have.
+                # The component's own level has no error, and its links have.
                 variance = max(level.own_variance, SHARED_BY_LINK**2)
                 value = math.log(track.value(place))
-                curves[level.island][build] = Point(value, variance, level.inherited_variance)
+                curves[level.component][build] = Point(value, variance, level.inherited_variance)
         return list(curves.values())
 
     def _judge_stored(self, track: Track, measured: Mapping[int, int]) -> None:
@@ -174,7 +174,7 @@ class _Detector:
         """Whether links join its two ends, and so know better than the stored values."""
         ends = [*self._builds[move.start], *self._builds[move.end]]
         levels = [track.fitted.levels[x] for x in ends if isinstance(track.raw[x], float)]
-        return all(levels) and len({level.island for level in levels if level}) == 1
+        return all(levels) and len({level.component for level in levels if level}) == 1
 
     def _is_news(self, track: Track, move: _Move) -> bool:
         return not any(known.accounts_for(move) for known in self._known[track])

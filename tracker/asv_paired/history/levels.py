@@ -42,7 +42,7 @@ class Fitted(NamedTuple):
     outcomes: list[Outcome]  # with its level in place of each value that has links
     errors: list[float | None]  # the standard error, on the scale
     levels: list[Level | None]
-    island: str | None  # the one with the most commits
+    component: str | None  # the one with the most commits
     scale: Scale
     spread: float  # of a stored value, between runs of the same code
 
@@ -50,17 +50,17 @@ class Fitted(NamedTuple):
 def fit_case(
     raw: Sequence[Outcome], nodes: Sequence[str], levels: Mapping[str, Level], is_time: bool
 ) -> Fitted:
-    """Links give the shape of each island. All its stored values together pin it to seconds."""
+    """Links give each connected component its shape. Its stored values pin it to seconds."""
     values = {place: x for place, x in enumerate(raw) if isinstance(x, float)}
     scale = Scale.of(list(values.values()))
     positions = {place: scale.position(value) for place, value in values.items()}
     spread = _spread(list(positions.values()), is_time)
-    islands = defaultdict(list)
+    components = defaultdict(list)
     for place in values if is_time and not scale.unit else ():
         if level := levels.get(nodes[place]):
-            islands[level.island].append((place, level))
+            components[level.component].append((place, level))
     # A link to a commit that is not plotted, as after a rebase, says nothing on its own.
-    linked = {name: members for name, members in islands.items() if len(members) > 1}
+    linked = {name: members for name, members in components.items() if len(members) > 1}
     main = max(reversed(linked), key=lambda name: len(linked[name]), default=None)
     errors = [spread if place in values else None for place in range(len(raw))]
     fitted = Fitted(list(raw), errors, [None] * len(raw), main, scale, spread)

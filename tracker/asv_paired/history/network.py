@@ -12,16 +12,18 @@ class Network:
 
     def __init__(self, links: Sequence[Link]) -> None:
         self.links = links
-        self._twins: dict[str, set[str]] = {}
+        self._identical_builds: dict[str, set[str]] = {}
         for link in links:
             if link.is_identical and link.base != link.head:
-                twins = self._twins.setdefault(link.base, {link.base})
-                if link.head not in twins:
-                    joining = self._twins.get(link.head, {link.head})
-                    twins |= joining
-                    self._twins |= dict.fromkeys(joining, twins)
-        names = {id(twins): commit for commit, twins in self._twins.items()}
-        self._nodes = {commit: names[id(twins)] for commit, twins in self._twins.items()}
+                identical = self._identical_builds.setdefault(link.base, {link.base})
+                if link.head not in identical:
+                    joining = self._identical_builds.get(link.head, {link.head})
+                    identical |= joining
+                    self._identical_builds |= dict.fromkeys(joining, identical)
+        names = {id(identical): commit for commit, identical in self._identical_builds.items()}
+        self._nodes = {
+            commit: names[id(identical)] for commit, identical in self._identical_builds.items()
+        }
         self._edges: dict[Identity, list[Edge]] = defaultdict(list)
         for link in links:
             if (base := self.node(link.base)) != (head := self.node(link.head)):

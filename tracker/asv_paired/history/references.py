@@ -26,7 +26,7 @@ LONG_LINK_EVERY = 10
 Measure: TypeAlias = Callable[[str, Mapping[Track, float]], Container[Track] | None]
 
 
-class Wish(NamedTuple):
+class Candidate(NamedTuple):
     """A reference for one case, and the logarithm of the ratio if the commit changes nothing."""
 
     reference: str
@@ -35,7 +35,7 @@ class Wish(NamedTuple):
 
 def is_linked(track: Track, place: int) -> bool:
     level = track.fitted.levels[place]
-    return level is not None and level.island == track.fitted.island
+    return level is not None and level.component == track.fitted.component
 
 
 def linkable(series: Series, place: int, only_missing: bool) -> list[Track]:
@@ -72,8 +72,10 @@ def neighbours(series: Series, place: int, ancestors: Container[str]) -> list[in
     return sorted(others, key=distance)
 
 
-def wishes(series: Series, track: Track, nearest: Sequence[int], joins_main: bool) -> list[Wish]:
-    """The best first. `joins_main` passes over the islands that are apart from the largest."""
+def candidates(
+    series: Series, track: Track, nearest: Sequence[int], joins_main: bool
+) -> list[Candidate]:
+    """The best first. `joins_main` passes over the components that are apart from the largest."""
     levels = track.fitted.levels
     measured = [place for place in nearest if _has_time(track, place)]
     linked = (x for x in measured if (is_linked(track, x) if joins_main else levels[x]))
@@ -84,12 +86,14 @@ def wishes(series: Series, track: Track, nearest: Sequence[int], joins_main: boo
         alike = (x for x in used if abs(_ratio(track, x, neighbour, math.inf)) < ALIKE)
         chosen = [*list(alike)[:1], neighbour, *chosen]
     return [
-        Wish(series.commits[place].hash, _ratio(track, place, neighbour, 0))
+        Candidate(series.commits[place].hash, _ratio(track, place, neighbour, 0))
         for place in dict.fromkeys(chosen)
     ]
 
 
-def long_wishes(series: Series, track: Track, nearest: Sequence[int], place: int) -> list[Wish]:
+def long_candidates(
+    series: Series, track: Track, nearest: Sequence[int], place: int
+) -> list[Candidate]:
     """For a commit that has its links: the case's first reference, if it has left that."""
     used = _used_references(series, track, [x for x in nearest if _has_time(track, x)], oldest=True)
     own = (x for x in series.network.links if x.head == series.commits[place].hash)
@@ -97,7 +101,7 @@ def long_wishes(series: Series, track: Track, nearest: Sequence[int], place: int
         x.base for x in own if track.case.identity in x.logs
     ):
         return []
-    return [Wish(series.commits[used[0]].hash, _ratio(track, used[0], place, 0))]
+    return [Candidate(series.commits[used[0]].hash, _ratio(track, used[0], place, 0))]
 
 
 def is_long_link_due(links: Sequence[Link]) -> bool:
@@ -106,27 +110,30 @@ def is_long_link_due(links: Sequence[Link]) -> bool:
 
 
 def follow(
-    wanted: Mapping[Track, Sequence[Wish]], measure: Measure, most: int = MAX_REFERENCES
+    wanted: Mapping[Track, Sequence[Candidate]], measure: Measure, most: int = MAX_REFERENCES
 ) -> int:
-    """Give each case the best of its wishes that works, and return the number of links."""
+    """Give each case the best of its candidates that works, and return the number of links."""
     count = 0
     for _ in range(most + SPARES):
         if count == most or not any(wanted.values()):
             break
         # The last link takes all the cases that it can.
         options = {x: y if count == most - 1 else y[:1] for x, y in wanted.items()}
-        votes = Counter(wish.reference for found in options.values() for wish in found)
+        votes = Counter(candidate.reference for found in options.values() for candidate in found)
         ((best, _),) = votes.most_common(1)
         expected = {
-            x: wish.expected for x, y in options.items() for wish in y if wish.reference == best
+            x: candidate.expected
+            for x, y in options.items()
+            for candidate in y
+            if candidate.reference == best
         }
         done = measure(best, expected)
         count += done is not None
         wanted = {
             track: [
-                wish
-                for wish in found
-                if wish.reference != best or (done is not None and track not in expected)
+                candidate
+                for candidate in found
+                if candidate.reference != best or (done is not None and track not in expected)
             ]
             for track, found in wanted.items()
             if track not in (done or ())
@@ -151,6 +158,6 @@ def _used_references(
 
 def _ratio(track: Track, base: int, head: int | None, unknown: float) -> float:
     before, after = track.fitted.levels[base], None if head is None else track.fitted.levels[head]
-    if before and after and before.island == after.island:
+    if before and after and before.component == after.component:
         return after.log - before.log
     return unknown

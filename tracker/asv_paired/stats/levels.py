@@ -21,13 +21,13 @@ class Edge(NamedTuple):
 
 
 class Level(NamedTuple):
-    """Against its island: the build that its links lead to, through any others."""
+    """Against the build that its links lead to, which names their connected component."""
 
     log: float
     own_variance: float
     # That of its references, which it shares with the other builds that were linked to them.
     inherited_variance: float
-    island: str
+    component: str
 
 
 class _Eliminated(NamedTuple):
@@ -53,12 +53,12 @@ def fit(edges: Sequence[Edge]) -> dict[str, Level]:
             covariance[node, other] = covariance[other, node] = shared
             inherited += share * shared
         covariance[node, node] = 1 / weight + inherited
-        levels[node] = Level(log, 1 / weight, inherited, levels[other].island)
+        levels[node] = Level(log, 1 / weight, inherited, levels[other].component)
     return levels
 
 
 def _eliminate(edges: Sequence[Edge]) -> list[_Eliminated]:
-    """The least linked first, so that the most used reference is left as the island."""
+    """The least linked first, so that the most used reference is left to name the component."""
     weights: dict[str, dict[str, float]] = defaultdict(dict)
     pulls: dict[str, float] = defaultdict(float)
     for (base, head, _), (log, weight) in zip(edges, _weighted(edges), strict=True):
