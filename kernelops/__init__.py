@@ -3,24 +3,24 @@
 from . import _threadpoolctl as _threadpoolctl
 from ._config import get_config, show_config
 from ._cpu.memory import release_memory
-from ._ops.compact_gradient import (
-    sparse_segment_mean_grad_compact,
-    sparse_segment_sqrt_n_grad_compact,
-    sparse_segment_sum_grad_compact,
-)
 from ._ops.elementwise import add, relu, relu_grad
 from ._ops.inverse import IllConditionedWarning, matrix_inverse
 from ._ops.matmul import matmul
 from ._ops.packed_matrix import PackedMatrix, pack_matrix
-from ._ops.segment import segment_max, segment_mean, segment_min, segment_prod, segment_sum
-from ._ops.segments import Segments
-from ._ops.sparse_gradient import (
+from ._ops.segment.compact_gradients import (
+    sparse_segment_mean_grad_compact,
+    sparse_segment_sqrt_n_grad_compact,
+    sparse_segment_sum_grad_compact,
+)
+from ._ops.segment.gradients import (
     sparse_segment_mean_grad,
     sparse_segment_sqrt_n_grad,
     sparse_segment_sum_grad,
 )
-from ._ops.sparse_segment import sparse_segment_mean, sparse_segment_sqrt_n, sparse_segment_sum
-from ._ops.unsorted_segment import (
+from ._ops.segment.segments_class import Segments
+from ._ops.segment.sorted import segment_max, segment_mean, segment_min, segment_prod, segment_sum
+from ._ops.segment.sparse import sparse_segment_mean, sparse_segment_sqrt_n, sparse_segment_sum
+from ._ops.segment.unsorted import (
     unsorted_segment_max,
     unsorted_segment_mean,
     unsorted_segment_min,

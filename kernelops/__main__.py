@@ -1,6 +1,6 @@
 """`python -m kernelops` prints the configuration."""
 
-from . import show_config
+from kernelops import show_config
 
 if __name__ == "__main__":
     show_config()

@@ -1,7 +1,7 @@
 """The extension.
 
 An operation's entry point takes the public function's arguments unchecked. It answers where they
-are ordinary and valid. Otherwise it returns None and leaves `out` alone, and the general path
+are ordinary and valid. Otherwise it returns None and leaves `out` alone, and the slow path
 converts the arguments or raises.
 """
 
@@ -80,7 +80,7 @@ def accumulate(
 def copy_keys(ids: object, /) -> tuple[Array, int, bool] | None: ...
 def keys_of_offsets(offsets: object, /) -> Array | None: ...
 
-# A row (key, place) for each key that is not negative, in the order of the keys.
+# A row (key, position) for each key that is not negative, in the order of the keys.
 def sort_keys(keys: object, segments: object, /) -> Array | None: ...
 
 # Fills `out` and returns True. `order` is True for sorted keys, and else their `sort_keys`, or
@@ -110,7 +110,7 @@ def dot_rows(
 ) -> bool | None: ...
 def add_rows(rows: object, used: object, scale: object, table: object, /) -> bool | None: ...
 
-# The distinct ids in order, and the place of each id among them.
+# The distinct ids in order, and the position of each id among them.
 def rank_ids(ids: object, limit: object, /) -> tuple[Array, Array] | None: ...
 
 # The result, and the fields of an `InverseStatus` if there was any.

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import SupportsIndex
 
 from ._cpu import cgroups, native
-from ._ops.arguments import as_count
+from ._ops.inputs.scalars import as_count
 
 MAX_THREADS = 1024
 

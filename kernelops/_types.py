@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# A NumPy array, or a CuPy array in its place.
+# A NumPy array, or a CuPy array in its position.
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 

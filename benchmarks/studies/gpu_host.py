@@ -62,7 +62,7 @@ def main() -> None:
     x: Any = _Array((100_000, 64), "f")
     w: Any = _Array((64, 64), "f")
     ids: Any = _Array((100_000,), "i")
-    kernelops.relu(x)  # The first call takes the general path.
+    kernelops.relu(x)  # The first call takes the slow path.
     calls: dict[str, Callable[[], Any]] = {
         "relu": partial(kernelops.relu, x),
         "matmul": partial(kernelops.matmul, x, w),

@@ -7,7 +7,7 @@ import numpy as np
 from .._types import Array, InverseStatus
 from . import native
 from .fork_guard import no_fork
-from .memory import allocate, clean, deliver, destination, is_clean, tiles
+from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
 
 Answer: TypeAlias = tuple[Array, tuple[int, bool, float] | None]
 
@@ -23,14 +23,14 @@ def matrix_inverse(
         return deliver(result, out), None
     # float16 is judged by its own precision, which only the NumPy path knows.
     has_kernel = native.isa != "numpy" and dtype != np.float16
-    is_whole = has_kernel and is_clean(a, dtype) and is_clean(result, dtype)
+    is_whole = has_kernel and is_contiguous(a, dtype) and is_contiguous(result, dtype)
     tile_size = a.size if is_whole else _TILE_BYTES // (dtype.itemsize if has_kernel else 16)
     first = None
     for offset, index in tiles(a.shape[:-2], max(tile_size // a.shape[-1] ** 2, 1)):
         part = result[index]
-        inverses = part if is_clean(part, dtype) else allocate(part.shape, dtype)
+        inverses = part if is_contiguous(part, dtype) else allocate(part.shape, dtype)
         answer = has_kernel and native.kernels.matrix_inverse(
-            clean(a[index], dtype), adjoint, inverses
+            contiguous(a[index], dtype), adjoint, inverses
         )
         with np.errstate(all="ignore"):
             found = answer[1] if answer else _invert_with_numpy(a[index], adjoint, inverses)

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._types import COUNT, Array, Reduction, Shape, Target, Terms
 from . import bfloat16, native
-from .memory import allocate, clean, deliver, is_clean, tiles
-from .segment import clean_ids, reduce_any
+from .memory import allocate, contiguous, deliver, is_contiguous, tiles
+from .segment import contiguous_ids, reduce_any
 from .segment_rows import Rows, private
 
 _FLOAT32, _FLOAT64, _INT64 = map(np.dtype, ("float32", "float64", "int64"))
@@ -29,7 +29,7 @@ class Keys:
         self.source, self.segments = source, segments
         self._has_offsets = order is None
         self.count = int(source[-1]) if self._has_offsets else len(source)
-        # True, or False until a reduction gains from the sorted pairs of key and place.
+        # True, or False until a reduction gains from the sorted pairs of key and position.
         self._order: bool | Array = order is not False
 
     @functools.cached_property
@@ -102,11 +102,11 @@ class Keys:
                 return False
             is_single = result.real.dtype.itemsize <= 4 and weights.dtype.itemsize <= 4
             real = _FLOAT32 if is_single else _FLOAT64
-            weights = clean(
+            weights = contiguous(
                 bfloat16.widened(weights), _INT64 if result.dtype.kind in "iu" else real
             )
         if indices is not None:
-            indices = clean_ids(indices)
+            indices = contiguous_ids(indices)
         fill = int(fill) if result.dtype.kind in "biu" else float(fill)
         run = functools.partial(native.kernels.reduce_prepared, reduction, data, indices, weights)
         if self._has_offsets and run(self.source, None, skipna, ddof, fill, result):
@@ -126,7 +126,7 @@ class Keys:
         )
         blank = bfloat16.cast(np.full((1, *rows.shape[1:]), fill), result.dtype)
         # A table in another layout is worth a copy where it is no larger than the result.
-        table = clean(rows, result.dtype) if len(rows) <= len(result) else rows
+        table = contiguous(rows, result.dtype) if len(rows) <= len(result) else rows
         if not native.kernels.expand_rows(table, blank, self.keys, result):
             for _, index in tiles(result.shape, _TILE_BYTES // 64):
                 keys, columns = self.keys[index[0]], (slice(None), *index[1:])
@@ -143,8 +143,8 @@ class Keys:
 
     def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> Array | None:
         result = allocate(shape, data.dtype)
-        rows = None if indices is None else clean_ids(indices)
-        data, table = clean(data, data.dtype), clean(table, data.dtype)
+        rows = None if indices is None else contiguous_ids(indices)
+        data, table = contiguous(data, data.dtype), contiguous(table, data.dtype)
         return result if native.kernels.dot_rows(data, rows, table, self.keys, result) else None
 
     def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
@@ -159,7 +159,7 @@ class Keys:
 
     def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
         rows = data if indices is None else data[private(indices)]
-        return clean(bfloat16.cast(rows, dtype), dtype)
+        return contiguous(bfloat16.cast(rows, dtype), dtype)
 
     def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
         result = bfloat16.cast(result, dtype)
@@ -169,7 +169,7 @@ class Keys:
 def prepare(ids: Array, segments: int | None) -> Keys | None:
     """Returns None if an id is not below `segments`."""
     is_unsigned_long = ids.dtype.kind == "u" and ids.dtype.itemsize == 8
-    copied = None if is_unsigned_long else native.kernels.copy_keys(clean_ids(ids))
+    copied = None if is_unsigned_long else native.kernels.copy_keys(contiguous_ids(ids))
     if copied is None:
         ids = private(ids)
         largest = max(int(ids.max()), -1) if ids.size else -1
@@ -200,7 +200,7 @@ def _destination(
     out: Array | None, shape: Shape, dtype: np.dtype[Any], *inputs: Array | None
 ) -> Array:
     """`out` itself if a kernel can write it, and else a new array."""
-    if out is None or not is_clean(out, dtype):
+    if out is None or not is_contiguous(out, dtype):
         return allocate(shape, dtype)
     is_shared = any(x is not None and np.may_share_memory(out, x) for x in inputs)
     return allocate(shape, dtype) if is_shared else np.asarray(out)

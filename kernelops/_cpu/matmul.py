@@ -9,7 +9,7 @@ import numpy as np
 from .._types import Array, Shape
 from . import bfloat16, native, panels
 from .fork_guard import no_fork
-from .memory import allocate, clean, deliver, destination, is_clean
+from .memory import allocate, contiguous, deliver, destination, is_contiguous
 from .panels import Panels
 
 # Up to four tiles are alive at once. A square one of float32 is long enough to hide its copy.
@@ -102,9 +102,9 @@ class _Operand:
         if part.dtype == bfloat16.BITS_ONLY:
             part = bfloat16.cast(part, self.dtype)
         if abs(part.strides[-1]) > abs(part.strides[-2]) > 0:
-            part = clean(part.swapaxes(-1, -2), self.dtype).swapaxes(-1, -2)
+            part = contiguous(part.swapaxes(-1, -2), self.dtype).swapaxes(-1, -2)
         else:
-            part = clean(part, self.dtype)
+            part = contiguous(part, self.dtype)
         return part.conj() if self.conjugate and not _has_kernel(self.dtype) else part
 
 
@@ -157,7 +157,7 @@ def _multiply_tiles(
     buffers = [[x for x in one.axes if x is not None] for one in (a, b) if one.is_copied]
     most = _TILE_BYTES // working.itemsize
     tile = _tile_sizes(sizes, buffers, most)
-    is_direct = is_clean(c, working) and (tile[_K], tile[_N]) == (sizes[_K], sizes[_N])
+    is_direct = is_contiguous(c, working) and (tile[_K], tile[_N]) == (sizes[_K], sizes[_N])
     if not is_direct or (c.ndim > 2 and tile[_M] < sizes[_M]):
         tile = _tile_sizes(sizes, [*buffers, [*range(c.ndim - 2), _M, _N]], most)
     *batch, rows, depths, columns = (
@@ -166,7 +166,7 @@ def _multiply_tiles(
     )
     for *leading, n in itertools.product(*batch, rows, columns):
         part = c[(*leading, n)]
-        total = part if is_clean(part, working) else allocate(part.shape, working)
+        total = part if is_contiguous(part, working) else allocate(part.shape, working)
         for k in depths:
             product = total if k is depths[0] else allocate(part.shape, working)
             ranges = (*leading, k, n)

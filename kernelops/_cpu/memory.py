@@ -56,12 +56,12 @@ def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
         raise too_large(shape, dtype) from None
 
 
-def clean(array: Array, dtype: np.dtype[Any]) -> Array:
+def contiguous(array: Array, dtype: np.dtype[Any]) -> Array:
     """Return `array` as the native kernels want it: aligned, in C order and of this dtype."""
     return np.require(array, dtype, ["C", "A"])
 
 
-def is_clean(array: Array, dtype: np.dtype[Any]) -> bool:
+def is_contiguous(array: Array, dtype: np.dtype[Any]) -> bool:
     return array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._types import Array, Shape
 from . import bfloat16, native
-from .memory import allocate, clean, tiles
+from .memory import allocate, contiguous, tiles
 
 COLUMNS = 16
 # With fewer columns, dot products along k keep more lanes busy.
@@ -76,7 +76,9 @@ def _convert_and_pack(b: Array, panels: Panels) -> bool:
         for column in range(0, n, width):
             index = slice(row, row + height), slice(column, column + width)
             part, (tile, overflowed) = panels.part(*index), _cast(b[index], panels.dtype)
-            answer = native.kernels.pack_panels(clean(tile, tile.dtype), part.array, part.columns)
+            answer = native.kernels.pack_panels(
+                contiguous(tile, tile.dtype), part.array, part.columns
+            )
             assert answer is not None
             has_overflowed |= overflowed
     return has_overflowed

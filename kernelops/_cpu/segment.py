@@ -8,7 +8,7 @@ import numpy as np
 
 from .._types import MEAN, PROD, SUM, Array, Reduction, Target
 from . import bfloat16, native
-from .memory import allocate, clean, deliver, destination, is_clean, tiles
+from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
 from .segment_numpy import reduce_runs
 from .segment_rows import Rows, private
 from .segment_table import Table
@@ -29,9 +29,9 @@ def reduce_sorted(
     target: Target,
 ) -> Array:
     result = destination(target.out, target.shape, target.dtype, data, indices, ids, weights)
-    ids = clean_ids(ids)
-    indices = None if indices is None else clean_ids(indices)
-    factors = _clean_weights(weights, target)
+    ids = contiguous_ids(ids)
+    indices = None if indices is None else contiguous_ids(indices)
+    factors = _contiguous_weights(weights, target)
 
     def kernel(block: Array, out: Array) -> Array | None:
         if indices is None:
@@ -48,7 +48,7 @@ def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Targe
     result = destination(target.out, target.shape, target.dtype, data, ids)
     if ids.ndim == 0:
         data, ids = data[np.newaxis], ids[np.newaxis]
-    ids = clean_ids(ids)
+    ids = contiguous_ids(ids)
 
     def kernel(block: Array, out: Array) -> Array | None:
         return native.kernels.reduce_unsorted(reduction, block, ids, len(out), _fill(target), out)
@@ -68,8 +68,8 @@ def sparse_gradient(
     target: Target,
 ) -> Array:
     result = destination(target.out, target.shape, target.dtype, grad, indices, ids, weights)
-    indices, ids = clean_ids(indices), clean_ids(ids)
-    factors = _clean_weights(weights, target)
+    indices, ids = contiguous_ids(indices), contiguous_ids(ids)
+    factors = _contiguous_weights(weights, target)
 
     def kernel(block: Array, out: Array) -> Array | None:
         return native.kernels.sparse_gradient(
@@ -89,14 +89,14 @@ def sparse_gradient(
 
 def rank_ids(ids: Array, limit: int) -> tuple[Array, Array]:
     """The distinct ids in order, and the place of each id among them."""
-    ranked = native.kernels.rank_ids(clean_ids(ids), limit)
+    ranked = native.kernels.rank_ids(contiguous_ids(ids), limit)
     distinct, ranks = ranked or np.unique(ids, return_inverse=True)
     return distinct.astype(np.result_type(ids.dtype), copy=False), ranks
 
 
 def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
     """``table[used] += scale * rows``, for distinct indices. It may change `rows`."""
-    if not native.kernels.add_rows(rows, clean_ids(used), scale, table):
+    if not native.kernels.add_rows(rows, contiguous_ids(used), scale, table):
         with np.errstate(all="ignore"):
             by_scale = rows.view(rows.real.dtype) if rows.dtype.kind == "c" else rows
             by_scale *= scale
@@ -104,17 +104,17 @@ def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
             table[used] = bfloat16.cast(rows, table.dtype)
 
 
-def _clean_weights(weights: Array | None, target: Target) -> Array | None:
+def _contiguous_weights(weights: Array | None, target: Target) -> Array | None:
     if weights is None:
         return None
     working = np.finfo(np.promote_types(target.dtype, np.float32)).dtype
-    return clean(bfloat16.widened(weights), working)
+    return contiguous(bfloat16.widened(weights), working)
 
 
-def clean_ids(ids: Array) -> Array:
+def contiguous_ids(ids: Array) -> Array:
     if ids.dtype in (_INT32, _INT64) and ids.flags.c_contiguous and ids.flags.aligned:
-        return ids  # `clean` takes a microsecond to find that.
-    return clean(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
+        return ids  # `contiguous` takes a microsecond to find that.
+    return contiguous(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
 
 
 def _fill(target: Target) -> float:
@@ -131,13 +131,13 @@ def _run_tuned(
     if native.isa == "numpy" or data.dtype.char not in ("efd" if reduction == PROD else "efdFD"):
         return False
     working = np.promote_types(result.dtype, np.float32)
-    if not is_clean(data, working):
+    if not is_contiguous(data, working):
         # A copy pays only where rows are gathered, and most of them are.
         is_reused = rows.indices is not None and 2 * rows.count >= len(data)
         if not is_reused or data.size * working.itemsize > _COPY_BYTES:
             return False
-    part = result if is_clean(result, working) else allocate(result.shape, working)
-    if kernel(clean(data, working), part) is None:
+    part = result if is_contiguous(result, working) else allocate(result.shape, working)
+    if kernel(contiguous(data, working), part) is None:
         return False
     if part is not result:
         with np.errstate(all="ignore"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._types import MAX, MEAN, MIN, PROD, SQRT_N, Array, Reduction
 from . import native
-from .memory import allocate, is_clean, tiles
+from .memory import allocate, is_contiguous, tiles
 from .segment_rows import TILE_ELEMENTS, UFUNCS, Rows, private
 
 # With the rows' own arrays, this is the bound on a reduction's scratch memory.
@@ -40,7 +40,7 @@ class Table:
         self._planes = 2 if self._splits_halves or self._splits_parts else 1
         self._identity = _identity(reduction, self._dtype)
         self._counts_rows = self._averages or fill != self._identity
-        self._is_result = self._planes == 1 and is_clean(result, self._dtype)
+        self._is_result = self._planes == 1 and is_contiguous(result, self._dtype)
 
     @property
     def has_kernel(self) -> bool:

@@ -45,7 +45,7 @@ KERNELS = {
         "check_ids",
         "find_bounds",
         "count_keys",
-        "assign_places",
+        "assign_positions",
         "place_rows",
         "count_sizes",
     ],

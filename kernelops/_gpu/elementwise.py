@@ -8,7 +8,7 @@ import numpy as np
 from .._types import Array, Shape
 from .launch import c_type, launch
 from .memory import (
-    clean,
+    contiguous,
     deliver,
     part_dtype,
     readable,
@@ -54,8 +54,8 @@ def _map(operator: str, a: Any, b: Any, shape: Shape, dtype: np.dtype[Any], out:
     working = working_dtype(dtype)
     # A thread reads a number before it writes it, so `out` may be an input itself.
     result = result_for(out, shape, working, *(x for x in (a, b) if x is not out))
-    first = clean(a, working)
-    second = first if b is a else clean(b, working)
+    first = contiguous(a, working)
+    second = first if b is a else contiguous(b, working)
     parts = 1 + (working.kind == "c")
     name, packs = f"map<{operator}, {c_type(part_dtype(working))}>", -(-result.nbytes // 16)
     launch(name, packs, first, second, result, parts * result.size, parts * second.size)

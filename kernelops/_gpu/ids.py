@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import IdRule
 from .launch import launch
-from .memory import INT64, allocate, clean, zeroed
+from .memory import INT64, allocate, contiguous, zeroed
 
 FORMATS = {np.dtype("int32"): 1, np.dtype("int64"): 2, np.dtype("uint64"): 3}
 _LARGEST = (1 << 63) - 1
@@ -23,7 +23,7 @@ COUNTING: Ids = (0, 0)  # 0, 1, 2 and so on
 
 
 def as_ids(array: Any) -> Ids:
-    array = clean(array, array.dtype if array.dtype in FORMATS else INT64)
+    array = contiguous(array, array.dtype if array.dtype in FORMATS else INT64)
     return array, FORMATS[array.dtype]
 
 
@@ -41,7 +41,7 @@ def count_if_valid(ids: IdRule, indices: IdRule | None) -> int | None:
 
 
 def rank_ids(ids: Any, limit: int) -> tuple[Any, Any]:
-    """The distinct ids in order, and the place of each id among them. This waits for the stream."""
+    """The distinct ids in order, and the rank of each id among them. This waits for the stream."""
     dtype, count, words = ids.dtype, ids.size, -(-limit // 64)
     if count == 0:
         return allocate((0,), dtype), allocate((0,), INT64)

@@ -8,12 +8,12 @@ import numpy as np
 
 from .._types import DROPS_NEGATIVES, MEAN, SORTED, Array, IdRule, Reduction, Shape, Target, Terms
 from .devices import on_device
+from .fast_path import is_table
 from .ids import COUNTING, as_ids, count_if_valid
 from .launch import launch
-from .memory import INT64, allocate, clean, deliver, readable, working_dtype
+from .memory import INT64, allocate, contiguous, deliver, readable, working_dtype
 from .segment import problem_of
-from .segment_methods import Groups, Problem, reduce_groups
-from .short import is_table
+from .segment_launches import Groups, Problem, reduce_groups
 
 
 class Keys:
@@ -24,10 +24,10 @@ class Keys:
         """This waits for the stream, so any stream may then use it."""
         self.source = self.keys = keys
         self.count, self.segments = keys.size, segments
-        places, ordered = COUNTING, keys
+        positions, ordered = COUNTING, keys
         if not is_sorted:
             order = cupy.argsort(keys, kind="stable")
-            places, ordered = as_ids(order), keys[order]
+            positions, ordered = as_ids(order), keys[order]
         bounds = allocate((segments + 1,), INT64)
         heads = as_ids(ordered)
         launch(
@@ -35,7 +35,7 @@ class Keys:
         )
         self._sizes = bounds[1:] - bounds[:-1]
         self._longest: int = (self._sizes if segments else bounds).max().item()
-        self._groups: Groups = places, heads, True, bounds, 1
+        self._groups: Groups = positions, heads, True, bounds, 1
 
     def sizes(self) -> Array:
         with on_device(self.keys.data.device_id):
@@ -100,11 +100,13 @@ class Keys:
     def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
         if indices is not None:
             data = readable(data, data.dtype)[readable(indices, INT64)]
-        taken: Array = clean(data, dtype)
+        taken: Array = contiguous(data, dtype)
         return taken
 
     def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-        return deliver(clean(result, dtype) if out is None else readable(result, dtype), dtype, out)
+        return deliver(
+            contiguous(result, dtype) if out is None else readable(result, dtype), dtype, out
+        )
 
 
 def prepare(ids: Any, segments: int | None) -> Keys | None:
@@ -118,7 +120,7 @@ def prepare(ids: Any, segments: int | None) -> Keys | None:
 
 def prepare_offsets(offsets: Any) -> Keys | None:
     found = count_if_valid(IdRule(offsets, "", None, "", SORTED), None)
-    offsets = clean(offsets, INT64)
+    offsets = contiguous(offsets, INT64)
     if found is None or offsets[:1].item() != 0:
         return None
     keys = cupy.searchsorted(offsets[1:], cupy.arange(found - 1), side="right")

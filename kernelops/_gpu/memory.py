@@ -50,7 +50,7 @@ def readable(array: Any, dtype: np.dtype[Any]) -> Any:
     return array if array.dtype == dtype else array.astype(dtype, order="C")
 
 
-def clean(array: Any, dtype: np.dtype[Any]) -> Any:
+def contiguous(array: Any, dtype: np.dtype[Any]) -> Any:
     """The same, in C order."""
     array = readable(array, dtype)
     return array if array.flags.c_contiguous else array.copy()

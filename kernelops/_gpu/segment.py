@@ -8,9 +8,9 @@ import numpy as np
 from .._types import MEAN, PROD, SQRT_N, SUM, Array, Reduction, Target
 from .ids import COUNTING, as_ids
 from .ids import rank_ids as rank_ids
-from .memory import FLOAT64, clean, deliver, part_dtype, readable, result_for, working_dtype
-from .segment_methods import Problem, reduce_in_any_order
-from .segment_methods import reduce_sorted as reduce_in_order
+from .memory import FLOAT64, contiguous, deliver, part_dtype, readable, result_for, working_dtype
+from .segment_launches import Problem, reduce_in_any_order
+from .segment_launches import reduce_sorted as reduce_in_order
 
 
 def reduce_sorted(
@@ -85,7 +85,7 @@ def problem_of(
     if keys.ndim == 1 and data.size and data[:1].flags.c_contiguous:
         stride = data.strides[0] // item.itemsize
     else:
-        data, stride = clean(data, working), width
+        data, stride = contiguous(data, working), width
     return Problem(
         reduction=reduction,
         data=data,
@@ -99,5 +99,5 @@ def problem_of(
         result=result,
         segments=target.shape[0],
         fill=target.fill,
-        weights=None if weights is None else clean(weights, item),
+        weights=None if weights is None else contiguous(weights, item),
     )

@@ -126,7 +126,7 @@ class KeyMaker(Protocol):
     def prepare_offsets(self, offsets: Array) -> Keys | None: ...
 
 
-class ShortPath(Protocol):
+class FastPath(Protocol):
     """For a GPU, what the native entry points are for the CPU: each takes a public function's
     arguments unchecked, and answers or declines. If it declines, `out` is unchanged."""
 
@@ -151,8 +151,8 @@ class ShortPath(Protocol):
     ) -> Array | None: ...
 
 
-# By the type of the first array. The first call on a GPU takes the general path, which adds CuPy's.
-SHORT_PATHS: dict[type, ShortPath] = {}
+# By the type of the first array. The first call on a GPU takes the slow path, which adds CuPy's.
+FAST_PATHS: dict[type, FastPath] = {}
 
 
 class BackEnd(NamedTuple):
@@ -168,7 +168,7 @@ CPU = BackEnd(elementwise, inverse, keys, matmul, segment)
 
 def gpu() -> BackEnd:
     """This imports CuPy."""
-    from .._gpu import elementwise, inverse, keys, matmul, segment, short
+    from .._gpu import elementwise, fast_path, inverse, keys, matmul, segment
 
-    SHORT_PATHS[short.ARRAY] = short
+    FAST_PATHS[fast_path.ARRAY] = fast_path
     return BackEnd(elementwise, inverse, keys, matmul, segment)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .back_ends import CPU, BackEnd, gpu
-from .foreign import adopt_on_gpu, adopted
+from .inputs.libraries import adopt_on_gpu, adopted
 
 _PLACELESS = (type(None), list, tuple, range, int, float, complex, np.generic)
 

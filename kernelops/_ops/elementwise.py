@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from .._cpu import native
 from .._types import Array
-from .arguments import as_array, check_out
-from .back_ends import SHORT_PATHS
+from .back_ends import FAST_PATHS
 from .device import back_end, is_on_gpu
-from .general_path import general_path
-from .result_types import promote
+from .inputs.arrays import as_array, check_out
+from .promotion import promote
+from .slow_path import slow_path
 
 
 def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
@@ -33,8 +33,8 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     """
     if (result := native.kernels.relu(x, out)) is not None:
         return result
-    short = SHORT_PATHS.get(type(x))
-    if short and (result := short.map("Relu", x, x, out)) is not None:
+    fast = FAST_PATHS.get(type(x))
+    if fast and (result := fast.map("Relu", x, x, out)) is not None:
         return result
     return _relu(x, out)
 
@@ -58,8 +58,8 @@ def relu_grad(grad: ArrayLike, features: ArrayLike, *, out: Array | None = None)
     """
     if (result := native.kernels.relu_grad(grad, features, out)) is not None:
         return result
-    short = SHORT_PATHS.get(type(grad))
-    if short and (result := short.map("ReluGrad", grad, features, out)) is not None:
+    fast = FAST_PATHS.get(type(grad))
+    if fast and (result := fast.map("ReluGrad", grad, features, out)) is not None:
         return result
     return _relu_grad(grad, features, out)
 
@@ -81,13 +81,13 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """
     if (result := native.kernels.add(a, b, out)) is not None:
         return result
-    short = SHORT_PATHS.get(type(a))
-    if short and (result := short.map("Add", a, b, out)) is not None:
+    fast = FAST_PATHS.get(type(a))
+    if fast and (result := fast.map("Add", a, b, out)) is not None:
         return result
     return _add(a, b, out)
 
 
-@general_path
+@slow_path
 def _relu(x: ArrayLike, out: Array | None) -> Array:
     with back_end(x=x, out=out) as kernels:
         x = as_array(x, "x", real=True, takes_bfloat16=True)
@@ -96,7 +96,7 @@ def _relu(x: ArrayLike, out: Array | None) -> Array:
         return kernels.elementwise.relu(x, dtype, out)
 
 
-@general_path
+@slow_path
 def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array:
     with back_end(grad=grad, features=features, out=out) as kernels:
         grad, features = (
@@ -112,7 +112,7 @@ def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array
         return kernels.elementwise.relu_grad(grad, features, dtype, out)
 
 
-@general_path
+@slow_path
 def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     with back_end(a=a, b=b, out=out) as kernels:
         first, second = _operand(a, "a"), _operand(b, "b")

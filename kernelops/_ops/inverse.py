@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from .._cpu import native
 from .._cpu.inverse import Answer
 from .._types import Array, InverseStatus
-from .arguments import as_array, as_flag, check_out, position
 from .device import back_end
-from .general_path import general_path
+from .inputs.arrays import as_array, check_out, position
+from .inputs.scalars import as_flag
+from .slow_path import slow_path
 
 
 class IllConditionedWarning(RuntimeWarning):
@@ -62,7 +63,7 @@ def matrix_inverse(
     return result
 
 
-@general_path
+@slow_path
 def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check: bool) -> Answer:
     with back_end(a=a, out=out) as kernels:
         a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")

@@ -9,12 +9,13 @@ from .._cpu import native
 from .._cpu.matmul import try_native
 from .._cpu.panels import Panels
 from .._types import Array, Shape
-from .arguments import as_array, as_flag, check_out
-from .back_ends import SHORT_PATHS
+from .back_ends import FAST_PATHS
 from .device import back_end, is_on_gpu
-from .general_path import general_path
+from .inputs.arrays import as_array, check_out
+from .inputs.scalars import as_flag
 from .packed_matrix import PackedMatrix
-from .result_types import promote
+from .promotion import promote
+from .slow_path import slow_path
 
 
 def matmul(
@@ -54,14 +55,14 @@ def matmul(
         result = try_native(a, b._stored, transpose_a, adjoint_a, out)
         if result is not None:
             return result
-    if (short := SHORT_PATHS.get(type(a))) and adjoint_a is adjoint_b is False:
+    if (fast := FAST_PATHS.get(type(a))) and adjoint_a is adjoint_b is False:
         plain = b._stored if isinstance(b, PackedMatrix) and transpose_b is False else b
-        if (result := short.matmul(a, plain, transpose_a, transpose_b, out)) is not None:
+        if (result := fast.matmul(a, plain, transpose_a, transpose_b, out)) is not None:
             return result
     return _matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
 
 
-@general_path
+@slow_path
 def _matmul(
     a: ArrayLike,
     b: ArrayLike | PackedMatrix,

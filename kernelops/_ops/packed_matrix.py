@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._cpu import bfloat16
 from .._cpu.panels import Panels
 from .._types import Array, Shape
-from .arguments import as_array, as_flag, name_of_dtype
 from .device import back_end, is_on_gpu
-from .general_path import general_path
-from .refusals import warn
+from .inputs.arrays import as_array
+from .inputs.refusals import warn
+from .inputs.scalars import as_flag, name_of_dtype
+from .slow_path import slow_path
 
 
 class PackedMatrix:
@@ -109,7 +110,7 @@ def pack_matrix(
     return PackedMatrix(b, transpose, dtype)
 
 
-@general_path
+@slow_path
 def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> Array | Panels:
     with back_end(b=b) as kernels:
         matrix = as_array(b, "b", takes_bfloat16=True)

@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 
 from .._gpu.devices import on_device
-from .._gpu.memory import allocate, clean, overlaps
+from .._gpu.memory import allocate, contiguous, overlaps
 from .._types import Array, Shape
 from ._platforms import Platform, check_host_array
 
@@ -119,7 +119,7 @@ def _upload(pinned: Array | None, destination: Any, source: Array) -> None:
 
 def _download(pinned: Array | None, destination: Array, source: Any) -> None:
     host, stream = destination if pinned is None else pinned, cupy.cuda.get_current_stream()
-    clean(source, source.dtype).data.copy_to_host_async(host.ctypes.data, host.nbytes, stream)
+    contiguous(source, source.dtype).data.copy_to_host_async(host.ctypes.data, host.nbytes, stream)
     if pinned is not None:
         _copy_on_host(destination, pinned)
 

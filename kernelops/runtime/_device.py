@@ -10,7 +10,7 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._ops.arguments import as_count
+from .._ops.inputs.scalars import as_count
 from .._types import Array, Shape
 from ._events import EventManager
 from ._lifecycle import Lifecycle

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._operators import dots, expand, places, reduce, sizes
+from ._operators import dots, expand, positions, reduce, sizes
 
 Gradients = tuple[Tensor | None, ...]
 
@@ -58,8 +58,8 @@ def _reduction_gradients(ctx: Any, grad: Tensor) -> Gradients:
     elif method == "logsumexp":
         to_data = reduce(data, ids, count, "softmax", None, None) * expand(grad, ids)
     else:
-        to_data = _to_first_places(
-            grad, places(data.detach(), ids, count, method, indices), indices, ctx.rows
+        to_data = _to_first_positions(
+            grad, positions(data.detach(), ids, count, method, indices), indices, ctx.rows
         )
     if to_data is not None and method in ("softmax", "logsumexp"):
         # A dropped row's share is 0, which would turn an infinite gradient into NaN.
@@ -71,8 +71,8 @@ def _wide(x: Tensor) -> torch.dtype:
     return torch.promote_types(x.dtype, torch.float32)
 
 
-def _to_first_places(grad: Tensor, first: Tensor, indices: Tensor | None, rows: int) -> Tensor:
-    """An empty segment's place is -1, and its gradient goes to a spare row."""
+def _to_first_positions(grad: Tensor, first: Tensor, indices: Tensor | None, rows: int) -> Tensor:
+    """An empty segment's position is -1, and its gradient goes to a spare row."""
     if indices is not None:
         first = torch.cat([indices.long(), first.new_full((1,), -1)])[first]
     table = grad.new_zeros((rows + 1, *grad.shape[1:]), dtype=_wide(grad))

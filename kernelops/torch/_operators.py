@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._ops import statistics
-from .._ops.segments import Segments
+from .._ops.segment import composed
+from .._ops.segment.segments_class import Segments
 
 
 @contextlib.contextmanager
@@ -91,13 +91,13 @@ def _(
     return data.new_empty(_row_shape(data, rows), dtype=_result_dtype(data, weights))
 
 
-@torch.library.custom_op("kernelops::segment_places", mutates_args=())
-def places(data: Tensor, ids: Tensor, count: int, method: str, indices: Tensor | None) -> Tensor:
+@torch.library.custom_op("kernelops::segment_positions", mutates_args=())
+def positions(data: Tensor, ids: Tensor, count: int, method: str, indices: Tensor | None) -> Tensor:
     with _on_stream_of(data):
         return _tensor(getattr(Segments(ids, count), f"arg{method}")(_plain(data), indices))
 
 
-@places.register_fake
+@positions.register_fake
 def _(data: Tensor, ids: Tensor, count: int, method: str, indices: Tensor | None) -> Tensor:
     return data.new_empty(_row_shape(data, count), dtype=torch.int64)
 
@@ -133,7 +133,7 @@ def dots(data: Tensor, indices: Tensor | None, table: Tensor, ids: Tensor, axes:
         first, second = (_array(x.to(working)) for x in (data, table))
         rows = None if indices is None else _array(indices)
         keys, shape = Segments(ids, len(table))._keys, (len(ids), *data.shape[1:axes])
-        return _tensor(statistics.dots(keys, first, rows, second, shape)).to(table.dtype)
+        return _tensor(composed.dots(keys, first, rows, second, shape)).to(table.dtype)
 
 
 @dots.register_fake

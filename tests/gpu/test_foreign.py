@@ -109,7 +109,7 @@ def test_an_overlap_with_a_view_of_another_owner_is_seen(cupy, step):
     t = cupy.asarray(host)
     row = cupy.from_dlpack(Exporter(t[1]))
     assert not cupy.may_share_memory(t, row)
-    for _ in range(2):  # The first call on a GPU never takes the short path.
+    for _ in range(2):  # The first call on a GPU never takes the fast path.
         host = host + host[1, ::step]
         assert_same(ko.add(t, row[::step], out=t).get(), host)
 

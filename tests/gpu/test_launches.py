@@ -15,7 +15,7 @@ from .test_device_rules import uploaded
 
 
 def cost_of(emulator, call):
-    """The operations of the stream, and the waits, once the short path is known."""
+    """The operations of the stream, and the waits, once the fast path is known."""
     ko.relu(emulator.zeros((1,), "int64"))
     emulator._state.__init__()
     call()
@@ -23,7 +23,7 @@ def cost_of(emulator, call):
 
 
 @pytest.mark.parametrize("name", [x for x in OPERATIONS if x != "matrix_inverse"])
-def test_ordinary_arrays_skip_the_general_path(emulator, monkeypatch, name):
+def test_ordinary_arrays_skip_the_slow_path(emulator, monkeypatch, name):
     operation, host = getattr(ko, name), arguments(name)
     args, out = uploaded(emulator, host), emulator.empty((12, 12), "f")
     expected = operation(*host)

@@ -30,8 +30,8 @@ def test_the_extension_is_built_and_its_stub_is_true():
 
 @pytest.mark.parametrize("name", OPERATIONS)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_ordinary_arguments_never_reach_the_general_path(native_isa, monkeypatch, name, dtype):
-    monkeypatch.setattr("kernelops._ops.arguments.convert", None)
+def test_ordinary_arguments_never_reach_the_slow_path(native_isa, monkeypatch, name, dtype):
+    monkeypatch.setattr("kernelops._ops.inputs.arrays.convert", None)
     args = arguments(name, dtype)
     if name in ("sparse_segment_sum", "sparse_segment_sum_grad"):
         getattr(ko, name)(*args, weights=args[0][0])

@@ -69,7 +69,7 @@ def test_opcheck(dtype):
         (ops.segment_reduce, (x[:0].detach(), IDS[:0], 0, "sum", None, None)),
         (ops.segment_expand, (table, IDS)),
         (ops.segment_dots, (x, INDICES, table, IDS, 2)),
-        (ops.segment_places, (x.detach(), IDS, 6, "min", None)),
+        (ops.segment_positions, (x.detach(), IDS, 6, "min", None)),
         (ops.segment_sizes, (IDS, 6)),
         (ops.bag_ids, (OFFSETS, 7, False)),
     ]

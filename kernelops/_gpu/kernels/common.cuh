@@ -97,7 +97,8 @@ DEVICE R divisor(Index reduction, R size) {
   return reduction == kMean ? size : reduction == kSqrtN ? sqrt(size) : R(1);
 }
 
-// Counts the id at place i. A run of equal ids adds its end and subtracts its start, however long.
+// Counts the id at position i. A run of equal ids adds its end and subtracts its start, however
+// long.
 DEVICE void count_id(Ids ids, Index i, Index count, Index limit, Count* sizes) {
   const Index id = ids[i];
   const bool starts = i == 0 || ids[i - 1] != id;

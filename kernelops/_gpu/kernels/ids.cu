@@ -1,4 +1,4 @@
-// Checks ids, and finds the rows of each segment. Segment s has the places from bounds[s] up to
+// Checks ids, and finds the rows of each segment. Segment s has the positions from bounds[s] up to
 // bounds[s + ends]. No kernel here trusts an id.
 //
 // A kernel with an `alarm` checks the ids on its way, and writes `stamp` there if one is bad. Each
@@ -77,9 +77,9 @@ KERNEL count_keys(const void* key_data, Index key_format, Index count, Index seg
   }
 }
 
-// Turns each count into a first place. Segments need not follow each other in order, so a warp
-// claims its places from one cursor, which lies after the counters.
-KERNEL assign_places(Index segments, Index replicas, Count* counters, Index* bounds) {
+// Turns each count into a first position. Segments need not follow each other in order, so a warp
+// claims its positions from one cursor, which lies after the counters.
+KERNEL assign_positions(Index segments, Index replicas, Count* counters, Index* bounds) {
   const Index keys = segments + 1;
   FOR_EACH_IN_WARPS(key, keys) {
     Count size = 0;
@@ -91,16 +91,16 @@ KERNEL assign_places(Index segments, Index replicas, Count* counters, Index* bou
     }
     end += from_lane(warp_lane() == 31 ? atomicAdd(counters + replicas * keys, end) : 0, 31);
     if (key >= keys) continue;
-    Count place = end - size;
-    bounds[key] = place, bounds[key + keys] = end;
+    Count position = end - size;
+    bounds[key] = position, bounds[key + keys] = end;
     for (Index r = 0; r < replicas; ++r) {
       const Count share = counters[r * keys + key];
-      counters[r * keys + key] = place, place += share;
+      counters[r * keys + key] = position, position += share;
     }
   }
 }
 
-// `heads` receives the key at every place that is a multiple of 1 << shift.
+// `heads` receives the key at every position that is a multiple of 1 << shift.
 KERNEL place_rows(const void* key_data, Index key_format, const void* row_data, Index row_format,
                   Index count, Index segments, Index replicas, Count* counters, Index* grouped,
                   Index shift, Index* heads) {
@@ -111,11 +111,11 @@ KERNEL place_rows(const void* key_data, Index key_format, const void* row_data, 
     const bool claims = i < count && warp_lane() == first_of(peers);
     const Count claimed = claims ? atomicAdd(counters + counter, Count(__popc(peers))) : 0;
     const unsigned earlier_peers = peers & ((1u << warp_lane()) - 1);
-    const Index place = from_lane(claimed, first_of(peers)) + __popc(earlier_peers);
+    const Index position = from_lane(claimed, first_of(peers)) + __popc(earlier_peers);
     // The second holds only if another stream has changed the keys meanwhile.
-    if (i >= count || outside(place, count)) continue;
-    grouped[place] = rows[i];
-    if (place >> shift << shift == place) heads[place >> shift] = keys[i];
+    if (i >= count || outside(position, count)) continue;
+    grouped[position] = rows[i];
+    if (position >> shift << shift == position) heads[position >> shift] = keys[i];
   }
 }
 

@@ -1,7 +1,8 @@
-// Reduces segments whose places are known, with no atomics. A group of up to 32 threads takes one
-// segment and some columns. So that a long segment is spread over the grid, the places are cut
-// into chunks of 1 << shift. Earlier launches total each chunk that lies within one segment, and
-// then chunks of those totals, tier upon tier. A segment adds only its ragged ends in each tier.
+// Reduces segments whose positions are known, with no atomics. A group of up to 32 threads takes
+// one segment and some columns. So that a long segment is spread over the grid, the positions are
+// cut into chunks of 1 << shift. Earlier launches total each chunk that lies within one segment,
+// and then chunks of those totals, tier upon tier. A segment adds only its ragged ends in each
+// tier.
 
 // An operator reads Item, keeps Total and writes Result. With kFolds, a few items are combined in
 // their own precision first, which spares cards that are slow in double precision.
@@ -74,27 +75,27 @@ DEVICE void set_from_bits(T& to, Index bits) {
 DEVICE void set_from_bits(Index& to, Index bits) { to = bits; }
 DEVICE void set_from_bits(Count& to, Index bits) { to = bits; }
 
-// One thread's share of the places [begin, low) and [high, end).
+// One thread's share of the positions [begin, low) and [high, end).
 struct Share {
   Index begin, low, high, end, lane, lanes;
   DEVICE Index size() const { return (low - begin) + (end - high); }
   DEVICE Index operator[](Index j) const { return begin + j + (begin + j < low ? 0 : high - low); }
 };
 
-// Where the keys have been sorted, `places` has where each stood among `count`. Its row and its
+// Where the keys have been sorted, `positions` has where each stood among `count`. Its row and its
 // weight are still there.
 struct Gather {
-  Ids places, rows;
+  Ids positions, rows;
   Index count;
 
   DEVICE Index row(Index i) const {
-    const Index place = places[i];
-    return outside(place, count) ? -1 : rows[place];
+    const Index position = positions[i];
+    return outside(position, count) ? -1 : rows[position];
   }
 };
 
 // Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
-// Where there are `weights`, it is multiplied by that of its place.
+// Where there are `weights`, it is multiplied by that of its position.
 template <class Op, int V>
 DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
                      const Pack<typename Op::Item, V>* column, Index data_rows, Index stride,
@@ -116,7 +117,7 @@ DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
     if constexpr (Op::kWeighs) {
       UNROLL for (int u = 0; u < U; ++u) {
         if (!(sizes || weights) || outside(row[u], data_rows)) continue;
-        Item weight = weights ? weights[gather.places[share[j + u * share.lanes]]] : 1;
+        Item weight = weights ? weights[gather.positions[share[j + u * share.lanes]]] : 1;
         if constexpr (Op::kAverages)
           if (sizes) weight = 1 / divisor(reduction, Item(sizes[row[u]]));
         UNROLL for (int v = 0; v < V; ++v) x[u].at[v] *= weight;
@@ -142,12 +143,12 @@ DEVICE void merge(Totals& total, const Totals& more) {
 
 // Tier 0 is the rows; tier t > 0 has count >> (shift * t) rows of `partials`, after the lower ones.
 // The launch with `tier` below `tiers` fills tier + 1, and the last writes `out`. `width` and
-// `stride` count packs. The key at place c << shift is heads[c * head_step].
+// `stride` count packs. The key at position c << shift is heads[c * head_step].
 template <class Op, int V>
 KERNEL_FITTING(3)
 reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index width,
-            const void* place_data, Index place_format, const void* row_data, Index row_format,
-            const Count* sizes, const typename Op::Item* weights, Index count,
+            const void* position_data, Index position_format, const void* row_data,
+            Index row_format, const Count* sizes, const typename Op::Item* weights, Index count,
             const void* head_data, Index head_format, Index head_step, const Index* bounds,
             Index ends, Index segments, Index reduction, Index fill, typename Op::Result* out,
             void* partials, Index shift, Index tiers, Index tier, Index column_bits,
@@ -187,8 +188,8 @@ reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index 
       if (t == 0) {
         add_rows<Op, V>(
             total, share, reinterpret_cast<const Pack<typename Op::Item, V>*>(data) + column,
-            data_rows, stride, {{place_data, place_format}, {row_data, row_format}, count}, sizes,
-            weights, reduction);
+            data_rows, stride, {{position_data, position_format}, {row_data, row_format}, count},
+            sizes, weights, reduction);
       } else {
         const Totals* totals = totals_of(t) + column;
         for (Index j = lane; j < share.size(); j += lanes)

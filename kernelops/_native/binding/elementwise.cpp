@@ -33,9 +33,9 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
   const Result result(out, PyArray_TYPE(a), PyArray_NDIM(a), PyArray_DIMS(a), fortran);
   if (!result) Py_RETURN_NONE;
   for (Array* input : {a, b}) {
-    const bool in_place =
+    const bool in_position =
         PyArray_DATA(input) == PyArray_DATA(result.array()) && size_of(input) == size_of(a);
-    if (!in_place && result.overlaps(input)) Py_RETURN_NONE;
+    if (!in_position && result.overlaps(input)) Py_RETURN_NONE;
   }
   const Index size = size_of(a) << is_complex(a);
   const Index b_size = size_of(b) << is_complex(b);

@@ -35,12 +35,12 @@ constexpr Index kIdBatch = 256;
   }
 }
 
-// Reads the ids at `places`. They are not pairs.
-[[maybe_unused]] static void gather_ids(Ids ids, const Index* places, Index count,
+// Reads the ids at `positions`. They are not pairs.
+[[maybe_unused]] static void gather_ids(Ids ids, const Index* positions, Index count,
                                         Index* __restrict to) {
   assert(ids.format <= Ids::kInt64);
   const auto copy = [&](auto at) {
-    for (Index i = 0; i < count; ++i) to[i] = at(places[i]);
+    for (Index i = 0; i < count; ++i) to[i] = at(positions[i]);
   };
   if (ids.format == Ids::kCounting) return copy([](Index i) { return i; });
   if (ids.format == Ids::kInt32)

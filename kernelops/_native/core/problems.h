@@ -54,14 +54,14 @@ struct SegmentLayout {
   Ids rows, keys;
   Index count, segments;
   bool check_first;  // whether bad ids must leave the result unchanged
-  // Once the keys have been sorted: where each stood, among `place_count`. The rows and the weights
-  // have stayed there.
-  Ids places;
-  Index place_count;
+  // Once the keys have been sorted: where each stood, among `position_count`. The rows and the
+  // weights have stayed there.
+  Ids positions;
+  Index position_count;
   // Null, or in place of the keys: where each segment starts, and then `count`.
   const Index* offsets;
   Index heads;       // A row is this many equal parts, each with a weight of its own.
-  bool weighs_rows;  // There is a weight for each row of the data, and not for each place.
+  bool weighs_rows;  // There is a weight for each row of the data, and not for each position.
 };
 
 struct SegmentProblem : SegmentLayout {
@@ -134,7 +134,8 @@ struct RowDots {
 };
 KERNEL(bool, dot_rows, RowDots)
 
-// table[used[i]] += scale * rows[i]. No two of `used` are equal. The table holds T, or else halves.
+// table[used[i]] += scale * rows[i]. No two of `used` are equal. The table holds T, or else half
+// precision.
 template <class T>
 struct RowUpdate {
   void* table;
@@ -164,7 +165,7 @@ struct Accumulation {
 // Returns false if a key is too large.
 FOR_EACH_ISA(bool accumulate(const Accumulation&))
 
-// `distinct` receives the sorted values of the ids, and `ranks` the place of each id among them.
+// `distinct` receives the sorted values of the ids, and `ranks` the position of each id among them.
 template <class I>
 struct Ranks {
   const I* ids;

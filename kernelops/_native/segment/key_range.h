@@ -57,10 +57,10 @@ struct KeptRows {
   Index count, ahead;
 };
 
-// Calls add(KeptRows) on the places from `begin` to `end` whose key lies within `span` of
+// Calls add(KeptRows) on the positions from `begin` to `end` whose key lies within `span` of
 // `first_key`, in order. Returns false on a bad id.
 template <class Op, class T, class Add>
-INLINE bool for_rows_of_keys(const Segments<T>& p, Index begin, Index end, Index first_key,
+INLINE bool for_rows_of_keys(const FloatProblem<T>& p, Index begin, Index end, Index first_key,
                              Index span, const Add& add) {
   constexpr Index kAhead = tuning::kMaxPrefetchRows;
   alignas(64) Index rows[kIdBatch + kAhead] = {};

@@ -10,8 +10,8 @@ template <class I>
 KeySurvey copy_range(const I* __restrict ids, Index count, std::int32_t* __restrict keys) {
   std::int32_t largest = -1;
   std::int32_t disorder = 0;
-  for (Index at = 0; at < count; at += tuning::kStagedLanes) {
-    const Index end = min(at + tuning::kStagedLanes, count);
+  for (Index at = 0; at < count; at += tuning::kConvertedLanes) {
+    const Index end = min(at + tuning::kConvertedLanes, count);
     for (Index i = at; i < end; ++i) {
       const I id = ids[i] < -1 ? -1 : ids[i];
       keys[i] = std::int32_t(id > INT32_MAX ? INT32_MAX : id);

@@ -51,16 +51,16 @@ Index rank_by_sorting(const Ranks<I>& p) {
   Index found = 0;
   Index last = -1;
   Index keys[kIdBatch];
-  Index places[kIdBatch];
+  Index positions[kIdBatch];
   for (Index at = 0; at < p.count; at += kIdBatch) {
     const Index count = min(kIdBatch, p.count - at);
     read_ids(sorted.keys, at, count, keys);
-    read_ids(sorted.rows, at, count, places);
+    read_ids(sorted.rows, at, count, positions);
     for (Index i = 0; i < count; last = keys[i++]) {
-      if (outside(keys[i], p.limit) || outside(places[i], p.count) || keys[i] < last) return -1;
+      if (outside(keys[i], p.limit) || outside(positions[i], p.count) || keys[i] < last) return -1;
       found += keys[i] != last;
       p.distinct[found - 1] = I(keys[i]);
-      p.ranks[places[i]] = I(found - 1);
+      p.ranks[positions[i]] = I(found - 1);
     }
   }
   return found;

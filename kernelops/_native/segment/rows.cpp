@@ -14,7 +14,7 @@ constexpr Index kAhead = tuning::kMaxPrefetchRows / 2;
 // all calls returned true. `ids` goes on for kAhead more, to prefetch.
 template <class Body>
 bool for_batches(Ids ids, Index size, Index limit, Index row_bytes, const Body& body) {
-  const Index batch = clamp(tuning::kStagedLanes * kSize<Index> / row_bytes, 1, kIdBatch);
+  const Index batch = clamp(tuning::kConvertedLanes * kSize<Index> / row_bytes, 1, kIdBatch);
   const Index rows_per_task = max(tuning::kTaskBytes / (row_bytes + 32), size / tuning::kMaxTasks);
   bool valid = true;
   parallel_ranges(size, round_up(rows_per_task + 1, batch), [&](Index at, Index end) {

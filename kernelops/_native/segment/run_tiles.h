@@ -22,8 +22,8 @@ struct Runs {
   bool non_temporal;
   Index longest;  // no run is longer
   S* half_out;    // takes the place of `out`, unless it is null
-  // With heads, vector v of row i has the weight weights[places[i] * heads + head_of[v]].
-  const Index* places;
+  // With heads, vector v of row i has the weight weights[positions[i] * heads + head_of[v]].
+  const Index* positions;
   Index heads;
   const int* head_of;
 };
@@ -73,12 +73,12 @@ void reduce_tiles(const Runs<S>& runs) {
             prefetch(ahead, byte);
           }
           prefetch(ahead, tile * kSize<S> - 1);
-          if (kHeaded) prefetch(r.weights + r.places[i + r.lookahead] * r.heads, 0);
+          if (kHeaded) prefetch(r.weights + r.positions[i + r.lookahead] * r.heads, 0);
         }
         const S* row = r.data + column + r.rows[i] * r.stride;
         UNROLL for (int j = 0; j < N; ++j) {
-          const Index place = kHeaded ? r.places[i] * r.heads + heads[j] : i;
-          const T weight = Op::kWeighted ? r.weights[place] : 1;
+          const Index position = kHeaded ? r.positions[i] * r.heads + heads[j] : i;
+          const T weight = Op::kWeighted ? r.weights[position] : 1;
           total[j] = Op::apply(total[j], load_as<V>(row + offset(j)) * weight);
         }
       } while (++i < end);
@@ -130,7 +130,8 @@ RunKernel<S> tile_kernel(Index width) {
 
 // Copies narrow rows next to each other, times their weights, which may be null.
 template <class T>
-void gather_rows(const Segments<T>& p, const Index* rows, const T* weights, Index count, T* to) {
+void gather_rows(const FloatProblem<T>& p, const Index* rows, const T* weights, Index count,
+                 T* to) {
   constexpr int kMaxLanes = int(min(kLanes<T>, tuning::kNarrowColumns));
   with_lanes<kMaxLanes>(p.width, [=, data = p.data, stride = p.stride](auto lanes) {
     constexpr int L = lanes();

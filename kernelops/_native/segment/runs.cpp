@@ -42,7 +42,7 @@ void merge(double* __restrict totals, const From* __restrict more, Index width) 
 
 // Writes value(j) to `size` columns of a row of the result.
 template <class S, class Value>
-INLINE void write_row(const Segments<S>& p, Index key, Index column, Index size,
+INLINE void write_row(const FloatProblem<S>& p, Index key, Index column, Index size,
                       const Value& value) {
   using T = Accumulator<S>;
   const Index first = key * p.width + column;
@@ -62,7 +62,7 @@ INLINE void write_row(const Segments<S>& p, Index key, Index column, Index size,
 }
 
 template <class S>
-void write_result(const Segments<S>& p, const Partial& partial, Index column, Index width) {
+void write_result(const FloatProblem<S>& p, const Partial& partial, Index column, Index width) {
   const double* const totals = partial.totals;
   if (is_average(p.reduction)) {
     const double by = divisor(p.reduction, double(partial.count));
@@ -81,7 +81,8 @@ class RangeReducer {
   static constexpr bool kTakesNarrowRows = !kIsHalf<S> && !kHeaded;
 
  public:
-  RangeReducer(const Segments<S>& p, Index column, Index width, bool non_temporal, Partial* shared)
+  RangeReducer(const FloatProblem<S>& p, Index column, Index width, bool non_temporal,
+               Partial* shared)
       : p_(p), column_(column), shared_(shared) {
     runs_.data = p.data + column;
     runs_.stride = p.stride;
@@ -142,7 +143,7 @@ class RangeReducer {
     for (Index j = 0; j < runs_.width; j += kHeadLanes<T>)
       head_of_[j / kHeadLanes<T>] = int((column_ + j) / head_width);
     runs_.weights = p_.weights;
-    runs_.places = places_;
+    runs_.positions = positions_;
     runs_.heads = p_.heads;
     runs_.head_of = head_of_;
   }
@@ -178,11 +179,11 @@ class RangeReducer {
     return runs;
   }
 
-  Index segment_at(Index place) const {
+  Index segment_at(Index position) const {
     Index low = 0;
     for (Index high = p_.segments; high - low > 1;) {
       const Index middle = (low + high) / 2;
-      (p_.offsets[middle] <= place ? low : high) = middle;
+      (p_.offsets[middle] <= position ? low : high) = middle;
     }
     return low;
   }
@@ -195,12 +196,12 @@ class RangeReducer {
       return true;
     }
     const Index rows = min(count + runs_.lookahead, p_.count - at);
-    if (!read_rows(p_, at, rows, places_, rows_)) return false;
-    for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = places_[i] = 0;
+    if (!read_rows(p_, at, rows, positions_, rows_)) return false;
+    for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = positions_[i] = 0;
     if constexpr (kHeaded) {
-      if (p_.places.format == Ids::kCounting) read_ids(p_.places, at, rows, places_);
+      if (p_.positions.format == Ids::kCounting) read_ids(p_.positions, at, rows, positions_);
     } else if constexpr (Op::kWeighted) {
-      runs_.weights = read_weights(p_, at, places_, rows_, count, weights_);
+      runs_.weights = read_weights(p_, at, positions_, rows_, count, weights_);
     }
     if constexpr (kTakesNarrowRows) {
       if (adjacent_rows_) {
@@ -319,7 +320,7 @@ class RangeReducer {
     std::memcpy(partial.totals + column_, totals_, runs_.width * sizeof(double));
   }
 
-  const Segments<S>& p_;
+  const FloatProblem<S>& p_;
   const Index column_;
   Partial* const shared_;  // the segment that began in an earlier task, and the one that goes on
   Runs<S> runs_ = {};
@@ -329,7 +330,7 @@ class RangeReducer {
   alignas(64) Index key_buffer_[kIdBatch + 9];
   Index* const keys_ = key_buffer_ + 8;
   alignas(64) Index rows_[kIdBatch + tuning::kMaxPrefetchRows];
-  alignas(64) Index places_[kIdBatch + tuning::kMaxPrefetchRows];
+  alignas(64) Index positions_[kIdBatch + tuning::kMaxPrefetchRows];
   alignas(64) int head_of_[kHeaded ? tuning::kTaskColumns / kHeadLanes<T> : 1];
   alignas(64) T weights_[Op::kWeighted ? kIdBatch : 1];
   alignas(64) int starts_[kIdBatch + 1];
@@ -339,7 +340,7 @@ class RangeReducer {
 };
 
 template <class Op, class S>
-void join_partials(const Segments<S>& p, Partial* partials, Index count) {
+void join_partials(const FloatProblem<S>& p, Partial* partials, Index count) {
   Partial* open = nullptr;
   for (Partial* next = partials; next < partials + count; ++next) {
     if (!next->count) continue;
@@ -355,7 +356,7 @@ void join_partials(const Segments<S>& p, Partial* partials, Index count) {
 }
 
 template <class Op, class S>
-bool reduce_in_tasks(const Segments<S>& p) {
+bool reduce_in_tasks(const FloatProblem<S>& p) {
   // A gathered row costs a cache line at least, and any row costs its id.
   const Index row_bytes = p.width * kSize<S>;
   const Index read = max(row_bytes + 16, is_gathered(p) ? kLineBytes : 0);
@@ -390,7 +391,7 @@ bool reduce_in_tasks(const Segments<S>& p) {
 }  // namespace
 
 template <class S>
-bool reduce_runs(const Segments<S>& p) {
+bool reduce_runs(const FloatProblem<S>& p) {
   if constexpr (kIsHalf<S>) {
     assert(p.reduction <= Reduction::kSqrtN && p.heads == 1 && p.width >= kLanes<float>);
     return p.weights ? reduce_in_tasks<WeightedSum>(p) : reduce_in_tasks<Sum>(p);
@@ -400,9 +401,9 @@ bool reduce_runs(const Segments<S>& p) {
   }
 }
 
-template bool reduce_runs(const Segments<float>&);
-template bool reduce_runs(const Segments<double>&);
-template bool reduce_runs(const Segments<Float16>&);
-template bool reduce_runs(const Segments<BFloat16>&);
+template bool reduce_runs(const FloatProblem<float>&);
+template bool reduce_runs(const FloatProblem<double>&);
+template bool reduce_runs(const FloatProblem<Float16>&);
+template bool reduce_runs(const FloatProblem<BFloat16>&);
 
 }  // namespace kernelops::KERNELOPS_ISA

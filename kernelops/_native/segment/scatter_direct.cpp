@@ -15,11 +15,11 @@ class DirectScatter {
   static constexpr bool kSpills = Op::kRounds;
 
  public:
-  explicit DirectScatter(const Segments<T>& p)
+  explicit DirectScatter(const FloatProblem<T>& p)
       : p_(p),
         ld_(round_up(p.width, kLineBytes / kSize<double>)),
         counts_(p.segments * kSize<Count>),
-        places_(kSpills ? p.segments * kSize<Count> : 0),
+        positions_(kSpills ? p.segments * kSize<Count> : 0),
         spills_(kSpills ? min(p.count / kRowsPerSum, p.segments) * ld_ * kSize<double> : 0) {}
 
   bool run() {
@@ -82,14 +82,15 @@ class DirectScatter {
       const Count seen = ++counts[slots[i]];
       if (kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
         if (seen == kRowsPerSum)
-          places_.as<Count>()[first + slots[i]] = __atomic_fetch_add(&used_, 1, __ATOMIC_RELAXED);
+          positions_.as<Count>()[first + slots[i]] =
+              __atomic_fetch_add(&used_, 1, __ATOMIC_RELAXED);
         spill<Op>(totals, spills_of(first + slots[i]), width, seen == kRowsPerSum);
       }
     }
   }
 
   double* spills_of(Index key) const {
-    return spills_.as<double>() + places_.as<Count>()[key] * ld_;
+    return spills_.as<double>() + positions_.as<Count>()[key] * ld_;
   }
 
   template <int L>
@@ -116,9 +117,9 @@ class DirectScatter {
     }
   }
 
-  const Segments<T>& p_;
+  const FloatProblem<T>& p_;
   const Index ld_;
-  const Scratch counts_, places_, spills_;
+  const Scratch counts_, positions_, spills_;
   alignas(64) Count used_ = 0;
 };
 
@@ -132,11 +133,11 @@ bool suits_direct_scatter(const SegmentProblem& p) {
 }
 
 template <class T>
-bool scatter_direct(const Segments<T>& p) {
+bool scatter_direct(const FloatProblem<T>& p) {
   return with_operator(p, [&](auto op) { return DirectScatter<T, decltype(op)>(p).run(); });
 }
 
-template bool scatter_direct(const Segments<float>&);
-template bool scatter_direct(const Segments<double>&);
+template bool scatter_direct(const FloatProblem<float>&);
+template bool scatter_direct(const FloatProblem<double>&);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -17,7 +17,7 @@ class WideScatter {
   static constexpr bool kSpills = Op::kRounds && sizeof(T) == 4;
 
  public:
-  explicit WideScatter(const Segments<T>& p)
+  explicit WideScatter(const FloatProblem<T>& p)
       : p_(p), ld_(round_up(p.width, L)), slots_(round_up(p.segments, 16)) {
     // A table must earn its clearing and merging. Powers of two share out evenly.
     const Index tasks = p.count * p.width * kSize<T> / tuning::kTaskBytes;
@@ -123,7 +123,7 @@ class WideScatter {
     }
   }
 
-  const Segments<T>& p_;
+  const FloatProblem<T>& p_;
   const Index ld_, slots_;
   Index tables_ = 1, parts_;
   Scratch totals_, spills_, counts_;
@@ -134,18 +134,18 @@ class WideScatter {
 bool suits_wide_scatter(const SegmentProblem& p) {
   const Index row_bytes = p.width * bytes_of(p.number);
   const Index table_bytes = round_up(p.segments, 16) * round_up(row_bytes, kVectorBytes);
-  // There must be room for two tables, each with its double-precision twin.
+  // There must be room for two tables, each with its double-precision totals.
   return row_bytes >= kVectorBytes && p.count <= UINT32_MAX &&
          p.count >= tuning::kRowsPerTableRow * max(p.segments, 16) &&
          6 * table_bytes <= tuning::kAllTablesBytes;
 }
 
 template <class T>
-bool scatter_wide(const Segments<T>& p) {
+bool scatter_wide(const FloatProblem<T>& p) {
   return with_operator(p, [&](auto op) { return WideScatter<T, decltype(op)>(p).run(); });
 }
 
-template bool scatter_wide(const Segments<float>&);
-template bool scatter_wide(const Segments<double>&);
+template bool scatter_wide(const FloatProblem<float>&);
+template bool scatter_wide(const FloatProblem<double>&);
 
 }  // namespace kernelops::KERNELOPS_ISA

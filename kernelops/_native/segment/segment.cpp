@@ -57,11 +57,11 @@ bool has_run_kernel(const SegmentProblem& p) {
 }
 
 bool reduce_sorted(const SegmentProblem& p) {
-  if (!has_run_kernel(p)) return summarise_runs(p);
-  if (p.number == Number::kFloat) return reduce_runs(Segments<float>(p));
-  if (p.number == Number::kDouble) return reduce_runs(Segments<double>(p));
-  if (p.number == Number::kFloat16) return reduce_runs(Segments<Float16>(p));
-  return reduce_runs(Segments<BFloat16>(p));
+  if (!has_run_kernel(p)) return reduce_generic_runs(p);
+  if (p.number == Number::kFloat) return reduce_runs(FloatProblem<float>(p));
+  if (p.number == Number::kDouble) return reduce_runs(FloatProblem<double>(p));
+  if (p.number == Number::kFloat16) return reduce_runs(FloatProblem<Float16>(p));
+  return reduce_runs(FloatProblem<BFloat16>(p));
 }
 
 enum class Method { kDirectScatter, kWideScatter, kTables, kBuckets, kSort };
@@ -81,13 +81,13 @@ Method plan(const SegmentProblem& p) {
 
 bool sort_and_reduce(SegmentProblem p) {
   if (!ids_are_valid(p)) return false;
-  // Where nothing else goes by the place, the sort carries the rows themselves.
-  const bool needs_places = (p.weights && !p.weighs_rows) || p.reduction >= Reduction::kArgMax;
-  const KeyedRows pairs = {p.keys, needs_places ? Ids() : p.rows, p.count};
+  // Where nothing else goes by the position, the sort carries the rows themselves.
+  const bool needs_positions = (p.weights && !p.weighs_rows) || p.reduction >= Reduction::kArgMax;
+  const KeyedRows pairs = {p.keys, needs_positions ? Ids() : p.rows, p.count};
   Scratch storage;
   const KeyedRows sorted = sort_by_key(pairs, p.segments, p.data_rows, storage);
-  (needs_places ? p.places : p.rows) = sorted.rows;
-  p.place_count = p.count;
+  (needs_positions ? p.positions : p.rows) = sorted.rows;
+  p.position_count = p.count;
   p.keys = sorted.keys;
   p.count = sorted.count;
   return reduce_sorted(p);
@@ -117,13 +117,14 @@ bool reduce_unsorted(const SegmentProblem& p) {
   switch (plan(p)) {
     case Method::kDirectScatter:
       if (p.check_first && !ids_are_valid(p)) return false;
-      return single ? scatter_direct(Segments<float>(p)) : scatter_direct(Segments<double>(p));
+      return single ? scatter_direct(FloatProblem<float>(p))
+                    : scatter_direct(FloatProblem<double>(p));
     case Method::kWideScatter:
-      return single ? scatter_wide(Segments<float>(p)) : scatter_wide(Segments<double>(p));
+      return single ? scatter_wide(FloatProblem<float>(p)) : scatter_wide(FloatProblem<double>(p));
     case Method::kTables:
-      return summarise_in_tables(p);
+      return reduce_generic_in_tables(p);
     case Method::kBuckets:
-      return summarise_in_buckets(p);
+      return reduce_generic_in_buckets(p);
     default:
       return sort_and_reduce(p);
   }
@@ -167,7 +168,7 @@ bool reduce_gradient(const SegmentProblem& p) {
 }
 
 bool reduce_with_widened_weights(SegmentProblem p) {
-  const Index count = (p.places.format == Ids::kCounting ? p.count : p.place_count) * p.heads;
+  const Index count = (p.positions.format == Ids::kCounting ? p.count : p.position_count) * p.heads;
   const Scratch floats(count * kSize<float>);
   if (p.weight_number == Number::kFloat16) {
     convert_row(static_cast<const Float16*>(p.weights), floats.as<float>(), count);

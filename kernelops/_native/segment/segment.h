@@ -9,15 +9,15 @@ namespace kernelops::KERNELOPS_ISA {
 
 // A problem as the tuned kernels read it: rows of floats that are contiguous, and stored as S.
 template <class S>
-struct Segments : SegmentLayout {
+struct FloatProblem : SegmentLayout {
   using T = Accumulator<S>;
   const S* data;
   const T* weights;
   T* out;
-  S* half_out;  // takes the place of `out` where the result is rounded to halves
+  S* half_out;  // takes the place of `out` where the result is rounded to half precision
   T fill;       // the value of an empty segment
 
-  explicit Segments(const SegmentProblem& p)
+  explicit FloatProblem(const SegmentProblem& p)
       : SegmentLayout(p),
         data(static_cast<const S*>(p.data)),
         weights(static_cast<const T*>(p.weights)),
@@ -71,7 +71,7 @@ template <class Op>
 using Unweighted = std::conditional_t<Op::kWeighted, Sum, Op>;
 
 template <class T, class Visit>
-auto with_operator(const Segments<T>& p, const Visit& visit) {
+auto with_operator(const FloatProblem<T>& p, const Visit& visit) {
   switch (p.reduction) {
     case Reduction::kProd:
       return visit(Product());
@@ -102,29 +102,30 @@ INLINE std::uint64_t run_starts(const Index* keys, Index count) {
 }
 
 INLINE bool is_gathered(const SegmentLayout& p) {
-  return p.rows.format != Ids::kCounting || p.places.format != Ids::kCounting;
+  return p.rows.format != Ids::kCounting || p.positions.format != Ids::kCounting;
 }
 
-// Reads the rows of `count` keys from `at` on, and their places too if the keys have been sorted.
-// Returns false if one is out of range.
-INLINE bool read_rows(const SegmentLayout& p, Index at, Index count, Index* places, Index* rows) {
-  if (p.places.format == Ids::kCounting) {
+// Reads the rows of `count` keys from `at` on, and their positions too if the keys have been
+// sorted. Returns false if one is out of range.
+INLINE bool read_rows(const SegmentLayout& p, Index at, Index count, Index* positions,
+                      Index* rows) {
+  if (p.positions.format == Ids::kCounting) {
     read_ids(p.rows, at, count, rows);
   } else {
-    read_ids(p.places, at, count, places);
-    if (!all_below(places, count, p.place_count)) return false;
-    gather_ids(p.rows, places, count, rows);
+    read_ids(p.positions, at, count, positions);
+    if (!all_below(positions, count, p.position_count)) return false;
+    gather_ids(p.rows, positions, count, rows);
   }
   return p.rows.format == Ids::kCounting || all_below(rows, count, p.data_rows);
 }
 
 // The weights of what read_rows has read, in `buffer` if need be; or null. There is one head.
 template <class S, class T>
-const T* read_weights(const Segments<S>& p, Index at, const Index* places, const Index* rows,
+const T* read_weights(const FloatProblem<S>& p, Index at, const Index* positions, const Index* rows,
                       Index count, T* buffer) {
   if (!p.weights) return nullptr;
-  if (!p.weighs_rows && p.places.format == Ids::kCounting) return p.weights + at;
-  const Index* const picks = p.weighs_rows ? rows : places;
+  if (!p.weighs_rows && p.positions.format == Ids::kCounting) return p.weights + at;
+  const Index* const picks = p.weighs_rows ? rows : positions;
   for (Index i = 0; i < count; ++i) buffer[i] = p.weights[picks[i]];
   return buffer;
 }
@@ -132,19 +133,19 @@ const T* read_weights(const Segments<S>& p, Index at, const Index* places, const
 // All of these return false on a bad id. First the tuned kernels, for sums, products and extremes
 // of floats. This one takes sorted keys, run by run.
 template <class S>
-bool reduce_runs(const Segments<S>& problem);
+bool reduce_runs(const FloatProblem<S>& problem);
 // This one takes keys in any order, through tables of totals, and checks all ids before it writes.
 template <class T>
-bool scatter_wide(const Segments<T>& problem);
+bool scatter_wide(const FloatProblem<T>& problem);
 // This one keeps its totals in the result, so a bad id may have changed that.
 template <class T>
-bool scatter_direct(const Segments<T>& problem);
+bool scatter_direct(const FloatProblem<T>& problem);
 
-// These take any reduction of any number in any layout: see summary.h. The first takes sorted keys.
+// These take any reduction of any number in any layout: see generic.h. The first takes sorted keys.
 // The other two take any order, and check all ids before they write.
-bool summarise_runs(const SegmentProblem& problem);
-bool summarise_in_tables(const SegmentProblem& problem);
-bool summarise_in_buckets(const SegmentProblem& problem);
+bool reduce_generic_runs(const SegmentProblem& problem);
+bool reduce_generic_in_tables(const SegmentProblem& problem);
+bool reduce_generic_in_buckets(const SegmentProblem& problem);
 
 bool suits_direct_scatter(const SegmentProblem& problem);
 bool suits_wide_scatter(const SegmentProblem& problem);

@@ -23,7 +23,7 @@ constexpr Index kPrefetchBytes = 4 << 10;
 constexpr Index kMaxPrefetchRows = 32;
 // Memory for the parts of segments that span tasks.
 constexpr Index kPartialBytes = 8 << 20;
-// Unsorted floats in narrower rows go to the general kernels, whose totals are doubles.
+// Unsorted floats in narrower rows go to the generic kernels, whose totals are doubles.
 constexpr Index kScatterRowBytes = 32;
 // A table of wider rows pays from this many rows for each key. With fewer, rows up to this wide are
 // scattered into the result itself.
@@ -40,8 +40,8 @@ constexpr Index kMaxTables = 16;
 // A table this small is kept four times, so that a frequent id does not wait for its own store.
 constexpr Index kReplicatedTableBytes = 8 << 10;
 
-// The general kernels convert this many numbers at a time, in L1, and at most so many columns.
-constexpr Index kStagedLanes = 2048;
+// The generic kernels convert this many numbers at a time, in L1, and at most so many columns.
+constexpr Index kConvertedLanes = 2048;
 constexpr Index kPanelColumns = 256;
 // Where columns are contiguous, so few of them leave whole cache lines of each in a batch.
 constexpr Index kColumnMajorPanel = 8;

@@ -6,10 +6,10 @@ from typing import SupportsFloat, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from .._cpu import native
-from .._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array, Reduction
-from .back_ends import SHORT_PATHS
-from .reduction import sparse_gradient
+from ..._cpu import native
+from ..._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array, Reduction
+from ..back_ends import FAST_PATHS
+from .functions import sparse_gradient
 
 
 def sparse_segment_sum_grad(
@@ -153,9 +153,9 @@ def _gradient(
 ) -> Array:
     if accumulate is False and type(scale) is int and scale == 1:
         result = native.kernels.sparse_gradient(reduction, grad, indices, ids, rows, weights, out)
-        if result is None and ids is not None and (short := SHORT_PATHS.get(type(grad))):
+        if result is None and ids is not None and (fast := FAST_PATHS.get(type(grad))):
             # The segment ids pick the rows of the gradient, and the indices say where they go.
-            result = short.reduce(
+            result = fast.reduce(
                 reduction, ANY_ORDER, grad, ids, indices, rows, weights, None, out, check
             )
         if result is not None:

@@ -1,4 +1,4 @@
-"""The general path of every segment reduction and gradient: checks, result shape and dtype."""
+"""The slow path of every segment reduction and gradient: checks, result shape and dtype."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._cpu import native
-from .._types import (
+from ..._cpu import native
+from ..._types import (
     DROPS_NEGATIVES,
     MAX,
     MEAN,
@@ -23,17 +23,19 @@ from .._types import (
     Reduction,
     Target,
 )
-from .arguments import as_array, as_count, as_flag, as_real, as_total, check_out
-from .back_ends import BackEnd
-from .device import back_end
-from .general_path import general_path
-from .ids import as_ids, naming_a_stray_id, verify
-from .result_types import accumulator, as_fill, result_dtype, unsorted_fill
+from ..back_ends import BackEnd
+from ..device import back_end
+from ..inputs.arrays import as_array, as_total, check_out
+from ..inputs.ids import as_ids, naming_a_stray_id, verify
+from ..inputs.scalars import as_count, as_flag, as_real
+from ..promotion import accumulator
+from ..slow_path import slow_path
+from .rules import as_fill, result_dtype, unsorted_fill
 
 _NAMES = {SUM: "sum", MEAN: "mean", SQRT_N: "sqrt_n", PROD: "prod", MAX: "max", MIN: "min"}
 
 
-@general_path
+@slow_path
 def reduce_sorted(
     reduction: Reduction,
     data: ArrayLike,
@@ -56,7 +58,7 @@ def reduce_sorted(
             return kernels.segment.reduce_sorted(reduction, data, None, ids, None, target)
 
 
-@general_path
+@slow_path
 def reduce_unsorted(
     reduction: Reduction,
     data: ArrayLike,
@@ -82,7 +84,7 @@ def reduce_unsorted(
             return kernels.segment.reduce_unsorted(reduction, data, ids, target)
 
 
-@general_path
+@slow_path
 def reduce_sparse(
     reduction: Reduction,
     data: ArrayLike,
@@ -107,7 +109,7 @@ def reduce_sparse(
             return kernels.segment.reduce_sorted(reduction, data, indices, ids, weights, target)
 
 
-@general_path
+@slow_path
 def sparse_gradient(
     reduction: Reduction,
     grad: ArrayLike,
@@ -163,7 +165,7 @@ def compact_gradient(
     return _compact_gradient(reduction, grad, indices, segment_ids, output_dim0, weights)
 
 
-@general_path
+@slow_path
 def _compact_gradient(
     reduction: Reduction,
     grad: ArrayLike,

@@ -1,12 +1,12 @@
-// The steps between a problem's arrays and the states of the general kernels.
+// The steps between a problem's arrays and the states of the generic kernels.
 #include "segment/move_rows.h"
-#include "segment/statistics.h"
+#include "segment/states.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
 // A vector may be read or written past the last lane.
-constexpr Index kBufferLanes = tuning::kStagedLanes + kLanes<float>;
+constexpr Index kBufferLanes = tuning::kConvertedLanes + kLanes<float>;
 
 struct Boolean {
   std::uint8_t byte;  // NumPy takes any but 0 as true.
@@ -53,11 +53,11 @@ void convert_all(const void* from, Index count, void* to) {
   const char* __restrict const source = static_cast<const char*>(from);
   char* __restrict const target = static_cast<char*>(to);
   if constexpr (kIsHalf<From>) {
-    float floats[tuning::kStagedLanes];
+    float floats[tuning::kConvertedLanes];
     convert_row(static_cast<const From*>(from), floats, count);
     convert_all<float, To>(floats, count, to);
   } else if constexpr (kIsHalf<To>) {
-    float floats[tuning::kStagedLanes];
+    float floats[tuning::kConvertedLanes];
     convert_all<From, float>(from, count, floats);
     convert_row(floats, static_cast<To*>(to), count);
   } else {
@@ -110,7 +110,7 @@ void rank_lanes(const Settings& settings, Lanes& lanes, Index* to) {
     return;
   }
   const V nan_rank = splat<V>(settings.skips_nan ? kNoRank : INT64_MAX);
-  // Adding 0 makes -0 tie with 0, as it must for a place. Adding -0 changes nothing.
+  // Adding 0 makes -0 tie with 0, as it must for a position. Adding -0 changes nothing.
   const double zero = settings.reduction >= Reduction::kArgMax ? 0.0 : -0.0;
   map_lanes<double>(
       lanes, to, [=](Vec<double> x) { return x == x ? order_bits(V(x + zero)) ^ flip : nan_rank; });
@@ -134,9 +134,9 @@ bool divides(Reduction reduction) {
 
 }  // namespace
 
-struct Panel::Stage {
+struct Panel::ConversionBuffer {
   alignas(64) Index items[kBufferLanes], values[kBufferLanes];
-  alignas(64) Index places[kIdBatch], rows[kIdBatch];
+  alignas(64) Index positions[kIdBatch], rows[kIdBatch];
   Lanes lanes;
 };
 
@@ -156,7 +156,8 @@ Panel::Panel(const SegmentProblem& p, Index column)
       settings_(settings_of(p)),
       drops_nan_(p.skips_nan && width_ == 1 && divides(p.reduction)) {}
 
-bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare, Stage& s) const {
+bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot spare,
+                         ConversionBuffer& s) const {
   assert(count <= batch_rows());
   const Index item = bytes_of(p_.number);
   const Index row_bytes = width_ * item;
@@ -165,17 +166,17 @@ bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare,
   const char* const data = static_cast<const char*>(p_.data) + column_ * column_stride;
   const bool has_plain_rows = p_.column_stride == 1 || width_ == 1;
   const bool is_adjacent =
-      !source.places && !is_gathered(p_) && has_plain_rows && stride == row_bytes;
+      !source.positions && !is_gathered(p_) && has_plain_rows && stride == row_bytes;
 
-  const Index* places = source.places ? source.places : s.places;
+  const Index* positions = source.positions ? source.positions : s.positions;
   const char* items = static_cast<const char*>(source.copy.at);
   if (is_adjacent && !items) {
     items = data + source.at * stride;
   } else if (!items) {
-    if (source.places) {
-      gather_ids(p_.rows, places, count, s.rows);
+    if (source.positions) {
+      gather_ids(p_.rows, positions, count, s.rows);
       if (!all_below(s.rows, count, p_.data_rows)) return false;
-    } else if (!read_rows(p_, source.at, count, s.places, s.rows)) {
+    } else if (!read_rows(p_, source.at, count, s.positions, s.rows)) {
       return false;
     }
     char* const together = reinterpret_cast<char*>(s.items);
@@ -190,8 +191,9 @@ bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare,
     }
     items = together;
   }
-  const bool has_places = source.places || p_.places.format != Ids::kCounting;
-  if (!has_places && (needs_places() || p_.weights)) read_ids({}, source.at, count, s.places);
+  const bool has_positions = source.positions || p_.positions.format != Ids::kCounting;
+  if (!has_positions && (needs_positions() || p_.weights))
+    read_ids({}, source.at, count, s.positions);
 
   // Only our own buffers may be read past their end.
   const bool to_doubles = is_float(p_.number) || kernels_.reads_doubles;
@@ -200,7 +202,8 @@ bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare,
   const Stream keys = source.keys.at ? source.keys : own;
   Stream rows = source.copy.at ? source.copy : own;
   if (is_adjacent) rows = {items, row_bytes};
-  s.lanes = {s.values, places, count, width_, keys, rows, source.table_bytes > kCpu.l2_bytes / 2};
+  s.lanes = {
+      s.values, positions, count, width_, keys, rows, source.table_bytes > kCpu.l2_bytes / 2};
   if (is_wide_already && width_ % kernels_.lanes == 0) {
     s.lanes.values = reinterpret_cast<const Index*>(items);
   } else {
@@ -212,7 +215,7 @@ bool Panel::stage(const RowSource& source, Index count, Slot* slots, Slot spare,
   if (counts && p_.weights) {  // It sums the weights of the values that are present.
     map_lanes<double>(s.lanes, s.values, [](V x) { return x == x ? splat<V>(1.0) : x; });
   }
-  if (p_.weights) weigh(p_.weighs_rows ? s.rows : places, s.lanes, s.values);
+  if (p_.weights) weigh(p_.weighs_rows ? s.rows : positions, s.lanes, s.values);
 
   if (compares(p_.reduction)) {
     rank_lanes(settings_, s.lanes, s.values);
@@ -272,19 +275,19 @@ void Panel::weigh(const Index* picks, Lanes& lanes, Index* to) const {
 }
 
 bool Panel::add(const RowSource& source, Index count, Slot* slots, Slot spare, char* table) const {
-  Stage staged;
-  if (!stage(source, count, slots, spare, staged)) return false;
-  kernels_.add(staged.lanes, slots, settings_, table);
+  ConversionBuffer buffer;
+  if (!convert_rows(source, count, slots, spare, buffer)) return false;
+  kernels_.add(buffer.lanes, slots, settings_, table);
   return true;
 }
 
-Index Panel::add_unstaged(Index at, Index end, Index replica_slots, Index table_bytes,
+Index Panel::add_in_place(Index at, Index end, Index replica_slots, Index table_bytes,
                           char* table) const {
   const bool is_vector = p_.width == 1 && p_.stride == 1 && !is_gathered(p_);
   const bool has_floats = p_.number == Number::kFloat || p_.number == Number::kDouble;
   const bool changes_values = p_.weights || p_.skips_nan || p_.reduction == Reduction::kCount;
   if (!kernels_.add_vector || !is_vector || !has_floats || changes_values) return at;
-  // With no staging buffers beside it, a table may fill all of L2 before it is prefetched.
+  // With no conversion buffers beside it, a table may fill all of L2 before it is prefetched.
   const bool prefetches_slots = table_bytes > kCpu.l2_bytes;
   const KeyedVector vector = {p_.keys.data,
                               p_.data,
@@ -301,9 +304,9 @@ Index Panel::add_unstaged(Index at, Index end, Index replica_slots, Index table_
 
 bool Panel::add_runs(const RowSource& source, Index count, const int* ends, char* table) const {
   assert(can_add_runs());
-  Stage staged;
-  if (!stage(source, count, nullptr, 0, staged)) return false;
-  kernels_.add_runs(staged.lanes, ends, settings_, table);
+  ConversionBuffer buffer;
+  if (!convert_rows(source, count, nullptr, 0, buffer)) return false;
+  kernels_.add_runs(buffer.lanes, ends, settings_, table);
   return true;
 }
 
@@ -313,7 +316,7 @@ void Panel::write_rows(const Index* results, Index count, Index first, const Ind
   char* const out = static_cast<char*>(p_.out) + column_ * item;
   if (!keys && width_ == p_.width)
     return narrow_all(results, count * width_, p_.out_number, out + first * stride);
-  alignas(64) char items[tuning::kStagedLanes * sizeof(Index)];
+  alignas(64) char items[tuning::kConvertedLanes * sizeof(Index)];
   narrow_all(results, count * width_, p_.out_number, items);
   const Index row_bytes = width_ * item;
   move_rows(
@@ -323,7 +326,7 @@ void Panel::write_rows(const Index* results, Index count, Index first, const Ind
 
 void Panel::write(const char* table, Index slots, Index first, const Index* keys) const {
   alignas(64) Index results[kBufferLanes];
-  const Index step = tuning::kStagedLanes / width_;
+  const Index step = tuning::kConvertedLanes / width_;
   for (Index at = 0; at < slots; at += step) {
     const Index count = min(step, slots - at);
     kernels_.finish(table + at * slot_bytes(), count, width_, settings_, results);
@@ -332,8 +335,8 @@ void Panel::write(const char* table, Index slots, Index first, const Index* keys
 }
 
 void Panel::write_empty(Index first, Index end) const {
-  alignas(64) Index results[tuning::kStagedLanes];
-  const Index step = min(tuning::kStagedLanes / width_, end - first);
+  alignas(64) Index results[tuning::kConvertedLanes];
+  const Index step = min(tuning::kConvertedLanes / width_, end - first);
   fill(results, step * width_, settings_.fill_bits);
   for (; first < end; first += step) write_rows(results, min(step, end - first), first, nullptr);
 }

@@ -7,7 +7,7 @@
 namespace kernelops {
 namespace {
 
-// Pairs of a key and its place, in the order of the keys.
+// Pairs of a key and its position, in the order of the keys.
 bool describe_pairs(PyObject* object, SegmentProblem& p) {
   Array* pairs = id_array(object);
   if (!pairs || PyArray_NDIM(pairs) != 2 || PyArray_DIM(pairs, 1) != 2) return false;
@@ -15,8 +15,8 @@ bool describe_pairs(PyObject* object, SegmentProblem& p) {
   const Ids::Format format = item == 4 ? Ids::kInt32Pairs : Ids::kInt64Pairs;
   p.grouping = Grouping::kSorted;
   p.keys = {format, PyArray_BYTES(pairs)};
-  p.places = {format, PyArray_BYTES(pairs) + item};
-  p.place_count = p.count;
+  p.positions = {format, PyArray_BYTES(pairs) + item};
+  p.position_count = p.count;
   p.count = PyArray_DIM(pairs, 0);
   return true;
 }
@@ -29,7 +29,7 @@ bool describe_offsets(Array* offsets, Array* out, SegmentProblem& p) {
   return true;
 }
 
-// Whether the general kernels turn the data's numbers into those of the result.
+// Whether the generic kernels turn the data's numbers into those of the result.
 bool can_give(const SegmentProblem& p) {
   if (p.weights && is_float(p.weight_number) != is_float(p.out_number)) return false;
   switch (p.reduction) {

@@ -11,7 +11,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def general_path(function: Callable[P, R]) -> Callable[P, R]:
+def slow_path(function: Callable[P, R]) -> Callable[P, R]:
     """Keep `torch.compile` out of it, and empty the cache of results before it lacks memory."""
 
     def with_retry(*args: P.args, **options: P.kwargs) -> R:

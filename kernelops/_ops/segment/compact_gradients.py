@@ -6,8 +6,8 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from .._types import MEAN, SQRT_N, SUM, Array
-from .reduction import compact_gradient
+from ..._types import MEAN, SQRT_N, SUM, Array
+from .functions import compact_gradient
 
 
 def sparse_segment_sum_grad_compact(

@@ -1,8 +1,8 @@
-// The general kernel for keys in any order, where a table with a slot for each key fits the caches.
+// The generic kernel for keys in any order, where a table with a slot for each key fits the caches.
 // Each stretch of the input, fixed by the shape, fills a table of its own; these are then merged.
 #include "core/blocks.h"
 #include "core/pool.h"
-#include "segment/summary.h"
+#include "segment/generic.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
@@ -86,7 +86,7 @@ class Tables {
     const Index end = p_.count * (stretch + 1) / tables_;
     const Index first = p_.count * stretch / tables_;
     const Index replica_slots = replicas_ > 1 ? slots_ : 0;
-    const Index rest = panel.add_unstaged(first, end, replica_slots, table_bytes_, table);
+    const Index rest = panel.add_in_place(first, end, replica_slots, table_bytes_, table);
     for (Index at = rest; at < end; at += step) {
       const Index count = min(step, end - at);
       const auto read = [&](auto key) {
@@ -125,6 +125,6 @@ bool suits_tables(const SegmentProblem& p) {
   return !is_too_sparse && p.segments * Panel(p, 0).slot_bytes() <= limit;
 }
 
-bool summarise_in_tables(const SegmentProblem& p) { return Tables(p).run(); }
+bool reduce_generic_in_tables(const SegmentProblem& p) { return Tables(p).run(); }
 
 }  // namespace kernelops::KERNELOPS_ISA

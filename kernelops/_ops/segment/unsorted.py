@@ -6,9 +6,9 @@ from typing import SupportsFloat, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from .._cpu import native
-from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
-from .short_reductions import reduce_unsorted
+from ..._cpu import native
+from ..._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
+from .fast_path import reduce_unsorted
 
 
 def unsorted_segment_sum(

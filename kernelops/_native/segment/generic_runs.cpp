@@ -1,9 +1,9 @@
-// The general kernel for sorted keys. A table has a slot for each run of equal keys in a batch, and
+// The generic kernel for sorted keys. A table has a slot for each run of equal keys in a batch, and
 // slot 0 carries the run that is still open. Tasks split the input rows, at points that the shape
 // fixes, and the runs at their two ends are joined afterwards.
 #include "core/blocks.h"
 #include "core/pool.h"
-#include "segment/summary.h"
+#include "segment/generic.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
@@ -123,7 +123,7 @@ void join(const SegmentProblem& p, const Panel& panel, const Ends* ends, Index r
 
 }  // namespace
 
-bool summarise_runs(const SegmentProblem& p) {
+bool reduce_generic_runs(const SegmentProblem& p) {
   const Index columns = Panel::columns(p);
   const Index panels = ceil_div(p.width, columns);
   const Index slot_bytes = round_up(Panel(p, 0).slot_bytes(), kLineBytes);

@@ -1,9 +1,9 @@
-// The reductions of the general kernels. Each is the state of L columns of one segment: it takes a
+// The reductions of the generic kernels. Each is the state of L columns of one segment: it takes a
 // row, merges with the state of later rows, and gives its result. A lane is a double or a 64-bit
 // integer, whatever the data holds.
 #pragma once
 
-#include "segment/summary.h"
+#include "segment/generic.h"
 
 namespace kernelops::KERNELOPS_ISA {
 
@@ -106,7 +106,8 @@ struct IntegerAverage {
 
 // Sums the deviations from a shift, and their squares: exact for values far from zero, and with no
 // division for each row, as Welford's update has. The shift starts as the first value and then
-// follows the mean, so an outlier in first place costs at most a factor of kRowsPerShift in error.
+// follows the mean, so an outlier in first position costs at most a factor of kRowsPerShift in
+// error.
 template <int L>
 struct Variance {
   using V = Vec<double, L>;
@@ -196,28 +197,28 @@ template <int L>
 struct FirstHighest {
   using V = Vec<Index, L>;
   static constexpr Index kNowhere = INT64_MAX;
-  V rank = splat<V>(kNoRank), place = splat<V>(kNowhere);
+  V rank = splat<V>(kNoRank), position = splat<V>(kNowhere);
 
   // A state's rows come in order. Few of a long segment's set a record, so a branch is cheapest.
   INLINE void add(V x, Index at, const Settings&) {
     if constexpr (L > 1) {
       merge({x, splat<V>(at)});
-    } else if (__builtin_expect(x > rank || place == kNowhere, 0)) {
+    } else if (__builtin_expect(x > rank || position == kNowhere, 0)) {
       rank = x;
-      place = at;
+      position = at;
     }
   }
 
   INLINE void merge(const FirstHighest& other) {
-    const auto wins = (other.rank > rank) | ((other.rank == rank) & (other.place < place));
+    const auto wins = (other.rank > rank) | ((other.rank == rank) & (other.position < position));
     rank = select(wins, other.rank, rank);
-    place = select(wins, other.place, place);
+    position = select(wins, other.position, position);
   }
 
   INLINE V result(const Settings& settings) const {
-    const auto is_empty = is_float(settings.number) ? rank == kNoRank : place == kNowhere;
+    const auto is_empty = is_float(settings.number) ? rank == kNoRank : position == kNowhere;
     const V found =
-        settings.reduction >= Reduction::kArgMax ? place : number_of_rank(rank, settings);
+        settings.reduction >= Reduction::kArgMax ? position : number_of_rank(rank, settings);
     return select(is_empty, splat<V>(settings.fill_bits), found);
   }
 };

@@ -20,7 +20,7 @@ _CHUNK_BITS, _TOP_TIER = 5, 256
 _MOST_REPLICAS, _REPLICATED_SLOTS = 32, 1 << 19
 # Atomics beat grouping for rows up to this many reals, and where launches cost more than the work.
 _NARROW_WIDTH, _SMALL_ELEMENTS = 8, 1 << 20
-# For the alarm of ids.cu. Memory that holds one by chance only sends a call down the general path.
+# For the alarm of ids.cu. Memory that holds one by chance only sends a call down the slow path.
 _STAMPS = itertools.count(0x5A3C_96E1_0000_0000)
 _INT64_FORMAT = FORMATS[INT64]
 _DOUBLE, _INDEX = struct.Struct("d"), struct.Struct("q")
@@ -45,7 +45,7 @@ class Problem:
     weights: Any  # None, or for a sum: a factor for each i
 
 
-# Where the rows of each segment are: the places, the heads, whether those are all the keys, the
+# Where the rows of each segment are: the positions, the heads, whether those are all the keys, the
 # bounds, and their `ends`. ids.cu and segment_runs.cu describe them.
 Groups: TypeAlias = tuple[Ids, Ids, bool, Any, int]
 
@@ -102,14 +102,14 @@ def _group(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
     # Their sizes follow from those of arrays that exist, so they need no check.
     bounds, grouped = cupy.empty((2 * keys,), INT64), cupy.empty((p.count,), INT64)
     heads = cupy.empty(((p.count >> plan.shift) + 1,), INT64)
-    launch("assign_places", keys, p.segments, replicas, counters, bounds)
+    launch("assign_positions", keys, p.segments, replicas, counters, bounds)
     # Without weights, the rows themselves are grouped, which spares the reduction a lookup.
     carried = p.rows if p.weights is None else COUNTING
     launch("place_rows", p.count, *p.keys, *carried, *counting, grouped, plan.shift, heads)
-    places: Ids = grouped, _INT64_FORMAT
+    positions: Ids = grouped, _INT64_FORMAT
     if p.weights is None:
-        places, p.rows = COUNTING, places
-    _launch_runs(p, plan, (places, (heads, _INT64_FORMAT), False, bounds, keys), sizes)
+        positions, p.rows = COUNTING, positions
+    _launch_runs(p, plan, (positions, (heads, _INT64_FORMAT), False, bounds, keys), sizes)
     return True
 
 
@@ -131,11 +131,11 @@ def reduce_groups(p: Problem, groups: Groups, longest: int) -> None:
 
 
 def _launch_runs(p: Problem, plan: "_Plan", groups: Groups, sizes: Any) -> None:
-    places, heads, heads_are_keys, bounds, ends = groups
+    positions, heads, heads_are_keys, bounds, ends = groups
     name, pack, shift, totals, launches = plan
     partials = cupy.empty((totals,), INT64) if totals else 0
     weights = 0 if p.weights is None else p.weights
-    rows = (p.data, p.data_rows, p.stride // pack, p.width // pack, *places, *p.rows)
+    rows = (p.data, p.data_rows, p.stride // pack, p.width // pack, *positions, *p.rows)
     keys = (sizes, weights, p.count, *heads, 1 << shift if heads_are_keys else 1, bounds, ends)
     arguments = rows + keys + (p.segments, p.reduction, _fill_bits(p), p.result, partials)
     for threads, tier in launches:

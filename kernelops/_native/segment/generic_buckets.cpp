@@ -1,4 +1,4 @@
-// The general kernel for narrow rows with keys in any order, where one table would not fit the
+// The generic kernel for narrow rows with keys in any order, where one table would not fit the
 // caches. Each chunk of the input is first dealt into buckets by key. Then each bucket collects its
 // piece of every chunk, in order, into a table that stays in L2.
 //
@@ -8,14 +8,14 @@
 // frequency, or from one part of the range.
 #include "core/blocks.h"
 #include "core/pool.h"
+#include "segment/generic.h"
 #include "segment/move_rows.h"
-#include "segment/summary.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
 using ShortSlot = std::uint16_t;
-using Place = std::uint32_t;
+using Position = std::uint32_t;
 constexpr Index kMaxBucketKeys = 1 << 16;
 constexpr int kStripeBits = 8;
 constexpr Slot kStripeKeys = 1 << kStripeBits;
@@ -29,13 +29,13 @@ class Buckets {
     buckets_ = 1 << bucket_bits_;
     chunk_rows_ = max(tuning::kChunkRows, 128 * buckets_);
     chunks_ = ceil_div(p.count, chunk_rows_);
-    // Rows that need nothing else are copied into their bucket. Others are fetched by their place.
+    // Rows that need nothing else are copied into their bucket. Others are fetched by position.
     const bool copies = !is_gathered(p) && !p.weights && (p.column_stride == 1 || p.width == 1);
     row_bytes_ = copies ? p.width * bytes_of(p.number) : 0;
-    has_places_ = !copies || panel_.needs_places();
-    starts_.resize(chunks_ * (buckets_ + 1) * kSize<Place>);
+    has_positions_ = !copies || panel_.needs_positions();
+    starts_.resize(chunks_ * (buckets_ + 1) * kSize<Position>);
     slots_.resize(p.count * kSize<ShortSlot>);
-    places_.resize(has_places_ ? p.count * kSize<Place> : 0);
+    positions_.resize(has_positions_ ? p.count * kSize<Position> : 0);
     rows_.resize(p.count * row_bytes_);
   }
 
@@ -58,27 +58,27 @@ class Buckets {
     const Index size = min(chunk_rows_, p_.count - begin);
     // A checked copy of the keys, since another thread may write to the caller's.
     Slot* const codes = static_cast<Slot*>(thread_workspace(size * kSize<Slot>));
-    Place next[tuning::kMaxBuckets + 1];
-    fill(next, buckets_ + 1, Place(0));
+    Position next[tuning::kMaxBuckets + 1];
+    fill(next, buckets_ + 1, Position(0));
     for (Index at = 0; at < size; at += kIdBatch) {
       const Index count = min(kIdBatch, size - at);
       if (!read_codes(begin + at, count, codes + at)) return false;
     }
     count_buckets(begin, size, codes, next);
-    Place* const starts = starts_.as<Place>() + chunk * (buckets_ + 1);
-    Place start = Place(begin);
+    Position* const starts = starts_.as<Position>() + chunk * (buckets_ + 1);
+    Position start = Position(begin);
     for (Index bucket = 0; bucket <= buckets_; ++bucket) {
       starts[bucket] = start;
       start += std::exchange(next[bucket], start);
     }
     ShortSlot* const slots = slots_.as<ShortSlot>();
     char* const rows = rows_.as<char>();
-    Place* const places = has_places_ ? places_.as<Place>() : nullptr;
+    Position* const positions = has_positions_ ? positions_.as<Position>() : nullptr;
     const auto enter = [=, &next](Index i) INLINED {
       const Slot code = codes[i];
       const Index to = next[code >> 16]++;
       slots[to] = ShortSlot(code);
-      if (places) places[to] = Place(begin + i);
+      if (positions) positions[to] = Position(begin + i);
       return to;
     };
     const Index row_bytes = row_bytes_;
@@ -95,19 +95,19 @@ class Buckets {
   }
 
   // Meanwhile it prefetches the rows, and where they go: the hardware follows only a few streams.
-  void count_buckets(Index begin, Index size, const Slot* codes, Place* sizes) const {
+  void count_buckets(Index begin, Index size, const Slot* codes, Position* sizes) const {
     constexpr int kGroup = 8;
     const Index row_bytes = row_bytes_;
     const Index stride = row_bytes ? p_.stride * bytes_of(p_.number) : 0;
     const void* const data = p_.data;
     const void* const slots = slots_.as<char>();
     const void* const rows = rows_.as<char>();
-    const void* const places = places_.as<char>();
+    const void* const positions = positions_.as<char>();
     Index i = 0;
     for (; i + kGroup <= size; i += kGroup) {
       const Index at = begin + i;
       prefetch_to_l2(slots, at * kSize<ShortSlot>);
-      if (has_places_) prefetch_to_l2(places, at * kSize<Place>);
+      if (has_positions_) prefetch_to_l2(positions, at * kSize<Position>);
       for (Index byte = 0; byte < kGroup * row_bytes; byte += kLineBytes) {
         prefetch_to_l2(rows, at * row_bytes + byte);
         prefetch_to_l2(data, at * stride + byte);
@@ -153,22 +153,23 @@ class Buckets {
         static_cast<char*>(thread_workspace((spare + kSpareSlots) * panel_.slot_bytes()));
     panel_.clear(table, spare + kSpareSlots);
     alignas(64) Slot slots[kIdBatch + kSlotsAhead] = {};
-    alignas(64) Index places[kIdBatch];
+    alignas(64) Index positions[kIdBatch];
     for (Index chunk = 0; chunk < chunks_; ++chunk) {
-      const Place* const piece = starts_.as<Place>() + chunk * (buckets_ + 1) + bucket;
+      const Position* const piece = starts_.as<Position>() + chunk * (buckets_ + 1) + bucket;
       const Index step = chunk + 1 < chunks_ ? piece[buckets_ + 1] - piece[0] : 0;
       for (Index at = piece[0]; at < piece[1]; at += panel_.batch_rows()) {
         const Index count = min(panel_.batch_rows(), piece[1] - at);
         for (Index i = 0; i < count; ++i) slots[i] = slots_.as<ShortSlot>()[at + i];
-        if (has_places_) {
-          for (Index i = 0; i < count; ++i) places[i] = places_.as<Place>()[at + i];
+        if (has_positions_) {
+          for (Index i = 0; i < count; ++i) positions[i] = positions_.as<Position>()[at + i];
         }
         const char* const copy = row_bytes_ ? rows_.as<char>() + at * row_bytes_ : nullptr;
         // While these rows are added, the same part of the next chunk's piece is prefetched.
         const Stream later_slots = {slots_.as<ShortSlot>() + at, kSize<ShortSlot>,
                                     step * kSize<ShortSlot>};
         const Stream rows = {copy, row_bytes_, step * row_bytes_};
-        if (!panel_.add({0, places, rows, later_slots}, count, slots, spare, table)) return false;
+        if (!panel_.add({0, positions, rows, later_slots}, count, slots, spare, table))
+          return false;
       }
     }
     for (Index stripe = 0; stripe < stripes; ++stripe) {
@@ -183,8 +184,8 @@ class Buckets {
   const Panel panel_;
   int bucket_bits_ = 0;
   Index buckets_, chunk_rows_, chunks_, row_bytes_;
-  bool has_places_;
-  Scratch starts_, slots_, places_, rows_;
+  bool has_positions_;
+  Scratch starts_, slots_, positions_, rows_;
 };
 
 }  // namespace
@@ -197,6 +198,6 @@ bool suits_buckets(const SegmentProblem& p) {
   return is_narrow && p.count <= UINT32_MAX && p.segments <= max_segments;
 }
 
-bool summarise_in_buckets(const SegmentProblem& p) { return Buckets(p).run(); }
+bool reduce_generic_in_buckets(const SegmentProblem& p) { return Buckets(p).run(); }
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -1,4 +1,4 @@
-"""The general path of the methods of `Segments`: checks, dtypes, the axis and accumulation."""
+"""The slow path of the methods of `Segments`: checks, dtypes, the axis and accumulation."""
 
 import functools
 import math
@@ -7,8 +7,8 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from .._cpu import bfloat16
-from .._types import (
+from ..._cpu import bfloat16
+from ..._types import (
     ARGMAX,
     ARGMIN,
     COUNT,
@@ -25,13 +25,15 @@ from .._types import (
     Target,
     Terms,
 )
-from . import statistics
-from .arguments import as_array, as_flag, as_real, as_total, check_out, name_of_dtype
-from .back_ends import BackEnd, Keys
-from .device import back_end
-from .general_path import general_path
-from .ids import as_ids, verify
-from .result_types import accumulator, as_fill, promote, unsorted_fill
+from ..back_ends import BackEnd, Keys
+from ..device import back_end
+from ..inputs.arrays import as_array, as_total, check_out
+from ..inputs.ids import as_ids, verify
+from ..inputs.scalars import as_flag, as_real, name_of_dtype
+from ..promotion import accumulator, promote
+from ..slow_path import slow_path
+from . import composed
+from .rules import as_fill, unsorted_fill
 
 # These two have no kernel of their own.
 LOGSUMEXP: Final = ARGMIN + 1
@@ -59,7 +61,7 @@ class Call(NamedTuple):
     ddof: Any = 0
 
 
-@general_path
+@slow_path
 def reduce(keys: Keys, reduction: Reduction, call: Call) -> Array:
     if (result := _try_plain(keys, reduction, call)) is not None:
         return result
@@ -84,7 +86,7 @@ def reduce(keys: Keys, reduction: Reduction, call: Call) -> Array:
         return total
 
 
-@general_path
+@slow_path
 def expand(keys: Keys, rows: Any, axis: Any, out: Array | None, fill_value: Any) -> Array:
     with back_end(ids=keys.source, rows=rows, out=out):
         rows = as_array(rows, "rows", takes_bfloat16=True)
@@ -234,18 +236,18 @@ def _default_fill(reduction: Reduction, dtype: np.dtype[Any], skipna: bool) -> A
 def _along(keys: Keys, reduction: Reduction, terms: Terms, axis: int, target: Target) -> Array:
     if axis == 0:
         if reduction == SOFTMAX:
-            return statistics.softmax(keys, terms, target)
+            return composed.softmax(keys, terms, target)
         if reduction == LOGSUMEXP:
-            return statistics.logsumexp(keys, terms, target)
-        return statistics.reduce(keys, reduction, terms, target)
+            return composed.logsumexp(keys, terms, target)
+        return composed.reduce(keys, reduction, terms, target)
     data, shape = terms.data, target.shape
     has_heads = terms.weights is not None and terms.weights.ndim > 1
     has_long_slices = data.flags.c_contiguous and math.prod(data.shape[axis:]) >= _SLICE_ELEMENTS
     if keys.xp is np and has_long_slices and not has_heads:
         result = keys.allocate(shape, target.dtype)
-        for place in np.ndindex(shape[:axis]):
-            part = Target(shape[axis:], target.dtype, target.fill, result[place])
-            _along(keys, reduction, terms._replace(data=data[place]), 0, part)
+        for position in np.ndindex(shape[:axis]):
+            part = Target(shape[axis:], target.dtype, target.fill, result[position])
+            _along(keys, reduction, terms._replace(data=data[position]), 0, part)
     else:
         data = data.swapaxes(0, axis)
         aside = Target((shape[axis], *data.shape[1:]), target.dtype, target.fill, None)

@@ -1,5 +1,5 @@
 // The loops over each reduction's states, and which state a problem takes.
-#include "segment/statistics.h"
+#include "segment/states.h"
 
 #include <new>
 
@@ -10,7 +10,7 @@ template <class State>
 constexpr int kStateLanes = sizeof(typename State::V) / sizeof(Index);
 
 template <class State>
-constexpr bool kNeedsPlaces = std::is_same_v<State, FirstHighest<kStateLanes<State>>>;
+constexpr bool kNeedsPositions = std::is_same_v<State, FirstHighest<kStateLanes<State>>>;
 
 template <class State>
 void clear(void* states, Index count) {
@@ -32,8 +32,8 @@ void add_narrow(const Lanes& given, const Slot* slots, const Settings settings, 
   const Lanes lanes = given;
   const Index step = kStateLanes<State> == 1 ? 1 : lanes.width;
   const auto add_row = [&](Index i, Index slot) INLINED {
-    const Index place = kNeedsPlaces<State> ? lanes.places[i] : 0;
-    states[slot].add(load<typename State::V>(lanes.values + i * step), place, settings);
+    const Index position = kNeedsPositions<State> ? lanes.positions[i] : 0;
+    states[slot].add(load<typename State::V>(lanes.values + i * step), position, settings);
   };
   if constexpr (PrefetchesSlots) {
     for (Index i = 0; i < kSlotsAhead; ++i) prefetch(states, slots[i] * kSize<State>);
@@ -69,11 +69,12 @@ void add(const Lanes& given, const Slot* slots, const Settings& given_settings, 
   for (Index i = 0; i < lanes.count; ++i) {
     State* const row = states + slots[i] * ld;
     const Index later = slots[i + kSlotsAhead / 4] * ld;
-    const Index place = kNeedsPlaces<State> ? lanes.places[i] : 0;
+    const Index position = kNeedsPositions<State> ? lanes.positions[i] : 0;
     prefetch_rows<1>(lanes.data, i);
     for (Index j = 0; j < ld; ++j) {
       if (lanes.prefetches_slots) prefetch(states, (later + j) * kSize<State>);
-      row[j].add(load<typename State::V>(lanes.values + i * lanes.width + j * L), place, settings);
+      row[j].add(load<typename State::V>(lanes.values + i * lanes.width + j * L), position,
+                 settings);
     }
   }
 }
@@ -133,15 +134,15 @@ template <class State>
 void add_runs(const Lanes& lanes, const int* ends, const Settings& given, void* table) {
   const Settings settings = given;
   const Index* const values = lanes.values;
-  const Index* const places = lanes.places;
+  const Index* const positions = lanes.positions;
   const Index count = lanes.count;
   const Index step = kStateLanes<State> == 1 ? 1 : lanes.width;
   State* slot = static_cast<State*>(table);
   for (Index i = 0; i < count; ++slot, ++ends) {
     State state = *slot;
     for (const Index end = *ends; i < end; ++i) {
-      const Index place = kNeedsPlaces<State> ? places[i] : 0;
-      state.add(load<typename State::V>(values + i * step), place, settings);
+      const Index position = kNeedsPositions<State> ? positions[i] : 0;
+      state.add(load<typename State::V>(values + i * step), position, settings);
     }
     *slot = state;
   }
@@ -170,7 +171,7 @@ constexpr bool kHoldsDoubles = std::is_same_v<V, Vec<double, sizeof(V) / sizeof(
 
 template <class State>
 constexpr StateKernels kKernels = {
-    kStateLanes<State>, sizeof(State), kHoldsDoubles<typename State::V>, kNeedsPlaces<State>,
+    kStateLanes<State>, sizeof(State), kHoldsDoubles<typename State::V>, kNeedsPositions<State>,
     clear<State>,       add<State>,    vector_kernel<State>(),           add_runs<State>,
     merge<State>,       finish<State>};
 

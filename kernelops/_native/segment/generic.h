@@ -1,9 +1,9 @@
-// The general kernels: any reduction, of any number, in any layout. A batch of rows goes through
+// The generic kernels: any reduction, of any number, in any layout. A batch of rows goes through
 // short loops in L1, so that types, layouts and reductions add up instead of multiplying:
 //
 //   gather -> widen to 64 bits -> weigh -> skip or rank -> add to the states in a table's slots
 //
-// statistics.h has the states. The files that include this one differ in what a slot stands for.
+// states.h has the states. The files that include this one differ in what a slot stands for.
 #pragma once
 
 #include "segment/segment.h"
@@ -41,7 +41,7 @@ struct Stream {
 // `count` rows of `width` lanes, which lie next to each other.
 struct Lanes {
   const Index* values;
-  const Index* places;
+  const Index* positions;
   Index count, width;
   // The other steps take too little time to hide a load from memory. So the step that adds these
   // rows prefetches those of later batches.
@@ -60,7 +60,7 @@ struct KeyedVector {
 // The loops of one reduction. A row of a table is ceil(width / lanes) states.
 struct StateKernels {
   Index lanes, state_bytes;
-  bool reads_doubles, needs_places;
+  bool reads_doubles, needs_positions;
   void (*clear)(void* states, Index count);
   // `slots` goes on for kSlotsAhead more, which may hold anything.
   void (*add)(const Lanes&, const Slot* slots, const Settings&, void* table);
@@ -77,9 +77,9 @@ const StateKernels& state_kernels(const SegmentProblem& problem, Index width);
 
 // Where a batch of rows is.
 struct RowSource {
-  Index at;                       // They are those of the keys from here on,
-  const Index* places = nullptr;  // unless these are given.
-  Stream copy = {};               // The rows themselves, if they have been copied together.
+  Index at;                          // They are those of the keys from here on,
+  const Index* positions = nullptr;  // unless these are given.
+  Stream copy = {};                  // The rows themselves, if they have been copied together.
   Stream keys = {};
   Index table_bytes = 0;
 };
@@ -93,9 +93,9 @@ class Panel {
   static Index columns(const SegmentProblem& problem);
 
   // The most rows that add() and add_runs() take.
-  Index batch_rows() const { return min(kIdBatch, tuning::kStagedLanes / width_); }
+  Index batch_rows() const { return min(kIdBatch, tuning::kConvertedLanes / width_); }
   Index slot_bytes() const { return states_ * kernels_.state_bytes; }
-  bool needs_places() const { return kernels_.needs_places; }
+  bool needs_positions() const { return kernels_.needs_positions; }
   bool can_add_runs() const { return states_ == 1 && !drops_nan_; }
 
   void clear(char* table, Index slots) const { kernels_.clear(table, slots * states_); }
@@ -107,9 +107,9 @@ class Panel {
   bool add(const RowSource& source, Index count, Slot* slots, Slot spare, char* table) const;
   bool add_runs(const RowSource& source, Index count, const int* ends, char* table) const;
 
-  // A vector of floats is so little work for each row that staging would add a quarter to it.
+  // A vector of floats is so little work for each row that converting it would add a quarter to it.
   // This adds whole batches from `at` on for as long as it can, and returns the first row left.
-  Index add_unstaged(Index at, Index end, Index replica_slots, Index table_bytes,
+  Index add_in_place(Index at, Index end, Index replica_slots, Index table_bytes,
                      char* table) const;
 
   // Writes the results of `slots` slots: to the rows `keys`, or if that is null, from `first` on.
@@ -117,8 +117,9 @@ class Panel {
   void write_empty(Index first, Index end) const;
 
  private:
-  struct Stage;
-  bool stage(const RowSource& source, Index count, Slot* slots, Slot spare, Stage& into) const;
+  struct ConversionBuffer;
+  bool convert_rows(const RowSource& source, Index count, Slot* slots, Slot spare,
+                    ConversionBuffer& into) const;
   void weigh(const Index* picks, Lanes& lanes, Index* to) const;
   void write_rows(const Index* results, Index count, Index first, const Index* keys) const;
 

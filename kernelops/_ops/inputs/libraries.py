@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._cpu import bfloat16
-from .._types import Array
+from ..._cpu import bfloat16
+from ..._types import Array
 from .refusals import refuse_mask, refuse_unreadable, warn_of_lost_meaning
 
 # DLPack's kinds of device.
@@ -41,7 +41,7 @@ def _adopt(value: Any, name: str) -> Any:
     if kind not in (None, *_ON_CUDA):
         raise TypeError(f"{name} is on a device (DLPack type {kind}) that is no CPU or CUDA GPU")
     try:
-        from .._gpu.foreign import view_dlpack, view_interface
+        from ..._gpu.foreign import view_dlpack, view_interface
     except ImportError:
         raise TypeError(
             f"{name} is on a GPU, which needs CuPy; install the cuda12 or the cuda13 extra"

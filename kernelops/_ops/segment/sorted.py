@@ -6,9 +6,9 @@ from typing import SupportsFloat, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from .._cpu import native
-from .._types import MAX, MEAN, MIN, PROD, SUM, Array
-from .short_reductions import reduce_sorted
+from ..._cpu import native
+from ..._types import MAX, MEAN, MIN, PROD, SUM, Array
+from .fast_path import reduce_sorted
 
 
 def segment_sum(

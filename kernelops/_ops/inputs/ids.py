@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._types import DROPS_NEGATIVES, SORTED, Array, IdRule
-from .arguments import convert, position
-from .device import is_on_gpu
+from ..._types import DROPS_NEGATIVES, SORTED, Array, IdRule
+from ..device import is_on_gpu
+from .arrays import convert, position
 
 
 def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
@@ -45,7 +45,7 @@ def verify(ids: IdRule, indices: IdRule | None, check: bool) -> int:
     """Raise unless the rules hold. Return the limit of `ids`, or else its largest id + 1."""
     rules = [ids, indices] if indices else [ids]
     if any(is_on_gpu(rule.array) for rule in rules):
-        from .._gpu.ids import count_if_valid
+        from ..._gpu.ids import count_if_valid
 
         if not check and ids.limit is not None:
             return ids.limit
@@ -66,16 +66,16 @@ def naming_a_stray_id(ids: Array, num_segments: object, rows: int) -> Iterator[N
     except MemoryError as error:
         if num_segments is not None or rows <= ids.size:
             raise
-        place = position(int(on_host(ids).argmax()), ids.shape)
+        where = position(int(on_host(ids).argmax()), ids.shape)
         raise MemoryError(
-            f"{error}: segment_ids{place} = {rows - 1} sets its number of rows"
+            f"{error}: segment_ids{where} = {rows - 1} sets its number of rows"
         ) from None
 
 
 def on_host(array: Any) -> Any:
     if not is_on_gpu(array):
         return array
-    from .._gpu.memory import readable
+    from ..._gpu.memory import readable
 
     return readable(array, array.dtype).get()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import (
+from ..._types import (
     ARGMAX,
     ARGMIN,
     COUNT,
@@ -25,8 +25,8 @@ from .._types import (
     Target,
     Terms,
 )
-from .back_ends import Keys
-from .result_types import accumulator
+from ..back_ends import Keys
+from ..promotion import accumulator
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _NOWHERE = np.iinfo(np.int64).max
@@ -293,12 +293,12 @@ def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Arra
     return tile.filled(xp.where(counts > ddof, spread / (counts - ddof), np.nan), counts, fill)
 
 
-def _first_place(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     xp, values = tile.xp, tile.values
     best = tile.keys.expand(tile.extreme(MAX if reduction == ARGMAX else MIN), 0)
     wins = tile.where_present((values == best) | (values != values), False)
-    places = xp.where(wins, _with_axes(xp.arange(len(values)), values.ndim), _NOWHERE)
-    first = tile.reduce(MIN, places, _NOWHERE)
+    positions = xp.where(wins, _with_axes(xp.arange(len(values)), values.ndim), _NOWHERE)
+    first = tile.reduce(MIN, positions, _NOWHERE)
     found: Array = xp.where(first == _NOWHERE, np.int64(fill), first)
     return found
 
@@ -311,6 +311,6 @@ _FORMULAS = {
     MAX: _extreme,
     MIN: _extreme,
     VARIANCE: _variance,
-    ARGMAX: _first_place,
-    ARGMIN: _first_place,
+    ARGMAX: _first_position,
+    ARGMIN: _first_position,
 }

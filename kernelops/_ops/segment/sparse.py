@@ -6,9 +6,9 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from .._cpu import native
-from .._types import MEAN, SQRT_N, SUM, Array
-from .short_reductions import reduce_sparse
+from ..._cpu import native
+from ..._types import MEAN, SQRT_N, SUM, Array
+from .fast_path import reduce_sparse
 
 
 def sparse_segment_sum(

@@ -1,15 +1,13 @@
-"""Conversion and checks of the arguments that all operations share."""
+"""The one place where an array-like becomes an array, and the checks of `out`."""
 
-import numbers
-import operator
 from typing import Any, cast
 
 import numpy as np
 
-from .._cpu import bfloat16
-from .._types import Array, Shape
-from .device import is_on_gpu
-from .foreign import adopt_on_gpu, adopt_on_host
+from ..._cpu import bfloat16
+from ..._types import Array, Shape
+from ..device import is_on_gpu
+from .libraries import adopt_on_gpu, adopt_on_host
 from .refusals import holds_mask, warn_of_lost_meaning
 
 
@@ -40,37 +38,6 @@ def convert(value: Any, name: str) -> Array:
             raise TypeError(f"{name} is byte-swapped, which a GPU cannot read")
         return cast(Array, value)
     return adopt_on_host(value, name)
-
-
-def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
-    if is_on_gpu(value) and value.ndim == 0:
-        value = value.item()  # CuPy's arrays have no `__index__`.
-    if isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be an integer, not a bool")
-    try:
-        count = operator.index(value)
-    except (TypeError, AttributeError):  # TensorFlow raises the second.
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
-    if count < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, not {count}")
-    return count
-
-
-def as_flag(value: object, name: str) -> bool:
-    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
-        return bool(value)
-    raise TypeError(f"{name} must be True or False, not {value!r}")
-
-
-def as_real(value: Any, name: str) -> float:
-    if getattr(value, "ndim", None) == 0:
-        value = convert(value, name).item()
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
-    try:
-        return float(value)
-    except OverflowError:
-        raise ValueError(f"{name} = {value} does not fit a float") from None
 
 
 def as_total(out: Array | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -105,14 +72,5 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
 
 
 def position(flat: int, shape: Shape) -> str:
-    """Format a place in a flattened array as a subscript, such as ``[1, 2]``."""
+    """Format a position in a flattened array as a subscript, such as ``[1, 2]``."""
     return f"[{', '.join(map(str, np.unravel_index(flat, shape))) or '()'}]"
-
-
-def name_of_dtype(dtype: Any) -> str:
-    """Of anything that names one, PyTorch's too."""
-    try:
-        known = np.dtype(dtype)
-    except (TypeError, ValueError):
-        return str(dtype).removeprefix("torch.")
-    return "bfloat16" if bfloat16.matches(known) else known.name

@@ -1,7 +1,7 @@
 """Contiguous CuPy arrays of floats on the current device go straight to their launches.
 
-The general path takes longer than most kernels. Each function here declines with None, also where
-it finds a bad id: the general path then words the error.
+The slow path takes longer than most kernels. Each function here declines with None, also where
+it finds a bad id: the slow path then words the error.
 """
 
 import functools
@@ -31,12 +31,12 @@ from .ids import COUNTING, FORMATS, Ids, count_if_valid
 from .launch import PREFIXES, c_type, launch
 from .matmul import LARGEST_INT, one_and_zero
 from .memory import FLOAT32, FLOAT64, overlaps
-from .segment_methods import Problem, reduce_in_any_order, reduce_sorted
+from .segment_launches import Problem, reduce_in_any_order, reduce_sorted
 
 ARRAY: type = cupy.ndarray
 _current_device = cupy.cuda.runtime.getDevice
 _cublas_handle = cupy.cuda.device.get_cublas_handle
-# The general path has the message for a result that no card holds.
+# The slow path has the message for a result that no card holds.
 _MOST_NUMBERS = 1 << 34
 _HIGHEST = {dtype: float(np.finfo(dtype).max) for dtype in (FLOAT32, FLOAT64)}
 _MAPS = {

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat, SupportsIndex, TypeGuard, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._types import (
+from ..._types import (
     ARGMAX,
     ARGMIN,
     COUNT,
@@ -21,12 +21,12 @@ from .._types import (
     Array,
     IdRule,
 )
-from .arguments import as_count
-from .back_ends import CPU, Keys
-from .device import back_end
-from .general_path import general_path
-from .ids import as_ids, check_offsets, on_host, verify
-from .segment_calls import LOGSUMEXP, SOFTMAX, Call, expand, reduce
+from ..back_ends import CPU, Keys
+from ..device import back_end
+from ..inputs.ids import as_ids, check_offsets, on_host, verify
+from ..inputs.scalars import as_count
+from ..slow_path import slow_path
+from .methods import LOGSUMEXP, SOFTMAX, Call, expand, reduce
 
 # The largest int64 is left free, so that one past the last segment can be counted.
 _MOST_SEGMENTS = np.iinfo(np.int64).max - 1
@@ -304,10 +304,10 @@ class Segments:
         fill_value: SupportsFloat | None = None,
         check: bool = True,
     ) -> Array:
-        """Return the place among the ids of each segment's highest value.
+        """Return the position among the ids of each segment's highest value.
 
-        A tie gives its first place, and an empty segment -1. Without `skipna`, the first NaN wins.
-        The parameters are those of `sum`.
+        A tie gives its first position, and an empty segment -1. Without `skipna`, the first NaN
+        wins. The parameters are those of `sum`.
 
         Examples
         --------
@@ -328,10 +328,10 @@ class Segments:
         fill_value: SupportsFloat | None = None,
         check: bool = True,
     ) -> Array:
-        """Return the place among the ids of each segment's lowest value.
+        """Return the position among the ids of each segment's lowest value.
 
-        A tie gives its first place, and an empty segment -1. Without `skipna`, the first NaN wins.
-        The parameters are those of `sum`.
+        A tie gives its first position, and an empty segment -1. Without `skipna`, the first NaN
+        wins. The parameters are those of `sum`.
 
         Examples
         --------
@@ -406,7 +406,7 @@ def _is_plain_vector(value: object) -> TypeGuard[Array]:
     )
 
 
-@general_path
+@slow_path
 def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
     is_plain = num_segments is None or (type(num_segments) is int and 0 <= num_segments < 1 << 31)
     if is_plain and _is_plain_vector(ids):
@@ -427,7 +427,7 @@ def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
         raise IndexError("an id went out of range during the call")
 
 
-@general_path
+@slow_path
 def _prepare_offsets(offsets: ArrayLike) -> Keys:
     if _is_plain_vector(offsets) and (found := CPU.keys.prepare_offsets(offsets)) is not None:
         return found

@@ -1,0 +1,1 @@
+"""How any argument becomes an array or a number, and what is refused."""

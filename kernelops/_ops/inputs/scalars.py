@@ -1,0 +1,51 @@
+"""The arguments that are no arrays: counts, flags, numbers and dtypes."""
+
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..._cpu import bfloat16
+from ..device import is_on_gpu
+from .arrays import convert
+
+
+def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
+    if is_on_gpu(value) and value.ndim == 0:
+        value = value.item()  # CuPy's arrays have no `__index__`.
+    if isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be an integer, not a bool")
+    try:
+        count = operator.index(value)
+    except (TypeError, AttributeError):  # TensorFlow raises the second.
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if count < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {count}")
+    return count
+
+
+def as_flag(value: object, name: str) -> bool:
+    if isinstance(value, int | np.bool_ | np.integer) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def as_real(value: Any, name: str) -> float:
+    if getattr(value, "ndim", None) == 0:
+        value = convert(value, name).item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{name} = {value} does not fit a float") from None
+
+
+def name_of_dtype(dtype: Any) -> str:
+    """Of anything that names one, PyTorch's too."""
+    try:
+        known = np.dtype(dtype)
+    except (TypeError, ValueError):
+        return str(dtype).removeprefix("torch.")
+    return "bfloat16" if bfloat16.matches(known) else known.name

@@ -1,0 +1,1 @@
+"""Segment reductions: the functions with TensorFlow's names, `Segments`, and their one path."""
