@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import COUNT, Array, Reduction, Shape, Target, Terms
-from . import bfloat16, native
+from . import native
 from .memory import allocate, contiguous, deliver, is_contiguous, tiles
 from .segment import contiguous_ids, reduce_any
 from .segment_rows import Rows, private
@@ -102,9 +102,7 @@ class Keys:
                 return False
             is_single = result.real.dtype.itemsize <= 4 and weights.dtype.itemsize <= 4
             real = _FLOAT32 if is_single else _FLOAT64
-            weights = contiguous(
-                bfloat16.widened(weights), _INT64 if result.dtype.kind in "iu" else real
-            )
+            weights = contiguous(weights, _INT64 if result.dtype.kind in "iu" else real)
         if indices is not None:
             indices = contiguous_ids(indices)
         fill = int(fill) if result.dtype.kind in "biu" else float(fill)
@@ -124,7 +122,7 @@ class Keys:
         result = _destination(
             out, (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("="), rows
         )
-        blank = bfloat16.cast(np.full((1, *rows.shape[1:]), fill), result.dtype)
+        blank = np.full((1, *rows.shape[1:]), fill, result.dtype)
         # A table in another layout is worth a copy where it is no larger than the result.
         table = contiguous(rows, result.dtype) if len(rows) <= len(result) else rows
         if not native.kernels.expand_rows(table, blank, self.keys, result):
@@ -159,10 +157,10 @@ class Keys:
 
     def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
         rows = data if indices is None else data[private(indices)]
-        return contiguous(bfloat16.cast(rows, dtype), dtype)
+        return contiguous(rows, dtype)
 
     def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-        result = bfloat16.cast(result, dtype)
+        result = result.astype(dtype, copy=False)
         return np.require(result, dtype, ["C", "O"]) if out is None else deliver(result, out)
 
 

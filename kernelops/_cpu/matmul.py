@@ -99,8 +99,6 @@ class _Operand:
 
     def _copy(self, part: Array) -> Array:
         """It keeps the order of the last two axes in memory, since a transposing copy is slow."""
-        if part.dtype == bfloat16.BITS_ONLY:
-            part = bfloat16.cast(part, self.dtype)
         if abs(part.strides[-1]) > abs(part.strides[-2]) > 0:
             part = contiguous(part.swapaxes(-1, -2), self.dtype).swapaxes(-1, -2)
         else:

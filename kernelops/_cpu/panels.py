@@ -43,7 +43,7 @@ class Panels(NamedTuple):
         target = matrix[:, : whole * COLUMNS].reshape(len(matrix), whole, COLUMNS)
         target[...] = self.array[:whole].swapaxes(0, 1)
         matrix[:, whole * COLUMNS :] = self.array[-1, :, :rest]
-        return bfloat16.cast(matrix, dtype)
+        return matrix.astype(dtype, copy=False)
 
 
 def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
@@ -99,11 +99,10 @@ def _cast(array: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
     if array.dtype == np.float32 and dtype.itemsize == 2 and native.isa != "numpy":
         return _narrow(array, dtype)
     with np.errstate(all="ignore"):
-        result = bfloat16.cast(array, dtype)
+        result = array.astype(dtype)
         if dtype.kind not in "fV" or array.dtype.kind in "bV":
             return result, False
-        wide = bfloat16.cast(result, np.dtype(np.float32)) if dtype.kind == "V" else result
-        return result, bool((np.isinf(wide) & np.isfinite(array)).any())
+        return result, bool((np.isinf(result) & np.isfinite(array)).any())
 
 
 def _narrow(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:

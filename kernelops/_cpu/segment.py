@@ -100,15 +100,15 @@ def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
         with np.errstate(all="ignore"):
             by_scale = rows.view(rows.real.dtype) if rows.dtype.kind == "c" else rows
             by_scale *= scale
-            rows += bfloat16.widened(table[used])
-            table[used] = bfloat16.cast(rows, table.dtype)
+            rows += table[used]
+            table[used] = rows
 
 
 def _contiguous_weights(weights: Array | None, target: Target) -> Array | None:
     if weights is None:
         return None
     working = np.finfo(np.promote_types(target.dtype, np.float32)).dtype
-    return contiguous(bfloat16.widened(weights), working)
+    return contiguous(weights, working)
 
 
 def contiguous_ids(ids: Array) -> Array:

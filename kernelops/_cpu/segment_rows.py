@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array, Reduction
-from .bfloat16 import widened
+from . import bfloat16
 from .memory import tiles
 
 TILE_ELEMENTS = 1 << 16
@@ -88,6 +88,10 @@ class Rows:
         if dtype.kind in "fc":
             dtype = np.promote_types(dtype, np.float64)
         return by_parts(ufunc, values.astype(dtype, copy=False), factors[:, np.newaxis])
+
+
+def widened(array: Array) -> Array:
+    return array.astype(np.float32) if bfloat16.matches(array.dtype) else array
 
 
 def private(ids: Array) -> Array:

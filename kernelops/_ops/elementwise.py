@@ -91,7 +91,7 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
 def _relu(x: ArrayLike, out: Array | None) -> Array:
     with back_end(x=x, out=out) as kernels:
         x = as_array(x, "x", real=True, takes_bfloat16=True)
-        dtype = promote(x=x.dtype)
+        dtype = promote(x.dtype)
         check_out(out, x.shape, dtype)
         return kernels.elementwise.relu(x, dtype, out)
 

@@ -89,7 +89,7 @@ def _matmul(
             if isinstance(b, PackedMatrix)
             else _operand(b, "b", transpose_b, adjoint_b)
         )
-        shape, dtype = _result_shape(a.shape, second.shape), promote(a=a.dtype, b=second.dtype)
+        shape, dtype = _result_shape(a.shape, second.shape), promote(a.dtype, second.dtype)
         check_out(out, shape, dtype)
         return kernels.matmul.matmul(a, second, conjugate_a, conjugate_b, shape, dtype, out)
 

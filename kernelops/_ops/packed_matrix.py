@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._cpu import bfloat16
 from .._cpu.panels import Panels
 from .._types import Array, Shape
-from .device import back_end, is_on_gpu
+from .device import back_end
 from .inputs.arrays import as_array
 from .inputs.refusals import warn
 from .inputs.scalars import as_flag, name_of_dtype
@@ -46,7 +46,7 @@ class PackedMatrix:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """How the numbers are stored. Without ml_dtypes, bfloat16 is a record of that name."""
+        """How the numbers are stored."""
         return self._stored.dtype
 
     @property
@@ -55,16 +55,9 @@ class PackedMatrix:
         return self._stored.nbytes
 
     def unpack(self) -> Array:
-        """Return a new plain array. Without ml_dtypes, bfloat16 comes as float32."""
-        return self._unpack(np.dtype("f") if self.dtype == bfloat16.BITS_ONLY else self.dtype)
-
-    def _unpack(self, dtype: np.dtype[Any]) -> Array:
+        """Return a new plain array."""
         stored = self._stored
-        if isinstance(stored, Panels):
-            return stored.unpack(dtype)
-        if is_on_gpu(stored):
-            return stored.copy()
-        return bfloat16.cast(stored.copy(), dtype)
+        return stored.unpack(self.dtype) if isinstance(stored, Panels) else stored.copy()
 
     def __repr__(self) -> str:
         return f"<PackedMatrix {self.shape[0]} x {self.shape[1]}, {name_of_dtype(self.dtype)}>"
@@ -74,7 +67,7 @@ class PackedMatrix:
 
     def __getstate__(self) -> dict[str, Any]:
         """The plain matrix, so that neither the layout nor ml_dtypes is part of the pickle."""
-        matrix, is_bfloat16 = self._unpack(self.dtype), bfloat16.matches(self.dtype)
+        matrix, is_bfloat16 = self.unpack(), bfloat16.matches(self.dtype)
         return {
             "matrix": matrix.view(np.uint16) if is_bfloat16 else matrix,
             "bfloat16": is_bfloat16,
@@ -130,7 +123,7 @@ def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> 
 
 def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
     if dtype is None:
-        return bfloat16.dtype() if bfloat16.matches(b.dtype) else np.result_type(b.dtype)
+        return np.result_type(b.dtype)
     if b.dtype.kind == "c":
         if name_of_dtype(dtype) != b.dtype.name:
             raise TypeError(f"b is {b.dtype}, which is stored only as it is; leave dtype out")
@@ -140,6 +133,4 @@ def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
         return np.dtype(name)
     if name != "bfloat16":
         raise TypeError(f"dtype must be float16, bfloat16, float32 or float64, not {dtype!r}")
-    if is_on_gpu(b) and bfloat16.dtype() == bfloat16.BITS_ONLY:
-        raise TypeError("dtype bfloat16 on a GPU needs ml_dtypes; install it")
     return bfloat16.dtype()

@@ -148,34 +148,17 @@ def test_other_operations_name_bfloat16(isa):
         ko.add(np.ones(2), np.ones(2, "bfloat16"))
 
 
-def test_the_bits_alone_convert_as_ml_dtypes_does():
-    floats = np.random.default_rng(0).integers(0, 1 << 32, 100_000, np.uint32)
-    floats = np.concatenate([floats, floats & 0xFFFF8000]).view("float32")
-    bits = bfloat16.cast(floats, bfloat16.BITS_ONLY)
-    with np.errstate(invalid="ignore"):
-        expected = floats.astype("bfloat16").astype("float32")
-    assert_same_values(bfloat16.cast(bits, np.dtype("float32")), expected)
-
-
-def test_without_ml_dtypes():
+def test_a_tensor_of_bfloat16_is_read_in_a_program_that_has_not_imported_ml_dtypes():
     source = """
         import sys, types
-        sys.modules["ml_dtypes"] = None
         import numpy as np, kernelops as ko
-        from kernelops._cpu import native
+        assert "ml_dtypes" not in sys.modules
         sys.modules["torch"] = types.SimpleNamespace(int16="int16")
         class Tensor:
             dtype = "torch.bfloat16"
             resolve_conj = resolve_neg = lambda self: self
             def view(self, dtype):
                 return types.SimpleNamespace(numpy=lambda: np.full((2, 2), 0x4040, dtype))
-        for isa in native.available_isas():
-            native.select(isa)
-            for dtype in "efd":
-                assert ko.matmul(np.ones(2, dtype), Tensor()).tolist() == [6, 6]
-        try:
-            ko.relu(Tensor())
-        except TypeError as error:
-            print(error)
+        print(ko.matmul(np.ones(2, "f"), Tensor()), ko.relu(Tensor()).dtype)
     """
-    assert "needs ml_dtypes; install that, or cast x to float32" in output_of(source)
+    assert output_of(source) == "[6. 6.] bfloat16"

@@ -14,7 +14,7 @@ import kernelops as ko
 from kernelops._cpu import native
 
 from ..gpu.devices import GPUS, opened
-from .support import LAYOUTS, assert_same, assert_within, output_of, random, seeds, widen
+from .support import LAYOUTS, assert_same, assert_within, random, seeds, widen
 from .test_halves import HALVES, assert_same_values, check, draw, every_value
 from .test_matmul import sizes
 
@@ -167,25 +167,6 @@ def test_it_moves_to_any_isa(cpu_isa, rng, dtype):
         for other in (w, pickle.loads(pickled), copy.deepcopy(w)):
             assert (other.shape, other.dtype) == (w.shape, w.dtype)
             check(ko.matmul(x, other), x, b)
-
-
-def test_bfloat16_needs_no_ml_dtypes():
-    pickled = pickle.dumps(ko.pack_matrix(np.full((2, 40), 1.001), dtype="bfloat16"))
-    source = f"""
-        import pickle, sys
-        sys.modules["ml_dtypes"] = None
-        import numpy as np, kernelops as ko
-        from kernelops._cpu import native
-        for isa in native.available_isas():
-            native.select(isa)
-            new = [ko.pack_matrix(np.full((2, n), 1.001, x), dtype="bfloat16")
-                   for n in (3, 40) for x in "fd"]
-            for w in (pickle.loads({pickled!r}), *new, pickle.loads(pickle.dumps(new[-1]))):
-                assert (w.unpack() == 1).all() and w.unpack().dtype == "float32"
-                assert all((ko.matmul(np.ones(2, x), w) == 2).all() for x in "efd")
-        print(w)
-    """
-    assert output_of(source) == "<PackedMatrix 2 x 40, bfloat16>"
 
 
 def test_errors(cpu_isa):

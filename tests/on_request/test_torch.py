@@ -104,11 +104,10 @@ def test_autocast(name, dtype):
     torch.testing.assert_close(results, expected, atol=0.04, rtol=0.02)
 
 
-def test_bfloat16_needs_no_ml_dtypes_and_the_package_no_torch():
+def test_bfloat16_has_gradients_and_the_package_imports_no_torch():
     program = """
         import sys, kernelops
         assert "torch" not in sys.modules
-        sys.modules["ml_dtypes"] = None
         import torch, kernelops.torch as kt
         x = torch.ones(3, 16, dtype=torch.bfloat16, requires_grad=True)
         for call in (kt.segment_sum, kt.segment_mean, kt.segment_max, kt.segment_softmax):

@@ -96,7 +96,7 @@ def expand(keys: Keys, rows: Any, axis: Any, out: Array | None, fill_value: Any)
                 f"there are {keys.segments} segments, "
                 f"but axis {axis} of rows has {rows.shape[axis]}"
             )
-        dtype = promote(rows=rows.dtype)
+        dtype = promote(rows.dtype)
         check_out(out, _with_size(rows.shape, axis, keys.count), dtype)
         fill = as_fill(fill_value, dtype, 0)
         if axis == 0:
@@ -122,7 +122,7 @@ def _try_plain(keys: Keys, reduction: Reduction, call: Call) -> Array | None:
 def _is_float(dtype: np.dtype[Any]) -> bool:
     """Whether a plain reduction's result has this same dtype."""
     if bfloat16.matches(dtype):
-        return dtype == bfloat16.dtype() != bfloat16.BITS_ONLY
+        return dtype == bfloat16.dtype()
     return dtype.isnative and dtype.char in "efd"
 
 
@@ -192,7 +192,7 @@ def _result_dtype(reduction: Reduction, terms: Terms, asked: Any) -> np.dtype[An
         dtypes["weights"] = terms.weights.dtype
     if asked is not None:
         dtypes = {name: accumulator(dtype) for name, dtype in dtypes.items()}
-    dtype = promote(**dtypes)
+    dtype = promote(*dtypes.values())
     if dtype.kind in "biu" and reduction in (SUM, PROD):
         dtype = _UINT64 if dtype.kind == "u" else _INT64
     elif dtype.kind in "biu" and reduction not in (MAX, MIN):
@@ -205,7 +205,7 @@ def _result_dtype(reduction: Reduction, terms: Terms, asked: Any) -> np.dtype[An
 def _as_dtype(asked: Any, reduction: Reduction, natural: np.dtype[Any]) -> np.dtype[Any]:
     name = name_of_dtype(asked)
     try:
-        dtype = promote(dtype=bfloat16.dtype()) if name == "bfloat16" else np.dtype(name)
+        dtype = bfloat16.dtype() if name == "bfloat16" else np.dtype(name)
     except TypeError as error:
         raise TypeError(f"dtype {asked!r} is no type of number: {error}") from None
     if natural.kind == "c":

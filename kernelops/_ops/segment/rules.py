@@ -12,7 +12,7 @@ from ..promotion import promote
 
 
 def result_dtype(reduction: Reduction, data: Array, weights: Array | None = None) -> np.dtype[Any]:
-    dtype = promote(data=data.dtype, weights=data.dtype if weights is None else weights.dtype)
+    dtype = promote(data.dtype, data.dtype if weights is None else weights.dtype)
     if reduction in (MEAN, SQRT_N) and dtype.kind in "biu":
         return np.dtype(np.float64)
     if reduction in (SUM, PROD) and dtype.kind == "b":
@@ -23,9 +23,7 @@ def result_dtype(reduction: Reduction, data: Array, weights: Array | None = None
 def _finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
     if dtype.kind == "b":
         return 0, 1
-    if bfloat16.matches(dtype):
-        return -bfloat16.LARGEST, bfloat16.LARGEST
-    info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    info: Any = bfloat16.finfo(dtype) if dtype.kind in "fV" else np.iinfo(dtype)
     return info.min, info.max
 
 
