@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Array, Reduction, Shape
+from ._types import Array, Outcomes, Reduction, Shape
 
 def relu(x: object, out: object, /) -> Array | None: ...
 def relu_grad(grad: object, features: object, out: object, /) -> Array | None: ...
 def add(a: object, b: object, out: object, /) -> Array | None: ...
 def reduce_sorted(
-    reduction: Reduction, data: object, ids: object, rows: object, fill: object, out: object, /
+    function: Outcomes, data: object, ids: object, rows: object, fill: object, out: object, /
 ) -> Array | None: ...
 def reduce_unsorted(
-    reduction: Reduction, data: object, ids: object, rows: object, fill: object, out: object, /
+    function: Outcomes, data: object, ids: object, rows: object, fill: object, out: object, /
 ) -> Array | None: ...
 def reduce_sparse(
-    reduction: Reduction,
+    function: Outcomes,
     data: object,
     indices: object,
     ids: object,
@@ -32,7 +32,7 @@ def reduce_sparse(
     /,
 ) -> Array | None: ...
 def sparse_gradient(
-    reduction: Reduction,
+    function: Outcomes,
     grad: object,
     indices: object,
     ids: object,
@@ -70,12 +70,6 @@ def pack_panels(b: object, panels: object, columns: object, /) -> bool | None: .
 def gemm_plans(a: object, b: object, /) -> tuple[int, int] | None: ...
 def matmul_by_plan(plan: int, a: object, b: object, /) -> Array | None: ...
 
-# Reduces row i of the matrix `data` into row ids[i] of `totals`, and counts it in `counts`.
-# A negative id drops its row. It declines before it writes, and raises at an id that is too large.
-def accumulate(
-    reduction: Reduction, data: object, ids: object, totals: object, counts: object, /
-) -> bool | None: ...
-
 # An int32 copy with -1 for each negative id, the largest id, and whether all are sorted and kept.
 def copy_keys(ids: object, /) -> tuple[Array, int, bool] | None: ...
 def keys_of_offsets(offsets: object, /) -> Array | None: ...
@@ -83,16 +77,16 @@ def keys_of_offsets(offsets: object, /) -> Array | None: ...
 # A row (key, position) for each key that is not negative, in the order of the keys.
 def sort_keys(keys: object, segments: object, /) -> Array | None: ...
 
-# Fills `out` and returns True. `order` is True for sorted keys, and else their `sort_keys`, or
-# False. With False it may return False, to ask for those. It may have written `out` if it declines.
-# With None, `keys` holds int64 offsets instead.
-def reduce_prepared(
+# Fills `out` and returns True. It may have written `out` if it declines. `pairs` is the result of
+# `sort_keys`, or None to sort them anew where need be, or False to be asked for it by False.
+def reduce_checked(
     reduction: Reduction,
     data: object,
     indices: object,
     weights: object,
     keys: object,
     order: object,
+    pairs: object,
     skipna: object,
     ddof: object,
     fill: object,

@@ -1,5 +1,6 @@
 """Names shared by the operations and their back ends."""
 
+from collections.abc import Mapping
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,11 +23,26 @@ COUNT: Final = 6
 VARIANCE: Final = 7
 ARGMAX: Final = 8
 ARGMIN: Final = 9
+# These two have no kernel of their own.
+LOGSUMEXP: Final = 10
+SOFTMAX: Final = 11
 
 Order: TypeAlias = int
 ANY_ORDER: Final = 0
 DROPS_NEGATIVES: Final = 1
 SORTED: Final = 2
+OFFSETS: Final = 3  # in place of sorted ids: where each segment starts, and then their number
+
+
+class Outcome(NamedTuple):
+    """What a fast path computes from data of one dtype. `fill` is the value of an empty segment."""
+
+    reduction: Reduction
+    dtype: np.dtype[Any]
+    fill: int | float
+
+
+Outcomes: TypeAlias = Mapping[np.dtype[Any], Outcome]
 
 
 class IdRule(NamedTuple):
@@ -50,9 +66,10 @@ class Target(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """What a `Segments` reduces: the rows ``data[indices] * weights``.
+    """What is reduced: the rows ``data[indices] * weights``.
 
-    The axes of `weights` line up with the first of `data`, and its last is longer than 1.
+    The axes of `weights` line up with the first of `data`, and its last is longer than 1. In a
+    gradient, an average divides each row by the number of its uses, and not each segment's sum.
     """
 
     data: Array
@@ -60,6 +77,10 @@ class Terms(NamedTuple):
     weights: Array | None = None
     skipna: bool = False
     ddof: float = 0.0
+    is_gradient: bool = False
+
+    def dtypes(self) -> tuple[np.dtype[Any], ...]:
+        return (self.data.dtype,) if self.weights is None else (self.data.dtype, self.weights.dtype)
 
     def is_basic(self, reduction: Reduction) -> bool:
         """Whether the functions with TensorFlow's names have this reduction too."""

@@ -1,171 +1,226 @@
-"""Segment reductions and gradients of checked arguments: native where the dtype has a kernel."""
+"""Segment reductions on the CPU: a native kernel where one reads the arguments, or else NumPy."""
 
-import dataclasses
-from collections.abc import Callable
-from typing import Any
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
-from .._types import MEAN, PROD, SUM, Array, Reduction, Target
-from . import bfloat16, native
+from .._types import (
+    ANY_ORDER,
+    COUNT,
+    DROPS_NEGATIVES,
+    MEAN,
+    OFFSETS,
+    SORTED,
+    SQRT_N,
+    SUM,
+    Array,
+    Order,
+    Reduction,
+    Shape,
+    Target,
+    Terms,
+)
+from . import native, segment_numpy
 from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
-from .segment_numpy import reduce_runs
-from .segment_rows import Rows, private
-from .segment_table import Table
+from .segment_ids import contiguous_ids, copy_ids, flatten, ids_of_offsets, private, rank_ids
 
-# The most data that is converted at once for a tuned kernel.
-_COPY_BYTES = 8 << 20
-# A longer row is reduced in pieces, so that a tile of one row stays small.
-_MOST_COLUMNS = 1 << 18
-_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
+_FLOAT32, _FLOAT64, _INT64 = map(np.dtype, ("float32", "float64", "int64"))
+# The memory for the temporaries of a composed reduction, and more for each row.
+_TILE_BYTES, _TILE_BYTES_PER_ROW = 16 << 20, 32
+# The largest table that is copied whole, so that its rows can be gathered in one piece each.
+_TABLE_COPY_BYTES = 8 << 20
 
 
-def reduce_sorted(
-    reduction: Reduction,
-    data: Array,
-    indices: Array | None,
-    ids: Array,
-    weights: Array | None,
-    target: Target,
-) -> Array:
-    result = destination(target.out, target.shape, target.dtype, data, indices, ids, weights)
-    ids = contiguous_ids(ids)
-    indices = None if indices is None else contiguous_ids(indices)
-    factors = _contiguous_weights(weights, target)
+class CheckedIds:
+    """`source` has the ids or the offsets. What follows from them is worked out when needed.
 
-    def kernel(block: Array, out: Array) -> Array | None:
-        if indices is None:
-            return native.kernels.reduce_sorted(reduction, block, ids, len(out), _fill(target), out)
-        return native.kernels.reduce_sparse(reduction, block, indices, ids, len(out), factors, out)
+    That takes no lock, which a fork could leave held: two threads at worst do the same work.
+    """
 
-    rows = Rows(data, 1, indices, weights)
-    if not _run_tuned(kernel, reduction, rows, result):
-        reduce_any(reduction, rows, ids, target.fill, result, is_sorted=True)
-    return deliver(result, target.out)
+    xp: Any = np
+
+    def __init__(self, source: Array, segments: int, order: Order, is_own: bool) -> None:
+        self.source, self.segments, self._order = source, segments, order
+        self.count = int(source[-1]) if order == OFFSETS else len(source)
+        # The sorted pairs of key and position. False until a reduction gains from them, and None
+        # where no second call would.
+        self._pairs: Array | bool | None = False if is_own else None
+        self._keys = None if order == OFFSETS else source
+        self._sizes: Array | None = None
+        self._compact: tuple[Array, Self] | None = None
+
+    @classmethod
+    def borrow(cls, ids: Array, segments: int, is_sorted: bool = False) -> Self:
+        order = SORTED if is_sorted else DROPS_NEGATIVES
+        return cls(contiguous_ids(ids).reshape(-1), segments, order, False)
+
+    @classmethod
+    def copy(cls, ids: Array, segments: int | None) -> Self | None:
+        keys, largest, is_sorted = copy_ids(ids)
+        if segments is not None and largest >= segments:
+            return None
+        order = SORTED if is_sorted else DROPS_NEGATIVES
+        return cls(keys, largest + 1 if segments is None else segments, order, True)
+
+    @classmethod
+    def copy_offsets(cls, offsets: Array) -> Self | None:
+        offsets = offsets.astype(_INT64)
+        if offsets[0] != 0 or (offsets[1:] < offsets[:-1]).any():
+            return None
+        return cls(offsets, len(offsets) - 1, OFFSETS, True)
+
+    @property
+    def keys(self) -> Array:
+        if self._keys is None:
+            self._keys = ids_of_offsets(self.source)
+        return self._keys
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.segments > 2 * self.count
+
+    def compact(self) -> tuple[Array, Self]:
+        if self._compact is None:
+            used, ranks = rank_ids(self.keys, self.segments)
+            order, is_own = min(self._order, SORTED), self._pairs is not None
+            self._compact = used, type(self)(ranks, len(used), order, is_own)
+        return self._compact
+
+    def sizes(self) -> Array:
+        if self._sizes is None:
+            sizes, ones = allocate((self.segments,), _INT64), np.broadcast_to(1.0, (self.count,))
+            if self._order == OFFSETS:
+                sizes = np.diff(self.source)
+            elif not self._run_kernel(COUNT, Terms(ones), 0, sizes):
+                sizes = segment_numpy.sizes_of(self.keys, self.segments)
+            sizes.flags.writeable = False
+            self._sizes = sizes
+        return self._sizes.view()  # Nobody can make a view of it writable.
+
+    def reduce_ordinary(
+        self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
+    ) -> Array | None:
+        # Kernels check the indices of the rows that they read, and only unsorted ids drop any.
+        can_check = indices is None or (self._order >= SORTED and _is_vector_of_ids(indices))
+        if type(data) is not np.ndarray or not can_check:
+            return None
+        if len(data if indices is None else indices) != self.count:
+            return None
+        result = allocate((self.segments, *data.shape[1:]), data.dtype)
+        terms = Terms(data, indices, None, skipna)
+        return result if self._run_kernel(reduction, terms, fill, result) else None
+
+    def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
+        result = self.destination(target, terms.data, terms.indices, terms.weights)
+        if result.size == 0 or self._run_kernel(reduction, terms, target.fill, result):
+            return deliver(result, target.out)
+        if not _is_for_numpy(reduction, terms, target.dtype):
+            return None
+        is_sorted = self._order >= SORTED
+        segment_numpy.reduce(reduction, terms.data, self.keys, is_sorted, target.fill, result)
+        return deliver(result, target.out)
+
+    def _run_kernel(self, reduction: Reduction, terms: Terms, fill: Any, result: Array) -> bool:
+        data, indices, weights = terms.data, terms.indices, terms.weights
+        if weights is not None:
+            if weights.shape[1:] != data.shape[1 : weights.ndim]:
+                return False
+            is_single = result.real.dtype.itemsize <= 4 and weights.dtype.itemsize <= 4
+            real = _FLOAT32 if is_single else _FLOAT64
+            weights = contiguous(weights, _INT64 if result.dtype.kind in "iu" else real)
+        if indices is not None:
+            indices = contiguous_ids(indices)
+            data = data if data.flags.c_contiguous else _as_table(data, self.count)
+        fill = int(fill) if result.dtype.kind in "biu" else float(fill)
+        run = functools.partial(native.kernels.reduce_checked, reduction, data, indices, weights)
+        rest = terms.skipna, terms.ddof, fill, result
+        if self._order == OFFSETS and run(self.source, OFFSETS, None, *rest):
+            return True
+        order = ANY_ORDER if terms.is_gradient else min(self._order, SORTED)
+        done = run(self.keys, order, self._pairs, *rest)
+        if done is False:
+            self._pairs = native.kernels.sort_keys(self.keys, self.segments)
+            done = run(self.keys, order, self._pairs, *rest)
+        return bool(done)
+
+    def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
+        shape, dtype = (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("=")
+        result = self.destination(Target(shape, dtype, fill, out), rows)
+        blank = np.full((1, *rows.shape[1:]), fill, dtype)
+        # A table in another layout is worth a copy where it is no larger than the result.
+        table = contiguous(rows, dtype) if len(rows) <= len(result) else rows
+        if not native.kernels.expand_rows(table, blank, self.keys, result):
+            for _, index in tiles(shape, _TILE_BYTES // 64):
+                keys, columns = np.maximum(self.keys[index[0]], -1), (slice(None), *index[1:])
+                if len(rows):
+                    result[index] = table[columns][keys]
+                result[index][keys < 0] = blank[columns]
+        return deliver(result, out)
+
+    def normalise(self, divides: bool, x: Array, table: Array, overwrites: bool) -> Array | None:
+        result = x if overwrites else allocate(x.shape, x.dtype)
+        done = native.kernels.normalise_rows(divides, x, table, self.keys, result)
+        return result if done else None
+
+    def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> Array | None:
+        result = allocate(shape, data.dtype)
+        rows = None if indices is None else contiguous_ids(indices)
+        data, table = contiguous(data, data.dtype), contiguous(table, data.dtype)
+        return result if native.kernels.dot_rows(data, rows, table, self.keys, result) else None
+
+    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> bool:
+        return bool(native.kernels.add_rows(rows, used, scale, np.asarray(table)))
+
+    def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
+        rows = max(self.count, 1)
+        columns = (_TILE_BYTES // rows + _TILE_BYTES_PER_ROW) // bytes_per_number
+        if math.prod(row_shape) <= columns:
+            return iter([()])
+        return (index for _, index in tiles(row_shape, max(columns, 1)))
+
+    def flatten(self, data: Array, axes: int) -> Terms:
+        return flatten(data, axes)
+
+    def destination(self, target: Target, *inputs: Array | None) -> Array:
+        shape, dtype, _, out = target
+        if out is None or not is_contiguous(out, dtype):
+            return allocate(shape, dtype)
+        return destination(out, shape, dtype, self.source, *inputs)
+
+    def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
+        return contiguous(data if indices is None else data[private(indices)], dtype)
+
+    def put(self, table: Array, used: Array, rows: Array) -> None:
+        table[used] = rows
+
+    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+        if out is None:
+            return np.require(result, dtype, ["C", "O"])
+        return deliver(result.astype(dtype, copy=False), out)
 
 
-def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Target) -> Array:
-    result = destination(target.out, target.shape, target.dtype, data, ids)
-    if ids.ndim == 0:
-        data, ids = data[np.newaxis], ids[np.newaxis]
-    ids = contiguous_ids(ids)
-
-    def kernel(block: Array, out: Array) -> Array | None:
-        return native.kernels.reduce_unsorted(reduction, block, ids, len(out), _fill(target), out)
-
-    rows = Rows(data, ids.ndim)
-    if not _run_tuned(kernel, reduction, rows, result):
-        reduce_any(reduction, rows, ids.reshape(-1), target.fill, result)
-    return deliver(result, target.out)
+def _is_vector_of_ids(value: Any) -> bool:
+    return type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "i"
 
 
-def sparse_gradient(
-    reduction: Reduction,
-    grad: Array,
-    indices: Array,
-    ids: Array,
-    weights: Array | None,
-    target: Target,
-) -> Array:
-    result = destination(target.out, target.shape, target.dtype, grad, indices, ids, weights)
-    indices, ids = contiguous_ids(indices), contiguous_ids(ids)
-    factors = _contiguous_weights(weights, target)
-
-    def kernel(block: Array, out: Array) -> Array | None:
-        return native.kernels.sparse_gradient(
-            reduction, block, indices, ids, len(out), factors, out
-        )
-
-    if not _run_tuned(kernel, reduction, Rows(grad, 1, ids), result):
-        divisors = None
-        if reduction != SUM:
-            ids = private(ids)
-            counts = np.zeros(min(len(grad), int(ids.max(initial=0)) + 1))
-            np.add.at(counts, ids, 1.0)
-            divisors = counts[ids] if reduction == MEAN else np.sqrt(counts[ids])
-        reduce_any(SUM, Rows(grad, 1, ids, weights, divisors), indices, 0, result)
-    return deliver(result, target.out)
+def _as_table(data: Array, uses: int) -> Array:
+    """A copy pays only where the columns lie apart, and most rows are gathered."""
+    pays = 2 * uses >= len(data) and data.nbytes <= _TABLE_COPY_BYTES
+    return data.copy() if pays and not data[:1].flags.c_contiguous else data
 
 
-def rank_ids(ids: Array, limit: int) -> tuple[Array, Array]:
-    """The distinct ids in order, and the place of each id among them."""
-    ranked = native.kernels.rank_ids(contiguous_ids(ids), limit)
-    distinct, ranks = ranked or np.unique(ids, return_inverse=True)
-    return distinct.astype(np.result_type(ids.dtype), copy=False), ranks
+def _is_for_numpy(reduction: Reduction, terms: Terms, dtype: np.dtype[Any]) -> bool:
+    """Whether NumPy can take what the kernels have declined, and no conversion would help them."""
+    data = terms.data
+    is_plain = terms.is_basic(reduction) and terms.indices is None and terms.weights is None
+    averages_integers = reduction in (MEAN, SQRT_N) and data.dtype.kind in "biu"
+    is_converted = is_contiguous(data, data.dtype.newbyteorder("=") if averages_integers else dtype)
+    return is_plain and (is_converted or not _has_kernel(reduction, dtype))
 
 
-def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
-    """``table[used] += scale * rows``, for distinct indices. It may change `rows`."""
-    if not native.kernels.add_rows(rows, contiguous_ids(used), scale, table):
-        with np.errstate(all="ignore"):
-            by_scale = rows.view(rows.real.dtype) if rows.dtype.kind == "c" else rows
-            by_scale *= scale
-            rows += table[used]
-            table[used] = rows
-
-
-def _contiguous_weights(weights: Array | None, target: Target) -> Array | None:
-    if weights is None:
-        return None
-    working = np.finfo(np.promote_types(target.dtype, np.float32)).dtype
-    return contiguous(weights, working)
-
-
-def contiguous_ids(ids: Array) -> Array:
-    if ids.dtype in (_INT32, _INT64) and ids.flags.c_contiguous and ids.flags.aligned:
-        return ids  # `contiguous` takes a microsecond to find that.
-    return contiguous(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
-
-
-def _fill(target: Target) -> float:
-    return float(target.fill)
-
-
-def _run_tuned(
-    kernel: Callable[[Array, Array], Array | None], reduction: Reduction, rows: Rows, result: Array
-) -> bool:
-    """Fill `result` through a tuned kernel, or return False if none suits this data."""
-    data = rows.data
-    if result.size == 0 or kernel(data, result) is not None:
-        return True
-    if native.isa == "numpy" or data.dtype.char not in ("efd" if reduction == PROD else "efdFD"):
-        return False
-    working = np.promote_types(result.dtype, np.float32)
-    if not is_contiguous(data, working):
-        # A copy pays only where rows are gathered, and most of them are.
-        is_reused = rows.indices is not None and 2 * rows.count >= len(data)
-        if not is_reused or data.size * working.itemsize > _COPY_BYTES:
-            return False
-    part = result if is_contiguous(result, working) else allocate(result.shape, working)
-    if kernel(contiguous(data, working), part) is None:
-        return False
-    if part is not result:
-        with np.errstate(all="ignore"):
-            result[...] = part
-    return True
-
-
-def reduce_any(
-    reduction: Reduction, rows: Rows, keys: Array, fill: Any, result: Array, is_sorted: bool = False
-) -> None:
-    """Any dtype and layout, with or without a compiler."""
-    if bfloat16.matches(result.dtype):
-        floats = allocate(result.shape, np.dtype(np.float32))
-        reduce_any(reduction, rows, keys, fill, floats, is_sorted)
-        with np.errstate(all="ignore"):
-            result[...] = floats
-        return
-    for _, columns in tiles(result.shape[1:], _MOST_COLUMNS):
-        own_keys, part = keys, result[(slice(None), *columns)]
-        index: Any = (..., *columns)
-        own = dataclasses.replace(rows, data=rows.data[index])
-        table = Table(reduction, own, fill, part)
-        with np.errstate(all="ignore"):
-            if table.fits and (table.has_kernel or not is_sorted):
-                table.reduce(keys)
-                continue
-            if not is_sorted:
-                keys = private(keys)
-                order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
-                own, own_keys = own.in_order(order), keys[order]
-            reduce_runs(reduction, own, own_keys, fill, part)
+def _has_kernel(reduction: Reduction, dtype: np.dtype[Any]) -> bool:
+    lacks = dtype.char in "gG" or (dtype.kind == "c" and reduction not in (SUM, MEAN, SQRT_N))
+    return native.isa != "numpy" and not lacks

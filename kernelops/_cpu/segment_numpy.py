@@ -1,53 +1,100 @@
-"""Segment reductions of sorted ids by `ufunc.reduceat`, which needs no table of totals."""
+"""The basic reductions in plain NumPy: without a compiler, and for dtypes that have no kernel."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._types import MAX, MEAN, MIN, SQRT_N, Array, Reduction
-from .segment_rows import UFUNCS, Rows, by_parts
+from .._types import MAX, MEAN, MIN, PROD, SQRT_N, Array, Reduction
+from .memory import tiles
+
+_UFUNCS: dict[Reduction, np.ufunc] = {PROD: np.multiply, MAX: np.maximum, MIN: np.minimum}
+# So many totals are kept at once, and so many numbers are converted at once, within L2.
+_TOTALS, _NUMBERS = 1 << 19, 1 << 16
+# Integers are averaged as three words of so many bits, whose sums cannot overflow.
+_WORD_BITS = 22
 
 
-def reduce_runs(reduction: Reduction, rows: Rows, ids: Array, fill: Any, result: Array) -> None:
-    """Reduce `rows` over each run of the sorted `ids`, into `result`."""
-    result[...] = fill
-    combine = UFUNCS[reduction]
-    averages = reduction in (MEAN, SQRT_N)
-    exact_average = averages and rows.data.dtype.kind in "biu"
-    floats = result.dtype.kind in "fc" and reduction not in (MAX, MIN)
-    wide = np.promote_types(result.dtype, np.float64) if floats else result.dtype
-    carried: tuple[Array, int] | None = None  # total and count of the last tile's last run
-    for start, tile in rows.matrices():
-        tile = _split_words(tile) if exact_average else tile.astype(wide, copy=False)
-        keys = ids[start : start + len(tile)]
-        starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
-        totals = combine.reduceat(tile, starts, axis=0, dtype=tile.dtype)
-        counts = np.diff(starts, append=len(keys))
-        if carried is not None and ids[start - 1] == keys[0]:
-            combine(carried[0], totals[:1], out=totals[:1])
-            counts[0] += carried[1]
-        carried = totals[-1:], counts[-1]
-        if exact_average:
-            totals = _join_words(totals)
-        if averages:
-            sizes = counts if reduction == MEAN else np.sqrt(counts)
-            totals = by_parts(np.divide, totals, sizes[:, np.newaxis])
-        result[keys[starts]] = totals.reshape(-1, *result.shape[1:])
+def sizes_of(ids: Array, segments: int) -> Array:
+    # `bincount` writes out of bounds if another thread has just set an id to the largest int64.
+    sizes = np.zeros(segments, np.int64)
+    np.add.at(sizes, ids[ids >= 0], 1)
+    return sizes
 
 
-def _split_words(integers: Array) -> Array:
-    """Split integers into three 22-bit words on a new last axis, whose sums cannot overflow."""
-    wide = integers.astype(np.uint64 if integers.dtype.kind == "u" else np.int64)
-    bits, mask = wide.dtype.type(22), wide.dtype.type((1 << 22) - 1)
-    words = [wide & mask, (wide >> bits) & mask, wide >> bits >> bits]
-    return np.stack(words, axis=-1).astype(np.int64, copy=False)
+def reduce(
+    reduction: Reduction, data: Array, ids: Array, is_sorted: bool, fill: Any, result: Array
+) -> None:
+    """Fill `result`, a few columns at a time."""
+    ufunc, averages = _UFUNCS.get(reduction, np.add), reduction in (MEAN, SQRT_N)
+    is_exact = result.dtype.kind in "biu"
+    wide = result.dtype if is_exact else np.result_type(np.float64, result.dtype)
+    sizes = sizes_of(ids, len(result)) if averages or ufunc.identity is None else None
+    for _, columns in tiles(result.shape[1:], max(_TOTALS // len(result), 1)):
+        index = (slice(None), *columns)
+        totals_of = functools.partial(_totals, ufunc, data[index], ids, len(result), is_sorted)
+        with np.errstate(all="ignore"):
+            if averages and data.dtype.kind in "biu":
+                totals = _sum_exactly(totals_of, data.dtype)
+            else:
+                totals = totals_of(lambda x: x, wide)
+            if sizes is not None and averages:
+                # By parts, since a complex division would turn an infinite part into NaN.
+                parts = totals.view(totals.real.dtype)
+                parts /= (sizes if reduction == MEAN else np.sqrt(sizes))[:, np.newaxis]
+            result[index] = totals.reshape(result[index].shape)
+    if sizes is not None:
+        result[sizes == 0] = fill
 
 
-def _join_words(words: Array) -> Array:
-    # Carrying in integers first lets huge terms cancel exactly.
-    low, middle, high = np.moveaxis(words, -1, 0)
-    middle = middle + (low >> 22)
-    high = high + (middle >> 22)
-    mask = (1 << 22) - 1
-    total: Array = (high * 2.0**22 + (middle & mask)) * 2.0**22 + (low & mask)
-    return total
+def _totals(
+    ufunc: np.ufunc,
+    data: Array,
+    ids: Array,
+    segments: int,
+    is_sorted: bool,
+    read: Callable[[Array], Array],
+    dtype: np.dtype[Any],
+) -> Array:
+    """A matrix with a row for each segment, of the numbers that `read` makes of the data's."""
+    width = math.prod(data.shape[1:])
+    totals = np.full((segments + 1, width), _identity(ufunc, dtype), dtype)
+    step = max(_NUMBERS // width, 1)
+    for start in range(0, len(ids), step):
+        # This copy is safe to index with, and sends the dropped rows to the spare last one.
+        keys = np.maximum(ids[start : start + step], -1, dtype=np.int64)
+        values = read(data[start : start + step]).astype(dtype, copy=False).reshape(-1, width)
+        if is_sorted:
+            starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+            runs = ufunc.reduceat(values, starts, dtype=dtype)
+            totals[keys[starts]] = ufunc(totals[keys[starts]], runs)
+        else:  # `at` is fast only along one axis.
+            positions = keys if width == 1 else keys[:, np.newaxis] * width + np.arange(width)
+            ufunc.at(totals.reshape(-1), positions.reshape(-1), values.reshape(-1))
+    return totals[:-1]
+
+
+def _identity(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
+    if ufunc.identity is not None:
+        return ufunc.identity
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if ufunc is np.maximum else np.iinfo(dtype).max
+    lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
+    return lowest if ufunc is np.maximum else highest
+
+
+def _sum_exactly(totals_of: Callable[..., Array], dtype: np.dtype[Any]) -> Array:
+    """Sums of integers as float64. Carrying in integers first lets huge terms cancel."""
+    int64, mask = np.dtype(np.int64), (1 << _WORD_BITS) - 1
+    if dtype.itemsize <= 2:
+        return totals_of(lambda x: x, int64).astype(np.float64)
+    wide = np.uint64 if dtype.kind == "u" else np.int64
+    low = totals_of(lambda x: x.astype(wide) & wide(mask), int64)
+    middle = totals_of(lambda x: x.astype(wide) >> wide(_WORD_BITS) & wide(mask), int64)
+    high = totals_of(lambda x: x.astype(wide) >> wide(2 * _WORD_BITS), int64)
+    middle += low >> _WORD_BITS
+    high += middle >> _WORD_BITS
+    sums: Array = (high * 2.0**_WORD_BITS + (middle & mask)) * 2.0**_WORD_BITS + (low & mask)
+    return sums

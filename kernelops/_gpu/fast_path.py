@@ -15,16 +15,12 @@ from cupy_backends.cuda.libs import cublas
 
 from .._types import (
     ANY_ORDER,
-    DROPS_NEGATIVES,
-    MAX,
-    MIN,
-    PROD,
     SORTED,
     SUM,
     Array,
     IdRule,
     Order,
-    Reduction,
+    Outcomes,
     Shape,
 )
 from .ids import COUNTING, FORMATS, Ids, count_if_valid
@@ -88,7 +84,7 @@ def matmul(a: Any, b: Any, transpose_a: Any, transpose_b: Any, out: Any) -> Arra
 
 
 def reduce(
-    reduction: Reduction,
+    function: Outcomes,
     order: Order,
     data: Any,
     rows: Any,
@@ -113,10 +109,9 @@ def reduce(
         _is_ordinary(weights, dtype, device) and weights.shape == (count,)
     ):
         return None
+    reduction, _, default = function[dtype]
     if fill is None:
-        fill = 1.0 if reduction == PROD else 0.0
-        if order == DROPS_NEGATIVES and reduction in (MAX, MIN):
-            fill = _HIGHEST[dtype] if reduction == MIN else -_HIGHEST[dtype]
+        fill = default
     elif type(fill) not in (int, float) or not abs(fill) <= _HIGHEST[dtype]:
         return None
     if segments is None and order != ANY_ORDER:

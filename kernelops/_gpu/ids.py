@@ -42,9 +42,9 @@ def count_if_valid(ids: IdRule, indices: IdRule | None) -> int | None:
 
 def rank_ids(ids: Any, limit: int) -> tuple[Any, Any]:
     """The distinct ids in order, and the rank of each id among them. This waits for the stream."""
-    dtype, count, words = ids.dtype, ids.size, -(-limit // 64)
+    count, words = ids.size, -(-limit // 64)
     if count == 0:
-        return allocate((0,), dtype), allocate((0,), INT64)
+        return allocate((0,), INT64), allocate((0,), INT64)
     readable = as_ids(ids)
     if words > _WORDS_PER_ID * count + _FREE_WORDS:
         distinct, ranks = cupy.unique(readable[0], return_inverse=True)
@@ -55,7 +55,7 @@ def rank_ids(ids: Any, limit: int) -> tuple[Any, Any]:
         ends = cupy.cumsum(sizes)
         distinct = allocate((int(ends[-1:].get()[0]),), INT64)
         launch("rank_ids", count, *readable, count, limit, marks, ends, distinct, ranks)
-    return distinct if distinct.dtype == dtype else distinct.astype(dtype), ranks
+    return distinct, ranks
 
 
 def _limit(rule: IdRule) -> int:

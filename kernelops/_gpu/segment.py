@@ -1,103 +1,208 @@
-"""Segment reductions and gradients: any dtype and layout becomes one that the kernels read."""
+"""Segment reductions on a GPU: any dtype and layout becomes one that the kernels read."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Self
 
+import cupy
 import numpy as np
 
-from .._types import MEAN, PROD, SQRT_N, SUM, Array, Reduction, Target
-from .ids import COUNTING, as_ids
-from .ids import rank_ids as rank_ids
-from .memory import FLOAT64, contiguous, deliver, part_dtype, readable, result_for, working_dtype
-from .segment_launches import Problem, reduce_in_any_order
-from .segment_launches import reduce_sorted as reduce_in_order
+from .._types import (
+    DROPS_NEGATIVES,
+    MEAN,
+    PROD,
+    SORTED,
+    SQRT_N,
+    SUM,
+    Array,
+    IdRule,
+    Reduction,
+    Shape,
+    Target,
+    Terms,
+)
+from .devices import on_device
+from .fast_path import is_table
+from .ids import COUNTING, as_ids, count_if_valid, rank_ids
+from .launch import launch
+from .memory import (
+    FLOAT64,
+    INT64,
+    allocate,
+    contiguous,
+    deliver,
+    part_dtype,
+    readable,
+    result_for,
+    working_dtype,
+)
+from .segment_launches import Groups, Problem, reduce_groups, reduce_in_any_order, reduce_sorted
 
 
-def reduce_sorted(
-    reduction: Reduction,
-    data: Array,
-    indices: Array | None,
-    ids: Array,
-    weights: Array | None,
-    target: Target,
-) -> Array:
-    problem = problem_of(reduction, data, indices, ids, weights, target)
-    if problem.result.size:
-        reduce_in_order(problem)
-    return deliver(problem.result, target.dtype, target.out)
+class CheckedIds:
+    """A copy is sorted at once, so its reductions need neither atomics nor a wait."""
 
+    xp: Any = cupy
+    is_sparse = False  # To find the segments that have rows would be a wait.
 
-def reduce_unsorted(reduction: Reduction, data: Array, ids: Array, target: Target) -> Array:
-    return _reduce_in_any_order(problem_of(reduction, data, None, ids, None, target), False, target)
+    def __init__(self, keys: Any, segments: int, is_sorted: bool) -> None:
+        self.source = self.keys = keys
+        self.count, self.segments, self._is_sorted = keys.size, segments, is_sorted
+        self._groups: Groups | None = None
 
+    @classmethod
+    def borrow(cls, ids: Any, segments: int, is_sorted: bool = False) -> Self:
+        return cls(as_ids(ids)[0].reshape((ids.size,)), segments, is_sorted)
 
-def sparse_gradient(
-    reduction: Reduction,
-    grad: Array,
-    indices: Array,
-    ids: Array,
-    weights: Array | None,
-    target: Target,
-) -> Array:
-    if reduction != SUM and grad.dtype.kind in "biu":
-        grad = readable(grad, FLOAT64)
-    problem = problem_of(reduction, grad, ids, indices, weights, target)
-    return _reduce_in_any_order(problem, reduction != SUM, target)
+    @classmethod
+    def copy(cls, ids: Any, segments: int | None) -> Self | None:
+        found = count_if_valid(IdRule(ids, "", segments, "", DROPS_NEGATIVES), None)
+        if found is None:
+            return None
+        keys = cupy.maximum(readable(ids, INT64), -1)
+        is_sorted = keys.size < 2 or (keys[:-1] <= keys[1:]).all().item()
+        return cls(keys, found if segments is None else segments, is_sorted)._grouped()
 
+    @classmethod
+    def copy_offsets(cls, offsets: Any) -> Self | None:
+        found = count_if_valid(IdRule(offsets, "", None, "", SORTED), None)
+        offsets = contiguous(offsets, INT64)
+        if found is None or offsets[:1].item() != 0:
+            return None
+        keys = cupy.searchsorted(offsets[1:], cupy.arange(found - 1), side="right")
+        return cls(keys, len(offsets) - 1, is_sorted=True)._grouped()
 
-def add_rows(table: Array, used: Array, rows: Array, scale: float) -> None:
-    rows *= part_dtype(rows.dtype).type(scale)
-    aligned = readable(table, table.dtype)
-    aligned[used] = readable(readable(aligned[used], rows.dtype) + rows, table.dtype)
-    deliver(aligned, table.dtype, table)
+    def _grouped(self) -> Self:
+        """Find the rows of each segment. This waits for the stream, so any stream may use them."""
+        if self._groups:
+            return self
+        positions, ordered, segments = COUNTING, self.keys, self.segments
+        if not self._is_sorted:
+            order = cupy.argsort(self.keys, kind="stable")
+            positions, ordered = as_ids(order), self.keys[order]
+        bounds, heads = allocate((segments + 1,), INT64), as_ids(ordered)
+        unchecked = (*COUNTING, 0, 0, 0)
+        launch("find_bounds", segments + 1, *heads, self.count, segments, bounds, *unchecked)
+        self._sizes = bounds[1:] - bounds[:-1]
+        self._longest: int = (self._sizes if segments else bounds).max().item()
+        self._groups = positions, heads, True, bounds, 1
+        return self
 
+    def compact(self) -> tuple[Array, Self]:
+        """Only a gradient asks for this, and that drops no row."""
+        used, ranks = rank_ids(self.keys, self.segments)
+        return used, type(self)(ranks, len(used), self._is_sorted)
 
-def _reduce_in_any_order(p: Problem, averages_gradient: bool, target: Target) -> Array:
-    if p.result.size:
-        reduce_in_any_order(p, averages_gradient)
-    return deliver(p.result, target.dtype, target.out)
+    def sizes(self) -> Array:
+        with on_device(self.keys.data.device_id):
+            sizes: Array = self._grouped()._sizes.copy()  # CuPy has no read-only arrays.
+        return sizes
 
+    def reduce_ordinary(
+        self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
+    ) -> Array | None:
+        device, count = self.keys.data.device_id, self.count
+        if indices is not None or skipna or cupy.cuda.runtime.getDevice() != device:
+            return None
+        if not (is_table(data, device) and data.shape[0] == count and self.segments):
+            return None
+        result: Array = allocate((self.segments, *data.shape[1:]), data.dtype)
+        width = data.size // count
+        rows = data, data.dtype, count, width, width, COUNTING, COUNTING, count
+        assert self._groups
+        problem = Problem(reduction, *rows, result, self.segments, fill, None)
+        reduce_groups(problem, self._groups, self._longest)
+        return result
 
-def problem_of(
-    reduction: Reduction,
-    data: Any,
-    rows: Array | None,
-    keys: Array,
-    weights: Array | None,
-    target: Target,
-) -> Problem:
-    working = working_dtype(data.dtype if weights is None else target.dtype)
-    item = part_dtype(working)  # The parts are columns of their own, except in a product.
-    if working.kind == "c" and reduction == PROD:
-        working = item = np.dtype("complex128")
-    averages_integers = working.kind in "iu" and reduction in (MEAN, SQRT_N)
-    result = result_for(
-        target.out,
-        target.shape,
-        FLOAT64 if averages_integers else working,
-        data,
-        rows,
-        keys,
-        weights,
-    )
-    width = math.prod(target.shape[1:]) * working.itemsize // item.itemsize
-    data = readable(data, working)
-    if keys.ndim == 1 and data.size and data[:1].flags.c_contiguous:
-        stride = data.strides[0] // item.itemsize
-    else:
-        data, stride = contiguous(data, working), width
-    return Problem(
-        reduction=reduction,
-        data=data,
-        item=item,
-        data_rows=keys.size if rows is None else len(data),
-        stride=stride,
-        width=width,
-        rows=COUNTING if rows is None else as_ids(rows),
-        keys=as_ids(keys),
-        count=keys.size,
-        result=result,
-        segments=target.shape[0],
-        fill=target.fill,
-        weights=None if weights is None else contiguous(weights, item),
-    )
+    def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
+        if not terms.is_basic(reduction):
+            return None
+        problem = self._problem(reduction, terms, target)
+        if problem.result.size == 0:
+            pass
+        elif self._groups:
+            reduce_groups(problem, self._groups, self._longest)
+        elif self._is_sorted:
+            reduce_sorted(problem)
+        else:
+            reduce_in_any_order(problem, terms.is_gradient and reduction != SUM)
+        return deliver(problem.result, target.dtype, target.out)
+
+    def _problem(self, reduction: Reduction, terms: Terms, target: Target) -> Problem:
+        data, rows, weights = terms.data, terms.indices, terms.weights
+        own, working = working_dtype(data.dtype), working_dtype(target.dtype)
+        averages = reduction in (MEAN, SQRT_N) and not terms.is_gradient
+        averages_integers = averages and own.kind in "iu"
+        if averages_integers or (own.kind == working.kind and own.itemsize > working.itemsize):
+            working = own
+        item = part_dtype(working)  # The parts are columns of their own, except in a product.
+        if working.kind == "c" and reduction == PROD:
+            working = item = np.dtype("complex128")
+        dtype = FLOAT64 if averages_integers else working
+        result = result_for(target.out, target.shape, dtype, data, rows, self.keys, weights)
+        width = math.prod(target.shape[1:]) * working.itemsize // item.itemsize
+        data = readable(data, working)
+        if data.size and data[:1].flags.c_contiguous:
+            stride = data.strides[0] // item.itemsize
+        else:
+            data, stride = contiguous(data, working), width
+        return Problem(
+            reduction=reduction,
+            data=data,
+            item=item,
+            data_rows=len(data),
+            stride=stride,
+            width=width,
+            rows=COUNTING if rows is None else as_ids(rows),
+            keys=as_ids(self.keys),
+            count=self.count,
+            result=result,
+            segments=self.segments,
+            fill=target.fill,
+            weights=None if weights is None else contiguous(weights, item),
+        )
+
+    def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
+        table = readable(rows, rows.dtype)
+        if self.segments:
+            drops = self.keys[(..., *[np.newaxis] * (rows.ndim - 1))] < 0
+            result = cupy.where(drops, rows.dtype.type(fill), table[self.keys])
+        else:
+            result = allocate((self.count, *rows.shape[1:]), rows.dtype)
+            result.fill(fill)
+        return self.deliver(result, rows.dtype, out)
+
+    def normalise(self, divides: bool, x: Array, table: Array, overwrites: bool) -> None:
+        return None
+
+    def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> None:
+        return None
+
+    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> bool:
+        return False
+
+    def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
+        """Launches cost more here than memory."""
+        return iter([()])
+
+    def flatten(self, data: Array, axes: int) -> Terms:
+        return Terms(contiguous(data, data.dtype).reshape((self.count, *data.shape[axes:])))
+
+    def destination(self, target: Target, *inputs: Array | None) -> Array:
+        result: Array = result_for(target.out, target.shape, target.dtype, self.keys, *inputs)
+        return result
+
+    def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
+        if indices is not None:
+            data = readable(data, data.dtype)[readable(indices, INT64)]
+        taken: Array = contiguous(data, dtype)
+        return taken
+
+    def put(self, table: Array, used: Array, rows: Array) -> None:
+        aligned = readable(table, table.dtype)
+        aligned[used] = readable(rows, table.dtype)
+        deliver(aligned, table.dtype, table)
+
+    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+        converted = contiguous(result, dtype) if out is None else readable(result, dtype)
+        return deliver(converted, dtype, out)

@@ -1,13 +1,13 @@
 """What the CPU and the GPU back end both offer. Arguments have been checked by then."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from .._cpu import elementwise, inverse, keys, matmul, segment
+from .._cpu import elementwise, inverse, matmul, segment
 from .._cpu.panels import Panels
-from .._types import Array, Order, Reduction, Shape, Target, Terms
+from .._types import Array, Order, Outcomes, Reduction, Shape, Target, Terms
 
 
 class Elementwise(Protocol):
@@ -44,60 +44,49 @@ class Inverse(Protocol):
     ) -> tuple[Array, tuple[int, bool, float] | None]: ...
 
 
-class Segment(Protocol):
-    def reduce_sorted(
-        self,
-        reduction: Reduction,
-        data: Array,
-        indices: Array | None,
-        ids: Array,
-        weights: Array | None,
-        target: Target,
-    ) -> Array: ...
+class CheckedIds(Protocol):
+    """The segment of each of `count` rows, and all that a device does with those.
 
-    def reduce_unsorted(
-        self, reduction: Reduction, data: Array, ids: Array, target: Target
-    ) -> Array: ...
-
-    def sparse_gradient(
-        self,
-        reduction: Reduction,
-        grad: Array,
-        indices: Array,
-        ids: Array,
-        weights: Array | None,
-        target: Target,
-    ) -> Array: ...
-
-    def rank_ids(self, ids: Array, limit: int) -> tuple[Array, Array]: ...
-
-    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> None: ...
-
-
-class Keys(Protocol):
-    """The ids of a `Segments`. A method that returns None has no kernel for its arguments."""
+    A method that returns None or False has no kernel for its arguments.
+    """
 
     xp: Any  # NumPy or CuPy
     source: Array  # an array on their device
     count: int
     segments: int
 
-    @property
-    def keys(self) -> Array:
-        """The ids, with -1 for each row to drop."""
+    @classmethod
+    def borrow(cls, ids: Array, segments: int, is_sorted: bool = False) -> Self:
+        """A view for one call. It neither copies nor sorts the ids."""
+
+    @classmethod
+    def copy(cls, ids: Array, segments: int | None) -> Self | None:
+        """For many calls. This and the next return None if their argument breaks a rule."""
+
+    @classmethod
+    def copy_offsets(cls, offsets: Array) -> Self | None: ...
 
     @property
-    def compact(self) -> "tuple[Array, Keys] | None": ...
+    def keys(self) -> Array:
+        """The ids as the kernels read them. A negative one drops its row."""
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether so many segments are empty that `compact` pays."""
+
+    def compact(self) -> tuple[Array, Self]:
+        """The segments that have rows, and ids that count only those."""
+
+    def sizes(self) -> Array: ...
 
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
     ) -> Array | None:
         """`data` holds floats and has an axis. Nothing else is checked, so it may decline."""
 
-    def sizes(self) -> Array: ...
-
     def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
-        """It answers for basic terms in the result's dtype. A sum's fill must be 0."""
+        """It answers at least for a basic reduction of contiguous data in the result's dtype, and
+        for an average of contiguous integers. The fill of a sum is 0, and that of a product 1."""
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array: ...
 
@@ -107,23 +96,25 @@ class Keys(Protocol):
     def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> Array | None:
         """``data[indices] * table[keys]``, summed over the last axes to leave `shape`."""
 
+    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> bool:
+        """``table[used] += scale * rows``, for distinct indices."""
+
     def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
         """Parts of a row, so small that temporaries of all rows keep to the scratch memory."""
 
-    def allocate(self, shape: Shape, dtype: np.dtype[Any]) -> Array: ...
+    def flatten(self, data: Array, axes: int) -> Terms:
+        """The same rows along one axis, where the first `axes` axes of `data` count them."""
+
+    def destination(self, target: Target, *inputs: Array | None) -> Array:
+        """The target's `out` if a kernel can write it while it reads `inputs`, else a new array."""
 
     def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
         """``data[indices]`` in C order. It is `data` itself where that will do."""
 
+    def put(self, table: Array, used: Array, rows: Array) -> None:
+        """``table[used] = rows``."""
+
     def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
-
-
-class KeyMaker(Protocol):
-    """Each returns None if its argument breaks a rule."""
-
-    def prepare(self, ids: Array, segments: int | None) -> Keys | None: ...
-
-    def prepare_offsets(self, offsets: Array) -> Keys | None: ...
 
 
 class FastPath(Protocol):
@@ -138,7 +129,7 @@ class FastPath(Protocol):
 
     def reduce(
         self,
-        reduction: Reduction,
+        function: Outcomes,
         order: Order,
         data: Any,
         rows: Any,
@@ -158,17 +149,16 @@ FAST_PATHS: dict[type, FastPath] = {}
 class BackEnd(NamedTuple):
     elementwise: Elementwise
     inverse: Inverse
-    keys: KeyMaker
     matmul: Matmul
-    segment: Segment
+    ids: type[CheckedIds]
 
 
-CPU = BackEnd(elementwise, inverse, keys, matmul, segment)
+CPU = BackEnd(elementwise, inverse, matmul, segment.CheckedIds)
 
 
 def gpu() -> BackEnd:
     """This imports CuPy."""
-    from .._gpu import elementwise, fast_path, inverse, keys, matmul, segment
+    from .._gpu import elementwise, fast_path, inverse, matmul, segment
 
     FAST_PATHS[fast_path.ARRAY] = fast_path
-    return BackEnd(elementwise, inverse, keys, matmul, segment)
+    return BackEnd(elementwise, inverse, matmul, segment.CheckedIds)

@@ -102,9 +102,7 @@ def _operand(
     adjoint = as_flag(adjoint, f"adjoint_{name}")
     if transpose and adjoint:
         raise ValueError(f"transpose_{name} and adjoint_{name} cannot both be set")
-    array = as_array(value, name, takes_bfloat16=True)
-    if array.ndim == 0:
-        raise ValueError(f"{name} must have at least one axis, but it is a scalar")
+    array = as_array(value, name, has_axis=True, takes_bfloat16=True)
     if (transpose or adjoint) and array.ndim > 1:
         array = array.swapaxes(-1, -2)
     return array, adjoint and array.dtype.kind == "c"

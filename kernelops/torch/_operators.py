@@ -132,8 +132,8 @@ def dots(data: Tensor, indices: Tensor | None, table: Tensor, ids: Tensor, axes:
     with _on_stream_of(data):
         first, second = (_array(x.to(working)) for x in (data, table))
         rows = None if indices is None else _array(indices)
-        keys, shape = Segments(ids, len(table))._keys, (len(ids), *data.shape[1:axes])
-        return _tensor(composed.dots(keys, first, rows, second, shape)).to(table.dtype)
+        checked, shape = Segments(ids, len(table))._ids, (len(ids), *data.shape[1:axes])
+        return _tensor(composed.dots(checked, first, rows, second, shape)).to(table.dtype)
 
 
 @dots.register_fake
@@ -152,7 +152,7 @@ def bag_ids(offsets: Tensor, size: int, has_end: bool) -> Tensor:
         return offsets.new_full((size,), -1, dtype=torch.int32)
     bounds = offsets if has_end else torch.cat([offsets, offsets.new_tensor([size])])
     with _on_stream_of(offsets):
-        return _tensor(Segments.from_offsets(bounds)._keys.keys.astype("int32"))
+        return _tensor(Segments.from_offsets(bounds)._ids.keys.astype("int32"))
 
 
 @bag_ids.register_fake

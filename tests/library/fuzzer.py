@@ -8,6 +8,8 @@ import numpy as np
 
 import kernelops as ko
 from kernelops._cpu import native
+from kernelops._ops.segment.rules import Function
+from kernelops._types import DROPS_NEGATIVES, SORTED
 
 from .support import COMPLEX, FLOATS, LAYOUTS
 
@@ -99,11 +101,12 @@ class Fuzzer:
         fill = self.pick([None, 7, -np.inf]) if name in ("max", "min") else None
         entry = native.extension.reduce_sorted if is_sorted else native.extension.reduce_unsorted
         public = getattr(ko, f"{'' if is_sorted else 'unsorted_'}segment_{name}")
+        function = Function(REDUCTIONS.index(name), SORTED if is_sorted else DROPS_NEGATIVES)
         options = {} if fill is None else {"fill_value": fill}
         return (
             lambda *args, out: public(*args, **options, out=out),
             [data, self.ids(lead, segments, is_sorted), self.pick([segments, None])],
-            lambda *args: entry(REDUCTIONS.index(name), *args[:3], fill, args[3]),
+            lambda *args: entry(function, *args[:3], fill, args[3]),
         )
 
     def sparse(self):
@@ -118,7 +121,9 @@ class Fuzzer:
         return (
             lambda *x, out: public(*x[:4], **{"weights": x[4]} if weighs else {}, out=out),
             args,
-            lambda *x: entry(REDUCTIONS.index(name), *x[:4], x[4] if weighs else None, x[-1]),
+            lambda *x: entry(
+                Function(REDUCTIONS.index(name), SORTED), *x[:4], x[4] if weighs else None, x[-1]
+            ),
         )
 
     def ranks(self):

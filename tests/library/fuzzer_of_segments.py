@@ -71,21 +71,23 @@ class SegmentsFuzzer(Fuzzer):
         x, table = self.values((count, *row)), self.values((segments, *row))
         pairs = np.stack([self.ids(count, segments, True), indices], 1).astype("int64")
         offsets = np.append(self.ids(segments, count, True), count).astype("int64")
-        source, order = self.pick([(keys, True), (keys, False), (keys, pairs), (offsets, None)])
+        ids = self.pick(
+            [(keys, int(self.rng.integers(3)), x) for x in (None, False, pairs)]
+            + [(offsets, 3, None)]
+        )
         weights = self.pick([None, None, self.values((count, *row[:1]))])
         out = np.zeros(table.shape, self.pick([x.dtype, x.dtype, "d", "int64"]))
         code, fill = int(self.rng.integers(10)) * self.chance(0.6), self.pick([0, 0.0, 0.0])
         name, args = self.pick(
             [
                 (
-                    "reduce_prepared",
+                    "reduce_checked",
                     [
                         code,
                         x,
                         self.pick([None, indices]),
                         weights,
-                        source,
-                        order,
+                        *ids,
                         self.chance(0.3),
                         1.0,
                         fill,

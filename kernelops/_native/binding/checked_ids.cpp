@@ -1,4 +1,4 @@
-// The keys of a `Segments`, and reductions over them.
+// The slow path's entry points: copies of ids, and reductions over ids that Python has checked.
 #include <cstring>
 
 #include "binding/segment.h"
@@ -6,6 +6,9 @@
 
 namespace kernelops {
 namespace {
+
+// The `Order` of kernelops/_types.py that is no Grouping.
+constexpr Index kOffsets = Index(Grouping::kSorted) + 1;
 
 // Pairs of a key and its position, in the order of the keys.
 bool describe_pairs(PyObject* object, SegmentProblem& p) {
@@ -49,18 +52,6 @@ bool can_give(const SegmentProblem& p) {
     default:
       return is_float(p.out_number);
   }
-}
-
-bool read_options(PyObject* fill, PyObject* ddof, SegmentProblem& p) {
-  if (!PyFloat_CheckExact(ddof)) return false;
-  p.ddof = PyFloat_AS_DOUBLE(ddof);
-  if (is_float(p.out_number) ? !PyFloat_CheckExact(fill) : !PyLong_CheckExact(fill)) return false;
-  if (is_float(p.out_number)) {
-    p.fill = PyFloat_AS_DOUBLE(fill);
-  } else {
-    p.integer_fill = Index(PyLong_AsUnsignedLongLongMask(fill));
-  }
-  return true;
 }
 
 }  // namespace
@@ -116,18 +107,24 @@ ENTRY_POINT(sort_keys, 2) {
   return pairs.answer();
 }
 
-ENTRY_POINT(reduce_prepared, 10) {
+ENTRY_POINT(reduce_checked, 11) {
   const Index code = count_of(args[0]);
   Array* data = plain_array(args[1]);
   Array* rows = id_array(args[2]);
   Array* keys = id_array(args[4]);
-  PyObject* const order = args[5];
-  Array* out = plain_array(args[9]);
+  const Index order = count_of(args[5]);
+  PyObject* const pairs = args[6];
+  const bool skips_nan = args[7] == Py_True;
+  Array* out = plain_array(args[10]);
   if (outside(code, Index(Reduction::kArgMin) + 1) || !data || !keys || !out) Py_RETURN_NONE;
+  if (outside(order, kOffsets + 1) || !PyFloat_CheckExact(args[8])) Py_RETURN_NONE;
   SegmentProblem p = {};
   p.reduction = Reduction(code);
+  p.grouping = order == kOffsets ? Grouping::kSorted : Grouping(order);
+  p.ddof = PyFloat_AS_DOUBLE(args[8]);
+  if (p.grouping == Grouping::kGradient && p.reduction > Reduction::kSqrtN) Py_RETURN_NONE;
   p.count = size_of(keys);
-  if (order == Py_None && !describe_offsets(keys, out, p)) Py_RETURN_NONE;
+  if (order == kOffsets && !describe_offsets(keys, out, p)) Py_RETURN_NONE;
   if (p.count <= 0 || PyArray_NDIM(data) == 0 || PyArray_NDIM(out) == 0) Py_RETURN_NONE;
   if (!describe_data(data, 1, p) || !describe_weights(args[3], p.count, p)) Py_RETURN_NONE;
   const bool has_rows =
@@ -141,20 +138,19 @@ ENTRY_POINT(reduce_prepared, 10) {
   }
   p.rows = ids_of(rows);
   p.keys = ids_of(keys);
-  const bool is_sorted = order == Py_True || order == Py_None;
-  p.grouping = is_sorted ? Grouping::kSorted : Grouping::kUnsorted;
   p.segments = PyArray_DIM(out, 0);
   p.out = PyArray_DATA(out);
   p.out_number = *number_of(out);
-  p.skips_nan = args[6] == Py_True && is_float(p.number);
+  p.skips_nan = skips_nan && is_float(p.number);
   // A complex number is missing if either part is. Integers are missing if their weight is.
   const bool misses_otherwise = is_complex(data) || (p.weights && !is_float(p.number));
-  if (args[6] == Py_True && misses_otherwise) Py_RETURN_NONE;
-  if (!can_give(p) || !read_options(args[8], args[7], p)) Py_RETURN_NONE;
+  if (skips_nan && misses_otherwise) Py_RETURN_NONE;
+  if (!can_give(p) || !describe_fill(args[9], p)) Py_RETURN_NONE;
   if (p.offsets && !ON_ACTIVE_ISA(can_read_offsets(p))) Py_RETURN_NONE;
-  if (!is_sorted && ON_ACTIVE_ISA(gains_from_sorted_keys(p))) {
-    if (order == Py_False) Py_RETURN_FALSE;
-    if (!describe_pairs(order, p)) Py_RETURN_NONE;
+  if (p.grouping == Grouping::kUnsorted && pairs != Py_None &&
+      ON_ACTIVE_ISA(gains_from_sorted_keys(p))) {
+    if (pairs == Py_False) Py_RETURN_FALSE;
+    if (!describe_pairs(pairs, p)) Py_RETURN_NONE;
   }
   const std::optional<bool> valid = run_segments(p);
   if (!valid) return nullptr;

@@ -9,7 +9,7 @@ namespace {
 
 struct Call {
   Grouping grouping;
-  PyObject *reduction, *data, *rows, *keys, *segments, *fill, *out;  // `rows` may be null
+  PyObject *function, *data, *rows, *keys, *segments, *fill, *out;  // `rows` may be null
   PyObject* weights = Py_None;
 };
 
@@ -49,55 +49,50 @@ double highest_float(Number number) {
   return number == Number::kFloat ? FLT_MAX : DBL_MAX;
 }
 
-// The bits of the highest value. Their complement is the lowest, in as many bits as the type has.
-Index highest_integer(Number number) {
-  const bool is_signed = number <= Number::kInt64;
-  return Index(~std::uint64_t(0) >> (64 - 8 * bytes_of(number) + is_signed));
-}
-
-bool read_fill(const Call& call, SegmentProblem& p) {
-  const double highest = highest_float(p.out_number);
-  if (call.fill == Py_None) {
-    p.integer_fill = p.reduction == Reduction::kProd;
-    p.fill = double(p.integer_fill);
-    if (call.grouping != Grouping::kUnsorted || p.reduction < Reduction::kMax) return true;
-    const bool takes_highest = p.reduction == Reduction::kMin;
-    p.fill = takes_highest ? highest : -highest;
-    p.integer_fill = takes_highest ? highest_integer(p.number) : ~highest_integer(p.number);
-    if (p.number == Number::kBool) p.integer_fill = takes_highest;
-    return true;
-  }
-  if (!is_float(p.out_number)) return false;
-  if (!PyFloat_CheckExact(call.fill) && !PyLong_CheckExact(call.fill)) return false;
-  p.fill = PyFloat_AsDouble(call.fill);
-  if (!PyErr_Occurred()) return !std::isfinite(p.fill) || std::fabs(p.fill) <= highest;
+// Sets the caller's own value of an empty segment, if that is an ordinary number that fits.
+bool read_fill(PyObject* fill, SegmentProblem& p) {
+  if (!is_float(p.out_number) || !(PyFloat_CheckExact(fill) || PyLong_CheckExact(fill)))
+    return false;
+  p.fill = PyFloat_AsDouble(fill);
+  if (!PyErr_Occurred())
+    return !std::isfinite(p.fill) || std::fabs(p.fill) <= highest_float(p.out_number);
   PyErr_Clear();
   return false;
 }
 
-// As result_types.py has it, or NPY_NOTYPE where that is left to Python.
-int result_type(const SegmentProblem& p, Array* data) {
-  if (p.weights && p.weight_number != p.number) {
-    const bool widens = is_half(p.number) && p.weight_number == Number::kFloat;
-    return widens ? NPY_FLOAT : NPY_NOTYPE;
+// The `Outcome` of kernelops/_types.py.
+struct Outcome {
+  Reduction reduction;
+  int type;
+  PyObject* fill;
+};
+
+// What the table of rules says of data like this. Returns nothing with an exception set.
+std::optional<Outcome> look_up(PyObject* function, Array* like) {
+  PyObject* const dtype = reinterpret_cast<PyObject*>(PyArray_DESCR(like));
+  PyObject* row = PyDict_Check(function) ? PyDict_GetItemWithError(function, dtype) : nullptr;
+  if (!row) {  // A `Function` works out each row at its first use, and keeps it.
+    Py_XDECREF(PyObject_GetItem(function, dtype));
+    if (PyErr_Occurred() || !(row = PyDict_GetItemWithError(function, dtype))) return std::nullopt;
   }
-  if (is_float(p.number)) return PyArray_TYPE(data) == NPY_VOID ? NPY_NOTYPE : PyArray_TYPE(data);
-  if (p.reduction == Reduction::kMean || p.reduction == Reduction::kSqrtN) return NPY_DOUBLE;
-  const bool counts = p.number == Number::kBool && p.reduction < Reduction::kMax;
-  return counts ? NPY_INT64 : PyArray_TYPE(data);
+  assert(PyTuple_Check(row) && PyTuple_GET_SIZE(row) == 3);
+  return Outcome{Reduction(PyLong_AsLong(PyTuple_GET_ITEM(row, 0))),
+                 reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(row, 1))->type_num,
+                 PyTuple_GET_ITEM(row, 2)};
 }
 
 PyObject* reduce(const Call& call) {
-  const long code = PyLong_AsLong(call.reduction);
-  if (outside(code, long(Reduction::kMin) + 1))
-    return PyErr_Occurred() ? nullptr : PyErr_Format(PyExc_ValueError, "no reduction %ld", code);
-  SegmentProblem p = {};
-  p.reduction = Reduction(code);
-  p.grouping = call.grouping;
   Array* data = plain_array(call.data);
   Array* keys = id_array(call.keys);
   Array* rows = call.rows ? id_array(call.rows) : nullptr;
-  if (!data || !keys || (call.rows && !rows)) Py_RETURN_NONE;
+  if (!data || !number_of(data) || !keys || (call.rows && !rows)) Py_RETURN_NONE;
+  Array* weights = plain_array(call.weights);
+  const bool widens = weights && PyArray_TYPE(weights) == NPY_FLOAT && is_half(*number_of(data));
+  const std::optional<Outcome> outcome = look_up(call.function, widens ? weights : data);
+  if (!outcome) return nullptr;
+  SegmentProblem p = {};
+  p.reduction = outcome->reduction;
+  p.grouping = call.grouping;
   const int axes = PyArray_NDIM(keys);
   const int row_axes = PyArray_NDIM(data) - axes;
   if (row_axes < 0 || (axes > 1 && call.grouping != Grouping::kUnsorted)) Py_RETURN_NONE;
@@ -107,20 +102,21 @@ PyObject* reduce(const Call& call) {
   if (p.count == 0) Py_RETURN_NONE;
   if (!matches || !describe_data(data, axes, p) || !describe_weights(call.weights, p.count, p))
     Py_RETURN_NONE;
-  Array* weights = plain_array(call.weights);
-  // Python has better ways for columns that lie apart.
-  if (p.column_stride != 1 || (weights && PyArray_NDIM(weights) != 1)) Py_RETURN_NONE;
-  const int type = result_type(p, data);
+  if (weights && (PyArray_NDIM(weights) != 1 || (p.weight_number != p.number && !widens)))
+    Py_RETURN_NONE;
+  // To gather rows whose columns lie apart, the slow path may first copy the table.
+  if (rows && p.column_stride != 1) Py_RETURN_NONE;
   npy_intp shape[NPY_MAXDIMS] = {count_segments(call, keys)};
-  if (type == NPY_NOTYPE || shape[0] <= 0) Py_RETURN_NONE;
+  if (shape[0] <= 0) Py_RETURN_NONE;
   for (int axis = 0; axis < row_axes; ++axis) shape[1 + axis] = PyArray_DIM(data, axes + axis);
-  const Result result(call.out, type, 1 + row_axes, shape);
+  const Result result(call.out, outcome->type, 1 + row_axes, shape);
   if (!result || result.overlaps(data) || result.overlaps(keys) || result.overlaps(rows) ||
       result.overlaps(weights))
     Py_RETURN_NONE;
   p.out = PyArray_DATA(result.array());
   p.out_number = *number_of(result.array());
-  if (!read_fill(call, p)) Py_RETURN_NONE;
+  if (call.fill == Py_None ? !describe_fill(outcome->fill, p) : !read_fill(call.fill, p))
+    Py_RETURN_NONE;
   p.rows = ids_of(rows);
   p.keys = ids_of(keys);
   p.segments = shape[0];
@@ -162,6 +158,16 @@ bool describe_weights(PyObject* object, Index count, SegmentProblem& p) {
   p.weight_number = *number;
   p.heads = size_of(weights, 1);
   return p.heads > 0 && p.width % p.heads == 0;
+}
+
+bool describe_fill(PyObject* fill, SegmentProblem& p) {
+  if (is_float(p.out_number) ? !PyFloat_CheckExact(fill) : !PyLong_CheckExact(fill)) return false;
+  if (is_float(p.out_number)) {
+    p.fill = PyFloat_AS_DOUBLE(fill);
+  } else {
+    p.integer_fill = Index(PyLong_AsUnsignedLongLongMask(fill));
+  }
+  return true;
 }
 
 std::optional<bool> run_segments(const SegmentProblem& p) {

@@ -14,6 +14,9 @@ bool describe_data(Array* data, int axes, SegmentProblem& problem);
 // The same for the weights of a sum or a count: None, or contiguous numbers with `count` rows.
 bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
 
+// Sets the value of an empty segment: a Python float for a result of floats, and else an int.
+bool describe_fill(PyObject* fill, SegmentProblem& problem);
+
 // Returns whether all ids were valid, or nothing with MemoryError set.
 std::optional<bool> run_segments(const SegmentProblem& problem);
 

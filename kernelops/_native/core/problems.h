@@ -44,7 +44,8 @@ enum class Reduction {
   kArgMax,
   kArgMin
 };
-enum class Grouping { kSorted, kUnsorted, kGradient };
+// In the order of `Order` there. The keys of a gradient come in any order, and none drops its row.
+enum class Grouping { kGradient, kUnsorted, kSorted };
 
 // For each i below `count`, row rows[i] of the data goes into row keys[i] of the result.
 struct SegmentLayout {
@@ -147,23 +148,6 @@ struct RowUpdate {
   T scale;
 };
 KERNEL(bool, add_rows, RowUpdate)
-
-// For each i below `count`, row i of `data` goes into row keys[i] of `totals`, unless that is below
-// 0.
-struct Accumulation {
-  Reduction reduction;
-  Number number;
-  // Whether totals are int64 for integers and double for floats, or else like the data.
-  bool widens;
-  const void* data;
-  Index count, width, row_stride, column_stride;
-  Ids keys;
-  void* totals;
-  Index* counts;  // may be null
-  Index segments;
-};
-// Returns false if a key is too large.
-FOR_EACH_ISA(bool accumulate(const Accumulation&))
 
 // `distinct` receives the sorted values of the ids, and `ranks` the position of each id among them.
 template <class I>

@@ -12,7 +12,12 @@ from .refusals import holds_mask, warn_of_lost_meaning
 
 
 def as_array(
-    value: object, name: str, *, real: bool = False, takes_bfloat16: bool = False
+    value: object,
+    name: str,
+    *,
+    real: bool = False,
+    has_axis: bool = False,
+    takes_bfloat16: bool = False,
 ) -> Array:
     """Return `value` as a numeric array, without a copy where it is one already."""
     array = convert(value, name)
@@ -27,7 +32,16 @@ def as_array(
         raise TypeError(f"{name} must hold numbers, not {array.dtype}{source}")
     if real and array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not {array.dtype}: complex numbers have no order")
+    if has_axis and array.ndim == 0:
+        raise ValueError(f"{name} must have at least one axis, but it is a scalar")
     return array
+
+
+def as_weights(value: object) -> Array:
+    weights = as_array(value, "weights", takes_bfloat16=True)
+    if weights.dtype.kind == "c":
+        raise TypeError(f"weights must be real, not {weights.dtype}")
+    return weights
 
 
 def convert(value: Any, name: str) -> Array:
@@ -41,7 +55,8 @@ def convert(value: Any, name: str) -> Array:
 
 
 def as_total(out: Array | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
-    """The `out` that a result is accumulated into. Halves and float32 take each other."""
+    """The `out` that a result is accumulated into. It may be half precision where `dtype` is
+    float32, or the other way round."""
     if out is None:
         raise ValueError("accumulate=True needs out, the array to accumulate into")
     own = getattr(out, "dtype", None)

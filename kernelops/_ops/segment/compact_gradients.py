@@ -6,8 +6,13 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from ..._types import MEAN, SQRT_N, SUM, Array
+from ..._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array
 from .functions import compact_gradient
+from .rules import Function
+
+_SUM = Function(SUM, ANY_ORDER, gathers=True)
+_MEAN = Function(MEAN, ANY_ORDER, gathers=True)
+_SQRT_N = Function(SQRT_N, ANY_ORDER, gathers=True)
 
 
 def sparse_segment_sum_grad_compact(
@@ -34,7 +39,7 @@ def sparse_segment_sum_grad_compact(
     >>> sparse_segment_sum_grad_compact([4.0, 10.0], [0, 5, 5, 9, 9], [0, 0, 0, 0, 1], 10)
     (array([ 4.,  8., 14.]), array([0, 5, 9]))
     """
-    return compact_gradient(SUM, grad, indices, segment_ids, output_dim0, weights)
+    return compact_gradient(_SUM, grad, indices, segment_ids, output_dim0, weights)
 
 
 def sparse_segment_mean_grad_compact(
@@ -56,7 +61,7 @@ def sparse_segment_mean_grad_compact(
     >>> sparse_segment_mean_grad_compact([4.0, 10.0], [0, 5, 5, 9, 9], [0, 0, 0, 0, 1], 10)
     (array([ 1.,  2., 11.]), array([0, 5, 9]))
     """
-    return compact_gradient(MEAN, grad, indices, segment_ids, output_dim0, None)
+    return compact_gradient(_MEAN, grad, indices, segment_ids, output_dim0, None)
 
 
 def sparse_segment_sqrt_n_grad_compact(
@@ -78,4 +83,4 @@ def sparse_segment_sqrt_n_grad_compact(
     >>> sparse_segment_sqrt_n_grad_compact([4.0, 10.0], [0, 5, 5, 9, 9], [0, 0, 0, 0, 1], 10)
     (array([ 2.,  4., 12.]), array([0, 5, 9]))
     """
-    return compact_gradient(SQRT_N, grad, indices, segment_ids, output_dim0, None)
+    return compact_gradient(_SQRT_N, grad, indices, segment_ids, output_dim0, None)

@@ -1,228 +1,194 @@
-"""The slow path of every segment reduction and gradient: checks, result shape and dtype."""
+"""The arguments of the functions with TensorFlow's names, which borrow their ids for one call."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import (
-    DROPS_NEGATIVES,
-    MAX,
-    MEAN,
-    MIN,
-    PROD,
-    SORTED,
-    SQRT_N,
-    SUM,
-    Array,
-    IdRule,
-    Order,
-    Reduction,
-    Target,
-)
-from ..back_ends import BackEnd
+from ..._types import SORTED, Array, IdRule, Terms
+from ..back_ends import FAST_PATHS, BackEnd, CheckedIds
 from ..device import back_end
-from ..inputs.arrays import as_array, as_total, check_out
+from ..inputs.arrays import as_array, as_weights
 from ..inputs.ids import as_ids, naming_a_stray_id, verify
 from ..inputs.scalars import as_count, as_flag, as_real
-from ..promotion import accumulator
 from ..slow_path import slow_path
-from .rules import as_fill, result_dtype, unsorted_fill
+from . import dispatch
+from .dispatch import Request
+from .rules import RULES, Function, as_fill
 
-_NAMES = {SUM: "sum", MEAN: "mean", SQRT_N: "sqrt_n", PROD: "prod", MAX: "max", MIN: "min"}
 
-
-@slow_path
-def reduce_sorted(
-    reduction: Reduction,
-    data: ArrayLike,
-    segment_ids: ArrayLike,
-    num_segments: SupportsIndex | None,
-    fill_value: SupportsFloat | None,
-    out: Array | None,
+def reduce(
+    function: Function,
+    data: Any,
+    indices: Any,
+    ids: Any,
+    num_segments: Any,
+    weights: Any,
+    fill_value: Any,
+    out: Any,
     check: bool,
 ) -> Array:
-    with back_end(data=data, segment_ids=segment_ids, out=out) as kernels:
-        data, ids = as_rows(data, "data", reduction), as_ids(segment_ids, "segment_ids")
-        if len(ids) != len(data):
-            raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
-        advice = f"use unsorted_segment_{_NAMES[reduction]}"
-        rows = verify(_rule(ids, num_segments, SORTED, advice), None, check)
-        dtype = result_dtype(reduction, data)
-        fill = as_fill(fill_value, dtype, default=int(reduction == PROD))
-        target = _target(rows, data.shape[1:], dtype, fill, out)
-        with naming_a_stray_id(ids, num_segments, rows):
-            return kernels.segment.reduce_sorted(reduction, data, None, ids, None, target)
+    """What a reduction calls once the native entry point has declined."""
+    arguments = data, indices, ids, num_segments, weights, fill_value, out, check
+    fast = FAST_PATHS.get(type(data)) if (indices is not None) == function.gathers else None
+    result = fast.reduce(function, function.order, *arguments) if fast else None
+    return _reduce(function, *arguments) if result is None else result
 
 
-@slow_path
-def reduce_unsorted(
-    reduction: Reduction,
-    data: ArrayLike,
-    segment_ids: ArrayLike,
-    num_segments: SupportsIndex | None,
-    fill_value: SupportsFloat | None,
-    out: Array | None,
+def gradient(
+    function: Function,
+    grad: Any,
+    indices: Any,
+    ids: Any,
+    rows: Any,
+    weights: Any,
+    out: Any,
+    accumulate: Any,
+    scale: Any,
     check: bool,
 ) -> Array:
-    with back_end(data=data, segment_ids=segment_ids, out=out) as kernels:
-        data = as_array(data, "data", real=reduction in (MAX, MIN), takes_bfloat16=True)
-        ids = as_ids(segment_ids, "segment_ids", vector=False)
-        if data.shape[: ids.ndim] != ids.shape:
-            raise ValueError(
-                f"the shape of segment_ids {ids.shape} must be a prefix "
-                f"of that of data {data.shape}"
-            )
-        rows = verify(_rule(ids, num_segments, DROPS_NEGATIVES), None, check)
-        dtype = result_dtype(reduction, data)
-        fill = as_fill(fill_value, dtype, default=unsorted_fill(reduction, dtype))
-        target = _target(rows, data.shape[ids.ndim :], dtype, fill, out)
-        with naming_a_stray_id(ids, num_segments, rows):
-            return kernels.segment.reduce_unsorted(reduction, data, ids, target)
-
-
-@slow_path
-def reduce_sparse(
-    reduction: Reduction,
-    data: ArrayLike,
-    indices: ArrayLike,
-    segment_ids: ArrayLike,
-    num_segments: SupportsIndex | None,
-    weights: ArrayLike | None,
-    out: Array | None,
-    check: bool,
-) -> Array:
-    with back_end(
-        data=data, indices=indices, segment_ids=segment_ids, weights=weights, out=out
-    ) as kernels:
-        data = as_rows(data, "data", reduction)
-        indices, ids = _as_pairs(indices, segment_ids)
-        weights = _as_weights(weights, len(ids))
-        advice = "sort indices and segment_ids together by segment_ids"
-        within_data = IdRule(indices, "indices", len(data), "the number of rows of data")
-        rows = verify(_rule(ids, num_segments, SORTED, advice), within_data, check)
-        target = _target(rows, data.shape[1:], result_dtype(reduction, data, weights), 0, out)
-        with naming_a_stray_id(ids, num_segments, rows):
-            return kernels.segment.reduce_sorted(reduction, data, indices, ids, weights, target)
-
-
-@slow_path
-def sparse_gradient(
-    reduction: Reduction,
-    grad: ArrayLike,
-    indices: ArrayLike,
-    segment_ids: ArrayLike,
-    output_dim0: SupportsIndex,
-    weights: ArrayLike | None,
-    out: Array | None,
-    accumulate: bool,
-    scale: SupportsFloat,
-    check: bool,
-) -> Array:
-    with back_end(
-        grad=grad, indices=indices, segment_ids=segment_ids, weights=weights, out=out
-    ) as kernels:
-        accumulate = as_flag(accumulate, "accumulate")
-        check = check or accumulate
-        g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, check)
-        dtype = result_dtype(reduction, g.grad, g.weights)
-        factor = _as_scale(scale, dtype)
-        if not accumulate and factor == 1:
-            return _gradient(kernels, reduction, g, dtype, out)
-        shape = (g.rows, *g.grad.shape[1:])
-        _blame_weights(g, dtype, out)
-        table = as_total(out, shape, dtype) if accumulate else out
-        check_out(None if accumulate else out, shape, dtype)
-        used, ranks = kernels.segment.rank_ids(g.indices, g.rows)
-        compact = g._replace(indices=ranks, rows=len(used))
-        rows = _gradient(kernels, reduction, compact, accumulator(dtype), None)
-        if table is None or not accumulate:  # The gradient of no indices is a table of zeros.
-            nothing = _Gradient(g.grad, g.indices[:0], g.ids[:0], g.rows, None)
-            table = _gradient(kernels, SUM, nothing, dtype, out)
-        kernels.segment.add_rows(table, used, rows, factor)
-        return table
+    """The segment ids pick the rows of `grad`, and the indices say where they go."""
+    if accumulate is False and type(scale) is int and scale == 1:
+        result = native.kernels.sparse_gradient(function, grad, indices, ids, rows, weights, out)
+        if result is None and ids is not None and (fast := FAST_PATHS.get(type(grad))):
+            arguments = grad, ids, indices, rows, weights, None, out, check
+            result = fast.reduce(function, function.order, *arguments)
+        if result is not None:
+            return result
+    return _gradient(function, grad, indices, ids, rows, weights, out, accumulate, scale, check)
 
 
 def compact_gradient(
-    reduction: Reduction,
-    grad: ArrayLike,
-    indices: ArrayLike,
-    segment_ids: ArrayLike,
-    output_dim0: SupportsIndex,
-    weights: ArrayLike | None,
+    function: Function, grad: Any, indices: Any, ids: Any, rows: Any, weights: Any
 ) -> tuple[Array, Array]:
     """The gradient of a table that has only the rows that are used."""
-    if ranked := native.kernels.rank_ids(indices, output_dim0):
+    if ranked := native.kernels.rank_ids(indices, rows):
         used, ranks = ranked
-        rows = native.kernels.sparse_gradient(
-            reduction, grad, ranks, segment_ids, len(used), weights, None
-        )
-        if rows is not None:
-            return rows, used
-    return _compact_gradient(reduction, grad, indices, segment_ids, output_dim0, weights)
+        found = native.kernels.sparse_gradient(function, grad, ranks, ids, len(used), weights, None)
+        if found is not None:
+            return found, used
+    return _compact_gradient(function, grad, indices, ids, rows, weights)
+
+
+@slow_path
+def _reduce(
+    function: Function,
+    data: Any,
+    indices: Any,
+    ids: Any,
+    num_segments: Any,
+    weights: Any,
+    fill_value: Any,
+    out: Any,
+    check: bool,
+) -> Array:
+    with back_end(data=data, indices=indices, segment_ids=ids, weights=weights, out=out) as kernels:
+        rule, within_data = RULES[function.reduction], None
+        advice = f"use unsorted_segment_{rule.name}"
+        if function.gathers:
+            data, indices, ids, weights = _as_gathered(data, "data", indices, ids, weights)
+            within_data = IdRule(indices, "indices", len(data), "the number of rows of data")
+            advice = "sort indices and segment_ids together by segment_ids"
+        else:
+            data, ids = _as_rows_with_ids(function, data, ids)
+        limit = None if num_segments is None else as_count(num_segments, "num_segments")
+        within = IdRule(ids, "segment_ids", limit, "num_segments", function.order, advice)
+        segments = verify(within, within_data, check)
+        with naming_a_stray_id(ids, num_segments, segments):
+            borrowed = kernels.ids.borrow(ids, segments, function.order == SORTED)
+            terms = Terms(data, indices, weights)
+            terms = terms if ids.ndim == 1 else borrowed.flatten(data, ids.ndim)
+            request, dtype = Request(function.reduction, terms), _dtype(function, terms)
+            return dispatch.reduce(borrowed, request, dtype, function.empty, fill_value, out)
+
+
+@slow_path
+def _gradient(
+    function: Function,
+    grad: Any,
+    indices: Any,
+    ids: Any,
+    rows: Any,
+    weights: Any,
+    out: Any,
+    accumulate: Any,
+    scale: Any,
+    check: bool,
+) -> Array:
+    with back_end(grad=grad, indices=indices, segment_ids=ids, weights=weights, out=out) as kernels:
+        accumulate = as_flag(accumulate, "accumulate")
+        arguments = grad, indices, ids, rows, weights, check or accumulate
+        borrowed, terms, _ = _as_gradient(kernels, *arguments)
+        dtype = _dtype(function, terms)
+        request = Request(function.reduction, terms, 0, _as_scale(scale, dtype))
+        _blame_weights(terms, dtype, out)
+        return dispatch.reduce(borrowed, request, dtype, function.empty, None, out, accumulate)
 
 
 @slow_path
 def _compact_gradient(
-    reduction: Reduction,
-    grad: ArrayLike,
-    indices: ArrayLike,
-    segment_ids: ArrayLike,
-    output_dim0: SupportsIndex,
-    weights: ArrayLike | None,
+    function: Function, grad: Any, indices: Any, ids: Any, rows: Any, weights: Any
 ) -> tuple[Array, Array]:
-    with back_end(grad=grad, indices=indices, segment_ids=segment_ids, weights=weights) as kernels:
-        g = _check_gradient(reduction, grad, indices, segment_ids, output_dim0, weights, True)
-        used, ranks = kernels.segment.rank_ids(g.indices, g.rows)
-        compact = g._replace(indices=ranks, rows=len(used))
-        dtype = result_dtype(reduction, g.grad, g.weights)
-        return _gradient(kernels, reduction, compact, dtype, None), used
+    with back_end(grad=grad, indices=indices, segment_ids=ids, weights=weights) as kernels:
+        borrowed, terms, of_indices = _as_gradient(kernels, grad, indices, ids, rows, weights, True)
+        used, compact = borrowed.compact()
+        request = Request(function.reduction, terms)
+        found = dispatch.reduce(compact, request, _dtype(function, terms), function.empty)
+        return found, compact.take(used, None, np.result_type(of_indices))
 
 
-class _Gradient(NamedTuple):
-    grad: Array
-    indices: Array
-    ids: Array
-    rows: int
-    weights: Array | None
+def _as_rows_with_ids(function: Function, data: Any, ids: Any) -> tuple[Array, Array]:
+    is_sorted, needs_order = function.order == SORTED, RULES[function.reduction].needs_order
+    data = as_array(data, "data", real=needs_order, has_axis=is_sorted, takes_bfloat16=True)
+    ids = as_ids(ids, "segment_ids", vector=is_sorted)
+    if is_sorted and len(ids) != len(data):
+        raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
+    if data.shape[: ids.ndim] != ids.shape:
+        raise ValueError(
+            f"the shape of segment_ids {ids.shape} must be a prefix of that of data {data.shape}"
+        )
+    return data, ids
 
 
-def _check_gradient(
-    reduction: Reduction,
-    grad: ArrayLike,
-    indices: ArrayLike,
-    segment_ids: ArrayLike,
-    output_dim0: SupportsIndex,
-    weights: ArrayLike | None,
-    check: bool,
-) -> _Gradient:
-    grad = as_rows(grad, "grad", reduction)
-    indices, ids = _as_pairs(indices, segment_ids)
-    rows, weights = as_count(output_dim0, "output_dim0"), _as_weights(weights, len(ids))
+def _as_gathered(
+    table: Any, name: str, indices: Any, ids: Any, weights: Any
+) -> tuple[Array, Array, Array, Array | None]:
+    table = as_array(table, name, has_axis=True, takes_bfloat16=True)
+    indices, ids = as_ids(indices, "indices"), as_ids(ids, "segment_ids")
+    if len(indices) != len(ids):
+        raise ValueError(
+            f"indices and segment_ids must have the same length, not {len(indices)} and {len(ids)}"
+        )
+    if weights is not None and (weights := as_weights(weights)).shape != ids.shape:
+        raise ValueError(
+            f"weights must have one factor for each of the {len(ids)} indices, "
+            f"but its shape is {weights.shape}"
+        )
+    return table, indices, ids, weights
+
+
+def _as_gradient(
+    kernels: BackEnd, grad: Any, indices: Any, ids: Any, rows: Any, weights: Any, check: bool
+) -> tuple[CheckedIds, Terms, np.dtype[Any]]:
+    """The indices as the ids of an unsorted reduction, its terms, and the dtype of the indices."""
+    grad, indices, ids, weights = _as_gathered(grad, "grad", indices, ids, weights)
+    rows = as_count(rows, "output_dim0")
     within_grad = IdRule(ids, "segment_ids", len(grad), "the number of rows of grad")
     verify(within_grad, IdRule(indices, "indices", rows, "output_dim0"), check)
-    return _Gradient(grad, indices, ids, rows, weights)
+    terms = Terms(grad, ids, weights, is_gradient=True)
+    return kernels.ids.borrow(indices, rows), terms, indices.dtype
 
 
-def _gradient(
-    kernels: BackEnd, reduction: Reduction, g: _Gradient, dtype: np.dtype[Any], out: Array | None
-) -> Array:
-    target = _target(g.rows, g.grad.shape[1:], dtype, 0, out)
-    return kernels.segment.sparse_gradient(reduction, g.grad, g.indices, g.ids, g.weights, target)
+def _dtype(function: Function, terms: Terms) -> np.dtype[Any]:
+    return function.dtype(*terms.dtypes())
 
 
-def _blame_weights(g: _Gradient, dtype: np.dtype[Any], out: Any) -> None:
-    if (
-        g.weights is not None
-        and dtype.itemsize > 4
-        and g.grad.dtype == getattr(out, "dtype", None) != dtype
-    ):
+def _blame_weights(terms: Terms, dtype: np.dtype[Any], out: Any) -> None:
+    is_widened = terms.weights is not None and dtype.kind in "fc" and dtype.itemsize > 4
+    if is_widened and terms.data.dtype == getattr(out, "dtype", None) != dtype:
         raise TypeError(
-            f"weights of {g.weights.dtype} make the result {dtype}, but out has dtype {out.dtype}; "
-            "cast weights"
+            f"weights of {terms.dtypes()[1]} make the result {dtype}, "
+            f"but out has dtype {out.dtype}; cast weights"
         )
 
 
@@ -232,47 +198,4 @@ def _as_scale(value: Any, dtype: np.dtype[Any]) -> float:
         return scale
     if not scale.is_integer():
         raise TypeError(f"scale = {value} is no integer, but the gradient is {dtype}; cast grad")
-    return int(as_fill(value, dtype, 1, "scale"))
-
-
-def _as_weights(value: ArrayLike | None, count: int) -> Array | None:
-    if value is None:
-        return None
-    weights = as_array(value, "weights", takes_bfloat16=True)
-    if weights.dtype.kind == "c":
-        raise TypeError(f"weights must be real, not {weights.dtype}")
-    if weights.shape != (count,):
-        raise ValueError(
-            f"weights must have one factor for each of the {count} indices, "
-            f"but its shape is {weights.shape}"
-        )
-    return weights
-
-
-def as_rows(value: ArrayLike, name: str, reduction: Reduction) -> Array:
-    array = as_array(value, name, real=reduction in (MAX, MIN), takes_bfloat16=True)
-    if array.ndim == 0:
-        raise ValueError(f"{name} must have at least one axis, but it is a scalar")
-    return array
-
-
-def _as_pairs(indices: ArrayLike, segment_ids: ArrayLike) -> tuple[Array, Array]:
-    indices, ids = as_ids(indices, "indices"), as_ids(segment_ids, "segment_ids")
-    if len(indices) != len(ids):
-        raise ValueError(
-            f"indices and segment_ids must have the same length, not {len(indices)} and {len(ids)}"
-        )
-    return indices, ids
-
-
-def _rule(ids: Array, num_segments: SupportsIndex | None, order: Order, advice: str = "") -> IdRule:
-    limit = None if num_segments is None else as_count(num_segments, "num_segments")
-    return IdRule(ids, "segment_ids", limit, "num_segments", order, advice)
-
-
-def _target(
-    rows: int, row_shape: tuple[int, ...], dtype: np.dtype[Any], fill: Any, out: Array | None
-) -> Target:
-    shape = (rows, *row_shape)
-    check_out(out, shape, dtype)
-    return Target(shape, dtype, fill, out)
+    return int(as_fill(value, dtype, "scale"))

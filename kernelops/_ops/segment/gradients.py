@@ -6,10 +6,13 @@ from typing import SupportsFloat, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from ..._cpu import native
-from ..._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array, Reduction
-from ..back_ends import FAST_PATHS
-from .functions import sparse_gradient
+from ..._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array
+from .functions import gradient
+from .rules import Function
+
+_SUM = Function(SUM, ANY_ORDER, gathers=True)
+_MEAN = Function(MEAN, ANY_ORDER, gathers=True)
+_SQRT_N = Function(SQRT_N, ANY_ORDER, gathers=True)
 
 
 def sparse_segment_sum_grad(
@@ -54,8 +57,8 @@ def sparse_segment_sum_grad(
     >>> sparse_segment_sum_grad([4.0], [2], [0], 3, out=table, accumulate=True, scale=-0.1)
     array([1. , 1. , 0.6])
     """
-    return _gradient(
-        SUM, grad, indices, segment_ids, output_dim0, weights, out, accumulate, scale, check
+    return gradient(
+        _SUM, grad, indices, segment_ids, output_dim0, weights, out, accumulate, scale, check
     )
 
 
@@ -94,8 +97,8 @@ def sparse_segment_mean_grad(
     >>> sparse_segment_mean_grad([4.0, 10.0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1], 4)
     array([ 1.,  2., 11.,  0.])
     """
-    return _gradient(
-        MEAN, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
+    return gradient(
+        _MEAN, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
     )
 
 
@@ -134,32 +137,6 @@ def sparse_segment_sqrt_n_grad(
     >>> sparse_segment_sqrt_n_grad([4.0, 10.0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1], 4)
     array([ 2.,  4., 12.,  0.])
     """
-    return _gradient(
-        SQRT_N, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
-    )
-
-
-def _gradient(
-    reduction: Reduction,
-    grad: ArrayLike,
-    indices: ArrayLike,
-    ids: ArrayLike,
-    rows: SupportsIndex,
-    weights: ArrayLike | None,
-    out: Array | None,
-    accumulate: bool,
-    scale: SupportsFloat,
-    check: bool,
-) -> Array:
-    if accumulate is False and type(scale) is int and scale == 1:
-        result = native.kernels.sparse_gradient(reduction, grad, indices, ids, rows, weights, out)
-        if result is None and ids is not None and (fast := FAST_PATHS.get(type(grad))):
-            # The segment ids pick the rows of the gradient, and the indices say where they go.
-            result = fast.reduce(
-                reduction, ANY_ORDER, grad, ids, indices, rows, weights, None, out, check
-            )
-        if result is not None:
-            return result
-    return sparse_gradient(
-        reduction, grad, indices, ids, rows, weights, out, accumulate, scale, check
+    return gradient(
+        _SQRT_N, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
     )

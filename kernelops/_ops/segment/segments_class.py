@@ -12,21 +12,23 @@ from ..._types import (
     ARGMIN,
     COUNT,
     DROPS_NEGATIVES,
+    LOGSUMEXP,
     MAX,
     MEAN,
     MIN,
     PROD,
+    SOFTMAX,
     SUM,
     VARIANCE,
     Array,
     IdRule,
 )
-from ..back_ends import CPU, Keys
+from ..back_ends import CPU, CheckedIds
 from ..device import back_end
 from ..inputs.ids import as_ids, check_offsets, on_host, verify
 from ..inputs.scalars import as_count
 from ..slow_path import slow_path
-from .methods import LOGSUMEXP, SOFTMAX, Call, expand, reduce
+from .methods import Call, expand, reduce
 
 # The largest int64 is left free, so that one past the last segment can be counted.
 _MOST_SEGMENTS = np.iinfo(np.int64).max - 1
@@ -52,12 +54,12 @@ class Segments:
     (array([1, 2]), array([5., 4.]))
     """
 
-    __slots__ = ("__weakref__", "_keys")
+    __slots__ = ("__weakref__", "_ids")
     __module__ = "kernelops"  # Pickles hold this name.
-    _keys: Keys
+    _ids: CheckedIds
 
     def __init__(self, ids: ArrayLike, num_segments: SupportsIndex | None = None) -> None:
-        self._keys = _prepare(ids, num_segments)
+        self._ids = _copy_ids(ids, num_segments)
 
     @classmethod
     def from_offsets(cls, offsets: ArrayLike) -> Segments:
@@ -69,18 +71,18 @@ class Segments:
         array([3, 0, 4])
         """
         segments = cls.__new__(cls)
-        segments._keys = _prepare_offsets(offsets)
+        segments._ids = _copy_offsets(offsets)
         return segments
 
     @property
     def num_segments(self) -> int:
         """Rows of a result."""
-        return self._keys.segments
+        return self._ids.segments
 
     @property
     def sizes(self) -> Array:
         """The number of rows in each segment."""
-        return self._keys.sizes()
+        return self._ids.sizes()
 
     def expand(
         self,
@@ -97,7 +99,7 @@ class Segments:
         >>> Segments([1, 0, 1, -1]).expand([10, 20])
         array([20, 10, 20,  0])
         """
-        return expand(self._keys, rows, axis, out, fill_value)
+        return expand(self._ids, rows, axis, out, fill_value)
 
     def sum(
         self,
@@ -145,7 +147,7 @@ class Segments:
         array([ 21., -10.])
         """
         call = Call(data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._keys, SUM, call)
+        return reduce(self._ids, SUM, call)
 
     def mean(
         self,
@@ -170,7 +172,7 @@ class Segments:
         array([ 1., nan])
         """
         call = Call(data, indices, weights, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._keys, MEAN, call)
+        return reduce(self._ids, MEAN, call)
 
     def prod(
         self,
@@ -193,7 +195,7 @@ class Segments:
         array([6, 1, 4])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._keys, PROD, call)
+        return reduce(self._ids, PROD, call)
 
     def max(
         self,
@@ -218,7 +220,7 @@ class Segments:
         array([3, 0, 4])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._keys, MAX, call)
+        return reduce(self._ids, MAX, call)
 
     def min(
         self,
@@ -243,7 +245,7 @@ class Segments:
         array([2, 0, 4])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._keys, MIN, call)
+        return reduce(self._ids, MIN, call)
 
     def count(
         self,
@@ -265,7 +267,7 @@ class Segments:
         array([1, 0])
         """
         call = Call(data, indices, None, axis, skipna, None, out, accumulate, fill_value, check)
-        return reduce(self._keys, COUNT, call)
+        return reduce(self._ids, COUNT, call)
 
     def var(
         self,
@@ -291,7 +293,7 @@ class Segments:
         array([ 2., nan])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
-        return reduce(self._keys, VARIANCE, call)
+        return reduce(self._ids, VARIANCE, call)
 
     def argmax(
         self,
@@ -315,7 +317,7 @@ class Segments:
         array([ 1, -1,  0])
         """
         call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
-        return reduce(self._keys, ARGMAX, call)
+        return reduce(self._ids, ARGMAX, call)
 
     def argmin(
         self,
@@ -339,7 +341,7 @@ class Segments:
         array([ 1, -1,  0])
         """
         call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
-        return reduce(self._keys, ARGMIN, call)
+        return reduce(self._ids, ARGMIN, call)
 
     def softmax(
         self,
@@ -363,7 +365,7 @@ class Segments:
         array([0.5, 1. , 0.5])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, None, check)
-        return reduce(self._keys, SOFTMAX, call)
+        return reduce(self._ids, SOFTMAX, call)
 
     def logsumexp(
         self,
@@ -387,16 +389,16 @@ class Segments:
         array([1000.,  -inf])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._keys, LOGSUMEXP, call)
+        return reduce(self._ids, LOGSUMEXP, call)
 
     def __repr__(self) -> str:
-        return f"<Segments: {self._keys.count} rows in {self.num_segments} segments>"
+        return f"<Segments: {self._ids.count} rows in {self.num_segments} segments>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"ids": self._keys.keys, "num_segments": self.num_segments}
+        return {"ids": self._ids.keys, "num_segments": self.num_segments}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._keys = _prepare(state["ids"], state["num_segments"])
+        self._ids = _copy_ids(state["ids"], state["num_segments"])
 
 
 def _is_plain_vector(value: object) -> TypeGuard[Array]:
@@ -407,18 +409,18 @@ def _is_plain_vector(value: object) -> TypeGuard[Array]:
 
 
 @slow_path
-def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
+def _copy_ids(ids: ArrayLike, num_segments: SupportsIndex | None) -> CheckedIds:
     is_plain = num_segments is None or (type(num_segments) is int and 0 <= num_segments < 1 << 31)
     if is_plain and _is_plain_vector(ids):
-        found = CPU.keys.prepare(ids, cast(int | None, num_segments))
+        found = CPU.ids.copy(ids, cast(int | None, num_segments))
         if found is not None and found.segments <= _MOST_SEGMENTS:
             return found
     with back_end(ids=ids) as kernels:
         ids = as_ids(ids, "ids")
         limit = None if num_segments is None else as_count(num_segments, "num_segments")
-        keys = kernels.keys.prepare(ids, limit) if (limit or 0) <= _MOST_SEGMENTS else None
-        if keys is not None and keys.segments <= _MOST_SEGMENTS:
-            return keys
+        found = kernels.ids.copy(ids, limit) if (limit or 0) <= _MOST_SEGMENTS else None
+        if found is not None and found.segments <= _MOST_SEGMENTS:
+            return found
         if limit is None:
             verify(IdRule(ids, "ids", _MOST_SEGMENTS, "the limit", DROPS_NEGATIVES), None, True)
         verify(IdRule(ids, "ids", limit, "num_segments", DROPS_NEGATIVES), None, True)
@@ -428,8 +430,8 @@ def _prepare(ids: ArrayLike, num_segments: SupportsIndex | None) -> Keys:
 
 
 @slow_path
-def _prepare_offsets(offsets: ArrayLike) -> Keys:
-    if _is_plain_vector(offsets) and (found := CPU.keys.prepare_offsets(offsets)) is not None:
+def _copy_offsets(offsets: ArrayLike) -> CheckedIds:
+    if _is_plain_vector(offsets) and (found := CPU.ids.copy_offsets(offsets)) is not None:
         return found
     with back_end(offsets=offsets) as kernels:
         offsets = as_ids(offsets, "offsets")
@@ -437,8 +439,8 @@ def _prepare_offsets(offsets: ArrayLike) -> Keys:
             raise ValueError(
                 "offsets must have one entry more than there are segments, but is empty"
             )
-        if (keys := kernels.keys.prepare_offsets(offsets)) is not None:
-            return keys
+        if (found := kernels.ids.copy_offsets(offsets)) is not None:
+            return found
         check_offsets(offsets)
         raise ValueError(
             f"offsets[-1] = {on_host(offsets)[-1]} is more rows than an array can have"

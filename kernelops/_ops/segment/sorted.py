@@ -7,8 +7,15 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import MAX, MEAN, MIN, PROD, SUM, Array
-from .fast_path import reduce_sorted
+from ..._types import MAX, MEAN, MIN, PROD, SORTED, SUM, Array
+from .functions import reduce
+from .rules import Function
+
+_SUM = Function(SUM, SORTED)
+_MEAN = Function(MEAN, SORTED)
+_MAX = Function(MAX, SORTED)
+_MIN = Function(MIN, SORTED)
+_PROD = Function(PROD, SORTED)
 
 
 def segment_sum(
@@ -39,9 +46,9 @@ def segment_sum(
     >>> segment_sum([1.0, 3.0, 5.0], [0, 0, 2])
     array([4., 0., 5.])
     """
-    result = native.kernels.reduce_sorted(SUM, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_sorted(_SUM, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_sorted(SUM, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_SUM, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -73,9 +80,9 @@ def segment_mean(
     >>> segment_mean([1.0, 3.0, 5.0], [0, 0, 2])
     array([2., 0., 5.])
     """
-    result = native.kernels.reduce_sorted(MEAN, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_sorted(_MEAN, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_sorted(MEAN, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_MEAN, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -110,9 +117,9 @@ def segment_max(
     >>> segment_max([1.0, 3.0, 5.0], [0, 0, 2])
     array([3., 0., 5.])
     """
-    result = native.kernels.reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out)
+    result = native.kernels.reduce_sorted(_MAX, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_sorted(MAX, data, segment_ids, num_segments, fill_value, out, check)
+        result = reduce(_MAX, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -147,9 +154,9 @@ def segment_min(
     >>> segment_min([1.0, 3.0, 5.0], [0, 0, 2])
     array([1., 0., 5.])
     """
-    result = native.kernels.reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out)
+    result = native.kernels.reduce_sorted(_MIN, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_sorted(MIN, data, segment_ids, num_segments, fill_value, out, check)
+        result = reduce(_MIN, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -181,7 +188,7 @@ def segment_prod(
     >>> segment_prod([1.0, 3.0, 5.0], [0, 0, 2])
     array([3., 1., 5.])
     """
-    result = native.kernels.reduce_sorted(PROD, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_sorted(_PROD, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_sorted(PROD, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_PROD, data, None, segment_ids, num_segments, None, None, out, check)
     return result

@@ -7,8 +7,13 @@ from typing import SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import MEAN, SQRT_N, SUM, Array
-from .fast_path import reduce_sparse
+from ..._types import MEAN, SORTED, SQRT_N, SUM, Array
+from .functions import reduce
+from .rules import Function
+
+_SUM = Function(SUM, SORTED, gathers=True)
+_MEAN = Function(MEAN, SORTED, gathers=True)
+_SQRT_N = Function(SQRT_N, SORTED, gathers=True)
 
 
 def sparse_segment_sum(
@@ -48,10 +53,10 @@ def sparse_segment_sum(
     array([13., -5.])
     """
     result = native.kernels.reduce_sparse(
-        SUM, data, indices, segment_ids, num_segments, weights, out
+        _SUM, data, indices, segment_ids, num_segments, weights, out
     )
     if result is None:
-        result = reduce_sparse(SUM, data, indices, segment_ids, num_segments, weights, out, check)
+        result = reduce(_SUM, data, indices, segment_ids, num_segments, weights, None, out, check)
     return result
 
 
@@ -86,9 +91,11 @@ def sparse_segment_mean(
     >>> sparse_segment_mean([1.0, 3.0, 5.0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1])
     array([3., 5.])
     """
-    result = native.kernels.reduce_sparse(MEAN, data, indices, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_sparse(
+        _MEAN, data, indices, segment_ids, num_segments, None, out
+    )
     if result is None:
-        result = reduce_sparse(MEAN, data, indices, segment_ids, num_segments, None, out, check)
+        result = reduce(_MEAN, data, indices, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -124,8 +131,8 @@ def sparse_segment_sqrt_n(
     array([6., 5.])
     """
     result = native.kernels.reduce_sparse(
-        SQRT_N, data, indices, segment_ids, num_segments, None, out
+        _SQRT_N, data, indices, segment_ids, num_segments, None, out
     )
     if result is None:
-        result = reduce_sparse(SQRT_N, data, indices, segment_ids, num_segments, None, out, check)
+        result = reduce(_SQRT_N, data, indices, segment_ids, num_segments, None, None, out, check)
     return result

@@ -7,8 +7,16 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
-from .fast_path import reduce_unsorted
+from ..._types import DROPS_NEGATIVES, MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
+from .functions import reduce
+from .rules import Function
+
+_SUM = Function(SUM, DROPS_NEGATIVES)
+_MEAN = Function(MEAN, DROPS_NEGATIVES)
+_SQRT_N = Function(SQRT_N, DROPS_NEGATIVES)
+_MAX = Function(MAX, DROPS_NEGATIVES)
+_MIN = Function(MIN, DROPS_NEGATIVES)
+_PROD = Function(PROD, DROPS_NEGATIVES)
 
 
 def unsorted_segment_sum(
@@ -39,9 +47,9 @@ def unsorted_segment_sum(
     >>> unsorted_segment_sum([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
     array([5., 4.])
     """
-    result = native.kernels.reduce_unsorted(SUM, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_unsorted(_SUM, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(SUM, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_SUM, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -73,9 +81,9 @@ def unsorted_segment_mean(
     >>> unsorted_segment_mean([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
     array([5., 2.])
     """
-    result = native.kernels.reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_unsorted(_MEAN, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(MEAN, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_MEAN, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -107,9 +115,9 @@ def unsorted_segment_sqrt_n(
     >>> unsorted_segment_sqrt_n([1.0, 2.0, 7.0, 3.0, 4.0], [1, 1, 0, 1, 1])
     array([7., 5.])
     """
-    result = native.kernels.reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_unsorted(_SQRT_N, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(SQRT_N, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_SQRT_N, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -144,9 +152,9 @@ def unsorted_segment_max(
     >>> unsorted_segment_max([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
     array([5., 3.])
     """
-    result = native.kernels.reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out)
+    result = native.kernels.reduce_unsorted(_MAX, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_unsorted(MAX, data, segment_ids, num_segments, fill_value, out, check)
+        result = reduce(_MAX, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -181,9 +189,9 @@ def unsorted_segment_min(
     >>> unsorted_segment_min([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
     array([5., 1.])
     """
-    result = native.kernels.reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out)
+    result = native.kernels.reduce_unsorted(_MIN, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce_unsorted(MIN, data, segment_ids, num_segments, fill_value, out, check)
+        result = reduce(_MIN, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -215,7 +223,7 @@ def unsorted_segment_prod(
     >>> unsorted_segment_prod([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1])
     array([5., 3.])
     """
-    result = native.kernels.reduce_unsorted(PROD, data, segment_ids, num_segments, None, out)
+    result = native.kernels.reduce_unsorted(_PROD, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce_unsorted(PROD, data, segment_ids, num_segments, None, out, check)
+        result = reduce(_PROD, data, None, segment_ids, num_segments, None, None, out, check)
     return result

@@ -1,0 +1,78 @@
+"""Ids as the native kernels read them: their copies, their ranks, and rows that they count."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from .._types import Array, Terms
+from . import native
+from .memory import contiguous
+
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
+
+
+def contiguous_ids(ids: Array) -> Array:
+    if ids.dtype in (_INT32, _INT64) and ids.flags.c_contiguous and ids.flags.aligned:
+        return ids  # `contiguous` takes a microsecond to find that.
+    return contiguous(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
+
+
+def private(ids: Array) -> Array:
+    """A copy that is safe to index with.
+
+    NumPy checks indices, and then reads them again. It goes out of bounds if another thread has
+    changed one in between.
+    """
+    return ids.copy()
+
+
+def copy_ids(ids: Array) -> tuple[Array, int, bool]:
+    """A copy with -1 for each negative id, the largest id, and whether all are sorted and kept."""
+    is_unsigned_long = ids.dtype.kind == "u" and ids.dtype.itemsize == 8
+    if not is_unsigned_long and (copied := native.kernels.copy_keys(contiguous_ids(ids))):
+        return copied
+    ids = private(ids)
+    largest = max(int(ids.max()), -1) if ids.size else -1
+    keys = np.maximum(ids.astype(_INT64), -1)
+    keys = keys.astype(_INT32) if largest < np.iinfo(_INT32).max else keys
+    return keys, largest, bool((keys[:1] >= 0).all() and (keys[:-1] <= keys[1:]).all())
+
+
+def ids_of_offsets(offsets: Array) -> Array:
+    if (keys := native.kernels.keys_of_offsets(offsets)) is not None:
+        return keys
+    segments = len(offsets) - 1
+    dtype = _INT32 if segments < np.iinfo(_INT32).max else _INT64
+    return np.arange(segments, dtype=dtype).repeat(np.diff(offsets))
+
+
+def rank_ids(ids: Array, limit: int) -> tuple[Array, Array]:
+    """The distinct ids in order, and the rank of each id among them. A negative one gets -1."""
+    if ranked := native.kernels.rank_ids(ids, limit):
+        return ranked
+    used, ranks = np.unique(np.maximum(ids, -1), return_inverse=True)
+    drops = int(len(used) > 0 and used[0] < 0)
+    return used[drops:], (ranks - drops).astype(ids.dtype)
+
+
+def flatten(data: Array, axes: int) -> Terms:
+    """Rows that no one stride walks, as those of a cropped image, are gathered and not copied."""
+    count, row_shape = math.prod(data.shape[:axes]), data.shape[axes:]
+    if data.flags.c_contiguous or data.size == 0:
+        return Terms(data.reshape(count, *row_shape))
+    step = math.gcd(*data.strides[:axes]) or 1
+    ranges = (
+        np.arange(size) * (stride // step)
+        for size, stride in zip(data.shape[:axes], data.strides, strict=False)
+    )
+    indices = functools.reduce(np.add.outer, ranges, np.zeros(1, _INT64)).reshape(count)
+    lowest: Any = (*np.unravel_index(indices.argmin(), data.shape[:axes]), ...)
+    indices -= indices.min()
+    # `as_strided` goes by the array interface, which cannot name bfloat16.
+    first = data[lowest].view(f"V{data.itemsize}")
+    table = as_strided(first, (indices.max() + 1, *row_shape), (step, *data.strides[axes:]))
+    is_in_order = len(table) == count and (indices[1:] > indices[:-1]).all()
+    return Terms(table.view(data.dtype), None if is_in_order else indices)
