@@ -141,8 +141,9 @@ bool describe_data(Array* data, int axes, SegmentProblem& p) {
   p.data_rows = size_of(data) / width;
   p.stride = *stride / item;
   p.width = width << is_complex(data);
-  p.column_stride = is_complex(data) ? 1 : *column_stride / item;
-  return !is_complex(data) || (p.reduction <= Reduction::kSqrtN && *column_stride == 2 * item);
+  p.parts = is_complex(data) && *column_stride != 2 * item ? 2 : 1;
+  p.column_stride = is_complex(data) && p.parts == 1 ? 1 : *column_stride / item;
+  return !is_complex(data) || (p.reduction <= Reduction::kSqrtN && *column_stride != item);
 }
 
 bool describe_weights(PyObject* object, Index count, SegmentProblem& p) {

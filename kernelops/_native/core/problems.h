@@ -68,7 +68,9 @@ struct SegmentLayout {
 struct SegmentProblem : SegmentLayout {
   const void* data;
   Number number;
-  Index column_stride;
+  // A row is pieces of `parts` adjacent numbers, `column_stride` apart. A piece of two is a complex
+  // number. Contiguous rows have 1 in both.
+  Index column_stride, parts;
   const void*
       weights;  // null, or those of a sum or a count: floats, or int64 for a result of integers
   Number weight_number;

@@ -1,6 +1,7 @@
 // The steps between a problem's arrays and the states of the generic kernels.
 #include "segment/move_rows.h"
 #include "segment/states.h"
+#include "simd/transpose.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
@@ -151,63 +152,90 @@ Panel::Panel(const SegmentProblem& p, Index column)
     : p_(p),
       column_(column),
       width_(min(columns(p), p.width - column)),
+      data_(static_cast<const char*>(p.data) +
+            column / p.parts * p.column_stride * bytes_of(p.number)),
       kernels_(state_kernels(p, width_)),
       states_(ceil_div(width_, kernels_.lanes)),
       settings_(settings_of(p)),
-      drops_nan_(p.skips_nan && width_ == 1 && divides(p.reduction)) {}
+      drops_nan_(p.skips_nan && width_ == 1 && divides(p.reduction)),
+      has_doubles_(is_float(p.number) || kernels_.reads_doubles) {}
+
+// Copies the rows next to each other, into the buffer's items.
+bool Panel::gather(const RowSource& source, Index count, ConversionBuffer& s) const {
+  if (source.positions) {
+    gather_ids(p_.rows, source.positions, count, s.rows);
+    if (!all_below(s.rows, count, p_.data_rows)) return false;
+  } else if (!read_rows(p_, source.at, count, s.positions, s.rows)) {
+    return false;
+  }
+  const Index item = bytes_of(p_.number);
+  const Index row_bytes = width_ * item;
+  const Index stride = p_.stride * item;
+  const Index piece = p_.column_stride == 1 ? row_bytes : p_.parts * item;
+  const Index* const rows = s.rows;
+  for (Index j = 0; j * piece < row_bytes; ++j) {
+    const char* const from = data_ + j * p_.column_stride * item;
+    char* const to = reinterpret_cast<char*>(s.items) + j * piece;
+    move_rows(
+        count, piece, [=](Index i) { return from + rows[i] * stride; },
+        [=](Index i) { return to + i * row_bytes; });
+  }
+  return true;
+}
+
+// Widens contiguous columns, and makes them the rows of the buffer's values.
+void Panel::transpose_columns(Index at, Index count, ConversionBuffer& s) const {
+  const Index item = bytes_of(p_.number);
+  const Index pieces = width_ / p_.parts;
+  const char* const first = data_ + at * p_.stride * item;
+  const void* columns = first;
+  Index ld = p_.column_stride;
+  if (item != 8 || has_doubles_ != is_float(p_.number)) {
+    columns = s.items;
+    ld = count * p_.parts;
+    for (Index j = 0; j < pieces; ++j)
+      widen_all(first + j * p_.column_stride * item, p_.number, ld, has_doubles_, s.items + j * ld);
+  }
+  // It only moves bits, so it serves integers too.
+  transpose(static_cast<const double*>(columns), ld, reinterpret_cast<double*>(s.values), width_,
+            pieces, count, p_.parts);
+}
 
 bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot spare,
                          ConversionBuffer& s) const {
   assert(count <= batch_rows());
   const Index item = bytes_of(p_.number);
   const Index row_bytes = width_ * item;
-  const Index stride = p_.stride * item;
-  const Index column_stride = p_.column_stride * item;
-  const char* const data = static_cast<const char*>(p_.data) + column_ * column_stride;
   const bool has_plain_rows = p_.column_stride == 1 || width_ == 1;
-  const bool is_adjacent =
-      !source.positions && !is_gathered(p_) && has_plain_rows && stride == row_bytes;
+  const bool is_in_order = !source.positions && !is_gathered(p_);
+  const bool is_adjacent = is_in_order && has_plain_rows && p_.stride == width_;
+  const bool has_plain_columns = is_in_order && !has_plain_rows && p_.stride == p_.parts;
 
   const Index* positions = source.positions ? source.positions : s.positions;
-  const char* items = static_cast<const char*>(source.copy.at);
+  const void* items = source.copy.at;
   if (is_adjacent && !items) {
-    items = data + source.at * stride;
-  } else if (!items) {
-    if (source.positions) {
-      gather_ids(p_.rows, positions, count, s.rows);
-      if (!all_below(s.rows, count, p_.data_rows)) return false;
-    } else if (!read_rows(p_, source.at, count, s.positions, s.rows)) {
-      return false;
-    }
-    char* const together = reinterpret_cast<char*>(s.items);
-    const Index* const rows = s.rows;
-    const Index piece = has_plain_rows ? row_bytes : item;
-    for (Index j = 0; j * piece < row_bytes; ++j) {
-      const char* const from = data + j * column_stride;
-      char* const to = together + j * item;
-      move_rows(
-          count, piece, [=](Index i) { return from + rows[i] * stride; },
-          [=](Index i) { return to + i * row_bytes; });
-    }
-    items = together;
+    items = data_ + source.at * row_bytes;
+  } else if (!items && !has_plain_columns) {
+    if (!gather(source, count, s)) return false;
+    items = s.items;
   }
   const bool has_positions = source.positions || p_.positions.format != Ids::kCounting;
   if (!has_positions && (needs_positions() || p_.weights))
     read_ids({}, source.at, count, s.positions);
 
   // Only our own buffers may be read past their end.
-  const bool to_doubles = is_float(p_.number) || kernels_.reads_doubles;
-  const bool is_wide_already = item == 8 && to_doubles == is_float(p_.number);
+  const bool is_wide_already = item == 8 && has_doubles_ == is_float(p_.number);
   const Stream own = {s.values, 0, 0};  // It stands in where there is nothing to prefetch.
   const Stream keys = source.keys.at ? source.keys : own;
   Stream rows = source.copy.at ? source.copy : own;
   if (is_adjacent) rows = {items, row_bytes};
   s.lanes = {
       s.values, positions, count, width_, keys, rows, source.table_bytes > kCpu.l2_bytes / 2};
-  if (is_wide_already && width_ % kernels_.lanes == 0) {
-    s.lanes.values = reinterpret_cast<const Index*>(items);
+  if (items && is_wide_already && width_ % kernels_.lanes == 0) {
+    s.lanes.values = static_cast<const Index*>(items);
   } else {
-    widen_all(items, p_.number, count * width_, to_doubles, s.values);
+    items ? widen_all(items, p_.number, count * width_, has_doubles_, s.values)
+          : transpose_columns(source.at, count, s);
     store(s.values + count * width_, Vec<Index>{});
   }
   using V = Vec<double>;

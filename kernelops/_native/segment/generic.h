@@ -120,15 +120,18 @@ class Panel {
   struct ConversionBuffer;
   bool convert_rows(const RowSource& source, Index count, Slot* slots, Slot spare,
                     ConversionBuffer& into) const;
+  bool gather(const RowSource& source, Index count, ConversionBuffer& into) const;
+  void transpose_columns(Index at, Index count, ConversionBuffer& into) const;
   void weigh(const Index* picks, Lanes& lanes, Index* to) const;
   void write_rows(const Index* results, Index count, Index first, const Index* keys) const;
 
   const SegmentProblem& p_;
   const Index column_, width_;
+  const char* const data_;  // at the first of these columns
   const StateKernels& kernels_;
   const Index states_;
   const Settings settings_;
-  const bool drops_nan_;
+  const bool drops_nan_, has_doubles_;
 };
 
 }  // namespace kernelops::KERNELOPS_ISA
