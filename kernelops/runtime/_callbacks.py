@@ -36,7 +36,7 @@ _Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | N
 class CallbackQueue:
     def __init__(self, name: str, free: list[Event], polling: bool) -> None:
         self.recorded: deque[Event] = deque()  # Their work may not be done.
-        self.sleeps, self.polling = False, polling
+        self._stream, self.sleeps, self.polling = name, False, polling
         self._due: deque[_Call] = deque()
         self._free, self._collected, self._finished, self.stopping = free, 0, 0, False
         self._collecting, self._awaiting_idle = threading.Lock(), list[Marker]()
@@ -88,6 +88,9 @@ class CallbackQueue:
     def join(self) -> None:
         self.thread.join()
 
+    def unreported_fault(self) -> None:
+        """A callback's error is its future's alone, and costs no other work."""
+
     def _serve(self) -> None:
         context.in_callback = True
         while True:
@@ -112,11 +115,13 @@ class CallbackQueue:
     def _run_next(self) -> None:
         callback, future, fault, cap, slot = self._due.popleft()
         result = None
-        if not fault:
+        if fault:
+            fault.skipped_on.add(self._stream)
+        else:
             try:
                 result = callback()
             except BaseException as error:
-                fault = Fault(error, "a callback")
+                fault = Fault(error, source="a callback")
         del callback
         future._finish(result, fault)
         del future, result, fault

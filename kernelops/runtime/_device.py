@@ -13,10 +13,11 @@ from numpy.typing import DTypeLike
 from .._ops.inputs.scalars import as_count
 from .._types import Array, Shape
 from ._events import EventManager
+from ._fault import attach, raise_first
 from ._lifecycle import Lifecycle
 from ._limits import MemoryBudget, PendingCap
 from ._platforms import Platform
-from ._stream import Stream
+from ._stream import Stream, synchronize
 
 
 class Device:
@@ -101,25 +102,25 @@ class Device:
         return self._platform.pinned_empty(*_as_layout(shape, dtype))
 
     def synchronize(self) -> None:
-        """Synchronize all four streams, and then raise the first error."""
-        errors = []
-        for stream in self._streams:
-            try:
-                stream.synchronize()
-            except Exception as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
+        """Synchronize all four streams. Raise the first error, with any others in its notes."""
+        synchronize(self._streams)
 
     def close(self) -> None:
-        """Finish all pending work and callbacks, and what they queue, and then end the threads."""
-        self._lifecycle.close()
+        """Finish all pending work and callbacks, and what they queue, and then end the threads.
+
+        Then raise the error of an operation if nobody has seen it, or if work was skipped because
+        of it and its stream was not synchronized.
+        """
+        raise_first(self._lifecycle.close())
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            self.close()
+        else:
+            attach(self._lifecycle.close(), error)
 
 
 def _as_layout(shape: Any, dtype: DTypeLike) -> tuple[Shape, np.dtype[Any]]:
@@ -127,7 +128,7 @@ def _as_layout(shape: Any, dtype: DTypeLike) -> tuple[Shape, np.dtype[Any]]:
         kind = np.dtype(dtype)
     except TypeError:
         raise TypeError(f"dtype {dtype!r} is no NumPy dtype") from None
-    if kind.kind not in "biufc":
+    if kind.kind not in "biufc" and kind.name != "bfloat16":
         raise TypeError(f"dtype must be numeric, not {kind}")
     sizes = shape if isinstance(shape, tuple | list) else (shape,)
     return tuple(as_count(size, "shape") for size in sizes), kind

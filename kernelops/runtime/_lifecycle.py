@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from ._context import RuntimeThread, context, warn_if_in_callback
+from ._fault import Fault
 
 
 class Worker(Protocol):
@@ -26,6 +27,8 @@ class Worker(Protocol):
         """Let the thread end after what is queued. The collector may call this, at any point."""
 
     def join(self) -> None: ...
+
+    def unreported_fault(self) -> Fault | None: ...
 
 
 class Lifecycle:
@@ -64,9 +67,10 @@ class Lifecycle:
     def closed_error(self) -> RuntimeError:
         return RuntimeError(f"this {self._owner} is closed")
 
-    def close(self) -> None:
+    def close(self) -> list[Fault]:
+        """Return the errors that the program has yet to hear of."""
         if self._forked or self._is_closed:
-            return
+            return []
         warn_if_in_callback()
         if any(worker.thread.is_current for worker in self.workers()):
             raise RuntimeError(
@@ -81,6 +85,8 @@ class Lifecycle:
         if self._events:
             self._events.close()
         self._is_closed = True
+        faults = (worker.unreported_fault() for worker in self._own_workers)
+        return list(dict.fromkeys(filter(None, faults)))
 
     def __del__(self) -> None:
         if self._forked or self._is_closed or not self._own_workers:
@@ -118,7 +124,8 @@ def _close_all() -> None:
         lifecycle.is_open = False
     _drain(lambda: _workers.copy().values())
     for lifecycle in lifecycles:
-        lifecycle.close()
+        for fault in lifecycle.close():
+            fault.warn()
 
 
 def _close_after_other_threads() -> None:

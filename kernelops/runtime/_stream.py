@@ -6,6 +6,7 @@ from typing import Any
 
 from .._types import Array
 from ._context import warn_if_in_callback
+from ._fault import Fault, raise_first
 from ._future import Future
 from ._lifecycle import Lifecycle
 from ._limits import PendingCap
@@ -18,7 +19,7 @@ class Stream:
 
     An array that is given to a stream stays alive until the stream has passed it. After an
     operation fails, later work is skipped, and its futures fail with the same error, until
-    `synchronize` has raised it.
+    `synchronize` has raised it. If that never happens, closing the device raises it.
     """
 
     def __init__(
@@ -86,19 +87,31 @@ class Stream:
 
         Callbacks have futures of their own, and may still be running.
         """
-        self._lifecycle.check()
-        warn_if_in_callback()
+        synchronize([self])
+
+    def _wait(self) -> Fault | None:
         if self._worker.thread.is_current:
             raise RuntimeError(f"an operation cannot synchronize its own stream, {self.name}")
         marker = self._worker.last
         marker.wait()
-        if fault := marker.fault:
-            operation = Operation(self._worker.thread)
-            operation.clears, fault.seen = fault, True
-            self._add(operation)
-            operation.marker.wait()
-            raise fault.error
+        return marker.fault
+
+    def _recover_from(self, fault: Fault) -> None:
+        operation = Operation(self._worker.thread)
+        operation.clears = fault
+        self._add(operation)
+        operation.marker.wait()
 
     def _add(self, operation: Operation, other: StreamWorker | None = None) -> None:
         if not self._worker.add(operation, other):
             raise self._lifecycle.closed_error()
+
+
+def synchronize(streams: list[Stream]) -> None:
+    """No stream recovers before all have been waited for, so an interrupt loses no error."""
+    streams[0]._lifecycle.check()
+    warn_if_in_callback()
+    faults = {stream: fault for stream in streams if (fault := stream._wait())}
+    for stream, fault in faults.items():
+        stream._recover_from(fault)
+    raise_first(list(faults.values()))

@@ -1,5 +1,6 @@
 """The thread behind a stream, and the operations that it takes."""
 
+import itertools
 import threading
 import traceback
 from collections.abc import Callable
@@ -14,13 +15,15 @@ from ._limits import PendingCap
 from ._marker import Marker
 from ._platforms import Platform
 
+_NUMBERS = itertools.count()
+
 
 class Operation:
-    __slots__ = ("after", "call", "clears", "event", "future", "marker", "result", "slot")
+    __slots__ = ("after", "call", "clears", "event", "future", "marker", "number", "result", "slot")
 
     def __init__(self, thread: RuntimeThread, call: Callable[[], Any] | None = None) -> None:
         self.call = call  # It holds the arguments, and so keeps their memory alive.
-        self.marker = Marker(thread)
+        self.marker, self.number = Marker(thread), next(_NUMBERS)
         self.slot: object = None  # of the cap
         self.result = self.event = None
         self.future: Future | None = None
@@ -33,7 +36,7 @@ class Operation:
             self.result = through(self.call) if through else self.call()
         except BaseException as error:
             traceback.clear_frames(error.__traceback__)  # They hold the arguments too.
-            self.marker.fault = Fault(error)
+            self.marker.fault = Fault(error, self.number)
 
 
 class StreamWorker:
@@ -41,7 +44,7 @@ class StreamWorker:
 
     def __init__(self, name: str, platform: Platform, cap: PendingCap | None) -> None:
         self._queue: SimpleQueue[tuple[StreamWorker, Operation] | None] = SimpleQueue()
-        self.thread = RuntimeThread(name, partial(self._serve, self._queue))
+        self.name, self.thread = name, RuntimeThread(name, partial(self._serve, self._queue))
         self.last = Marker(self.thread)
         self.last.settle()
         self.fault: Fault | None = None  # It fails all later work, until it is cleared.
@@ -76,8 +79,11 @@ class StreamWorker:
 
     def join(self) -> None:
         self.thread.join()
-        if self.fault:
-            self.fault.warn_if_unseen(stacklevel=4)
+
+    def unreported_fault(self) -> Fault | None:
+        """One that nobody has seen, or that has cost this stream work since it was synchronized."""
+        fault = self.fault
+        return fault if fault and (not fault.seen or self.name in fault.skipped_on) else None
 
     def _launch(self, operation: Operation, other: "StreamWorker | None") -> None:
         """Put the operation on the GPU's stream now, unless it is known to depend on a fault."""
@@ -93,7 +99,7 @@ class StreamWorker:
                 operation.run(self.gpu.run)
             operation.event = self.gpu.record()
         except Exception as error:
-            marker.fault = marker.fault or Fault(error)
+            marker.fault = marker.fault or Fault(error, operation.number)
         finally:
             context.in_runtime = previous
         if (
@@ -123,13 +129,16 @@ class StreamWorker:
         marker = operation.marker
         if operation.after:
             operation.after.sleep(SimpleQueue())
-        marker.fault = _inherited(self.fault, operation) or marker.fault
+        inherited = _inherited(self.fault, operation)
+        marker.fault = inherited or marker.fault
+        if inherited and operation.call:
+            inherited.skipped_on.add(self.name)
         if self.gpu:
             try:
                 # Ctrl-C may have come between the launch and its event.
                 self.gpu.finish(operation.event or self.gpu.record())
             except Exception as error:
-                marker.fault = marker.fault or Fault(error)
+                marker.fault = marker.fault or Fault(error, operation.number)
         elif operation.call and not marker.fault:
             operation.run()
         self.fault, operation.call, marker.is_passed = marker.fault, None, True

@@ -76,11 +76,62 @@ def test_the_device_synchronizes_every_stream(device):
     assert last.done()
 
 
-def test_a_failure_that_nobody_saw_is_reported_at_the_end(name):
-    with pytest.warns(RuntimeWarning, match="planted"), Device(name) as device:
+def test_the_block_raises_a_failure_that_nobody_saw(name):
+    with pytest.raises(KeyError, match="planted"), Device(name) as device:
         device.compute.submit(fail)
+    device.close()
     with Device(name) as device:
         assert device.compute.submit(fail).exception()
+
+
+def copy_on(stream, device):
+    return stream.copy(device.empty(2), np.ones(2))
+
+
+def copy_on_another_stream(stream, device):
+    device.d2h.wait_for(stream)
+    return copy_on(device.d2h, device)
+
+
+def call_back(stream, device):
+    return device.events.then_execute(stream, int)
+
+
+@pytest.mark.parametrize("later", [copy_on, copy_on_another_stream, call_back])
+def test_closing_raises_a_failure_that_has_cost_work_even_if_it_was_read(name, later):
+    def program(device):
+        assert device.compute.submit(fail).exception()
+        assert later(device.compute, device).exception()
+
+    with pytest.raises(KeyError, match="planted"), Device(name) as device:
+        program(device)
+    program(device := Device(name))
+    with pytest.raises(KeyError, match="planted"):
+        device.close()
+    with Device(name) as device:
+        program(device)
+        with pytest.raises(KeyError, match="planted"):
+            device.synchronize()
+
+
+@pytest.mark.parametrize("end", ["synchronize", "close"])
+def test_the_first_error_is_raised_and_carries_the_others(device, end):
+    device.d2h.submit(fail)
+    device.h2d.submit(int, "second")
+    device.compute.wait_for(device.h2d)
+    with pytest.raises(KeyError, match="planted") as raised:
+        getattr(device, end)()
+    (note,) = raised.value.__notes__
+    assert note.endswith("ValueError: invalid literal for int() with base 10: 'second'")
+
+
+def test_the_blocks_own_error_carries_those_of_the_streams(name):
+    def program(device):
+        device.compute.submit(fail)
+        raise OSError
+
+    with pytest.raises(OSError, match="KeyError: 'planted'"), Device(name) as device:
+        program(device)
 
 
 def test_system_exit_in_an_operation_ends_no_thread(device):
@@ -109,6 +160,8 @@ def test_an_operation_cannot_wait_for_itself(cpu):
         cpu.compute.submit(cpu.compute.synchronize).result()
     with pytest.raises(RuntimeError, match="only finish after"):
         cpu.d2h.submit(lambda: cpu.d2h.submit(int).result()).result()
+    with pytest.raises(RuntimeError, match="its own stream"):
+        cpu.synchronize()
 
 
 def test_no_thread_outlives_its_device(name):
