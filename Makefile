@@ -135,7 +135,7 @@ test-aarch64:
 
 IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # These have no wheel for some Pythons and platforms. What needs one is skipped without it.
-OPTIONAL := '^(cupy|cuda-toolkit|pandas|playwright|py-spy)'
+OPTIONAL := '^(cupy|cuda-toolkit|pandas|playwright|polars|py-spy|pyarrow)'
 
 # Installs one extra of setup.cfg, without building the package.
 define install_extra

@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+# pyarrow's own allocator reserves addresses that the emulator's ASan needs.
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
+
 # They import CuPy or PyTorch. `make test-peers` runs the examples of the last two.
 collect_ignore = [
     "kernelops/_gpu",

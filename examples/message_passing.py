@@ -13,7 +13,7 @@ def with_kernelops(state: Array, sources: Array, targets: Array, weights: Array)
     for w_sum, w_mean, w_max in weights:
         # With `indices`, the messages state[sources] are never made.
         mixed = ko.matmul(inboxes.sum(state, sources), w_sum)
-        mixed += ko.matmul(inboxes.mean(state, sources), w_mean)
+        mixed += ko.matmul(inboxes.mean(state, sources, fill_value=0), w_mean)
         mixed += ko.matmul(inboxes.max(state, sources, fill_value=0), w_max)
         state = ko.relu(mixed)
     return state

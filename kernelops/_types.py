@@ -78,6 +78,7 @@ class Terms(NamedTuple):
     skipna: bool = False
     ddof: float = 0.0
     is_gradient: bool = False
+    nulls: Array | None = None  # True for each integer of `data` that is to be left out
 
     def dtypes(self) -> tuple[np.dtype[Any], ...]:
         return (self.data.dtype,) if self.weights is None else (self.data.dtype, self.weights.dtype)

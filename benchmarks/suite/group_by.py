@@ -83,7 +83,8 @@ class Integers(KernelBenchmark):
 
         def check(result: Array, data: Array, ids: Array, _: int) -> None:
             sums = np.bincount(ids, data[:, 0], count)[:, np.newaxis]
-            checks.equal(result, sums.astype("int64" if values == "bool" else values))
+            # Up to d08a6bf, a sum of int32 was int32.
+            checks.equal(result, sums.astype("int32" if result.dtype == values else "int64"))
 
         work = Work(rows, "items", rows, (np.dtype(values).itemsize + 4) * rows, 4 * count)
         return Case("unsorted_segment_sum", inputs, check, work, peers=())

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._types import Array, InverseStatus
-from . import native
+from . import bfloat16, native
 from .fork_guard import no_fork
 from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
 
@@ -21,8 +21,8 @@ def matrix_inverse(
     result = destination(out, a.shape, dtype, a)
     if result.size == 0:
         return deliver(result, out), None
-    # float16 is judged by its own precision, which only the NumPy path knows.
-    has_kernel = native.isa != "numpy" and dtype != np.float16
+    # Half precision is judged by its own precision, which only the NumPy path knows.
+    has_kernel = native.isa != "numpy" and dtype.itemsize > 2
     is_whole = has_kernel and is_contiguous(a, dtype) and is_contiguous(result, dtype)
     tile_size = a.size if is_whole else _TILE_BYTES // (dtype.itemsize if has_kernel else 16)
     first = None
@@ -59,7 +59,7 @@ def _invert_with_numpy(a: Array, adjoint: bool, result: Array) -> InverseStatus 
             return InverseStatus(int(np.linalg.slogdet(matrices)[1].argmin()), True, np.inf)
     condition = np.nan_to_num(_one_norm(matrices) * _one_norm(inverses), nan=np.inf, posinf=np.inf)
     inverses[~finite] = complex(np.nan, np.nan) if result.dtype.kind == "c" else np.nan
-    is_ill = condition >= 1 / float(np.finfo(result.dtype).eps)
+    is_ill = condition >= 1 / float(bfloat16.finfo(result.dtype).eps)
     first = int(is_ill.argmax())
     return InverseStatus(first, False, float(condition[first])) if is_ill[first] else None
 

@@ -100,7 +100,7 @@ def _cast(array: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
         return _narrow(array, dtype)
     with np.errstate(all="ignore"):
         result = array.astype(dtype)
-        if dtype.kind not in "fV" or array.dtype.kind in "bV":
+        if dtype.kind not in "fV" or array.dtype.kind == "b":
             return result, False
         return result, bool((np.isinf(result) & np.isfinite(array)).any())
 

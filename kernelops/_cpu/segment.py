@@ -45,6 +45,7 @@ class CheckedIds:
     def __init__(self, source: Array, segments: int, order: Order, is_own: bool) -> None:
         self.source, self.segments, self._order = source, segments, order
         self.count = int(source[-1]) if order == OFFSETS else len(source)
+        self.offsets = source if order == OFFSETS else None
         # The sorted pairs of key and position. False until a reduction gains from them, and None
         # where no second call would.
         self._pairs: Array | bool | None = False if is_own else None
@@ -96,9 +97,11 @@ class CheckedIds:
                 sizes = np.diff(self.source)
             elif not self._run_kernel(COUNT, Terms(ones), 0, sizes):
                 sizes = segment_numpy.sizes_of(self.keys, self.segments)
-            sizes.flags.writeable = False
             self._sizes = sizes
-        return self._sizes.view()  # Nobody can make a view of it writable.
+        return self._sizes
+
+    def has_empty_segment(self) -> bool:
+        return not self.sizes().all()
 
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
@@ -130,7 +133,8 @@ class CheckedIds:
                 return False
             is_single = result.real.dtype.itemsize <= 4 and weights.dtype.itemsize <= 4
             real = _FLOAT32 if is_single else _FLOAT64
-            weights = contiguous(weights, _INT64 if result.dtype.kind in "iu" else real)
+            is_exact = result.dtype.kind in "iu" and weights.dtype.kind in "biu"
+            weights = contiguous(weights, _INT64 if is_exact else real)
         if indices is not None:
             indices = contiguous_ids(indices)
             data = data if data.flags.c_contiguous else _as_table(data, self.count)

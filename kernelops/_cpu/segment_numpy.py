@@ -1,4 +1,8 @@
-"""The basic reductions in plain NumPy: without a compiler, and for dtypes that have no kernel."""
+"""The basic reductions in plain NumPy.
+
+They serve without a compiler, for dtypes that have no kernel, and for an average whose sum has
+overflowed in its kernel.
+"""
 
 import functools
 import math
@@ -15,6 +19,8 @@ _UFUNCS: dict[Reduction, np.ufunc] = {PROD: np.multiply, MAX: np.maximum, MIN: n
 _TOTALS, _NUMBERS = 1 << 19, 1 << 16
 # Integers are averaged as three words of so many bits, whose sums cannot overflow.
 _WORD_BITS = 22
+# An exact factor that makes room for the sum of any number of floats.
+_SHRINK = 2.0**-64
 
 
 def sizes_of(ids: Array, segments: int) -> Array:
@@ -41,12 +47,20 @@ def reduce(
             else:
                 totals = totals_of(lambda x: x, wide)
             if sizes is not None and averages:
-                # By parts, since a complex division would turn an infinite part into NaN.
-                parts = totals.view(totals.real.dtype)
-                parts /= (sizes if reduction == MEAN else np.sqrt(sizes))[:, np.newaxis]
+                _average(totals, totals_of, sizes if reduction == MEAN else np.sqrt(sizes))
             result[index] = totals.reshape(result[index].shape)
     if sizes is not None:
         result[sizes == 0] = fill
+
+
+def _average(sums: Array, totals_of: Callable[..., Array], divisors: Array) -> None:
+    # By parts, since a complex division would turn an infinite part into NaN.
+    parts, divisors = sums.view(sums.real.dtype), divisors[:, np.newaxis]
+    may_have_overflowed = ~np.isfinite(parts)
+    parts /= divisors
+    if may_have_overflowed.any():
+        smaller = totals_of(lambda x: x.astype(sums.dtype) * _SHRINK, sums.dtype).view(parts.dtype)
+        np.copyto(parts, smaller / divisors / _SHRINK, where=may_have_overflowed)
 
 
 def _totals(

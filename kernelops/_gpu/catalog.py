@@ -32,6 +32,7 @@ def _runs() -> list[str]:
         )
         for pack in (1, lanes)
     ]
+    packed += [f"reduce_runs<DoubleAverage, {pack}>" for pack in (1, 2)]
     others = ["Sum<Count, Count>", "Product<Count, Count>"]
     others += ["Product<Complex<double>, Complex<double>>"]
     for t in _INTEGERS:

@@ -26,7 +26,7 @@ def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
 
 
 def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if dtype.kind == "f":
+    if dtype.kind in "fV":
         return _map("ReluGrad", grad, features, grad.shape, dtype, out)
     result = result_for(out, grad.shape, dtype, grad, features)
     cupy.multiply(readable(grad, dtype), readable(features, dtype) > dtype.type(0), out=result)
@@ -34,12 +34,13 @@ def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | N
 
 
 def add(a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if dtype.char in "fdFD":
+    if dtype.char in "fdFD" or dtype.kind == "V":
         for whole, part in [(a, b), (b, a)]:
             if whole.shape == shape and _repeats(part.shape, shape):
                 return _map("Add", whole, part, shape, dtype, out)
-    result = result_for(out, shape, dtype, a, b)
-    cupy.add(readable(a, dtype), readable(b, dtype), out=result)
+    working = working_dtype(dtype) if dtype.kind == "V" else dtype
+    result = result_for(out, shape, working, a, b)
+    cupy.add(readable(a, working), readable(b, working), out=result)
     return deliver(result, dtype, out)
 
 

@@ -12,6 +12,7 @@ from .launch import PREFIXES, c_type, launch
 from .memory import UINT64, allocate, deliver, readable, result_for, working_dtype, zeroed
 
 _INT32 = np.dtype(np.int32)
+_BFLOAT16_EPS = 2.0**-7
 # cuBLAS gives a matrix one block of threads, so its time grows as n^3, and cuSOLVER the whole card,
 # whose time grows about as n. So the first takes batches of (n / 64)^2 or more, up to a size.
 _BATCHED_UNIT, _LARGEST_BATCHED = 64, 512
@@ -32,7 +33,8 @@ def matrix_inverse(
     matrix, row, column = (stride // working.itemsize for stride in a.strides)
     view = (a, matrix, column, row) if adjoint else (a, matrix, row, column)
     status = zeroed(2) if check else 0
-    judgement = (1 / float(np.finfo(dtype).eps), status)
+    eps = _BFLOAT16_EPS if dtype.kind == "V" else float(np.finfo(dtype).eps)
+    judgement = (1 / eps, status)
     if n <= INVERSE_SIZES[-1]:
         size = next(size for size in INVERSE_SIZES if size >= n)
         name, lanes = f"invert_small<{c_type(working)}, {size}>", 1 << (size - 1).bit_length()

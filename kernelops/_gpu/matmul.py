@@ -31,8 +31,13 @@ class _Axis(NamedTuple):
 
 
 def pack(b: Any, dtype: np.dtype[Any]) -> tuple[Array, bool]:
-    """cuBLAS reads a plain matrix as well as any. To look for an overflow would be a wait."""
-    return readable(b, b.dtype).astype(dtype, order="C"), False
+    """cuBLAS reads a plain matrix as well as any. This waits if a number may have overflowed."""
+    b = readable(b, b.dtype)
+    stored = b.astype(dtype, order="C")
+    if np.can_cast(b.dtype, dtype):
+        return stored, False
+    overflows = cupy.isfinite(b) != cupy.isfinite(stored)
+    return stored, overflows.any().item()
 
 
 def matmul(

@@ -21,7 +21,6 @@ from .._types import (
     Target,
     Terms,
 )
-from .devices import on_device
 from .fast_path import is_table
 from .ids import COUNTING, as_ids, count_if_valid, rank_ids
 from .launch import launch
@@ -48,6 +47,7 @@ class CheckedIds:
     def __init__(self, keys: Any, segments: int, is_sorted: bool) -> None:
         self.source = self.keys = keys
         self.count, self.segments, self._is_sorted = keys.size, segments, is_sorted
+        self.offsets: Any = None
         self._groups: Groups | None = None
 
     @classmethod
@@ -70,7 +70,9 @@ class CheckedIds:
         if found is None or offsets[:1].item() != 0:
             return None
         keys = cupy.searchsorted(offsets[1:], cupy.arange(found - 1), side="right")
-        return cls(keys, len(offsets) - 1, is_sorted=True)._grouped()
+        copied = cls(keys, len(offsets) - 1, is_sorted=True)
+        copied.offsets = offsets.copy()
+        return copied._grouped()
 
     def _grouped(self) -> Self:
         """Find the rows of each segment. This waits for the stream, so any stream may use them."""
@@ -85,6 +87,7 @@ class CheckedIds:
         launch("find_bounds", segments + 1, *heads, self.count, segments, bounds, *unchecked)
         self._sizes = bounds[1:] - bounds[:-1]
         self._longest: int = (self._sizes if segments else bounds).max().item()
+        self._has_empty_segment = not self._sizes.all().item()
         self._groups = positions, heads, True, bounds, 1
         return self
 
@@ -94,9 +97,11 @@ class CheckedIds:
         return used, type(self)(ranks, len(used), self._is_sorted)
 
     def sizes(self) -> Array:
-        with on_device(self.keys.data.device_id):
-            sizes: Array = self._grouped()._sizes.copy()  # CuPy has no read-only arrays.
+        sizes: Array = self._grouped()._sizes
         return sizes
+
+    def has_empty_segment(self) -> bool:
+        return self._grouped()._has_empty_segment
 
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any

@@ -73,7 +73,9 @@ def reduce_in_any_order(p: Problem, averages_gradient: bool, check: Order | None
 
 
 def _scatter(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
-    ld = p.width + (p.reduction in (MEAN, SQRT_N) and not averages_gradient)
+    ld = p.width
+    if p.reduction in (MEAN, SQRT_N) and not averages_gradient:
+        ld += 1 + (p.width if p.item.itemsize == 8 else 0)
     replicas, t = _count_replicas(p.count, p.segments, ld), c_type(p.item)
     slots, sizes, alarm = _counters(p, replicas * p.segments * ld, averages_gradient, check)
     if averages_gradient:
@@ -184,9 +186,10 @@ def _plan_of_shape(
         chunks.append(count >> shift)
     tiles = -(-(width // pack) >> column_bits)
     threads = tiles << (column_bits + lane_bits)
-    # No total is wider than 16 bytes, or than 8 for floats.
-    totals = sum(chunks[1:]) * width * (1 + (item.kind != "f"))
-    name = f"reduce_runs<{_operator(reduction, item)}, {pack}>"
+    operator = _operator(reduction, item)
+    words_per_total = 1 if item.kind == "f" and operator != "DoubleAverage" else 2
+    totals = sum(chunks[1:]) * width * words_per_total
+    name = f"reduce_runs<{operator}, {pack}>"
     launches = tuple(
         (units * threads, (shift, len(chunks) - 1, tier, column_bits, lane_bits))
         for tier, units in enumerate([*chunks[1:], segments])
@@ -200,6 +203,8 @@ def _operator(reduction: Reduction, item: np.dtype[Any]) -> str:
         return f"Extreme<{t}, {'true' if reduction == MAX else 'false'}>"
     if integer and reduction not in (SUM, PROD):
         return f"IntegerAverage<{t}>"
+    if t == "double" and reduction in (MEAN, SQRT_N):
+        return "DoubleAverage"
     types = "Count, Count" if integer else f"{t}, {t if item.kind == 'c' else 'double'}"
     return f"{'Product' if reduction == PROD else 'Sum'}<{types}>"
 

@@ -24,7 +24,7 @@ class Elementwise(Protocol):
 
 class Matmul(Protocol):
     def pack(self, b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
-        """A copy of its own, and whether a finite number is known to have become infinite."""
+        """A copy of its own, and whether a finite number has become infinite."""
 
     def matmul(
         self,
@@ -54,6 +54,7 @@ class CheckedIds(Protocol):
     source: Array  # an array on their device
     count: int
     segments: int
+    offsets: Array | None  # if it was made from those
 
     @classmethod
     def borrow(cls, ids: Array, segments: int, is_sorted: bool = False) -> Self:
@@ -77,7 +78,10 @@ class CheckedIds(Protocol):
     def compact(self) -> tuple[Array, Self]:
         """The segments that have rows, and ids that count only those."""
 
-    def sizes(self) -> Array: ...
+    def sizes(self) -> Array:
+        """It may be their own array, which no caller of ours must get."""
+
+    def has_empty_segment(self) -> bool: ...
 
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any

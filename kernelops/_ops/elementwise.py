@@ -7,11 +7,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._cpu import native
+from .._cpu import bfloat16, native
 from .._types import Array
 from .back_ends import FAST_PATHS
 from .device import back_end, is_on_gpu
 from .inputs.arrays import as_array, check_out
+from .inputs.labels import check_labels, labels_of
 from .promotion import promote
 from .slow_path import slow_path
 
@@ -22,7 +23,7 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     Parameters
     ----------
     x : array_like
-        Real numbers, bfloat16 among them.
+        Real numbers.
     out : ndarray, optional
         Receives the result. It may be `x` itself.
 
@@ -90,7 +91,7 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
 @slow_path
 def _relu(x: ArrayLike, out: Array | None) -> Array:
     with back_end(x=x, out=out) as kernels:
-        x = as_array(x, "x", real=True, takes_bfloat16=True)
+        x = as_array(x, "x", real=True)
         dtype = promote(x.dtype)
         check_out(out, x.shape, dtype)
         return kernels.elementwise.relu(x, dtype, out)
@@ -99,15 +100,15 @@ def _relu(x: ArrayLike, out: Array | None) -> Array:
 @slow_path
 def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array:
     with back_end(grad=grad, features=features, out=out) as kernels:
-        grad, features = (
-            as_array(grad, "grad", real=True),
-            as_array(features, "features", real=True),
-        )
+        of_grad, of_features = labels_of(grad), labels_of(features)
+        grad = as_array(grad, "grad", real=True)
+        features = as_array(features, "features", real=True)
         if grad.shape != features.shape:
             raise ValueError(
                 f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
             )
-        dtype = np.result_type(grad.dtype, features.dtype)
+        check_labels(grad=of_grad, features=of_features)
+        dtype = promote(grad.dtype, features.dtype)
         check_out(out, grad.shape, dtype)
         return kernels.elementwise.relu_grad(grad, features, dtype, out)
 
@@ -116,7 +117,8 @@ def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array
 def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     with back_end(a=a, b=b, out=out) as kernels:
         first, second = _operand(a, "a"), _operand(b, "b")
-        dtype = np.result_type(*(x.dtype if is_on_gpu(x) else x for x in (first, second)))
+        check_labels(a=labels_of(a)[::-1], b=labels_of(b)[::-1])  # The last axes meet.
+        dtype = _dtype_of_sum(first, second)
         a, b = _as_operand_array(first, "a", dtype), _as_operand_array(second, "b", dtype)
         try:
             shape = np.broadcast_shapes(a.shape, b.shape)
@@ -129,6 +131,13 @@ def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
 def _operand(value: Any, name: str) -> Any:
     # A Python number takes the other operand's precision, so it must not become an array yet.
     return value if type(value) in (int, float, complex) else as_array(value, name)
+
+
+def _dtype_of_sum(*operands: Any) -> np.dtype[Any]:
+    dtypes = [x.dtype for x in operands if hasattr(x, "dtype")]
+    if not any(map(bfloat16.matches, dtypes)):
+        return np.result_type(*(x.dtype if is_on_gpu(x) else x for x in operands))
+    return promote(*dtypes, *(np.dtype("F") for x in operands if type(x) is complex))
 
 
 def _as_operand_array(value: Any, name: str, dtype: np.dtype[Any]) -> Array:

@@ -69,7 +69,7 @@ def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check
         a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
         if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
             raise ValueError(f"a must be square in its last two axes, but its shape is {a.shape}")
-        dtype = np.result_type(a.dtype if a.dtype.kind in "fc" else np.float64)
+        dtype = np.result_type(a.dtype if a.dtype.kind in "fcV" else np.float64)
         if dtype.char in "gG":
             raise TypeError(f"a has dtype {dtype}; the inverse supports double precision at most")
         check_out(out, a.shape, dtype)

@@ -12,6 +12,7 @@ from .._types import Array, Shape
 from .back_ends import FAST_PATHS
 from .device import back_end, is_on_gpu
 from .inputs.arrays import as_array, check_out
+from .inputs.labels import Labels, check_labels, labels_of
 from .inputs.scalars import as_flag
 from .packed_matrix import PackedMatrix
 from .promotion import promote
@@ -83,6 +84,7 @@ def _matmul(
             raise TypeError("a is on a GPU, but b was packed on the CPU; pack a CuPy array")
         device_of_b = b._stored.array if isinstance(b._stored, Panels) else b._stored
     with back_end(a=a, b=device_of_b, out=out) as kernels:
+        of_a, of_b = labels_of(a), b._labels if isinstance(b, PackedMatrix) else labels_of(b)
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
         second, conjugate_b = (
             (b._stored, False)
@@ -90,6 +92,7 @@ def _matmul(
             else _operand(b, "b", transpose_b, adjoint_b)
         )
         shape, dtype = _result_shape(a.shape, second.shape), promote(a.dtype, second.dtype)
+        _check_labels(of_a, of_b, transpose_a or adjoint_a, transpose_b or adjoint_b)
         check_out(out, shape, dtype)
         return kernels.matmul.matmul(a, second, conjugate_a, conjugate_b, shape, dtype, out)
 
@@ -102,10 +105,17 @@ def _operand(
     adjoint = as_flag(adjoint, f"adjoint_{name}")
     if transpose and adjoint:
         raise ValueError(f"transpose_{name} and adjoint_{name} cannot both be set")
-    array = as_array(value, name, has_axis=True, takes_bfloat16=True)
+    array = as_array(value, name, has_axis=True)
     if (transpose or adjoint) and array.ndim > 1:
         array = array.swapaxes(-1, -2)
     return array, adjoint and array.dtype.kind == "c"
+
+
+def _check_labels(a: Labels, b: Labels, transposes_a: object, transposes_b: object) -> None:
+    """The inner axes meet, and so do those of the batches, from the last one back."""
+    inner_a = a[-2:][:1] if transposes_a else a[-1:]
+    inner_b = b[-1:] if transposes_b else b[-2:][:1]
+    check_labels(a=inner_a + a[-3::-1], b=inner_b + b[-3::-1])
 
 
 def _result_shape(a: Shape, b: Shape) -> Shape:

@@ -11,8 +11,10 @@ from .._cpu import bfloat16
 from .._cpu.panels import Panels
 from .._types import Array, Shape
 from .device import back_end
-from .inputs.arrays import as_array
-from .inputs.refusals import warn
+from .inputs.arrays import as_array, position
+from .inputs.ids import on_host
+from .inputs.labels import Labels, labels_of
+from .inputs.pickles import check_state
 from .inputs.scalars import as_flag, name_of_dtype
 from .slow_path import slow_path
 
@@ -30,14 +32,16 @@ class PackedMatrix:
     ((3, 2), dtype('float16'), 12)
     """
 
-    __slots__ = ("__weakref__", "_stored")
+    __slots__ = ("__weakref__", "_labels", "_stored")
     __module__ = "kernelops"  # Pickles hold this name.
     _stored: Array | Panels
+    _labels: Labels  # of its rows
 
     def __init__(
         self, b: ArrayLike, transpose: bool | np.bool_ = False, dtype: DTypeLike | None = None
     ) -> None:
         self._stored = _pack(b, transpose, dtype)
+        self._labels = labels_of(b)[1:] if transpose else labels_of(b)[:1]
 
     @property
     def shape(self) -> Shape:
@@ -71,9 +75,12 @@ class PackedMatrix:
         return {
             "matrix": matrix.view(np.uint16) if is_bfloat16 else matrix,
             "bfloat16": is_bfloat16,
+            **({"labels": self._labels} if self._labels else {}),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        check_state(state, "PackedMatrix", {"matrix", "bfloat16"})
+        self._labels = state.get("labels", ())
         matrix = state["matrix"].view(bfloat16.dtype()) if state["bfloat16"] else state["matrix"]
         self._stored = _pack(matrix, False, None)
 
@@ -90,8 +97,9 @@ def pack_matrix(
     transpose : bool
         `b` is n x k, as the weight of PyTorch's ``Linear`` is.
     dtype : dtype, optional
-        Store the numbers as "float16", "bfloat16", "float32" or "float64". Halves take half the
-        memory, and half the time where that is read from memory. By default, as they are.
+        Store the numbers as "float16", "bfloat16", "float32" or "float64". Half precision takes
+        half the memory, and half the time where that is read from memory. By default, as they are.
+        A finite number that would become infinite is an `OverflowError`.
 
     Examples
     --------
@@ -106,19 +114,24 @@ def pack_matrix(
 @slow_path
 def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> Array | Panels:
     with back_end(b=b) as kernels:
-        matrix = as_array(b, "b", takes_bfloat16=True)
+        matrix = as_array(b, "b")
         if matrix.ndim != 2:
             raise ValueError(f"b must have two axes, but its shape is {matrix.shape}")
-        if as_flag(transpose, "transpose"):
-            matrix = matrix.swapaxes(0, 1)
         stored_dtype = _stored_dtype(dtype, matrix)
-        stored, has_overflowed = kernels.matmul.pack(matrix, stored_dtype)
-    if has_overflowed:
-        message = (
-            f"b has numbers too large for {name_of_dtype(stored_dtype)}; they overflow to infinity"
-        )
-        warn(message, RuntimeWarning)
+        laid_out = matrix.swapaxes(0, 1) if as_flag(transpose, "transpose") else matrix
+        stored, has_overflowed = kernels.matmul.pack(laid_out, stored_dtype)
+        if has_overflowed:
+            raise _overflow(on_host(matrix), stored_dtype)
     return stored
+
+
+def _overflow(b: Array, dtype: np.dtype[Any]) -> OverflowError:
+    with np.errstate(all="ignore"):
+        first = int((np.isinf(b.astype(dtype)) & np.isfinite(b)).argmax())
+    return OverflowError(
+        f"b{position(first, b.shape)} = {b.flat[first]} is too large for {name_of_dtype(dtype)}; "
+        "choose a wider dtype, or scale b"
+    )
 
 
 def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:

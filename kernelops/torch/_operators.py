@@ -69,7 +69,7 @@ def reduce(
         raise ValueError(f"weights go with the method 'sum', not with {method!r}")
     dtype = _result_dtype(data, weights)
     options: dict[str, Any] = {"dtype": _asked(dtype)}
-    if method in ("max", "min"):
+    if method in ("mean", "max", "min"):
         options["fill_value"] = 0
     if weights is not None:
         options["weights"] = _plain(weights)
@@ -105,7 +105,7 @@ def _(data: Tensor, ids: Tensor, count: int, method: str, indices: Tensor | None
 @torch.library.custom_op("kernelops::segment_sizes", mutates_args=())
 def sizes(ids: Tensor, count: int) -> Tensor:
     with _on_stream_of(ids):
-        return _tensor(Segments(ids, count).sizes.copy())
+        return _tensor(Segments(ids, count).sizes)
 
 
 @sizes.register_fake

@@ -4,12 +4,12 @@ import numpy as np
 
 METHODS = ["sum", "mean", "prod", "max", "min", "count", "var", "argmax", "argmin"]
 METHODS += ["softmax", "logsumexp"]
+EMPTY = {"sum": 0, "count": 0, "prod": 1, "argmax": -1, "argmin": -1, "logsumexp": -np.inf}
 
 
 def reference(
     method, ids, count, data, indices=None, weights=None, skipna=False, ddof=0, fill_value=None
 ):
-    """An empty segment's extreme is infinite here, unless it is filled or `skipna`."""
     x = data if indices is None else data[indices]
     x = x.astype("G" if x.dtype.kind == "c" else "g")
     factors = np.ones(x.shape, "g")
@@ -28,18 +28,9 @@ def reference(
                 result[places] = np.exp(rows - _logsumexp(rows, kept))
                 continue
             found = _reduce(method, rows, kept, factors[places], places, ddof)
-            empty = _empty(method, skipna and (method == "mean" or data.dtype.kind not in "biu"))
-            result[segment] = np.where(
-                kept.any(0), found, empty if fill_value is None else fill_value
-            )
+            empty = EMPTY.get(method, np.nan) if fill_value is None else fill_value
+            result[segment] = np.where(kept.any(0), found, empty)
     return result.real if method in ("var", "count") else result
-
-
-def _empty(method, skipna):
-    if method == "var" or (skipna and method in ("mean", "max", "min")):
-        return np.nan
-    defaults = {"prod": 1, "max": -np.inf, "min": np.inf, "logsumexp": -np.inf}
-    return -1 if method.startswith("arg") else defaults.get(method, 0)
 
 
 def _logsumexp(rows, kept):

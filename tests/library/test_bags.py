@@ -44,7 +44,7 @@ def test_weights_at_every_width(tuned, rng, segments):
 def test_weights_promote(isa, operation, first, second):
     data, weights = np.array([[1], [0], [3]], first), np.array([2, 5, 1], second)
     products = data * weights[:, np.newaxis]
-    expected = products.astype("int64") if products.dtype == bool else products
+    expected = products[np.newaxis].sum(0)  # It widens integers.
     assert_same(operation(data, [0, 1, 2], [0, 1, 2], 3, weights=weights), expected)
 
 

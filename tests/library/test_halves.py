@@ -1,4 +1,4 @@
-"""float16 and bfloat16 in `matmul` and `relu`."""
+"""float16 and bfloat16, outside the segment operations."""
 
 import tracemalloc
 
@@ -143,9 +143,17 @@ def test_no_whole_copy(cpu_isa, dtype):
     assert peak < weights.nbytes / 4
 
 
-def test_other_operations_name_bfloat16(isa):
-    with pytest.raises(TypeError, match=r"^b holds bfloat16.*cast it to float32"):
-        ko.add(np.ones(2), np.ones(2, "bfloat16"))
+@pytest.mark.parametrize("dtype", HALVES)
+def test_every_elementwise_operation_and_the_inverse_take_them(isa, dtype):
+    x, y = np.array([[1.5, -2], [0, 4]], dtype), np.array([[1, -1], [-3, 2]], dtype)
+    assert_same_values(ko.add(x, y), np.array([[2.5, -3], [-3, 6]], dtype))
+    assert_same_values(ko.add(x, y[:, :1]), np.array([[2.5, -1], [-3, 1]], dtype))
+    assert_same_values(ko.add(x, 0.5), np.array([[2, -1.5], [0.5, 4.5]], dtype))
+    assert_same_values(ko.add(x, y.astype("f")), np.float32([[2.5, -3], [-3, 6]]))
+    assert_same_values(ko.relu_grad(x, y), np.array([[1.5, 0], [0, 4]], dtype))
+    assert_same_values(ko.relu_grad(x.astype("f"), y), np.float32([[1.5, 0], [0, 4]]))
+    assert_same_values(ko.matrix_inverse(y), np.array([[-2, -1], [-3, -1]], dtype))
+    assert ko.add(x.astype("bfloat16"), y.astype("e")).dtype == "float32"
 
 
 def test_a_tensor_of_bfloat16_is_read_in_a_program_that_has_not_imported_ml_dtypes():

@@ -6,9 +6,10 @@ import pytest
 from .support import output_of
 
 LEAKS = """
-    import contextlib, gc, resource, sys, numpy as np, kernelops as ko
+    import contextlib, gc, pickle, resource, sys, numpy as np, kernelops as ko
     from functools import partial
     from tests.library.calls import OPERATIONS, arguments
+    from tests.library.reference import METHODS
     good, rare, watched = [], [], [None, True, False, np.dtype("f"), np.dtype("q")]
     for name in [*OPERATIONS, "sparse_segment_mean_grad_compact"]:
         operation, args = getattr(ko, name), arguments(name, rows=4, width=4)
@@ -23,6 +24,22 @@ LEAKS = """
             rare.append(partial(operation, args[0], args[1] + 9, *args[2:]))
         watched += [x for x in args if isinstance(x, np.ndarray)]
     good.append(partial(ko.sparse_segment_sum, *args, weights=watched[5][0]))
+    x, ids, offsets = np.ones((4, 40), "f"), np.array([2, 0, -1, 2]), np.array([0, 1, 4])
+    s, packed, integers = ko.Segments(ids), ko.pack_matrix(x, dtype="float16"), np.int8(100 * x)
+    good += [partial(ko.Segments, ids), partial(s.mean, x), partial(ko.matmul, x[:, :4], packed)]
+    rare += [partial(getattr(s, name), x, skipna=True) for name in METHODS]
+    rare += [
+        lambda: (s.sizes, s.expand(x[:3]), s.sum(x, weights=x[:, 0]), s.sum(x.T, axis=1)),
+        lambda: ko.Segments(ids, 99).sum(x, out=np.zeros((99, 40), "f"), accumulate=True),
+        lambda: ko.Segments(np.tile(ids, 9), 999).sum(np.ones((36, 99), "f")),  # It sorts them.
+        lambda: pickle.loads(pickle.dumps([s, ko.Segments.from_offsets(offsets), packed])),
+        partial(ko.Segments, ids, 1),
+        partial(s.max, integers),
+        partial(s.sum, integers, dtype="int8"),
+        partial(ko.pack_matrix, x, dtype="bfloat16"),
+        partial(ko.pack_matrix, 1e9 * x, dtype="float16"),
+    ]
+    watched += [x, ids, offsets, s, packed, integers]
     rare += [partial(ko.matrix_inverse, np.zeros((2, 2))), partial(ko.relu, np.ones(20_000))]
 
     def state(calls):
@@ -30,7 +47,7 @@ LEAKS = """
             for call in 20 * good:
                 call()
             for call in rare:
-                with contextlib.suppress(TypeError, ValueError, IndexError):
+                with contextlib.suppress(TypeError, ValueError, IndexError, OverflowError):
                     call()
         gc.collect()
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -39,7 +56,7 @@ LEAKS = """
     state(50_000)
     before = state(0)
     kibibytes, blocks, *references = state(1_000_000) - before
-    # Each call is made about a thousand times or more. Python's free lists hold a few blocks.
+    # Each call is made about 800 times or more. Python's free lists hold a few blocks.
     assert kibibytes < 512 and blocks < 500, (kibibytes, blocks)
     assert max(map(abs, references[:5])) < 200 and not any(references[5:]), references
 """

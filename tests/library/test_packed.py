@@ -123,19 +123,37 @@ def test_special_values_survive_and_stay_in_their_column(cpu_isa, dtype):
         assert_same_values(ko.matmul(np.ones((1, 1), "f"), w), b.astype("f"))
 
 
-@pytest.mark.parametrize("shape", [(2, 3), (20, 64)])
-@pytest.mark.parametrize("source", ["float32", "float64"])
-def test_an_overflow_is_a_warning(cpu_isa, shape, source):
-    b = np.full(shape, 65519, source)
-    b[0, :2] = np.inf, np.nan
-    ko.pack_matrix(b, dtype="float16")
-    b[-1, -1] = -65520
-    with pytest.warns(RuntimeWarning, match="too large for float16") as seen:
-        assert ko.pack_matrix(b, dtype="float16").unpack()[-1, -1] == -np.inf
-    assert [x.filename for x in seen] == [__file__]
-    b[-1, -1] = np.finfo("float32").min
-    with pytest.warns(RuntimeWarning, match="too large for bfloat16"):
-        ko.pack_matrix(b, dtype="bfloat16")
+OVERFLOWS = [
+    *[(source, "float16", 65_000, -1e5) for source in ("f", "d", "bfloat16", "int32")],
+    ("f", "float16", 65519, 65520),
+    ("f", "bfloat16", 3.38e38, 3.4e38),
+    ("d", "bfloat16", 3.38e38, -1e39),
+    ("d", "float32", 3.4e38, 1e39),
+]
+
+
+def check_overflow(upload, shape, source, dtype, fits, overflows):
+    b = np.full(shape, fits).astype(source)
+    if source != "int32":
+        b[0, :2] = np.inf, np.nan
+    ko.pack_matrix(upload(b), dtype=dtype)
+    b[1, 2] = overflows
+    for transpose in (False, True):
+        with pytest.raises(OverflowError, match=rf"^b\[1, 2\] = .* too large for {dtype}"):
+            ko.pack_matrix(upload(b), transpose, dtype)
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (40, 64)])
+@pytest.mark.parametrize("case", OVERFLOWS)
+def test_an_overflow_is_an_error(cpu_isa, shape, case):
+    check_overflow(np.asarray, shape, *case)
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("case", OVERFLOWS)
+def test_an_overflow_is_an_error_on_a_gpu(gpu, case):
+    with opened(gpu) as cupy:
+        check_overflow(cupy.asarray, (2, 3), *case)
 
 
 @pytest.mark.parametrize("dtype", STORED)

@@ -26,6 +26,26 @@ FORKS = """
     print(codes)
 """
 
+# A thread stops in the middle of what a `Segments` works out only once, and the process forks.
+FORKS_WITHIN = """
+    import os, signal, sys, threading, numpy as np, kernelops as ko
+    s, is_inside, go_on = ko.Segments{made}, threading.Event(), threading.Event()
+    def work(s):
+        return s.sizes.sum() + s.softmax(np.ones(3)).sum()
+    def pause(frame, event, argument):
+        if event == "call" and frame.f_code.co_name == {function!r}:
+            is_inside.set()
+            go_on.wait()
+    threading.settrace(pause)
+    threading.Thread(target=work, args=[s]).start()
+    assert is_inside.wait(60)
+    if (child := os.fork()) == 0:
+        signal.alarm(30)
+        os._exit(0 if work(s) == work(ko.Segments{made}) == 5 else 1)
+    go_on.set()
+    print(os.waitpid(child, 0)[1])
+"""
+
 WRITES = """
     import sys, threading, numpy as np, kernelops as ko
     sys.setswitchinterval(1e-5)
@@ -65,6 +85,18 @@ WRITES = """
 )
 def test_a_fork_waits_for_our_call_into_blas(call, chosen):
     assert output_of(FORKS.format(call=call), KERNELOPS_ISA=chosen) == "{0}"
+
+
+@pytest.mark.parametrize(
+    ("made", "function"),
+    [
+        ("([0, 1, 0])", "_run_kernel"),
+        ("([0, 99, 0])", "rank_ids"),
+        (".from_offsets([0, 1, 3])", "ids_of_offsets"),
+    ],
+)
+def test_a_fork_while_a_thread_is_in_a_segments_leaves_no_lock_held(made, function):
+    assert output_of(FORKS_WITHIN.format(made=made, function=function)) == "0"
 
 
 @pytest.mark.parametrize("chosen", ["", pytest.param("numpy", marks=pytest.mark.fallback)])

@@ -68,7 +68,7 @@ def check(result, reduction, rows, ids, segments, fill=0):
     """Hold `result` to the reduction of `rows`, to a few roundings of the sum of magnitudes."""
     counts = np.bincount(ids, minlength=segments)
     exact = reduction in ("max", "min") or result.dtype.kind in "iu"
-    rows = rows if exact else widen(rows)
+    rows = rows.astype(result.dtype) if exact else widen(rows)
     ufunc = UFUNCS.get(reduction, np.add)
     start = {"max": np.min, "min": np.max}.get(reduction)
     expected = scatter(
@@ -146,9 +146,9 @@ def test_every_dtype(isa, rng, dtype):
     data, ids = random(rng, (90, 3), dtype), rng.integers(0, 9, 90) * 2
     for family, reduction in CHECKS:
         if data.dtype.kind != "c" or reduction not in ("max", "min"):
-            averaged = data.dtype.kind in "iu" and reduction in ("mean", "sqrt_n")
             result = family((rng, data, ids, 20), reduction)
-            assert result.dtype == ("float64" if averaged else dtype)
+            like = {"sqrt_n": "mean"}.get(reduction, reduction)
+            assert result.dtype == getattr(data[:1], like)().dtype
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -180,10 +180,10 @@ def test_large_data_in_fortran_order(isa, rng, dtype):
     data = rng.integers(-3, 3, (20_000, 9, 15)).astype(dtype, order="F")
     ids = np.sort(rng.integers(0, 500, len(data)))
     expected = scatter(np.add, data.reshape(len(data), -1).astype("f"), ids, 500, 0)
-    expected = expected.reshape(500, 9, 15).astype(dtype)
+    expected = expected.reshape(500, 9, 15).astype(data[:0].sum().dtype)
     assert_same(ko.segment_sum(data, ids, 500), expected)
     assert_same(ko.unsorted_segment_sum(data, ids, 500), expected)
-    assert_same(ko.sparse_segment_sum(data, [7, 9], [0, 1]), data[[7, 9]])
+    assert_same(ko.sparse_segment_sum(data, [7, 9], [0, 1]), data[[7, 9]].astype(expected.dtype))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -207,7 +207,7 @@ def test_unsorted_ids_of_several_axes(isa, rng):
 
 def test_integers_never_pass_through_floats(isa):
     assert_same(ko.segment_mean(np.array([100, 100], "int8"), [0, 0]), np.array([100.0]))
-    assert_same(ko.segment_sum(np.array([100, 100], "int8"), [0, 0]), np.array([-56], "int8"))
+    assert_same(ko.segment_sum(np.array([100, 100], "int8"), [0, 0]), np.array([200]))
     assert_same(ko.segment_sum([2**62, 1], [0, 0]), np.array([2**62 + 1]))
     assert_same(ko.segment_mean([2**63 - 1] * 4, [0] * 4), np.array([2.0**63]))
     assert_same(ko.segment_mean(np.full(4, 2**64 - 1, "uint64"), [0] * 4), np.array([2.0**64]))

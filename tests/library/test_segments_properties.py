@@ -58,20 +58,18 @@ def make_data(rng, shape, dtype, method):
         return (np.abs(values) % 3 if np.dtype(dtype).kind in "bu" else values).astype(dtype)
     values = values * (1.0 if method == "prod" else 0.25)
     values[rng.random(shape) < rng.choice([0, 0.002, 0.3])] = np.nan
+    if method in ("max", "min", "argmax", "argmin"):
+        values[rng.random(shape) < rng.choice([0, 0.5])] = rng.choice([-np.inf, np.inf])
     is_complex = dtype == "F" and method != "prod"
     return (values + 0.5j * values[::-1] if is_complex else values).astype(dtype)
 
 
 def assert_matches(result, expected, scale):
     if result.dtype.kind in "biu":
-        info = np.iinfo("uint8" if result.dtype.kind == "b" else result.dtype)
-        highest = 1 if result.dtype.kind == "b" else info.max
-        expected = np.nan_to_num(expected, posinf=highest, neginf=info.min)
         np.testing.assert_array_equal(result.astype("g"), expected)
         return
     info = ml_dtypes.finfo(result.dtype)
     wide = result.astype("D" if result.dtype.kind == "c" else "d")
-    wide = np.where(np.abs(wide) == float(info.max), np.copysign(np.inf, wide.real), wide)
     eps = float(info.eps)
     tolerance = eps + 16 * min(eps, 2.0**-23) * max(scale, 4)
     np.testing.assert_allclose(wide, expected.astype(wide.dtype), tolerance, tolerance)
@@ -103,6 +101,10 @@ def check(rng, method, size, count, row, dtype, order, layout="c", axis=0):
             options["weights"] = np.moveaxis(padded, 0, axis)
     if data.size and not (dtype == "bfloat16" and layout == "byte_swapped"):
         data = LAYOUTS[layout](np.ascontiguousarray(data))
+    if method in ("max", "min") and data.dtype.kind in "biu" and np.isnan(expected).any():
+        with pytest.raises(ValueError, match="fill_value="):
+            getattr(s, method)(data, axis=axis, **options)
+        options["fill_value"], expected = 1, np.nan_to_num(expected, nan=1)
     result = getattr(s, method)(data, axis=axis, **options)
     assert result.flags.c_contiguous
     assert_matches(result, expected, scale=size**0.5)
@@ -134,6 +136,15 @@ def test_any_small_call(isa, method, rng, size, count, row, dtype, order, layout
         layout,
         axis,
     )
+
+
+@pytest.mark.parametrize("method", ["sum", "mean"])
+@pytest.mark.parametrize("skipna", [False, True])
+def test_many_weights_that_skip_axes(cpu_isa, rng, method, skipna):
+    ids, data = make_ids(rng, 5000, 40, "drops"), make_data(rng, (5000, 2, 3, 4), "f", method)
+    options = {"weights": rng.choice([0.5, 2], (5000, 1, 1, 4)).astype("f"), "skipna": skipna}
+    result = getattr(ko.Segments(ids, 40), method)(data, **options)
+    assert_matches(result, reference(method, ids, 40, data, **options), scale=70)
 
 
 # Tables, tables in rounds, buckets, a sort, many tasks of runs, and the tuned kernels.

@@ -29,10 +29,11 @@ def test_sizes_and_the_number_of_segments(isa):
 
 def test_it_owns_its_ids_and_can_be_pickled_and_shared(cpu_isa, rng):
     ids, data = rng.integers(-1, 30_000, 40_000, "int32"), random(rng, (40_000, 40))
-    s, expected = ko.Segments(ids, 30_001), ko.unsorted_segment_max(data, ids, 30_001)
+    s, expected = (
+        ko.Segments(ids, 30_001),
+        ko.unsorted_segment_max(data, ids, 30_001, fill_value=NAN),
+    )
     ids[:] = 2**30
-    with pytest.raises(ValueError, match="WRITEABLE"):
-        s.sizes.flags.writeable = True
     with ThreadPoolExecutor(4) as pool:  # All find it not yet sorted.
         results = list(pool.map(s.max, [data] * 4))
     for result in (*results, pickle.loads(pickle.dumps(s)).max(data), copy.copy(s).max(data)):
@@ -107,7 +108,7 @@ def test_bad_arguments_leave_out_unchanged(isa, ids, options, error, words):
 def test_result_dtypes(isa):
     s, ones = ko.Segments([0] * 200), np.ones(200, "int8")
     assert_same(s.sum(ones), np.array([200]))
-    assert_same(s.sum(ones, dtype="int8"), np.int8([-56]))
+    assert_same(s.sum(ones, dtype="int16"), np.int16([200]))
     assert_same(s.sum(ones.astype("uint8") * 2), np.uint64([400]))
     assert_same(s.sum(ones.astype(bool)), np.array([200]))
     assert_same(s.sum(ones * 100, weights=ones * 100), np.array([2_000_000]))
@@ -210,9 +211,10 @@ def test_accumulating_in_parts_gives_the_whole(isa, rng, dtype, count):
         whole, first, second = (
             getattr(ko.Segments(ids[i], count), method) for i in np.s_[:, :5, 5:]
         )
-        out = first(x[:5])
+        start = {"max": {"fill_value": 0}, "min": {"fill_value": 9}}.get(method, {})
+        out = first(x[:5], **start)
         assert second(x[5:], out=out, accumulate=True) is out
-        assert_same(out, whole(x))
+        assert_same(out, whole(x, **start))
     with pytest.raises(ValueError, match="accumulate=True needs out"):
         first(x[:5], accumulate=True)
 

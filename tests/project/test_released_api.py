@@ -8,9 +8,7 @@ import pytest
 from .released_api import describe
 
 NOW = describe(Path(__file__).parents[2])
-RELEASES = ["559cb7a"]
-# The runtime makes these, so their constructors are its own.
-HANDED_OUT = ("Stream.__init__", "EventManager.__init__", "Future.__init__")
+RELEASES = ["d08a6bf"]
 
 
 @pytest.fixture(params=RELEASES)
@@ -18,14 +16,14 @@ def released(request):
     return json.loads(Path(__file__).with_name(f"api-{request.param}.json").read_text())
 
 
-@pytest.mark.parametrize("part", ["names", "config", "make"])
+@pytest.mark.parametrize("part", ["names", "make"])
 def test_nothing_is_gone(released, part):
     assert set(released[part]) - set(NOW[part]) == set()
 
 
 def test_each_argument_keeps_its_name_its_place_and_its_default(released):
     for name, before in released["names"].items():
-        if before is None or name.endswith(HANDED_OUT):
+        if before is None:
             continue
         now = NOW["names"][name]
         positional = [x for x in before if x[1] != "KEYWORD_ONLY"]

@@ -18,7 +18,12 @@ ALLOWED = {
     "kernelops._types": [],
     "kernelops._cpu": ["kernelops._types", "kernelops._kernels"],
     "kernelops._gpu": ["kernelops._types"],
-    "kernelops._ops": ["kernelops._types", "kernelops._cpu", "kernelops._gpu"],
+    "kernelops._ops": [
+        "kernelops._types",
+        "kernelops._version",
+        "kernelops._cpu",
+        "kernelops._gpu",
+    ],
     "kernelops.torch": ["kernelops._ops", "kernelops._gpu"],
     "benchmarks": ["benchmarks.", "kernelops"],
     "benchmarks.suite": ["kernelops"],

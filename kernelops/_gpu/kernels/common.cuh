@@ -97,6 +97,11 @@ DEVICE R divisor(Index reduction, R size) {
   return reduction == kMean ? size : reduction == kSqrtN ? sqrt(size) : R(1);
 }
 
+// The sum within an average of doubles could overflow, and to scale all its terms down would lose
+// the subnormal ones. So only the huge terms are scaled, exactly, and summed apart.
+constexpr double kShrink = 0x1p-64, kGrow = 0x1p64;
+DEVICE bool is_huge(double x) { return x > 0x1p900 || x < -0x1p900; }
+
 // Counts the id at position i. A run of equal ids adds its end and subtracts its start, however
 // long.
 DEVICE void count_id(Ids ids, Index i, Index count, Index limit, Count* sizes) {

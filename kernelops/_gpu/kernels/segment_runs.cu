@@ -67,6 +67,27 @@ struct IntegerAverage {
   }
 };
 
+struct SplitSum {
+  double ordinary, shrunk;
+  SplitSum() = default;
+  DEVICE SplitSum(double small, double huge) : ordinary(small), shrunk(huge) {}
+  DEVICE SplitSum(double x) : ordinary(is_huge(x) ? 0 : x), shrunk(is_huge(x) ? x * kShrink : 0) {}
+  DEVICE SplitSum operator+(SplitSum x) const { return {ordinary + x.ordinary, shrunk + x.shrunk}; }
+  DEVICE explicit operator double() const { return ordinary + shrunk * kGrow; }
+};
+
+struct DoubleAverage : Sum<double, SplitSum> {
+  static constexpr bool kFolds = false;
+};
+
+template <class Total>
+DEVICE double quotient(Total total, double by) {
+  return double(total) / by;
+}
+DEVICE double quotient(SplitSum total, double by) {
+  return total.ordinary / by + total.shrunk / by * kGrow;
+}
+
 // The value of an empty segment comes as the bits of an integer, or else of a double.
 template <class T>
 DEVICE void set_from_bits(T& to, Index bits) {
@@ -94,6 +115,13 @@ struct Gather {
   }
 };
 
+// A few floats that overflow in their own precision do not in that of their total.
+template <class T>
+DEVICE bool may_have_overflowed(T) {
+  return false;
+}
+DEVICE bool may_have_overflowed(float x) { return x - x != 0; }
+
 // Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
 // Where there are `weights`, it is multiplied by that of its position.
 template <class Op, int V>
@@ -103,7 +131,8 @@ DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
                      Index reduction) {
   using Item = typename Op::Item;
   using Total = typename Op::Total;
-  constexpr int U = 4;  // Loads in flight.
+  // Loads in flight. Beside a pack of 16-byte totals, four would not fit the registers.
+  constexpr int U = sizeof(Total) > 8 && V > 1 ? 2 : 4;
   for (Index j = share.lane; j < share.size(); j += U * share.lanes) {
     Index row[U];
     Pack<Item, V> x[U];
@@ -124,11 +153,15 @@ DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
       }
     }
     UNROLL for (int v = 0; v < V; ++v) {
+      Item folded = x[0].at[v];
       if constexpr (Op::kFolds) {
-        UNROLL for (int u = 1; u < U; ++u) x[0].at[v] = Op::combine(x[0].at[v], x[u].at[v]);
+        UNROLL for (int u = 1; u < U; ++u) folded = Op::combine(folded, x[u].at[v]);
       }
-      UNROLL for (int u = 0; u < (Op::kFolds ? 1 : U); ++u) {
-        total.at[v] = Op::combine(total.at[v], Total(x[u].at[v]));
+      if (Op::kFolds && !may_have_overflowed(folded)) {
+        total.at[v] = Op::combine(total.at[v], Total(folded));
+      } else {
+        UNROLL for (int u = 0; u < U; ++u) total.at[v] =
+            Op::combine(total.at[v], Total(x[u].at[v]));
       }
     }
   }
@@ -210,8 +243,8 @@ reduce_runs(const typename Op::Item* data, Index data_rows, Index stride, Index 
       if (reduction != kSum && !sizes && size > 1) {
         const double by = divisor(reduction, double(size)), share = 1 / by;
         UNROLL for (int v = 0; v < V; ++v) {
-          const double sum = double(total.at[v]);
-          result.at[v] = Result(sizeof(Result) == 4 ? sum * share : sum / by);
+          result.at[v] =
+              Result(sizeof(Result) == 4 ? double(total.at[v]) * share : quotient(total.at[v], by));
         }
       }
     }

@@ -1,7 +1,8 @@
 // Reduces narrow rows with keys in any order, by atomics on a zeroed table of 8-byte slots. So that
 // a frequent key is no bottleneck, a warp adds up its own uses of a slot first, and warps take
 // turns at `replicas` copies of the table, a power of two. Sums are doubles. Where `ld` exceeds
-// `width`, a row's last slot counts it.
+// `width`, the slot after a row's sums counts it. Further slots are for the
+// huge terms of an average of doubles.
 
 // Maps doubles to integers in the same order, with NaN above all and nothing at 0.
 DEVICE Count to_rank(double x) {
@@ -46,7 +47,10 @@ KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, c
     const bool active = !outside(row, data_rows) && !outside(key, segments);
     T x = active ? data[row * stride + column] : 0;
     const Index replica = element / 32 & (replicas - 1);
-    const Index at = active ? (replica * segments + key) * ld + column : -1 - warp_lane();
+    const Index first = active ? (replica * segments + key) * ld : 0;
+    const bool is_apart = sizeof(T) == 8 && ld > width + 1 && is_huge(x);
+    if (is_apart) x *= kShrink;
+    const Index at = active ? first + column + (is_apart ? width + 1 : 0) : -1 - warp_lane();
     if (reduction >= kMax) {
       // Few rows set a record. A stale read only costs an atomic.
       const Count rank = to_rank(reduction == kMax ? x : -x);
@@ -60,7 +64,7 @@ KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, c
     const double sum = can_repeat ? sum_of_peers(x, peers) : x;
     if (!active || warp_lane() != first_of(peers)) continue;
     atomicAdd(reinterpret_cast<double*>(table + at), sum);
-    if (ld > width && column == 0) atomicAdd(table + at + width, Count(__popc(peers)));
+    if (ld > width && column == 0) atomicAdd(table + first + width, Count(__popc(peers)));
   }
 }
 
@@ -69,18 +73,20 @@ KERNEL finish_table(const Count* table, Index ld, Index replicas, Index segments
                     Index reduction, double fill, T* out) {
   FOR_EACH(element, segments * width) {
     const Index key = element / width, column = element - key * width;
-    double sum = 0;
+    double sum = 0, shrunk = 0;
     Count best = 0, size = 0;
     for (Index replica = 0; replica < replicas; ++replica) {
       const Count* const row = table + (replica * segments + key) * ld;
       const Count slot = row[column];
       sum += __longlong_as_double(Index(slot)), best = slot > best ? slot : best;
       if (ld > width) size += row[width];
+      if (ld > width + 1) shrunk += __longlong_as_double(Index(row[width + 1 + column]));
     }
     if (reduction >= kMax) {
       out[element] = T(!best ? fill : reduction == kMax ? from_rank(best) : -from_rank(best));
     } else {
-      out[element] = T(size > 1 ? sum / divisor(reduction, double(size)) : sum);
+      const double by = size ? divisor(reduction, double(size)) : 1;
+      out[element] = T(ld > width && !size ? fill : sum / by + shrunk / by * kGrow);
     }
   }
 }

@@ -4,6 +4,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "core/overflow.h"
+
 namespace kernelops {
 namespace {
 
@@ -174,7 +176,11 @@ bool describe_fill(PyObject* fill, SegmentProblem& p) {
 std::optional<bool> run_segments(const SegmentProblem& p) {
   const double bytes = double(p.count + p.segments) * double(p.width * bytes_of(p.number));
   bool valid = false;
-  if (!without_gil(bytes, [&] { valid = ON_ACTIVE_ISA(reduce_segments(p)); })) return std::nullopt;
+  const auto run = [&] { valid = ON_ACTIVE_ISA(reduce_segments(p)); };
+  const bool averages = p.grouping != Grouping::kGradient &&
+                        (p.reduction == Reduction::kMean || p.reduction == Reduction::kSqrtN);
+  const auto run_average = [&] { valid = !overflows(run) && valid; };
+  if (!without_gil(bytes, [&] { averages ? run_average() : run(); })) return std::nullopt;
   return valid;
 }
 

@@ -17,7 +17,8 @@ bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
 // Sets the value of an empty segment: a Python float for a result of floats, and else an int.
 bool describe_fill(PyObject* fill, SegmentProblem& problem);
 
-// Returns whether all ids were valid, or nothing with MemoryError set.
+// Returns false if an id is bad, or if the kernel lacks the range: for the sum within an average,
+// or for the integers of a variance. Returns nothing with MemoryError set.
 std::optional<bool> run_segments(const SegmentProblem& problem);
 
 }  // namespace kernelops

@@ -13,6 +13,8 @@
 #include <system_error>
 #include <thread>
 
+#include "core/overflow.h"
+
 namespace kernelops {
 namespace {
 
@@ -82,6 +84,7 @@ class Pool {
       open({callback, context, threads}, count);
       work(0);
       close(start);
+      if (has_overflowed_.load() && has_overflowed_.exchange(false)) note_overflow();
       failed = out_of_memory_.load() && out_of_memory_.exchange(false);
     }
     busy_.store(false, std::memory_order_release);
@@ -179,6 +182,7 @@ class Pool {
   }
 
   void serve(int id) {
+    take_overflow();  // A new thread inherits the flag.
     std::uint64_t served = 0;
     std::uint64_t state = 0;
     const auto wanted = [&] {
@@ -196,6 +200,7 @@ class Pool {
       if (state & kOpen) {
         if (!state_.compare_exchange_strong(state, state + 1)) continue;
         work(id);
+        if (take_overflow()) has_overflowed_ = true;
         if ((--state_ & kInside) == 0 && caller_sleeps_) {
           std::lock_guard<std::mutex> lock(mutex_);
           workers_left_.notify_one();
@@ -213,7 +218,7 @@ class Pool {
   pthread_t handles_[kMaxThreads];
   Clock::time_point alone_until_{};
   alignas(64) std::atomic<int> first_sleeper_{kMaxThreads};
-  std::atomic<bool> caller_sleeps_{false}, out_of_memory_{false};
+  std::atomic<bool> caller_sleeps_{false}, out_of_memory_{false}, has_overflowed_{false};
   std::mutex mutex_;
   std::condition_variable job_opened_, workers_left_;
   Share shares_[kMaxThreads];

@@ -117,6 +117,14 @@ void rank_lanes(const Settings& settings, Lanes& lanes, Index* to) {
       lanes, to, [=](Vec<double> x) { return x == x ? order_bits(V(x + zero)) ^ flip : nan_rank; });
 }
 
+// Whether doubles that were made from integers are all exact.
+bool are_exact(const Lanes& lanes) {
+  Index too_large = 0;
+  for (Index i = 0; i < lanes.count * lanes.width; ++i)
+    too_large |= __builtin_fabs(load<double>(lanes.values + i)) >= 0x1p53;
+  return !too_large;
+}
+
 Settings settings_of(const SegmentProblem& p) {
   const bool reverses = p.reduction == Reduction::kMin || p.reduction == Reduction::kArgMin;
   const Index flip = (reverses ? Index(-1) : 0) ^ (p.number == Number::kUint64 ? INT64_MIN : 0);
@@ -238,6 +246,10 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
           : transpose_columns(source.at, count, s);
     store(s.values + count * width_, Vec<Index>{});
   }
+  // The variance of large integers lies in the bits that a double loses, so Python shifts them
+  // first.
+  const bool may_round = p_.reduction == Reduction::kVariance && item == 8 && !is_float(p_.number);
+  if (may_round && !are_exact(s.lanes)) return false;
   using V = Vec<double>;
   const bool counts = p_.reduction == Reduction::kCount;
   if (counts && p_.weights) {  // It sums the weights of the values that are present.

@@ -8,24 +8,20 @@ from ..._cpu import bfloat16
 from ..._types import Array, Shape
 from ..device import is_on_gpu
 from .libraries import adopt_on_gpu, adopt_on_host
-from .refusals import holds_mask, warn_of_lost_meaning
+from .nulls import WithNulls, with_nan
+from .refusals import refuse_lost_meaning
 
 
-def as_array(
-    value: object,
-    name: str,
-    *,
-    real: bool = False,
-    has_axis: bool = False,
-    takes_bfloat16: bool = False,
-) -> Array:
+def as_array(value: object, name: str, *, real: bool = False, has_axis: bool = False) -> Array:
     """Return `value` as a numeric array, without a copy where it is one already."""
-    array = convert(value, name)
+    array, nulls = as_nullable(value, name, real=real, has_axis=has_axis)
+    return array if nulls is None else with_nan(array, nulls, name)
+
+
+def as_nullable(value: object, name: str, *, real: bool, has_axis: bool) -> WithNulls:
+    """The same, but integers with nulls stay integers."""
+    array, nulls = convert(value, name)
     if bfloat16.matches(array.dtype):
-        if not takes_bfloat16:
-            raise TypeError(
-                f"{name} holds bfloat16, which this operation does not read; cast it to float32"
-            )
         bfloat16.dtype()
     elif array.dtype.kind not in "biufc":
         source = f" (it is a {type(value).__name__})" * (array is not value)
@@ -34,24 +30,24 @@ def as_array(
         raise TypeError(f"{name} must be real, not {array.dtype}: complex numbers have no order")
     if has_axis and array.ndim == 0:
         raise ValueError(f"{name} must have at least one axis, but it is a scalar")
-    return array
+    return array, nulls
 
 
 def as_weights(value: object) -> Array:
-    weights = as_array(value, "weights", takes_bfloat16=True)
+    weights = as_array(value, "weights")
     if weights.dtype.kind == "c":
         raise TypeError(f"weights must be real, not {weights.dtype}")
     return weights
 
 
-def convert(value: Any, name: str) -> Array:
+def convert(value: Any, name: str, of_ids: bool = False) -> WithNulls:
     if type(value) is np.ndarray:
-        return value
+        return value, None
     if is_on_gpu(value := adopt_on_gpu(value, name)):
         if not value.dtype.isnative:
             raise TypeError(f"{name} is byte-swapped, which a GPU cannot read")
-        return cast(Array, value)
-    return adopt_on_host(value, name)
+        return cast(Array, value), None
+    return adopt_on_host(value, name, of_ids)
 
 
 def as_total(out: Array | None, shape: Shape, dtype: np.dtype[Any]) -> Array:
@@ -73,7 +69,7 @@ def _precision(dtype: np.dtype[Any]) -> int:
 def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
     if out is None:
         return
-    if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or holds_mask(out):
+    if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or hasattr(out, "mask"):
         advice = "; pass out.detach().numpy()" * hasattr(type(out), "resolve_conj")
         kind = type(out).__name__
         raise TypeError(f"out must be a plain NumPy array or CuPy array, not {kind}{advice}")
@@ -83,7 +79,8 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
         raise ValueError(f"out must have the result's shape {shape}, not {out.shape}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only")
-    warn_of_lost_meaning(out, "out")
+    if type(out) is not np.ndarray:
+        refuse_lost_meaning(out, "out")
 
 
 def position(flat: int, shape: Shape) -> str:

@@ -13,10 +13,14 @@ from .arrays import convert, position
 
 def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
     _refuse_labels(value, name)
-    ids = convert(value, name)
+    ids, nulls = convert(value, name, of_ids=True)
     _refuse_labels(ids, name)
     if ids.size == 0 and ids.dtype.kind == "f":  # NumPy reads [] as float64
         ids = ids.astype(np.int64)
+    if nulls is not None:
+        raise TypeError(
+            f"{name} must hold integers, but it has a missing value at position {nulls.argmax()}"
+        )
     if ids.dtype.kind not in "iu":
         has_gap = ids.dtype.kind == "f" and not is_on_gpu(ids) and np.isnan(ids).any()
         cause = "; it has a missing value" if has_gap else ""

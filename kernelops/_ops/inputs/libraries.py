@@ -8,7 +8,8 @@ import numpy as np
 
 from ..._cpu import bfloat16
 from ..._types import Array
-from .refusals import refuse_mask, refuse_unreadable, warn_of_lost_meaning
+from .nulls import WithNulls, can_have_nulls, read_columns
+from .refusals import refuse_lost_meaning, refuse_unreadable
 
 # DLPack's kinds of device.
 _ON_HOST, _ON_CUDA = (1, 3), (2, 13)
@@ -35,11 +36,13 @@ def _adopt(value: Any, name: str) -> Any:
     if hasattr(type(value), "read_value"):  # A variable of TensorFlow's has no DLPack of its own.
         value = value.value()
     refuse_unreadable(value, name)
-    kind = _device_kind(value)
+    # pyarrow warns, or raises, if an array with nulls is asked for its DLPack.
+    kind = None if can_have_nulls(value) else _device_kind(value)
     if kind in _ON_HOST or (kind is None and not _has_cuda_interface(value)):
         return value
     if kind not in (None, *_ON_CUDA):
         raise TypeError(f"{name} is on a device (DLPack type {kind}) that is no CPU or CUDA GPU")
+    refuse_lost_meaning(value, name)
     try:
         from ..._gpu.foreign import view_dlpack, view_interface
     except ImportError:
@@ -52,16 +55,17 @@ def _adopt(value: Any, name: str) -> Any:
         raise TypeError(f"{name} is on a GPU, but CuPy cannot read it: {error}") from error
 
 
-def adopt_on_host(value: Any, name: str) -> Array:
-    refuse_mask(value, name)
+def adopt_on_host(value: Any, name: str, of_ids: bool) -> WithNulls:
+    refuse_lost_meaning(value, name, of_ids)
     try:
-        array = _view_on_host(value)
+        is_column = can_have_nulls(value)
+        array, nulls = read_columns(value, name) if is_column else (_view_on_host(value), None)
     except _REFUSALS as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"{name} cannot be read as an array: {error}") from error
-    refuse_mask(array, name)  # `__array__` may return one.
-    warn_of_lost_meaning(value if type(array) is np.ndarray else array, name)
-    return np.asarray(array)
+    if type(array) is not np.ndarray:  # `__array__` may return any subclass.
+        refuse_lost_meaning(array, name, of_ids)
+    return np.asarray(array), nulls
 
 
 def _view_on_host(value: Any) -> Array:
@@ -76,9 +80,6 @@ def _view_on_host(value: Any) -> Array:
         bits: Array = _resolved(value).view(sys.modules["torch"].int16).numpy()
         return bits.view(bfloat16.dtype())
     array: Array = np.asanyarray(_resolved(value))
-    if array.dtype == object and hasattr(type(value), "iloc") and array.ndim == 2 and array.size:
-        # A frame gives objects for nullable columns, or for booleans beside numbers.
-        return np.column_stack([np.asarray(column) for _, column in value.items()])
     return array
 
 

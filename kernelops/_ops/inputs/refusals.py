@@ -3,22 +3,21 @@
 Other libraries' arrays are known by their attributes, so that none of them is imported.
 """
 
-import sys
-import warnings
 from collections import deque
-from types import FrameType
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 _SEQUENCES = (list, tuple, deque)
+_PLAIN = (int, float, complex, str, np.generic, type(None), *_SEQUENCES)
 # SciPy's and CuPy's, JAX's, and TensorFlow's.
 _SPARSE_MARKS = ("nnz", "todense", "dense_shape")
 
 
 def refuse_unreadable(value: Any, name: str) -> None:
     kind = type(value)
-    dtype: Any = value.dtype if hasattr(kind, "dtype") else None  # and not a frame's column
+    dtype: Any = _own(value, "dtype")
     if getattr(value, "requires_grad", False) is True:
         raise TypeError(
             f"{name} requires gradients, which kernelops does not record; pass {name}.detach()"
@@ -34,48 +33,70 @@ def refuse_unreadable(value: Any, name: str) -> None:
         raise TypeError(f"{name} must hold plain numbers, not {dtype.name}")
 
 
-def warn_of_lost_meaning(value: object, name: str) -> None:
-    """A subclass that takes over NumPy's arithmetic, as one with units does, means more."""
-    for kind in _kinds_within(value):
+def refuse_lost_meaning(value: object, name: str, of_ids: bool = False) -> None:
+    """Raise if `value`, or an array in it, has a mask, units, or other arithmetic of its own."""
+    for item in _arrays_within(value):
+        subject = f"{name} {'is' if item is value else 'holds'}"
+        if (mask := _own(item, "mask")) is not None and not callable(mask):
+            advice = _how_to_unmask(item, name if item is value else "its ", of_ids)
+            raise TypeError(f"{subject} a masked array, whose mask would be lost; {advice}")
+        if (units := _units_of(item)) is not None:
+            raise TypeError(
+                f"{subject} a quantity with units ({str(units) or 'a ratio'}), which would be "
+                "lost; convert it to the unit that you mean, and pass the plain numbers"
+            )
+        kind = type(item)
         if issubclass(kind, np.ndarray) and kind.__array_ufunc__ is not np.ndarray.__array_ufunc__:
-            verb = "is" if kind is type(value) else "holds"
-            warn(
-                f"{name} {verb} a {kind.__name__}, which has arithmetic of its own, but kernelops "
-                f"uses only its numbers; pass numpy.asarray({name}) if that is meant",
-                UserWarning,
+            raise TypeError(
+                f"{subject} a {kind.__name__}, whose own arithmetic would be lost; "
+                f"pass numpy.asarray({name}) if its numbers alone are meant"
             )
 
 
-def warn(message: str, category: type[Warning]) -> None:
-    """At the line of the program that has called us."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("kernelops."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
-
-
-def refuse_mask(value: object, name: str) -> None:
-    if holds_mask(value):
-        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
-
-
-def holds_mask(value: object) -> bool:
-    # NumPy imports numpy.ma on first use, and no masked array exists before that.
-    masked = sys.modules.get("numpy.ma")
-    return masked is not None and any(
-        issubclass(kind, masked.MaskedArray) for kind in _kinds_within(value)
+def _how_to_unmask(masked: Any, name: str, of_ids: bool) -> str:
+    if of_ids:
+        return f"pass {name}.filled(-1) if the masked rows are to be dropped"
+    cast = "" if getattr(getattr(masked, "dtype", None), "kind", "") in "fc" else ".astype(float)"
+    return (
+        f"pass {name}{cast}.filled(np.nan), so that each masked value is NaN. "
+        "The methods of Segments leave those out with skipna=True"
     )
 
 
-def _kinds_within(value: object) -> set[type]:
-    """The types of `value` and of all in it, at any depth of lists."""
-    items, found = [value], set[type]()
+def _units_of(item: object) -> object:
+    dtype = _own(item, "dtype")
+    if getattr(dtype, "kind", None) in ("M", "m"):  # The `unit` of a time is its resolution.
+        return None
+    found = (_own(owner, name) for owner in (item, dtype) for name in ("units", "unit"))
+    return next((units for units in found if units is not None), None)
+
+
+def _own(value: object, name: str) -> Any:
+    """Without `__getattr__`, by which pandas offers its columns and xarray its notes."""
+    try:
+        return object.__getattribute__(value, name)
+    except AttributeError:
+        return None
+
+
+def _arrays_within(value: object) -> Iterator[object]:
+    """Each object that is no plain number or array, at any depth of lists and of wrappers."""
+    items = [value]
     for _ in range(64):  # NumPy's limit on axes; a list that holds itself ends here too
         kinds = set(map(type, items))
-        found |= kinds
-        if not any(issubclass(kind, _SEQUENCES) for kind in kinds):
-            break
-        nested = {id(item): item for item in items if isinstance(item, _SEQUENCES)}
-        items = [inner for item in nested.values() for inner in item]
-    return found
+        odd = {kind for kind in kinds if not issubclass(kind, _PLAIN)} - {np.ndarray}
+        found = [item for item in items if type(item) in odd] if odd else []
+        yield from found
+        inner = [x for x in map(_wrapped_by, found) if x is not None]
+        if any(issubclass(kind, _SEQUENCES) for kind in kinds):
+            nested = {id(item): item for item in items if isinstance(item, _SEQUENCES)}
+            inner += [x for item in nested.values() for x in item]
+        if not (items := inner):
+            return
+
+
+def _wrapped_by(wrapper: Any) -> object:
+    """xarray holds an array of any kind, and Dask an empty sample of one."""
+    if hasattr(type(wrapper), "dims"):
+        return _own(wrapper, "data")
+    return _own(wrapper, "_meta") if hasattr(type(wrapper), "__dask_graph__") else None

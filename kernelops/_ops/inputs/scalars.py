@@ -33,7 +33,7 @@ def as_flag(value: object, name: str) -> bool:
 
 def as_real(value: Any, name: str) -> float:
     if getattr(value, "ndim", None) == 0:
-        value = convert(value, name).item()
+        value = convert(value, name)[0].item()
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
     try:

@@ -4,6 +4,7 @@ Each first asks the back end for a kernel. Without one, a few columns at a time 
 reduced by a formula of sums, extremes, and NumPy's or CuPy's own operations.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,12 @@ from ..._types import (
     ARGMAX,
     ARGMIN,
     COUNT,
+    LOGSUMEXP,
     MAX,
     MEAN,
     MIN,
     PROD,
+    SOFTMAX,
     SQRT_N,
     SUM,
     VARIANCE,
@@ -33,9 +36,15 @@ _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _NOWHERE = np.iinfo(np.int64).max
 # A formula holds about four arrays of float64 at once.
 _FORMULA_BYTES = 32
+# From this size on, a slice of the data is worth a call of its own.
+SLICE_NUMBERS = 1 << 14
+# An exact factor that makes room for the sum of any number of terms.
+_SHRINK = 2.0**-64
 
 
 def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
+    if reduction in (SOFTMAX, LOGSUMEXP):
+        return (_softmax if reduction == SOFTMAX else _logsumexp)(ids, terms, target)
     if reduction == MEAN and terms.weights is not None:
         return _weighted_mean(ids, terms, target)
     # A kernel cannot tell an empty sum from one that cancels, and would fill both complex parts.
@@ -52,7 +61,9 @@ def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) 
     if terms.is_gradient and reduction != SUM:
         return reduce(ids, SUM, _shared_by_uses(ids, reduction, terms), target)
     if ids.is_sparse:
-        return of_used_segments(ids, target, lambda own, part: reduce(own, reduction, terms, part))
+        return _of_used_segments(ids, target, lambda own, part: reduce(own, reduction, terms, part))
+    if ids.xp is np and (axis := _axis_without_weights(ids, terms)):
+        return _by_slices(ids, reduction, terms, target, axis)
     working = _working_dtype(reduction, terms, target.dtype)
     only_converts = reduction <= MIN and not terms.skipna
 
@@ -66,7 +77,7 @@ def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) 
     return _by_tiles(ids, terms, target, cost, formula)
 
 
-def softmax(ids: CheckedIds, terms: Terms, target: Target) -> Array:
+def _softmax(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     ids = ids.compact()[1] if ids.is_sparse else ids
     working = _exponent_dtype(terms, target.dtype)
     with np.errstate(all="ignore"):
@@ -75,11 +86,11 @@ def softmax(ids: CheckedIds, terms: Terms, target: Target) -> Array:
         return ids.deliver(result, target.dtype, target.out)
 
 
-def logsumexp(ids: CheckedIds, terms: Terms, target: Target) -> Array:
+def _logsumexp(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     if target.fill != -np.inf:
-        return _fill_empty(ids, logsumexp(ids, terms, _aside(target, -np.inf)), terms, target)
+        return _fill_empty(ids, _logsumexp(ids, terms, _aside(target, -np.inf)), terms, target)
     if ids.is_sparse:
-        return of_used_segments(ids, target, lambda own, part: logsumexp(own, terms, part))
+        return _of_used_segments(ids, target, lambda own, part: _logsumexp(own, terms, part))
     working = _exponent_dtype(terms, target.dtype)
 
     def formula(part: Terms) -> Array:
@@ -99,12 +110,17 @@ def dots(ids: CheckedIds, data: Array, indices: Array | None, table: Array, shap
     return _zero_dropped_rows(ids, sums)
 
 
-def of_used_segments(
+def _of_used_segments(
     ids: CheckedIds, target: Target, compute: Callable[[CheckedIds, Target], Array]
 ) -> Array:
     """A formula holds several arrays with a row for each segment, so empty ones are left out."""
     used, compact = ids.compact()
     rows = compute(compact, target._replace(shape=(len(used), *target.shape[1:]), out=None))
+    return spread(ids, used, rows, target)
+
+
+def spread(ids: CheckedIds, used: Array, rows: Array, target: Target) -> Array:
+    """The whole result, from the rows of the segments that are used."""
     result = ids.destination(target)
     result.fill(target.fill)
     with np.errstate(all="ignore"):
@@ -125,15 +141,35 @@ def _shared_by_uses(ids: CheckedIds, reduction: Reduction, terms: Terms) -> Term
     return terms._replace(weights=1 / (uses if reduction == MEAN else np.sqrt(uses)))
 
 
+def _axis_without_weights(ids: CheckedIds, terms: Terms) -> int:
+    """One that the weights skip, as (ids, 1, features) do, if its slices are long. Or else 0."""
+    shape, weighed = terms.data.shape, () if terms.weights is None else terms.weights.shape
+    skipped = (axis for axis in range(1, len(weighed)) if weighed[axis] < shape[axis])
+    numbers = ids.count * math.prod(shape[1:])
+    return next((axis for axis in skipped if numbers >= SLICE_NUMBERS * shape[axis]), 0)
+
+
+def _by_slices(
+    ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target, axis: int
+) -> Array:
+    assert terms.weights is not None
+    result = ids.destination(target, terms.data, terms.indices, terms.weights)
+    weights = terms.weights.squeeze(axis)
+    for data, part in zip(*(np.moveaxis(x, axis, 0) for x in (terms.data, result)), strict=True):
+        own = terms._replace(data=data, weights=weights)
+        reduce(ids, reduction, own, target._replace(shape=part.shape, out=part))
+    return ids.deliver(result, target.dtype, target.out)
+
+
 def _aside(target: Target, fill: Any) -> Target:
     return Target(target.shape, accumulator(target.dtype), fill, None)
 
 
 def _sizes(ids: CheckedIds, ndim: int) -> Array:
-    return _with_axes(ids.sizes(), ndim)
+    return with_axes(ids.sizes(), ndim)
 
 
-def _with_axes(array: Array, ndim: int) -> Array:
+def with_axes(array: Array, ndim: int) -> Array:
     return array[(..., *[np.newaxis] * (ndim - array.ndim))]
 
 
@@ -149,13 +185,27 @@ def _fill_empty(ids: CheckedIds, result: Array, terms: Terms, target: Target) ->
 
 def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     assert terms.weights is not None
+    xp, (sums, totals) = ids.xp, _weighted_sums(ids, terms, target)
+    with np.errstate(all="ignore"):
+        means, is_safe = sums / totals, xp.isfinite(sums) & xp.isfinite(totals)
+        if xp is not np or not is_safe.all():  # To look would make a GPU wait.
+            # Smaller weights give the same means, from sums that do not overflow.
+            smaller = ids.take(terms.weights, None, totals.dtype) * totals.dtype.type(_SHRINK)
+            sums, totals = _weighted_sums(ids, terms._replace(weights=smaller), target)
+            means = xp.where(is_safe, means, sums / totals)
+        return _fill_empty(ids, means, terms, target)
+
+
+def _weighted_sums(ids: CheckedIds, terms: Terms, target: Target) -> tuple[Array, Array]:
+    """Those of the values, and those of their weights."""
+    assert terms.weights is not None
     sums = reduce(ids, SUM, terms, _aside(target, 0))
     real = sums.real.dtype
 
     def weights_of_present(part: Terms) -> Array:
         assert part.weights is not None
         tile = _Tile(ids, _values(ids, part, sums.dtype), skipna=True)
-        weights = _with_axes(ids.take(part.weights, None, real), sums.ndim)
+        weights = with_axes(ids.take(part.weights, None, real), sums.ndim)
         return tile.reduce(SUM, tile.where_present(weights, 0))
 
     if terms.skipna:
@@ -166,9 +216,8 @@ def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
             totals = _by_tiles(ids, terms, aside, _FORMULA_BYTES, weights_of_present)
     else:
         aside = Target((ids.segments, *terms.weights.shape[1:]), real, 0, None)
-        totals = _with_axes(reduce(ids, SUM, Terms(terms.weights), aside), sums.ndim)
-    with np.errstate(all="ignore"):
-        return _fill_empty(ids, sums / totals, terms, target)
+        totals = with_axes(reduce(ids, SUM, Terms(terms.weights), aside), sums.ndim)
+    return sums, totals
 
 
 def _exponent_dtype(terms: Terms, dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -179,6 +228,10 @@ def _exponentials(
     ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]
 ) -> tuple[Array, Array, Array]:
     """Each segment's highest value, the exponential of each value less that, and their sums."""
+    if _may_round(terms.data.dtype):
+        integers = ids.take(terms.data, terms.indices, np.result_type(terms.data.dtype))
+        highest, differences = _below_highest(ids, integers)
+        return ids.take(highest, None, dtype), *_exponentials(ids, Terms(differences), dtype)[1:]
     x = ids.take(terms.data, terms.indices, dtype)
     target = Target((ids.segments, *x.shape[1:]), dtype, 0, None)
     highest = reduce(ids, MAX, Terms(x, skipna=terms.skipna), target)
@@ -187,6 +240,18 @@ def _exponentials(
     is_copy = x is not terms.data and x.base is None
     powers = _normalise(ids, False, x, shift, overwrites=is_copy)
     return shift, powers, reduce(ids, SUM, Terms(powers, skipna=terms.skipna), target)
+
+
+def _may_round(dtype: np.dtype[Any]) -> bool:
+    """Whether it has integers that float64 cannot tell apart."""
+    return dtype.kind in "iu" and dtype.itemsize == 8
+
+
+def _below_highest(ids: CheckedIds, integers: Array) -> tuple[Array, Array]:
+    """Each segment's highest value, and each value less that, rounded only afterwards."""
+    highest = _Tile(ids, integers, skipna=False).reduce(MAX, integers)
+    distances = ids.expand(highest, 0).view(np.uint64) - integers.view(np.uint64)
+    return highest, distances * np.float64(-1)
 
 
 def _normalise(ids: CheckedIds, divides: bool, x: Array, table: Array, overwrites: bool) -> Array:
@@ -200,7 +265,7 @@ def _normalise(ids: CheckedIds, divides: bool, x: Array, table: Array, overwrite
 
 
 def _zero_dropped_rows(ids: CheckedIds, rows: Array) -> Array:
-    zeroed: Array = ids.xp.where(_with_axes(ids.keys, rows.ndim) < 0, rows.dtype.type(0), rows)
+    zeroed: Array = ids.xp.where(with_axes(ids.keys, rows.ndim) < 0, rows.dtype.type(0), rows)
     return zeroed
 
 
@@ -231,7 +296,8 @@ def _by_tiles(
 def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) -> np.dtype[Any]:
     own = np.result_type(*map(accumulator, terms.dtypes()))
     averages_integers = reduction in (MEAN, SQRT_N) and own.kind in "biu"
-    if reduction in (COUNT, ARGMAX, ARGMIN) or averages_integers:
+    is_shifted_first = reduction == VARIANCE and _may_round(own)
+    if reduction in (COUNT, ARGMAX, ARGMIN) or averages_integers or is_shifted_first:
         return own
     if result.kind in "biu":
         return result
@@ -243,7 +309,7 @@ def _values(ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]) -> Array:
     if terms.weights is None:
         return values
     parts = real_parts(values)
-    weighed: Array = parts * _with_axes(ids.take(terms.weights, None, parts.dtype), parts.ndim)
+    weighed: Array = parts * with_axes(ids.take(terms.weights, None, parts.dtype), parts.ndim)
     return weighed.view(dtype)[..., 0] if dtype.kind == "c" else weighed
 
 
@@ -291,7 +357,7 @@ def _count(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
 
 
 def _mean(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    # A mean of float32 is summed in float64, so it does not overflow where a sum would.
+    # The kernel of a mean does not overflow where that of a sum would.
     diluted, counts = tile.reduce(MEAN, tile.where_present(tile.values, 0)), tile.counts()
     return tile.filled(diluted * (_sizes(tile.ids, diluted.ndim) / counts), counts, fill)
 
@@ -304,7 +370,9 @@ def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Arra
     """In two passes. The deviations' own sum corrects the rounding of the mean."""
     xp, counts = tile.xp, tile.counts()
     values = tile.values
-    if values.dtype.kind == "f":  # The sum of huge values would overflow.
+    if _may_round(values.dtype):
+        _, values = _below_highest(tile.ids, values)
+    elif values.dtype.kind == "f":  # The sum of huge values would overflow.
         values = values - tile.ids.expand(tile.extreme(MAX), 0)
     means = tile.reduce(SUM, tile.where_present(values, 0)) / counts
     deviations = tile.where_present(values - tile.ids.expand(means, 0), 0)
@@ -317,7 +385,7 @@ def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -
     xp, values = tile.xp, tile.values
     best = tile.ids.expand(tile.extreme(MAX if reduction == ARGMAX else MIN), 0)
     wins = tile.where_present((values == best) | (values != values), False)
-    positions = xp.where(wins, _with_axes(xp.arange(len(values)), values.ndim), _NOWHERE)
+    positions = xp.where(wins, with_axes(xp.arange(len(values)), values.ndim), _NOWHERE)
     first = tile.reduce(MIN, positions, _NOWHERE)
     found: Array = xp.where(first == _NOWHERE, np.int64(fill), first)
     return found

@@ -1,54 +1,45 @@
 """The one path of every reduction, from its checked ids and terms to its result."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._types import (
-    LOGSUMEXP,
+    COUNT,
     MAX,
     MIN,
     PROD,
     SOFTMAX,
     Array,
-    Reduction,
     Shape,
     Target,
-    Terms,
 )
 from ..back_ends import CheckedIds
 from ..inputs.arrays import as_total, check_out
+from ..inputs.ids import on_host
 from ..promotion import accumulator
-from . import composed
-from .rules import as_fill, fill_of, identity
+from . import composed, null_integers
+from .composed import SLICE_NUMBERS, spread
+from .narrow_totals import TOTALS, fitting, is_narrowed
+from .rules import Request, as_dtype, as_fill, fill_of, identity
 
 _COMBINERS = {PROD: "multiply", MAX: "maximum", MIN: "minimum"}
-# From this size on, a slice along a later axis is worth a call of its own.
-_SLICE_ELEMENTS = 1 << 14
-
-
-class Request(NamedTuple):
-    """A reduction of checked terms along an axis, and the factor of its result."""
-
-    reduction: Reduction
-    terms: Terms
-    axis: int = 0
-    scale: float = 1
 
 
 def reduce(
     ids: CheckedIds,
     request: Request,
-    dtype: np.dtype[Any],
     empty: Any,
     fill_value: Any = None,
     out: Array | None = None,
     accumulate: bool = False,
+    dtype: Any = None,
 ) -> Array:
-    """`empty` is the rule's value for an empty segment. The last three are the caller's own."""
+    """`empty` is the rule's value for an empty segment. The last four are the caller's own."""
     rows = ids.count if request.reduction == SOFTMAX else ids.segments
     shape = with_size(request.terms.data.shape, request.axis, rows)
+    dtype = _dtype(request, dtype, out)
     if accumulate:
         if fill_value is not None:
             raise ValueError(
@@ -58,11 +49,23 @@ def reduce(
     check_out(out, shape, dtype)
     fill = fill_of(empty, dtype) if fill_value is None else as_fill(fill_value, dtype)
     target = Target(shape, dtype, fill, out)
-    if request.scale != 1:
-        return composed.of_used_segments(
-            ids, target, lambda own, part: _aside(own, request, accumulator(dtype), fill)
-        )
-    return _along(ids, request, target)
+    if fill is None:
+        return ids.deliver(_without_empty_segments(ids, request, dtype), dtype, out)
+    if request.scale == 1 and not is_narrowed(request, dtype):
+        return _along(ids, request, target)
+    used, own = ids.compact() if request.scale != 1 else (None, ids)
+    found = fitting(ids, request, dtype, used, lambda wide: _aside(own, request, wide, fill))
+    return ids.deliver(found, dtype, out) if used is None else spread(ids, used, found, target)
+
+
+def _dtype(request: Request, asked: Any, out: Any) -> np.dtype[Any]:
+    natural = request.natural_dtype()
+    if asked is not None:
+        return as_dtype(asked, request.reduction, natural)
+    own = getattr(out, "dtype", None)
+    takes_any_integers = request.reduction in TOTALS and natural.kind in "iu"
+    is_served = isinstance(own, np.dtype) and own.kind in "iu" and own.isnative
+    return np.dtype(own) if takes_any_integers and is_served else natural
 
 
 def with_size(shape: Shape, axis: int, size: int) -> Shape:
@@ -72,24 +75,44 @@ def with_size(shape: Shape, axis: int, size: int) -> Shape:
 def _along(ids: CheckedIds, request: Request, target: Target) -> Array:
     reduction, terms, axis, _ = request
     if axis == 0:
-        if reduction == SOFTMAX:
-            return composed.softmax(ids, terms, target)
-        if reduction == LOGSUMEXP:
-            return composed.logsumexp(ids, terms, target)
-        return composed.reduce(ids, reduction, terms, target)
+        run = composed.reduce if terms.nulls is None else null_integers.reduce
+        return run(ids, reduction, terms, target)
     data, shape = terms.data, target.shape
     has_heads = terms.weights is not None and terms.weights.ndim > 1
-    has_long_slices = data.flags.c_contiguous and math.prod(data.shape[axis:]) >= _SLICE_ELEMENTS
-    if ids.xp is np and has_long_slices and not has_heads:
+    has_long_slices = data.flags.c_contiguous and math.prod(data.shape[axis:]) >= SLICE_NUMBERS
+    if ids.xp is np and has_long_slices and not has_heads and terms.nulls is None:
         result = ids.destination(target._replace(out=None))
         for position in np.ndindex(shape[:axis]):
             part = Target(shape[axis:], target.dtype, target.fill, result[position])
             _along(ids, Request(reduction, terms._replace(data=data[position])), part)
     else:
-        data = data.swapaxes(0, axis)
-        aside = Target((shape[axis], *data.shape[1:]), target.dtype, target.fill, None)
-        result = _along(ids, Request(reduction, terms._replace(data=data)), aside).swapaxes(0, axis)
+        nulls = None if terms.nulls is None else terms.nulls.swapaxes(0, axis)
+        terms = terms._replace(data=data.swapaxes(0, axis), nulls=nulls)
+        aside = Target((shape[axis], *terms.data.shape[1:]), target.dtype, target.fill, None)
+        result = _along(ids, Request(reduction, terms), aside).swapaxes(0, axis)
     return ids.deliver(result, target.dtype, target.out)
+
+
+def _without_empty_segments(ids: CheckedIds, request: Request, dtype: np.dtype[Any]) -> Array:
+    """An extreme of integers, which have no value to mark an empty segment with."""
+    marker, terms = identity(request.reduction, dtype), request.terms
+    result = _aside(ids, request, dtype, marker)
+    # On the CPU, a look at the result costs less than counting the rows. On a GPU it is a wait.
+    if result.size == 0 or (ids.xp is np and not (result == marker).any()):
+        return result
+    if terms.nulls is not None:
+        counts = _aside(ids, request._replace(reduction=COUNT), np.dtype(np.int64), 0)
+        counts = counts.swapaxes(0, request.axis).reshape(ids.segments, -1).min(axis=1)
+    elif ids.has_empty_segment():
+        counts = on_host(ids.sizes())
+    else:
+        return result
+    if counts.all():
+        return result
+    raise ValueError(
+        f"segment {counts.argmin()} has no values, and a result of {dtype} has no NaN to say so; "
+        "pass fill_value= with the value that an empty segment should get"
+    )
 
 
 def _aside(ids: CheckedIds, request: Request, dtype: np.dtype[Any], fill: Any) -> Array:
@@ -116,11 +139,21 @@ def _accumulate(ids: CheckedIds, request: Request, total: Array) -> Array:
         fill, combiner = math.nan, "fmax" if reduction == MAX else "fmin"
     is_compact = axis == 0 and (terms.is_gradient or ids.is_sparse)
     used, own = ids.compact() if is_compact else (None, ids)
-    rows = _aside(own, request._replace(scale=1), dtype, fill)
-    if used is not None and combiner == "add" and ids.add_rows(total, used, rows, float(scale)):
-        return total
+
+    def combined(rows: Array) -> Array:
+        getattr(ids.xp, combiner)(ids.take(total, used, rows.dtype), rows, out=rows)
+        return rows
+
     with np.errstate(all="ignore"):
-        getattr(ids.xp, combiner)(ids.take(total, used, dtype), _scaled(rows, scale), out=rows)
+        if used is not None and combiner == "add" and dtype.kind == "f":
+            rows = _aside(own, request._replace(scale=1), dtype, fill)
+            if ids.add_rows(total, used, rows, float(scale)):
+                return total
+            rows = combined(_scaled(rows, scale))
+        else:
+            rows = fitting(
+                ids, request, dtype, used, lambda wide: combined(_aside(own, request, wide, fill))
+            )
         if used is None:
             return ids.deliver(rows, total.dtype, total)
         ids.put(total, used, rows)

@@ -10,11 +10,11 @@ from ..back_ends import FAST_PATHS, BackEnd, CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_weights
 from ..inputs.ids import as_ids, naming_a_stray_id, verify
+from ..inputs.labels import check_labels, labels_of
 from ..inputs.scalars import as_count, as_flag, as_real
 from ..slow_path import slow_path
 from . import dispatch
-from .dispatch import Request
-from .rules import RULES, Function, as_fill
+from .rules import RULES, Function, Request, as_fill, result_dtype
 
 
 def reduce(
@@ -98,8 +98,8 @@ def _reduce(
             borrowed = kernels.ids.borrow(ids, segments, function.order == SORTED)
             terms = Terms(data, indices, weights)
             terms = terms if ids.ndim == 1 else borrowed.flatten(data, ids.ndim)
-            request, dtype = Request(function.reduction, terms), _dtype(function, terms)
-            return dispatch.reduce(borrowed, request, dtype, function.empty, fill_value, out)
+            request = Request(function.reduction, terms)
+            return dispatch.reduce(borrowed, request, function.empty, fill_value, out)
 
 
 @slow_path
@@ -119,10 +119,10 @@ def _gradient(
         accumulate = as_flag(accumulate, "accumulate")
         arguments = grad, indices, ids, rows, weights, check or accumulate
         borrowed, terms, _ = _as_gradient(kernels, *arguments)
-        dtype = _dtype(function, terms)
+        dtype = result_dtype(function.reduction, *terms.dtypes())
         request = Request(function.reduction, terms, 0, _as_scale(scale, dtype))
         _blame_weights(terms, dtype, out)
-        return dispatch.reduce(borrowed, request, dtype, function.empty, None, out, accumulate)
+        return dispatch.reduce(borrowed, request, function.empty, None, out, accumulate)
 
 
 @slow_path
@@ -133,13 +133,14 @@ def _compact_gradient(
         borrowed, terms, of_indices = _as_gradient(kernels, grad, indices, ids, rows, weights, True)
         used, compact = borrowed.compact()
         request = Request(function.reduction, terms)
-        found = dispatch.reduce(compact, request, _dtype(function, terms), function.empty)
+        found = dispatch.reduce(compact, request, function.empty)
         return found, compact.take(used, None, np.result_type(of_indices))
 
 
 def _as_rows_with_ids(function: Function, data: Any, ids: Any) -> tuple[Array, Array]:
     is_sorted, needs_order = function.order == SORTED, RULES[function.reduction].needs_order
-    data = as_array(data, "data", real=needs_order, has_axis=is_sorted, takes_bfloat16=True)
+    labels = {"data": labels_of(data), "segment_ids": labels_of(ids)}
+    data = as_array(data, "data", real=needs_order, has_axis=is_sorted)
     ids = as_ids(ids, "segment_ids", vector=is_sorted)
     if is_sorted and len(ids) != len(data):
         raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
@@ -147,13 +148,15 @@ def _as_rows_with_ids(function: Function, data: Any, ids: Any) -> tuple[Array, A
         raise ValueError(
             f"the shape of segment_ids {ids.shape} must be a prefix of that of data {data.shape}"
         )
+    check_labels(**labels)
     return data, ids
 
 
 def _as_gathered(
     table: Any, name: str, indices: Any, ids: Any, weights: Any
 ) -> tuple[Array, Array, Array, Array | None]:
-    table = as_array(table, name, has_axis=True, takes_bfloat16=True)
+    labels = [labels_of(x) for x in (indices, ids, weights)]
+    table = as_array(table, name, has_axis=True)
     indices, ids = as_ids(indices, "indices"), as_ids(ids, "segment_ids")
     if len(indices) != len(ids):
         raise ValueError(
@@ -164,6 +167,7 @@ def _as_gathered(
             f"weights must have one factor for each of the {len(ids)} indices, "
             f"but its shape is {weights.shape}"
         )
+    check_labels(indices=labels[0], segment_ids=labels[1], weights=labels[2])
     return table, indices, ids, weights
 
 
@@ -177,10 +181,6 @@ def _as_gradient(
     verify(within_grad, IdRule(indices, "indices", rows, "output_dim0"), check)
     terms = Terms(grad, ids, weights, is_gradient=True)
     return kernels.ids.borrow(indices, rows), terms, indices.dtype
-
-
-def _dtype(function: Function, terms: Terms) -> np.dtype[Any]:
-    return function.dtype(*terms.dtypes())
 
 
 def _blame_weights(terms: Terms, dtype: np.dtype[Any], out: Any) -> None:

@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import MAX, MEAN, MIN, Array, IdRule, Reduction, Shape, Terms
+from ..._types import MIN, Array, IdRule, Reduction, Shape, Terms
 from ..back_ends import CheckedIds
 from ..device import back_end
-from ..inputs.arrays import as_array, as_weights, check_out
+from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
 from ..inputs.ids import as_ids, verify
+from ..inputs.labels import Labels, check_labels, labels_of
+from ..inputs.nulls import with_nan
 from ..inputs.scalars import as_flag, as_real
 from ..promotion import promote
 from ..slow_path import slow_path
 from . import dispatch
-from .dispatch import Request, with_size
-from .rules import RULES, as_dtype, as_fill, fill_of, result_dtype
+from .dispatch import with_size
+from .rules import RULES, Request, as_fill
 
 
 class Call(NamedTuple):
@@ -38,23 +40,21 @@ class Call(NamedTuple):
 
 
 @slow_path
-def reduce(ids: CheckedIds, reduction: Reduction, call: Call) -> Array:
+def reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call) -> Array:
     if (result := _try_plain(ids, reduction, call)) is not None:
         return result
     data, indices, weights, out = call.data, call.indices, call.weights, call.out
     with back_end(ids=ids.source, data=data, indices=indices, weights=weights, out=out):
         request = _as_request(ids, reduction, call)
-        dtype = result_dtype(reduction, *request.terms.dtypes())
-        dtype = dtype if call.dtype is None else as_dtype(call.dtype, reduction, dtype)
-        empty = _empty(reduction, dtype, bool(call.skipna))
-        accumulate = as_flag(call.accumulate, "accumulate")
-        return dispatch.reduce(ids, request, dtype, empty, call.fill_value, out, accumulate)
+        _check_labels(labels, call, request.axis)
+        empty, accumulate = RULES[reduction].of_segments, as_flag(call.accumulate, "accumulate")
+        return dispatch.reduce(ids, request, empty, call.fill_value, out, accumulate, call.dtype)
 
 
 @slow_path
 def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value: Any) -> Array:
     with back_end(ids=ids.source, rows=rows, out=out):
-        rows = as_array(rows, "rows", has_axis=True, takes_bfloat16=True)
+        rows = as_array(rows, "rows", has_axis=True)
         axis = _as_axis(axis, rows, "rows")
         if rows.shape[axis] != ids.segments:
             raise ValueError(
@@ -77,9 +77,7 @@ def _try_plain(ids: CheckedIds, reduction: Reduction, call: Call) -> Array | Non
         return None
     if not (type(data) is type(ids.source) and data.ndim and _is_float(data.dtype)):
         return None
-    return ids.reduce_ordinary(
-        reduction, data, indices, skipna, fill_of(_empty(reduction, data.dtype, skipna), data.dtype)
-    )
+    return ids.reduce_ordinary(reduction, data, indices, skipna, RULES[reduction].of_segments)
 
 
 @functools.cache
@@ -92,7 +90,10 @@ def _is_float(dtype: np.dtype[Any]) -> bool:
 
 def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
     needs_order = RULES[reduction].needs_order
-    data = as_array(call.data, "data", real=needs_order, has_axis=True, takes_bfloat16=True)
+    data, nulls = as_nullable(call.data, "data", real=needs_order, has_axis=True)
+    skipna = as_flag(call.skipna, "skipna")
+    if nulls is not None and not skipna:
+        data, nulls = with_nan(data, nulls, "data"), None
     axis, count, indices = _as_axis(call.axis, data, "data"), ids.count, None
     where = f" along axis {axis}" if axis else ""
     if call.indices is not None:
@@ -105,11 +106,21 @@ def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
         raise ValueError(f"there are {count} ids, but data has {data.shape[axis]} rows{where}")
     weights = _as_weights(call.weights, with_size(data.shape, axis, count), axis)
     can_miss = any(x is not None and x.dtype.kind in "fcV" for x in (data, weights))
-    skipna = as_flag(call.skipna, "skipna") and can_miss
     ddof = as_real(call.ddof, "ddof")
     if not math.isfinite(ddof):
         raise ValueError(f"ddof must be finite, not {ddof}")
-    return Request(reduction, Terms(data, indices, weights, skipna, ddof), axis)
+    terms = Terms(data, indices, weights, skipna and can_miss, ddof, nulls=nulls)
+    return Request(reduction, terms, axis)
+
+
+def _check_labels(of_ids: Labels, call: Call, axis: int) -> None:
+    data, indices, weights = map(labels_of, (call.data, call.indices, call.weights))
+    if data and call.indices is not None:  # The rows of a table are not those of the ids.
+        data = (*data[:axis], (None, None), *data[axis + 1 :])
+    if len(weights) > 1:
+        check_labels(data=data, weights=weights)
+        weights = weights[axis:]
+    check_labels(ids=of_ids, data=data[axis:][:1], indices=indices, weights=weights[:1])
 
 
 def _as_axis(value: Any, array: Array, name: str) -> int:
@@ -138,8 +149,3 @@ def _as_weights(value: Any, shape: Shape, axis: int) -> Array | None:
     while weights.ndim > 1 and weights.shape[-1] == 1:
         weights = weights[..., 0]
     return weights
-
-
-def _empty(reduction: Reduction, dtype: np.dtype[Any], skipna: bool) -> Any:
-    is_missing = skipna and reduction in (MEAN, MAX, MIN) and dtype.kind not in "biu"
-    return np.nan if is_missing else RULES[reduction].of_segments

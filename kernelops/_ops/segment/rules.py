@@ -25,6 +25,7 @@ from ..._types import (
     Order,
     Outcome,
     Reduction,
+    Terms,
 )
 from ..inputs.arrays import convert
 from ..inputs.scalars import name_of_dtype
@@ -53,7 +54,7 @@ class Rule(NamedTuple):
     result: Result
     needs_order: bool  # so complex numbers are refused
     # The value of an empty segment. The functions have TensorFlow's.
-    of_segments: float | Finite | None
+    of_segments: float | None
     of_sorted_function: float | None = None
     of_unsorted_function: float | Finite | None = None
 
@@ -61,10 +62,10 @@ class Rule(NamedTuple):
 RULES = {
     SUM: Rule("sum", Result.TOTAL, False, 0, 0, 0),
     PROD: Rule("prod", Result.TOTAL, False, 1, 1, 1),
-    MEAN: Rule("mean", Result.FLOAT, False, 0, 0, 0),
+    MEAN: Rule("mean", Result.FLOAT, False, np.nan, 0, 0),
     SQRT_N: Rule("sqrt_n", Result.FLOAT, False, None, 0, 0),
-    MAX: Rule("max", Result.VALUE, True, Finite.LOWEST, 0, Finite.LOWEST),
-    MIN: Rule("min", Result.VALUE, True, Finite.HIGHEST, 0, Finite.HIGHEST),
+    MAX: Rule("max", Result.VALUE, True, np.nan, 0, Finite.LOWEST),
+    MIN: Rule("min", Result.VALUE, True, np.nan, 0, Finite.HIGHEST),
     COUNT: Rule("count", Result.INDEX, False, 0),
     VARIANCE: Rule("var", Result.SPREAD, False, np.nan),
     ARGMAX: Rule("argmax", Result.INDEX, True, -1),
@@ -84,13 +85,20 @@ class Function(dict[np.dtype[Any], Outcome]):
         self.empty = rule.of_unsorted_function if is_unsorted else rule.of_sorted_function
 
     def __missing__(self, data: np.dtype[Any]) -> Outcome:
-        dtype = self.dtype(data)
+        dtype = result_dtype(self.reduction, data)
         return self.setdefault(data, Outcome(self.reduction, dtype, fill_of(self.empty, dtype)))
 
-    def dtype(self, *terms: np.dtype[Any]) -> np.dtype[Any]:
-        if RULES[self.reduction].result is Result.TOTAL and promote(*terms).kind in "iu":
-            return promote(*terms)
-        return result_dtype(self.reduction, *terms)
+
+class Request(NamedTuple):
+    """A reduction of checked terms along an axis, and the factor of its result."""
+
+    reduction: Reduction
+    terms: Terms
+    axis: int = 0
+    scale: float = 1
+
+    def natural_dtype(self) -> np.dtype[Any]:
+        return result_dtype(self.reduction, *self.terms.dtypes())
 
 
 @functools.cache
@@ -134,10 +142,10 @@ def finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 def fill_of(empty: Any, dtype: np.dtype[Any]) -> Any:
-    """An entry of the table, as a number for a result of this dtype."""
+    """An entry of the table, as a number for a result of this dtype. Integers have no NaN: None."""
     value = finite_range(dtype)[empty.value] if isinstance(empty, Finite) else empty
     if dtype.kind in "biu":
-        return int(value)
+        return None if value != value else int(value)
     return value if dtype.char in "gG" else float(value)
 
 
@@ -151,7 +159,7 @@ def identity(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
 
 def as_fill(value: Any, dtype: np.dtype[Any], name: str = "fill_value") -> Any:
     if getattr(value, "ndim", None) == 0:
-        value = convert(value, name).item()
+        value = convert(value, name)[0].item()
     if not isinstance(value, numbers.Real | np.bool_):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
     try:

@@ -26,6 +26,8 @@ from ..._types import (
 from ..back_ends import CPU, CheckedIds
 from ..device import back_end
 from ..inputs.ids import as_ids, check_offsets, on_host, verify
+from ..inputs.labels import Labels, labels_of
+from ..inputs.pickles import check_state
 from ..inputs.scalars import as_count
 from ..slow_path import slow_path
 from .methods import Call, expand, reduce
@@ -43,7 +45,8 @@ class Segments:
     Parameters
     ----------
     ids : array_like of int
-        One for each row, in any order. A negative id drops its row.
+        One for each row, in any order. A negative id drops its row. If it has labels, as a pandas
+        column does, data with other labels is refused.
     num_segments : int, optional
         Rows of a result. The default is the largest id + 1.
 
@@ -54,12 +57,14 @@ class Segments:
     (array([1, 2]), array([5., 4.]))
     """
 
-    __slots__ = ("__weakref__", "_ids")
+    __slots__ = ("__weakref__", "_ids", "_labels")
     __module__ = "kernelops"  # Pickles hold this name.
     _ids: CheckedIds
+    _labels: Labels
 
     def __init__(self, ids: ArrayLike, num_segments: SupportsIndex | None = None) -> None:
         self._ids = _copy_ids(ids, num_segments)
+        self._labels = () if type(ids) is np.ndarray else labels_of(ids)
 
     @classmethod
     def from_offsets(cls, offsets: ArrayLike) -> Segments:
@@ -71,7 +76,7 @@ class Segments:
         array([3, 0, 4])
         """
         segments = cls.__new__(cls)
-        segments._ids = _copy_offsets(offsets)
+        segments._ids, segments._labels = _copy_offsets(offsets), ()
         return segments
 
     @property
@@ -81,8 +86,9 @@ class Segments:
 
     @property
     def sizes(self) -> Array:
-        """The number of rows in each segment."""
-        return self._ids.sizes()
+        """The number of rows in each segment, as a new array."""
+        with back_end(ids=self._ids.source):
+            return self._ids.sizes().copy()
 
     def expand(
         self,
@@ -129,11 +135,12 @@ class Segments:
         axis : int
             The axis of `data` along which its rows lie.
         skipna : bool
-            Leave out each NaN. Otherwise it spreads to its segment's result.
+            Leave out each NaN and each null. Otherwise it spreads to its segment's result.
         dtype : dtype, optional
-            That of the result.
+            That of the result. An integer total that does not fit it is an `OverflowError`.
         out : ndarray, optional
-            Receives the result. After an error it is unchanged.
+            Receives the result. After an error it is unchanged. For an integer total it may have
+            any integer dtype that the total fits.
         accumulate : bool
             Combine the result with what `out` holds.
         fill_value : number, optional
@@ -147,7 +154,7 @@ class Segments:
         array([ 21., -10.])
         """
         call = Call(data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, SUM, call)
+        return reduce(self._ids, self._labels, SUM, call)
 
     def mean(
         self,
@@ -162,7 +169,7 @@ class Segments:
         fill_value: SupportsFloat | None = None,
         check: bool = True,
     ) -> Array:
-        """Average each segment. An empty one gives 0, or with `skipna` NaN.
+        """Average each segment. An empty one gives NaN.
 
         The parameters are those of `sum`. With `weights` it divides by their sum.
 
@@ -172,7 +179,7 @@ class Segments:
         array([ 1., nan])
         """
         call = Call(data, indices, weights, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, MEAN, call)
+        return reduce(self._ids, self._labels, MEAN, call)
 
     def prod(
         self,
@@ -195,7 +202,7 @@ class Segments:
         array([6, 1, 4])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, PROD, call)
+        return reduce(self._ids, self._labels, PROD, call)
 
     def max(
         self,
@@ -212,7 +219,7 @@ class Segments:
     ) -> Array:
         """Return the highest value of each segment. The parameters are those of `sum`.
 
-        An empty segment gives the lowest finite value, or with `skipna` NaN.
+        An empty segment gives NaN. Integers have none, so there it needs a `fill_value`.
 
         Examples
         --------
@@ -220,7 +227,7 @@ class Segments:
         array([3, 0, 4])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, MAX, call)
+        return reduce(self._ids, self._labels, MAX, call)
 
     def min(
         self,
@@ -237,7 +244,7 @@ class Segments:
     ) -> Array:
         """Return the lowest value of each segment. The parameters are those of `sum`.
 
-        An empty segment gives the highest finite value, or with `skipna` NaN.
+        An empty segment gives NaN. Integers have none, so there it needs a `fill_value`.
 
         Examples
         --------
@@ -245,7 +252,7 @@ class Segments:
         array([2, 0, 4])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, MIN, call)
+        return reduce(self._ids, self._labels, MIN, call)
 
     def count(
         self,
@@ -267,7 +274,7 @@ class Segments:
         array([1, 0])
         """
         call = Call(data, indices, None, axis, skipna, None, out, accumulate, fill_value, check)
-        return reduce(self._ids, COUNT, call)
+        return reduce(self._ids, self._labels, COUNT, call)
 
     def var(
         self,
@@ -293,7 +300,7 @@ class Segments:
         array([ 2., nan])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
-        return reduce(self._ids, VARIANCE, call)
+        return reduce(self._ids, self._labels, VARIANCE, call)
 
     def argmax(
         self,
@@ -317,7 +324,7 @@ class Segments:
         array([ 1, -1,  0])
         """
         call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
-        return reduce(self._ids, ARGMAX, call)
+        return reduce(self._ids, self._labels, ARGMAX, call)
 
     def argmin(
         self,
@@ -341,7 +348,7 @@ class Segments:
         array([ 1, -1,  0])
         """
         call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
-        return reduce(self._ids, ARGMIN, call)
+        return reduce(self._ids, self._labels, ARGMIN, call)
 
     def softmax(
         self,
@@ -365,7 +372,7 @@ class Segments:
         array([0.5, 1. , 0.5])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, None, check)
-        return reduce(self._ids, SOFTMAX, call)
+        return reduce(self._ids, self._labels, SOFTMAX, call)
 
     def logsumexp(
         self,
@@ -389,16 +396,24 @@ class Segments:
         array([1000.,  -inf])
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, LOGSUMEXP, call)
+        return reduce(self._ids, self._labels, LOGSUMEXP, call)
 
     def __repr__(self) -> str:
         return f"<Segments: {self._ids.count} rows in {self.num_segments} segments>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"ids": self._ids.keys, "num_segments": self.num_segments}
+        if self._ids.offsets is not None:
+            return {"offsets": self._ids.offsets}
+        labels = {"labels": self._labels} if self._labels else {}
+        return {"ids": self._ids.keys, "num_segments": self.num_segments, **labels}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._ids = _copy_ids(state["ids"], state["num_segments"])
+        check_state(state, "Segments", {"ids", "num_segments"}, {"offsets"})
+        if "offsets" in state:
+            self._ids = _copy_offsets(state["offsets"])
+        else:
+            self._ids = _copy_ids(state["ids"], state["num_segments"])
+        self._labels = state.get("labels", ())
 
 
 def _is_plain_vector(value: object) -> TypeGuard[Array]:

@@ -27,7 +27,7 @@ def unsorted_segment_sum(
     out: Array | None = None,
     check: bool = True,
 ) -> Array:
-    """Sum the rows of each segment. An empty segment gives 0.
+    """Sum the rows of each segment. An empty segment gives 0; integers widen to 64 bits.
 
     Parameters
     ----------
@@ -203,7 +203,7 @@ def unsorted_segment_prod(
     out: Array | None = None,
     check: bool = True,
 ) -> Array:
-    """Multiply the rows of each segment. An empty segment gives 1.
+    """Multiply the rows of each segment. An empty segment gives 1; integers widen to 64 bits.
 
     Parameters
     ----------

@@ -180,6 +180,9 @@ class ndarray:
     def all(self):
         return _compute(np.all, self)
 
+    def any(self):
+        return _compute(np.any, self)
+
     def sum(self, axis=None):
         return _compute(lambda x: x.sum(axis), self)
 
@@ -269,7 +272,7 @@ _UFUNCS = [
     "subtract",
 ]
 globals().update({name: _ufunc(getattr(np, name)) for name in _UFUNCS})
-for _name in ("add", "sub", "mul", "truediv", "or", "eq", "ne", "lt", "le", "gt"):
+for _name in ("add", "sub", "mul", "truediv", "and", "or", "eq", "ne", "lt", "le", "gt"):
     setattr(ndarray, f"__{_name}__", _ufunc(getattr(operator, f"__{_name}__")))
 
 

@@ -1,0 +1,60 @@
+"""Integer totals in a dtype other than their own 64 bits, which they may not fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._types import COUNT, PROD, SUM, Array
+from ..back_ends import CheckedIds
+from ..inputs.ids import on_host
+from ..promotion import accumulator
+from .rules import RULES, Request, finite_range
+
+TOTALS = (SUM, PROD, COUNT)
+# A total that has wrapped is off by at least 2**64, which dwarfs the rounding of its estimate.
+_WRAPPED = 2.0**62
+
+
+def is_narrowed(request: Request, dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "iu" and request.reduction in TOTALS and dtype != request.natural_dtype()
+
+
+def fitting(
+    ids: CheckedIds,
+    request: Request,
+    dtype: np.dtype[Any],
+    used: Array | None,
+    compute: Callable[[np.dtype[Any]], Array],
+) -> Array:
+    """Compute a result in a dtype wide enough for it, and raise unless it fits `dtype`.
+
+    `used` has the segment of each of its rows, unless it has a row for every segment.
+    """
+    if not is_narrowed(request, dtype):
+        return compute(accumulator(dtype))
+    totals = compute(np.dtype(np.int64 if dtype.kind == "i" else np.uint64))
+    lowest, highest = map(totals.dtype.type, finite_range(dtype))
+    misfits = (totals < lowest) | (totals > highest)
+    values = totals
+    if _can_wrap(request, dtype, ids.count):
+        values = compute(np.dtype(np.float64))
+        misfits = misfits | (ids.xp.abs(values - totals) > _WRAPPED)
+    if not misfits.any().item():
+        return totals
+    flat = int(on_host(misfits).argmax())
+    where = [int(x) for x in np.unravel_index(flat, totals.shape)]
+    if used is not None:
+        where[0] = int(on_host(used)[where[0]])
+    raise OverflowError(
+        f"the {RULES[request.reduction].name} at {where} is {on_host(values).flat[flat]:.15g}, "
+        f"which does not fit {dtype}; give dtype or out a wider type"
+    )
+
+
+def _can_wrap(request: Request, dtype: np.dtype[Any], count: int) -> bool:
+    """Whether 64 bits may not be enough either. They hold a plain sum of narrow integers."""
+    terms = request.terms
+    multiplies = request.reduction == PROD or terms.weights is not None or request.scale != 1
+    is_long = 8 in (terms.data.itemsize, dtype.itemsize) or count >= 1 << 31
+    return multiplies or is_long or (terms.data.dtype.kind, dtype.kind) == ("i", "u")

@@ -1,0 +1,33 @@
+"""Reductions that skip the nulls among integers, which have no NaN for a kernel to skip."""
+
+import math
+
+import numpy as np
+
+from ..._types import ARGMAX, ARGMIN, SOFTMAX, Array, Reduction, Target, Terms
+from ..back_ends import CheckedIds
+from . import composed
+from .composed import with_axes
+
+
+def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
+    """Each number becomes a row of its own, which is dropped if it is null."""
+    assert terms.nulls is not None
+    data, nulls = (ids.take(x, terms.indices, x.dtype) for x in (terms.data, terms.nulls))
+    width, keys = math.prod(data.shape[1:]), with_axes(ids.keys, data.ndim)
+    if width > 1:  # A negative id stays negative.
+        keys = keys * np.int64(width) + np.arange(width).reshape(data.shape[1:])
+    present = ids.borrow(np.where(nulls, -1, keys), ids.segments * width)
+    weights = terms.weights
+    if weights is not None:
+        weights = np.broadcast_to(with_axes(weights, data.ndim), data.shape).reshape(-1)
+    numbers = Terms(data.reshape(-1), None, weights, terms.skipna, terms.ddof)
+    finds_positions = reduction in (ARGMAX, ARGMIN)
+    flat = Target((math.prod(target.shape),), target.dtype, target.fill, None)
+    flat = flat._replace(fill=-1) if finds_positions else flat
+    result = composed.reduce(present, reduction, numbers, flat).reshape(target.shape)
+    if finds_positions:
+        result = np.where(result < 0, target.fill, result // width)
+    if reduction == SOFTMAX:
+        result[nulls & (keys >= 0)] = np.nan
+    return ids.deliver(result, target.dtype, target.out)
