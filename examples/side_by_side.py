@@ -23,8 +23,6 @@ def compare(
 ) -> None:
     """`tolerance` is a share of the largest entry. Each side's best run counts."""
     results, seconds = [], []
-    # BLAS's threads spin for about 100 ms after NumPy's products. Ours goes first, after a pause.
-    time.sleep(0.2)
     for program in (ours, plain):
         times = []
         for _ in range(RUNS):

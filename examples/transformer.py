@@ -30,14 +30,20 @@ def main() -> None:
         (rng.standard_normal((k, n), "float32") / k**0.5).astype("float16").astype("float32")
         for k, n in [*block * layers, (width, words)]
     ]
-    for dtype in ("float32", "float16"):
+    for dtype in ("float32", "float16", "int8"):
         packed = [ko.pack_matrix(w, dtype=dtype) for w in weights]
+        # NumPy gets the same numbers, so that the comparison shows the error of the products alone.
+        plain = [w.unpack().astype("float32") for w in packed]
         for tokens in (1, 8, 32):
             x = rng.standard_normal((tokens, width), "float32")
             size = sum(w.nbytes for w in packed) / 2**20
             print(f"\nBatch of {tokens}, on {size:.0f} MiB of {dtype} weights:")
             ours = partial(forward, ko.matmul, packed, x)
-            compare(ours, partial(forward, np.matmul, weights, x), tolerance=1e-4)
+            compare(
+                ours,
+                partial(forward, np.matmul, plain, x),
+                tolerance=5e-4 if dtype == "int8" else 1e-4,
+            )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """How many threads the CPU kernels may use."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ def set_num_threads(n: SupportsIndex) -> None:
     >>> set_num_threads(get_num_threads())
     """
     global _count
+    _follow_data_loader()
     count = as_count(n, "n", minimum=1)
     if count > MAX_THREADS:
         raise ValueError(f"n must be at most {MAX_THREADS}, not {count}")
@@ -37,6 +39,7 @@ def get_num_threads() -> int:
     >>> get_num_threads() >= 1
     True
     """
+    _follow_data_loader()
     return _count
 
 
@@ -55,7 +58,7 @@ def num_threads(n: SupportsIndex) -> Iterator[None]:
     block = object()
     try:
         with _lock:
-            _restores[block] = _count
+            _restores[block] = get_num_threads()
             set_num_threads(n)
         yield
     finally:
@@ -93,13 +96,31 @@ def default_count() -> int:
     return min(limits)
 
 
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
+def _follow_data_loader() -> None:
+    """PyTorch holds each worker of a DataLoader to one thread, since together they fill the cores.
+
+    It does so after the process has started, so this looks at our first use there.
+    """
+    global _is_first_use
+    if not _is_first_use:
+        return
+    _is_first_use = False
+    worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", lambda: None)
+    if worker_info() is not None and not os.environ.get("KERNELOPS_NUM_THREADS", "").strip():
+        set_num_threads(min(_count, sys.modules["torch"].get_num_threads()))
 
 
-_lock = threading.RLock()
+def _begin_process() -> None:
+    global _lock, _is_first_use
+    _lock, _is_first_use = threading.RLock(), True
+    if native.extension:
+        native.extension.call_before_threaded_work(_follow_data_loader)
+
+
+_lock: threading.RLock
+_is_first_use: bool
 # The open `num_threads` blocks of all threads, oldest first, and the count that each will restore.
 _restores: dict[object, int] = {}
 _count = native.set_threads(default_count())
-os.register_at_fork(after_in_child=_renew_lock)
+_begin_process()
+os.register_at_fork(after_in_child=_begin_process)

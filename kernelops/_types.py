@@ -89,6 +89,33 @@ class Terms(NamedTuple):
         return reduction <= MIN and not self.skipna and not has_heads
 
 
+# So many int8 weights along k share a scale. core/int8_gemm.h has the same number.
+INT8_BLOCK: Final = 128
+
+
+class Int8Matrix(NamedTuple):
+    """The float32 matrix whose element [i, j] is ``values[i, j] * scales[i // INT8_BLOCK, j]``."""
+
+    values: Array
+    scales: Array
+
+    @property
+    def shape(self) -> Shape:
+        return self.values.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.scales.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.scales.nbytes
+
+    def unpack(self, dtype: np.dtype[Any]) -> Array:
+        matrix: Array = self.values * self.scales.repeat(INT8_BLOCK, axis=0)[: len(self.values)]
+        return matrix if matrix.dtype == dtype else matrix.astype(dtype)
+
+
 class InverseStatus(NamedTuple):
     """The first matrix of a flattened batch with a zero pivot, else the first ill-conditioned."""
 

@@ -95,6 +95,10 @@ def measure(named: NamedCase, servers: dict[str, ForkServer], limits: Limits) ->
     record |= {"seconds": best.seconds[0], "samples": {ours: best.samples[0]}}
     if fastest == ITSELF:
         return record | {"fastest_peer": None, "ratio": None, "interval": None}
+    if named.case.packed_as == "int8":  # Here speed can be bought with error.
+        sides = (label.split(" ", 1) for label in (ours, fastest))
+        calls = ((servers[x], partial(worker.error_of_product, x, named.name, y)) for x, y in sides)
+        record["errors"] = [server.call_in_child(call, None) for server, call in calls]
     return record | {
         "fastest_peer": fastest,
         "ratio": best.estimate.ratio,
@@ -123,7 +127,9 @@ def _row(record: dict[str, Any]) -> str:
     if ratio:
         interval = "{:.2f} to {:.2f}".format(*record["interval"])
         peer = [format_time(ours * ratio), record["fastest_peer"], f"{ratio:.2f}x", interval]
-    return ROW.format(record["case"], format_time(ours), *peer, format_time(record["floor"]))
+    row = ROW.format(record["case"], format_time(ours), *peer, format_time(record["floor"]))
+    errors = record.get("errors")
+    return row + ("  error {:.0e}, and the peer's {:.0e}".format(*errors) if errors else "")
 
 
 if __name__ == "__main__":

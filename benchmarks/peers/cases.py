@@ -18,8 +18,11 @@ from .jobs import jobs
 from .libraries import PEERS
 
 PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
-# As halves, these weights take 64 to 74 MiB.
+# In half precision, these weights take 64 to 74 MiB.
 BEYOND_THE_CACHE = ("1x768x50304", "1x4096x8192")
+# The layers of small language models, from one token to a batch of them.
+INT8_SHAPES = [f"{m}x{size}" for size in ("768x3072", "2048x2048", "768x50304") for m in (1, 4, 32)]
+INT8_SHAPES += ["2x1024x1024", "8x3072x768", "128x768x3072"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ def all_cases(device: str = "cpu") -> Iterator[NamedCase]:
                 packed_matmul.packed_product(shape, dtype),
             )
             yield NamedCase("halved_weights", name, case, peers=("float32",))
+    for peer in ("onnxruntime", "float16"):
+        for shape in INT8_SHAPES:
+            family, case = f"int8_against_{peer}", packed_matmul.packed_product(shape, "int8")
+            yield NamedCase(family, f"{family} {shape}", case, (family,), (peer,))
     for family, label, case in jobs():
         yield NamedCase(family, f"{family} {label}", case, (family,), _peers_of(case))
 
@@ -109,4 +116,6 @@ def _peers_of(case: Case) -> tuple[str, ...]:
         return (*PEERS, "numba")
     if case.packed_as is None:
         return PEERS
+    if case.packed_as == "int8":
+        return ("onnxruntime",)
     return (*PEERS, "onnxruntime") if case.packed_as == "float32" else ("torch",)

@@ -23,10 +23,10 @@ SLICE_SECONDS, SLICES = 0.01, 4
 ITSELF = "kernelops again"
 
 
-def library_server() -> AbstractContextManager[ForkServer]:
+def library_server(**variables: str) -> AbstractContextManager[ForkServer]:
     """A new Python, so that it reads the variables of BLAS and OpenMP as they now stand."""
     paths = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
-    return fork_server([sys.executable], os.environ | {"PYTHONPATH": paths}, Path())
+    return fork_server([sys.executable], os.environ | {"PYTHONPATH": paths} | variables, Path())
 
 
 def race(name: str, servers: Mapping[str, ForkServer]) -> tuple[str, dict[str, Ratio]]:

@@ -58,6 +58,13 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
     yield Workload(loop)
 
 
+def error_of_product(library: str, name: str, way: str) -> float:
+    """Relative to the exact product, in the 2-norm."""
+    case, (a, b) = _load(name)
+    result, exact = _module(library).formulations(case, (a, b))[way](), a.astype(float) @ b
+    return float(np.linalg.norm(result - exact) / np.linalg.norm(exact))
+
+
 def _module(library: str) -> Any:
     return importlib.import_module(f"{__package__}.libraries.on_{library}")
 

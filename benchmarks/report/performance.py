@@ -32,6 +32,9 @@ GROUPS = {
     "packed_matmul float32": "*Layers with packed float32 weights",
     "packed_matmul b?float16": "*1 to 8 rows, packed half weights",
     "halved_weights": "One row, half weights beyond the cache",
+    "int8_against_onnxruntime": "*1 to 128 rows, int8 weights",
+    "int8_against_float16": "*The same, against float16 weights",
+    "packed_matmul int8": "The suite's int8 products",
     "matrix_inverse.*": "*Inverse grid",
     "pivoting": "Inverses that need pivoting",
     "relu": "*ReLU",
@@ -60,6 +63,7 @@ LIBRARIES = {
     "numbagg": "numbagg",
     "pandas": "pandas",
     "float32": "our float32",
+    "float16": "our float16",
 }
 
 
@@ -130,12 +134,12 @@ def _section(about: dict[str, Any], groups: dict[str, list[Figure]]) -> Iterator
     yield "| Cases | Count | Against | Geometric mean | Worst | Lost | Over 10 us |"
     yield "|---|--:|---|--:|--:|--:|--:|"
     for title, members in groups.items():
-        lost = sum(x.ratio < 1 for x in members)
+        lost = sum(x.high < 1 for x in members)
         cells = [len(members), _against(members), _mean(members), _ratio(members[0]), lost]
         yield _row(title, *cells, _mean_of_long(members))
     yield "\n| Lost case | Ratio | To |\n|---|--:|---|"
     for members in groups.values():
-        yield from (_row(x.case, _ratio(x), x.fastest) for x in members if x.ratio < 1)
+        yield from (_row(x.case, _ratio(x), x.fastest) for x in members if x.high < 1)
 
 
 def _headline(about: dict[str, Any], groups: dict[str, list[Figure]]) -> Iterator[str]:
@@ -152,7 +156,7 @@ def _row(title: str, *cells: object) -> str:
 
 
 def _peers() -> list[str]:
-    return [name for name in LIBRARIES if name != "float32"]
+    return [name for name in LIBRARIES if not name.startswith("float")]
 
 
 def _against(members: list[Figure]) -> str:

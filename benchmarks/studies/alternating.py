@@ -1,59 +1,71 @@
-"""Is a loop that alternates our calls with NumPy's BLAS as fast as the same loop in NumPy alone?
+"""How fast is a loop that alternates our calls with NumPy's `@`?
 
-After each of its calls BLAS's threads spin, on the cores that ours want.
+After each of its calls OpenBLAS's threads spin, on the cores that ours want. The loop is held
+against itself with OPENBLAS_THREAD_TIMEOUT=16, which makes those threads sleep at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from importlib import import_module
+from statistics import geometric_mean
 
 import numpy as np
 
 import kernelops
-from asv_paired.measure.worker import Pace
+from asv_paired.measure.calls import Calls, Ratio
+from asv_paired.measure.comparison import Rules, compare
+from asv_paired.measure.worker import Pace, Workload
 from asv_paired.report.units import format_time
 
-from ..suite.harness import Array, dimensions, uniform
-from .timing import contender, ratio_of
+from ..peers.race import library_server
+from ..suite import matmul, matrix_inverse, packed_matmul, relu, scatters
+from ..suite.harness import uniform
+from ..suite.harness.config import timed_loop
+from .timing import call_of
 
-PRODUCTS = [
-    "50x50x1",
-    "1x1024x1024",
-    "8x512x512",
-    "20x200x10000",
-    "128x1024x1024",
-    "1024x1024x1024",
-]
-INVERSES = ["513x16x16", "256x256", "1024x1024"]
+CASES = {
+    **{
+        f"matmul {shape}": matmul.product(f"{shape} NN", "float32")
+        for shape in ("1x1024x1024", "8x512x512", "20x200x10000", "128x1024x1024")
+    },
+    "int8 1x768x3072": packed_matmul.packed_product("1x768x3072", "int8"),
+    "inverse 513x16x16": matrix_inverse.pivoting_case("513x16x16", "float32"),
+    "relu": relu.Relu().case("relu10", "cpu", 4),
+    "unsorted sum": scatters.scatter_case("100000x32>1000", "uniform", prepared=False),
+}
+# So many calls of ours, and then one product of NumPy's of this size.
+STEPS = [(1, 200), (20, 200), (20, 600)]
 # A slice holds many steps, since the spinning of one reaches into the next.
-PACE = Pace(slice_seconds=0.05, warmup_seconds=0.02, max_slices=3)
+PACE = Pace(slice_seconds=0.04, warmup_seconds=0.04, min_slices=2, max_slices=2)
+
+
+@contextmanager
+def open_loop(name: str, calls: int, size: int) -> Iterator[Workload]:
+    call, square = call_of(CASES[name]), uniform(np.random.default_rng(0), (size, size))
+
+    def step() -> None:
+        for _ in range(calls):
+            call()
+        square @ square
+
+    yield Workload(timed_loop(step, (), {}, lambda: None))
 
 
 def main() -> None:
-    rng = np.random.default_rng(0)
-    pairs: dict[str, tuple[Callable[[], Any], ...]] = {}
-    for shape in PRODUCTS:
-        m, k, n = dimensions(shape)
-        a, b = uniform(rng, (m, k)), uniform(rng, (k, n))
-        pairs[f"matmul {shape}"] = partial(kernelops.matmul, a, b), partial(np.matmul, a, b)
-    for shape in INVERSES:
-        a = uniform(rng, dimensions(shape)) + 32 * np.eye(dimensions(shape)[-1], dtype="float32")
-        pairs[f"inverse {shape}"] = partial(kernelops.matrix_inverse, a), partial(np.linalg.inv, a)
-
-    def step(call: Callable[[], Any], square: Array) -> None:
-        call()
-        square @ square
-
-    print(f"{'call':<24} {'between':<16} {'mixed':>9} {'NumPy':>9} speed")
-    for name, calls in pairs.items():
-        for size in (200, 600):
-            square = uniform(rng, (size, size))
-            mixed, alone = (contender(partial(step, call, square)) for call in calls)
-            ratio = ratio_of(mixed, alone, PACE)
-            times = (
-                " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds) + f" {ratio}"
-            )
-            print(f"{name:<24} {f'{size}x{size}x{size}':<16} {times}", flush=True)
+    # The servers find it by this module's name, which they cannot do for `__main__`.
+    opener, speeds = import_module(__spec__.name).open_loop, []
+    print(f"On {kernelops.get_num_threads()} threads: the default, the timeout, and their ratio.")
+    with library_server() as default, library_server(OPENBLAS_THREAD_TIMEOUT="16") as timeout:
+        launchers = {"default": default.fork, "timeout": timeout.fork}
+        for name in CASES:
+            for calls, size in STEPS:
+                openers = dict.fromkeys(launchers, partial(opener, name, calls, size))
+                (trial,) = compare(Calls(openers, PACE, launchers), Rules.fixed(5))
+                speeds.append((ratio := Ratio.of(trial)).estimate.ratio)
+                times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
+                print(f"{calls:>3} x {name:<22} then @ of {size} {times} {ratio}", flush=True)
+    print(f"\nThe geometric mean is {geometric_mean(speeds):.2f}, and the worst {min(speeds):.2f}.")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 """float32 activations through weights from `pack_matrix`. A shape reads "m x k x n"."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, dimensions
+from .harness import DEVICES, Array, Case, KernelBenchmark, checks, dimensions
 from .matmul import product
 
 DENSE = [f"{m}x{n}x{n}" for n in (512, 1024) for m in (1, 8, 16, 128)]
 SOFTMAX = ["1x200x10000", "8x200x10000", "20x200x10000", "20x200x20000"]
+_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int8": 1}
+# int8 weights meet activations of 16 bits. That is this many times the usual bound of the error.
+_INT16_ROUNDING = 32
 
 
 def packed_product(shape: str, dtype: str) -> Case:
@@ -16,15 +20,19 @@ def packed_product(shape: str, dtype: str) -> Case:
 
     def inputs(rng: np.random.Generator) -> tuple[Array, Array]:
         x, weights = plain.inputs(rng)
-        if dtype != "float32":  # Multiples of 1/256 up to a half are exact in both halves.
+        if dtype != "float32":  # Multiples of 1/256 up to a half are exact in half precision.
             weights *= 256
             np.round(weights, out=weights)
             weights /= 256
+        if dtype == "int8":  # They are exact there too, if each block's largest is 127 of them.
+            np.clip(weights, -127 / 256, 127 / 256, out=weights)
+            weights[::128] = 127 / 256
         return x, weights
 
-    read = 4 * m * k + (4 if dtype == "float32" else 2) * k * n
+    read = 4 * m * k + _BYTES[dtype] * k * n
     work = dataclasses.replace(plain.work, read=read)
-    return dataclasses.replace(plain, inputs=inputs, work=work, packed_as=dtype)
+    check = partial(checks.product, coarser=_INT16_ROUNDING) if dtype == "int8" else plain.check
+    return dataclasses.replace(plain, inputs=inputs, check=check, work=work, packed_as=dtype)
 
 
 class _Packed(KernelBenchmark):
@@ -48,5 +56,16 @@ class HalfWeights(_Packed):
         ["packed"],
         ["1x1024x1024", "4x768x3072", "8x512x512"],
         ["float16", "bfloat16"],
+        DEVICES,
+    )
+
+
+class Int8Weights(_Packed):
+    """From one token to a batch of them, through weights that are rounded to int8."""
+
+    params = (
+        ["packed"],
+        ["1x1024x1024", "4x768x3072", "8x512x512", "20x200x10000", "128x1024x1024"],
+        ["int8"],
         DEVICES,
     )

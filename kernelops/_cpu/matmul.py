@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Shape
-from . import bfloat16, native, panels
+from .._types import Array, Int8Matrix, Shape
+from . import bfloat16, int8_panels, native, panels
 from .fork_guard import no_fork
-from .memory import allocate, contiguous, deliver, destination, is_contiguous
+from .int8_panels import Int8Panels
+from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
 from .panels import Panels
 
 # Up to four tiles are alive at once. A square one of float32 is long enough to hide its copy.
@@ -22,9 +23,15 @@ def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
     return panels.pack(b, dtype)
 
 
+def pack_int8(matrix: Int8Matrix) -> Int8Matrix | Int8Panels:
+    return int8_panels.pack(matrix) if matrix.values.size else matrix
+
+
 def try_native(
-    a: object, b: Array | Panels, transpose_a: object, adjoint_a: object, out: object
+    a: object, b: object, transpose_a: object, adjoint_a: object, out: object
 ) -> Array | None:
+    if isinstance(b, Int8Panels):
+        return b.multiply(a, out) if transpose_a is adjoint_a is False else None
     if isinstance(b, Panels):
         return native.kernels.matmul_panels(a, b.array, b.columns, transpose_a, adjoint_a, out)
     return native.kernels.matmul(a, b, transpose_a, False, adjoint_a, False, out)
@@ -32,29 +39,31 @@ def try_native(
 
 def matmul(
     a: Array,
-    b: Array | Panels,
+    b: Array | Panels | Int8Panels,
     conjugate_a: bool,
     conjugate_b: bool,
     shape: Shape,
     dtype: np.dtype[Any],
     out: Array | None,
 ) -> Array:
-    result = destination(out, shape, dtype, a, None if isinstance(b, Panels) else b)
+    result = destination(out, shape, dtype, a, b if isinstance(b, np.ndarray) else None)
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
         return deliver(result, out)
     # Other libraries' arrays come here only to be viewed.
     if not (conjugate_a or conjugate_b) and try_native(a, b, False, False, result) is not None:
         return deliver(result, out)
+    if isinstance(b, Int8Panels) and dtype == np.float32 and _multiply_rows(a, b, result):
+        return deliver(result, out)
     c = result
-    if not isinstance(b, Panels) and b.ndim == 1:
+    if isinstance(b, np.ndarray) and b.ndim == 1:
         b, c = b[:, np.newaxis], c[..., np.newaxis]
     if a.ndim == 1:
         a, c = a[np.newaxis], c[..., np.newaxis, :]
     working = np.dtype(np.float32) if _is_half(dtype) else dtype
-    # The kernel reads one operand's halves as they are. The other makes its result float32.
+    # The kernel reads one operand's half precision as it is. The other makes its result float32.
     second: _Operand | _PackedOperand
-    if isinstance(b, Panels):
+    if not isinstance(b, np.ndarray):
         a_dtype, second = working, _PackedOperand(b, working)
     else:
         a_dtype = _read_as(a.dtype, working) if a.size > b.size else working
@@ -63,6 +72,15 @@ def matmul(
     with np.errstate(all="ignore"):
         _multiply_tiles(_Operand(a, conjugate_a, a_dtype, c.ndim, (_M, _K)), second, c, working)
     return deliver(result, out)
+
+
+def _multiply_rows(a: Array, b: Int8Panels, c: Array) -> bool:
+    """By the int8 kernel, for an `a` or a `c` that it cannot use as it is. It may decline."""
+    for _, index in tiles(a.shape[:-1], max(4 * _TILE_BYTES // (c.itemsize * max(b.shape)), 16)):
+        if (rows := b.multiply(contiguous(a[index], c.dtype), None)) is None:
+            return False
+        c[index] = rows
+    return True
 
 
 class _Operand:
@@ -110,11 +128,14 @@ class _PackedOperand:
     conjugate = False
     axes = (_K, _N)
 
-    def __init__(self, packed: Panels, working: np.dtype[Any]) -> None:
+    def __init__(self, packed: Panels | Int8Panels, working: np.dtype[Any]) -> None:
         self._packed, self._working = packed, working
-        self.is_copied = not _has_kernel(working) or _read_as(packed.dtype, working) != packed.dtype
+        is_read = _has_kernel(working) and _read_as(packed.dtype, working) == packed.dtype
+        self.is_copied = isinstance(packed, Int8Panels) or not is_read
 
     def tile(self, ranges: tuple[slice, ...]) -> Array | Panels:
+        if isinstance(self._packed, Int8Panels):
+            return self._packed.unpack(self._working, ranges[_K], ranges[_N])
         part = self._packed.part(ranges[_K], ranges[_N])
         return part.unpack(self._working) if self.is_copied else part
 

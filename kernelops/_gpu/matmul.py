@@ -8,7 +8,7 @@ import cupy
 import numpy as np
 from cupy_backends.cuda.libs import cublas
 
-from .._types import Array, Shape
+from .._types import Array, Int8Matrix, Shape
 from .launch import PREFIXES, launch
 from .memory import deliver, readable, result_for, working_dtype
 
@@ -38,6 +38,10 @@ def pack(b: Any, dtype: np.dtype[Any]) -> tuple[Array, bool]:
         return stored, False
     overflows = cupy.isfinite(b) != cupy.isfinite(stored)
     return stored, overflows.any().item()
+
+
+def pack_int8(matrix: Int8Matrix) -> Int8Matrix:
+    return matrix
 
 
 def matmul(

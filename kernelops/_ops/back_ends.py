@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from .._cpu import elementwise, inverse, matmul, segment
+from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
-from .._types import Array, Order, Outcomes, Reduction, Shape, Target, Terms
+from .._types import Array, Int8Matrix, Order, Outcomes, Reduction, Shape, Target, Terms
 
 
 class Elementwise(Protocol):
@@ -26,10 +27,13 @@ class Matmul(Protocol):
     def pack(self, b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
         """A copy of its own, and whether a finite number has become infinite."""
 
+    def pack_int8(self, matrix: Int8Matrix) -> Int8Matrix | Int8Panels:
+        """One that stays as it is has no kernel, and is converted for each product."""
+
     def matmul(
         self,
         a: Array,
-        b: Array | Panels,
+        b: Array | Panels | Int8Panels,
         conjugate_a: bool,
         conjugate_b: bool,
         shape: Shape,

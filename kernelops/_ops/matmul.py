@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._cpu import native
 from .._cpu.matmul import try_native
-from .._cpu.panels import Panels
-from .._types import Array, Shape
+from .._types import Array, Int8Matrix, Shape
 from .back_ends import FAST_PATHS
 from .device import back_end, is_on_gpu
 from .inputs.arrays import as_array, check_out
@@ -80,9 +79,9 @@ def _matmul(
                 "b is a PackedMatrix, so transpose_b and adjoint_b cannot be set; "
                 "use pack_matrix(b, transpose=True)"
             )
-        if is_on_gpu(a) and not is_on_gpu(b._stored):
+        device_of_b = b._stored[0] if isinstance(b._stored, tuple) else b._stored
+        if is_on_gpu(a) and not is_on_gpu(device_of_b):
             raise TypeError("a is on a GPU, but b was packed on the CPU; pack a CuPy array")
-        device_of_b = b._stored.array if isinstance(b._stored, Panels) else b._stored
     with back_end(a=a, b=device_of_b, out=out) as kernels:
         of_a, of_b = labels_of(a), b._labels if isinstance(b, PackedMatrix) else labels_of(b)
         a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
@@ -94,6 +93,8 @@ def _matmul(
         shape, dtype = _result_shape(a.shape, second.shape), promote(a.dtype, second.dtype)
         _check_labels(of_a, of_b, transpose_a or adjoint_a, transpose_b or adjoint_b)
         check_out(out, shape, dtype)
+        if isinstance(second, Int8Matrix):
+            second = second.unpack(second.dtype)
         return kernels.matmul.matmul(a, second, conjugate_a, conjugate_b, shape, dtype, out)
 
 

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._cpu import bfloat16
+from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
-from .._types import Array, Shape
+from .._types import Array, Int8Matrix, Shape
 from .device import back_end
 from .inputs.arrays import as_array, position
 from .inputs.ids import on_host
 from .inputs.labels import Labels, labels_of
 from .inputs.pickles import check_state
 from .inputs.scalars import as_flag, name_of_dtype
+from .quantization import quantize
 from .slow_path import slow_path
+
+Stored: TypeAlias = Array | Panels | Int8Matrix | Int8Panels
+_INT8, _FLOAT32 = np.dtype(np.int8), np.dtype(np.float32)
 
 
 class PackedMatrix:
@@ -34,7 +39,7 @@ class PackedMatrix:
 
     __slots__ = ("__weakref__", "_labels", "_stored")
     __module__ = "kernelops"  # Pickles hold this name.
-    _stored: Array | Panels
+    _stored: Stored
     _labels: Labels  # of its rows
 
     def __init__(
@@ -51,7 +56,7 @@ class PackedMatrix:
     @property
     def dtype(self) -> np.dtype[Any]:
         """How the numbers are stored."""
-        return self._stored.dtype
+        return _INT8 if isinstance(self._stored, Int8Matrix | Int8Panels) else self._stored.dtype
 
     @property
     def nbytes(self) -> int:
@@ -59,9 +64,12 @@ class PackedMatrix:
         return self._stored.nbytes
 
     def unpack(self) -> Array:
-        """Return a new plain array."""
+        """Return the matrix that a product uses, as a new array. Rounded weights give float32."""
         stored = self._stored
-        return stored.unpack(self.dtype) if isinstance(stored, Panels) else stored.copy()
+        if not isinstance(stored, Panels | Int8Matrix | Int8Panels):
+            return stored.copy()
+        with back_end(b=stored[0]):
+            return stored.unpack(stored.dtype)
 
     def __repr__(self) -> str:
         return f"<PackedMatrix {self.shape[0]} x {self.shape[1]}, {name_of_dtype(self.dtype)}>"
@@ -71,16 +79,22 @@ class PackedMatrix:
 
     def __getstate__(self) -> dict[str, Any]:
         """The plain matrix, so that neither the layout nor ml_dtypes is part of the pickle."""
+        labels = {"labels": self._labels} if self._labels else {}
+        stored = self._stored.plain() if isinstance(self._stored, Int8Panels) else self._stored
+        if isinstance(stored, Int8Matrix):
+            return {"values": stored.values, "scales_of_128": stored.scales, **labels}
         matrix, is_bfloat16 = self.unpack(), bfloat16.matches(self.dtype)
-        return {
-            "matrix": matrix.view(np.uint16) if is_bfloat16 else matrix,
-            "bfloat16": is_bfloat16,
-            **({"labels": self._labels} if self._labels else {}),
-        }
+        bits = matrix.view(np.uint16) if is_bfloat16 else matrix
+        return {"matrix": bits, "bfloat16": is_bfloat16, **labels}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_state(state, "PackedMatrix", {"matrix", "bfloat16"})
+        check_state(state, "PackedMatrix", {"matrix", "bfloat16"}, {"values", "scales_of_128"})
         self._labels = state.get("labels", ())
+        if "values" in state:
+            with back_end(b=state["values"]) as kernels:
+                rounded = Int8Matrix(state["values"], state["scales_of_128"])
+                self._stored = kernels.matmul.pack_int8(rounded)
+            return
         matrix = state["matrix"].view(bfloat16.dtype()) if state["bfloat16"] else state["matrix"]
         self._stored = _pack(matrix, False, None)
 
@@ -99,7 +113,8 @@ def pack_matrix(
     dtype : dtype, optional
         Store the numbers as "float16", "bfloat16", "float32" or "float64". Half precision takes
         half the memory, and half the time where that is read from memory. By default, as they are.
-        A finite number that would become infinite is an `OverflowError`.
+        A finite number that would become infinite is an `OverflowError`. "int8" rounds floats to
+        255 steps, with a scale for each 128 rows of a column, and makes products faster still.
 
     Examples
     --------
@@ -112,17 +127,30 @@ def pack_matrix(
 
 
 @slow_path
-def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> Array | Panels:
+def _pack(b: ArrayLike, transpose: bool | np.bool_, dtype: DTypeLike | None) -> Stored:
     with back_end(b=b) as kernels:
         matrix = as_array(b, "b")
         if matrix.ndim != 2:
             raise ValueError(f"b must have two axes, but its shape is {matrix.shape}")
         stored_dtype = _stored_dtype(dtype, matrix)
         laid_out = matrix.swapaxes(0, 1) if as_flag(transpose, "transpose") else matrix
+        if stored_dtype == _INT8 and matrix.dtype.kind in "fV":
+            if (rounded := quantize(laid_out)) is None:
+                raise _not_finite(on_host(matrix))
+            return kernels.matmul.pack_int8(rounded)
         stored, has_overflowed = kernels.matmul.pack(laid_out, stored_dtype)
         if has_overflowed:
             raise _overflow(on_host(matrix), stored_dtype)
     return stored
+
+
+def _not_finite(b: Array) -> Exception:
+    if (is_finite := np.isfinite(b)).all():
+        return _overflow(b, _FLOAT32)
+    first = int(is_finite.argmin())
+    return ValueError(
+        f"b{position(first, b.shape)} is {b.flat[first]}, which int8 cannot stand for"
+    )
 
 
 def _overflow(b: Array, dtype: np.dtype[Any]) -> OverflowError:
@@ -144,6 +172,13 @@ def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
     name = name_of_dtype(dtype)
     if name in ("float16", "float32", "float64"):
         return np.dtype(name)
+    if name == "int8":
+        if b.dtype.kind in "iu" and b.dtype != _INT8:
+            raise TypeError(
+                f"b is {b.dtype}, and only floats are rounded to int8; leave dtype out to keep "
+                "its integers exact, or cast b to float32"
+            )
+        return _INT8
     if name != "bfloat16":
-        raise TypeError(f"dtype must be float16, bfloat16, float32 or float64, not {dtype!r}")
+        raise TypeError(f"dtype must be float16, bfloat16, float32, float64 or int8, not {dtype!r}")
     return bfloat16.dtype()

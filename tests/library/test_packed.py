@@ -198,7 +198,7 @@ def test_errors(cpu_isa):
         (lambda: x @ w, TypeError, "kernelops.matmul"),
         (lambda: ko.pack_matrix(x[0]), ValueError, "b must have two axes"),
         (lambda: ko.pack_matrix(x, "yes"), TypeError, "transpose must be True or False"),
-        (lambda: ko.pack_matrix(x, dtype="int8"), TypeError, "dtype must be float16"),
+        (lambda: ko.pack_matrix(x, dtype="int16"), TypeError, "dtype must be float16"),
         (lambda: ko.pack_matrix(x, dtype="half a"), TypeError, "dtype must be float16"),
         (lambda: ko.pack_matrix(x * 1j, dtype="float16"), TypeError, "b is complex64"),
     ]:

@@ -203,3 +203,20 @@ def test_the_examples_of_the_docs_and_the_training_loop():
     failed, tried = doctest.testfile(str(Path(ROOT, "docs/torch.md")), module_relative=False)
     assert (failed, tried > 3) == (0, True)
     assert "The results agree" in run(ROOT / "examples/graph_attention.py", "--small").stdout
+
+
+class ThreadCounts(torch.utils.data.Dataset):
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return ko.get_num_threads()
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_worker_of_a_data_loader_has_one_thread(method):
+    with ko.num_threads(2):
+        loader = torch.utils.data.DataLoader(
+            ThreadCounts(), num_workers=1, multiprocessing_context=method
+        )
+        assert [int(x) for x in loader] == [1]

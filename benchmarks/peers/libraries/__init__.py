@@ -15,8 +15,8 @@ from ...suite.harness import Array, Case
 Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
 PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
-# These race only the cases that name them. "float32" is kernelops itself, on wider weights.
-SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "float32")
+# These race only the cases that name them. The last two are kernelops itself, on wider weights.
+SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "float32", "float16")
 
 
 @dataclass(frozen=True)

@@ -75,8 +75,8 @@ class Grid:
         module, _, name = f"kernelops.{export}".rpartition(".")
         if not (find_spec(module) and hasattr(import_module(module), name)):
             raise NotImplementedError(f"this commit has no {export}")
-        if getattr(self._case, "packed_as", None) and not hasattr(kernelops, "pack_matrix"):
-            raise NotImplementedError("this commit has no pack_matrix")
+        if (packed_as := getattr(self._case, "packed_as", None)) and not _can_pack(packed_as):
+            raise NotImplementedError(f"this commit has no pack_matrix for {packed_as}")
         self._operation = getattr(import_module(module), name)
         if lacking := _unknown_options(
             self._operation, [*self._case.options, *self._case.keywords]
@@ -99,6 +99,14 @@ class Grid:
 
     def _put(self, host: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(self._device.put(x) if isinstance(x, np.ndarray) else x for x in host)
+
+
+def _can_pack(dtype: str) -> bool:
+    try:
+        import_module("kernelops").pack_matrix([[1.0]], dtype=dtype)
+    except (AttributeError, TypeError):
+        return False
+    return True
 
 
 def _unknown_options(operation: Callable[..., Any], options: Iterable[str]) -> list[str]:

@@ -46,11 +46,12 @@ def close(result: Array, expected: Array, dtype: np.dtype[Any], error: Array | f
         raise WrongAnswer(f"{wrong} of {result.size} entries are off by more than rounding allows")
 
 
-def product(result: Array, a: Array, b: Array) -> None:
+def product(result: Array, a: Array, b: Array, coarser: float = 1) -> None:
+    """`coarser` is for a product that rounds more than its dtype does."""
     _expect_form(result, (*a.shape[:-1], b.shape[-1]), a.dtype)
     k, n = b.shape[-2:]
     # The rounding error of a row, if each entry is a plain sum, is a small share of this.
-    scale = _row_norms(a) * _norm(b) * (1 + 2 / k**0.5) * 4
+    scale = _row_norms(a) * _norm(b) * (1 + 2 / k**0.5) * 4 * coarser
     for probe in _probes(n, a.dtype):
         _expect_near(_apply(result, probe), _apply(a, _apply(b, probe)), scale, a.dtype)
 

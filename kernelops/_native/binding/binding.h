@@ -158,10 +158,14 @@ class Result {
 // Releasing the GIL costs about as much as touching this many bytes.
 constexpr Index kBytesUnderGil = 64 << 10;
 
+// Settles which threads a call may use. It needs the GIL.
+void before_threaded_work();
+
 // Calls body(), without the GIL unless the work is tiny. Returns false, with MemoryError set, if
 // scratch memory ran out.
 template <class Body>
 bool without_gil(double bytes, const Body& body) {
+  if (bytes > kBytesUnderGil) before_threaded_work();
   PyThreadState* const thread = bytes > kBytesUnderGil ? PyEval_SaveThread() : nullptr;
   bool done = true;
   try {

@@ -33,9 +33,9 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
   const Result result(out, PyArray_TYPE(a), PyArray_NDIM(a), PyArray_DIMS(a), fortran);
   if (!result) Py_RETURN_NONE;
   for (Array* input : {a, b}) {
-    const bool in_position =
+    const bool in_place =
         PyArray_DATA(input) == PyArray_DATA(result.array()) && size_of(input) == size_of(a);
-    if (!in_position && result.overlaps(input)) Py_RETURN_NONE;
+    if (!in_place && result.overlaps(input)) Py_RETURN_NONE;
   }
   const Index size = size_of(a) << is_complex(a);
   const Index b_size = size_of(b) << is_complex(b);
@@ -50,7 +50,7 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
 PyObject* relu_of_halves(Array* x, Storage storage, PyObject* out) {
   const bool fortran = !PyArray_IS_C_CONTIGUOUS(x);
   if (fortran && !PyArray_IS_F_CONTIGUOUS(x)) Py_RETURN_NONE;
-  if (!size_of(x) || PyArray_TYPE(x) == NPY_VOID) Py_RETURN_NONE;
+  if (!size_of(x)) Py_RETURN_NONE;
   const Result result(out, PyArray_TYPE(x), PyArray_NDIM(x), PyArray_DIMS(x), fortran);
   if (!result) Py_RETURN_NONE;
   if (PyArray_DATA(x) != PyArray_DATA(result.array()) && result.overlaps(x)) Py_RETURN_NONE;

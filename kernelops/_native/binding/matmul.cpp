@@ -101,8 +101,7 @@ struct Call {
   bool promote() {
     type = PyArray_TYPE(a.array);
     storage = a.layout.storage;
-    // A void is the bfloat16 of a program without ml_dtypes, which is never a result.
-    if (type == PyArray_TYPE(b.array)) return type != NPY_VOID;
+    if (type == PyArray_TYPE(b.array)) return true;
     type = NPY_FLOAT;
     storage = Storage::kFloat32;
     const auto fits_float32 = [](const Operand& x) { return x.parts * x.real_bytes() <= 4; };
@@ -150,6 +149,7 @@ PyObject* blas_callback = nullptr;
 
 // Returns 1 if BLAS has written the result, 0 if it is left to us, and -1 after an exception.
 int offer_to_blas(const Operand& a, const Operand& b, Array* result) {
+  before_threaded_work();
   const int threads = thread_count();
   if (!blas_callback || threads == 1) return 0;
   if (!a.blas_can_read() || !b.blas_can_read()) return 0;

@@ -48,13 +48,6 @@ ENTRY_POINT(select_isa, 1) {
   Py_RETURN_NONE;
 }
 
-ENTRY_POINT(set_threads, 1) {
-  const long count = PyLong_AsLong(args[0]);
-  if (PyErr_Occurred()) return nullptr;
-  set_thread_count(int(clamp(count, 1, INT32_MAX)));
-  return PyLong_FromLong(thread_count());
-}
-
 ENTRY_POINT(limit_cache, 2) {
   const size_t bytes = PyLong_AsSize_t(args[0]);
   if (PyErr_Occurred()) return nullptr;

@@ -53,17 +53,23 @@ struct GemmThresholds {
 };
 
 struct CpuProfile {
-  // Of one core. The system's figure replaces it.
-  Index l2_bytes;
-  // A call that touches more than this writes its result with non-temporal stores. A product with
-  // a short k only writes, so it has a limit of its own.
-  Index non_temporal_bytes, gemm_non_temporal_bytes;
+  // L2 of one core, and the L3 that it shares. The system's figures replace them.
+  Index l2_bytes, l3_bytes;
+  // A call that touches more than this share of L3 writes its result with non-temporal stores. A
+  // product with a short k only writes, so it has a limit of its own.
+  double non_temporal_share, gemm_non_temporal_share;
   // How far ahead each panel of a packed b is prefetched into L1.
   Index panel_prefetch_bytes;
+  // Whether one instruction multiplies and adds 16-bit integers (VNNI), in 256 and in 512 bits.
+  bool has_avx_vnni = false, has_avx512_vnni = false;
   GemmThresholds gemm = {};
 };
 
 // The row of this processor.
 extern const CpuProfile kCpu;
+
+[[maybe_unused]] static bool exceeds_l3(Index bytes, double share) {
+  return double(bytes) > share * double(kCpu.l3_bytes);
+}
 
 }  // namespace kernelops

@@ -13,6 +13,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/blas_threads.h"
 #include "core/overflow.h"
 
 namespace kernelops {
@@ -63,7 +64,7 @@ int core_count() {
 }
 
 // How long a thread has run. Where the system does not tell, any long wait counts as a stall.
-Clock::duration time_on_core([[maybe_unused]] pthread_t thread) {
+Clock::duration time_of_handle([[maybe_unused]] pthread_t thread) {
   timespec time{};
 #if defined(__linux__)
   clockid_t clock;
@@ -77,19 +78,20 @@ class Pool {
   // Returns false, with nothing run, if the caller is to do all the work itself.
   bool run(Index count, void (*callback)(const void*, Index), const void* context) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    const auto start = Clock::now();
-    const int threads = start < alone_until_ ? 1 : spawn_workers(min(usable_threads, count));
-    bool failed = false;
-    if (threads > 1) {
-      open({callback, context, threads}, count);
-      work(0);
-      close(start);
-      if (has_overflowed_.load() && has_overflowed_.exchange(false)) note_overflow();
-      failed = out_of_memory_.load() && out_of_memory_.exchange(false);
-    }
+    const int wanted = int(min(usable_threads, count));
+    const bool has_run = run_borrowed({callback, context, borrowable_threads(wanted)}, count) ||
+                         run_on_workers({callback, context, wanted}, count);
+    if (has_overflowed_.load() && has_overflowed_.exchange(false)) note_overflow();
+    const bool failed = out_of_memory_.load() && out_of_memory_.exchange(false);
     busy_.store(false, std::memory_order_release);
     if (failed) throw std::bad_alloc();
-    return threads > 1;
+    return has_run;
+  }
+
+  Clock::duration time_of_workers() const {
+    Clock::duration sum{};
+    for (int id = 1; id <= workers_; ++id) sum += time_of_handle(handles_[id]);
+    return sum;
   }
 
  private:
@@ -107,6 +109,29 @@ class Pool {
   static constexpr std::uint64_t kInside = 0xffff, kOpen = 1 << 16;
   static constexpr int kThreadsShift = 17, kSerialShift = 28;
   static_assert(kMaxThreads < 1 << (kSerialShift - kThreadsShift), "the count must fit its field");
+
+  bool run_on_workers(Job job, Index count) {
+    const auto start = Clock::now();
+    if (start < alone_until_) return false;
+    job.threads = int(min(job.threads, spawn_workers(job.threads)));
+    if (job.threads == 1) return false;
+    share_out(job, count);
+    open();
+    work(0);
+    close(start);
+    return true;
+  }
+
+  bool run_borrowed(const Job& job, Index count) {
+    if (job.threads < 2) return false;
+    share_out(job, count);
+    const auto as_guest = [](void* self, int id) {
+      Pool& pool = *static_cast<Pool*>(self);
+      if (id == 0) return pool.work(0);
+      if (overflows([&] { pool.work(id); })) pool.has_overflowed_ = true;
+    };
+    return run_on_blas_threads(job.threads, as_guest, this);
+  }
 
   int spawn_workers(Index threads) {
     if (workers_ + 1 >= threads) return static_cast<int>(threads);
@@ -126,14 +151,17 @@ class Pool {
     return workers_ + 1;
   }
 
-  void open(const Job& job, Index count) {
+  void share_out(const Job& job, Index count) {
     for (int id = 0; id < job.threads; ++id) {
       shares_[id].next.store(count * id / job.threads, std::memory_order_relaxed);
       shares_[id].end = count * (id + 1) / job.threads;
     }
     job_ = job;
-    state_ = ++serial_ << kSerialShift | std::uint64_t(job.threads) << kThreadsShift | kOpen;
-    if (first_sleeper_ < job.threads) {
+  }
+
+  void open() {
+    state_ = ++serial_ << kSerialShift | std::uint64_t(job_.threads) << kThreadsShift | kOpen;
+    if (first_sleeper_ < job_.threads) {
       {
         std::lock_guard<std::mutex> lock(mutex_);
         first_sleeper_ = kMaxThreads;
@@ -164,7 +192,7 @@ class Pool {
     // Each clock costs a system call, so they are read only once the wait is long.
     Clock::duration before[kMaxThreads];
     Clock::duration longest_run{};
-    for (int id = 1; id < job_.threads; ++id) before[id] = time_on_core(handles_[id]);
+    for (int id = 1; id < job_.threads; ++id) before[id] = time_of_handle(handles_[id]);
     {
       std::unique_lock<std::mutex> lock(mutex_);
       caller_sleeps_ = true;
@@ -173,7 +201,7 @@ class Pool {
     }
     const auto now = Clock::now();
     for (int id = 1; id < job_.threads; ++id)
-      longest_run = std::max(longest_run, time_on_core(handles_[id]) - before[id]);
+      longest_run = std::max(longest_run, time_of_handle(handles_[id]) - before[id]);
     // A worker that lost its core in mid-task will lose it again while the machine stays busy. One
     // that kept running only had the longer task.
     const auto lost = (now - finished) - longest_run - (finished - start);
@@ -214,7 +242,7 @@ class Pool {
   Job job_{};
   alignas(64) std::atomic<bool> busy_{false};
   std::uint64_t serial_ = 0;
-  int workers_ = 0;
+  std::atomic<int> workers_{0};
   pthread_t handles_[kMaxThreads];
   Clock::time_point alone_until_{};
   alignas(64) std::atomic<int> first_sleeper_{kMaxThreads};
@@ -242,6 +270,8 @@ void set_thread_count(int count) {
   usable_threads = static_cast<int>(min(requested_threads, core_count()));
 #endif
 }
+
+std::chrono::nanoseconds time_of_workers() { return pool->time_of_workers(); }
 
 int thread_count() { return requested_threads.load(std::memory_order_relaxed); }
 

@@ -38,7 +38,8 @@ void map_range(const T* a, const T* b, T* out, Index size, bool non_temporal, F 
 template <class T, class F>
 void map(const Elementwise<T>& p, F f) {
   const Index bytes = p.size * kSize<T> * (p.a == p.b || p.b_size < p.size ? 2 : 3);
-  const bool non_temporal = bytes > kCpu.non_temporal_bytes && p.out != p.a && p.out != p.b;
+  const bool non_temporal =
+      exceeds_l3(bytes, kCpu.non_temporal_share) && p.out != p.a && p.out != p.b;
   const T* b = p.b;
   Index period = p.b_size;
   T pattern[2 * kPatternSize];

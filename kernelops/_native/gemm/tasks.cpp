@@ -121,8 +121,8 @@ template <class T, class S>
 bool suits_non_temporal_stores(GemmPlan plan, const Block<T, S>& p) {
   const bool has_them = plan.kernel == GemmKernel::kBlocked || plan.kernel == GemmKernel::kRankOne;
   if (!has_them || plan.transposed) return false;
-  const bool is_store_bound =
-      p.k <= tuning::kStoreBoundDepth && p.m * p.ldc * kSize<T> > kCpu.gemm_non_temporal_bytes;
+  const bool is_store_bound = p.k <= tuning::kStoreBoundDepth &&
+                              exceeds_l3(p.m * p.ldc * kSize<T>, kCpu.gemm_non_temporal_share);
   const bool has_whole_lines =
       p.ldc * kSize<T> % kLineBytes == 0 && reinterpret_cast<std::uintptr_t>(p.c) % kLineBytes == 0;
   return is_store_bound && has_whole_lines;

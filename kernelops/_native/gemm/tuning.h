@@ -80,6 +80,12 @@ constexpr Index kPackedMc = 144;
 // The KC of one row. BLAS's GEMV has short chains, and we keep its accuracy.
 constexpr Index kVectorKc = 32;
 
+// ---- int8 weights
+// The accumulators of a tile. The other registers hold a row of b, a pair of a, and a product.
+constexpr int kInt8Accumulators = kManyRegisters ? 24 : kVectorBytes > 16 ? 12 : 8;
+// The rounded activations that are kept at a time.
+constexpr Index kInt8ActivationBytes = 4 << 20;
+
 // ---- Tasks
 // A thread gets further tasks, up to a limit, while each is this many times kTaskCycles.
 constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;

@@ -380,7 +380,7 @@ bool reduce_in_tasks(const FloatProblem<S>& p) {
     const Index range = task / panels;
     const Index column = task % panels * panel;
     RangeReducer<S, Op> reducer(p, column, min(panel, p.width - column),
-                                bytes > kCpu.non_temporal_bytes, partials + 2 * range);
+                                exceeds_l3(bytes, kCpu.non_temporal_share), partials + 2 * range);
     if (!reducer.reduce(range * step, min(p.count, (range + 1) * step)))
       __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
   });

@@ -174,8 +174,11 @@ class ndarray:
     def item(self):
         return self.get().item()
 
-    def max(self):
-        return _compute(np.max, self)
+    def max(self, axis=None):
+        return _compute(lambda x: x.max(axis), self)
+
+    def repeat(self, repeats, axis=None):
+        return _compute(lambda x: x.repeat(repeats, axis), self)
 
     def all(self):
         return _compute(np.all, self)
@@ -268,6 +271,7 @@ _UFUNCS = [
     "maximum",
     "minimum",
     "multiply",
+    "rint",
     "square",
     "subtract",
 ]
@@ -341,6 +345,10 @@ def from_dlpack(array):
 
 def where(condition, x=None, y=None):
     return _compute(np.where, condition, x, y)
+
+
+def clip(a, a_min, a_max):
+    return _compute(np.clip, a, a_min, a_max)
 
 
 def arange(start):

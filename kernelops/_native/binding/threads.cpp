@@ -1,0 +1,59 @@
+// The settings of the pool, and what it needs to know of Python's threads.
+#include "binding/binding.h"
+
+#include <utility>
+
+#include "core/blas_threads.h"
+#include "core/pool.h"
+
+namespace kernelops {
+namespace {
+
+PyObject* first_work_callback = nullptr;
+
+std::chrono::nanoseconds time_of_other_python_threads() {
+  PyThreadState* const own = PyThreadState_Get();
+  std::chrono::nanoseconds sum{};
+  PyThreadState* thread = PyInterpreterState_ThreadHead(PyThreadState_GetInterpreter(own));
+  for (; thread; thread = PyThreadState_Next(thread)) {
+    if (thread != own) sum += time_on_core(long(thread->native_thread_id));
+  }
+  return sum;
+}
+
+}  // namespace
+
+void before_threaded_work() {
+  if (PyObject* const callback = std::exchange(first_work_callback, nullptr)) {
+    PyObject* const answer = PyObject_CallNoArgs(callback);
+    if (!answer) PyErr_WriteUnraisable(callback);
+    Py_XDECREF(answer);
+    Py_DECREF(callback);
+  }
+  consider_blas_threads(time_of_other_python_threads);
+}
+
+ENTRY_POINT(set_threads, 1) {
+  const long count = PyLong_AsLong(args[0]);
+  if (PyErr_Occurred()) return nullptr;
+  set_thread_count(int(clamp(count, 1, INT32_MAX)));
+  return PyLong_FromLong(thread_count());
+}
+
+ENTRY_POINT(call_before_threaded_work, 1) {
+  Py_XSETREF(first_work_callback, Py_NewRef(args[0]));
+  Py_RETURN_NONE;
+}
+
+ENTRY_POINT(set_blas_server, 3) {
+  void* addresses[3];
+  for (int i = 0; i < 3; ++i) {
+    addresses[i] = PyLong_AsVoidPtr(args[i]);
+    if (PyErr_Occurred()) return nullptr;
+  }
+  set_blas_server({reinterpret_cast<decltype(BlasServer::run)>(addresses[0]),
+                   static_cast<const int*>(addresses[1]), static_cast<const int*>(addresses[2])});
+  Py_RETURN_NONE;
+}
+
+}  // namespace kernelops

@@ -1,0 +1,259 @@
+// The GEMM on int8 weights. Each call rounds the activations to int16, with a scale for each block
+// along k, as the weights have. A block's sum is then exact in int32, and is added to c in float32.
+// Activations of int8 would be faster only with VNNI, and have 250 times the error.
+//
+//   for each MC rows, whose activations stay in L2:
+//     for each NR columns:                their panels come from memory once
+//       for each strip of MR rows:
+//         for each block:                 the micro-kernel
+#include "core/blocks.h"
+#include "core/int8_gemm.h"
+#include "core/pool.h"
+#include "gemm/kernels.h"
+#include "simd/int16.h"
+
+namespace kernelops::KERNELOPS_ISA {
+namespace {
+
+using V = Vec<float>;
+constexpr int L = kLanes<float>;
+constexpr int kPanelVectors = kPanelColumns / L;
+constexpr Index kBlockPairs = kInt8Block / 2;
+constexpr int kUnroll = 4, kRowBytes = 2 * kPanelColumns;
+static_assert(kInt8Block * 128 * INT16_MAX <= INT32_MAX, "a block's sum must fit int32");
+
+// The rounded rows of a. The same block of `ld` rows lies together, so that the micro-kernel finds
+// each row at a constant distance. The last block is padded with zeros.
+struct Activations {
+  std::int16_t* numbers;
+  float* scales;
+  Index ld, blocks;
+
+  INLINE Activations from_row(Index row) const {
+    return {numbers + row * kInt8Block, scales + row, ld, blocks};
+  }
+};
+
+// Returns false for what a scale cannot express. A NaN becomes the scale, and so spreads.
+bool round_block(const float* x, std::int16_t* to, float& scale) {
+  // As integers, the magnitudes keep their order, and a NaN is above them all.
+  Pairs highest = {};
+  for (Index i = 0; i < kInt8Block; i += L) {
+    const Pairs magnitude = load<Pairs>(x + i) & INT32_MAX;
+    highest = magnitude > highest ? magnitude : highest;
+  }
+  const float largest = V(reduce_lanes(highest, [](auto a, auto b) { return a > b ? a : b; }))[0];
+  scale = largest / INT16_MAX;
+  if (!(largest > 0)) {
+    fill(to, kInt8Block, std::int16_t(0));
+    return true;
+  }
+  if (largest < 0x1p-100f || largest == __builtin_inff()) return false;
+  // Floats from 2^23 on are 1 apart, so this addition rounds, and leaves the integer in the low
+  // bits.
+  constexpr float kRounder = 0x1.8p23f;
+  const float factor = INT16_MAX / largest;
+  for (Index i = 0; i < kInt8Block; ++i) {
+    const float rounded = x[i] * factor + kRounder;
+    to[i] = std::int16_t(load<std::int32_t>(&rounded));
+  }
+  return true;
+}
+
+bool round_rows(const float* a, Index k, Index begin, Index end, const Activations& to) {
+  bool valid = true;
+  for (Index row = begin; row < end; ++row) {
+    for (Index block = 0, at = 0; at < k; ++block, at += kInt8Block) {
+      const float* x = a + row * k + at;
+      float padded[kInt8Block];
+      if (k - at < kInt8Block) {
+        fill(padded, kInt8Block, 0.f);
+        std::memcpy(padded, x, (k - at) * sizeof(float));
+        x = padded;
+      }
+      const Index slot = block * to.ld + row;
+      valid &= round_block(x, to.numbers + slot * kInt8Block, to.scales[slot]);
+    }
+  }
+  return valid;
+}
+
+// A strip of rows against a few panels.
+struct Tile {
+  Activations a;
+  const std::int16_t* pairs;
+  const float* scales;
+  Index depth;  // in pairs
+  Index width;  // below kPanelColumns only in the last panel, whose further lanes hold anything
+  float* c;
+  Index ldc;
+  // The next tile's weights, of which each step prefetches so many bytes into L2.
+  const char* next;
+  Index next_bytes_per_step;
+};
+
+template <int MR, int Panels, bool Ragged, bool Vnni>
+void micro_kernel(const Tile& t) {
+  constexpr int NV = Panels * kPanelVectors;
+  const Index ld = Ragged ? t.width : kPanelColumns;
+  const Index panel_pairs = t.depth * kPanelColumns;
+  const Index panel_scales = t.a.blocks * kPanelColumns;
+  const Index ahead = kCpu.panel_prefetch_bytes;
+  const Index next_step = t.next_bytes_per_step;
+  const auto offset = [](int j, Index panel)
+                          INLINED { return j / kPanelVectors * panel + j % kPanelVectors * L; };
+  V c[MR][NV] = {};
+  const std::int16_t* b = t.pairs;
+  const char* next = t.next;
+  for (Index block = 0; block < t.a.blocks; ++block) {
+    const std::int16_t* a = t.a.numbers + block * t.a.ld * kInt8Block;
+    Pairs sums[MR][NV];
+    UNROLL for (int i = 0; i < MR * NV; ++i) { sums[i / NV][i % NV] = Pairs{}; }
+    const auto step = [&](int pair) INLINED {
+      const auto a_at = [&](int i) {
+        return splat<Pairs>(load<std::int32_t>(a + i * kInt8Block + 2 * pair));
+      };
+      const auto b_at = [&](int j) {
+        return load_int8_pairs(b + pair * ld + offset(j, panel_pairs));
+      };
+      // The shorter side is held in registers, and the longer passes through one.
+      if constexpr (NV <= MR) {
+        Pairs row[NV];
+        UNROLL for (int j = 0; j < NV; ++j) { row[j] = b_at(j); }
+        UNROLL for (int i = 0; i < MR; ++i) {
+          const Pairs x = a_at(i);
+          UNROLL for (int j = 0; j < NV; ++j) { add_pair_products<Vnni>(sums[i][j], x, row[j]); }
+        }
+      } else {
+        Pairs column[MR];
+        UNROLL for (int i = 0; i < MR; ++i) { column[i] = a_at(i); }
+        UNROLL for (int j = 0; j < NV; ++j) {
+          const Pairs y = b_at(j);
+          UNROLL for (int i = 0; i < MR; ++i) { add_pair_products<Vnni>(sums[i][j], column[i], y); }
+        }
+      }
+    };
+    const float* const scales = t.scales + block * ld;
+    Index left = min(kBlockPairs, t.depth - block * kBlockPairs);
+    for (; !Ragged && left >= kUnroll; left -= kUnroll) {
+      UNROLL for (int byte = 0; byte < kUnroll * kRowBytes; byte += kLineBytes) {
+        UNROLL for (int panel = 0; panel < Panels; ++panel) {
+          prefetch(b + panel * panel_pairs, ahead + byte);
+        }
+      }
+      if (Panels == 1) prefetch_to_l2(next, 0);
+      UNROLL for (int pair = 0; pair < kUnroll; ++pair) { step(pair); }
+      a = opaque(a + 2 * kUnroll);
+      b = opaque(b + kUnroll * ld);
+      next += next_step;
+    }
+    for (; left; --left, a += 2, b += ld) step(0);
+    UNROLL for (int j = 0; j < NV; ++j) {
+      const V of_b = load<V>(scales + offset(j, panel_scales));
+      UNROLL for (int i = 0; i < MR; ++i) {
+        const V of_a = splat<V>(t.a.scales[block * t.a.ld + i]);
+        multiply_add(c[i][j], convert<V>(sums[i][j]) * of_b, of_a);
+      }
+    }
+    asm volatile("" : "+m"(c));  // They wait in L1, and leave the registers to the sums.
+  }
+  for (int i = 0; i < MR; ++i) std::memcpy(t.c + i * t.ldc, c[i], Panels * ld * sizeof(float));
+}
+
+constexpr int max_rows(Index panels) {
+  // With 16 registers, 12 accumulators leave room for no third number of a.
+  const int rows = int(tuning::kInt8Accumulators / (panels * kPanelVectors));
+  return int(min(rows, panels > 1 && !tuning::kManyRegisters ? 2 : 12));
+}
+
+// Few rows take several panels at once, so that enough sums and loads are in flight.
+constexpr int kMaxPanels = int(min(4, tuning::kInt8Accumulators / kPanelVectors));
+
+void run_tile(const Tile& tile, Index rows, Index panels) {
+  with_lanes<kMaxPanels>(panels, [&](auto p) {
+    with_constant<1, max_rows(p())>(rows, [&](auto mr) {
+      constexpr int MR = decltype(mr)::value, P = decltype(p)::value;
+      if (tile.width < kPanelColumns) return micro_kernel<MR, P, P == 1, false>(tile);
+      if (kMayHaveVnni && has_vnni()) return micro_kernel<MR, P, false, kMayHaveVnni>(tile);
+      micro_kernel<MR, P, false, false>(tile);
+    });
+  });
+}
+
+// `a` and `c` start at the first of `rows` rows.
+void multiply_columns(const Int8Gemm& p, const Activations& a, Index rows, float* c, Index column,
+                      Index end) {
+  // With 32 registers, two panels halve the loads of a and still leave 12 rows.
+  Index panels = kMaxPanels;
+  while (panels > (kPanelVectors == 1 ? 2 : 1) && max_rows(panels) < rows) panels /= 2;
+  const Strips strips(rows, max_rows(panels));
+  Tile tile;
+  tile.depth = ceil_div(p.k, 2);
+  tile.ldc = p.n;
+  tile.next_bytes_per_step = min(ceil_div(kUnroll * kRowBytes, strips.count), kLineBytes);
+  for (; column < end; column += tile.width) {
+    while (panels > 1 && panels * kPanelColumns > end - column) panels /= 2;
+    tile.width = min(panels * kPanelColumns, end - column);
+    tile.a = a;
+    tile.pairs = p.pairs + column * tile.depth;
+    tile.scales = p.scales + column * a.blocks;
+    tile.c = c + column;
+    tile.next = reinterpret_cast<const char*>(tile.pairs + tile.width * tile.depth);
+    for (Index strip = 0; strip < strips.count; ++strip) {
+      const Index height = strips.rows_of(strip);
+      run_tile(tile, height, panels);
+      tile.a = tile.a.from_row(height);
+      tile.c += height * p.n;
+      tile.next += tile.depth / kUnroll * tile.next_bytes_per_step;
+    }
+  }
+}
+
+// Rows whose activations have been rounded. No cut of the work changes a bit.
+void multiply_rows(const Int8Gemm& p, const Activations& a, Index rows, float* c) {
+  constexpr Index kTileColumns = kMaxPanels * kPanelColumns;
+  const Index threads = thread_count();
+  const Index cycles = (rows + 1) * p.k * round_up(p.n, kPanelColumns) / (4 * L);
+  const Index worthwhile = max(cycles / tuning::kTaskCycles, 1);
+  const Index tasks = min(worthwhile, threads * clamp(worthwhile / (4 * threads), 1, 16));
+  const Index column_tiles = ceil_div(p.n, kTileColumns);
+  const Index rows_in_l2 = kCpu.l2_bytes / 2 / (a.blocks * kInt8Block * kSize<std::int16_t>);
+  const Index wanted_rows = min(rows_in_l2, ceil_div(rows, ceil_div(tasks, column_tiles)));
+  const Index mc = even_step(rows, max(wanted_rows, max_rows(1)), max_rows(1));
+  const Index m_tasks = ceil_div(rows, mc);
+  const Index nc = ceil_div(column_tiles, ceil_div(tasks, m_tasks)) * kTileColumns;
+  const Index n_tasks = ceil_div(p.n, nc);
+  parallel_for(m_tasks * n_tasks, [&](Index task) {
+    const Index row = task / n_tasks * mc;
+    const Index column = task % n_tasks * nc;
+    multiply_columns(p, a.from_row(row), min(mc, rows - row), c + row * p.n, column,
+                     min(column + nc, p.n));
+  });
+}
+
+}  // namespace
+
+bool multiply_int8(const Int8Gemm& p) {
+  const Index blocks = ceil_div(p.k, kInt8Block);
+  const Index row_bytes = blocks * (kInt8Block * kSize<std::int16_t> + kSize<float>);
+  const Index step = even_step(p.m, max(tuning::kInt8ActivationBytes / row_bytes, max_rows(1)));
+  const Index ld =
+      step | 1;  // An odd number keeps the blocks of a row out of each other's cache sets.
+  const Scratch memory(ld * row_bytes);
+  std::int16_t* const numbers = memory.as<std::int16_t>();
+  float* const scales = reinterpret_cast<float*>(numbers + ld * blocks * kInt8Block);
+  const Activations a = {numbers, scales, ld, blocks};
+  for (Index first = 0; first < p.m; first += step) {
+    const Index rows = min(step, p.m - first);
+    bool valid = true;
+    parallel_ranges(rows, ceil_div(tuning::kTaskBytes, 2 * row_bytes), [&](Index begin, Index end) {
+      if (!round_rows(p.a + first * p.k, p.k, begin, end, a))
+        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    });
+    if (!valid) return false;
+    multiply_rows(p, a, rows, p.c + first * p.n);
+  }
+  return true;
+}
+
+}  // namespace kernelops::KERNELOPS_ISA
