@@ -161,13 +161,11 @@ void micro_kernel(const Tile& t) {
 }
 
 constexpr int max_rows(Index panels) {
-  // With 16 registers, 12 accumulators leave room for no third number of a.
-  const int rows = int(tuning::kInt8Accumulators / (panels * kPanelVectors));
-  return int(min(rows, panels > 1 && !tuning::kManyRegisters ? 2 : 12));
+  return int(min(tuning::kInt8Accumulators / (panels * kPanelVectors), 12));
 }
 
-// Few rows take several panels at once, so that enough sums and loads are in flight.
-constexpr int kMaxPanels = int(min(4, tuning::kInt8Accumulators / kPanelVectors));
+// Few rows take several panels at once, so that four sums are in flight.
+constexpr int kMaxPanels = 4 / kPanelVectors;
 
 void run_tile(const Tile& tile, Index rows, Index panels) {
   with_lanes<kMaxPanels>(panels, [&](auto p) {

@@ -37,21 +37,15 @@ constexpr bool kMayHaveVnni = false;
 
 INLINE bool has_vnni() { return kVectorBytes == 64 ? kCpu.has_avx512_vnni : kCpu.has_avx_vnni; }
 
-// sum += x[0] * y[0] + x[1] * y[1] in each lane, exactly: so with VNNI the bits are the same. As in
-// multiply_add, the assembly keeps a tile that fills the registers from being spilled.
+// sum += x[0] * y[0] + x[1] * y[1] in each lane, exactly: so with VNNI the bits are the same.
 template <bool Vnni>
 INLINE void add_pair_products(Pairs& sum, Pairs x, Pairs y) {
-#if defined(__AVX2__) && !EMULATED
-  if constexpr (!Vnni) {
-    Pairs products;
-    asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-                 : "+v"(sum), "=&v"(products)
-                 : "v"(x), "v"(y));
-  } else if constexpr (kVectorBytes == 64) {
-    asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
-  } else {
-    asm volatile("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
-  }
+#if defined(__AVX512F__)
+  if constexpr (Vnni) asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+  if constexpr (!Vnni) sum += Pairs(_mm512_madd_epi16(__m512i(x), __m512i(y)));
+#elif defined(__AVX2__) && !EMULATED
+  if constexpr (Vnni) asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
+  if constexpr (!Vnni) sum += Pairs(_mm256_madd_epi16(__m256i(x), __m256i(y)));
 #elif defined(__SSE2__) && !EMULATED
   sum += Pairs(_mm_madd_epi16(__m128i(x), __m128i(y)));
 #elif defined(__ARM_NEON)
@@ -60,6 +54,10 @@ INLINE void add_pair_products(Pairs& sum, Pairs x, Pairs y) {
 #else
   const auto low = [](Pairs pairs) { return Pairs(Vec<std::uint32_t>(pairs) << 16) >> 16; };
   sum += low(x) * low(y) + (x >> 16) * (y >> 16);
+#endif
+#if defined(__SSE2__) && !EMULATED
+  asm(""
+      : "+v"(sum));  // Or the compiler would add the products to each other first, and spill them.
 #endif
 }
 
