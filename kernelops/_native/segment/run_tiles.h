@@ -44,63 +44,76 @@ INLINE V load_as(const S* from) {
   }
 }
 
-// Holds N vectors of L columns in registers through each run. Where the width is no multiple of
-// that, the last vector and the last tile overlap their neighbours, so no load needs a mask.
+// Holds N vectors of L columns, from `column` on, in registers through each of some runs. The last
+// vector starts at `last`.
 template <class S, class Op, int L, int N>
-void reduce_tiles(const Runs<S>& runs) {
+INLINE void reduce_tile(const Runs<S>& r, Index column, Index last, const int* start,
+                        const int* stop) {
   using T = Accumulator<S>;
   using V = Vec<T, L>;
   constexpr bool kHeaded = std::is_same_v<Op, HeadedSum>;
+  const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
+  const S* const data = r.data + column;
+  Index heads[N];
+  UNROLL for (int j = 0; j < N; ++j) {
+    heads[j] = kHeaded ? r.head_of[std::uint64_t(column + offset(j)) / L] : 0;
+  }
+  do {
+    const Index begin = *start;
+    const Index end = *++start;
+    Index i = begin;
+    V total[N];
+    UNROLL for (int j = 0; j < N; ++j) { total[j] = splat<V>(T(Op::kIdentity)); }
+    do {
+      if (__builtin_expect(r.lookahead != 0, 1)) {
+        const S* ahead = data + r.rows[i + r.lookahead] * r.stride;
+        UNROLL for (int byte = 0; byte < N * L * kSize<S>; byte += kLineBytes) {
+          prefetch(ahead, byte);
+        }
+        prefetch(ahead + last, L * kSize<S> - 1);
+        if (kHeaded) prefetch(r.weights + r.positions[i + r.lookahead] * r.heads, 0);
+      }
+      const S* row = data + r.rows[i] * r.stride;
+      UNROLL for (int j = 0; j < N; ++j) {
+        const Index position = kHeaded ? r.positions[i] * r.heads + heads[j] : i;
+        const T weight = Op::kWeighted ? r.weights[position] : 1;
+        total[j] = Op::apply(total[j], load_as<V>(row + offset(j)) * weight);
+      }
+    } while (++i < end);
+    if (std::is_same_v<Op, Sum> && r.divisors) {
+      UNROLL for (int j = 0; j < N; ++j) { total[j] /= r.divisors[end - begin]; }
+    }
+    const Index first = r.keys[begin] * r.out_stride + column;
+    UNROLL for (int j = 0; j < N; ++j) {
+      if constexpr (kIsHalf<S>) {
+        if (r.half_out) {
+          store_narrowed(r.half_out + first + offset(j), total[j]);
+          continue;
+        }
+      } else if constexpr (L == kLanes<T>) {
+        if (r.non_temporal) {
+          store_non_temporal(r.out + first + offset(j), total[j]);
+          continue;
+        }
+      }
+      store(r.out + first + offset(j), total[j]);
+    }
+  } while (start != stop);
+}
+
+// Where the width is no multiple of a tile, the last vector and the last tile overlap their
+// neighbours, so no load needs a mask.
+template <class S, class Op, int L, int N>
+void reduce_tiles(const Runs<S>& runs) {
   const Runs<S> r = runs;
   const Index tile = min(r.width, N * L);
-  const Index last = tile - L;
-  const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
-  for (Index run = 0; run < r.count; ++run) {
-    const Index begin = r.starts[run];
-    const Index end = r.starts[run + 1];
+  const bool is_one_tile = 2 * N <= tuning::kRowVectors || tile == r.width;
+  // All tiles of a run come before the next run, so that memory is read in order.
+  const Index together = is_one_tile ? r.count : 1;
+  for (const int* start = r.starts; start < r.starts + r.count; start += together) {
     for (Index column = 0;; column = min(column + tile, r.width - tile)) {
-      V total[N];
-      UNROLL for (int j = 0; j < N; ++j) { total[j] = splat<V>(T(Op::kIdentity)); }
-      Index heads[N];
-      UNROLL for (int j = 0; j < N; ++j) {
-        heads[j] = kHeaded ? r.head_of[std::uint64_t(column + offset(j)) / L] : 0;
-      }
-      Index i = begin;
-      do {
-        if (r.lookahead) {
-          const S* ahead = r.data + column + r.rows[i + r.lookahead] * r.stride;
-          UNROLL for (int byte = 0; byte < N * L * kSize<S>; byte += kLineBytes) {
-            prefetch(ahead, byte);
-          }
-          prefetch(ahead, tile * kSize<S> - 1);
-          if (kHeaded) prefetch(r.weights + r.positions[i + r.lookahead] * r.heads, 0);
-        }
-        const S* row = r.data + column + r.rows[i] * r.stride;
-        UNROLL for (int j = 0; j < N; ++j) {
-          const Index position = kHeaded ? r.positions[i] * r.heads + heads[j] : i;
-          const T weight = Op::kWeighted ? r.weights[position] : 1;
-          total[j] = Op::apply(total[j], load_as<V>(row + offset(j)) * weight);
-        }
-      } while (++i < end);
-      if (std::is_same_v<Op, Sum> && r.divisors) {
-        UNROLL for (int j = 0; j < N; ++j) { total[j] /= r.divisors[end - begin]; }
-      }
-      const Index first = r.keys[begin] * r.out_stride + column;
-      UNROLL for (int j = 0; j < N; ++j) {
-        if constexpr (kIsHalf<S>) {
-          if (r.half_out) {
-            store_narrowed(r.half_out + first + offset(j), total[j]);
-            continue;
-          }
-        } else if constexpr (L == kLanes<T>) {
-          if (r.non_temporal) {
-            store_non_temporal(r.out + first + offset(j), total[j]);
-            continue;
-          }
-        }
-        store(r.out + first + offset(j), total[j]);
-      }
-      if (2 * N <= tuning::kRowVectors || column + tile == r.width) break;
+      reduce_tile<S, Op, L, N>(r, column, tile - L, start, start + together);
+      if (is_one_tile || column + tile == r.width) break;
     }
   }
 }

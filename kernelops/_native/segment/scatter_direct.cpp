@@ -65,6 +65,11 @@ class DirectScatter {
     const T* const data = p_.data;
     T* const out = p_.out + first * width;
     Count* const counts = counts_.as<Count>() + first;
+    // An input that cannot stay in L3 would only push the result out of it.
+    const bool streams = !is_gathered(p_) && exceeds_l3(p_.count * width * kSize<T>, 1);
+    const auto prefetch_input = [streams](const T* from, Index bytes) INLINED {
+      streams ? prefetch_non_temporal(from, bytes) : prefetch(from, bytes);
+    };
     for (Index i = 0; i < count; ++i) {
       const T* row = data + rows[i] * stride;
       const T* next_row = data + rows[i + ahead] * stride;
@@ -72,10 +77,10 @@ class DirectScatter {
       T* next_totals = out + slots[i + ahead] * width;
       const T weight = Op::kWeighted ? weights[i] : 1;
       prefetch(counts + slots[i + ahead], 0);
-      prefetch(next_row + width, -1);
+      prefetch_input(next_row + width, -1);
       prefetch(next_totals + width, -1);
       update<L>(totals, width, [&](Index column) INLINED {
-        prefetch(next_row + column, 0);
+        prefetch_input(next_row + column, 0);
         prefetch(next_totals + column, 0);
         return Op::apply(load<V>(totals + column), load<V>(row + column) * weight);
       });

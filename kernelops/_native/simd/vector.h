@@ -157,6 +157,12 @@ INLINE void prefetch_to_l2(const void* base, Index bytes) {
                      0, 2);
 }
 
+// The line is dropped after its use, and so displaces nothing in L3.
+INLINE void prefetch_non_temporal(const void* base, Index bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes),
+                     0, 0);
+}
+
 // Stores an aligned vector without reading its line into the caches first. A task that
 // does so must end with fence_non_temporal_stores().
 template <class T>
