@@ -16,12 +16,12 @@ constexpr Index KiB = 1 << 10, MiB = 1 << 20;
 constexpr double kNever = INFINITY;
 
 // The generic row comes from AMD's Zen. Two Zen 3 cores write 45 GB/s with non-temporal stores, and
-// up to 120 GB/s with plain ones. Those fall to the same speed at these shares of L3, and then on
-// to 22 GB/s. Two Skylake cores write 11 GB/s with non-temporal stores, and 17 GB/s with
+// up to 120 GB/s with plain ones. Those slow down from these shares of L3 on, and end
+// at 22 GB/s. Two Skylake cores write 11 GB/s with non-temporal stores, and 17 GB/s with
 // prefetched plain ones.
 // clang-format off
 //                               L2         L3        non-temporal  for GEMM  panel prefetch
-constexpr CpuProfile kGeneric = {512 * KiB, 32 * MiB, 1.25,         0.8,      1024};
+constexpr CpuProfile kGeneric = {512 * KiB, 32 * MiB, 1.25,         0.65,     1024};
 constexpr CpuProfile kSkylake = {1 * MiB,   32 * MiB, 0.75,         kNever,   640};
 // clang-format on
 

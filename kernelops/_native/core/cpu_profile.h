@@ -56,7 +56,7 @@ struct CpuProfile {
   // L2 of one core, and the L3 that it shares. The system's figures replace them.
   Index l2_bytes, l3_bytes;
   // A call that touches more than this share of L3 writes its result with non-temporal stores. A
-  // product with a short k only writes, so it has a limit of its own.
+  // product with a short k only writes, and uses them for the part beyond a share of its own.
   double non_temporal_share, gemm_non_temporal_share;
   // How far ahead each panel of a packed b is prefetched into L1.
   Index panel_prefetch_bytes;

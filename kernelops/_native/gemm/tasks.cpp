@@ -117,15 +117,16 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
   return {cut(p.m, m_ways, 1), cut(p.n, n_ways, max(nr, line))};
 }
 
+// The share of the result's rows that get plain stores. Those stay in L3, and the others go past
+// it, so that the cost of a byte has no step at any size.
 template <class T, class S>
-bool suits_non_temporal_stores(GemmPlan plan, const Block<T, S>& p) {
+double cached_share(GemmPlan plan, const Block<T, S>& p) {
   const bool has_them = plan.kernel == GemmKernel::kBlocked || plan.kernel == GemmKernel::kRankOne;
-  if (!has_them || plan.transposed) return false;
-  const bool is_store_bound = p.k <= tuning::kStoreBoundDepth &&
-                              exceeds_l3(p.m * p.ldc * kSize<T>, kCpu.gemm_non_temporal_share);
   const bool has_whole_lines =
       p.ldc * kSize<T> % kLineBytes == 0 && reinterpret_cast<std::uintptr_t>(p.c) % kLineBytes == 0;
-  return is_store_bound && has_whole_lines;
+  if (!has_them || plan.transposed || !has_whole_lines || p.k > tuning::kStoreBoundDepth) return 1;
+  const double room = kCpu.gemm_non_temporal_share * double(kCpu.l3_bytes);
+  return __builtin_fmin(room / double(p.m * p.ldc * kSize<T>), 1);
 }
 
 // More tasks than threads even out a slow core, but each has its own set-up.
@@ -153,10 +154,9 @@ void add_partial_results(T* c, const T* partial, Index size, Index ld, Index cou
 }
 
 template <class T, class S>
-void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threads) {
-  if (cycles < 2 * tuning::kTaskCycles) return run_block(plan.kernel, block);
-  Block<T, S> p = block;
-  if (suits_non_temporal_stores(plan, p)) p.write = Write::kSetNonTemporal;
+void multiply(const Block<T, S>& p, GemmPlan plan, Index cycles, Index threads) {
+  if (cycles < 2 * tuning::kTaskCycles) return run_block(plan.kernel, p);
+  const double cached = cached_share(plan, p);
   const Index worthwhile = cycles / tuning::kTaskCycles;
   const Index wanted_splits = count_k_splits(plan.kernel, p, worthwhile);
   const Index depth = round_up(ceil_div(p.k, wanted_splits), 16);
@@ -175,7 +175,11 @@ void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threa
     Block<T, S> part = p.depths(split * depth, min(depth, p.k - split * depth));
     if (split) part.c = partial.as<T>() + (split - 1) * partial_ld;
     part = part.rows(row, min(task.rows, p.m - row));
-    run_block(plan.kernel, part.columns(column, min(task.columns, p.n - column)));
+    part = part.columns(column, min(task.columns, p.n - column));
+    const Index plain_rows = Index(cached * double(part.m));
+    if (plain_rows > 0) run_block(plan.kernel, part.rows(0, plain_rows));
+    part.write = Write::kSetNonTemporal;
+    if (plain_rows < part.m) run_block(plan.kernel, part.rows(plain_rows, part.m - plain_rows));
   });
   if (splits > 1) add_partial_results(p.c, partial.as<T>(), size, partial_ld, splits - 1);
 }
