@@ -364,7 +364,10 @@ bool reduce_in_tasks(const FloatProblem<S>& p) {
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kTaskColumns)), 16);
   const Index panels = ceil_div(p.width, panel);
   const Index ld = round_up(p.width, 8);
-  const Index wanted = min(min(bytes / tuning::kTaskBytes, tuning::kMaxTasks) / panels,
+  // A task has to find its first segment and to share two, so plentiful ones are made larger.
+  const Index most = bytes / tuning::kTaskBytes;
+  const Index tasks = min(most, clamp(most / 4, tuning::kMaxTasks / 4, tuning::kMaxTasks));
+  const Index wanted = min(tasks / panels,
                            tuning::kPartialBytes / (2 * ld * kSize<double>));
   const Index step = round_up(ceil_div(max(p.count, 1), max(wanted, 1)), kRowsPerSum);
   const Index ranges = ceil_div(max(p.count, 1), step);
