@@ -28,7 +28,7 @@ export FILTER
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench history compare profile calibrate export test peers figures study pipeline gpu-check lint extension
-.PHONY: test-emulated test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
+.PHONY: test-emulated test-torch test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed.
@@ -61,6 +61,9 @@ test: extension .venv/bench.txt
 
 test-emulated: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS) -m emulated
+
+test-torch: extension .venv-torch/torch-tests.txt
+	.venv-torch/bin/python -m pytest -q -W default tests/torch
 
 test-tracker: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS) $(TRACKER_TESTS)
@@ -125,7 +128,7 @@ test-wide: .venv/test.txt
 	$(call test_variant,wide,-O1 -UNDEBUG -mavx2 -mfma -DKERNELOPS_EMULATE_AVX512,,$(KERNEL_TESTS))
 
 test-peers: extension .venv-peers/peers.txt
-	.venv-peers/bin/python -m pytest -q -W default $(patsubst %,tests/on_request/test_%.py,peers torch formulations)
+	.venv-peers/bin/python -m pytest -q -W default $(patsubst %,tests/on_request/test_%.py,peers formulations)
 
 test-huge test-packages: test-%: extension
 	$(BIN)/python -m pytest -q -rs tests/on_request/test_$*.py
@@ -157,4 +160,8 @@ endef
 	$(install_extra)
 
 .venv-peers/%.txt: setup.cfg
+	$(install_extra)
+
+# PyTorch has a folder of its own, so that all other tests run without it.
+.venv-torch/%.txt: setup.cfg
 	$(install_extra)

@@ -5,7 +5,7 @@ import pytest
 # pyarrow's own allocator reserves addresses that the emulator's ASan needs.
 os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
-# They import CuPy or PyTorch. `make test-peers` runs the examples of the last two.
+# They import CuPy or PyTorch. `make test-torch` runs the examples of the last two.
 collect_ignore = [
     "kernelops/_gpu",
     "kernelops/runtime/_cuda.py",

@@ -82,6 +82,23 @@ def keys_of_offsets(offsets: object, /) -> Array | None: ...
 # A row (key, position) for each key that is not negative, in the order of the keys.
 def sort_keys(keys: object, segments: object, /) -> Array | None: ...
 
+# A vector's values in the order of their keys. In the place of dropped ones, it ends with garbage.
+def sort_values(keys: object, segments: object, values: object, /) -> Array | None: ...
+
+# Fills `counts`, and `ends` with the lower values and then the upper ones: see core/selection.h.
+# `pairs` is the result of `sort_keys`, or None for keys that are sorted already.
+def select_quantiles(
+    data: object,
+    indices: object,
+    pairs: object,
+    bounds: object,
+    quantiles: object,
+    skipna: object,
+    counts: object,
+    ends: object,
+    /,
+) -> bool | None: ...
+
 # Fills `out` and returns True. It may have written `out` if it declines. `pairs` is the result of
 # `sort_keys`, or None to sort them anew where need be, or False to be asked for it by False.
 def reduce_checked(

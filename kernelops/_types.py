@@ -21,11 +21,15 @@ MIN: Final = 5
 # Only `Segments` has these.
 COUNT: Final = 6
 VARIANCE: Final = 7
-ARGMAX: Final = 8
-ARGMIN: Final = 9
-# These two have no kernel of their own.
-LOGSUMEXP: Final = 10
-SOFTMAX: Final = 11
+DEVIATION: Final = 8
+FIRST: Final = 9
+LAST: Final = 10
+ARGMAX: Final = 11
+ARGMIN: Final = 12
+# These have no state in the native kernels.
+LOGSUMEXP: Final = 13
+SOFTMAX: Final = 14
+QUANTILE: Final = 15
 
 Order: TypeAlias = int
 ANY_ORDER: Final = 0
@@ -79,6 +83,7 @@ class Terms(NamedTuple):
     ddof: float = 0.0
     is_gradient: bool = False
     nulls: Array | None = None  # True for each integer of `data` that is to be left out
+    quantiles: tuple[float, ...] = ()  # The result has all segments' rows for each, in turn.
 
     def dtypes(self) -> tuple[np.dtype[Any], ...]:
         return (self.data.dtype,) if self.weights is None else (self.data.dtype, self.weights.dtype)
@@ -87,6 +92,18 @@ class Terms(NamedTuple):
         """Whether the functions with TensorFlow's names have this reduction too."""
         has_heads = self.weights is not None and self.weights.ndim > 1
         return reduction <= MIN and not self.skipna and not has_heads
+
+
+class Neighbours(NamedTuple):
+    """For each quantile, segment and column, the values between which the quantile lies.
+
+    Both are NaN where a NaN is not skipped. `counts` has the number of values of each segment and
+    column.
+    """
+
+    lower: Array
+    upper: Array
+    counts: Array
 
 
 # So many int8 weights along k share a scale. core/int8_gemm.h has the same number.

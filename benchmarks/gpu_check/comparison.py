@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
+from operator import attrgetter
 from typing import Any
 
 import cupy
@@ -68,7 +69,7 @@ def _compare(named: NamedCase, bandwidth: float, journal: Journal) -> dict[str, 
     journal.start(named.name)
     case, host = named.case, seeded(named.case.inputs)
     inputs = tuple(cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in host)
-    ours = case.call(getattr(kernelops, case.export), inputs)
+    ours = case.call(attrgetter(case.export)(kernelops), inputs)
     case.verify(ours(), cupy.asnumpy, host)
     calls: Formulations = {OURS: ours}
     if "check" in inspect.signature(ours.func).parameters:

@@ -1,15 +1,11 @@
 """Whole jobs on segments, over more shapes than the suite tracks."""
 
-import importlib
+import itertools
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
-
-import numpy as np
 
 from ..suite import embedding_tables, group_by, scatters
-from ..suite.harness import Array, Case, Work, checks, dimensions, uniform
-from ..suite.harness.segments import skewed_ids
+from ..suite.harness import Case
+from . import training_cases
 
 # Rows, columns, and the numbers of segments. No result is larger than 128 MB.
 SCATTERS = [
@@ -23,6 +19,8 @@ GROUPS = (100, 10_000, 1_000_000)
 STEPS = ("10000x16>512", "50000x64>512", "200000x128>4096")
 BAGS = ("200000x16>10000", "100000x64>50000", "100000x64>2000", "50000x256>1000")
 GRAPHS = ("200000x8x8>20000", "500000x4x16>50000", "200000x4x32>10000")
+AGGREGATIONS = ["10000x16>2000", "10000x64>2000", "100000x32>10000", "100000x128>10000"]
+AGGREGATIONS += ["1000000x16>100000", "1000000x64>50000"]
 
 
 def jobs() -> Iterator[tuple[str, str, Case]]:
@@ -41,36 +39,14 @@ def jobs() -> Iterator[tuple[str, str, Case]]:
     for shape in BAGS:
         for dtype in ("float16", "bfloat16"):
             yield "bags_of_halves", f"{shape} {dtype}", embedding_tables.half_bag_case(shape, dtype)
+    for shape in (f"3000000>{count}" for count in (100, 3000, 100_000)):
+        yield "medians", shape, group_by.median_case(shape)
+    for words in itertools.product(["72x144x1826"], ["mean", "std"], group_by.LAYOUTS):
+        yield "last_axis", " ".join(words), group_by.climatology_case(*words)
+    for shape, optimizer in itertools.product(STEPS, ["SGD", "SparseAdam"]):
+        yield "sparse_modules", f"{shape} {optimizer}", training_cases.module_step(shape, optimizer)
+    for shape in AGGREGATIONS:
+        yield "aggregations", shape, training_cases.aggregation(shape, "csr")
+    yield "tiny_graphs", "100x32>30", training_cases.aggregation("100x32>30", "index_add")
     for shape in GRAPHS:
-        yield "attention_steps", shape, attention_step(shape)
-
-
-def attention_step(shape: str) -> Case:
-    """A shape reads "edges x heads x features > nodes"."""
-    edges, heads, features, nodes = dimensions(shape.replace(">", "x"))
-    width = heads * features
-
-    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        shapes = (nodes, width), (width, width), (2, heads, features)
-        ends = (skewed_ids(rng, edges, nodes).astype(np.int64) for _ in range(2))
-        return *(uniform(rng, x) for x in shapes), *ends
-
-    def check(result: tuple[Array, ...], *arrays: Array) -> None:
-        model = _model()
-        wide = (model.torch.tensor(x.astype("d") if x.dtype == "f" else x) for x in arrays)
-        for own, exact in zip(result, model.step(model.attend_with_torch, *wide), strict=True):
-            checks.close(own, exact.numpy(), own.dtype, 1e-3 * float(exact.abs().max()))
-
-    def program(*arrays: Array) -> "partial[Any]":
-        model = _model()
-        return partial(model.step, model.attend_with_kernelops, *map(model.torch.tensor, arrays))
-
-    work = Work(edges, "items", 6 * edges * width, 4 * nodes * width + 16 * edges, 0)
-    return Case(
-        "attention_step", inputs, check, work, program=program, needs="Segments", peers=("torch",)
-    )
-
-
-def _model() -> Any:
-    """It imports PyTorch."""
-    return importlib.import_module(f"{__package__}.libraries.attention")
+        yield "attention_steps", shape, training_cases.attention_step(shape)

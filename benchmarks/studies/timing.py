@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import kernelops
@@ -16,7 +17,7 @@ from ..suite.harness.config import timed_loop
 
 
 def call_of(case: Case) -> Callable[[], Any]:
-    return case.call(getattr(kernelops, case.export), seeded(case.inputs))
+    return case.call(attrgetter(case.export)(kernelops), seeded(case.inputs))
 
 
 def contender(call: Callable[[], Any], threads: int | None = None) -> Opener:

@@ -1,14 +1,16 @@
 """A group-by of one column, from the ids on. A shape reads "rows > groups"."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions
+from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions, uniform
 from .harness.segments import skewed_ids
 
-MISSING = 0.1
+MISSING, MONTHS = 0.1, 12
+LAYOUTS = ["contiguous", "transposed"]
 OPTIONS: dict[str, dict[str, Any]] = {"mean": {}, "var": {"ddof": 1}, "argmax": {}}
 
 
@@ -57,6 +59,62 @@ def group_by_case(shape: str, statistic: str) -> Case:
     )
 
 
+def median_case(shape: str) -> Case:
+    rows, count = dimensions(shape.replace(">", "x"))
+
+    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+        ids = skewed_ids(rng, rows, count).astype(np.int64)
+        ids[:count] = rng.permutation(count)  # polars leaves out a group that is empty.
+        return rng.normal(3, 1, rows), ids, count
+
+    def check(result: Array, values: Array, ids: Array, _: int) -> None:
+        ordered, sizes = values[np.lexsort((values, ids))], np.bincount(ids)
+        starts = sizes.cumsum() - sizes
+        expected = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+        checks.close(result, expected, values.dtype, 1e-14)
+
+    def job(values: Array, ids: Array, count: int) -> Any:
+        import kernelops
+
+        return kernelops.Segments(ids, count).median(values)
+
+    work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
+    program, peers = partial(partial, job), ("pandas", "polars")
+    return Case(
+        "median", inputs, check, work, program=program, needs="Segments.median", peers=peers
+    )
+
+
+def climatology_case(shape: str, statistic: str, layout: str) -> Case:
+    """Each month's statistic on a map. A shape reads "latitudes x longitudes x days"."""
+    *places, days = dimensions(shape)
+    options = {"ddof": 1} if statistic == "std" else {}
+
+    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+        is_view = layout == "transposed"
+        values = 280 + 9 * uniform(rng, (days, *places) if is_view else (*places, days))
+        months = np.arange(days) % 365 * MONTHS // 365
+        return values.transpose(1, 2, 0) if is_view else values, months, MONTHS
+
+    def check(result: Array, values: Array, months: Array, _: int) -> None:
+        reduce = partial(getattr(np, statistic), axis=-1, dtype=float, **options)
+        expected = np.stack([reduce(values[..., months == x]) for x in range(MONTHS)], -1)
+        checks.close(result, expected, values.dtype, 2e-5 if statistic == "mean" else 1e-3)
+
+    def job(values: Array, months: Array, count: int) -> Any:
+        import kernelops
+
+        method = getattr(kernelops.Segments(months, count), statistic)
+        return method(values, axis=-1, skipna=True, **options)
+
+    size = math.prod(places) * days
+    work = Work(size, "items", size, read=4 * size, written=4 * MONTHS * size // days)
+    program, needs = partial(partial, job), f"Segments.{statistic}"
+    return Case(
+        f"nan{statistic}", inputs, check, work, program=program, needs=needs, peers=("numbagg",)
+    )
+
+
 class MissingValues(KernelBenchmark):
     """float64 values, a tenth of them NaN, and skewed int64 ids."""
 
@@ -66,6 +124,28 @@ class MissingValues(KernelBenchmark):
 
     def case(self, shape: str, statistic: str, device: str) -> Case:
         return group_by_case(shape, statistic)
+
+
+class Medians(KernelBenchmark):
+    """float64 values, and skewed int64 ids."""
+
+    version = "1"
+    params = (["500000>100", "500000>20000"], DEVICES)
+    param_names = ("shape", "device")
+
+    def case(self, shape: str, device: str) -> Case:
+        return median_case(shape)
+
+
+class LastAxis(KernelBenchmark):
+    """The standard deviation of float32 values along their last axis, by month."""
+
+    version = "1"
+    params = (["24x48x730"], LAYOUTS, DEVICES)
+    param_names = ("shape", "layout", "device")
+
+    def case(self, shape: str, layout: str, device: str) -> Case:
+        return climatology_case(shape, "std", layout)
 
 
 class Integers(KernelBenchmark):

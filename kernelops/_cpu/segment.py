@@ -17,6 +17,7 @@ from .._types import (
     SQRT_N,
     SUM,
     Array,
+    Neighbours,
     Order,
     Reduction,
     Shape,
@@ -28,6 +29,9 @@ from .memory import allocate, contiguous, deliver, destination, is_contiguous, t
 from .segment_ids import contiguous_ids, copy_ids, flatten, ids_of_offsets, private, rank_ids
 
 _FLOAT32, _FLOAT64, _INT64 = map(np.dtype, ("float32", "float64", "int64"))
+_SELECTED = (_FLOAT32, _FLOAT64, _INT64, np.dtype(np.uint64))
+# From this mean length on, a segment is worth a call of NumPy's.
+_GIANT_ROWS = 1 << 15
 # The memory for the temporaries of a composed reduction, and more for each row.
 _TILE_BYTES, _TILE_BYTES_PER_ROW = 16 << 20, 32
 # The largest table that is copied whole, so that its rows can be gathered in one piece each.
@@ -51,6 +55,7 @@ class CheckedIds:
         self._pairs: Array | bool | None = False if is_own else None
         self._keys = None if order == OFFSETS else source
         self._sizes: Array | None = None
+        self._drops_rows = False if order >= SORTED else None
         self._compact: tuple[Array, Self] | None = None
 
     @classmethod
@@ -103,6 +108,11 @@ class CheckedIds:
     def has_empty_segment(self) -> bool:
         return not self.sizes().all()
 
+    def drops_rows(self) -> bool:
+        if self._drops_rows is None:
+            self._drops_rows = bool(self.keys.min(initial=0) < 0)
+        return self._drops_rows
+
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
     ) -> Array | None:
@@ -138,6 +148,11 @@ class CheckedIds:
         if indices is not None:
             indices = contiguous_ids(indices)
             data = data if data.flags.c_contiguous else _as_table(data, self.count)
+        if indices is None and weights is None and self._has_giant_segments(data):
+            starts = np.arange(self.segments + 1, dtype=self.source.dtype)
+            bounds = self.source if self._order == OFFSETS else self.keys.searchsorted(starts)
+            if segment_numpy.reduce_slices(reduction, data, bounds, terms.skipna, fill, result):
+                return True
         fill = int(fill) if result.dtype.kind in "biu" else float(fill)
         run = functools.partial(native.kernels.reduce_checked, reduction, data, indices, weights)
         rest = terms.skipna, terms.ddof, fill, result
@@ -149,6 +164,31 @@ class CheckedIds:
             self._pairs = native.kernels.sort_keys(self.keys, self.segments)
             done = run(self.keys, order, self._pairs, *rest)
         return bool(done)
+
+    def _has_giant_segments(self, data: Array) -> bool:
+        is_long = self._order >= SORTED and self.count >= _GIANT_ROWS * max(self.segments, 1)
+        return is_long and data.strides[0] == data.itemsize
+
+    def select(self, terms: Terms) -> Neighbours | None:
+        data, pairs = terms.data, None
+        if native.isa == "numpy" or data.dtype not in _SELECTED:
+            return None
+        if self._order < SORTED:
+            # To sort a vector itself costs what sorting its positions does, and spares the gather.
+            vector = data if terms.indices is None else None
+            if (
+                ordered := native.kernels.sort_values(self.keys, self.segments, vector)
+            ) is not None:
+                data = ordered
+            elif not isinstance(pairs := self._pairs, np.ndarray):
+                pairs = self._pairs = native.kernels.sort_keys(self.keys, self.segments)
+        bounds = np.concatenate([[0], self.sizes().cumsum()])
+        counts = allocate((self.segments, *data.shape[1:]), _INT64)
+        ends = allocate((2, len(terms.quantiles), *counts.shape), data.dtype)
+        indices = None if terms.indices is None else contiguous_ids(terms.indices)
+        rest = bounds, np.array(terms.quantiles), terms.skipna, counts, ends
+        done = native.kernels.select_quantiles(data, indices, pairs, *rest)
+        return Neighbours(ends[0], ends[1], counts) if done else None
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         shape, dtype = (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("=")

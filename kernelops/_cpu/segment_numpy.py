@@ -1,17 +1,18 @@
 """The basic reductions in plain NumPy.
 
-They serve without a compiler, for dtypes that have no kernel, and for an average whose sum has
-overflowed in its kernel.
+They serve without a compiler, for dtypes that have no kernel, for an average whose sum has
+overflowed in its kernel, and for the extremes of giant segments.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._types import MAX, MEAN, MIN, PROD, SQRT_N, Array, Reduction
+from .._types import ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, SQRT_N, Array, Reduction
 from .memory import tiles
 
 _UFUNCS: dict[Reduction, np.ufunc] = {PROD: np.multiply, MAX: np.maximum, MIN: np.minimum}
@@ -51,6 +52,32 @@ def reduce(
             result[index] = totals.reshape(result[index].shape)
     if sizes is not None:
         result[sizes == 0] = fill
+
+
+def reduce_slices(
+    reduction: Reduction, data: Array, bounds: Array, skipna: bool, fill: Any, result: Array
+) -> bool:
+    """NumPy compares numbers at their own width, where our kernels first widen them.
+
+    Returns False for any other reduction, and where a NaN would have to be skipped.
+    """
+    if reduction not in (MAX, MIN, ARGMAX, ARGMIN) or data.dtype.char not in "?bBhHiIlLqQfd":
+        return False
+    for segment, (start, end) in enumerate(itertools.pairwise(bounds.tolist())):
+        rows = data[start:end]
+        if start == end:
+            result[segment] = fill
+            continue
+        if reduction in (MAX, MIN):
+            found = best = _UFUNCS[reduction].reduce(rows, keepdims=True)
+        else:
+            places = (np.argmax if reduction == ARGMAX else np.argmin)(rows, 0, keepdims=True)
+            found, best = places + start, np.take_along_axis(rows, places, 0) if skipna else 0
+        if skipna and np.isnan(best).any():
+            return False
+        with np.errstate(all="ignore"):
+            result[segment] = found[0]
+    return True
 
 
 def _average(sums: Array, totals_of: Callable[..., Array], divisors: Array) -> None:

@@ -49,6 +49,7 @@ class CheckedIds:
         self.count, self.segments, self._is_sorted = keys.size, segments, is_sorted
         self.offsets: Any = None
         self._groups: Groups | None = None
+        self._drops_rows: bool | None = None
 
     @classmethod
     def borrow(cls, ids: Any, segments: int, is_sorted: bool = False) -> Self:
@@ -102,6 +103,11 @@ class CheckedIds:
 
     def has_empty_segment(self) -> bool:
         return self._grouped()._has_empty_segment
+
+    def drops_rows(self) -> bool:
+        if self._drops_rows is None:
+            self._drops_rows = (self.keys < 0).any().item()
+        return bool(self._drops_rows)
 
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
@@ -166,6 +172,9 @@ class CheckedIds:
             fill=target.fill,
             weights=None if weights is None else contiguous(weights, item),
         )
+
+    def select(self, terms: Terms) -> None:
+        return None
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         table = readable(rows, rows.dtype)

@@ -8,7 +8,7 @@ import numpy as np
 from .._cpu import elementwise, inverse, matmul, segment
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
-from .._types import Array, Int8Matrix, Order, Outcomes, Reduction, Shape, Target, Terms
+from .._types import Array, Int8Matrix, Neighbours, Order, Outcomes, Reduction, Shape, Target, Terms
 
 
 class Elementwise(Protocol):
@@ -87,6 +87,8 @@ class CheckedIds(Protocol):
 
     def has_empty_segment(self) -> bool: ...
 
+    def drops_rows(self) -> bool: ...
+
     def reduce_ordinary(
         self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
     ) -> Array | None:
@@ -95,6 +97,8 @@ class CheckedIds(Protocol):
     def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
         """It answers at least for a basic reduction of contiguous data in the result's dtype, and
         for an average of contiguous integers. The fill of a sum is 0, and that of a product 1."""
+
+    def select(self, terms: Terms) -> Neighbours | None: ...
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array: ...
 

@@ -13,7 +13,7 @@ from .._types import Array, InverseStatus
 from .device import back_end
 from .inputs.arrays import as_array, check_out, position
 from .inputs.scalars import as_flag
-from .slow_path import slow_path
+from .slow_path import levels_to_caller, slow_path
 
 
 class IllConditionedWarning(RuntimeWarning):
@@ -56,15 +56,12 @@ def matrix_inverse(
     """
     answer = native.kernels.matrix_inverse(a, adjoint, out)
     if answer is None:
-        answer = _invert_any(a, adjoint, out, check)
-    result, status = answer
-    if status is not None:
-        _report(InverseStatus(*status), result)
-    return result
+        return _invert_any(a, adjoint, out, check)
+    return answer[0] if answer[1] is None else _reported(answer)
 
 
 @slow_path
-def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check: bool) -> Answer:
+def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check: bool) -> Array:
     with back_end(a=a, out=out) as kernels:
         a, adjoint = as_array(a, "a"), as_flag(adjoint, "adjoint")
         if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
@@ -73,10 +70,14 @@ def _invert_any(a: ArrayLike, adjoint: bool | np.bool_, out: Array | None, check
         if dtype.char in "gG":
             raise TypeError(f"a has dtype {dtype}; the inverse supports double precision at most")
         check_out(out, a.shape, dtype)
-        return kernels.inverse.matrix_inverse(a, adjoint, dtype, out, check)
+        return _reported(kernels.inverse.matrix_inverse(a, adjoint, dtype, out, check))
 
 
-def _report(status: InverseStatus, result: Array) -> None:
+def _reported(answer: Answer) -> Array:
+    result, fields = answer
+    if fields is None:
+        return result
+    status = InverseStatus(*fields)
     batch = result.shape[:-2]
     matrix = "a" + position(status.position, batch) if batch else "a"
     if status.singular:
@@ -85,5 +86,6 @@ def _report(status: InverseStatus, result: Array) -> None:
         f"{matrix} is singular to the precision of {result.dtype} (condition number "
         f"{status.condition:.1e}); its inverse may have no correct digit",
         IllConditionedWarning,
-        stacklevel=3,
+        stacklevel=levels_to_caller(),
     )
+    return result

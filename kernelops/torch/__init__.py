@@ -10,8 +10,8 @@ except ImportError as error:
         f"kernelops.torch needs PyTorch, which cannot be imported: {error}"
     ) from error
 
+from ._bags import EmbeddingBag, embedding_bag
 from ._functions import (
-    embedding_bag,
     segment_expand,
     segment_logsumexp,
     segment_max,
@@ -22,6 +22,7 @@ from ._functions import (
 )
 
 __all__ = [
+    "EmbeddingBag",
     "embedding_bag",
     "segment_expand",
     "segment_logsumexp",

@@ -5,76 +5,121 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._operators import dots, expand, positions, reduce, sizes
+from .._ops.back_ends import CheckedIds
+from ._arrays import Ids, keys_of, on_stream_of, to_tensor
+from ._operators import dots, expand, reduce, sizes
 
 Gradients = tuple[Tensor | None, ...]
+_NAMES = "indices data"
+
+
+def _save(ctx: Any, *values: Any) -> None:
+    """Whatever tensor is saved may not change until the gradient."""
+    ctx.others = [None if isinstance(x, Tensor) else x for x in values]
+    ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in values])
+
+
+def _saved(ctx: Any) -> list[Any]:
+    return [y if x is None else x for x, y in zip(ctx.saved_tensors, ctx.others, strict=True)]
 
 
 def _with_axes(x: Tensor, ndim: int) -> Tensor:
     return x.reshape(*x.shape, *[1] * (ndim - x.ndim))
 
 
+def _zero_dropped_rows(x: Tensor, ids: Ids) -> Tensor:
+    if not isinstance(ids, Tensor) and not ids.drops_rows():
+        return x
+    return x.masked_fill(_with_axes(keys_of(ids) < 0, x.ndim), 0)
+
+
 def _scatter(
-    grad: Tensor, ids: Tensor, rows: int, indices: Tensor | None, weights: Tensor | None
+    grad: Tensor, ids: Ids, rows: int, indices: Ids | None, weights: Tensor | None
 ) -> Tensor:
-    """The transpose of a weighted sum: ids and indices change roles."""
-    if indices is None:
-        spread = expand(grad, ids)
-        if weights is None:
-            return spread
-        # A dropped row has no gradient, even if its weight is not finite.
-        return spread * _with_axes(weights, grad.ndim).masked_fill(
-            _with_axes(ids < 0, grad.ndim), 0
-        )
-    if grad.shape[0] == 0:  # All rows were dropped, and `grad` has none to stand in for theirs.
-        return grad.new_zeros(rows, *grad.shape[1:])
-    kept = indices.long().masked_fill(ids < 0, -1)
-    return reduce(grad, kept, rows, "sum", ids.clamp(min=0), weights)
+    """The transpose of a weighted sum."""
+    if indices is not None:
+        return reduce(grad, indices, rows, "transposed", ids, weights, _NAMES)
+    spread = expand(grad, ids)
+    if weights is None:
+        return spread
+    # A dropped row has no gradient, even if its weight is not finite.
+    return spread * _with_axes(_zero_dropped_rows(weights, ids), grad.ndim)
 
 
 def _save_reduction(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    data, ids, ctx.count, ctx.method, indices, weights = inputs
+    data, ids, ctx.count, ctx.method, indices, weights, _ = inputs
     ctx.rows, ctx.dtype = data.shape[0], data.dtype
-    # Whatever is saved may not change until the gradient, so only what that reads is saved.
-    reads_data = weights is not None or ctx.method in ("max", "min", "logsumexp")
-    result = output if ctx.method == "softmax" else None
-    ctx.save_for_backward(data if reads_data else None, ids, indices, weights, result)
+    trains_weights = weights is not None and weights.requires_grad
+    reads_data = trains_weights or ctx.method in ("max", "min", "logsumexp")
+    result = output if ctx.method in ("softmax", "shares") else None
+    _save(ctx, data if reads_data else None, ids, indices, weights, result)
 
 
-def _reduction_gradients(ctx: Any, grad: Tensor) -> Gradients:
-    data, ids, indices, weights, result = ctx.saved_tensors
-    count, method, to_data, to_weights = ctx.count, ctx.method, None, None
-    if method == "sum":
-        if ctx.needs_input_grad[0]:
-            to_data = _scatter(grad, ids, ctx.rows, indices, weights)
-        if weights is not None and ctx.needs_input_grad[5]:
-            to_weights = dots(data, indices, grad, ids, weights.ndim)
-            to_weights = to_weights.sum_to_size(weights.shape).to(weights.dtype)
-    elif method == "mean":
-        shares = grad / _with_axes(sizes(ids, count).clamp(min=1), grad.ndim).to(_wide(grad))
-        to_data = _scatter(shares, ids, ctx.rows, indices, None)
-    elif method == "softmax":
-        to_data = result * (grad - expand(reduce(grad, ids, count, "sum", None, result), ids))
-    elif method == "logsumexp":
-        to_data = reduce(data, ids, count, "softmax", None, None) * expand(grad, ids)
-    else:
-        to_data = _to_first_positions(
-            grad, positions(data.detach(), ids, count, method, indices), indices, ctx.rows
+def _reduction_gradients(ctx: Any, grad: Tensor, is_sparse: bool = False) -> Gradients:
+    data, ids, indices, weights, _ = saved = _saved(ctx)
+    to_data, to_weights = None, None
+    if ctx.needs_input_grad[0] and is_sparse:
+        to_data = _to_used_rows(ctx, grad, saved)
+    elif ctx.needs_input_grad[0]:
+        to_data = _to_data(ctx, grad, saved, indices, ctx.rows)
+    if weights is not None and ctx.needs_input_grad[5]:
+        # Of its two sides, only the first may drop rows.
+        sides = (
+            (data, indices, grad, ids) if ctx.method == "transposed" else (grad, ids, data, indices)
         )
-    if to_data is not None and method in ("softmax", "logsumexp"):
+        to_weights = dots(*sides, weights.ndim).sum_to_size(weights.shape).to(weights.dtype)
+    return to_data, None, None, None, None, to_weights, None
+
+
+def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows: int) -> Tensor:
+    """`targets` says which of `rows` rows gets each term's gradient."""
+    (data, ids, indices, weights, result), count, method = saved, ctx.count, ctx.method
+    if method == "sum":
+        found = _scatter(grad, ids, rows, targets, weights)
+    elif method == "transposed":
+        found = reduce(grad, targets, rows, "sum", ids, weights, _NAMES)
+    elif method == "mean":
+        divisors = _with_axes(sizes(count, ids).clamp(min=1), grad.ndim).to(_wide(grad))
+        found = _scatter(grad / divisors, ids, rows, targets, None)
+    elif method in ("max", "min"):
+        first = reduce(data.detach(), ids, count, f"arg{method}", indices, None, _NAMES)
+        found = _to_first_positions(grad, first, targets, rows)
+    else:
+        if method == "logsumexp":
+            found = reduce(data, ids, count, "shares", None, None, _NAMES) * expand(grad, ids)
+        else:
+            found = result * (
+                grad - expand(reduce(grad, ids, count, "sum", None, result, _NAMES), ids)
+            )
         # A dropped row's share is 0, which would turn an infinite gradient into NaN.
-        to_data = to_data.masked_fill(_with_axes(ids < 0, to_data.ndim), 0)
-    return None if to_data is None else to_data.to(ctx.dtype), None, None, None, None, to_weights
+        found = _zero_dropped_rows(found, ids)
+    return found.to(ctx.dtype)
+
+
+def _to_used_rows(ctx: Any, grad: Tensor, saved: list[Any]) -> Tensor:
+    """A sparse tensor with each used row once, so that an optimizer has no duplicates to add."""
+    ids: CheckedIds = saved[1]
+    with on_stream_of(grad):
+        numbers, ranks = saved[2].compact()
+    used = to_tensor(numbers).long()
+    values = _to_data(ctx, grad, saved, ranks, len(used))
+    if ids.drops_rows():  # The row of padding takes no step, not even one of momentum.
+        is_kept = _scatter(grad.new_ones(ctx.count), ids, len(used), ranks, None) > 0
+        used, values = used[is_kept], values[is_kept]
+    shape = (ctx.rows, *grad.shape[1:])
+    return torch.sparse_coo_tensor(
+        used[None], values, shape, is_coalesced=True, check_invariants=False
+    )
 
 
 def _wide(x: Tensor) -> torch.dtype:
     return torch.promote_types(x.dtype, torch.float32)
 
 
-def _to_first_positions(grad: Tensor, first: Tensor, indices: Tensor | None, rows: int) -> Tensor:
+def _to_first_positions(grad: Tensor, first: Tensor, indices: Ids | None, rows: int) -> Tensor:
     """An empty segment's position is -1, and its gradient goes to a spare row."""
     if indices is not None:
-        first = torch.cat([indices.long(), first.new_full((1,), -1)])[first]
+        first = torch.cat([keys_of(indices).long(), first.new_full((1,), -1)])[first]
     table = grad.new_zeros((rows + 1, *grad.shape[1:]), dtype=_wide(grad))
     return table.scatter_add_(0, first.masked_fill(first < 0, rows), grad.to(table.dtype))[:rows]
 
@@ -82,25 +127,37 @@ def _to_first_positions(grad: Tensor, first: Tensor, indices: Tensor | None, row
 def _save_expansion(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     rows, ids = inputs
     ctx.count = rows.shape[0]
-    ctx.save_for_backward(ids)
+    _save(ctx, ids)
 
 
 def _expansion_gradients(ctx: Any, grad: Tensor) -> Gradients:
-    return reduce(grad, *ctx.saved_tensors, ctx.count, "sum", None, None), None
+    return reduce(grad, *_saved(ctx), ctx.count, "sum", None, None, _NAMES), None
 
 
 def _save_dots(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:4])
+    _save(ctx, *inputs[:4])
 
 
 def _dots_gradients(ctx: Any, grad: Tensor) -> Gradients:
-    data, indices, table, ids = ctx.saved_tensors
+    table, ids, data, indices = _saved(ctx)
     to_data = _scatter(table, ids, data.shape[0], indices, grad).to(data.dtype)
-    to_table = reduce(data, ids, table.shape[0], "sum", indices, grad).to(table.dtype)
-    return to_data, None, to_table, None, None
+    to_table = reduce(data, ids, table.shape[0], "sum", indices, grad, _NAMES).to(table.dtype)
+    return to_table, None, to_data, None, None
 
 
-def register() -> None:
-    reduce.register_autograd(_reduction_gradients, setup_context=_save_reduction)
-    expand.register_autograd(_expansion_gradients, setup_context=_save_expansion)
-    dots.register_autograd(_dots_gradients, setup_context=_save_dots)
+class SparseReduction(torch.autograd.Function):  # type: ignore[misc]
+    """`reduce` of checked ids and indices, with a sparse gradient for the table."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        _save_reduction(ctx, inputs, output := reduce(*inputs))
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Gradients:
+        return _reduction_gradients(ctx, grad, is_sparse=True)
+
+
+reduce.register_gradient(_save_reduction, _reduction_gradients)
+expand.register_gradient(_save_expansion, _expansion_gradients)
+dots.register_gradient(_save_dots, _dots_gradients)

@@ -1,165 +1,161 @@
 """The operators of the namespace `kernelops`: what each computes, and the shape of its result."""
 
-import contextlib
-import importlib
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from .._ops.segment import composed
-from .._ops.segment.segments_class import Segments
+from .._ops.segment import composed, dispatch
+from .._ops.segment.rules import Request
+from .._ops.slow_path import slow_path
+from .._types import ARGMAX, ARGMIN, LOGSUMEXP, MAX, MEAN, MIN, SOFTMAX, SUM, Terms
+from ._arrays import Ids, checked, of_offsets, on_stream_of, to_array, to_tensor
+
+_REDUCTIONS = {
+    "sum": SUM,
+    "mean": MEAN,
+    "max": MAX,
+    "min": MIN,
+    "softmax": SOFTMAX,
+    "logsumexp": LOGSUMEXP,
+    "argmax": ARGMAX,
+    "argmin": ARGMIN,
+    # The gradient of a sum, in which ids and indices change roles. So a negative index drops a row.
+    "transposed": SUM,
+    # The gradient of logsumexp: a softmax in which -inf has no share, even among its like.
+    "shares": SOFTMAX,
+}
+_EMPTY = {"logsumexp": -np.inf, "argmax": -1, "argmin": -1}
 
 
-@contextlib.contextmanager
-def _on_stream_of(tensor: Tensor) -> Iterator[None]:
-    """On a GPU our kernels join PyTorch's stream, so its allocator and its events see them."""
-    if not tensor.is_cuda:
-        yield
-        return
-    cupy = importlib.import_module("cupy")
-    from .._gpu.devices import on_device
+class Operator:
+    """One computation in two forms, which share a gradient. Its second argument holds the ids.
 
-    stream = torch.cuda.current_stream(tensor.device)
-    with on_device(tensor.device.index), cupy.cuda.Stream.from_external(stream):
-        yield
+    If those are a tensor, it is an operator of `torch.library`, which a graph can hold. If they are
+    checked already, it is an autograd function, whose call costs a fifth as much.
+    """
 
+    def __init__(self, name: str, schema: str, compute: Callable[..., Tensor]) -> None:
+        self.traced = torch.library.custom_op(
+            f"kernelops::{name}", compute, mutates_args=(), schema=schema
+        )
+        self._compute = self._recorded = slow_path(compute)
 
-def _plain(tensor: Tensor | None) -> Any:
-    """CuPy reads no bfloat16 of PyTorch's."""
-    if tensor is None:
-        return None
-    tensor = tensor.detach()
-    return tensor.float() if tensor.is_cuda and tensor.dtype == torch.bfloat16 else tensor
+    def __call__(self, *arguments: Any) -> Tensor:
+        if isinstance(arguments[1], Tensor):
+            return self.traced(*arguments)
+        return (self._recorded if torch.is_grad_enabled() else self._compute)(*arguments)
 
+    def register_gradient(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
+        def forward(ctx: Any, *inputs: Any) -> Tensor:
+            save(ctx, inputs, output := self._compute(*inputs))
+            return output
 
-def _tensor(array: Any) -> Tensor:
-    # An empty array has strides of its own, which the compiler would check.
-    tensor = torch.from_dlpack(array)
-    return tensor if array.size else tensor.new_empty(tensor.shape)
-
-
-def _result_dtype(data: Tensor, weights: Tensor | None) -> torch.dtype:
-    return data.dtype if weights is None else torch.promote_types(data.dtype, weights.dtype)
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        function: Any = type("Segments", (torch.autograd.Function,), methods)
+        self._recorded = function.apply
+        self.traced.register_autograd(backward, setup_context=save)
 
 
-def _asked(dtype: torch.dtype) -> torch.dtype:
-    """NumPy has bfloat16 only through ml_dtypes, so PyTorch rounds to it."""
-    return torch.float32 if dtype == torch.bfloat16 else dtype
-
-
-def _row_shape(data: Tensor, rows: Any) -> tuple[Any, ...]:
-    return (rows, *data.shape[1:])
-
-
-@torch.library.custom_op("kernelops::segment_reduce", mutates_args=())
-def reduce(
+def _reduce(
     data: Tensor,
-    ids: Tensor,
+    ids: Ids,
     count: int,
     method: str,
-    indices: Tensor | None,
+    indices: Ids | None,
     weights: Tensor | None,
+    names: str,
 ) -> Tensor:
-    takes_indices = method in ("sum", "mean", "max", "min")
-    if not (takes_indices or (method in ("softmax", "logsumexp") and indices is None)):
-        raise ValueError(f"method {method!r} has no gradient with these arguments")
-    if weights is not None and method != "sum":
-        raise ValueError(f"weights go with the method 'sum', not with {method!r}")
-    dtype = _result_dtype(data, weights)
-    options: dict[str, Any] = {"dtype": _asked(dtype)}
-    if method in ("mean", "max", "min"):
-        options["fill_value"] = 0
-    if weights is not None:
-        options["weights"] = _plain(weights)
-    with _on_stream_of(data):
-        result = getattr(Segments(ids, count), method)(_plain(data), indices, **options)
-        return _tensor(result).to(dtype)
+    """`names` has those of the indices and of the data, for an error."""
+    own, rows = checked(ids, count, "ids", "num_segments"), None
+    with on_stream_of(data):
+        if indices is not None:
+            name, _, table = names.partition(" ")
+            limit, drops = f"the number of rows of {table}", method == "transposed"
+            picked = checked(indices, data.shape[0], name, limit, drops)
+            rows = picked.keys
+            if drops and picked.drops_rows():
+                if data.shape[0] == 0:  # There is no row to stand in for the dropped ones.
+                    return _fake_reduce(data, ids, count, method, indices, weights, names).zero_()
+                own = own.borrow(own.xp.where(rows < 0, own.keys.dtype.type(-1), own.keys), count)
+                rows = own.xp.maximum(rows, 0)
+        factors = None if weights is None else to_array(weights)
+        while factors is not None and factors.ndim > 1 and factors.shape[-1] == 1:
+            factors = factors[..., 0]
+        request = Request(_REDUCTIONS[method], Terms(to_array(data), rows, factors))
+        result = to_tensor(dispatch.reduce(own, request, _EMPTY.get(method, 0)))
+    return result.masked_fill_(data.isneginf(), 0) if method == "shares" else result
 
 
-@reduce.register_fake
-def _(
+def _fake_reduce(
     data: Tensor,
-    ids: Tensor,
+    ids: Any,
     count: int,
     method: str,
-    indices: Tensor | None,
+    indices: Ids | None,
     weights: Tensor | None,
+    names: str,
 ) -> Tensor:
-    rows = ids.shape[0] if method == "softmax" else count
-    return data.new_empty(_row_shape(data, rows), dtype=_result_dtype(data, weights))
+    rows = ids.shape[0] if _REDUCTIONS[method] == SOFTMAX else count
+    dtype = data.dtype if weights is None else torch.promote_types(data.dtype, weights.dtype)
+    is_position = method in ("argmax", "argmin")
+    return data.new_empty((rows, *data.shape[1:]), dtype=torch.int64 if is_position else dtype)
 
 
-@torch.library.custom_op("kernelops::segment_positions", mutates_args=())
-def positions(data: Tensor, ids: Tensor, count: int, method: str, indices: Tensor | None) -> Tensor:
-    with _on_stream_of(data):
-        return _tensor(getattr(Segments(ids, count), f"arg{method}")(_plain(data), indices))
+def _expand(rows: Tensor, ids: Ids) -> Tensor:
+    own = checked(ids, rows.shape[0], "ids", "the length of rows")
+    with on_stream_of(rows):
+        return to_tensor(own.expand(to_array(rows), 0))
 
 
-@positions.register_fake
-def _(data: Tensor, ids: Tensor, count: int, method: str, indices: Tensor | None) -> Tensor:
-    return data.new_empty(_row_shape(data, count), dtype=torch.int64)
-
-
-@torch.library.custom_op("kernelops::segment_sizes", mutates_args=())
-def sizes(ids: Tensor, count: int) -> Tensor:
-    with _on_stream_of(ids):
-        return _tensor(Segments(ids, count).sizes)
-
-
-@sizes.register_fake
-def _(ids: Tensor, count: int) -> Tensor:
-    return ids.new_empty(count, dtype=torch.int64)
-
-
-@torch.library.custom_op("kernelops::segment_expand", mutates_args=())
-def expand(rows: Tensor, ids: Tensor) -> Tensor:
-    bits = rows.detach().view(torch.int16) if rows.dtype == torch.bfloat16 else rows.detach()
-    with _on_stream_of(rows):
-        return _tensor(Segments(ids, len(rows)).expand(bits)).view(rows.dtype)
-
-
-@expand.register_fake
-def _(rows: Tensor, ids: Tensor) -> Tensor:
-    return rows.new_empty(_row_shape(rows, ids.shape[0]))
-
-
-@torch.library.custom_op("kernelops::segment_dots", mutates_args=())
-def dots(data: Tensor, indices: Tensor | None, table: Tensor, ids: Tensor, axes: int) -> Tensor:
-    """``data[indices] * table[ids]``, summed over all but the first `axes` axes."""
+def _dots(table: Tensor, ids: Ids, data: Tensor, indices: Ids | None, axes: int) -> Tensor:
+    """``table[ids] * data[indices]``, summed over all but the first `axes` axes."""
+    own, rows = checked(ids, table.shape[0], "ids", "num_segments"), None
     working = torch.promote_types(torch.promote_types(data.dtype, table.dtype), torch.float32)
-    with _on_stream_of(data):
-        first, second = (_array(x.to(working)) for x in (data, table))
-        rows = None if indices is None else _array(indices)
-        checked, shape = Segments(ids, len(table))._ids, (len(ids), *data.shape[1:axes])
-        return _tensor(composed.dots(checked, first, rows, second, shape)).to(table.dtype)
+    with on_stream_of(data):
+        if indices is not None:
+            rows = checked(indices, data.shape[0], "indices", "the number of rows", False).keys
+            # The kernel reads no other table, so only the rows that are used are converted.
+            if own.count < data.shape[0] and not (data.dtype == working and data.is_contiguous()):
+                data, rows = data.index_select(0, to_tensor(rows)), None
+        first, second = (to_array(x.to(working)) for x in (data, table))
+        shape = (own.count, *data.shape[1:axes])
+        return to_tensor(composed.dots(own, first, rows, second, shape)).to(table.dtype)
 
 
-@dots.register_fake
-def _(data: Tensor, indices: Tensor | None, table: Tensor, ids: Tensor, axes: int) -> Tensor:
-    return table.new_empty((ids.shape[0], *data.shape[1:axes]))
+def _sizes(count: int, ids: Ids) -> Tensor:
+    own = checked(ids, count, "ids", "num_segments")
+    return to_tensor(own.sizes()).clone()
+
+
+reduce = Operator(
+    "segment_reduce",
+    "(Tensor data, Tensor ids, SymInt count, str method, Tensor? indices, Tensor? weights, "
+    "str names) -> Tensor",
+    _reduce,
+)
+reduce.traced.register_fake(_fake_reduce)
+expand = Operator("segment_expand", "(Tensor rows, Tensor ids) -> Tensor", _expand)
+expand.traced.register_fake(lambda rows, ids: rows.new_empty((ids.shape[0], *rows.shape[1:])))
+dots = Operator(
+    "segment_dots",
+    "(Tensor table, Tensor ids, Tensor data, Tensor? indices, int axes) -> Tensor",
+    _dots,
+)
+dots.traced.register_fake(
+    lambda table, ids, data, indices, axes: table.new_empty((ids.shape[0], *data.shape[1:axes]))
+)
+sizes = Operator("segment_sizes", "(SymInt count, Tensor ids) -> Tensor", _sizes)
+sizes.traced.register_fake(lambda count, ids: ids.new_empty(count, dtype=torch.int64))
 
 
 @torch.library.custom_op("kernelops::bag_ids", mutates_args=())
 def bag_ids(offsets: Tensor, size: int, has_end: bool) -> Tensor:
-    """The bag of each of `size` indices. `offsets` has where each starts, and perhaps the end."""
-    if has_end and int(offsets[-1]) != size:
-        raise ValueError(f"offsets[-1] = {int(offsets[-1])} must be the number of indices, {size}")
-    if not has_end and len(offsets) and int(offsets[-1]) > size:
-        raise ValueError(f"offsets[-1] = {int(offsets[-1])} is past the {size} indices")
-    if not has_end and not len(offsets):
-        return offsets.new_full((size,), -1, dtype=torch.int32)
-    bounds = offsets if has_end else torch.cat([offsets, offsets.new_tensor([size])])
-    with _on_stream_of(offsets):
-        return _tensor(Segments.from_offsets(bounds)._ids.keys.astype("int32"))
+    return to_tensor(of_offsets(offsets, size, has_end).keys).to(torch.int32, copy=True)
 
 
 @bag_ids.register_fake
 def _(offsets: Tensor, size: int, has_end: bool) -> Tensor:
     return offsets.new_empty(size, dtype=torch.int32)
-
-
-def _array(tensor: Tensor) -> Any:
-    plain = tensor.detach().resolve_neg()
-    return importlib.import_module("cupy").from_dlpack(plain) if plain.is_cuda else plain.numpy()

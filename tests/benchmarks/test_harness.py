@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -70,7 +71,7 @@ def one_case_of_each_kind():
 @pytest.mark.parametrize("case", one_case_of_each_kind())
 def test_a_check_passes_the_right_result_and_no_other(case):
     inputs = seeded(case.harder or case.inputs)
-    result = case.call(getattr(kernelops, case.export), inputs)()
+    result = case.call(attrgetter(case.export)(kernelops), inputs)()
     if isinstance(result, tuple):
         (result, used), whole = result, case.check
         with pytest.raises(WrongAnswer):

@@ -3,7 +3,7 @@
 import numpy as np
 
 METHODS = ["sum", "mean", "prod", "max", "min", "count", "var", "argmax", "argmin"]
-METHODS += ["softmax", "logsumexp"]
+METHODS += ["softmax", "logsumexp", "std", "median", "first", "last"]
 EMPTY = {"sum": 0, "count": 0, "prod": 1, "argmax": -1, "argmin": -1, "logsumexp": -np.inf}
 
 
@@ -30,13 +30,19 @@ def reference(
             found = _reduce(method, rows, kept, factors[places], places, ddof)
             empty = EMPTY.get(method, np.nan) if fill_value is None else fill_value
             result[segment] = np.where(kept.any(0), found, empty)
-    return result.real if method in ("var", "count") else result
+    return result.real if method in ("var", "std", "count") else result
 
 
 def _logsumexp(rows, kept):
     highest = rows.max(0, where=kept, initial=-np.inf)
     shift = np.where(np.isfinite(highest), highest, 0)
     return np.log(np.exp(rows - shift).sum(0, where=kept)) + shift
+
+
+def _median(values):
+    ordered = np.sort(values)
+    middle = ordered[(len(values) - 1) // 2] / 2 + ordered[len(values) // 2] / 2
+    return ordered[-1] if np.isnan(ordered[-1]) else middle
 
 
 def _reduce(method, rows, kept, factors, places, ddof):
@@ -51,6 +57,15 @@ def _reduce(method, rows, kept, factors, places, ddof):
         case "var":
             squares = (np.abs(rows - rows.sum(0, where=kept) / sizes) ** 2).sum(0, where=kept)
             return np.where(sizes > ddof, squares / (sizes - ddof), np.nan)
+        case "std":
+            return np.sqrt(_reduce("var", rows, kept, factors, places, ddof))
+        case "median" | "first" | "last":
+            pick = {"median": _median, "first": lambda x: x[0], "last": lambda x: x[-1]}[method]
+            found = np.zeros(rows.shape[1:], rows.dtype)
+            for column in np.ndindex(found.shape):
+                values = rows[:, *column][kept[:, *column]]
+                found[column] = pick(values) if len(values) else 0
+            return found
         case "logsumexp":
             return _logsumexp(rows, kept)
     sign = 1 if "max" in method else -1

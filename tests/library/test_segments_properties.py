@@ -58,7 +58,7 @@ def make_data(rng, shape, dtype, method):
         return (np.abs(values) % 3 if np.dtype(dtype).kind in "bu" else values).astype(dtype)
     values = values * (1.0 if method == "prod" else 0.25)
     values[rng.random(shape) < rng.choice([0, 0.002, 0.3])] = np.nan
-    if method in ("max", "min", "argmax", "argmin"):
+    if method in ("max", "min", "argmax", "argmin", "median"):
         values[rng.random(shape) < rng.choice([0, 0.5])] = rng.choice([-np.inf, np.inf])
     is_complex = dtype == "F" and method != "prod"
     return (values + 0.5j * values[::-1] if is_complex else values).astype(dtype)
@@ -89,7 +89,7 @@ def check(rng, method, size, count, row, dtype, order, layout="c", axis=0):
         shape = (size, *(x if rng.random() < 0.9 else 1 for x in row[: rng.integers(3)]))
         kind = "d" if data.dtype.kind in "biu" else rng.choice([data.real.dtype, "f"])
         options["weights"] = rng.choice([0.5, 1, 2], shape).astype(kind)
-    if method == "var":
+    if method in ("var", "std"):
         options["ddof"] = int(rng.integers(3))
     if method != "softmax" and rng.random() < 0.3:
         options["fill_value"] = 1
@@ -101,7 +101,11 @@ def check(rng, method, size, count, row, dtype, order, layout="c", axis=0):
             options["weights"] = np.moveaxis(padded, 0, axis)
     if data.size and not (dtype == "bfloat16" and layout == "byte_swapped"):
         data = LAYOUTS[layout](np.ascontiguousarray(data))
-    if method in ("max", "min") and data.dtype.kind in "biu" and np.isnan(expected).any():
+    if (
+        method in ("max", "min", "first", "last")
+        and data.dtype.kind in "biu"
+        and np.isnan(expected).any()
+    ):
         with pytest.raises(ValueError, match="fill_value="):
             getattr(s, method)(data, axis=axis, **options)
         options["fill_value"], expected = 1, np.nan_to_num(expected, nan=1)
@@ -123,7 +127,7 @@ def check(rng, method, size, count, row, dtype, order, layout="c", axis=0):
     st.sampled_from([0, 0, 0, 1, -1]),
 )
 def test_any_small_call(isa, method, rng, size, count, row, dtype, order, layout, axis):
-    if dtype == "F" and method not in ("sum", "mean", "prod", "count", "var"):
+    if dtype == "F" and method not in ("sum", "mean", "prod", "count", "var", "std", "last"):
         dtype = "d"
     check(
         rng,

@@ -24,7 +24,7 @@ ALLOWED = {
         "kernelops._cpu",
         "kernelops._gpu",
     ],
-    "kernelops.torch": ["kernelops._ops", "kernelops._gpu"],
+    "kernelops.torch": ["kernelops._types", "kernelops._ops", "kernelops._cpu", "kernelops._gpu"],
     "benchmarks": ["benchmarks.", "kernelops"],
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],

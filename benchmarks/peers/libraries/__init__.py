@@ -16,7 +16,7 @@ Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
 PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
 # These race only the cases that name them. The last two are kernelops itself, on wider weights.
-SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "float32", "float16")
+SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "polars", "float32", "float16")
 
 
 @dataclass(frozen=True)

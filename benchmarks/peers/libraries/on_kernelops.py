@@ -1,3 +1,4 @@
+from operator import attrgetter
 from typing import Any
 
 import kernelops
@@ -11,4 +12,4 @@ _ALL_THREADS = kernelops.get_num_threads()
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     kernelops.set_num_threads(case.threads or _ALL_THREADS)
-    return {case.operation: case.call(getattr(kernelops, case.export), inputs)}
+    return {case.operation: case.call(attrgetter(case.export)(kernelops), inputs)}

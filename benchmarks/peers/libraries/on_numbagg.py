@@ -13,11 +13,15 @@ numba.config.THREADING_LAYER = "workqueue"
 # Compiled here, in the server, each run's process has them already.
 for _function in (numbagg.group_nanmean, numbagg.group_nanvar, numbagg.group_nanargmax):
     _function(np.ones(2), np.arange(2), num_labels=2)
+for _function in (numbagg.group_nanmean, numbagg.group_nanstd):
+    _function(np.ones((2, 2, 2), "f"), np.arange(2), axis=-1, num_labels=2)
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     values, ids, count = inputs
-    call = partial(getattr(numbagg, f"group_{case.operation}"), values, ids, num_labels=count)
+    call = partial(
+        getattr(numbagg, f"group_{case.operation}"), values, ids, axis=-1, num_labels=count
+    )
     return {"group": partial(_as_places, call) if case.operation == "nanargmax" else call}
 
 

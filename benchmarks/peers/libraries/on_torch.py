@@ -5,9 +5,8 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from ...suite.embedding_tables import RATE
 from ...suite.harness import Case
-from . import Formulations, Segments, attention, compact, transposed
+from . import Formulations, Segments, attention, compact, training, transposed
 
 VERSION = torch.__version__
 _ALL_THREADS = torch.get_num_threads()
@@ -54,6 +53,14 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return {"embedding_bag": lambda: bags()[0]}
         case "embedding_step":
             return {"sparse SGD": _sgd_step(*tensors)}
+        case "SGD" | "SparseAdam":
+            return {"sparse": training.bag_step(torch.nn.EmbeddingBag, case.operation, *tensors)}
+        case "aggregation_by_csr":
+            product = training.by_csr(tensors[2], tensors[3], tensors[4], x)
+            return {"CSR": partial(training.both_ways, product, *tensors[:2])}
+        case "aggregation_by_index_add":
+            adding = partial(training.by_index_add, *tensors[2:])
+            return {"index_add": partial(training.both_ways, adding, *tensors[:2])}
         case "attention_step":
             return {"index_add": partial(attention.step, attention.attend_with_torch, *tensors)}
     return _reductions(Segments.of(case, tensors))
@@ -76,18 +83,7 @@ def _tensor(array: Any) -> Any:
 def _sgd_step(table: Any, indices: Any, ids: Any, grad: Any) -> Any:
     """Its users have the bags' offsets, so it is spared finding them."""
     offsets = torch.searchsorted(ids, torch.arange(len(grad), device=ids.device))
-    bag = torch.nn.EmbeddingBag.from_pretrained(table, freeze=False, mode="mean", sparse=True)
-    optimizer, indices = torch.optim.SGD(bag.parameters(), lr=RATE), indices.long()
-
-    def step() -> Any:
-        optimizer.zero_grad()
-        with torch.enable_grad():
-            means = bag(indices, offsets)
-            means.backward(grad)
-        optimizer.step()
-        return means, table
-
-    return step
+    return training.bag_step(torch.nn.EmbeddingBag, "SGD", table, indices.long(), offsets, grad)
 
 
 def _index_add(grad: Any, indices: Any, ids: Any, rows: int, weights: Any = None) -> Any:

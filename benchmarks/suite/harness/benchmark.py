@@ -72,16 +72,15 @@ class Grid:
             self._device = open_device(point["device"])
         self._case = self.case(*values)
         export = getattr(self._case, "export", self._case.operation)
-        module, _, name = f"kernelops.{export}".rpartition(".")
-        if not (find_spec(module) and hasattr(import_module(module), name)):
+        if (operation := _find(export)) is None:
             raise NotImplementedError(f"this commit has no {export}")
         if (packed_as := getattr(self._case, "packed_as", None)) and not _can_pack(packed_as):
             raise NotImplementedError(f"this commit has no pack_matrix for {packed_as}")
-        self._operation = getattr(import_module(module), name)
+        self._operation = operation
         if lacking := _unknown_options(
             self._operation, [*self._case.options, *self._case.keywords]
         ):
-            raise NotImplementedError(f"this commit's {name} has no {', '.join(lacking)}")
+            raise NotImplementedError(f"this commit's {export} has no {', '.join(lacking)}")
         kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
 
     setup.pretty_source = ""  # type: ignore[attr-defined]
@@ -99,6 +98,20 @@ class Grid:
 
     def _put(self, host: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(self._device.put(x) if isinstance(x, np.ndarray) else x for x in host)
+
+
+def _find(export: str) -> Any:
+    """What a name such as "relu", "runtime.Device" or "Segments.median" stands for, or None."""
+    first, *rest = export.split(".")
+    module = f"kernelops.{first}"
+    found = (
+        import_module(module)
+        if find_spec(module)
+        else getattr(import_module("kernelops"), first, None)
+    )
+    for name in rest:
+        found = getattr(found, name, None)
+    return found
 
 
 def _can_pack(dtype: str) -> bool:

@@ -3,6 +3,7 @@
 
 #include "binding/segment.h"
 #include "core/key_sort.h"
+#include "core/selection.h"
 
 namespace kernelops {
 namespace {
@@ -42,6 +43,8 @@ bool can_give(const SegmentProblem& p) {
       return !is_float(p.number) && p.out_number != Number::kBool;
     case Reduction::kMax:
     case Reduction::kMin:
+    case Reduction::kFirst:
+    case Reduction::kLast:
       return p.out_number == p.number || (is_float(p.number) && is_float(p.out_number));
     case Reduction::kCount:
       if (p.weights) return is_float(p.number) && is_float(p.out_number);
@@ -105,6 +108,63 @@ ENTRY_POINT(sort_keys, 2) {
   if (!pairs) return PyErr_NoMemory();
   std::memcpy(PyArray_DATA(pairs.array()), sorted.keys.data, PyArray_NBYTES(pairs.array()));
   return pairs.answer();
+}
+
+ENTRY_POINT(sort_values, 3) {
+  Array* keys = id_array(args[0]);
+  const Index segments = count_of(args[1]);
+  Array* values = plain_array(args[2]);
+  if (!keys || segments <= 0 || !values || !number_of(values) || is_complex(values)) Py_RETURN_NONE;
+  const bool is_vector = PyArray_NDIM(values) == 1 && PyArray_IS_C_CONTIGUOUS(values);
+  if (!is_vector || PyArray_ITEMSIZE(values) < 4 || size_of(values) != size_of(keys))
+    Py_RETURN_NONE;
+  const Result sorted(Py_None, PyArray_TYPE(values), 1, PyArray_DIMS(values));
+  if (!sorted) Py_RETURN_NONE;
+  const KeyedRows pairs = {ids_of(keys), ids_of(values), size_of(keys)};
+  bool done = false;
+  const auto sort = [&] { done = sort_words(pairs, segments, PyArray_DATA(sorted.array())); };
+  if (!without_gil(16.0 * double(pairs.count), sort)) return nullptr;
+  return done ? sorted.answer() : Py_NewRef(Py_None);
+}
+
+ENTRY_POINT(select_quantiles, 8) {
+  Array* data = plain_array(args[0]);
+  Array* rows = id_array(args[1]);
+  Array* bounds = id_array(args[3]);
+  Array* quantiles = float_array(args[4], false);
+  Array* counts = id_array(args[6]);
+  Array* ends = plain_array(args[7]);
+  if (!data || !bounds || !quantiles || !counts || !ends || (args[1] != Py_None && !rows))
+    Py_RETURN_NONE;
+  SegmentProblem p = {};
+  if (PyArray_NDIM(data) == 0 || is_complex(data) || !describe_data(data, 1, p)) Py_RETURN_NONE;
+  p.count = p.position_count = rows ? size_of(rows) : p.data_rows;
+  if (args[2] != Py_None && !describe_pairs(args[2], p)) Py_RETURN_NONE;
+  for (Array* array : {bounds, quantiles, counts}) {
+    if (PyArray_ITEMSIZE(array) != 8 || !PyArray_IS_C_CONTIGUOUS(array)) Py_RETURN_NONE;
+  }
+  const Index segments = size_of(bounds) - 1;
+  const Index results = size_of(quantiles) * size_of(counts);
+  const bool fits = PyArray_ISCARRAY(ends) && PyArray_ISCARRAY(counts) && segments > 0 &&
+                    number_of(ends) == p.number && !is_complex(ends) &&
+                    size_of(counts) == segments * p.width && size_of(ends) == 2 * results;
+  if (!fits || !all_sorted(data_of<Index>(bounds), segments + 1, p.count + 1)) Py_RETURN_NONE;
+  bool valid = false;
+  const auto select = [&](auto item) {
+    using T = decltype(item);
+    valid = select_quantiles(
+        Selection<T>{data_of<T>(data), p.data_rows, p.stride, p.width, p.column_stride,
+                     data_of<Index>(bounds), segments, p.positions, ids_of(rows), p.position_count,
+                     args[5] == Py_True, data_of<double>(quantiles), size_of(quantiles),
+                     data_of<Index>(counts), data_of<T>(ends), data_of<T>(ends) + results});
+  };
+  const bool done = without_gil(32.0 * double(p.count) * double(p.width), [&] {
+    if (p.number == Number::kFloat) select(float());
+    if (p.number == Number::kDouble) select(double());
+    if (p.number == Number::kInt64) select(std::int64_t());
+    if (p.number == Number::kUint64) select(std::uint64_t());
+  });
+  return done ? Py_NewRef(valid ? Py_True : Py_None) : nullptr;
 }
 
 ENTRY_POINT(reduce_checked, 11) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <type_traits>
 
 #include "core/pool.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 // Up to this many keys, one counting pass has its counters in L2.
 constexpr Index kSinglePassKeys = 1 << 17;
-constexpr Index kBuckets = 256;
+constexpr Index kBuckets = 256, kLineBytes = 64;
 constexpr Index kPairsPerTask = 1 << 14;
 
 template <class I>
@@ -18,23 +19,26 @@ struct Pair {
   I key, row;
 };
 
-// A stable counting sort by key >> shift. Returns where each bucket ends.
-template <class I>
-const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* to,
-                    Scratch& counters) {
+// A stable counting sort by key >> shift, into pairs or into rows alone. Returns where each bucket
+// ends.
+template <class I, class Item>
+const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Item* to, Scratch& counters) {
   const Index tasks = clamp(pairs.count / max(kPairsPerTask, 2 * buckets), 1, thread_count());
   const Index ld = round_up(buckets, 16);
   counters.resize(tasks * ld * kSize<I>);
   const auto for_each_pair = [&](Index task, bool with_rows, auto visit) {
     I* const counts = counters.as<I>() + task * ld;
     const Index end = pairs.count * (task + 1) / tasks;
+    const Index own_buckets = buckets;  // Stores might alias what the lambda has captured.
+    const int own_shift = shift;
     Index keys[kIdBatch], rows[kIdBatch];
     for (Index begin = pairs.count * task / tasks; begin < end; begin += kIdBatch) {
       const Index count = min(kIdBatch, end - begin);
       read_ids(pairs.keys, begin, count, keys);
       if (with_rows) read_ids(pairs.rows, begin, count, rows);
       for (Index i = 0; i < count; ++i) {
-        if (!outside(keys[i] >> shift, buckets)) visit(counts[keys[i] >> shift], keys[i], rows[i]);
+        const Index bucket = keys[i] >> own_shift;
+        if (!outside(bucket, own_buckets)) visit(counts[bucket], keys[i], rows[i]);
       }
     }
   };
@@ -51,9 +55,17 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Pair<I>* t
     }
   }
   parallel_for(tasks, [&](Index task) {
-    for_each_pair(task, true, [&](I& next, Index key, Index row) {
-      // The bound matters only if another thread changes the ids between the two passes.
-      if (next < total) to[next++] = {I(key), I(row)};
+    for_each_pair(task, true, [to, limit = total](I& next, Index key, Index row) {
+      // This matters only if another thread changes the ids between the two passes.
+      if (next >= limit) return;
+      // The hardware follows only a few streams.
+      const auto ahead = reinterpret_cast<std::uintptr_t>(to + next) + kLineBytes;
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 1);
+      if constexpr (std::is_integral_v<Item>) {
+        to[next++] = Item(row);
+      } else {
+        to[next++] = {I(key), I(row)};
+      }
     });
   });
   return counters.as<I>() + (tasks - 1) * ld;
@@ -99,7 +111,7 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   Scratch counters;
   Scratch staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
   Pair<I>* const bucketed = shift ? staging.as<Pair<I>>() : sorted;
-  const I* ends = distribute(pairs, buckets, shift, bucketed, counters);
+  const I* ends = distribute<I>(pairs, buckets, shift, bucketed, counters);
   if (shift) {
     parallel_ranges(
         buckets, pairs.count < kPairsPerTask / 8 ? buckets : 4, [&](Index first, Index last) {
@@ -115,6 +127,17 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
 }
 
 }  // namespace
+
+bool sort_words(const KeyedRows& pairs, Index key_limit, void* to) {
+  if (key_limit > kSinglePassKeys || pairs.count >= INT32_MAX) return false;
+  Scratch counters;
+  if (pairs.rows.format == Ids::kInt32) {
+    distribute<std::int32_t>(pairs, key_limit, 0, static_cast<std::int32_t*>(to), counters);
+  } else {
+    distribute<std::int32_t>(pairs, key_limit, 0, static_cast<std::int64_t*>(to), counters);
+  }
+  return true;
+}
 
 KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage) {
   const bool fits = max(pairs.count, max(key_limit, row_limit)) < INT32_MAX;

@@ -15,4 +15,8 @@ struct KeyedRows {
 // `row_limit`. The order does not depend on the number of threads. The result lies in `storage`.
 KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage);
 
+// The same where the rows are any words of 32 or 64 bits, which alone are written. It returns false
+// for more keys than one pass takes.
+bool sort_words(const KeyedRows& pairs, Index key_limit, void* to);
+
 }  // namespace kernelops

@@ -41,6 +41,9 @@ enum class Reduction {
   kMin,
   kCount,
   kVariance,
+  kDeviation,
+  kFirst,
+  kLast,
   kArgMax,
   kArgMin
 };

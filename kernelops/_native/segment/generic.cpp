@@ -137,8 +137,10 @@ bool compares(Reduction reduction) {
          reduction >= Reduction::kArgMax;
 }
 
-bool divides(Reduction reduction) {
-  return is_average(reduction) || reduction == Reduction::kVariance;
+// Whether its state has no identity to put in the place of a NaN, and so looks for those itself.
+bool skips_by_itself(Reduction reduction) {
+  return is_average(reduction) || is_spread(reduction) || reduction == Reduction::kFirst ||
+         reduction == Reduction::kLast;
 }
 
 }  // namespace
@@ -165,7 +167,7 @@ Panel::Panel(const SegmentProblem& p, Index column)
       kernels_(state_kernels(p, width_)),
       states_(ceil_div(width_, kernels_.lanes)),
       settings_(settings_of(p)),
-      drops_nan_(p.skips_nan && width_ == 1 && divides(p.reduction)),
+      drops_nan_(p.skips_nan && width_ == 1 && skips_by_itself(p.reduction)),
       has_doubles_(is_float(p.number) || kernels_.reads_doubles) {}
 
 // Copies the rows next to each other, into the buffer's items.
@@ -248,7 +250,7 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
   }
   // The variance of large integers lies in the bits that a double loses, so Python shifts them
   // first.
-  const bool may_round = p_.reduction == Reduction::kVariance && item == 8 && !is_float(p_.number);
+  const bool may_round = is_spread(p_.reduction) && item == 8 && !is_float(p_.number);
   if (may_round && !are_exact(s.lanes)) return false;
   using V = Vec<double>;
   const bool counts = p_.reduction == Reduction::kCount;
@@ -267,7 +269,7 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
       const double x = load<double>(values + i);
       slots[i] = select(x == x, slots[i], spare + i % kSpareSlots);
     }
-  } else if (p_.skips_nan && !divides(p_.reduction)) {
+  } else if (p_.skips_nan && !skips_by_itself(p_.reduction)) {
     const V identity = splat<V>(p_.reduction == Reduction::kProd ? 1.0 : 0.0);
     map_lanes<double>(s.lanes, s.values, [=](V x) { return x == x ? x : identity; });
   }

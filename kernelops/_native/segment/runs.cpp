@@ -367,8 +367,7 @@ bool reduce_in_tasks(const FloatProblem<S>& p) {
   // A task has to find its first segment and to share two, so plentiful ones are made larger.
   const Index most = bytes / tuning::kTaskBytes;
   const Index tasks = min(most, clamp(most / 4, tuning::kMaxTasks / 4, tuning::kMaxTasks));
-  const Index wanted = min(tasks / panels,
-                           tuning::kPartialBytes / (2 * ld * kSize<double>));
+  const Index wanted = min(tasks / panels, tuning::kPartialBytes / (2 * ld * kSize<double>));
   const Index step = round_up(ceil_div(max(p.count, 1), max(wanted, 1)), kRowsPerSum);
   const Index ranges = ceil_div(max(p.count, 1), step);
 

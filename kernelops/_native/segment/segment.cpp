@@ -82,7 +82,7 @@ Method plan(const SegmentProblem& p) {
 bool sort_and_reduce(SegmentProblem p) {
   if (!ids_are_valid(p)) return false;
   // Where nothing else goes by the position, the sort carries the rows themselves.
-  const bool needs_positions = (p.weights && !p.weighs_rows) || p.reduction >= Reduction::kArgMax;
+  const bool needs_positions = (p.weights && !p.weighs_rows) || reads_positions(p.reduction);
   const KeyedRows pairs = {p.keys, needs_positions ? Ids() : p.rows, p.count};
   Scratch storage;
   const KeyedRows sorted = sort_by_key(pairs, p.segments, p.data_rows, storage);

@@ -88,6 +88,13 @@ INLINE bool is_average(Reduction reduction) {
   return reduction == Reduction::kMean || reduction == Reduction::kSqrtN;
 }
 
+INLINE bool is_spread(Reduction reduction) {
+  return reduction == Reduction::kVariance || reduction == Reduction::kDeviation;
+}
+
+// Whether it goes by the positions of the rows among the ids.
+INLINE bool reads_positions(Reduction reduction) { return reduction >= Reduction::kFirst; }
+
 // What an average divides the sum of `count` rows by.
 INLINE double divisor(Reduction reduction, double count) {
   return reduction == Reduction::kSqrtN ? __builtin_sqrt(count) : count;

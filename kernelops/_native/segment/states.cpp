@@ -10,7 +10,8 @@ template <class State>
 constexpr int kStateLanes = sizeof(typename State::V) / sizeof(Index);
 
 template <class State>
-constexpr bool kNeedsPositions = std::is_same_v<State, FirstHighest<kStateLanes<State>>>;
+constexpr bool kNeedsPositions = std::is_same_v<State, FirstHighest<kStateLanes<State>>> ||
+                                 std::is_same_v<State, Latest<kStateLanes<State>>>;
 
 template <class State>
 void clear(void* states, Index count) {
@@ -191,7 +192,11 @@ const StateKernels* choose(const SegmentProblem& p) {
       if (is_float(p.number) || p.count > INT32_MAX) return &kKernels<Average<L>>;
       return &kKernels<IntegerAverage<L>>;
     case Reduction::kVariance:
+    case Reduction::kDeviation:
       return &kKernels<Variance<L>>;
+    case Reduction::kFirst:
+    case Reduction::kLast:
+      return &kKernels<Latest<L>>;
     case Reduction::kMax:
     case Reduction::kMin:
       if (is_float(p.number) || bytes_of(p.number) < 8) return &kKernels<Highest<L>>;

@@ -36,6 +36,14 @@ INLINE V select(Mask takes_first, V first, V second) {
   }
 }
 
+template <class V>
+INLINE V square_roots(V x) {
+  double lanes[sizeof(V) / sizeof(double)];
+  store(lanes, x);
+  for (double& lane : lanes) lane = __builtin_sqrt(lane);
+  return load<V>(lanes);
+}
+
 // A sum or a product. Integers are unsigned, so that they wrap.
 template <int L, class Lane, class Op>
 struct Total {
@@ -64,13 +72,7 @@ struct Average {
   }
 
   INLINE V result(const Settings& settings) const {
-    V by = count;
-    if (settings.reduction == Reduction::kSqrtN) {
-      double lanes[L];
-      store(lanes, count);
-      for (double& lane : lanes) lane = __builtin_sqrt(lane);
-      by = load<V>(lanes);
-    }
+    const V by = settings.reduction == Reduction::kSqrtN ? square_roots(count) : count;
     const auto is_empty = count == 0;
     return (is_empty ? splat<V>(settings.fill) : sum) / (is_empty ? splat<V>(1.0) : by);
   }
@@ -142,7 +144,8 @@ struct Variance {
     const V freedom = size() - settings.ddof;
     const V deviations = spread();
     const V variance = (deviations < 0 ? V{} : deviations) / freedom;
-    const V defined = freedom > 0 ? variance : splat<V>(__builtin_nan(""));
+    const V found = settings.reduction == Reduction::kDeviation ? square_roots(variance) : variance;
+    const V defined = freedom > 0 ? found : splat<V>(__builtin_nan(""));
     return count == 0 ? splat<V>(settings.fill) : defined;
   }
 
@@ -160,6 +163,31 @@ struct Variance {
     shift = moved;
     sum = rest * size();
     squares = with_spread + rest * sum;
+  }
+};
+
+// The first or the last value that is present, as its bits. A table's copies take rows in turn, so
+// a merge goes by their positions.
+template <int L>
+struct Latest {
+  using V = Vec<Index, L>;
+  static constexpr Index kNever = INT64_MIN;
+  V bits = {}, time = splat<V>(kNever);  // For the first value, time runs backwards.
+
+  INLINE void add(V x, Index at, const Settings& settings) {
+    const V now = splat<V>(settings.reduction == Reduction::kFirst ? -at : at);
+    const auto present = is_present(load<Vec<double, L>>(&x), settings.skips_nan);
+    merge({x, select(present, now, splat<V>(kNever))});
+  }
+
+  INLINE void merge(const Latest& other) {
+    const auto wins = other.time > time;
+    bits = select(wins, other.bits, bits);
+    time = select(wins, other.time, time);
+  }
+
+  INLINE V result(const Settings& settings) const {
+    return select(time == kNever, splat<V>(settings.fill_bits), bits);
   }
 };
 

@@ -18,12 +18,14 @@ def as_array(value: object, name: str, *, real: bool = False, has_axis: bool = F
     return array if nulls is None else with_nan(array, nulls, name)
 
 
-def as_nullable(value: object, name: str, *, real: bool, has_axis: bool) -> WithNulls:
-    """The same, but integers with nulls stay integers."""
+def as_nullable(
+    value: object, name: str, *, real: bool, has_axis: bool, times: bool = False
+) -> WithNulls:
+    """The same, but integers with nulls stay integers. `times` admits dates and time spans."""
     array, nulls = convert(value, name)
     if bfloat16.matches(array.dtype):
         bfloat16.dtype()
-    elif array.dtype.kind not in "biufc":
+    elif array.dtype.kind not in ("biufcmM" if times else "biufc"):
         source = f" (it is a {type(value).__name__})" * (array is not value)
         raise TypeError(f"{name} must hold numbers, not {array.dtype}{source}")
     if real and array.dtype.kind == "c":
@@ -70,9 +72,8 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
     if out is None:
         return
     if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or hasattr(out, "mask"):
-        advice = "; pass out.detach().numpy()" * hasattr(type(out), "resolve_conj")
         kind = type(out).__name__
-        raise TypeError(f"out must be a plain NumPy array or CuPy array, not {kind}{advice}")
+        raise TypeError(f"out must be a plain array of NumPy, CuPy or PyTorch, not {kind}")
     if out.dtype != dtype:
         raise TypeError(f"out must have the result's dtype {dtype}, not {out.dtype}")
     if out.shape != shape:

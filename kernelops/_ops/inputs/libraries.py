@@ -70,13 +70,13 @@ def adopt_on_host(value: Any, name: str, of_ids: bool) -> WithNulls:
 
 def _view_on_host(value: Any) -> Array:
     """DLPack never copies. PyTorch's other way does not either, and words its refusals better."""
-    if _device_kind(value) in _ON_HOST and not (isinstance(value, np.ndarray) or _is_tensor(value)):
+    if _device_kind(value) in _ON_HOST and not (isinstance(value, np.ndarray) or is_tensor(value)):
         try:
             return np.from_dlpack(value)
         except _REFUSALS:  # NumPy 1 takes no read-only array this way.
             if not hasattr(value, "__array__"):
                 raise
-    if _is_tensor(value) and str(value.dtype) == "torch.bfloat16":
+    if is_tensor(value) and str(value.dtype) == "torch.bfloat16":
         bits: Array = _resolved(value).view(sys.modules["torch"].int16).numpy()
         return bits.view(bfloat16.dtype())
     array: Array = np.asanyarray(_resolved(value))
@@ -97,10 +97,10 @@ def _device_kind(value: Any) -> int | None:
         return None
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     return hasattr(type(value), "resolve_conj")
 
 
 def _resolved(value: Any) -> Any:
     """PyTorch may only have noted a conjugation or a negation, which its memory does not show."""
-    return value.resolve_conj().resolve_neg() if _is_tensor(value) else value
+    return value.resolve_conj().resolve_neg() if is_tensor(value) else value

@@ -13,7 +13,7 @@ import numpy as np
 from ..._types import Array
 from .refusals import refuse_lost_meaning
 
-# The numbers, and True for each that is null. Floats have NaN in that place instead.
+# The numbers, and True for each that is null. Floats have NaN instead, and times NaT.
 WithNulls: TypeAlias = tuple[Array, Array | None]
 
 _EXACT_IN_FLOAT64 = 2.0**53
@@ -66,6 +66,9 @@ def _pandas_columns(value: Any, name: str) -> tuple[list[WithNulls], bool]:
 
 def _pandas_column(column: Any, name: str) -> WithNulls:
     refuse_lost_meaning(column, name)
+    if column.dtype.kind in "mM":  # A time zone would give objects. This gives UTC.
+        unit = getattr(column.dtype, "numpy_dtype", None) or column.dtype.base
+        return column.to_numpy(unit, na_value=np.array("NaT", unit)[()]), None
     nulls = np.asarray(column.isna())
     if column.dtype.kind == "f" or not nulls.any():
         return np.asarray(column), None
@@ -83,8 +86,9 @@ def _arrow_columns(value: Any) -> tuple[list[WithNulls], bool]:
     is_frame, parts = table.schema.type == kinds.STRUCT, list(_parts_of(table))
     has_nulls = any(chunk.null_count for part in parts for chunk in part.iter_chunk_views())
     floats = (kinds.HALF_FLOAT, kinds.FLOAT, kinds.DOUBLE)
-    are_floats = all(part.n_children or part.schema.type in floats for part in parts)
-    if (are_floats or not has_nulls) and hasattr(value, "__array__"):
+    times = (kinds.DATE32, kinds.DATE64, kinds.TIMESTAMP, kinds.DURATION)
+    have_nan = all(part.n_children or part.schema.type in floats + times for part in parts)
+    if (have_nan or not has_nulls) and hasattr(value, "__array__"):
         return [], is_frame
     apart = nanoarrow.nulls_separate()
     if is_frame:

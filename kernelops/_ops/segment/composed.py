@@ -14,11 +14,15 @@ from ..._types import (
     ARGMAX,
     ARGMIN,
     COUNT,
+    DEVIATION,
+    FIRST,
+    LAST,
     LOGSUMEXP,
     MAX,
     MEAN,
     MIN,
     PROD,
+    QUANTILE,
     SOFTMAX,
     SQRT_N,
     SUM,
@@ -31,8 +35,10 @@ from ..._types import (
 )
 from ..back_ends import CheckedIds
 from ..promotion import accumulator
+from . import quantiles
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
+_SPREADS = (VARIANCE, DEVIATION)
 _NOWHERE = np.iinfo(np.int64).max
 # A formula holds about four arrays of float64 at once.
 _FORMULA_BYTES = 32
@@ -45,6 +51,8 @@ _SHRINK = 2.0**-64
 def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
     if reduction in (SOFTMAX, LOGSUMEXP):
         return (_softmax if reduction == SOFTMAX else _logsumexp)(ids, terms, target)
+    if reduction == QUANTILE:
+        return quantiles.reduce(ids, terms, target)
     if reduction == MEAN and terms.weights is not None:
         return _weighted_mean(ids, terms, target)
     # A kernel cannot tell an empty sum from one that cancels, and would fill both complex parts.
@@ -296,12 +304,12 @@ def _by_tiles(
 def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) -> np.dtype[Any]:
     own = np.result_type(*map(accumulator, terms.dtypes()))
     averages_integers = reduction in (MEAN, SQRT_N) and own.kind in "biu"
-    is_shifted_first = reduction == VARIANCE and _may_round(own)
+    is_shifted_first = reduction in _SPREADS and _may_round(own)
     if reduction in (COUNT, ARGMAX, ARGMIN) or averages_integers or is_shifted_first:
         return own
     if result.kind in "biu":
         return result
-    return np.result_type(own, _FLOAT64 if reduction == VARIANCE else accumulator(result))
+    return np.result_type(own, _FLOAT64 if reduction in _SPREADS else accumulator(result))
 
 
 def _values(ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]) -> Array:
@@ -378,7 +386,8 @@ def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Arra
     deviations = tile.where_present(values - tile.ids.expand(means, 0), 0)
     drift = xp.square(xp.abs(tile.reduce(SUM, deviations))) / counts
     spread = xp.maximum(tile.reduce(SUM, xp.square(xp.abs(deviations))) - drift, 0)
-    return tile.filled(xp.where(counts > ddof, spread / (counts - ddof), np.nan), counts, fill)
+    variance = xp.where(counts > ddof, spread / (counts - ddof), np.nan)
+    return tile.filled(variance if reduction == VARIANCE else xp.sqrt(variance), counts, fill)
 
 
 def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
@@ -391,6 +400,18 @@ def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -
     return found
 
 
+def _end(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+    xp, values = tile.xp, tile.values
+    if values.size == 0:
+        nothing: Array = xp.full((tile.ids.segments, *values.shape[1:]), fill, values.dtype)
+        return nothing
+    extreme, nowhere = (MIN, _NOWHERE) if reduction == FIRST else (MAX, -1)
+    flat = tile.where_present(xp.arange(values.size).reshape(values.shape), nowhere)
+    ends = tile.reduce(extreme, flat, nowhere)
+    found = values.reshape(-1)[xp.clip(ends, 0, values.size - 1)]
+    return tile.filled(found, ends != nowhere, fill)
+
+
 _FORMULAS = {
     SUM: _total,
     PROD: _total,
@@ -399,6 +420,9 @@ _FORMULAS = {
     MAX: _extreme,
     MIN: _extreme,
     VARIANCE: _variance,
+    DEVIATION: _variance,
+    FIRST: _end,
+    LAST: _end,
     ARGMAX: _first_position,
     ARGMIN: _first_position,
 }

@@ -10,10 +10,13 @@ from ..._types import (
     MAX,
     MIN,
     PROD,
+    QUANTILE,
     SOFTMAX,
     Array,
+    Reduction,
     Shape,
     Target,
+    Terms,
 )
 from ..back_ends import CheckedIds
 from ..inputs.arrays import as_total, check_out
@@ -37,14 +40,10 @@ def reduce(
     dtype: Any = None,
 ) -> Array:
     """`empty` is the rule's value for an empty segment. The last four are the caller's own."""
-    rows = ids.count if request.reduction == SOFTMAX else ids.segments
-    shape = with_size(request.terms.data.shape, request.axis, rows)
+    shape = result_shape(ids, request)
     dtype = _dtype(request, dtype, out)
     if accumulate:
-        if fill_value is not None:
-            raise ValueError(
-                "fill_value cannot go with accumulate, which leaves empty segments alone"
-            )
+        refuse_fill(fill_value)
         return _accumulate(ids, request, as_total(out, shape, dtype))
     check_out(out, shape, dtype)
     fill = fill_of(empty, dtype) if fill_value is None else as_fill(fill_value, dtype)
@@ -54,8 +53,19 @@ def reduce(
     if request.scale == 1 and not is_narrowed(request, dtype):
         return _along(ids, request, target)
     used, own = ids.compact() if request.scale != 1 else (None, ids)
-    found = fitting(ids, request, dtype, used, lambda wide: _aside(own, request, wide, fill))
+    found = fitting(ids, request, dtype, used, lambda wide: aside(own, request, wide, fill))
     return ids.deliver(found, dtype, out) if used is None else spread(ids, used, found, target)
+
+
+def refuse_fill(fill_value: Any) -> None:
+    if fill_value is not None:
+        raise ValueError("fill_value cannot go with accumulate, which leaves empty segments alone")
+
+
+def result_shape(ids: CheckedIds, request: Request) -> Shape:
+    reduction, terms, axis, _ = request
+    rows = ids.segments * (len(terms.quantiles) if reduction == QUANTILE else 1)
+    return with_size(terms.data.shape, axis, ids.count if reduction == SOFTMAX else rows)
 
 
 def _dtype(request: Request, asked: Any, out: Any) -> np.dtype[Any]:
@@ -73,35 +83,50 @@ def with_size(shape: Shape, axis: int, size: int) -> Shape:
 
 
 def _along(ids: CheckedIds, request: Request, target: Target) -> Array:
+    """The kernels reduce axis 0, and walk the other axes with one stride, in the order given."""
     reduction, terms, axis, _ = request
-    if axis == 0:
-        run = composed.reduce if terms.nulls is None else null_integers.reduce
-        return run(ids, reduction, terms, target)
-    data, shape = terms.data, target.shape
-    has_heads = terms.weights is not None and terms.weights.ndim > 1
-    has_long_slices = data.flags.c_contiguous and math.prod(data.shape[axis:]) >= SLICE_NUMBERS
-    if ids.xp is np and has_long_slices and not has_heads and terms.nulls is None:
-        result = ids.destination(target._replace(out=None))
-        for position in np.ndindex(shape[:axis]):
-            part = Target(shape[axis:], target.dtype, target.fill, result[position])
-            _along(ids, Request(reduction, terms._replace(data=data[position])), part)
+    data, has_heads = terms.data, terms.weights is not None and terms.weights.ndim > 1
+    if axis == 0 and (data.ndim < 3 or has_heads or data.flags.c_contiguous):
+        return _along_first(ids, reduction, terms, target)
+    if has_heads:  # `Terms` has them with the two axes swapped.
+        order = [axis, *(x if x != axis else 0 for x in range(1, data.ndim))]
+        outer = 0
     else:
-        nulls = None if terms.nulls is None else terms.nulls.swapaxes(0, axis)
-        terms = terms._replace(data=data.swapaxes(0, axis), nulls=nulls)
-        aside = Target((shape[axis], *terms.data.shape[1:]), target.dtype, target.fill, None)
-        result = _along(ids, Request(reduction, terms), aside).swapaxes(0, axis)
+        strides = [abs(x) for x in data.strides]
+        others = sorted((x for x in range(data.ndim) if x != axis), key=lambda x: -strides[x])
+        outer = sum(strides[x] > strides[axis] for x in others)
+        inner = math.prod(data.shape[x] for x in others[outer:])
+        # No one stride walks axes on both sides of the reduced one, so large slices go one by one.
+        if ids.xp is not np or inner == 1 or inner * ids.count < SLICE_NUMBERS:
+            outer = 0
+        order = [*others[:outer], axis, *others[outer:]]
+    shape = tuple(target.shape[x] for x in order)
+    result = ids.destination(Target(shape, target.dtype, target.fill, None))
+    for position in np.ndindex(shape[:outer]):
+        at = (*position, ...)
+        nulls = None if terms.nulls is None else terms.nulls.transpose(order)[at]
+        part = terms._replace(data=data.transpose(order)[at], nulls=nulls)
+        piece = Target(shape[outer:], target.dtype, target.fill, result[at])
+        _along_first(ids, reduction, part, piece)
+    if order != sorted(order):
+        result = result.transpose([order.index(x) for x in range(data.ndim)])
     return ids.deliver(result, target.dtype, target.out)
 
 
+def _along_first(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
+    run = composed.reduce if terms.nulls is None else null_integers.reduce
+    return run(ids, reduction, terms, target)
+
+
 def _without_empty_segments(ids: CheckedIds, request: Request, dtype: np.dtype[Any]) -> Array:
-    """An extreme of integers, which have no value to mark an empty segment with."""
+    """For a result of integers, which have no value to mark an empty segment with."""
     marker, terms = identity(request.reduction, dtype), request.terms
-    result = _aside(ids, request, dtype, marker)
+    result = aside(ids, request, dtype, marker)
     # On the CPU, a look at the result costs less than counting the rows. On a GPU it is a wait.
     if result.size == 0 or (ids.xp is np and not (result == marker).any()):
         return result
     if terms.nulls is not None:
-        counts = _aside(ids, request._replace(reduction=COUNT), np.dtype(np.int64), 0)
+        counts = aside(ids, request._replace(reduction=COUNT), np.dtype(np.int64), 0)
         counts = counts.swapaxes(0, request.axis).reshape(ids.segments, -1).min(axis=1)
     elif ids.has_empty_segment():
         counts = on_host(ids.sizes())
@@ -115,10 +140,10 @@ def _without_empty_segments(ids: CheckedIds, request: Request, dtype: np.dtype[A
     )
 
 
-def _aside(ids: CheckedIds, request: Request, dtype: np.dtype[Any], fill: Any) -> Array:
+def aside(ids: CheckedIds, request: Request, dtype: np.dtype[Any], fill: Any) -> Array:
     """The scaled result, as a new array."""
-    shape = with_size(request.terms.data.shape, request.axis, ids.segments)
-    return _scaled(_along(ids, request, Target(shape, dtype, fill, None)), request.scale)
+    target = Target(result_shape(ids, request), dtype, fill, None)
+    return _scaled(_along(ids, request, target), request.scale)
 
 
 def _scaled(rows: Array, scale: float) -> Array:
@@ -137,24 +162,25 @@ def _accumulate(ids: CheckedIds, request: Request, total: Array) -> Array:
     if dtype.kind == "f" and reduction in (MAX, MIN) and terms.skipna:
         # A NaN in `total` stands for a segment that has had no value yet.
         fill, combiner = math.nan, "fmax" if reduction == MAX else "fmin"
-    is_compact = axis == 0 and (terms.is_gradient or ids.is_sparse)
-    used, own = ids.compact() if is_compact else (None, ids)
+    used, own = ids.compact() if terms.is_gradient or ids.is_sparse else (None, ids)
+    table = total.swapaxes(0, axis)
 
     def combined(rows: Array) -> Array:
-        getattr(ids.xp, combiner)(ids.take(total, used, rows.dtype), rows, out=rows)
+        before = total if used is None else ids.take(table, used, rows.dtype).swapaxes(0, axis)
+        getattr(ids.xp, combiner)(ids.take(before, None, rows.dtype), rows, out=rows)
         return rows
 
     with np.errstate(all="ignore"):
         if used is not None and combiner == "add" and dtype.kind == "f":
-            rows = _aside(own, request._replace(scale=1), dtype, fill)
-            if ids.add_rows(total, used, rows, float(scale)):
+            rows = aside(own, request._replace(scale=1), dtype, fill)
+            if axis == 0 and ids.add_rows(total, used, rows, float(scale)):
                 return total
             rows = combined(_scaled(rows, scale))
         else:
             rows = fitting(
-                ids, request, dtype, used, lambda wide: combined(_aside(own, request, wide, fill))
+                ids, request, dtype, used, lambda wide: combined(aside(own, request, wide, fill))
             )
         if used is None:
             return ids.deliver(rows, total.dtype, total)
-        ids.put(total, used, rows)
+        ids.put(table, used, rows.swapaxes(0, axis))
     return total

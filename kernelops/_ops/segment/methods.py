@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import MIN, Array, IdRule, Reduction, Shape, Terms
+from ..._types import MIN, QUANTILE, Array, IdRule, Reduction, Shape, Terms
 from ..back_ends import CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
-from ..inputs.ids import as_ids, verify
+from ..inputs.ids import as_ids, on_host, verify
 from ..inputs.labels import Labels, check_labels, labels_of
 from ..inputs.nulls import with_nan
 from ..inputs.scalars import as_flag, as_real
 from ..promotion import promote
 from ..slow_path import slow_path
-from . import dispatch
+from . import dispatch, times
 from .dispatch import with_size
 from .rules import RULES, Request, as_fill
 
@@ -37,24 +37,45 @@ class Call(NamedTuple):
     fill_value: Any
     check: bool
     ddof: Any = 0
+    q: Any = 0.5
+
+
+def reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call) -> Array:
+    return _reduce(ids, labels, reduction, call, call.out)
 
 
 @slow_path
-def reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call) -> Array:
+def _reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, out: Any) -> Array:
     if (result := _try_plain(ids, reduction, call)) is not None:
         return result
-    data, indices, weights, out = call.data, call.indices, call.weights, call.out
+    data, indices, weights = call.data, call.indices, call.weights
     with back_end(ids=ids.source, data=data, indices=indices, weights=weights, out=out):
         request = _as_request(ids, reduction, call)
         _check_labels(labels, call, request.axis)
         empty, accumulate = RULES[reduction].of_segments, as_flag(call.accumulate, "accumulate")
-        return dispatch.reduce(ids, request, empty, call.fill_value, out, accumulate, call.dtype)
+        run = times.reduce if request.terms.data.dtype.kind in "mM" else dispatch.reduce
+        if reduction != QUANTILE or np.ndim(call.q) == 0:
+            return run(ids, request, empty, call.fill_value, out, accumulate, call.dtype)
+        rows = run(ids, request, empty, call.fill_value, None, False, call.dtype)
+        return _by_quantile(ids, request, rows, out)
+
+
+def _by_quantile(ids: CheckedIds, request: Request, rows: Array, out: Array | None) -> Array:
+    """Give the quantiles an axis of their own, the first."""
+    axis, shape = request.axis, rows.shape
+    split = rows.reshape(
+        (*shape[:axis], len(request.terms.quantiles), ids.segments, *shape[axis + 1 :])
+    )
+    result = split.transpose([axis, *range(axis), *range(axis + 1, split.ndim)])
+    check_out(out, result.shape, result.dtype)
+    return ids.deliver(result, result.dtype, out)
 
 
 @slow_path
 def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value: Any) -> Array:
     with back_end(ids=ids.source, rows=rows, out=out):
-        rows = as_array(rows, "rows", has_axis=True)
+        rows, nulls = as_nullable(rows, "rows", real=False, has_axis=True, times=True)
+        rows = rows if nulls is None else with_nan(rows, nulls, "rows")
         axis = _as_axis(axis, rows, "rows")
         if rows.shape[axis] != ids.segments:
             raise ValueError(
@@ -62,7 +83,10 @@ def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value:
             )
         dtype = promote(rows.dtype)
         check_out(out, with_size(rows.shape, axis, ids.count), dtype)
-        fill = 0 if fill_value is None else as_fill(fill_value, dtype)
+        if dtype.kind in "mM":
+            fill = times.as_fill(fill_value, dtype)
+        else:
+            fill = 0 if fill_value is None else as_fill(fill_value, dtype)
         if axis == 0:
             return ids.expand(rows, fill, out)
         return ids.deliver(ids.expand(rows.swapaxes(0, axis), fill).swapaxes(0, axis), dtype, out)
@@ -70,7 +94,7 @@ def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value:
 
 def _try_plain(ids: CheckedIds, reduction: Reduction, call: Call) -> Array | None:
     """The commonest call skips the checks that it cannot fail."""
-    data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, _, _ = call
+    data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, *_ = call
     if not (weights is dtype is out is fill_value is None and accumulate is False):
         return None
     if not (reduction <= MIN and type(skipna) is bool and type(axis) is int and axis == 0):
@@ -90,7 +114,7 @@ def _is_float(dtype: np.dtype[Any]) -> bool:
 
 def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
     needs_order = RULES[reduction].needs_order
-    data, nulls = as_nullable(call.data, "data", real=needs_order, has_axis=True)
+    data, nulls = as_nullable(call.data, "data", real=needs_order, has_axis=True, times=True)
     skipna = as_flag(call.skipna, "skipna")
     if nulls is not None and not skipna:
         data, nulls = with_nan(data, nulls, "data"), None
@@ -105,12 +129,25 @@ def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
     elif data.shape[axis] != count:
         raise ValueError(f"there are {count} ids, but data has {data.shape[axis]} rows{where}")
     weights = _as_weights(call.weights, with_size(data.shape, axis, count), axis)
-    can_miss = any(x is not None and x.dtype.kind in "fcV" for x in (data, weights))
+    can_miss = any(x is not None and x.dtype.kind in "fcVmM" for x in (data, weights))
     ddof = as_real(call.ddof, "ddof")
     if not math.isfinite(ddof):
         raise ValueError(f"ddof must be finite, not {ddof}")
     terms = Terms(data, indices, weights, skipna and can_miss, ddof, nulls=nulls)
+    if reduction == QUANTILE:
+        terms = terms._replace(quantiles=_as_quantiles(call.q))
     return Request(reduction, terms, axis)
+
+
+def _as_quantiles(value: Any) -> tuple[float, ...]:
+    q = on_host(as_array(value, "q", real=True))
+    if q.ndim > 1:
+        raise ValueError(f"q must be a number or a vector, but its shape is {q.shape}")
+    quantiles = tuple(map(float, q.flat))
+    for quantile in quantiles:
+        if not 0 <= quantile <= 1:
+            raise ValueError(f"q must lie from 0 to 1, but it has {quantile}")
+    return quantiles
 
 
 def _check_labels(of_ids: Labels, call: Call, axis: int) -> None:

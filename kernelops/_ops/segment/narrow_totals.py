@@ -45,7 +45,7 @@ def fitting(
     flat = int(on_host(misfits).argmax())
     where = [int(x) for x in np.unravel_index(flat, totals.shape)]
     if used is not None:
-        where[0] = int(on_host(used)[where[0]])
+        where[request.axis] = int(on_host(used)[where[request.axis]])
     raise OverflowError(
         f"the {RULES[request.reduction].name} at {where} is {on_host(values).flat[flat]:.15g}, "
         f"which does not fit {dtype}; give dtype or out a wider type"

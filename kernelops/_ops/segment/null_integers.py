@@ -21,7 +21,7 @@ def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) 
     weights = terms.weights
     if weights is not None:
         weights = np.broadcast_to(with_axes(weights, data.ndim), data.shape).reshape(-1)
-    numbers = Terms(data.reshape(-1), None, weights, terms.skipna, terms.ddof)
+    numbers = terms._replace(data=data.reshape(-1), indices=None, weights=weights, nulls=None)
     finds_positions = reduction in (ARGMAX, ARGMIN)
     flat = Target((math.prod(target.shape),), target.dtype, target.fill, None)
     flat = flat._replace(fill=-1) if finds_positions else flat

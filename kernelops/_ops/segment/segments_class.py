@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, SupportsFloat, SupportsIndex, TypeGuard, cast
+from datetime import date, timedelta
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeGuard, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,12 +13,16 @@ from ..._types import (
     ARGMAX,
     ARGMIN,
     COUNT,
+    DEVIATION,
     DROPS_NEGATIVES,
+    FIRST,
+    LAST,
     LOGSUMEXP,
     MAX,
     MEAN,
     MIN,
     PROD,
+    QUANTILE,
     SOFTMAX,
     SUM,
     VARIANCE,
@@ -32,8 +38,14 @@ from ..inputs.scalars import as_count
 from ..slow_path import slow_path
 from .methods import Call, expand, reduce
 
+Fill: TypeAlias = SupportsFloat | np.datetime64 | np.timedelta64 | date | timedelta | None
+
 # The largest int64 is left free, so that one past the last segment can be counted.
 _MOST_SEGMENTS = np.iinfo(np.int64).max - 1
+
+# What each live `Segments` on the CPU holds, by the address of its keys. A graph of `torch.compile`
+# can carry only those keys, as a tensor, and its operators look the rest up here.
+BY_ADDRESS: WeakValueDictionary[int, CheckedIds] = WeakValueDictionary()
 
 
 class Segments:
@@ -63,7 +75,7 @@ class Segments:
     _labels: Labels
 
     def __init__(self, ids: ArrayLike, num_segments: SupportsIndex | None = None) -> None:
-        self._ids = _copy_ids(ids, num_segments)
+        self._ids = _remembered(_copy_ids(ids, num_segments))
         self._labels = () if type(ids) is np.ndarray else labels_of(ids)
 
     @classmethod
@@ -96,7 +108,7 @@ class Segments:
         *,
         axis: SupportsIndex = 0,
         out: Array | None = None,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
     ) -> Array:
         """Give each id its segment's row of `rows`. A dropped one gets `fill_value`, or 0.
 
@@ -118,7 +130,7 @@ class Segments:
         out: Array | None = None,
         accumulate: bool = False,
         *,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Sum each segment. Integers widen to 64 bits, as in `numpy.sum`.
@@ -166,7 +178,7 @@ class Segments:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         *,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Average each segment. An empty one gives NaN.
@@ -191,7 +203,7 @@ class Segments:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         accumulate: bool = False,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Multiply each segment. An empty one gives 1. The parameters are those of `sum`.
@@ -214,7 +226,7 @@ class Segments:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         accumulate: bool = False,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Return the highest value of each segment. The parameters are those of `sum`.
@@ -239,7 +251,7 @@ class Segments:
         dtype: DTypeLike | None = None,
         out: Array | None = None,
         accumulate: bool = False,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Return the lowest value of each segment. The parameters are those of `sum`.
@@ -263,7 +275,7 @@ class Segments:
         skipna: bool = True,
         out: Array | None = None,
         accumulate: bool = False,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Count the values of each segment that are not NaN. The parameters are those of `sum`.
@@ -286,7 +298,7 @@ class Segments:
         skipna: bool = False,
         dtype: DTypeLike | None = None,
         out: Array | None = None,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Return the variance of each segment. The other parameters are those of `sum`.
@@ -302,6 +314,124 @@ class Segments:
         call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
         return reduce(self._ids, self._labels, VARIANCE, call)
 
+    def std(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        ddof: SupportsFloat = 0,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: Fill = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the standard deviation of each segment: the square root of its `var`.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1]).std([1, 5, 7])
+        array([2., 0.])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
+        return reduce(self._ids, self._labels, DEVIATION, call)
+
+    def median(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: Fill = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the median of each segment: its `quantile` at 0.5.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1, 0]).median([9, 1, 5, 2])
+        array([2., 5.])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
+        return reduce(self._ids, self._labels, QUANTILE, call)
+
+    def quantile(
+        self,
+        data: ArrayLike,
+        q: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: Fill = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the value below which a share `q` of each segment lies.
+
+        It interpolates linearly, as `numpy.quantile` does by default. For a vector `q`, the result
+        has a new first axis. An empty segment gives NaN. The other parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([0, 0, 1]).quantile([0, 8, 5], [0.25, 1])
+        array([[2., 5.],
+               [8., 5.]])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, q=q)
+        return reduce(self._ids, self._labels, QUANTILE, call)
+
+    def first(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: Fill = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the first value of each segment, or with `skipna` the first that is not missing.
+
+        An empty segment gives what it does in `max`. The parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> Segments([0, 1, 0]).first([np.nan, 5.0, 2.0], skipna=True)
+        array([2., 5.])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
+        return reduce(self._ids, self._labels, FIRST, call)
+
+    def last(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
+        fill_value: Fill = None,
+        check: bool = True,
+    ) -> Array:
+        """Return the last value of each segment, in the way of `first`.
+
+        Examples
+        --------
+        >>> Segments([0, 1, 0]).last([4, 5, 2])
+        array([2, 5])
+        """
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
+        return reduce(self._ids, self._labels, LAST, call)
+
     def argmax(
         self,
         data: ArrayLike,
@@ -310,7 +440,7 @@ class Segments:
         axis: SupportsIndex = 0,
         skipna: bool = False,
         out: Array | None = None,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Return the position among the ids of each segment's highest value.
@@ -334,7 +464,7 @@ class Segments:
         axis: SupportsIndex = 0,
         skipna: bool = False,
         out: Array | None = None,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Return the position among the ids of each segment's lowest value.
@@ -383,7 +513,7 @@ class Segments:
         skipna: bool = False,
         dtype: DTypeLike | None = None,
         out: Array | None = None,
-        fill_value: SupportsFloat | None = None,
+        fill_value: Fill = None,
         check: bool = True,
     ) -> Array:
         """Return ``log(sum(exp(x)))`` of each segment, without overflow.
@@ -412,8 +542,14 @@ class Segments:
         if "offsets" in state:
             self._ids = _copy_offsets(state["offsets"])
         else:
-            self._ids = _copy_ids(state["ids"], state["num_segments"])
+            self._ids = _remembered(_copy_ids(state["ids"], state["num_segments"]))
         self._labels = state.get("labels", ())
+
+
+def _remembered(ids: CheckedIds) -> CheckedIds:
+    if ids.xp is np and ids.count:
+        BY_ADDRESS[ids.keys.__array_interface__["data"][0]] = ids
+    return ids
 
 
 def _is_plain_vector(value: object) -> TypeGuard[Array]:

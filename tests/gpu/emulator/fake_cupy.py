@@ -169,6 +169,9 @@ class ndarray:
     def __imul__(self, other):
         return _compute(np.multiply, self, other, out=self)
 
+    def __rsub__(self, other):
+        return _compute(np.subtract, other, self)
+
     real = property(lambda self: self._viewed(self._host.real))
 
     def item(self):
@@ -191,6 +194,9 @@ class ndarray:
 
     def swapaxes(self, axis1, axis2):
         return self._viewed(self._host.swapaxes(axis1, axis2))
+
+    def transpose(self, *axes):
+        return self._viewed(self._host.transpose(*axes))
 
     def view(self, dtype=None):
         return self._viewed(self._host.view(dtype))
@@ -264,6 +270,7 @@ _UFUNCS = [
     "add",
     "divide",
     "exp",
+    "floor",
     "fmax",
     "fmin",
     "isfinite",
@@ -272,6 +279,7 @@ _UFUNCS = [
     "minimum",
     "multiply",
     "rint",
+    "sqrt",
     "square",
     "subtract",
 ]
@@ -312,6 +320,12 @@ def empty(shape, dtype=float):
 def zeros(shape, dtype=float):
     array = ndarray(shape, dtype)
     array.fill(0)
+    return array
+
+
+def full(shape, fill_value, dtype=None):
+    array = ndarray(shape, dtype)
+    array.fill(fill_value)
     return array
 
 

@@ -1,4 +1,4 @@
-"""`make test-peers`: `kernelops.torch`, and `Segments` against pandas and PyTorch."""
+"""The operators of `kernelops.torch`, and `Segments` against pandas and PyTorch."""
 
 import doctest
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import kernelops as ko
@@ -18,6 +19,8 @@ from ..project.test_examples import ROOT, run
 IDS = torch.tensor([2, 0, -1, 2, 4, 0, 2])
 INDICES = torch.tensor([1, 1, 0, 3, 2, 0, 1])
 OFFSETS = torch.tensor([0, 3, 3, 5])
+BY_ID, BY_INDEX = ko.Segments(IDS, 6), ko.Segments(INDICES)
+BY_OFFSET = ko.Segments.from_offsets([0, 3, 3, 7])
 # Each takes floats of these shapes.
 CALLS = {
     "sum": (lambda x: kt.segment_sum(x, IDS, 6), [(7, 3)]),
@@ -30,6 +33,9 @@ CALLS = {
     "softmax": (lambda x: kt.segment_softmax(x, IDS, 6), [(7, 2)]),
     "logsumexp": (lambda x: kt.segment_logsumexp(x, IDS // 2, 3), [(7, 2)]),
     "expand": (lambda x: kt.segment_expand(x, IDS), [(5, 2)]),
+    "prepared": (lambda x, w: kt.segment_sum(x, BY_ID, None, BY_INDEX, w), [(4, 3), (7,)]),
+    "prepared max": (lambda x: kt.segment_max(x, BY_OFFSET, indices=BY_INDEX), [(5, 3)]),
+    "prepared expand": (lambda x: kt.segment_expand(x, BY_ID), [(6, 2)]),
     "bag": (lambda x: kt.embedding_bag(INDICES, x, OFFSETS, padding_idx=0), [(4, 3)]),
     "max bag": (lambda x: kt.embedding_bag(INDICES, x, OFFSETS, mode="max"), [(4, 3)]),
     "weighted bag": (
@@ -63,14 +69,16 @@ def test_opcheck(dtype):
     x, w, table = (
         torch.randn(y, dtype=dtype, requires_grad=True) for y in [(7, 2, 8), (7, 2), (6, 2, 8)]
     )
-    calls = [(ops.segment_reduce, (x, IDS, 6, y, None, None)) for y in ("mean", "max", "softmax")]
+    methods = ("mean", "max", "softmax", "shares")
+    calls = [(ops.segment_reduce, (x, IDS, 6, y, None, None, "")) for y in methods]
     calls += [
-        (ops.segment_reduce, (x, IDS, 6, "sum", INDICES, w)),
-        (ops.segment_reduce, (x[:0].detach(), IDS[:0], 0, "sum", None, None)),
+        (ops.segment_reduce, (x, IDS, 6, "sum", INDICES, w, "")),
+        (ops.segment_reduce, (table, INDICES, 7, "transposed", IDS, w, "")),
+        (ops.segment_reduce, (x[:0].detach(), IDS[:0], 0, "sum", None, None, "")),
+        (ops.segment_reduce, (x.detach(), IDS, 6, "argmin", None, None, "")),
         (ops.segment_expand, (table, IDS)),
-        (ops.segment_dots, (x, INDICES, table, IDS, 2)),
-        (ops.segment_positions, (x.detach(), IDS, 6, "min", None)),
-        (ops.segment_sizes, (IDS, 6)),
+        (ops.segment_dots, (table, IDS, x, INDICES, 2)),
+        (ops.segment_sizes, (6, IDS)),
         (ops.bag_ids, (OFFSETS, 7, False)),
     ]
     for operator, arguments in calls:
@@ -81,7 +89,7 @@ def test_opcheck(dtype):
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_one_compiled_graph(name, dynamic):
     torch.compiler.reset()
-    backend = "inductor" if name in ("heads", "max bag") and not dynamic else "aot_eager"
+    backend = "inductor" if name in ("prepared", "max bag") and not dynamic else "aot_eager"
     function, inputs = CALLS[name][0], inputs_of(name)
     compiled = torch.compile(function, fullgraph=True, dynamic=dynamic, backend=backend)
     torch.testing.assert_close(with_gradients(compiled, inputs), with_gradients(function, inputs))
@@ -173,7 +181,21 @@ def test_segments_agree_with_pandas_and_pytorch(seed):
         (lambda x: kt.segment_sum(x, IDS, 4), IndexError, r"ids\[4\] = 4"),
         (lambda x: kt.segment_sum(x.long(), IDS, 6), TypeError, "data must hold floats"),
         (lambda x: kt.segment_sum(x, IDS.tolist(), 6), TypeError, "ids must be a tensor"),
-        (lambda x: kt.embedding_bag(INDICES, x[:3], OFFSETS), IndexError, r"\[3\] = 3"),
+        (
+            lambda x: kt.embedding_bag(INDICES, x[:3], OFFSETS),
+            IndexError,
+            r"input\[3\] = 3.*weight",
+        ),
+        (lambda x: kt.segment_sum(x, IDS), TypeError, "num_segments is needed"),
+        (lambda x: kt.segment_sum(x, BY_ID, 7), ValueError, "ids has 6 segments"),
+        (lambda x: kt.segment_sum(x, BY_INDEX, indices=BY_ID), IndexError, r"indices\[2\] = -1"),
+        (lambda x: kt.segment_sum(x[:2], BY_ID, indices=BY_INDEX), IndexError, "rows of data is 2"),
+        (lambda x: kt.segment_sum(x[:2], BY_ID), ValueError, "7 ids, but data has 2"),
+        (lambda x: kt.segment_sum(x, BY_ID, weights=x.T), ValueError, "weights must have"),
+        (lambda x: kt.segment_sum(x.to_sparse(), BY_ID), TypeError, "data must be a dense"),
+        (lambda x: kt.segment_expand(x[:2], IDS), IndexError, "the length of rows is 2"),
+        (lambda x: kt.EmbeddingBag(3, 2, max_norm=1), NotImplementedError, "max_norm"),
+        (lambda x: kt.EmbeddingBag(3, 2, scale_grad_by_freq=True), NotImplementedError, "by_freq"),
         (lambda x: kt.embedding_bag(INDICES, x, OFFSETS + 5), ValueError, "past the 7 indices"),
         (lambda x: kt.embedding_bag(INDICES, x, OFFSETS + 1), ValueError, "start at 0"),
     ],
@@ -198,8 +220,116 @@ def test_a_dropped_row_gets_no_gradient_from_a_log_likelihood():
     assert x.grad[2] == 0
 
 
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_segments_is_not_checked_again_and_may_die_first(monkeypatch, compiles):
+    def aggregate(x, by_target, by_source):
+        return kt.segment_mean(x, by_target, indices=by_source)
+
+    torch.compiler.reset()
+    x = torch.arange(8.0).view(4, 2).requires_grad_()
+    run = torch.compile(aggregate, fullgraph=True, backend="aot_eager") if compiles else aggregate
+    for turn in range(3):
+        ids, indices = IDS.roll(turn), INDICES.roll(-turn)
+        expected = with_gradients(lambda y, a=ids, b=indices: kt.segment_mean(y, a, 6, b), [x])
+        prepared = ko.Segments(ids, 6), ko.Segments(indices, 4)
+        with monkeypatch.context() as patch, torch._dynamo.config.patch(error_on_recompile=True):
+            patch.delattr(type(BY_ID._ids), "copy")
+            found = with_gradients(lambda y, both=prepared: run(y, *both), [x])
+        torch.testing.assert_close(found, expected)
+    result = run(x, ko.Segments(ids, 6), ko.Segments(indices, 4))
+    torch.testing.assert_close(with_gradients(lambda y: result, [x]), expected)
+
+
+def test_a_segment_of_minus_infinity_has_a_gradient_of_zero():
+    x = torch.tensor([-torch.inf, 1.5, -torch.inf], requires_grad=True)
+    totals = kt.segment_logsumexp(x, torch.tensor([0, 1, 0]), 2)
+    total = kt.segment_logsumexp(totals, torch.tensor([0, 0]), 1)
+    (grad,) = torch.autograd.grad(total, x, create_graph=True)
+    assert grad.tolist() == [0, 1, 0]
+    assert torch.autograd.grad(grad[1], x)[0].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_the_gradient_of_weights_reads_only_the_used_rows(dtype):
+    table = torch.arange(4.0, dtype=dtype).expand(2**40, 4)  # No memory could hold a copy.
+    weights = torch.ones(7, dtype=dtype, requires_grad=True)
+    kt.segment_sum(table, IDS, 6, INDICES << 30, weights).sum().backward()
+    assert weights.grad.tolist() == [6, 6, 0, 6, 6, 6, 6]
+
+
+@pytest.mark.parametrize("optimizer", [torch.optim.SGD, torch.optim.SparseAdam])
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+@pytest.mark.parametrize("padding_idx", [None, 1])
+def test_the_module_trains_as_pytorchs_does(optimizer, mode, padding_idx):
+    torch.manual_seed(0)
+    options = {"mode": mode, "sparse": True, "padding_idx": padding_idx}
+    theirs = torch.nn.EmbeddingBag(9, 5, **options)
+    ours = kt.EmbeddingBag.from_pretrained(torch.zeros(9, 5), freeze=False, **options)
+    ours.load_state_dict(theirs.state_dict())
+    for bag in (ours, theirs):
+        step = optimizer(bag.parameters(), lr=0.1)
+        for turn in range(3):
+            step.zero_grad()
+            (
+                bag(INDICES + turn, OFFSETS).square().sum() + bag(INDICES[:6].view(2, 3)).sum()
+            ).backward()
+            step.step()
+    assert type(ours) is kt.EmbeddingBag
+    torch.testing.assert_close(ours.weight, theirs.weight)
+    torch.testing.assert_close(ours.weight.grad.coalesce(), theirs.weight.grad.coalesce())
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_a_sparse_gradient_is_the_dense_one_also_when_compiled(mode):
+    def bags(sparse, x):
+        return 2 * kt.embedding_bag(INDICES, x, OFFSETS, mode=mode, sparse=sparse)
+
+    torch.compiler.reset()
+    inputs, compiled = inputs_of("bag"), torch.compile(bags, backend="aot_eager")
+    _, dense = with_gradients(lambda x: bags(False, x), inputs)
+    _, sparse = with_gradients(lambda x: compiled(True, x), inputs)
+    assert sparse.is_sparse
+    torch.testing.assert_close(sparse.to_dense(), dense)
+
+
+def test_a_traced_graph_holds_no_constant_result():
+    graph = make_fx(lambda x, ids: kt.segment_sum(x, ids, 6))(torch.ones(7), IDS)
+    assert graph(torch.arange(7.0), INDICES).tolist() == [7, 7, 4, 3, 0, 0]
+
+
+WRITERS = {
+    "relu": lambda x, out: ko.relu(x, out=out),
+    "relu_grad": lambda x, out: ko.relu_grad(x, x, out=out),
+    "add": lambda x, out: ko.add(x, x, out=out),
+    "matmul": lambda x, out: ko.matmul(x, x, out=out),
+    "inverse": lambda x, out: ko.matrix_inverse(x, out=out),
+    "function": lambda x, out: ko.segment_sum(x, [0, 1], out=out),
+    "gradient": lambda x, out: ko.sparse_segment_sum_grad(x, [1], [0], 2, out=out),
+    "method": lambda x, out: ko.Segments([1, 0]).median(x, out=out),
+    "expand": lambda x, out: ko.Segments([1, 0]).expand(x, out=out),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_autograd_learns_that_out_was_written(name, dtype):
+    x, write = torch.tensor([[2, -1], [0, 4]], dtype=dtype), WRITERS[name]
+    out = torch.nn.Parameter(torch.ones(2, 2, dtype=dtype))
+    loss = out.square().sum()
+    with pytest.raises(TypeError, match=r"out requires gradients.*no_grad"):
+        write(x, out)
+    with torch.no_grad():
+        assert write(x, out) is out
+    assert out.tolist() == write(x, None).astype(float).tolist()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(ValueError, match="out is expanded"):
+        write(x, x[0].clone().expand(2, 2))
+
+
 def test_the_examples_of_the_docs_and_the_training_loop():
-    assert doctest.testmod(kt._functions)[:] == (0, 9)
+    assert doctest.testmod(kt._functions)[:] == (0, 7)
+    assert doctest.testmod(kt._bags)[:] == (0, 4)
     failed, tried = doctest.testfile(str(Path(ROOT, "docs/torch.md")), module_relative=False)
     assert (failed, tried > 3) == (0, True)
     assert "The results agree" in run(ROOT / "examples/graph_attention.py", "--small").stdout

@@ -1,0 +1,23 @@
+from typing import Any
+
+import polars as pl
+
+from ...suite.harness import Case
+from . import Formulations
+
+VERSION = pl.__version__
+
+
+def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
+    """Its groups come in any order, and it is spared their sorting."""
+    values, ids, _ = inputs
+    frame = pl.DataFrame({"id": ids, "value": values})
+    statistic = getattr(pl.col("value"), case.operation)()
+    return {
+        "group_by": lambda: frame.group_by("id").agg(statistic),
+        "lazy": frame.lazy().group_by("id").agg(statistic).collect,
+    }
+
+
+def fetch(result: Any) -> Any:
+    return result.sort("id")["value"].to_numpy()

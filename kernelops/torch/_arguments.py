@@ -1,0 +1,112 @@
+"""The checks of the public functions' arguments, and the form in which operators get their ids."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+from .._ops.segment.segments_class import Segments
+from ._arrays import Ids, checked, keys_of
+from ._operators import bag_ids
+
+_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+
+
+def is_traced(*values: object) -> bool:
+    """Whether PyTorch may be recording a graph, or the tensors may have no numbers to read."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or is_in_torch_dispatch_mode():
+        return True
+    tensors = (x for x in values if isinstance(x, Tensor))
+    return any(type(x) not in (Tensor, torch.nn.Parameter) or x.is_meta for x in tensors)
+
+
+def as_ids(
+    ids: Tensor | Segments, limit: int, name: str, limit_name: str, traced: bool, drops: bool = True
+) -> Ids:
+    if isinstance(ids, Segments):
+        own = ids._ids
+        if traced and own.offsets is not None:
+            return bag_ids(torch.as_tensor(own.offsets), own.count, True)
+        if traced:
+            return torch.as_tensor(own.source)
+        if own.segments == limit and (drops or not own.drops_rows()):
+            return own
+        ids = keys_of(own)
+    return ids if traced else checked(ids, limit, name, limit_name, drops)
+
+
+def as_count(count: Any, ids: Tensor | Segments) -> int:
+    if count is None:
+        if not isinstance(ids, Segments):
+            raise TypeError("num_segments is needed, unless ids is a Segments")
+        return ids.num_segments
+    if isinstance(count, bool) or not isinstance(count, (int, torch.SymInt, np.integer)):
+        advice = "; pass int(num_segments)" if isinstance(count, Tensor) else ""
+        raise TypeError(f"num_segments must be an integer, not {type(count).__name__}{advice}")
+    if count < 0:
+        raise ValueError(f"num_segments must be at least 0, not {count}")
+    if isinstance(ids, Segments) and count != ids.num_segments:
+        raise ValueError(f"num_segments is {count}, but ids has {ids.num_segments} segments")
+    return int(count) if isinstance(count, np.integer) else count
+
+
+def length_of(ids: Tensor | Segments, name: str) -> int:
+    """It checks a tensor's type and shape."""
+    if isinstance(ids, Segments):
+        return ids._ids.count
+    check_tensor(ids, name)
+    if ids.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"{name} must hold int32 or int64, not {ids.dtype}")
+    if ids.ndim != 1:
+        raise ValueError(f"{name} must have one axis, but its shape is {tuple(ids.shape)}")
+    length: int = ids.shape[0]
+    return length
+
+
+def check_devices(**values: Tensor | Segments | None) -> None:
+    given = [(name, _device_of(x)) for name, x in values.items() if x is not None]
+    for name, device in given[1:]:
+        if device != given[0][1]:
+            raise ValueError(f"{given[0][0]} is on {given[0][1]}, but {name} is on {device}")
+    if given[0][1].type not in ("cpu", "cuda", "meta"):
+        raise TypeError(f"{given[0][0]} is on {given[0][1]}, which is no CPU or CUDA GPU")
+
+
+def _device_of(value: Tensor | Segments) -> torch.device:
+    if isinstance(value, Tensor):
+        return value.device
+    source: Any = value._ids.source
+    return torch.device("cpu") if value._ids.xp is np else torch.device("cuda", source.device.id)
+
+
+def check_tensor(value: Any, name: str) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
+    if value.is_nested or value.layout != torch.strided:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse or a nested one")
+
+
+def check_floats(tensor: Tensor, name: str) -> None:
+    check_tensor(tensor, name)
+    if tensor.dtype not in _FLOATS:
+        raise TypeError(f"{name} must hold floats of 16, 32 or 64 bits, not {tensor.dtype}")
+    if tensor.ndim == 0:
+        raise ValueError(f"{name} must have at least one axis, but it is a scalar")
+    # PyTorch would silently drop the tangent.
+    if not torch.compiler.is_compiling() and unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(f"{name} has a tangent, but kernelops.torch has no forward mode")
+
+
+def check_weights(weights: Tensor, shape: tuple[int, ...]) -> None:
+    """`shape` is that of the rows to weigh."""
+    check_floats(weights, "weights")
+    pairs = zip(weights.shape[1:], shape[1:], strict=False)
+    lines_up = weights.ndim <= len(shape) and all(own in (1, size) for own, size in pairs)
+    if not (weights.shape[0] == shape[0] and lines_up):
+        raise ValueError(
+            f"weights must have a factor for each of the {shape[0]} ids, or else the first axes "
+            f"of {shape}, but its shape is {tuple(weights.shape)}"
+        )

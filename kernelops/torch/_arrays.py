@@ -1,0 +1,96 @@
+"""Between tensors and the arrays and checked ids of the core. Nothing is copied on the way."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._cpu import bfloat16
+from .._ops.back_ends import CPU, CheckedIds, gpu
+from .._ops.inputs.arrays import as_array
+from .._ops.inputs.ids import verify
+from .._ops.segment.segments_class import BY_ADDRESS, Segments
+from .._types import ANY_ORDER, DROPS_NEGATIVES, Array, IdRule
+
+# Ids are checked once where a call runs at once. A graph of `torch.compile` holds only tensors.
+Ids: TypeAlias = CheckedIds | Tensor
+_ON_CPU = contextlib.nullcontext()
+
+
+def on_stream_of(tensor: Tensor) -> AbstractContextManager[None]:
+    """On a GPU our kernels join PyTorch's stream, so its allocator and its events see them."""
+    return _on_gpu(tensor.device) if tensor.is_cuda else _ON_CPU
+
+
+@contextlib.contextmanager
+def _on_gpu(device: torch.device) -> Iterator[None]:
+    cupy = importlib.import_module("cupy")
+    from .._gpu.devices import on_device
+
+    with on_device(device.index), cupy.cuda.Stream.from_external(torch.cuda.current_stream(device)):
+        yield
+
+
+def to_array(tensor: Tensor) -> Array:
+    if tensor.dtype == torch.bfloat16:
+        return to_array(tensor.detach().resolve_neg().view(torch.int16)).view(bfloat16.dtype())
+    return tensor.numpy(force=True) if tensor.is_cpu else as_array(tensor.detach(), "a tensor")
+
+
+def to_tensor(array: Array) -> Tensor:
+    if bfloat16.matches(array.dtype):
+        return to_tensor(array.view(np.int16)).view(torch.bfloat16)
+    tensor = torch.from_numpy(array) if type(array) is np.ndarray else torch.from_dlpack(array)
+    # An empty array has strides of its own, which the compiler would check.
+    return tensor if array.size else tensor.new_empty(tensor.shape)
+
+
+def checked(ids: Ids, limit: int, name: str, limit_name: str, drops: bool = True) -> CheckedIds:
+    """A copy, so that the gradient finds the same ids. The names are for an error."""
+    if not isinstance(ids, Tensor):
+        return ids
+    with on_stream_of(ids):
+        array = to_array(ids)
+        found = _of_a_live_segments(ids, limit) or (CPU if ids.is_cpu else gpu()).ids.copy(
+            array, limit
+        )
+        if found is not None and (drops or not found.drops_rows()):
+            return found
+        verify(
+            IdRule(array, name, limit, limit_name, DROPS_NEGATIVES if drops else ANY_ORDER),
+            None,
+            True,
+        )
+    raise IndexError(f"{name} went out of range during the call")
+
+
+def _of_a_live_segments(ids: Tensor, limit: int) -> CheckedIds | None:
+    found = BY_ADDRESS.get(ids.data_ptr()) if ids.is_cpu and ids.is_contiguous() else None
+    if found is None:
+        return None
+    is_whole = (found.count, found.keys.itemsize) == (ids.shape[0], ids.element_size())
+    return found if is_whole and found.segments == limit else None
+
+
+def of_offsets(offsets: Tensor, size: int, has_end: bool) -> CheckedIds:
+    """The bags of `size` indices. `offsets` has where each starts, and perhaps the end."""
+    if not len(offsets):
+        return checked(offsets.new_full((size,), -1), 0, "offsets", "")
+    last = int(offsets[-1])
+    if has_end and last != size:
+        raise ValueError(f"offsets[-1] = {last} must be the number of indices, {size}")
+    if last > size:
+        raise ValueError(f"offsets[-1] = {last} is past the {size} indices")
+    bounds = offsets if has_end else torch.cat([offsets, offsets.new_tensor([size])])
+    with on_stream_of(offsets):
+        return Segments.from_offsets(to_array(bounds))._ids
+
+
+def keys_of(ids: Ids) -> Tensor:
+    """It must not be written to."""
+    return ids if isinstance(ids, Tensor) else to_tensor(ids.keys)
