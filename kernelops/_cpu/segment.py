@@ -161,9 +161,19 @@ class CheckedIds:
         order = ANY_ORDER if terms.is_gradient else min(self._order, SORTED)
         done = run(self.keys, order, self._pairs, *rest)
         if done is False:
-            self._pairs = native.kernels.sort_keys(self.keys, self.segments)
-            done = run(self.keys, order, self._pairs, *rest)
+            done = run(self.keys, order, self._sorted_pairs(), *rest)
         return bool(done)
+
+    def _sorted_pairs(self) -> Array | None:
+        if not isinstance(pairs := self._pairs, np.ndarray):
+            pairs = self._pairs = native.kernels.sort_keys(self.keys, self.segments)
+        return pairs
+
+    def sorted_positions(self) -> Array:
+        """Those of the rows that are not dropped, in the order of their segments."""
+        if (pairs := self._sorted_pairs()) is not None:
+            return pairs[:, 1]
+        return np.argsort(self.keys, kind="stable")[np.count_nonzero(self.keys < 0) :]
 
     def _has_giant_segments(self, data: Array) -> bool:
         is_long = self._order >= SORTED and self.count >= _GIANT_ROWS * max(self.segments, 1)
@@ -180,8 +190,8 @@ class CheckedIds:
                 ordered := native.kernels.sort_values(self.keys, self.segments, vector)
             ) is not None:
                 data = ordered
-            elif not isinstance(pairs := self._pairs, np.ndarray):
-                pairs = self._pairs = native.kernels.sort_keys(self.keys, self.segments)
+            else:
+                pairs = self._sorted_pairs()
         bounds = np.concatenate([[0], self.sizes().cumsum()])
         counts = allocate((self.segments, *data.shape[1:]), _INT64)
         ends = allocate((2, len(terms.quantiles), *counts.shape), data.dtype)

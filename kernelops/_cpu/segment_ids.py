@@ -15,8 +15,6 @@ _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
 def contiguous_ids(ids: Array) -> Array:
-    if ids.dtype in (_INT32, _INT64) and ids.flags.c_contiguous and ids.flags.aligned:
-        return ids  # `contiguous` takes a microsecond to find that.
     return contiguous(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
 
 

@@ -10,8 +10,10 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from .._ops.segment.segments_class import Segments
 from ._arrays import Ids, checked, keys_of
+from ._graphs import kept
 from ._operators import bag_ids
 
+_PLAIN, _CPU = (Tensor, torch.nn.Parameter), torch.device("cpu")
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 
@@ -19,8 +21,10 @@ def is_traced(*values: object) -> bool:
     """Whether PyTorch may be recording a graph, or the tensors may have no numbers to read."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or is_in_torch_dispatch_mode():
         return True
-    tensors = (x for x in values if isinstance(x, Tensor))
-    return any(type(x) not in (Tensor, torch.nn.Parameter) or x.is_meta for x in tensors)
+    for value in values:
+        if isinstance(value, Tensor) and (type(value) not in _PLAIN or value.is_meta):
+            return True
+    return False
 
 
 def as_ids(
@@ -33,7 +37,7 @@ def as_ids(
         if traced:
             return torch.as_tensor(own.source)
         if own.segments == limit and (drops or not own.drops_rows()):
-            return own
+            return kept(own)
         ids = keys_of(own)
     return ids if traced else checked(ids, limit, name, limit_name, drops)
 
@@ -71,7 +75,7 @@ def check_devices(**values: Tensor | Segments | None) -> None:
     for name, device in given[1:]:
         if device != given[0][1]:
             raise ValueError(f"{given[0][0]} is on {given[0][1]}, but {name} is on {device}")
-    if given[0][1].type not in ("cpu", "cuda", "meta"):
+    if given[0][1] != _CPU and given[0][1].type not in ("cuda", "meta"):
         raise TypeError(f"{given[0][0]} is on {given[0][1]}, which is no CPU or CUDA GPU")
 
 
@@ -79,7 +83,7 @@ def _device_of(value: Tensor | Segments) -> torch.device:
     if isinstance(value, Tensor):
         return value.device
     source: Any = value._ids.source
-    return torch.device("cpu") if value._ids.xp is np else torch.device("cuda", source.device.id)
+    return _CPU if value._ids.xp is np else torch.device("cuda", source.device.id)
 
 
 def check_tensor(value: Any, name: str) -> None:

@@ -1,6 +1,7 @@
 """Between tensors and the arrays and checked ids of the core. Nothing is copied on the way."""
 
 import contextlib
+import ctypes
 import importlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -10,21 +11,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._cpu import bfloat16
+from .._cpu import bfloat16, native
 from .._ops.back_ends import CPU, CheckedIds, gpu
 from .._ops.inputs.arrays import as_array
 from .._ops.inputs.ids import verify
 from .._ops.segment.segments_class import BY_ADDRESS, Segments
 from .._types import ANY_ORDER, DROPS_NEGATIVES, Array, IdRule
+from ._graphs import kept
 
 # Ids are checked once where a call runs at once. A graph of `torch.compile` holds only tensors.
 Ids: TypeAlias = CheckedIds | Tensor
-_ON_CPU = contextlib.nullcontext()
+# GCC's, Intel's and LLVM's OpenMP all have this function. A PyTorch without OpenMP gives 0.
+_PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
+_PARALLEL_ADDRESS = ctypes.cast(_PARALLEL, ctypes.c_void_p).value or 0
 
 
-def on_stream_of(tensor: Tensor) -> AbstractContextManager[None]:
-    """On a GPU our kernels join PyTorch's stream, so its allocator and its events see them."""
-    return _on_gpu(tensor.device) if tensor.is_cuda else _ON_CPU
+class _OnItsThreads:
+    def __enter__(self) -> None:
+        self._before = native.kernels.use_team(_PARALLEL_ADDRESS, torch.get_num_threads())
+
+    def __exit__(self, *error: object) -> None:
+        native.kernels.use_team(_PARALLEL_ADDRESS, self._before)
+
+
+def joining_pytorch(tensor: Tensor) -> AbstractContextManager[None]:
+    """Our kernels join PyTorch's stream, so that its allocator and its events see them. On the
+    CPU they run on its threads, which would otherwise compete with ours."""
+    return _on_gpu(tensor.device) if tensor.is_cuda else _OnItsThreads()
 
 
 @contextlib.contextmanager
@@ -54,7 +67,7 @@ def checked(ids: Ids, limit: int, name: str, limit_name: str, drops: bool = True
     """A copy, so that the gradient finds the same ids. The names are for an error."""
     if not isinstance(ids, Tensor):
         return ids
-    with on_stream_of(ids):
+    with joining_pytorch(ids):
         array = to_array(ids)
         found = _of_a_live_segments(ids, limit) or (CPU if ids.is_cpu else gpu()).ids.copy(
             array, limit
@@ -74,7 +87,7 @@ def _of_a_live_segments(ids: Tensor, limit: int) -> CheckedIds | None:
     if found is None:
         return None
     is_whole = (found.count, found.keys.itemsize) == (ids.shape[0], ids.element_size())
-    return found if is_whole and found.segments == limit else None
+    return kept(found) if is_whole and found.segments == limit else None
 
 
 def of_offsets(offsets: Tensor, size: int, has_end: bool) -> CheckedIds:
@@ -87,7 +100,7 @@ def of_offsets(offsets: Tensor, size: int, has_end: bool) -> CheckedIds:
     if last > size:
         raise ValueError(f"offsets[-1] = {last} is past the {size} indices")
     bounds = offsets if has_end else torch.cat([offsets, offsets.new_tensor([size])])
-    with on_stream_of(offsets):
+    with joining_pytorch(offsets):
         return Segments.from_offsets(to_array(bounds))._ids
 
 

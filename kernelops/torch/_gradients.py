@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._ops.back_ends import CheckedIds
-from ._arrays import Ids, keys_of, on_stream_of, to_tensor
+from ._arrays import Ids, joining_pytorch, keys_of, to_tensor
 from ._operators import dots, expand, reduce, sizes
 
 Gradients = tuple[Tensor | None, ...]
@@ -99,7 +99,7 @@ def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows
 def _to_used_rows(ctx: Any, grad: Tensor, saved: list[Any]) -> Tensor:
     """A sparse tensor with each used row once, so that an optimizer has no duplicates to add."""
     ids: CheckedIds = saved[1]
-    with on_stream_of(grad):
+    with joining_pytorch(grad):
         numbers, ranks = saved[2].compact()
     used = to_tensor(numbers).long()
     values = _to_data(ctx, grad, saved, ranks, len(used))

@@ -7,11 +7,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._ops.back_ends import CheckedIds
 from .._ops.segment import composed, dispatch
 from .._ops.segment.rules import Request
 from .._ops.slow_path import slow_path
-from .._types import ARGMAX, ARGMIN, LOGSUMEXP, MAX, MEAN, MIN, SOFTMAX, SUM, Terms
-from ._arrays import Ids, checked, of_offsets, on_stream_of, to_array, to_tensor
+from .._types import (
+    ARGMAX,
+    ARGMIN,
+    LOGSUMEXP,
+    MAX,
+    MEAN,
+    MIN,
+    SOFTMAX,
+    SUM,
+    Array,
+    Reduction,
+    Target,
+    Terms,
+)
+from ._arrays import Ids, checked, joining_pytorch, of_offsets, to_array, to_tensor
+from ._graphs import edges_of
 
 _REDUCTIONS = {
     "sum": SUM,
@@ -70,23 +85,34 @@ def _reduce(
 ) -> Tensor:
     """`names` has those of the indices and of the data, for an error."""
     own, rows = checked(ids, count, "ids", "num_segments"), None
-    with on_stream_of(data):
+    with joining_pytorch(data):
+        factors = None if weights is None else to_array(weights)
+        while factors is not None and factors.ndim > 1 and factors.shape[-1] == 1:
+            factors = factors[..., 0]
         if indices is not None:
             name, _, table = names.partition(" ")
             limit, drops = f"the number of rows of {table}", method == "transposed"
             picked = checked(indices, data.shape[0], name, limit, drops)
             rows = picked.keys
-            if drops and picked.drops_rows():
-                if data.shape[0] == 0:  # There is no row to stand in for the dropped ones.
-                    return _fake_reduce(data, ids, count, method, indices, weights, names).zero_()
+            if data.shape[0] == 0 and drops:  # There is no row to stand in for the dropped ones.
+                return _fake_reduce(data, ids, count, method, indices, weights, names).zero_()
+            if not method.startswith("arg") and (edges := edges_of(own, picked)):
+                own, rows = edges.ids, edges.rows
+                factors = None if factors is None else edges.arrange(factors)
+            elif drops and picked.drops_rows():
                 own = own.borrow(own.xp.where(rows < 0, own.keys.dtype.type(-1), own.keys), count)
                 rows = own.xp.maximum(rows, 0)
-        factors = None if weights is None else to_array(weights)
-        while factors is not None and factors.ndim > 1 and factors.shape[-1] == 1:
-            factors = factors[..., 0]
-        request = Request(_REDUCTIONS[method], Terms(to_array(data), rows, factors))
-        result = to_tensor(dispatch.reduce(own, request, _EMPTY.get(method, 0)))
+        terms = Terms(to_array(data), rows, factors)
+        result = to_tensor(_run(own, _REDUCTIONS[method], terms, _EMPTY.get(method, 0)))
     return result.masked_fill_(data.isneginf(), 0) if method == "shares" else result
+
+
+def _run(ids: CheckedIds, reduction: Reduction, terms: Terms, empty: float) -> Array:
+    request = Request(reduction, terms)
+    if reduction == SUM:  # The general way takes as long as a small graph's sums.
+        target = Target((ids.segments, *terms.data.shape[1:]), request.natural_dtype(), 0, None)
+        return composed.reduce(ids, SUM, terms, target)
+    return dispatch.reduce(ids, request, empty)
 
 
 def _fake_reduce(
@@ -106,7 +132,7 @@ def _fake_reduce(
 
 def _expand(rows: Tensor, ids: Ids) -> Tensor:
     own = checked(ids, rows.shape[0], "ids", "the length of rows")
-    with on_stream_of(rows):
+    with joining_pytorch(rows):
         return to_tensor(own.expand(to_array(rows), 0))
 
 
@@ -114,7 +140,7 @@ def _dots(table: Tensor, ids: Ids, data: Tensor, indices: Ids | None, axes: int)
     """``table[ids] * data[indices]``, summed over all but the first `axes` axes."""
     own, rows = checked(ids, table.shape[0], "ids", "num_segments"), None
     working = torch.promote_types(torch.promote_types(data.dtype, table.dtype), torch.float32)
-    with on_stream_of(data):
+    with joining_pytorch(data):
         if indices is not None:
             rows = checked(indices, data.shape[0], "indices", "the number of rows", False).keys
             # The kernel reads no other table, so only the rows that are used are converted.

@@ -47,7 +47,12 @@ def test_a_bad_filter(pattern, message):
 
 def test_selection():
     assert len(select("matmul [dsmvr]")) == 2 * 58
-    assert [x.peers[-1] for x in select("packed 8x512")] == ["onnxruntime", "torch", "torch"]
+    assert [x.peers[-1] for x in select("packed 8x512")] == [
+        "onnxruntime",
+        "torch",
+        "torch",
+        "onnxruntime",
+    ]
     assert len(select("matmul.*float64")) == 58
     assert len(select("random_products")) == 200
     names = [named.name for named in all_cases()]

@@ -35,8 +35,8 @@ def _is_public(name):
 
 def _of_torch(root):
     """From the source, since importing it needs PyTorch."""
-    source = ast.parse((root / "kernelops/torch/_functions.py").read_text())
-    for node in source.body:
+    sources = (x.read_text() for x in (root / "kernelops/torch").glob("*.py"))
+    for node in (node for source in sources for node in ast.parse(source).body):
         if isinstance(node, ast.FunctionDef) and _is_public(node.name):
             stub = f"from __future__ import annotations\ndef f({ast.unparse(node.args)}): pass"
             exec(stub, scope := {})

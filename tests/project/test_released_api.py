@@ -25,7 +25,8 @@ def test_each_argument_keeps_its_name_its_place_and_its_default(released):
     for name, before in released["names"].items():
         if before is None:
             continue
-        now = NOW["names"][name]
+        required = [x[0] for x in before if x[2] is None]  # These may have got a default.
+        now = [[*x[:2], None] if x[0] in required else x for x in NOW["names"][name]]
         positional = [x for x in before if x[1] != "KEYWORD_ONLY"]
         assert now[: len(positional)] == positional, name
         assert all(x in now for x in before), name

@@ -292,6 +292,22 @@ def test_a_sparse_gradient_is_the_dense_one_also_when_compiled(mode):
     torch.testing.assert_close(sparse.to_dense(), dense)
 
 
+def test_large_calls_run_on_pytorchs_threads_and_survive_a_fork():
+    program = """
+        import os, torch, kernelops as ko, kernelops.torch as kt
+        torch.set_num_threads(2), ko.set_num_threads(2)
+        x, ids = torch.ones(100_000, 16) + 1, torch.arange(100_000) % 7
+        threads = len(os.listdir("/proc/self/task"))
+        total = kt.segment_sum(x, ids, 7).numpy().sum()
+        print(total, len(os.listdir("/proc/self/task")) - threads, flush=True)
+        if os.fork() == 0:
+            print(kt.segment_sum(x, ids, 7).numpy().sum(), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert output_of(program).split() == ["3.2e+06", "0", "3.2e+06"]
+
+
 def test_a_traced_graph_holds_no_constant_result():
     graph = make_fx(lambda x, ids: kt.segment_sum(x, ids, 6))(torch.ones(7), IDS)
     assert graph(torch.arange(7.0), INDICES).tolist() == [7, 7, 4, 3, 0, 0]

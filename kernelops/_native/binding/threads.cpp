@@ -45,6 +45,14 @@ ENTRY_POINT(call_before_threaded_work, 1) {
   Py_RETURN_NONE;
 }
 
+ENTRY_POINT(use_team, 2) {
+  void* const parallel = PyLong_AsVoidPtr(args[0]);
+  if (PyErr_Occurred()) return nullptr;
+  const int threads = parallel ? int(clamp(count_of(args[1]), 0, INT32_MAX)) : 0;
+  return PyLong_FromLong(
+      use_team({reinterpret_cast<decltype(OpenMpTeam::parallel)>(parallel), threads}).threads);
+}
+
 ENTRY_POINT(set_blas_server, 3) {
   void* addresses[3];
   for (int i = 0; i < 3; ++i) {

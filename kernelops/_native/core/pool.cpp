@@ -12,6 +12,7 @@
 #include <new>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "core/blas_threads.h"
 #include "core/overflow.h"
@@ -73,13 +74,18 @@ Clock::duration time_of_handle([[maybe_unused]] pthread_t thread) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+thread_local OpenMpTeam team = {};
+// GCC's OpenMP hangs in the child of a fork.
+bool is_forked = false;
+
 class Pool {
  public:
   // Returns false, with nothing run, if the caller is to do all the work itself.
   bool run(Index count, void (*callback)(const void*, Index), const void* context) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     const int wanted = int(min(usable_threads, count));
-    const bool has_run = run_borrowed({callback, context, borrowable_threads(wanted)}, count) ||
+    const bool has_run = run_on_team({callback, context, wanted}, count) ||
+                         run_borrowed({callback, context, borrowable_threads(wanted)}, count) ||
                          run_on_workers({callback, context, wanted}, count);
     if (has_overflowed_.load() && has_overflowed_.exchange(false)) note_overflow();
     const bool failed = out_of_memory_.load() && out_of_memory_.exchange(false);
@@ -125,12 +131,27 @@ class Pool {
   bool run_borrowed(const Job& job, Index count) {
     if (job.threads < 2) return false;
     share_out(job, count);
-    const auto as_guest = [](void* self, int id) {
+    const auto enter = [](void* self, int id) { static_cast<Pool*>(self)->work_as_guest(id); };
+    return run_on_blas_threads(job.threads, enter, this);
+  }
+
+  bool run_on_team(const Job& job, Index count) {
+    if (team.threads < 2 || is_forked) return false;
+    share_out(job, count);
+    owner_ = pthread_self();
+    next_guest_ = 1;
+    const auto enter = [](void* self) {
       Pool& pool = *static_cast<Pool*>(self);
-      if (id == 0) return pool.work(0);
-      if (overflows([&] { pool.work(id); })) pool.has_overflowed_ = true;
+      const int id = pthread_equal(pthread_self(), pool.owner_) ? 0 : pool.next_guest_++;
+      if (id < pool.job_.threads) pool.work_as_guest(id);
     };
-    return run_on_blas_threads(job.threads, as_guest, this);
+    team.parallel(enter, this, team.threads, 0);  // For fewer, it would end threads.
+    return true;
+  }
+
+  void work_as_guest(int id) {
+    if (id == 0) return work(0);
+    if (overflows([&] { work(id); })) has_overflowed_ = true;
   }
 
   int spawn_workers(Index threads) {
@@ -240,6 +261,8 @@ class Pool {
 
   alignas(64) std::atomic<std::uint64_t> state_{0};
   Job job_{};
+  pthread_t owner_{};
+  std::atomic<int> next_guest_{1};
   alignas(64) std::atomic<bool> busy_{false};
   std::uint64_t serial_ = 0;
   std::atomic<int> workers_{0};
@@ -256,7 +279,10 @@ class Pool {
 // perhaps a held lock, so it starts afresh in the same storage.
 alignas(Pool) char storage[sizeof(Pool)];
 Pool* const pool = [] {
-  pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+  pthread_atfork(nullptr, nullptr, [] {
+    new (storage) Pool;
+    is_forked = true;
+  });
   return new (storage) Pool;
 }();
 
@@ -272,6 +298,8 @@ void set_thread_count(int count) {
 }
 
 std::chrono::nanoseconds time_of_workers() { return pool->time_of_workers(); }
+
+OpenMpTeam use_team(OpenMpTeam next) { return std::exchange(team, next); }
 
 int thread_count() { return requested_threads.load(std::memory_order_relaxed); }
 

@@ -11,6 +11,15 @@ void set_thread_count(int count);
 // The number of threads that work is split for. Fewer run where the process has fewer cores.
 int thread_count();
 
+// An OpenMP runtime's GOMP_parallel, and the number of threads that it keeps.
+struct OpenMpTeam {
+  void (*parallel)(void (*function)(void*), void* data, unsigned threads, unsigned flags);
+  int threads;
+};
+// The calling thread's tasks go to this team, if it has several threads. They spin after each of
+// their library's operations, on the cores that our workers want. Returns the team before.
+OpenMpTeam use_team(OpenMpTeam team);
+
 void run_tasks(Index count, void (*callback)(const void*, Index), const void* context);
 
 // Calls body(task) once for each task in [0, count). A thread starts on the same share in every
