@@ -1,10 +1,10 @@
-"""Fast kernels for NumPy and CuPy arrays: matmul, ReLU, segment reductions and the inverse."""
+"""Fast kernels for NumPy and CuPy arrays: matmul, ReLU, segment reductions and linear systems."""
 
 from . import _threadpoolctl as _threadpoolctl
 from ._config import get_config, show_config
 from ._cpu.memory import release_memory
 from ._ops.elementwise import add, relu, relu_grad
-from ._ops.inverse import IllConditionedWarning, matrix_inverse
+from ._ops.inverse import IllConditionedWarning, matrix_inverse, matrix_solve, slogdet
 from ._ops.matmul import matmul
 from ._ops.packed_matrix import PackedMatrix, pack_matrix
 from ._ops.segment.compact_gradients import (
@@ -41,6 +41,7 @@ __all__ = [
     "get_num_threads",
     "matmul",
     "matrix_inverse",
+    "matrix_solve",
     "num_threads",
     "pack_matrix",
     "release_memory",
@@ -53,6 +54,7 @@ __all__ = [
     "segment_sum",
     "set_num_threads",
     "show_config",
+    "slogdet",
     "sparse_segment_mean",
     "sparse_segment_mean_grad",
     "sparse_segment_mean_grad_compact",

@@ -133,12 +133,20 @@ class Int8Matrix(NamedTuple):
         return matrix if matrix.dtype == dtype else matrix.astype(dtype)
 
 
-class InverseStatus(NamedTuple):
-    """The first matrix of a flattened batch with a zero pivot, else the first ill-conditioned."""
-
-    position: int
-    singular: bool
-    condition: float
+# The verdict on a finite matrix A with the computed inverse X goes by the terms A[i, j] * X[j, i].
+# The sum of their magnitudes is the determinant's condition number: times epsilon, it says how far
+# the rounding of A's own entries can move the determinant. Their sums over j are the diagonal of
+# A @ X, whose distances from 1 show what rounding has put in the place of A's zeros. Small ones are
+# noise, and are left out. The doubt is those two errors together. Unlike norm(A) * norm(X), it does
+# not change when rows or columns are scaled.
+FINE: Final = 0
+DOUBTFUL: Final = 1
+SINGULAR: Final = 2
+# The native and the CUDA kernels have these numbers too.
+DOUBT_LIMITS: Final = (1 / 16, 0.75)
+LEAST_MISS: Final = 1 / 32
+# A byte for each matrix of a batch, or None if all are fine or nobody has looked.
+Verdicts: TypeAlias = bytes | None
 
 
 def too_large(shape: Shape, dtype: np.dtype[Any]) -> MemoryError:

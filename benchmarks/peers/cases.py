@@ -1,6 +1,7 @@
 """The cases to compare: the suite's on the CPU, and some sets that are too large to track."""
 
 import importlib
+import itertools
 import math
 import pkgutil
 import re
@@ -12,12 +13,16 @@ import numpy as np
 from asv_paired.selection import is_asked_for
 
 from .. import suite
-from ..suite import matmul, matrix_inverse, packed_matmul
+from ..suite import linear_systems, matmul, matrix_inverse, packed_matmul
 from ..suite.harness import Case, KernelBenchmark
 from .jobs import jobs
 from .libraries import PEERS
 
 PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
+SYSTEMS = {
+    "small_systems": ("100000x2x2", "10000x4x4", "10000x9x9", "1000x16x16", "1000x32x32"),
+    "one_system": ("64x64", "256x256", "1024x1024"),
+}
 # In half precision, these weights take 64 to 74 MiB.
 BEYOND_THE_CACHE = ("1x768x50304", "1x4096x8192")
 # The layers of small language models, from one token to a batch of them.
@@ -55,6 +60,10 @@ def all_cases(device: str = "cpu") -> Iterator[NamedCase]:
             shape = f"{min(10_000, 1_000_000 // n**2)}x{n}x{n}"
             case = matrix_inverse.pivoting_case(shape, dtype)
             yield NamedCase("pivoting", f"pivoting {shape} {dtype}", case, ("pivoting",))
+    for family, shapes in SYSTEMS.items():
+        for words in itertools.product(linear_systems.OPERATIONS, shapes, ("float32", "float64")):
+            name, case = " ".join([family, *words]), linear_systems.system_case(*words)
+            yield NamedCase(family, name, case, (family,))
     for dtype in ("float16", "bfloat16"):
         for shape in BEYOND_THE_CACHE:
             name, case = (

@@ -25,7 +25,7 @@ LAYOUTS: list[tuple[str, int, Callable[[Array], Array]]] = [
     ("Fortran", 16, np.asfortranarray),
     ("strided", 16, lambda x: np.repeat(x, 2, -1)[..., ::2]),
 ]
-OPERATIONS = [x for x in kernelops.__all__ if re.search("segment|relu|add|^mat", x)]
+OPERATIONS = [x for x in kernelops.__all__ if re.search("segment|relu|add|matmul|inverse", x)]
 PACE = Pace(run_seconds=0.01, min_slices=2)
 
 

@@ -1,69 +1,147 @@
-"""The inverse of any batch of square matrices."""
+"""Inverses, solutions and determinants of any batch of square matrices."""
 
-from typing import Any, TypeAlias
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from .._types import Array, InverseStatus
-from . import bfloat16, native
+from .._types import DOUBT_LIMITS, FINE, LEAST_MISS, SINGULAR, Array, Shape, Target, Verdicts
+from . import native
 from .fork_guard import no_fork
 from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
 
-Answer: TypeAlias = tuple[Array, tuple[int, bool, float] | None]
-
 _TILE_BYTES = 1 << 20
+# From this size on, one matrix with many right-hand sides is factored once, and not in each lane.
+_SHARED_SIZE = 12
 
 
 def matrix_inverse(
     a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None, check: bool
-) -> Answer:
+) -> tuple[Array, Verdicts]:
     """Checks cost next to nothing here, so they run whatever `check` says."""
+
+    def invert(matrices: Array, into: Array) -> Verdicts:
+        if answer := native.kernels.matrix_inverse(matrices, adjoint, into):
+            return answer[1]
+        _, into[...], verdicts, _ = _judge(matrices, adjoint)
+        return verdicts
+
     result = destination(out, a.shape, dtype, a)
+    verdicts = _by_tiles(invert, result, a)
+    return deliver(result, out), _as_bytes(verdicts)
+
+
+def matrix_solve(
+    a: Array, b: Array, adjoint: bool, target: Target, check: bool
+) -> tuple[Array, Verdicts]:
+    def solve(matrices: Array, sides: Array, into: Array) -> Verdicts:
+        if answer := native.kernels.matrix_solve(matrices, sides, adjoint, into):
+            return answer[1]
+        safe, _, verdicts, fails = _judge(matrices, adjoint)
+        with no_fork():
+            into[...] = np.linalg.solve(safe, sides)
+        into[fails] = _nan(into.dtype)
+        return verdicts
+
+    shape, dtype, _, out = target
+    result, batch, n = destination(out, shape, dtype, a, b), shape[:-2], shape[-2]
     if result.size == 0:
         return deliver(result, out), None
-    # Half precision is judged by its own precision, which only the NumPy path knows.
-    has_kernel = native.isa != "numpy" and dtype.itemsize > 2
-    is_whole = has_kernel and is_contiguous(a, dtype) and is_contiguous(result, dtype)
-    tile_size = a.size if is_whole else _TILE_BYTES // (dtype.itemsize if has_kernel else 16)
-    first = None
-    for offset, index in tiles(a.shape[:-2], max(tile_size // a.shape[-1] ** 2, 1)):
-        part = result[index]
-        inverses = part if is_contiguous(part, dtype) else allocate(part.shape, dtype)
-        answer = has_kernel and native.kernels.matrix_inverse(
-            contiguous(a[index], dtype), adjoint, inverses
-        )
+    if a.size == n * n and n >= _SHARED_SIZE and math.prod(batch) > 1:
+        columns = np.moveaxis(np.broadcast_to(b, shape), -2, 0)
+        found = allocate((n, columns.size // n), dtype)
+        verdicts = _by_tiles(solve, found, a.reshape(n, n), columns.reshape(n, -1))
+        result[...] = np.moveaxis(found.reshape(columns.shape), 0, -2)
+        return deliver(result, out), _as_bytes(verdicts)
+    verdicts = _by_tiles(
+        solve, result, np.broadcast_to(a, (*batch, n, n)), np.broadcast_to(b, shape)
+    )
+    own = (1,) * (len(shape) - a.ndim) + a.shape[:-2]
+    return deliver(result, out), _as_bytes(verdicts[tuple(map(slice, own))])
+
+
+def slogdet(a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    working, real = _working(dtype), np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    signs, logarithms = (allocate(a.shape[:-2], x) for x in (dtype, real))
+    for index in _tiles(a.shape, working):
+        matrices = contiguous(a[index], working)
+        answer = native.kernels.slogdet(matrices) or _slogdet_with_numpy(matrices)
         with np.errstate(all="ignore"):
-            found = answer[1] if answer else _invert_with_numpy(a[index], adjoint, inverses)
-        if inverses is not part:
-            part[...] = inverses
-        if found:
-            status = InverseStatus(offset + found[0], *found[1:])
-            if status.singular:
-                return result, status
-            first = first or status
-    return deliver(result, out), first
+            signs[index], logarithms[index] = settle_determinants(matrices, *answer)
+    return signs, logarithms
 
 
-def _invert_with_numpy(a: Array, adjoint: bool, result: Array) -> InverseStatus | None:
-    n = a.shape[-1]
-    matrices = a.astype(np.promote_types(result.dtype, np.float64), "C").reshape(-1, n, n)
-    if adjoint:
-        matrices = matrices.swapaxes(1, 2).conj()
-    finite = np.isfinite(matrices).all(axis=(1, 2))
-    matrices[~finite] = np.eye(n)
-    inverses = result.reshape(-1, n, n)
+def settle_determinants(
+    a: Any, found: tuple[Array, Array], verdicts: Verdicts
+) -> tuple[Array, Array]:
+    """Nothing would tell the caller of a determinant that single precision has lost. So such a
+    one is computed again in double precision, as NumPy computes all."""
+    wide = np.promote_types(a.dtype, np.float64)
+    if verdicts is not None and a.dtype != wide:
+        again = np.frombuffer(verdicts, np.uint8).reshape(a.shape[:-2]) != FINE
+        found[0][again], found[1][again] = slogdet(a[again], wide)
+    return found
+
+
+def _working(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float32) if dtype.itemsize == 2 else dtype
+
+
+def _tiles(shape: Shape, dtype: np.dtype[Any]) -> Iterator[Any]:
+    """Parts of a batch whose copies stay in L2."""
+    matrices = _TILE_BYTES // (dtype.itemsize * max(shape[-2] * max(shape[-2:]), 1))
+    return ((*index, ...) for _, index in tiles(shape[:-2], max(matrices, 1)))
+
+
+def _by_tiles(compute: Callable[..., Verdicts], result: Array, *operands: Array) -> Array:
+    """`compute` takes contiguous operands, and fills its last argument. Returns all verdicts."""
+    working, verdicts = _working(result.dtype), np.zeros(result.shape[:-2], np.uint8)
+    is_whole = native.isa != "numpy" and all(is_contiguous(x, working) for x in (result, *operands))
+    for index in () if result.size == 0 else [...] if is_whole else _tiles(result.shape, working):
+        part = result[index]
+        into = part if is_contiguous(part, working) else allocate(part.shape, working)
+        with np.errstate(all="ignore"):
+            if found := compute(*(contiguous(x[index], working) for x in operands), into):
+                verdicts[index] = np.frombuffer(found, np.uint8).reshape(part.shape[:-2])
+            if into is not part:
+                part[...] = into
+    return verdicts
+
+
+def _as_bytes(verdicts: Array) -> Verdicts:
+    return verdicts.tobytes() if verdicts.any() else None
+
+
+def _nan(dtype: np.dtype[Any]) -> complex:
+    return complex(np.nan, np.nan) if dtype.kind == "c" else np.nan
+
+
+def _judge(a: Array, adjoint: bool) -> tuple[Array, Array, Verdicts, Array]:
+    """Without a kernel: the matrices, with the identity in the place of those that NumPy would
+    raise for; their inverses; their verdicts; and which are singular or not finite."""
+    n, wide = a.shape[-1], np.promote_types(a.dtype, np.float64)
+    safe = (a.swapaxes(-1, -2).conj() if adjoint else a).astype(wide, "C")
+    is_finite = np.isfinite(safe).all(axis=(-2, -1))
+    safe[~is_finite] = np.eye(n)
     with no_fork():
-        try:
-            inverses[...] = np.linalg.inv(matrices)
-        except np.linalg.LinAlgError:
-            return InverseStatus(int(np.linalg.slogdet(matrices)[1].argmin()), True, np.inf)
-    condition = np.nan_to_num(_one_norm(matrices) * _one_norm(inverses), nan=np.inf, posinf=np.inf)
-    inverses[~finite] = complex(np.nan, np.nan) if result.dtype.kind == "c" else np.nan
-    is_ill = condition >= 1 / float(bfloat16.finfo(result.dtype).eps)
-    first = int(is_ill.argmax())
-    return InverseStatus(first, False, float(condition[first])) if is_ill[first] else None
+        has_zero_pivot = np.linalg.slogdet(safe)[1] == -np.inf
+        safe[has_zero_pivot] = np.eye(n)
+        inverses = np.linalg.inv(safe).astype(a.dtype)
+    terms = safe * inverses.swapaxes(-1, -2)
+    sizes = (np.abs(terms.real) + np.abs(terms.imag)).sum(axis=(-2, -1))
+    misses = np.abs(terms.real.sum(axis=-1) - 1)
+    doubt = sizes * np.finfo(a.dtype).eps + misses.sum(axis=-1, where=misses >= LEAST_MISS)
+    verdicts = np.where(has_zero_pivot, SINGULAR, np.digitize(doubt, DOUBT_LIMITS)).astype(np.uint8)
+    fails = ~is_finite | (verdicts == SINGULAR)
+    inverses[fails] = _nan(a.dtype)
+    return safe, inverses, _as_bytes(verdicts), fails
 
 
-def _one_norm(matrices: Array) -> Array:
-    norms: Array = np.abs(matrices).sum(axis=1, dtype=np.float64).max(axis=1)
-    return norms
+def _slogdet_with_numpy(a: Array) -> tuple[tuple[Array, Array], Verdicts]:
+    with np.errstate(all="ignore"), no_fork():
+        safe, _, verdicts, fails = _judge(a, False)
+        signs, logarithms = np.linalg.slogdet(safe)
+    is_finite = np.isfinite(a).all(axis=(-2, -1))
+    signs = np.where(fails, np.where(is_finite, 0, _nan(a.dtype)), signs)
+    return (signs, np.where(fails, np.where(is_finite, -np.inf, np.nan), logarithms)), verdicts

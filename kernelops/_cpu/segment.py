@@ -49,7 +49,8 @@ class CheckedIds:
     def __init__(self, source: Array, segments: int, order: Order, is_own: bool) -> None:
         self.source, self.segments, self._order = source, segments, order
         self.count = int(source[-1]) if order == OFFSETS else len(source)
-        self.offsets = source if order == OFFSETS else None
+        self.has_offsets = order == OFFSETS
+        self.offsets = source if self.has_offsets else None
         # The sorted pairs of key and position. False until a reduction gains from them, and None
         # where no second call would.
         self._pairs: Array | bool | None = False if is_own else None

@@ -17,7 +17,7 @@ INVERSE_SIZES = (2, 4, 8, 12, 16, 24, 32)
 _FLOATS = ("float", "double")
 _INTEGERS = ("Index", "Count")
 _INVERTIBLE = (*_FLOATS, "Complex<float>", "Complex<double>")
-_LARGE_INVERSE = ("measure_norms", "stage_large", "finish_large")
+_LARGE_INVERSE = ("measure_norms", "stage_large", "sum_terms", "finish_large")
 
 
 def _runs() -> list[str]:

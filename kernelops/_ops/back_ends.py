@@ -8,7 +8,18 @@ import numpy as np
 from .._cpu import elementwise, inverse, matmul, segment
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
-from .._types import Array, Int8Matrix, Neighbours, Order, Outcomes, Reduction, Shape, Target, Terms
+from .._types import (
+    Array,
+    Int8Matrix,
+    Neighbours,
+    Order,
+    Outcomes,
+    Reduction,
+    Shape,
+    Target,
+    Terms,
+    Verdicts,
+)
 
 
 class Elementwise(Protocol):
@@ -45,7 +56,15 @@ class Matmul(Protocol):
 class Inverse(Protocol):
     def matrix_inverse(
         self, a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None, check: bool
-    ) -> tuple[Array, tuple[int, bool, float] | None]: ...
+    ) -> tuple[Array, Verdicts]:
+        """A singular matrix gives NaN. Without `check`, a GPU does not wait for the verdicts."""
+
+    def matrix_solve(
+        self, a: Array, b: Array, adjoint: bool, target: Target, check: bool
+    ) -> tuple[Array, Verdicts]:
+        """`b` has at least two axes. The verdicts are those of a's own batch."""
+
+    def slogdet(self, a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]: ...
 
 
 class CheckedIds(Protocol):

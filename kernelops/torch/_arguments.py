@@ -31,11 +31,11 @@ def as_ids(
     ids: Tensor | Segments, limit: int, name: str, limit_name: str, traced: bool, drops: bool = True
 ) -> Ids:
     if isinstance(ids, Segments):
-        own = ids._ids
-        if traced and own.offsets is not None:
-            return bag_ids(torch.as_tensor(own.offsets), own.count, True)
+        own: Any = ids._ids
         if traced:
-            return torch.as_tensor(own.source)
+            if own.xp is not np:
+                return keys_of(own)
+            return bag_ids(own.tensor, own.count, True) if own.has_offsets else own.tensor
         if own.segments == limit and (drops or not own.drops_rows()):
             return kept(own)
         ids = keys_of(own)
@@ -82,8 +82,8 @@ def check_devices(**values: Tensor | Segments | None) -> None:
 def _device_of(value: Tensor | Segments) -> torch.device:
     if isinstance(value, Tensor):
         return value.device
-    source: Any = value._ids.source
-    return _CPU if value._ids.xp is np else torch.device("cuda", source.device.id)
+    ids: Any = value._ids
+    return _CPU if ids.xp is np else torch.device("cuda", ids.source.device.id)
 
 
 def check_tensor(value: Any, name: str) -> None:

@@ -15,7 +15,8 @@ from .._cpu import bfloat16, native
 from .._ops.back_ends import CPU, CheckedIds, gpu
 from .._ops.inputs.arrays import as_array
 from .._ops.inputs.ids import verify
-from .._ops.segment.segments_class import BY_ADDRESS, Segments
+from .._ops.segment.live import BY_ADDRESS, watch
+from .._ops.segment.segments_class import Segments
 from .._types import ANY_ORDER, DROPS_NEGATIVES, Array, IdRule
 from ._graphs import kept
 
@@ -84,7 +85,7 @@ def checked(ids: Ids, limit: int, name: str, limit_name: str, drops: bool = True
 
 def _of_a_live_segments(ids: Tensor, limit: int) -> CheckedIds | None:
     found = BY_ADDRESS.get(ids.data_ptr()) if ids.is_cpu and ids.is_contiguous() else None
-    if found is None:
+    if found is None or found.offsets is not None:
         return None
     is_whole = (found.count, found.keys.itemsize) == (ids.shape[0], ids.element_size())
     return kept(found) if is_whole and found.segments == limit else None
@@ -107,3 +108,12 @@ def of_offsets(offsets: Tensor, size: int, has_end: bool) -> CheckedIds:
 def keys_of(ids: Ids) -> Tensor:
     """It must not be written to."""
     return ids if isinstance(ids, Tensor) else to_tensor(ids.keys)
+
+
+def _attach_tensor(ids: CheckedIds) -> None:
+    """Dynamo could make this view itself, but its check of it fails under `inference_mode`."""
+    with torch.inference_mode(False):  # A gradient may need it later.
+        vars(ids)["tensor"] = torch.from_numpy(ids.source)
+
+
+watch(_attach_tensor)

@@ -75,7 +75,7 @@ def test_a_check_passes_the_right_result_and_no_other(case):
     if isinstance(result, tuple):
         (result, used), whole = result, case.check
         with pytest.raises(WrongAnswer):
-            whole((result, used[::-1]), *inputs)
+            whole((result, used[::-1] if used.ndim else np.array(used + 1)), *inputs)
         case = replace(case, check=lambda rows, *inputs: whole((rows, used), *inputs))
     case.check(result, *inputs)
     place = np.abs(np.where(result.real < np.float64(-1e30), 0, result)).argmax()

@@ -21,7 +21,7 @@ from ..library.calls import COMPACT, OPERATIONS
 @contextmanager
 def mirrored(cupy):
     with pytest.MonkeyPatch.context() as patch:
-        for name in OPERATIONS + COMPACT:
+        for name in [*OPERATIONS, *COMPACT, "slogdet"]:
             patch.setattr(kernelops, name, functools.partial(_call, cupy, getattr(kernelops, name)))
         patch.setattr(kernelops, "Segments", _mirrored_segments(cupy, kernelops.Segments))
         yield
@@ -85,7 +85,11 @@ def _call(cupy, operation, first, /, *rest, **options):
         return options["out"]
     if not any(map(_is_plain, values)):
         return result
-    return tuple(_fetch(cupy, x) for x in result) if type(result) is tuple else _fetch(cupy, result)
+    return (
+        tuple(_fetch(cupy, x) for x in result)
+        if isinstance(result, tuple)
+        else _fetch(cupy, result)
+    )
 
 
 def _fetch(cupy, result):

@@ -70,11 +70,13 @@ def test_a_call_waits_once_at_most_and_copies_no_ordinary_input(emulator, name, 
     args = uploaded(
         emulator, arguments(name, rows=min(rows, 80) if "matrix" in name else rows, width=width)
     )
-    checks = "segment" in name or name == "matrix_inverse"
+    checks = "segment" in name or "matrix_" in name
     expected = operation(*args)
     assert state.waits == checks
     if checks:
-        unchecked = operation(*args, check=False)
+        unchecked = operation(
+            *args, **({"check": False} if "segment" in name else {"on_singular": "nan"})
+        )
         assert state.waits == 1
         assert_repeated(name, unchecked.get(), expected.get(), on_gpu=True)
     if "segment" in name and "grad" not in name:
@@ -125,7 +127,7 @@ def test_an_unchecked_singular_matrix_is_not_finite_and_spoils_no_other(cupy, ba
 
 @each_operation
 def test_neither_the_order_of_threads_nor_the_size_of_the_grid_matters(emulator, monkeypatch, name):
-    rows = 120 if name == "matrix_inverse" else 60_000
+    rows = 120 if "matrix_" in name else 60_000
     args = arguments(name, rows=rows, width=20)
     if "segment" in name:
         args[1] = args[1] ** 3 // rows**2 // 100  # few, long and uneven segments

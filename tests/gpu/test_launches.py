@@ -22,7 +22,7 @@ def cost_of(emulator, call):
     return emulator._state.operations, emulator._state.waits
 
 
-@pytest.mark.parametrize("name", [x for x in OPERATIONS if x != "matrix_inverse"])
+@pytest.mark.parametrize("name", [x for x in OPERATIONS if "matrix_" not in x])
 def test_ordinary_arrays_skip_the_slow_path(emulator, monkeypatch, name):
     operation, host = getattr(ko, name), arguments(name)
     args, out = uploaded(emulator, host), emulator.empty((12, 12), "f")

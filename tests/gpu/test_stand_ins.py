@@ -43,6 +43,7 @@ def test_functions_and_classes():
     for name in fake_cupy._UFUNCS:
         assert isinstance(getattr(cupy, name), cupy.ufunc)
         assert own.pop(name)
+    assert_accepts_the_same(fake_cupy.linalg.slogdet, cupy.linalg.slogdet)
     for name, fake in own.items():
         assert_accepts_the_same(fake, getattr(cupy, name))
 

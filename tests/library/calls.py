@@ -9,7 +9,7 @@ from .support import random
 # Whatever else the package exports is an operation, so a new one cannot miss these rules.
 OTHERS = ["IllConditionedWarning", "__version__", "get_config", "show_config", "release_memory"]
 OTHERS += ["get_num_threads", "num_threads", "set_num_threads", "PackedMatrix", "pack_matrix"]
-OTHERS += ["Segments"]
+OTHERS += ["Segments", "slogdet"]
 COMPACT = [name for name in ko.__all__ if name.endswith("_compact")]
 OPERATIONS = [name for name in ko.__all__ if name not in OTHERS + COMPACT]
 
@@ -25,10 +25,11 @@ def arguments(name, dtype="float32", rows=12, width=12):
         return [data, random(rng, (rows, width), dtype)]
     if name == "matmul":
         return [data, random(rng, (width, width), dtype)]
-    if name == "matrix_inverse":
+    if name.startswith("matrix_"):
         batch = (rows // width,) if rows != width else ()
         square = random(rng, (*batch, width, width), dtype)
-        return [square + np.eye(width, dtype=dtype)[::-1] * width]
+        sides = [random(rng, square.shape, dtype)] * (name == "matrix_solve")
+        return [square + np.eye(width, dtype=dtype)[::-1] * width, *sides]
     if name.startswith("unsorted"):
         return [data, ids, rows]
     if name.startswith("sparse"):

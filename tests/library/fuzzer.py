@@ -82,10 +82,15 @@ class Fuzzer:
         a = self.values((*self.shape(2, 12 if n < 45 else 2), n, n))
         a += (6 * n * np.eye(n)[self.rng.permutation(n)]).astype(a.dtype)
 
-        def entry(*args):
-            return (answer := native.extension.matrix_inverse(*args)) and answer[0]
+        name, sides = "matrix_inverse", []
+        if self.chance(0.5):
+            shape = (n,) if self.chance(0.3) else (*a.shape[:-1], self.size(120 if n < 20 else 9))
+            name, sides = "matrix_solve", [self.values(shape).real.astype(a.dtype)]
 
-        return ko.matrix_inverse, [a, self.chance(0.5)], entry
+        def entry(*args):
+            return (answer := getattr(native.extension, name)(*args)) and answer[0]
+
+        return getattr(ko, name), [a, *sides, self.chance(0.5)], entry
 
     def rows(self):
         row = self.shape(2, 12) if self.chance(0.5) else (self.size(3000),)

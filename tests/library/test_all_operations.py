@@ -49,7 +49,7 @@ def test_lists_and_broadcast_views(isa, name):
     operation, args = getattr(ko, name), arguments(name, "float64")
     as_lists = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args]
     assert_repeated(name, operation(*as_lists), operation(*args), isa not in ISAS)
-    if name == "matrix_inverse":
+    if name.startswith("matrix_"):
         views = [np.broadcast_to(args[0], (3, 12, 12))]
     else:
         views = [np.broadcast_to(part, (12, 12)) for part in (args[0][:1], args[0][:, :1])]
@@ -135,8 +135,8 @@ def test_a_bad_out_is_refused_and_unchanged(cpu_isa, name):
 @each_operation
 @pytest.mark.parametrize(("rows", "width"), [(0, 5), (5, 0), (0, 0)])
 def test_zero_size(isa, name, rows, width):
-    if name == "matrix_inverse":
-        args = [np.ones((rows, width, width), np.float32)]
+    if name.startswith("matrix_"):
+        args = [np.ones((rows, width, width), np.float32)] * (1 + (name == "matrix_solve"))
     else:
         args = arguments(name, rows=rows, width=width)
     assert_same(getattr(ko, name)(*args), args[0])

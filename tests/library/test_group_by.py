@@ -210,3 +210,35 @@ def test_giant_segments_give_what_a_strided_copy_does(cpu_isa, rng, method, dtyp
             getattr(s, method)(x, skipna=skipna, fill_value=1) for x in (strided.copy(), strided)
         )
         assert_same(found, expected)
+
+
+def test_times_neither_wrap_nor_change_their_unit(cpu_isa):
+    s, long = ko.Segments([0, 0]), np.array([2**62, 2**62], "m8[ns]")
+    with pytest.raises(OverflowError, match="unit of data"):
+        s.sum(long)
+    with pytest.raises(OverflowError, match="unit of data"):
+        s.sum(long // 2, out=long[:1].copy(), accumulate=True)
+    assert_same(s.std(np.array(["2020-01", "2020-07"], "M8[M]")), np.array([3], "m8[M]"))
+    assert np.isnat(s.mean(long, weights=[NAN, NAN], skipna=True)).all()
+    ends = np.array([-(2**60) - 1, 2**60 + 3])
+    assert s.median(ends)[0] == s.median(ends.view("m8[ns]")).view("i8")[0] == 1
+
+
+def test_columns_whose_numbers_would_mean_something_else():
+    s, day = ko.Segments([0, 0]), pd.Timestamp("2020-01-01").date()
+    dates = pd.Series([day, None], dtype="date32[pyarrow]")
+    assert_same(s.max(dates, skipna=True), np.array([day], "M8[D]"))
+    gaps = pd.array([2**60 + 1, None], "Int64")
+    for frame in (
+        pd.DataFrame({"a": pd.to_timedelta(["1s", "1s"]), "b": gaps}),
+        pl.DataFrame({"a": [day, day], "b": [1.0, 2.0]}),
+    ):
+        with pytest.raises(TypeError, match="times beside"):
+            s.max(frame, skipna=True)
+    with pytest.raises(ValueError, match="would round"):
+        s.max(pd.DataFrame({"a": [1.0, 2.0], "b": gaps}), skipna=True)
+    assert s.count(gaps, skipna=False)[0] == 2
+    with pytest.raises(TypeError, match="categories"):
+        ko.Segments(pa.array([5, 7, 7]).dictionary_encode())
+    with pytest.raises(TypeError, match=r"filled\(np.array\('NaT'"):
+        s.max(np.ma.array(np.array([day, day], "M8[D]"), mask=[0, 1]))

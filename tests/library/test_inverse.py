@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -71,47 +69,6 @@ def test_integers_give_float64_and_float16_stays(isa):
 @pytest.mark.parametrize("shape", [(0, 0), (0, 2, 2), (3, 0, 0)])
 def test_empty(isa, shape):
     assert_same(ko.matrix_inverse(np.ones(shape, "f")), np.ones(shape, "f"))
-
-
-@each_dtype
-@each_shape
-def test_a_zero_pivot_names_the_first_such_matrix(backend, rng, dtype, batch, n):
-    a = shuffled(rng, batch, n, dtype)
-    a[batch // 2 :, :, n // 2] = 0
-    with pytest.raises(np.linalg.LinAlgError, match=rf"^a\[{batch // 2}\] is singular"):
-        ko.matrix_inverse(a)
-
-
-def test_the_place_of_a_singular_matrix(isa):
-    a = np.tile(np.eye(2), (3, 4, 1, 1))
-    a[0, 1] = [[1, 1], [1, 1 + 2e-16]]  # an earlier warning does not hide the error
-    a[2, 1] = 1
-    with pytest.raises(np.linalg.LinAlgError, match=r"^a\[2, 1\] is singular"):
-        ko.matrix_inverse(a)
-    with pytest.raises(np.linalg.LinAlgError, match=r"^a is singular"):
-        ko.matrix_inverse(a[2, 1])
-
-
-@each_dtype
-@each_shape
-def test_singular_to_working_precision_warns(isa, rng, dtype, batch, n):
-    a = shuffled(rng, batch, n, dtype)
-    a[batch // 2 :, 1] *= np.finfo(dtype).eps / 10
-    with pytest.warns(
-        ko.IllConditionedWarning, match=rf"^a\[{batch // 2}\] is singular to"
-    ) as seen:
-        ko.matrix_inverse(a)
-    assert [warning.filename for warning in seen] == [__file__]
-
-
-@each_dtype
-@pytest.mark.parametrize("batch", [(), (20,)])
-def test_a_singular_matrix_that_rounding_hides_is_not_silent(isa, dtype, batch):
-    a = np.tile(np.array([[3, 2, 1], [2, 2, 0], [1, 0, 1]], dtype), (*batch, 1, 1))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        with pytest.raises((np.linalg.LinAlgError, ko.IllConditionedWarning)):
-            ko.matrix_inverse(a)
 
 
 @each_dtype

@@ -39,6 +39,8 @@ LEAKS = """
         partial(ko.pack_matrix, x, dtype="bfloat16"),
         partial(ko.pack_matrix, 1e9 * x, dtype="float16"),
     ]
+    rare += [partial(ko.slogdet, np.eye(2)), partial(ko.slogdet, np.ones((2, 2), "f"))]
+    rare += [partial(s.median, x), partial(ko.matmul, x, ko.pack_matrix(x.T, dtype="int8"))]
     watched += [x, ids, offsets, s, packed, integers]
     rare += [partial(ko.matrix_inverse, np.zeros((2, 2))), partial(ko.relu, np.ones(20_000))]
 

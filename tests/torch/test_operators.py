@@ -240,6 +240,15 @@ def test_a_segments_is_not_checked_again_and_may_die_first(monkeypatch, compiles
     torch.testing.assert_close(with_gradients(lambda y: result, [x]), expected)
 
 
+@pytest.mark.parametrize("name", ["prepared", "prepared max"])
+def test_a_compiled_segments_serves_in_inference_mode(name):
+    torch.compiler.reset()
+    function, inputs = CALLS[name][0], [x.detach() for x in inputs_of(name)]
+    with torch.inference_mode():
+        found = torch.compile(function, fullgraph=True, backend="aot_eager")(*inputs)
+    torch.testing.assert_close(found, function(*inputs))
+
+
 def test_a_segment_of_minus_infinity_has_a_gradient_of_zero():
     x = torch.tensor([-torch.inf, 1.5, -torch.inf], requires_grad=True)
     totals = kt.segment_logsumexp(x, torch.tensor([0, 1, 0]), 2)
@@ -318,6 +327,7 @@ WRITERS = {
     "relu_grad": lambda x, out: ko.relu_grad(x, x, out=out),
     "add": lambda x, out: ko.add(x, x, out=out),
     "matmul": lambda x, out: ko.matmul(x, x, out=out),
+    "solve": lambda x, out: ko.matrix_solve(x, x, out=out),
     "inverse": lambda x, out: ko.matrix_inverse(x, out=out),
     "function": lambda x, out: ko.segment_sum(x, [0, 1], out=out),
     "gradient": lambda x, out: ko.sparse_segment_sum_grad(x, [1], [0], 2, out=out),

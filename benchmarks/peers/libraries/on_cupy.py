@@ -26,6 +26,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return {
                 "matmul": partial(cupy.matmul, *(y.swapaxes(-1, -2) if t else y for y, t in pairs))
             }
+        case "matrix_solve":
+            return {"solve": partial(cupy.linalg.solve, *inputs)}
+        case "slogdet":
+            return {"slogdet": partial(cupy.linalg.slogdet, x)}
         case "matrix_inverse":
             return {"inv": partial(cupy.linalg.inv, x.swapaxes(-1, -2) if case.options else x)}
         case "sparse_segment_mean_grad_compact":

@@ -17,7 +17,11 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         return {}  # A compiled function's shapes cannot depend on its data.
     arrays = [jnp.array(x) for x in inputs if isinstance(x, np.ndarray)]
     compiled = jax.jit(_function(case, inputs))
-    return {"jit": lambda: compiled(*arrays).block_until_ready()}
+    return (
+        {"jit": lambda: compiled(*arrays).block_until_ready()}
+        if case.operation != "slogdet"
+        else {"jit": lambda: jax.block_until_ready(compiled(*arrays))}
+    )
 
 
 def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
@@ -31,6 +35,10 @@ def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
         case "matmul":
             transpose_a, transpose_b = transposed(case)
             return lambda a, b: (a.mT if transpose_a else a) @ (b.mT if transpose_b else b)
+        case "matrix_solve":
+            return lambda a, b: jnp.linalg.solve(a, b)
+        case "slogdet":
+            return lambda a: tuple(jnp.linalg.slogdet(a))
         case "matrix_inverse":
             return lambda a: jnp.linalg.inv(a.mT.conj() if case.options else a)
         case "sparse_segment_mean_grad":

@@ -27,6 +27,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             if a.shape[-1] == 1:
                 ways["multiply"] = partial(np.multiply, a, b)
             return ways
+        case "matrix_solve":
+            return {"solve": partial(np.linalg.solve, *inputs)}
+        case "slogdet":
+            return {"slogdet": partial(np.linalg.slogdet, x)}
         case "matrix_inverse":
             return {"inv": partial(np.linalg.inv, x.mT.conj() if case.options else x)}
         case "sparse_segment_mean_grad_compact":

@@ -17,6 +17,8 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return {}
         case "matmul":
             return _products(inputs[0], inputs[1], *transposed(case)) if inputs[0].ndim == 2 else {}
+        case "matrix_solve" | "slogdet":
+            return _systems(*inputs)
         case "matrix_inverse":
             a = inputs[0].mT.conj() if case.options else inputs[0]
             ways: Formulations = {"inv": partial(linalg.inv, a, check_finite=False)}
@@ -30,6 +32,22 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return {"csc": partial(_gradient, *inputs)}
     segments = Segments.of(case, inputs)
     return {} if segments.reduction == "max" else {"sparse": partial(_reduce, segments)}
+
+
+def _systems(a: Array, b: Array | None = None) -> Formulations:
+    """LAPACK reads the transpose of `a` without a copy of its own, and can solve with that."""
+    getrf, getrs = linalg.get_lapack_funcs(("getrf", "getrs"), (a,))
+
+    def slogdet() -> tuple[Array, Array]:
+        factors, pivots, _ = getrf(a.T)
+        exchanges, diagonal = np.count_nonzero(pivots != np.arange(len(a))), factors.diagonal()
+        return np.sign(diagonal).prod() * (-1) ** int(exchanges), np.log(np.abs(diagonal)).sum()
+
+    if b is None:
+        return {"getrf": slogdet} if a.ndim == 2 else {}
+    if a.ndim == 2:
+        return {"getrs": lambda: getrs(*getrf(a.T)[:2], b, 1)[0]}
+    return {"solve": partial(linalg.solve, a, b, check_finite=False, assume_a="general")}
 
 
 def _products(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Formulations:

@@ -32,6 +32,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
                     ops.BatchMatMulV2, x=a, y=b, adj_x=turns[0], adj_y=turns[1]
                 )
             }
+        case "matrix_solve":
+            return {"MatrixSolve": partial(ops.MatrixSolve, matrix=x, rhs=rest[0])}
+        case "slogdet":
+            return {"LogMatrixDeterminant": partial(ops.LogMatrixDeterminant, input=x)}
         case "matrix_inverse":
             return {"MatrixInverse": partial(ops.MatrixInverse, input=x, **case.options)}
         case "sparse_segment_mean_grad":

@@ -37,6 +37,10 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             if a.shape[-1] == 1:
                 ways["mul"] = partial(torch.mul, a, b)
             return ways
+        case "matrix_solve":
+            return {"solve_ex": lambda: torch.linalg.solve_ex(*tensors)[0]}
+        case "slogdet":
+            return {"slogdet": partial(torch.linalg.slogdet, x)}
         case "matrix_inverse":
             a = x.mH if case.options else x
             return {"inv_ex": lambda: torch.linalg.inv_ex(a)[0]}

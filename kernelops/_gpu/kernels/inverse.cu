@@ -57,24 +57,56 @@ DEVICE T spoiled() {
   return T(not_a_number()) * T(not_a_number());
 }
 
-// Each slot keeps the first matrix of its kind, as its distance from the end of the batch: slot 0
-// a zero pivot, and slot 1 a condition number of at least `limit`, whose top 24 bits follow.
-DEVICE void report(Count* status, Index from_end, bool singular, double condition, double limit) {
-  if (singular) atomicMax(status, Count(from_end));
-  condition = nan_as_infinity(condition);
-  if (condition >= limit)
-    atomicMax(status + 1, Count(from_end) << 24 | Count(__double_as_longlong(condition)) >> 40);
+template <class R>
+DEVICE R real_part(R x) {
+  return x;
+}
+template <class R>
+DEVICE R real_part(Complex<R> z) {
+  return z.re;
+}
+
+template <class R>
+DEVICE R miss(R diagonal) {
+  return fabs(diagonal - 1) < R(1) / 32 ? R(0) : fabs(diagonal - 1);
+}
+
+// As in kernelops/_types.py, which has the rule.
+enum Verdict { kFine, kDoubtful, kSingular };
+
+// `sizes` sums the magnitudes of all a[i][j] * inverse[j][i], and `misses` each `miss` of a
+// product's diagonal.
+template <class T>
+DEVICE Verdict judge(double sizes, double misses) {
+  const double epsilon = sizeof(magnitude(T())) == 4 ? 0x1p-23 : 0x1p-52;
+  const double doubt = sizes * epsilon + misses;
+  return doubt < 1.0 / 16 ? kFine : doubt < 0.75 ? kDoubtful : kSingular;
+}
+
+// `verdicts` may be null. `status` counts those that are not fine, so the host need read no more.
+DEVICE void report(unsigned char* verdicts, Count* status, Index matrix, Verdict verdict) {
+  if (!verdicts) return;
+  verdicts[matrix] = static_cast<unsigned char>(verdict);
+  if (verdict != kFine) atomicAdd(status, Count(1));
+}
+
+template <int Lanes, class R>
+DEVICE R sum_in_group(R value) {
+  UNROLL for (int distance = Lanes / 2; distance; distance /= 2) {
+    value += from_lane(value, warp_lane() ^ distance);
+  }
+  return value;
 }
 
 // Gauss-Jordan on matrices of up to N by N, with one column in each lane, so that loads and stores
 // are whole rows. Pivots are chosen among the lanes and never moved. The registers turn by one in
-// each step, which keeps the pivot in x[0] without unrolling the steps. `status` may be null.
+// each step, which keeps the pivot in x[0] without unrolling the steps.
 template <class T, int N>
 KERNEL_FITTING(sizeof(T) * N <= 64    ? 3
                : sizeof(T) * N <= 128 ? 2
                                       : 1)
 invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, Index conjugates,
-             Index count, Index size, T* out, double limit, Count* status) {
+             Index count, Index size, T* out, unsigned char* verdicts, Count* status) {
   using Real = decltype(magnitude(T()));
   constexpr int G = N <= 2 ? 2 : N <= 4 ? 4 : N <= 8 ? 8 : N <= 16 ? 16 : 32;
   const int n = int(size), lane = warp_lane() % G, first_lane = warp_lane() - lane;
@@ -84,13 +116,12 @@ invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, I
     T x[N];
     Index at = matrix * matrix_step + lane * column_step;
     UNROLL for (int j = 0; j < N; ++j, at += row_step) x[j] = active && j < n ? a[at] : T(0);
-    Real norm = 0, tainted = 0;
+    Real tainted = 0;
     UNROLL for (int j = 0; j < N; ++j) {
       if (conjugates) x[j] = conjugate(x[j]);
-      norm += magnitude(x[j]), tainted += taint(x[j]);
+      tainted += taint(x[j]);
     }
     const bool finite = !largest_in_group<G>(int(tainted != 0));
-    norm = largest_in_group<G>(nan_as_infinity(norm));
 
     int my_step = -1, pivot_of_step = 0;  // The second is that of step `lane`.
     bool singular = false;
@@ -110,17 +141,30 @@ invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, I
       singular |= best == 0;
     }
 
-    Real inverse_norm = 0;
+    // The lane has column my_step of the inverse, which meets that row of the matrix.
+    Real sizes = 0, own_diagonal = 0, misses = 0;
+    const Index own_row = matrix * matrix_step + my_step * row_step;
+    UNROLL for (int j = 0; j < N; ++j) {
+      const int step = j - (N - n), row = from_lane(pivot_of_step, first_lane + (step & (G - 1)));
+      if (step < 0) continue;
+      const T entry = active ? a[own_row + row * column_step] : T(0);
+      x[j] = x[j] * scale;
+      const T term = active ? (conjugates ? conjugate(entry) : entry) * x[j] : T(0);
+      sizes += magnitude(term), own_diagonal += real_part(term);
+      misses += miss(sum_in_group<G>(real_part(term)));
+    }
+    // Pivoting by columns keeps one of the two products near the identity even if that is wrong.
+    const Real own_misses = sum_in_group<G>(active ? miss(own_diagonal) : Real(0));
+    const Verdict found =
+        judge<T>(sum_in_group<G>(sizes), own_misses > misses ? own_misses : misses);
+    const Verdict verdict = !finite ? kFine : singular ? kSingular : found;
     UNROLL for (int j = 0; j < N; ++j) {
       const int step = j - (N - n), row = from_lane(pivot_of_step, first_lane + (step & (G - 1)));
       if (!active || step < 0) continue;
-      const T entry = finite ? x[j] * scale : spoiled<T>();
-      inverse_norm += magnitude(entry);
-      out[matrix * n * n + (row * n + my_step)] = entry;
+      out[matrix * n * n + (row * n + my_step)] =
+          finite && verdict != kSingular ? x[j] : spoiled<T>();
     }
-    inverse_norm = largest_in_group<G>(nan_as_infinity(inverse_norm));
-    if (status && active && lane == 0 && finite)
-      report(status, count - matrix, singular, double(norm) * inverse_norm, limit);
+    if (active && lane == 0) report(verdicts, status, matrix, verdict);
   }
 }
 
@@ -174,23 +218,46 @@ KERNEL stage_large(const T* a, Index matrix_step, Index row_step, Index column_s
   }
 }
 
-// `inverse_norms` are those of `out` as the library left it. Like `status`, they may be null.
+// Adds what `judge` needs to two zeroed `sums` for each matrix. `inverse` is as the library left
+// it. 1 << lane_bits threads share a row of it.
 template <class T>
-KERNEL finish_large(T* out, Index count, Index n, const Count* norms, const Count* inverse_norms,
-                    const int* zero_pivots, double limit, Count* status) {
+KERNEL sum_terms(const T* a, Index matrix_step, Index row_step, Index column_step, Index conjugates,
+                 Index count, Index n, const Count* norms, const T* inverse, double* sums,
+                 Index lane_bits) {
+  const int lanes = 1 << lane_bits;
+  FOR_EACH_IN_WARPS(thread, count * n << lane_bits) {
+    const Index line = thread >> lane_bits, matrix = line / n, row = line % n;
+    const bool active = matrix < count;
+    const T scale = active ? rescaling<T>(__longlong_as_double(Index(norms[matrix]))) : T(1);
+    double sizes = 0, diagonal = 0;
+    for (Index j = thread % lanes; active && j < n; j += lanes) {
+      const T x = a[matrix * matrix_step + j * row_step + row * column_step];
+      const T term = (conjugates ? conjugate(x) : x) * scale * inverse[line * n + j];
+      sizes += magnitude(term), diagonal += real_part(term);
+    }
+    for (int distance = 1; distance < lanes; distance *= 2) {
+      sizes += from_lane(sizes, warp_lane() ^ distance);
+      diagonal += from_lane(diagonal, warp_lane() ^ distance);
+    }
+    if (active && thread % lanes == 0)
+      atomicAdd(sums + 2 * matrix, sizes), atomicAdd(sums + 2 * matrix + 1, miss(diagonal));
+  }
+}
+
+template <class T>
+KERNEL finish_large(T* out, Index count, Index n, const Count* norms, const double* sums,
+                    const int* zero_pivots, unsigned char* verdicts, Count* status) {
   FOR_EACH(element, count * n * n) {
     const Index matrix = element / (n * n);
     const double norm = __longlong_as_double(Index(norms[matrix]));
     const T scale = rescaling<T>(norm);
-    const bool singular = zero_pivots[matrix] != 0;
-    if (norm != norm || singular) {
+    const Verdict found = judge<T>(sums[2 * matrix], sums[2 * matrix + 1]);
+    const Verdict verdict = norm != norm ? kFine : zero_pivots[matrix] ? kSingular : found;
+    if (norm != norm || verdict == kSingular) {
       out[element] = spoiled<T>();
     } else if (magnitude(scale) != 1) {
       out[element] = out[element] * scale;
     }
-    if (status && element == matrix * n * n && norm == norm) {
-      const double inverse_norm = __longlong_as_double(Index(inverse_norms[matrix]));
-      report(status, count - matrix, singular, norm * magnitude(scale) * inverse_norm, limit);
-    }
+    if (element == matrix * n * n) report(verdicts, status, matrix, verdict);
   }
 }

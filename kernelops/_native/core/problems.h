@@ -164,22 +164,26 @@ struct Ranks {
 // Returns the number of distinct ids, or -1 if one is negative or not below `limit`.
 KERNEL(Index, ranks, Ranks)
 
-// `count` contiguous matrices of n by n, which do not overlap `out`. A number has `parts` reals: 1,
-// or 2 if complex.
+// In the order of kernelops/_types.py. A doubtful matrix has an inverse with few correct digits,
+// and a singular one an inverse with none.
+enum class Verdict : std::uint8_t { kFine, kDoubtful, kSingular };
+enum class Job { kInvert, kSolve, kDeterminant };
+
+// A batch of n by n matrices in C order. The result of one that is singular or not finite is NaN,
+// except that a singular one has the sign 0 and the logarithm -inf.
 template <class T>
-struct Inverse {
+struct Systems {
+  Job job;
   const T* a;
-  T* out;
   Index count, n, parts;
   bool adjoint;
+  T* out;             // the inverses, the solutions, or the determinants' signs
+  Verdict* verdicts;  // They start as kFine.
+  // The right-hand sides, of n by `columns`. A step of 0 gives all systems the same.
+  const T* b;
+  Index b_step, columns;
+  T* logarithms;
 };
-
-// The first matrix with a zero pivot, or else the first that is singular to working precision.
-struct InverseStatus {
-  Index position = -1;
-  bool singular = false;
-  double condition = 0;
-};
-KERNEL(InverseStatus, inverse, Inverse)
+KERNEL(void, eliminate, Systems)
 
 }  // namespace kernelops

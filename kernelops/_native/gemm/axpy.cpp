@@ -130,7 +130,7 @@ void multiply_axpy(const Block<T, S>& p) {
   const auto numbers = [&](Index reals) { return p.parts == 2 ? reals / 2 : reals; };
   for (Index done = 0; done < p.k; done += k_block) {
     Block<T, S> block = p.depths(done, min(k_block, p.k - done));
-    block.write = done ? Write::kAdd : Write::kSet;
+    if (done) block.write = Write::kAdd;
     if (packs_a) {
       T* const packed = accumulators + rows * ld;
       transpose(block.a.data, p.a.outer, packed, rows, p.m, block.k, p.parts);

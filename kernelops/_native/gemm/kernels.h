@@ -29,7 +29,7 @@ struct Block {
   T* c;
   Index ldc;
   Index m, k, n, parts;
-  Write write = Write::kSet;       // only the blocked and the rank-one kernel take another
+  Write write = Write::kSet;       // only the blocked, dot and axpy kernels add
   Index c_step = parts;            // along n; a kernel takes no other
   Index whole_m = m, whole_n = n;  // before threads cut them
 

@@ -1,10 +1,13 @@
-// The inverse of one matrix, in 2 n^3 operations that are nearly all products.
+// The elimination of one matrix, in n^3 operations that are nearly all products. Its inverse takes
+// as many again.
 //
 // The work matrix holds the transpose, so that a pivot is sought along a row and every update runs
 // along whole rows. Pivots stay where they are found; nothing is exchanged until the result is
 // written. Eliminating row k leaves in it column k of the inverse of U, at the places already used
 // as pivots, and the multipliers of L at the others. The multipliers are moved to `out`, which is
 // free until the end, and X L = V is solved with them.
+//
+// A right-hand side is one more row of the work matrix. The same updates leave its solution there.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "inverse/rows.h"
@@ -14,32 +17,52 @@ namespace kernelops::KERNELOPS_ISA {
 namespace {
 
 template <class T, int Parts>
-class BlockedInverter {
+class Blocked {
   using V = Vec<T>;
   using Mask = Vec<Bits<T>>;
   static constexpr Index L = kLanes<T>;
 
  public:
-  BlockedInverter(const Inverse<T>& p, Index threads)
+  Blocked(const Systems<T>& p, Index threads)
       : p_(p),
         n_(p.n),
         width_(round_up(n_ * Parts, L)),
         ld_(padded<T>(width_)),
         threads_(threads),
         panel_(tuning::panel_rows(n_ * Parts) / Parts),
-        memory_((n_ + 1) * ld_ * kSize<T> + 2 * n_ * kSize<Index>) {
+        spare_rows_(p.job == Job::kInvert ? 0
+                                          : kProbes + 2 * min(p.columns, tuning::kColumnsTogether)),
+        memory_((n_ + spare_rows_ + 2) * ld_ * kSize<T> + 2 * n_ * kSize<Index>),
+        judged_(p.job == Job::kInvert ? 0 : n_ * n_ * Parts * kSize<T>) {
     work_ = memory_.as<T>();
-    used_ = reinterpret_cast<Bits<T>*>(work_ + n_ * ld_);
+    diagonal_ = row(n_ + spare_rows_);
+    used_ = reinterpret_cast<Bits<T>*>(diagonal_ + ld_);
     pivots_ = reinterpret_cast<Index*>(used_ + ld_);
     owners_ = pivots_ + n_;
   }
 
-  InverseStatus invert(Index position) {
-    out_ = p_.out + position * n_ * n_ * Parts;
+  void run(Index position) {
+    const T* const a = p_.a + position * n_ * n_ * Parts;
+    out_ = p_.job == Job::kInvert ? p_.out + position * n_ * n_ * Parts : judged_.as<T>();
     singular_ = false;
-    const T norm = with_norm(
-        [&](Index begin, Index end) { read(p_.a + position * n_ * n_ * Parts, begin, end); });
-    if (norm != norm || !eliminate_all()) return judge(p_, position, true, norm, norm);
+    const T norm = with_norm([&](Index begin, Index end) { read(a, begin, end); });
+    if (norm != norm || !eliminate_all()) return write_failure(p_, position, norm == norm);
+    for (Index k = 0; k < n_; ++k) owners_[pivots_[k] / Parts] = k;
+    if (p_.job != Job::kInvert) {
+      const T estimate = norm * solve(a, position);
+      if (p_.job == Job::kDeterminant) write_own_determinant(position);
+      if (!is_suspect(splat<V>(estimate), n_, tuning::kEstimatedDoubtful)[0]) return;
+    }
+    if (is_suspect(splat<V>(norm * invert()), n_, tuning::kDoubtful)[0])
+      record(p_, position, judge(p_, position, out_));
+  }
+
+ private:
+  // Right-hand sides of random signs, whose solutions show how large the inverse is.
+  static constexpr Index kProbes = 2;
+
+  // Writes the inverse to out_, and returns its norm.
+  T invert() {
     if (n_ > panel_) {
       for_rows([&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) move_multipliers(i, (i / panel_ + 1) * panel_, n_);
@@ -52,13 +75,100 @@ class BlockedInverter {
     for_ranges(width_, task_width, [&](Index begin, Index end) {
       substitute<T, Parts, true>(out_, n_ * Parts, work_ + begin, ld_, n_, end - begin);
     });
-    for (Index k = 0; k < n_; ++k) owners_[pivots_[k] / Parts] = k;
     // Row j of the work matrix has X[k][place of pivot j] at the place of pivot k.
-    const T inverse_norm = with_norm([&](Index begin, Index end) { write(begin, end); });
-    return judge(p_, position, false, norm, inverse_norm);
+    return with_norm([&](Index begin, Index end) { write(begin, end); });
   }
 
- private:
+  // Writes the solutions, if there are any to find. Returns an estimate of the inverse's norm.
+  T solve(const T* a, Index position) {
+    const Index columns = p_.columns;
+    const T* const b = p_.b + position * p_.b_step;
+    T* const out = p_.out + position * n_ * columns * Parts;
+    const Index first = n_ + kProbes;
+    write_probes();
+    if (columns == 0) apply_all(n_, first);
+    for (Index column = 0; column < columns; column += tuning::kColumnsTogether) {
+      const Index count = min(tuning::kColumnsTogether, columns - column);
+      T* const x = row(first + count);
+      const auto read_b = [&] {
+        for (Index i = 0; i < count; ++i) store(row(first + i) + width_ - L, V{});
+        transpose(b + column * Parts, columns * Parts, row(first), ld_, n_, count, Parts);
+      };
+      // An update leaves the solution, with unknown k at the place of pivot k.
+      const auto for_unknowns = [&](const auto& visit) {
+        for (Index i = 0; i < count; ++i) {
+          for (Index j = 0; j < n_ * Parts; ++j)
+            visit(x[i * ld_ + j], row(first + i)[pivots_[j / Parts] + j % Parts]);
+        }
+      };
+      read_b();
+      apply_all(column ? first : n_, first + count);
+      for_unknowns([](T& negated, T found) { negated = -found; });
+      // Through the inverse of U, a residual is larger than LAPACK's. So that is solved for too.
+      read_b();
+      Block<T> residuals = {
+          {x, ld_, Parts}, {a, n_ * Parts, Parts}, row(first), ld_, count, n_, n_, Parts,
+          Write::kAdd};
+      if (p_.adjoint) residuals.b = {a, Parts, n_ * Parts, Parts == 2};
+      for_rows([&](Index begin, Index end) {
+        const Block<T> part = residuals.columns(begin, end - begin);
+        count <= 2 && !p_.adjoint ? multiply_dot(part) : multiply_blocked(part);
+      });
+      apply_all(first, first + count);
+      for_unknowns([](T& x, T found) { x = found - x; });
+      transpose(x, ld_, out + column * Parts, columns * Parts, count, n_, Parts);
+    }
+    // Random signs find a null vector that is spread out, and the least pivot one that is not.
+    T least = std::numeric_limits<T>::max();
+    for (Index k = 0; k < n_; ++k) {
+      T size = 0;
+      for (int q = 0; q < Parts; ++q) size += T(__builtin_fabs(diagonal_[k * Parts + q]));
+      least = size < least ? size : least;
+    }
+    const T scale = norm_scale<T>(n_);
+    return largest_row_sum(row(n_), ld_, kProbes, width_, scale) / T(__builtin_sqrt(n_)) +
+           scale / least;
+  }
+
+  void write_probes() {
+    for (Index i = 0; i < kProbes; ++i) {
+      store(row(n_ + i) + width_ - L, V{});
+      for (Index j = 0; j < n_ * Parts; ++j) {
+        const std::uint32_t seed = std::uint32_t(kProbes * j + i + 1) * 0x9e3779b9u;
+        row(n_ + i)[j] = T(std::int32_t((seed ^ seed >> 15) * 0x85ebca6bu)) * T(0x1p-30);
+      }
+    }
+  }
+
+  void apply_all(Index begin, Index end) {
+    const bool are_few = (end - begin) * Parts <= 4;
+    for_ranges(end - begin, round_up(ceil_div(end - begin, threads_), 12),
+               [&](Index from, Index to) {
+                 for (Index first = 0; first < n_; first += panel_)
+                   apply(first, min(first + panel_, n_), begin + from, begin + to, are_few);
+               });
+  }
+
+  void write_own_determinant(Index position) const {
+    double re = 1, im = 0, logarithm = 0;
+    for (Index k = 0; k < n_; ++k) {
+      const double x = diagonal_[k * Parts], y = Parts == 2 ? diagonal_[k * Parts + 1] : 0;
+      const double size = Parts == 1 ? __builtin_fabs(x) : __builtin_hypot(x, y);
+      const double next_re = re * (x / size) - im * (y / size);
+      im = re * (y / size) + im * (x / size);
+      re = next_re;
+      logarithm += __builtin_log(size);
+    }
+    // A cycle of the permutation is as many exchanges as it has places after its first.
+    for (Index k = 0; k < n_; ++k) used_[k] = 0;
+    bool is_odd = false;
+    for (Index k = 0; k < n_; ++k) {
+      if (used_[k]) continue;
+      for (Index j = owners_[k]; j != k; j = owners_[j], is_odd = !is_odd) used_[j] = 1;
+    }
+    write_determinant(p_, position, is_odd ? -re : re, is_odd ? -im : im, logarithm);
+  }
+
   T* row(Index i) const { return work_ + i * ld_; }
 
   template <class Body>
@@ -151,7 +261,7 @@ class BlockedInverter {
         const Index from = max(i + 1, first);
         move_multipliers(i, from, last);
         // apply() wants them transposed as well.
-        if (last < n_) {
+        if (last < n_ || spare_rows_) {
           for (Index k = from; k < last; ++k) {
             std::memcpy(out_ + (k * n_ + i) * Parts, out_ + (i * n_ + k) * Parts,
                         Parts * sizeof(T));
@@ -172,6 +282,7 @@ class BlockedInverter {
     const Index home = place / L * L;
     T reciprocal[2] = {source[place], Parts == 2 ? source[place + 1] : 0};
     const T pivot = reciprocal[0];
+    std::memcpy(diagonal_ + k * Parts, reciprocal, Parts * sizeof(T));
     if (pivot == 0 && reciprocal[1] == 0) return false;
     if (Parts == 2) invert_complex(reciprocal[0], reciprocal[1]);
     // Single numbers change through whole vectors, since a load cannot bypass a narrower store.
@@ -211,8 +322,9 @@ class BlockedInverter {
     for (Index k = begin; k < end; ++k) take(to + k * Parts, from + pivots[k]);
   }
 
-  // Applies the eliminated rows [first, last) to the rows [begin, end).
-  void apply(Index first, Index last, Index begin, Index end) {
+  // Applies the eliminated rows [first, last) to the rows [begin, end). Few of those are not worth
+  // packing the others for.
+  void apply(Index first, Index last, Index begin, Index end, bool are_few = false) {
     constexpr Index kRoom = (32 << 10) / kSize<T>;
     alignas(64) T near[kRoom];
     const Index depth = last - first;
@@ -231,22 +343,23 @@ class BlockedInverter {
       }
       substitute<T, Parts, false>(out_ + first * (n_ + 1) * Parts, n_ * Parts, factors, ld, depth,
                                   width);
-      multiply_blocked<T, T>({{factors, Parts, ld},
-                              {row(first), Parts, ld_},
-                              row(begin),
-                              ld_,
-                              count,
-                              depth,
-                              width_ / Parts,
-                              Parts,
-                              Write::kAdd});
+      const Block<T> update = {{factors, Parts, ld},
+                               {row(first), Parts, ld_},
+                               row(begin),
+                               ld_,
+                               count,
+                               depth,
+                               width_ / Parts,
+                               Parts,
+                               Write::kAdd};
+      are_few ? multiply_axpy(update) : multiply_blocked(update);
     }
   }
 
-  const Inverse<T>& p_;
-  const Index n_, width_, ld_, threads_, panel_;
-  const Scratch memory_;
-  T *work_, *out_;
+  const Systems<T>& p_;
+  const Index n_, width_, ld_, threads_, panel_, spare_rows_;
+  const Scratch memory_, judged_;
+  T *work_, *out_, *diagonal_;
   Bits<T>* used_;            // -1 at the places that were pivots, and in the padding
   Index *pivots_, *owners_;  // the offset of each row's pivot, and the row of each place
   bool singular_;
@@ -255,16 +368,13 @@ class BlockedInverter {
 }  // namespace
 
 template <class T>
-InverseStatus invert_blocked(const Inverse<T>& p, Index begin, Index end, Index threads) {
-  return with_constant<1, 2>(p.parts, [&](auto parts) {
-    BlockedInverter<T, parts()> inverter(p, threads);
-    InverseStatus status;
-    for (; begin < end && !status.singular; ++begin) keep_worse(status, inverter.invert(begin));
-    return status;
+void eliminate_blocked(const Systems<T>& p, Index begin, Index end, Index threads) {
+  with_constant<1, 2>(p.parts, [&](auto parts) {
+    for (Blocked<T, parts()> blocked(p, threads); begin < end; ++begin) blocked.run(begin);
   });
 }
 
-template InverseStatus invert_blocked(const Inverse<float>&, Index, Index, Index);
-template InverseStatus invert_blocked(const Inverse<double>&, Index, Index, Index);
+template void eliminate_blocked(const Systems<float>&, Index, Index, Index);
+template void eliminate_blocked(const Systems<double>&, Index, Index, Index);
 
 }  // namespace kernelops::KERNELOPS_ISA

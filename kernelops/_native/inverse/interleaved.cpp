@@ -1,4 +1,4 @@
-// Batches of small inverses, one matrix in each lane. Each lane pivots for itself, through blends.
+// Batches of small systems, one matrix in each lane. Each lane pivots for itself, through blends.
 // Every entry is finished by one dot product, so sums stay in registers.
 #include "core/blocks.h"
 #include "inverse/inverse.h"
@@ -43,37 +43,50 @@ struct Entry {
 
 // N is the size where it is a constant, and 0 otherwise.
 template <class T, int Parts, int N>
-class InterleavedInverter {
+class Interleaved {
   using V = Vec<T>;
   using Mask = Vec<Bits<T>>;
   using E = Entry<T, Parts>;
   static constexpr int L = kLanes<T>, kRows = 4;
 
  public:
-  InterleavedInverter(const Inverse<T>& p) : p_(p), n_(p.n) {
-    lu_ = static_cast<E*>(thread_workspace((2 * n() * ld() + n()) * kSize<E>));
+  Interleaved(const Systems<T>& p) : p_(p), n_(p.n) {
+    const Index entries = n() * (3 * ld() + 2 + p.columns);
+    lu_ = static_cast<E*>(thread_workspace(entries * kSize<E>));
     x_ = lu_ + n() * ld();
-    pivots_ = reinterpret_cast<Mask*>(x_ + n() * ld());
+    judged_ = reinterpret_cast<T*>(x_ + n() * ld());
+    diagonal_ = x_ + 2 * n() * ld();
+    pivots_ = reinterpret_cast<Mask*>(diagonal_ + n());
+    b_ = diagonal_ + 2 * n();
   }
 
-  void invert(Index first, Index count, InverseStatus& status) {
-    read(p_.a + first * n() * n() * Parts, count);
+  void run(Index first, Index count) {
+    const Index size = n() * n() * Parts;
+    read(p_.a + first * size, count);
     const V norm = one_norm(lu_);
-    const Mask singular = factor();
-    for_blocks(0, [&](Index row, auto rows) { solve_rows<rows()>(row); });
-    for (Index k = n() - 2; k >= 0; --k) exchange(x_, k, 1, ld());
-    const V inverse_norm = one_norm(x_);
-    move_rows(x_, [&](T* lanes, Index offset, Index size) {
-      copy_transposed(lanes, L, p_.out + first * n() * n() * Parts + offset, n() * n() * Parts,
-                      size, count);
+    const Mask has_zero_pivot = factor();
+    T* inverses = p_.out + first * size;
+    if (p_.job != Job::kInvert) {
+      p_.job == Job::kSolve ? solve(first, count) : write_determinants(first, count);
+      const V estimate = norm * estimate_inverse_norm();
+      if (!any(has_zero_pivot | is_suspect(estimate, n(), tuning::kEstimatedDoubtful), count))
+        return;
+      inverses = judged_;
+    }
+    for_blocks(0, [&](Index row, auto rows) { invert_rows<rows()>(row); });
+    for (Index k = n() - 2; k >= 0; --k) exchange(x_, k, 1, ld(), n());
+    const Mask suspects = has_zero_pivot | is_suspect(norm * one_norm(x_), n(), tuning::kDoubtful);
+    move_rows(x_, [&](T* lanes, Index offset, Index length) {
+      copy_transposed(lanes, L, inverses + offset, size, length, count);
     });
-    const T scale = norm_scale<T>(n());
-    const T safe = scale * scale / std::numeric_limits<T>::epsilon() / 2;
-    const Mask doubtful = singular | ~(norm * inverse_norm < safe);
-    if (!reduce_lanes(doubtful, [](Mask a, Mask b) { return a | b; })[0]) return;
+    if (!any(suspects, count)) return;
     for (Index lane = 0; lane < count; ++lane) {
-      keep_worse(status,
-                 judge(p_, first + lane, singular[lane] != 0, norm[lane], inverse_norm[lane]));
+      const bool is_finite = norm[lane] <= std::numeric_limits<T>::max();
+      if (!is_finite || has_zero_pivot[lane]) {
+        write_failure(p_, first + lane, is_finite);
+      } else if (suspects[lane]) {
+        record(p_, first + lane, judge(p_, first + lane, inverses + lane * size));
+      }
     }
   }
 
@@ -81,6 +94,11 @@ class InterleavedInverter {
   Index n() const { return N ? N : n_; }
   // Odd where a column would otherwise fall into a few sets of the cache.
   Index ld() const { return n() > 8 ? n() | 1 : n(); }
+
+  INLINE static bool any(Mask mask, Index count) {
+    mask &= lane_numbers<Mask>() < Bits<T>(count);
+    return reduce_lanes(mask, [](Mask a, Mask b) { return a | b; })[0];
+  }
 
   INLINE static void copy_transposed(const T* from, Index from_ld, T* to, Index to_ld, Index rows,
                                      Index columns) {
@@ -155,13 +173,13 @@ class InterleavedInverter {
   }
 
   // Exchanges line k with the line that was each lane's pivot at step k.
-  INLINE void exchange(E* matrix, Index k, Index line, Index step) const {
+  INLINE void exchange(E* matrix, Index k, Index line, Index step, Index length) const {
     const Mask pivots = pivots_[k];
     const auto with = [&](Index other) {
       const Mask chosen = pivots == Bits<T>(other);
       E* upper = matrix + k * line;
       E* lower = matrix + other * line;
-      for (Index j = 0; j < n() * step; j += step) {
+      for (Index j = 0; j < length * step; j += step) {
         UNROLL for (int q = 0; q < Parts; ++q) {
           const Mask x = Mask(upper[j].part[q]);
           const Mask y = Mask(lower[j].part[q]);
@@ -200,8 +218,9 @@ class InterleavedInverter {
       });
       singular |= best == 0;
       pivots_[k] = pivots;
-      exchange(lu, k, ld, 1);
+      exchange(lu, k, ld, 1, n());
       const E pivot = lu[k * ld + k];
+      diagonal_[k] = pivot;
       const E reciprocal = pivot.reciprocal();
       lu[k * ld + k] = reciprocal;
       for (Index i = k + 1; i < n(); ++i) {
@@ -222,7 +241,7 @@ class InterleavedInverter {
 
   // R rows of V U = I, and then of X L = V.
   template <int R>
-  INLINE void solve_rows(Index first) const {
+  INLINE void invert_rows(Index first) const {
     const Index ld = this->ld();
     const E* const lu = lu_;
     E* const x = x_ + first * ld;
@@ -240,28 +259,98 @@ class InterleavedInverter {
     }
   }
 
-  const Inverse<T>& p_;
+  // L Y = P B, and then U X = Y.
+  INLINE void solve(Index first, Index count) const {
+    const Index ld = this->ld();
+    const Index columns = p_.columns;
+    const Index size = n() * columns * Parts;
+    E* const b = b_;
+    if (count < L) fill(reinterpret_cast<T*>(b), size * L, T(0));
+    copy_transposed(p_.b + first * p_.b_step, p_.b_step, reinterpret_cast<T*>(b), L, count, size);
+    for (Index k = 0; k < n() - 1; ++k) exchange(b, k, columns, 1, columns);
+    const auto substitute = [&](E* x, auto together) INLINED {
+      for (Index i = 1; i < n(); ++i) {
+        dots<together()>(x, 1, columns, lu_ + i * ld, 1, i,
+                         [&](int r, E sum) { x[i * columns + r] = x[i * columns + r] - sum; });
+      }
+      for (Index i = n() - 1; i >= 0; --i) {
+        const E* const row = lu_ + i * ld;
+        dots<together()>(
+            x + (n() - 1) * columns, 1, -columns, row + n() - 1, -1, n() - 1 - i,
+            [&](int r, E sum) { x[i * columns + r] = (x[i * columns + r] - sum) * row[i]; });
+      }
+    };
+    Index column = 0;
+    for (; column + kRows <= columns; column += kRows) substitute(b + column, Constant<kRows>());
+    for (; column < columns; ++column) substitute(b + column, Constant<1>());
+    copy_transposed(reinterpret_cast<T*>(b), L, p_.out + first * size, size, size, count);
+  }
+
+  // The pivots' exponents are summed apart, so that their product cannot overflow.
+  INLINE void write_determinants(Index first, Index count) const {
+    constexpr int kFraction = std::numeric_limits<T>::digits - 1;
+    constexpr Bits<T> kBias = std::numeric_limits<T>::max_exponent - 1;
+    E product{};
+    product.part[0] += 1;
+    Mask exponents{};
+    for (Index k = 0; k < n(); ++k) {
+      Mask exponent = (Mask(diagonal_[k].size()) >> kFraction) - kBias;
+      exponent = exponent < kBias ? exponent : splat<Mask>(Bits<T>(kBias - 1));
+      const V scale = V((kBias - exponent) << kFraction);
+      E pivot = diagonal_[k];
+      UNROLL for (int q = 0; q < Parts; ++q) {
+        pivot.part[q] *= pivots_[k] == Bits<T>(k) ? scale : -scale;
+      }
+      product = product * pivot;
+      exponents += exponent;
+    }
+    for (Index lane = 0; lane < count; ++lane) {
+      write_determinant(p_, first + lane, product.part[0][lane], product.part[Parts - 1][lane],
+                        double(exponents[lane]) * __builtin_log(2.0));
+    }
+  }
+
+  // LINPACK's estimate: both triangular systems are solved with the signs on their right that make
+  // the solution grow. It is scaled as one_norm is.
+  INLINE V estimate_inverse_norm() const {
+    const Index ld = this->ld();
+    E* const z = x_;
+    const auto grown = [](E x) INLINED {
+      x.part[0] += x.part[0] < 0 ? splat<V>(T(-1)) : splat<V>(T(1));
+      return x;
+    };
+    for (Index i = 0; i < n(); ++i)
+      dots<1>(z, 0, 1, lu_ + i * ld, 1, i, [&](int, E sum) { z[i] = grown(E{} - sum); });
+    V norm{};
+    for (Index i = n() - 1; i >= 0; --i) {
+      const E* const row = lu_ + i * ld;
+      dots<1>(z + n() - 1, 0, -1, row + n() - 1, -1, n() - 1 - i,
+              [&](int, E sum) { z[i] = grown(z[i] - sum) * row[i]; });
+      norm += z[i].size();
+    }
+    return norm * norm_scale<T>(n());
+  }
+
+  const Systems<T>& p_;
   const Index n_;
-  E *lu_, *x_;
+  E *lu_, *x_, *diagonal_, *b_;
+  T* judged_;  // the inverses, where they are not the result
   Mask* pivots_;
 };
 
 }  // namespace
 
 template <class T>
-InverseStatus invert_interleaved(const Inverse<T>& p, Index begin, Index end) {
-  InverseStatus status;
+void eliminate_interleaved(const Systems<T>& p, Index begin, Index end) {
   with_constant<1, 2>(p.parts, [&](auto parts) {
     with_constant<1, 4>(p.n <= 4 ? p.n : 1, [&](auto n) {
-      InterleavedInverter<T, decltype(parts)::value, n() == 1 ? 0 : n()> inverter(p);
-      for (; begin < end; begin += kLanes<T>)
-        inverter.invert(begin, min(kLanes<T>, end - begin), status);
+      Interleaved<T, decltype(parts)::value, n() == 1 ? 0 : n()> lanes(p);
+      for (; begin < end; begin += kLanes<T>) lanes.run(begin, min(kLanes<T>, end - begin));
     });
   });
-  return status;
 }
 
-template InverseStatus invert_interleaved(const Inverse<float>&, Index, Index);
-template InverseStatus invert_interleaved(const Inverse<double>&, Index, Index);
+template void eliminate_interleaved(const Systems<float>&, Index, Index);
+template void eliminate_interleaved(const Systems<double>&, Index, Index);
 
 }  // namespace kernelops::KERNELOPS_ISA

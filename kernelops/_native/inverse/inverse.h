@@ -1,5 +1,5 @@
-// What the two ways of inverting share. Both follow LAPACK's order: PA = LU, then V U = I, then
-// X L = V. Gauss-Jordan elimination is simpler, but its residual is up to ten times larger.
+// What the two ways of eliminating share. An inverse follows LAPACK's order: PA = LU, then V U = I,
+// then X L = V. Gauss-Jordan elimination is simpler, but its residual is up to ten times larger.
 #pragma once
 
 #include <limits>
@@ -35,32 +35,42 @@ INLINE T norm_scale(Index n) {
   return 1 / T(2 * n + 2);
 }
 
-// Keeps the worse of the two, or of equals the earlier.
-INLINE void keep_worse(InverseStatus& status, const InverseStatus& other) {
-  if (other.position < 0) return;
-  const bool is_earlier = other.singular == status.singular && other.position < status.position;
-  if (status.position < 0 || other.singular > status.singular || is_earlier) status = other;
+// Whether a matrix needs a closer look, from the product of its scaled norm and its inverse's.
+template <class V>
+INLINE auto is_suspect(V norms, Index n, double limit) {
+  using T = LaneOf<V>;
+  const T scale = norm_scale<T>(n);
+  return ~(norms < T(limit) * scale * scale / std::numeric_limits<T>::epsilon());
 }
 
-// Judges one matrix by its scaled norms, and fills its inverse with NaN if it was not finite.
+// The verdict on a finite matrix, from its computed inverse.
 template <class T>
-INLINE InverseStatus judge(const Inverse<T>& p, Index position, bool singular, T norm,
-                           T inverse_norm) {
-  if (!(norm <= std::numeric_limits<T>::max())) {
-    const Index size = p.n * p.n * p.parts;
-    fill(p.out + position * size, size, std::numeric_limits<T>::quiet_NaN());
-    return {};
-  }
-  const double scale = norm_scale<T>(p.n);
-  const double condition = double(norm) * double(inverse_norm) / (scale * scale);
-  if (!singular && condition * std::numeric_limits<T>::epsilon() < 1) return {};
-  return {position, singular, singular || condition != condition ? __builtin_inf() : condition};
+Verdict judge(const Systems<T>& problem, Index position, const T* inverse);
+
+// Fills the result of a matrix that is singular, or else not finite.
+template <class T>
+void write_failure(const Systems<T>& problem, Index position, bool is_singular);
+
+template <class T>
+INLINE void record(const Systems<T>& p, Index position, Verdict verdict) {
+  p.verdicts[position] = verdict;
+  if (verdict == Verdict::kSingular) write_failure(p, position, true);
 }
 
-// These invert the matrices from `begin` to `end`: one in each lane, or one after the other.
+// For a determinant of (re + i im) * exp(logarithm).
 template <class T>
-InverseStatus invert_interleaved(const Inverse<T>& problem, Index begin, Index end);
+INLINE void write_determinant(const Systems<T>& p, Index position, double re, double im,
+                              double logarithm) {
+  const double size = p.parts == 1 ? __builtin_fabs(re) : __builtin_sqrt(re * re + im * im);
+  p.out[position * p.parts] = T(p.parts == 1 ? __builtin_copysign(1, re) : re / size);
+  if (p.parts == 2) p.out[2 * position + 1] = T(im / size);
+  p.logarithms[position] = T(__builtin_log(size) + logarithm);
+}
+
+// These take the matrices from `begin` to `end`: one in each lane, or one after the other.
 template <class T>
-InverseStatus invert_blocked(const Inverse<T>& problem, Index begin, Index end, Index threads);
+void eliminate_interleaved(const Systems<T>& problem, Index begin, Index end);
+template <class T>
+void eliminate_blocked(const Systems<T>& problem, Index begin, Index end, Index threads);
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -143,7 +143,7 @@ struct Variance {
   INLINE V result(const Settings& settings) const {
     const V freedom = size() - settings.ddof;
     const V deviations = spread();
-    const V variance = (deviations < 0 ? V{} : deviations) / freedom;
+    const V variance = (deviations <= 0 ? V{} : deviations) / freedom;
     const V found = settings.reduction == Reduction::kDeviation ? square_roots(variance) : variance;
     const V defined = freedom > 0 ? found : splat<V>(__builtin_nan(""));
     return count == 0 ? splat<V>(settings.fill) : defined;

@@ -73,7 +73,9 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
         return
     if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or hasattr(out, "mask"):
         kind = type(out).__name__
-        raise TypeError(f"out must be a plain array of NumPy, CuPy or PyTorch, not {kind}")
+        raise TypeError(
+            f"out must be a plain NumPy array, a CuPy array or a PyTorch tensor, not {kind}"
+        )
     if out.dtype != dtype:
         raise TypeError(f"out must have the result's dtype {dtype}, not {out.dtype}")
     if out.shape != shape:

@@ -33,7 +33,9 @@ def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
 def _refuse_labels(value: object, name: str) -> None:
     """pandas would hand over a category's labels, which may well be integers."""
     dtype: Any = getattr(value, "dtype", None) if hasattr(type(value), "dtype") else None
-    if getattr(dtype, "name", "") == "category":
+    arrow = getattr(value, "type", None) if hasattr(type(value), "null_count") else None
+    arrow = getattr(dtype, "pyarrow_dtype", arrow)
+    if getattr(dtype, "name", "") == "category" or hasattr(arrow, "index_type"):
         kind = "categories"
     elif isinstance(dtype, np.dtype) and dtype.kind in "OSTUMm":
         kind = "strings" if dtype.kind in "STU" else str(dtype)

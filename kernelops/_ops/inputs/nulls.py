@@ -17,6 +17,7 @@ from .refusals import refuse_lost_meaning
 WithNulls: TypeAlias = tuple[Array, Array | None]
 
 _EXACT_IN_FLOAT64 = 2.0**53
+_MIXED = "it has a column of times beside one of another kind; pass them apart"
 
 
 def can_have_nulls(value: object) -> bool:
@@ -30,7 +31,7 @@ def read_columns(value: Any, name: str) -> WithNulls:
     if not columns:
         return np.asanyarray(value), None
     arrays = [array for array, _ in columns]
-    numbers = np.array(arrays).T if is_frame else arrays[0]
+    numbers = _as_one_array(arrays) if is_frame else arrays[0]
     if all(nulls is None for _, nulls in columns) or numbers.dtype.kind not in "biufc":
         return numbers, None
     masks = [np.zeros(len(numbers), bool) if nulls is None else nulls for _, nulls in columns]
@@ -38,6 +39,20 @@ def read_columns(value: Any, name: str) -> WithNulls:
     if numbers.dtype.kind in "biu":
         return numbers, nulls
     return np.where(nulls, numbers.dtype.type(np.nan), numbers), None
+
+
+def _as_one_array(columns: list[Array]) -> Array:
+    if len({x.dtype.kind if x.dtype.kind in "mM" else "" for x in columns}) > 1:
+        raise TypeError(_MIXED)
+    frame = np.array(columns).T
+    long = (x for x in columns if frame.dtype.kind in "fc" and x.dtype.kind in "iu")
+    for column in long:
+        if (too_large := np.abs(column.astype(np.float64)) >= _EXACT_IN_FLOAT64).any():
+            raise ValueError(
+                f"its columns meet as floats, which would round the integer "
+                f"{column[too_large][0]}; pass that column by itself, or cast it"
+            )
+    return frame
 
 
 def with_nan(integers: Array, nulls: Array, name: str) -> Array:
@@ -68,6 +83,8 @@ def _pandas_column(column: Any, name: str) -> WithNulls:
     refuse_lost_meaning(column, name)
     if column.dtype.kind in "mM":  # A time zone would give objects. This gives UTC.
         unit = getattr(column.dtype, "numpy_dtype", None) or column.dtype.base
+        if str(column.dtype).startswith("date") and hasattr(column.dtype, "pyarrow_dtype"):
+            return np.asarray(column.array.__arrow_array__()), None
         return column.to_numpy(unit, na_value=np.array("NaT", unit)[()]), None
     nulls = np.asarray(column.isna())
     if column.dtype.kind == "f" or not nulls.any():
@@ -87,7 +104,10 @@ def _arrow_columns(value: Any) -> tuple[list[WithNulls], bool]:
     has_nulls = any(chunk.null_count for part in parts for chunk in part.iter_chunk_views())
     floats = (kinds.HALF_FLOAT, kinds.FLOAT, kinds.DOUBLE)
     times = (kinds.DATE32, kinds.DATE64, kinds.TIMESTAMP, kinds.DURATION)
-    have_nan = all(part.n_children or part.schema.type in floats + times for part in parts)
+    leaves = [part.schema.type for part in parts if not part.n_children]
+    if is_frame and len({(x in times, x == kinds.DURATION) for x in leaves}) > 1:
+        raise TypeError(_MIXED)
+    have_nan = all(x in floats + times for x in leaves)
     if (have_nan or not has_nulls) and hasattr(value, "__array__"):
         return [], is_frame
     apart = nanoarrow.nulls_separate()

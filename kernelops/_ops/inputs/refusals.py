@@ -56,7 +56,10 @@ def refuse_lost_meaning(value: object, name: str, of_ids: bool = False) -> None:
 def _how_to_unmask(masked: Any, name: str, of_ids: bool) -> str:
     if of_ids:
         return f"pass {name}.filled(-1) if the masked rows are to be dropped"
-    cast = "" if getattr(getattr(masked, "dtype", None), "kind", "") in "fc" else ".astype(float)"
+    kind = getattr(getattr(masked, "dtype", None), "kind", "")
+    if kind in ("m", "M"):
+        return f"pass {name}.filled(np.array('NaT', {masked.dtype.str!r})), so that each is missing"
+    cast = "" if kind in "fc" else ".astype(float)"
     return (
         f"pass {name}{cast}.filled(np.nan), so that each masked value is NaN. "
         "The methods of Segments leave those out with skipna=True"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import MIN, QUANTILE, Array, IdRule, Reduction, Shape, Terms
+from ..._types import COUNT, MIN, QUANTILE, Array, IdRule, Reduction, Shape, Terms
 from ..back_ends import CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
@@ -116,6 +116,8 @@ def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
     needs_order = RULES[reduction].needs_order
     data, nulls = as_nullable(call.data, "data", real=needs_order, has_axis=True, times=True)
     skipna = as_flag(call.skipna, "skipna")
+    if nulls is not None and not skipna and reduction == COUNT:
+        nulls = None
     if nulls is not None and not skipna:
         data, nulls = with_nan(data, nulls, "data"), None
     axis, count, indices = _as_axis(call.axis, data, "data"), ids.count, None

@@ -72,11 +72,15 @@ def _interpolate(xp: Any, found: Neighbours, quantiles: tuple[float, ...], round
     ranks = _ranks(xp, quantiles, counts)
     share = ranks - xp.floor(ranks)
     if lower.dtype.kind in "iu":  # Their distance is exact, even where float64 would round them.
-        step = (upper.view(np.uint64) - lower.view(np.uint64)) * share
-        if rounds:
-            nearest: Array = lower.view(np.uint64) + xp.rint(step).astype(np.uint64)
-            return nearest.view(lower.dtype)
-        between: Array = lower + step
+        distance = upper.view(np.uint64) - lower.view(np.uint64)
+        # From the middle, so that ends of opposite signs cancel before anything is rounded.
+        middle = (lower.view(np.uint64) + (distance >> np.uint64(1))).view(lower.dtype)
+        step = distance * (share - 0.5) + (distance & np.uint64(1)) * 0.5
+        base, step = (
+            xp.where(share < 0.25, lower, middle),
+            xp.where(share < 0.25, distance * share, step),
+        )
+        between: Array = base + (xp.rint(step).astype(base.dtype) if rounds else step)
         return between
     wide = np.result_type(lower.dtype, np.float64)
     lower, upper = lower.astype(wide), upper.astype(wide)

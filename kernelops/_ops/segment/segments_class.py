@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from datetime import date, timedelta
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeGuard, cast
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -36,16 +35,13 @@ from ..inputs.labels import Labels, labels_of
 from ..inputs.pickles import check_state
 from ..inputs.scalars import as_count
 from ..slow_path import slow_path
+from .live import remembered
 from .methods import Call, expand, reduce
 
 Fill: TypeAlias = SupportsFloat | np.datetime64 | np.timedelta64 | date | timedelta | None
 
 # The largest int64 is left free, so that one past the last segment can be counted.
 _MOST_SEGMENTS = np.iinfo(np.int64).max - 1
-
-# What each live `Segments` on the CPU holds, by the address of its keys. A graph of `torch.compile`
-# can carry only those keys, as a tensor, and its operators look the rest up here.
-BY_ADDRESS: WeakValueDictionary[int, CheckedIds] = WeakValueDictionary()
 
 
 class Segments:
@@ -75,7 +71,7 @@ class Segments:
     _labels: Labels
 
     def __init__(self, ids: ArrayLike, num_segments: SupportsIndex | None = None) -> None:
-        self._ids = _remembered(_copy_ids(ids, num_segments))
+        self._ids = remembered(_copy_ids(ids, num_segments))
         self._labels = () if type(ids) is np.ndarray else labels_of(ids)
 
     @classmethod
@@ -88,7 +84,7 @@ class Segments:
         array([3, 0, 4])
         """
         segments = cls.__new__(cls)
-        segments._ids, segments._labels = _copy_offsets(offsets), ()
+        segments._ids, segments._labels = remembered(_copy_offsets(offsets)), ()
         return segments
 
     @property
@@ -540,16 +536,10 @@ class Segments:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_state(state, "Segments", {"ids", "num_segments"}, {"offsets"})
         if "offsets" in state:
-            self._ids = _copy_offsets(state["offsets"])
+            self._ids = remembered(_copy_offsets(state["offsets"]))
         else:
-            self._ids = _remembered(_copy_ids(state["ids"], state["num_segments"]))
+            self._ids = remembered(_copy_ids(state["ids"], state["num_segments"]))
         self._labels = state.get("labels", ())
-
-
-def _remembered(ids: CheckedIds) -> CheckedIds:
-    if ids.xp is np and ids.count:
-        BY_ADDRESS[ids.keys.__array_interface__["data"][0]] = ids
-    return ids
 
 
 def _is_plain_vector(value: object) -> TypeGuard[Array]:

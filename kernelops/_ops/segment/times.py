@@ -23,6 +23,7 @@ from ..._types import (
 from ..back_ends import CheckedIds
 from ..inputs.arrays import as_total, check_out
 from . import dispatch
+from .composed import with_axes
 from .rules import RULES, Request
 
 _NAT = np.iinfo(np.int64).min
@@ -55,7 +56,7 @@ def reduce(
         return dispatch.reduce(ids, request, empty, fill_value, out, accumulate)
 
     shape = dispatch.result_shape(ids, request)
-    unit = np.dtype(own.str.replace("M", "m")) if reduction == DEVIATION else own
+    unit = np.dtype(own.str.replace("M8", "m8")) if reduction == DEVIATION else own
     if accumulate:
         dispatch.refuse_fill(fill_value)
         total = as_total(out, shape, unit)
@@ -64,7 +65,8 @@ def reduce(
         np.timedelta64(0) if reduction == SUM and fill_value is None else fill_value, unit
     )
     found = _ticks(ids, Request(reduction, numbers, axis))
-    counts = _run(ids, Request(COUNT, Terms(ticks, nulls=nulls if nulls.any() else None), axis))
+    missing = nulls | _lacks_weight(terms, axis)
+    counts = _run(ids, Request(COUNT, Terms(ticks, nulls=missing if missing.any() else None), axis))
     sizes = _run(ids, Request(COUNT, Terms(ticks), axis))
     repeats = [
         len(terms.quantiles) if (x, reduction) == (axis, QUANTILE) else 1 for x in range(len(shape))
@@ -76,6 +78,10 @@ def reduce(
     if accumulate:
         extremes = (np.fmax, np.fmin) if terms.skipna else (np.maximum, np.minimum)
         combine = np.add if reduction == SUM else extremes[reduction == MIN]
+        if reduction == SUM:
+            _check_range(
+                (total.view(np.int64) + found.astype(float))[~np.isnat(total) & (found != _NAT)]
+            )
         combine(total, result, out=total, where=~is_empty)
         return total
     result[is_empty] = fill
@@ -107,6 +113,12 @@ def _check(reduction: Reduction, own: np.dtype[Any], dtype: Any) -> None:
         raise TypeError(f"dtype cannot go with data of {own}; cast data to the unit that you want")
 
 
+def _lacks_weight(terms: Terms, axis: int) -> Array | bool:
+    if terms.weights is None:
+        return False
+    return with_axes(terms.weights != terms.weights, terms.data.ndim).swapaxes(0, axis)
+
+
 def _run(ids: CheckedIds, request: Request, dtype: Any = None) -> Array:
     """An empty segment gives 0."""
     return dispatch.aside(ids, request, np.dtype(dtype or request.natural_dtype()), 0)
@@ -114,6 +126,10 @@ def _run(ids: CheckedIds, request: Request, dtype: Any = None) -> Array:
 
 def _ticks(ids: CheckedIds, request: Request) -> Array:
     reduction, terms, axis, _ = request
+    if reduction == SUM:  # Integers would wrap. A NaT that is not skipped spoils its sum later.
+        plain = terms._replace(data=np.where(terms.data == _NAT, 0, terms.data))
+        request = request._replace(terms=plain)
+        _check_range(_run(ids, request, np.float64))
     if reduction not in (MEAN, DEVIATION):
         return _rounded(_run(ids, request, np.int64 if reduction == QUANTILE else None))
     # float64 would round a date's nanoseconds, but not its distance from its neighbours.
@@ -128,7 +144,10 @@ def _ticks(ids: CheckedIds, request: Request) -> Array:
 def _rounded(ticks: Array) -> Array:
     if ticks.dtype == np.int64:
         return ticks
-    is_finite = np.isfinite(ticks)
-    if (np.abs(ticks[is_finite]) >= 2.0**63).any():
+    _check_range(ticks)
+    return np.where(np.isfinite(ticks), np.rint(ticks), _NAT).astype(np.int64)
+
+
+def _check_range(ticks: Array) -> None:
+    if (np.isfinite(ticks) & (np.abs(ticks) >= 2.0**63)).any():
         raise OverflowError("a result does not fit the unit of data; cast data to a longer one")
-    return np.where(is_finite, np.rint(ticks), _NAT).astype(np.int64)

@@ -284,7 +284,7 @@ _UFUNCS = [
     "subtract",
 ]
 globals().update({name: _ufunc(getattr(np, name)) for name in _UFUNCS})
-for _name in ("add", "sub", "mul", "truediv", "and", "or", "eq", "ne", "lt", "le", "gt"):
+for _name in ("add", "sub", "mul", "truediv", "rshift", "and", "or", "eq", "ne", "lt", "le", "gt"):
     setattr(ndarray, f"__{_name}__", _ufunc(getattr(operator, f"__{_name}__")))
 
 
@@ -478,6 +478,11 @@ def _attributes(ptr):
     return SimpleNamespace(device=0, type=int(_is_pinned(ptr)))
 
 
+def _slogdet(a):
+    return tuple(_compute(lambda x, part=part: np.linalg.slogdet(x)[part], a) for part in (0, 1))
+
+
+linalg = SimpleNamespace(slogdet=_slogdet)
 cuda = SimpleNamespace(
     Device=fake_streams.Device,
     Event=fake_streams.Event,
