@@ -2,6 +2,7 @@
 // Every entry is finished by one dot product, so sums stay in registers.
 #include "core/blocks.h"
 #include "inverse/inverse.h"
+#include "simd/log.h"
 #include "simd/transpose.h"
 
 namespace kernelops::KERNELOPS_ISA {
@@ -288,15 +289,12 @@ class Interleaved {
 
   // The pivots' exponents are summed apart, so that their product cannot overflow.
   INLINE void write_determinants(Index first, Index count) const {
-    constexpr int kFraction = std::numeric_limits<T>::digits - 1;
-    constexpr Bits<T> kBias = std::numeric_limits<T>::max_exponent - 1;
     E product{};
     product.part[0] += 1;
     Mask exponents{};
     for (Index k = 0; k < n(); ++k) {
-      Mask exponent = (Mask(diagonal_[k].size()) >> kFraction) - kBias;
-      exponent = exponent < kBias ? exponent : splat<Mask>(Bits<T>(kBias - 1));
-      const V scale = V((kBias - exponent) << kFraction);
+      const Mask exponent = exponent_of<T>(diagonal_[k].size());
+      const V scale = two_to_minus<T>(exponent);
       E pivot = diagonal_[k];
       UNROLL for (int q = 0; q < Parts; ++q) {
         pivot.part[q] *= pivots_[k] == Bits<T>(k) ? scale : -scale;
@@ -304,9 +302,19 @@ class Interleaved {
       product = product * pivot;
       exponents += exponent;
     }
-    for (Index lane = 0; lane < count; ++lane) {
-      write_determinant(p_, first + lane, product.part[0][lane], product.part[Parts - 1][lane],
-                        double(exponents[lane]) * __builtin_log(2.0));
+    if constexpr (Parts == 2) {
+      for (Index lane = 0; lane < count; ++lane) {
+        write_determinant(p_, first + lane, product.part[0][lane], product.part[1][lane],
+                          double(exponents[lane]) * __builtin_log(2.0));
+      }
+    } else {
+      const V signs = product.part[0] < 0 ? splat<V>(T(-1)) : splat<V>(T(1));
+      const V logarithms = log<T>(product.size(), exponents);
+      const auto write = [count](T* to, V x) {
+        count == L ? store(to, x) : FirstLanes<T>(count).store(to, x);
+      };
+      write(p_.out + first, signs);
+      write(p_.logarithms + first, logarithms);
     }
   }
 
