@@ -4,10 +4,24 @@
 
 #include <cfenv>
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
 namespace kernelops {
 
 // Whether this thread has overflowed since it last asked. The pool hands its workers' overflows to
 // the thread whose tasks they ran.
+#if defined(__x86_64__)  // <cfenv> also reads the x87's flags, which adds a tenth to a small call.
+inline bool take_overflow() {
+  const unsigned status = _mm_getcsr();
+  if (!(status & _MM_EXCEPT_OVERFLOW)) return false;
+  _mm_setcsr(status & ~_MM_EXCEPT_OVERFLOW);
+  return true;
+}
+
+inline void note_overflow() { _mm_setcsr(_mm_getcsr() | _MM_EXCEPT_OVERFLOW); }
+#else
 inline bool take_overflow() {
   if (!std::fetestexcept(FE_OVERFLOW)) return false;
   std::feclearexcept(FE_OVERFLOW);
@@ -15,6 +29,7 @@ inline bool take_overflow() {
 }
 
 inline void note_overflow() { std::feraiseexcept(FE_OVERFLOW); }
+#endif
 
 // Calls body(), and returns whether that overflowed. The program's own flag stays as it was.
 template <class Body>
