@@ -136,15 +136,16 @@ bool describe_data(Array* data, int axes, SegmentProblem& p) {
   const std::optional<Index> stride = common_stride(data, 0, axes);
   const std::optional<Index> column_stride = common_stride(data, axes, PyArray_NDIM(data));
   const Index item = bytes_of(*number);
-  if (!stride || !column_stride || *stride % item || *column_stride % item) return false;
+  if (!stride || !column_stride || (*stride | *column_stride) & (item - 1)) return false;
+  const int shift = __builtin_ctzll(item);  // Divisions would show in a small call.
   const Index width = size_of(data, axes);
   p.data = PyArray_DATA(data);
   p.number = *number;
-  p.data_rows = size_of(data) / width;
-  p.stride = *stride / item;
+  p.data_rows = axes == 1 ? PyArray_DIM(data, 0) : size_of(data) / width;
+  p.stride = *stride >> shift;
   p.width = width << is_complex(data);
   p.parts = is_complex(data) && *column_stride != 2 * item ? 2 : 1;
-  p.column_stride = is_complex(data) && p.parts == 1 ? 1 : *column_stride / item;
+  p.column_stride = is_complex(data) && p.parts == 1 ? 1 : *column_stride >> shift;
   return !is_complex(data) || (p.reduction <= Reduction::kSqrtN && *column_stride != item);
 }
 

@@ -361,6 +361,9 @@ bool reduce_in_tasks(const FloatProblem<S>& p) {
   const Index row_bytes = p.width * kSize<S>;
   const Index read = max(row_bytes + 16, is_gathered(p) ? kLineBytes : 0);
   const Index bytes = p.count * read + p.segments * row_bytes;
+  // To work out that there is only one task would take a tenth of a small call.
+  if (bytes < 2 * tuning::kTaskBytes && p.width <= tuning::kTaskColumns)
+    return RangeReducer<S, Op>(p, 0, p.width, false, nullptr).reduce(0, p.count);
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kTaskColumns)), 16);
   const Index panels = ceil_div(p.width, panel);
   const Index ld = round_up(p.width, 8);
