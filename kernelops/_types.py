@@ -136,12 +136,14 @@ class Int8Matrix(NamedTuple):
 # The verdict on a finite matrix A with the computed inverse X goes by the terms A[i, j] * X[j, i].
 # The sum of their magnitudes is the determinant's condition number: times epsilon, it says how far
 # the rounding of A's own entries can move the determinant. Their sums over j are the diagonal of
-# A @ X, whose distances from 1 show what rounding has put in the place of A's zeros. Small ones are
-# noise, and are left out. The doubt is those two errors together. Unlike norm(A) * norm(X), it does
-# not change when rows or columns are scaled.
+# A @ X, whose distances from 1 show what rounding has put in the place of A's zeros. A small one
+# is noise. One among large terms counts for at most 3 times their rounding, since A @ X can be far
+# from the identity while X is good. The doubt is those two errors together. Unlike
+# norm(A) * norm(X), it does not change when rows or columns are scaled.
 FINE: Final = 0
 DOUBTFUL: Final = 1
 SINGULAR: Final = 2
+UNSOLVED: Final = 4  # A native kernel adds this where LAPACK must solve a system again.
 # The native and the CUDA kernels have these numbers too.
 DOUBT_LIMITS: Final = (1 / 16, 0.75)
 LEAST_MISS: Final = 1 / 32

@@ -1,12 +1,23 @@
 """Inverses, solutions and determinants of any batch of square matrices."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from .._types import DOUBT_LIMITS, FINE, LEAST_MISS, SINGULAR, Array, Shape, Target, Verdicts
+from .._types import (
+    DOUBT_LIMITS,
+    FINE,
+    LEAST_MISS,
+    SINGULAR,
+    UNSOLVED,
+    Array,
+    Shape,
+    Target,
+    Verdicts,
+)
 from . import native
 from .fork_guard import no_fork
 from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
@@ -37,7 +48,7 @@ def matrix_solve(
 ) -> tuple[Array, Verdicts]:
     def solve(matrices: Array, sides: Array, into: Array) -> Verdicts:
         if answer := native.kernels.matrix_solve(matrices, sides, adjoint, into):
-            return answer[1]
+            return settle_solutions(matrices, sides, adjoint, *answer)[1]
         safe, _, verdicts, fails = _judge(matrices, adjoint)
         with no_fork():
             into[...] = np.linalg.solve(safe, sides)
@@ -70,6 +81,23 @@ def slogdet(a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
             signs[index], logarithms[index] = settle_determinants(matrices, *answer)
     return signs, logarithms
+
+
+def settle_solutions(
+    a: Any, b: Any, adjoint: bool | np.bool_, result: Array, verdicts: Verdicts
+) -> tuple[Array, Verdicts]:
+    """Give LAPACK the systems that the blocked kernel's refinement has not solved."""
+    if verdicts is None:
+        return result, None
+    found = np.frombuffer(verdicts, np.uint8).reshape(a.shape[:-2])
+    if (again := found >= UNSOLVED).any():
+        matrices = a[again].swapaxes(1, 2).conj() if adjoint else a[again]
+        sides = b[again] if b.ndim > 1 else b[np.newaxis, :, np.newaxis]
+        with np.errstate(all="ignore"), no_fork(), contextlib.suppress(np.linalg.LinAlgError):
+            result[again] = np.linalg.solve(matrices, sides).reshape(
+                -1, *result.shape[again.ndim :]
+            )
+    return result, _as_bytes(found % UNSOLVED)
 
 
 def settle_determinants(
@@ -117,7 +145,9 @@ def _nan(dtype: np.dtype[Any]) -> complex:
     return complex(np.nan, np.nan) if dtype.kind == "c" else np.nan
 
 
-def _judge(a: Array, adjoint: bool) -> tuple[Array, Array, Verdicts, Array]:
+def _judge(
+    a: Array, adjoint: bool, is_for_determinant: bool = False
+) -> tuple[Array, Array, Verdicts, Array]:
     """Without a kernel: the matrices, with the identity in the place of those that NumPy would
     raise for; their inverses; their verdicts; and which are singular or not finite."""
     n, wide = a.shape[-1], np.promote_types(a.dtype, np.float64)
@@ -129,9 +159,12 @@ def _judge(a: Array, adjoint: bool) -> tuple[Array, Array, Verdicts, Array]:
         safe[has_zero_pivot] = np.eye(n)
         inverses = np.linalg.inv(safe).astype(a.dtype)
     terms = safe * inverses.swapaxes(-1, -2)
-    sizes = (np.abs(terms.real) + np.abs(terms.imag)).sum(axis=(-2, -1))
+    sizes, eps = (np.abs(terms.real) + np.abs(terms.imag)).sum(axis=-1), np.finfo(a.dtype).eps
     misses = np.abs(terms.real.sum(axis=-1) - 1)
-    doubt = sizes * np.finfo(a.dtype).eps + misses.sum(axis=-1, where=misses >= LEAST_MISS)
+    capped = np.where(sizes * eps**0.5 > LEAST_MISS, np.minimum(misses, 3 * sizes * eps), misses)
+    doubt = (sizes * eps + capped * (misses >= LEAST_MISS)).sum(axis=-1)
+    if is_for_determinant:  # An inverse that overflows says nothing against that.
+        doubt = np.where(np.isfinite(doubt), doubt, DOUBT_LIMITS[0])
     verdicts = np.where(has_zero_pivot, SINGULAR, np.digitize(doubt, DOUBT_LIMITS)).astype(np.uint8)
     fails = ~is_finite | (verdicts == SINGULAR)
     inverses[fails] = _nan(a.dtype)
@@ -140,7 +173,7 @@ def _judge(a: Array, adjoint: bool) -> tuple[Array, Array, Verdicts, Array]:
 
 def _slogdet_with_numpy(a: Array) -> tuple[tuple[Array, Array], Verdicts]:
     with np.errstate(all="ignore"), no_fork():
-        safe, _, verdicts, fails = _judge(a, False)
+        safe, _, verdicts, fails = _judge(a, False, is_for_determinant=True)
         signs, logarithms = np.linalg.slogdet(safe)
     is_finite = np.isfinite(a).all(axis=(-2, -1))
     signs = np.where(fails, np.where(is_finite, 0, _nan(a.dtype)), signs)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._cpu import native
-from .._cpu.inverse import settle_determinants
+from .._cpu.inverse import settle_determinants, settle_solutions
 from .._types import DOUBTFUL, SINGULAR, Array, Shape, Target, Verdicts
 from .device import back_end
 from .inputs.arrays import as_array, check_out, position
@@ -105,7 +105,9 @@ def matrix_solve(
     answer = native.kernels.matrix_solve(a, b, adjoint, out)
     if answer is None:
         return _solve(a, b, adjoint, raises, out)
-    return answer[0] if answer[1] is None else _reported(*answer, np.shape(a), raises)
+    if answer[1] is None:
+        return answer[0]
+    return _reported(*_solved(a, b, adjoint, *answer), np.shape(a), raises)
 
 
 def slogdet(a: ArrayLike) -> SlogdetResult:
@@ -126,7 +128,7 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
     return SlogdetResult(*(answer[0] if answer[1] is None else _settled(a, *answer)))
 
 
-_settled = slow_path(settle_determinants)
+_settled, _solved = slow_path(settle_determinants), slow_path(settle_solutions)
 
 
 def _raises(on_singular: object) -> bool:

@@ -117,6 +117,7 @@ def test_determinants_of_odd_matrices(isa):
         [[-45, 0, 0], [54, 0, 0], [63, -15, -5]],
         [[-18, 0, 0], [-101, -40, 15], [81, 0, 0]],
         [[9, 0, 0], [-2, 0, 0], [-30, 12, -28]],
+        [[36, 0, 4], [54, -42, 56], [-45, 0, -5]],
         [[-45, 54, 63], [0, 0, -15], [0, 0, -5]],
     ],
 )
@@ -191,6 +192,33 @@ def test_a_result_with_a_few_digits_warns(isa, operation, rng, dtype, batch, n):
     with pytest.warns(ko.IllConditionedWarning, match=rf"^a\[{batch - 1}\] is nearly") as seen:
         assert np.isfinite(operation(a)).all()
     assert [warning.filename for warning in seen] == [__file__]
+
+
+@pytest.mark.parametrize(("n", "dtype", "above"), [(70, "d", 3), (20, "f", 11)])
+def test_a_triangular_system_that_substitution_solves_exactly(cpu_isa, n, dtype, above):
+    a, ones = (np.eye(n) + above * np.eye(n, k=1)).astype(dtype), np.ones((n, 1), dtype)
+    assert_same(ko.matrix_solve(a, (a @ ones)[:, 0]), ones[:, 0])
+    assert_same(ko.matrix_solve(a.T, a @ ones, adjoint=True), ones)
+
+
+def test_the_kernel_matrix_of_a_gaussian_process_keeps_its_few_digits(isa):
+    t = np.linspace(0, 1, 200)
+    a = np.exp(-((t[:, None] - t) ** 2) / 0.1) + 1e-12 * np.eye(200)
+    np.testing.assert_allclose(ko.slogdet(a), np.linalg.slogdet(a), 1e-4)
+    with pytest.warns(ko.IllConditionedWarning):
+        assert np.isfinite(solve(a)).all()
+
+
+@pytest.mark.parametrize("batch", [(), (9,)])
+def test_overflow_and_infinity_on_the_way(cpu_isa, batch):
+    def tiled(x, dtype="d"):
+        return np.tile(np.array(x, dtype), (*batch, 1, 1))
+
+    np.testing.assert_allclose(ko.slogdet(tiled(np.diag([1e-310, 1])))[1], np.log(1e-310))
+    huge = ko.slogdet(tiled([[3e38, 3e38], [-3e38, 3e38]], "f"))
+    np.testing.assert_allclose(huge.logabsdet, np.log(18e76), 1e-6)
+    found = ko.matrix_solve(tiled([[2, 1], [1, 3]]), np.array([np.inf, 1]))
+    assert (found == [np.inf, -np.inf]).all()
 
 
 def test_bad_arguments(isa):

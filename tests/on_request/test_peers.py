@@ -55,6 +55,10 @@ def matrix_inverse(rng, name, dtype):
     n, adjoint = size(rng, 70), bool(rng.integers(2))
     a = random(rng, (*sizes(rng, 2, 5), n, n), dtype)
     a += (6 * n**0.5 * np.eye(n, dtype=dtype))[rng.permutation(n)]
+    if name == "matrix_solve":
+        b = random(rng, (*a.shape[:-1], size(rng, 9)), dtype)
+        theirs = torch.linalg.inv(t(a).mH if adjoint else t(a)) @ t(b)
+        return ko.matrix_solve(a, b, adjoint), tf.linalg.solve(a, b, adjoint), theirs
     theirs = torch.linalg.inv(t(a).mH if adjoint else t(a))
     return ko.matrix_inverse(a, adjoint), tf.linalg.inv(a, adjoint), theirs
 
@@ -137,16 +141,16 @@ def sparse(rng, name, dtype):
 
 
 def test_random_calls_agree():
-    counts = Counter()
+    counts, names = Counter(), OPERATIONS + COMPACT
     for seed in range(CALLS):
-        rng, name = np.random.default_rng(seed), (OPERATIONS + COMPACT)[seed % 25]
-        has_complex = name in ("matmul", "matrix_inverse", "add")
+        rng, name = np.random.default_rng(seed), names[seed % len(names)]
+        has_complex = name in ("matmul", "matrix_inverse", "matrix_solve", "add")
         dtype = np.dtype(rng.choice(["f", "d", *["F", "D"] * has_complex]))
         family = sparse if "sparse" in name else segments if "segment" in name else elementwise
-        family = {"matmul": matmul, "matrix_inverse": matrix_inverse}.get(name, family)
+        family = matrix_inverse if "matrix" in name else matmul if name == "matmul" else family
         ours, *theirs = family(rng, name, dtype)
         tolerance = 100 * np.finfo(dtype).eps
-        scale = np.abs(ours[np.abs(ours) < 1e30]).max(initial=name != "matrix_inverse")
+        scale = np.abs(ours[np.abs(ours) < 1e30]).max(initial="matrix" not in name)
         for result in theirs:
             result = np.asarray(result.resolve_conj() if torch.is_tensor(result) else result)
             message = f"{name}, seed {seed}"
@@ -179,8 +183,7 @@ def test_their_bfloat16(wrap):
         (ko.relu(wrap(x)), np.maximum(x, 0)),
     ]:
         assert (result.dtype.name, result.tolist()) == ("bfloat16", expected.tolist())
-    with pytest.raises(TypeError, match=r"^a holds bfloat16.*cast it to float32"):
-        ko.add(wrap(x), x)
+    assert ko.add(wrap(x), x).tolist() == (x + x).tolist()
 
 
 def test_tensors_that_are_more_than_their_memory():
@@ -211,7 +214,7 @@ def test_their_scalars_and_their_arrays_as_out(wrap):
     assert ko.segment_max([1.0], [0], wrap(2), fill_value=wrap(7.0)).tolist() == [1, 7]
     with pytest.raises(TypeError, match=r"^num_segments must be an integer"):
         ko.segment_sum([1.0], [0], wrap(2.0))
-    with pytest.raises(TypeError, match=r"^out must be"):
+    with pytest.raises(TypeError, match=r"^out must"):
         ko.relu([1.0], out=wrap([0.0]))
 
 

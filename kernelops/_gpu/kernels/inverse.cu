@@ -67,8 +67,16 @@ DEVICE R real_part(Complex<R> z) {
 }
 
 template <class R>
-DEVICE R miss(R diagonal) {
-  return fabs(diagonal - 1) < R(1) / 32 ? R(0) : fabs(diagonal - 1);
+DEVICE R miss(R diagonal, R sizes, R root_of_epsilon) {
+  const R distance = fabs(diagonal - 1), least = R(1) / 32;
+  const R cap = 3 * sizes * root_of_epsilon * root_of_epsilon;
+  if (distance < least) return 0;
+  return sizes * root_of_epsilon > least && distance > cap ? cap : distance;
+}
+
+template <class T>
+DEVICE double epsilon() {
+  return sizeof(magnitude(T())) == 4 ? 0x1p-23 : 0x1p-52;
 }
 
 // As in kernelops/_types.py, which has the rule.
@@ -78,8 +86,7 @@ enum Verdict { kFine, kDoubtful, kSingular };
 // product's diagonal.
 template <class T>
 DEVICE Verdict judge(double sizes, double misses) {
-  const double epsilon = sizeof(magnitude(T())) == 4 ? 0x1p-23 : 0x1p-52;
-  const double doubt = sizes * epsilon + misses;
+  const double doubt = sizes * epsilon<T>() + misses;
   return doubt < 1.0 / 16 ? kFine : doubt < 0.75 ? kDoubtful : kSingular;
 }
 
@@ -142,6 +149,7 @@ invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, I
     }
 
     // The lane has column my_step of the inverse, which meets that row of the matrix.
+    const Real root = Real(sqrt(epsilon<T>()));
     Real sizes = 0, own_diagonal = 0, misses = 0;
     const Index own_row = matrix * matrix_step + my_step * row_step;
     UNROLL for (int j = 0; j < N; ++j) {
@@ -151,10 +159,10 @@ invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, I
       x[j] = x[j] * scale;
       const T term = active ? (conjugates ? conjugate(entry) : entry) * x[j] : T(0);
       sizes += magnitude(term), own_diagonal += real_part(term);
-      misses += miss(sum_in_group<G>(real_part(term)));
+      misses += miss(sum_in_group<G>(real_part(term)), sum_in_group<G>(magnitude(term)), root);
     }
     // Pivoting by columns keeps one of the two products near the identity even if that is wrong.
-    const Real own_misses = sum_in_group<G>(active ? miss(own_diagonal) : Real(0));
+    const Real own_misses = sum_in_group<G>(active ? miss(own_diagonal, sizes, root) : Real(0));
     const Verdict found =
         judge<T>(sum_in_group<G>(sizes), own_misses > misses ? own_misses : misses);
     const Verdict verdict = !finite ? kFine : singular ? kSingular : found;
@@ -240,7 +248,8 @@ KERNEL sum_terms(const T* a, Index matrix_step, Index row_step, Index column_ste
       diagonal += from_lane(diagonal, warp_lane() ^ distance);
     }
     if (active && thread % lanes == 0)
-      atomicAdd(sums + 2 * matrix, sizes), atomicAdd(sums + 2 * matrix + 1, miss(diagonal));
+      atomicAdd(sums + 2 * matrix, sizes),
+          atomicAdd(sums + 2 * matrix + 1, miss(diagonal, sizes, sqrt(epsilon<T>())));
   }
 }
 

@@ -165,8 +165,9 @@ struct Ranks {
 KERNEL(Index, ranks, Ranks)
 
 // In the order of kernelops/_types.py. A doubtful matrix has an inverse with few correct digits,
-// and a singular one an inverse with none.
-enum class Verdict : std::uint8_t { kFine, kDoubtful, kSingular };
+// and a singular one an inverse with none. kUnsolved is added where LAPACK must solve a system
+// again.
+enum class Verdict : std::uint8_t { kFine, kDoubtful, kSingular, kUnsolved = 4 };
 enum class Job { kInvert, kSolve, kDeterminant };
 
 // A batch of n by n matrices in C order. The result of one that is singular or not finite is NaN,

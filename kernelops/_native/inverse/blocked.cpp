@@ -48,13 +48,18 @@ class Blocked {
     const T norm = with_norm([&](Index begin, Index end) { read(a, begin, end); });
     if (norm != norm || !eliminate_all()) return write_failure(p_, position, norm == norm);
     for (Index k = 0; k < n_; ++k) owners_[pivots_[k] / Parts] = k;
-    if (p_.job != Job::kInvert) {
-      const T estimate = norm * solve(a, position);
-      if (p_.job == Job::kDeterminant) write_own_determinant(position);
-      if (!is_suspect(splat<V>(estimate), n_, tuning::kEstimatedDoubtful)[0]) return;
-    }
-    if (is_suspect(splat<V>(norm * invert()), n_, tuning::kDoubtful)[0])
+    is_unsolved_ = false;
+    const T estimate = p_.job == Job::kInvert ? 0 : solve(a, position);
+    if (p_.job == Job::kDeterminant) write_own_determinant(position);
+    const auto suspects = [&](T inverse_norm, double limit) {
+      return is_suspect(splat<V>(norm), splat<V>(inverse_norm), n_, limit)[0] != 0;
+    };
+    const bool inverts = p_.job == Job::kInvert || suspects(estimate, tuning::kEstimatedDoubtful);
+    if (inverts && suspects(invert(), tuning::kDoubtful))
       record(p_, position, judge(p_, position, out_));
+    Verdict& verdict = p_.verdicts[position];
+    if (is_unsolved_ && verdict != Verdict::kSingular)
+      verdict = Verdict(int(verdict) | int(Verdict::kUnsolved));
   }
 
  private:
@@ -115,6 +120,15 @@ class Blocked {
         count <= 2 && !p_.adjoint ? multiply_dot(part) : multiply_blocked(part);
       });
       apply_all(first, first + count);
+      // One step suffices only if it is small. An infinity makes NaN of it.
+      const T limit = 8 * T(__builtin_sqrt(std::numeric_limits<T>::epsilon()));
+      for (Index i = 0; i < count; ++i) {
+        fill(x + i * ld_ + n_ * Parts, width_ - n_ * Parts, T(0));
+        const auto size = [&](const T* y) {
+          return largest_row_sum(y, ld_, 1, width_, norm_scale<T>(n_));
+        };
+        is_unsolved_ |= !(size(row(first + i)) <= limit * size(x + i * ld_));
+      }
       for_unknowns([](T& x, T found) { x = found - x; });
       transpose(x, ld_, out + column * Parts, columns * Parts, count, n_, Parts);
     }
@@ -362,7 +376,7 @@ class Blocked {
   T *work_, *out_, *diagonal_;
   Bits<T>* used_;            // -1 at the places that were pivots, and in the padding
   Index *pivots_, *owners_;  // the offset of each row's pivot, and the row of each place
-  bool singular_;
+  bool singular_, is_unsolved_;
 };
 
 }  // namespace

@@ -69,14 +69,14 @@ class Interleaved {
     T* inverses = p_.out + first * size;
     if (p_.job != Job::kInvert) {
       p_.job == Job::kSolve ? solve(first, count) : write_determinants(first, count);
-      const V estimate = norm * estimate_inverse_norm();
-      if (!any(has_zero_pivot | is_suspect(estimate, n(), tuning::kEstimatedDoubtful), count))
+      const V estimate = estimate_inverse_norm();
+      if (!any(has_zero_pivot | is_suspect(norm, estimate, n(), tuning::kEstimatedDoubtful), count))
         return;
       inverses = judged_;
     }
     for_blocks(0, [&](Index row, auto rows) { invert_rows<rows()>(row); });
     for (Index k = n() - 2; k >= 0; --k) exchange(x_, k, 1, ld(), n());
-    const Mask suspects = has_zero_pivot | is_suspect(norm * one_norm(x_), n(), tuning::kDoubtful);
+    const Mask suspects = has_zero_pivot | is_suspect(norm, one_norm(x_), n(), tuning::kDoubtful);
     move_rows(x_, [&](T* lanes, Index offset, Index length) {
       copy_transposed(lanes, L, inverses + offset, size, length, count);
     });

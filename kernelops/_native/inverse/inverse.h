@@ -35,12 +35,14 @@ INLINE T norm_scale(Index n) {
   return 1 / T(2 * n + 2);
 }
 
-// Whether a matrix needs a closer look, from the product of its scaled norm and its inverse's.
+// Whether a matrix needs a closer look, from its scaled norm and its inverse's. A huge one always
+// does, since its elimination may have overflowed.
 template <class V>
-INLINE auto is_suspect(V norms, Index n, double limit) {
+INLINE auto is_suspect(V norm, V inverse_norm, Index n, double limit) {
   using T = LaneOf<V>;
   const T scale = norm_scale<T>(n);
-  return ~(norms < T(limit) * scale * scale / std::numeric_limits<T>::epsilon());
+  const T safe = T(limit) * scale * scale / std::numeric_limits<T>::epsilon();
+  return ~((norm * inverse_norm < safe) & (norm < std::numeric_limits<T>::max() * T(0x1p-20)));
 }
 
 // The verdict on a finite matrix, from its computed inverse.

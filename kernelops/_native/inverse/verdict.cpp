@@ -8,6 +8,7 @@ namespace {
 template <class T, int Parts>
 double doubt_of(const T* a, const T* x, Index n, bool adjoint) {
   constexpr Index kTile = 16;
+  constexpr double kEpsilon = std::numeric_limits<T>::epsilon();
   const Index row = adjoint ? Parts : n * Parts;
   const Index column = adjoint ? n * Parts : Parts;
   double all_sizes = 0, misses = 0;
@@ -31,10 +32,12 @@ double doubt_of(const T* a, const T* x, Index n, bool adjoint) {
     for (Index i = 0; i < count; ++i) {
       all_sizes += sizes[i];
       const double miss = __builtin_fabs(diagonal[i] - 1);
-      misses += miss < tuning::kLeastMiss ? 0 : miss;
+      const bool is_capped = sizes[i] * __builtin_sqrt(kEpsilon) > tuning::kLeastMiss;
+      if (miss < tuning::kLeastMiss) continue;
+      misses += is_capped ? __builtin_fmin(miss, 3 * sizes[i] * kEpsilon) : miss;
     }
   }
-  return all_sizes * std::numeric_limits<T>::epsilon() + misses;
+  return all_sizes * kEpsilon + misses;
 }
 
 }  // namespace
@@ -44,6 +47,8 @@ Verdict judge(const Systems<T>& p, Index position, const T* inverse) {
   const T* const a = p.a + position * p.n * p.n * p.parts;
   const double doubt = (p.parts == 1 ? doubt_of<T, 1> : doubt_of<T, 2>)(a, inverse, p.n, p.adjoint);
   if (doubt < tuning::kDoubtful) return Verdict::kFine;
+  // An inverse that overflows says nothing against the determinant.
+  if (p.job == Job::kDeterminant && !__builtin_isfinite(doubt)) return Verdict::kDoubtful;
   return doubt < tuning::kSingular ? Verdict::kDoubtful : Verdict::kSingular;
 }
 
