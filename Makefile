@@ -75,7 +75,7 @@ peers: extension .venv-peers/peers.txt
 	.venv-peers/bin/python -m benchmarks.peers "$$FILTER"
 
 figures: .venv/bench.txt
-	$(BIN)/python -m benchmarks.report.performance
+	$(BIN)/python -m benchmarks.plugin.performance
 
 study: extension .venv/studies.txt
 	$(BIN)/python -m benchmarks.studies.$(or $(NAME),$(error give NAME: see docs/performance.md)) $(if $(value FILTER),"$$FILTER")

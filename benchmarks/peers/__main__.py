@@ -22,9 +22,9 @@ from asv_paired.report.run_table import align
 from asv_paired.report.units import format_time
 from asv_paired.store import records
 
+from ..plugin.environment import SOURCES, thread_count
+from ..plugin.limits import Limits
 from ..probes.measure import measure_cpu
-from ..report.environment import SOURCES, thread_count
-from ..report.limits import Limits
 from . import worker
 from .cases import NamedCase, select
 from .libraries import PEERS, SPECIALISTS

@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 
 from asv_paired.folders import own_folder
 from asv_paired.store.results import load
-from benchmarks.report.completeness import find_gaps
+from benchmarks.plugin.completeness import find_gaps
 
 ROOT = Path(__file__).parents[2]
 NAME = "toy.Toy.track_time"
@@ -40,9 +40,8 @@ class Toy(KernelBenchmark):
 class Project:
     def __init__(self, path):
         self.path = path
-        for part in ("benchmarks/report", "tracker", "benchmarks/suite/harness"):
+        for part in ("benchmarks/plugin", "tracker", "benchmarks/suite/harness"):
             shutil.copytree(ROOT / part, path / part)
-        shutil.copy(ROOT / "benchmarks/plugin.py", path / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
         (own_folder(ROOT) / "npm").mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ import kernelops
 from asv_paired import machine
 from benchmarks.gpu_check.journal import Journal
 from benchmarks.gpu_check.table import table
-from benchmarks.report import environment
+from benchmarks.plugin import environment
 from benchmarks.suite import events, large_on_gpu, matmul, matrix_inverse, memory, segment_reduction
 from benchmarks.suite.harness import benchmark_config, devices
 from benchmarks.suite.harness.case import seeded

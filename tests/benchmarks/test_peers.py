@@ -8,8 +8,8 @@ import pytest
 from asv_paired.report.units import format_time
 from asv_paired.store import records
 from benchmarks.peers.cases import all_cases, select
-from benchmarks.report import performance
-from benchmarks.report.limits import Limits
+from benchmarks.plugin import performance
+from benchmarks.plugin.limits import Limits
 
 
 def peers(*arguments):

@@ -9,7 +9,7 @@ from asv_paired.git import Repository
 from asv_paired.history.series import arrange
 from asv_paired.store import notes, records
 from asv_paired.store.results import load
-from benchmarks.report.pages import peer_runs, roofline
+from benchmarks.plugin.pages import peer_runs, roofline
 
 from .browsing import rows, settled, traces, words
 from .project import BENCHMARKS, LIMITS, PRODUCT, RELU, Project, benchmark, product_work, times

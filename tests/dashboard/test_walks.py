@@ -8,7 +8,7 @@ import pytest
 
 from asv_paired.cases import cases_of
 from asv_paired.selection import select
-from benchmarks.report.settings import SETTINGS
+from benchmarks.plugin.settings import SETTINGS
 
 from .browsing import PHONE, address, boxes, choose, layout, rows, settled, traces, words
 from .generated import WRONG, generate

@@ -10,7 +10,7 @@ from asv_paired.commands.history import share_of
 from asv_paired.commands.profile import own_shares
 from asv_paired.errors import UserError
 from asv_paired.store.results import load
-from benchmarks.report.frames import short_name
+from benchmarks.plugin.frames import short_name
 
 from .project import TIMED, Project
 

@@ -10,7 +10,7 @@ from asv_paired.cases import cases_of
 from asv_paired.machine import usable_cores
 from asv_paired.selection import select
 from asv_paired.store.results import load
-from benchmarks.report.settings import SETTINGS
+from benchmarks.plugin.settings import SETTINGS
 
 
 def results_of(project):

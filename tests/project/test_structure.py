@@ -28,8 +28,7 @@ ALLOWED = {
     "benchmarks": ["benchmarks.", "kernelops"],
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],
-    "benchmarks.report": [],
-    "benchmarks.plugin": ["benchmarks.report"],
+    "benchmarks.plugin": [],
     "asv_paired": [],
     "examples": ["kernelops"],
 }
@@ -82,7 +81,7 @@ def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
     users = {x for x, y in GRAPH.items() if any(re.match(r"asv(_runner)?\b", z) for z in y)}
     outside = {x for x in users if not x.startswith("asv_paired.asv_compat")}
     assert outside == {"asv_paired.measure.runner_compat", "asv_paired.measure.coroutines"}
-    beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.report", "asv_paired"))]
+    beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.plugin", "asv_paired"))]
     assert not [x for x in beside_asv if "numpy" in GRAPH[x]]
 
 

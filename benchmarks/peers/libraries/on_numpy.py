@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from ...report.conditions import conditions
+from ...plugin.conditions import conditions
 from ...suite.harness import Array, Case
 from . import Formulations, Segments, compact, transposed
 

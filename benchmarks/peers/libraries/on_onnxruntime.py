@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from asv_paired.machine import usable_cores
 
-from ...report.environment import thread_count
+from ...plugin.environment import thread_count
 from ...suite.harness import Array, Case
 from . import Formulations
 

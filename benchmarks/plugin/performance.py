@@ -191,7 +191,7 @@ def _mean_of_long(members: list[Figure]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.report.performance", description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.plugin.performance", description=__doc__)
     parser.add_argument("--results", type=Path, default=configured_path("results_dir"))
     collect(parser.parse_args().results, ROOT)
     for path, text in pages(ROOT).items():

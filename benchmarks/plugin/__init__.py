@@ -1,4 +1,7 @@
-"""What asv loads: the tracker, with this project's settings and hooks."""
+"""What asv loads: the tracker, with this project's settings, hooks and pages.
+
+It runs beside asv, without kernelops or NumPy.
+"""
 
 import asv_paired
 
@@ -6,6 +9,6 @@ import asv_paired
 def setup() -> None:
     # Our pages import most of the tracker, which an asv that it does not fit would break.
     if asv_paired.fits_asv():
-        from .report.settings import SETTINGS
+        from .settings import SETTINGS
 
         asv_paired.setup(SETTINGS)

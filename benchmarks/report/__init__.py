@@ -1,1 +1,0 @@
-"""What kernelops adds to the tracker. It runs beside asv, without kernelops or NumPy."""
