@@ -39,7 +39,12 @@ class Case:
 
     @property
     def is_time(self) -> bool:
-        return self.unit == "seconds"
+        return self.unit == "seconds" and self.sign > 0
+
+    @property
+    def sign(self) -> int:
+        """That of a change for the worse."""
+        return sign_of(self.benchmark)
 
     @property
     def is_looped(self) -> bool:
@@ -78,6 +83,11 @@ class Case:
     def pattern(self) -> str:
         """A --bench pattern for this case alone, with nothing that a shell's quotes would break."""
         return "^" + re.sub(r"[^\w ,/>=-]", ".", self.asv_name) + "$"
+
+
+def sign_of(benchmark: Benchmark) -> int:
+    is_gain = benchmark.get("higher_is_better") is True and benchmark.get("type") == "track"
+    return -1 if is_gain else 1
 
 
 def with_values(name: str, values: Point) -> str:
@@ -132,14 +142,16 @@ def _unquoted(axis: Sequence[str]) -> Point:
 
 
 def group_names(cases: Sequence[Case]) -> dict[Case, list[str]]:
-    """A case's family and its class. Cases of another device or unit are a group apart."""
+    """A case's family and its class. Another device, unit or direction is a group apart."""
     units = defaultdict(set)
     for case in cases:
-        units[case.family].add(case.unit)
+        units[case.family].add((case.unit, case.sign))
     names = {}
     for case in cases:
         suffix = "" if case.device == DEFAULT_DEVICE else f" on the {case.device}"
         if not case.is_time and len(units[case.family]) > 1:
             suffix += f" in {case.unit}"
+            if case.sign < 0 and (case.unit, 1) in units[case.family]:
+                suffix += " where higher is better"
         names[case] = [x + suffix for x in (case.family, case.name.rpartition(".")[0]) if x]
     return names

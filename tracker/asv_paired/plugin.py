@@ -83,6 +83,7 @@ def _wrap_commands() -> None:
     commands: dict[str, Callable[..., Any]] = {
         "Run": run.run,
         "Profile": run.profile,
+        "Check": run.check,
         "Continuous": continuous.continuous,
         "Find": find.find,
         "Publish": publish.publish,
@@ -90,7 +91,7 @@ def _wrap_commands() -> None:
         "Show": stored.show,
         "Compare": stored.compare,
     }
-    commands |= dict.fromkeys(("Setup", "Check", "Rm"), run.locked)
+    commands |= dict.fromkeys(("Setup", "Rm"), run.locked)
     asv_compat.wrap_commands({x: functools.partial(call, y) for x, y in commands.items()})
     git.use_plain_settings()
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -3,12 +3,14 @@
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from . import declared
 from .cases import Benchmark, Case, Point
+from .declared import Throughput as Throughput
 from .errors import UserError
 from .labels import stable_labels
 
@@ -36,13 +38,6 @@ class Conditions(NamedTuple):
 
     series: dict[str, str]  # The names start with BENCH_. Benchmarks see them as variables.
     tools: dict[str, str]
-
-
-class Throughput(NamedTuple):
-    """A case's throughput is its amount over its time."""
-
-    unit: str
-    amounts: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -105,12 +100,37 @@ class Settings:
         """As messages tell the user to type it."""
         return self.commands.get(name, COMMANDS[name])
 
+    def throughput_of(self, benchmark: Benchmark) -> Throughput | None:
+        """By the hook, or else by the benchmark's attributes, unless those have a mistake."""
+        if found := self.throughput(benchmark):
+            return found
+        with contextlib.suppress(ValueError):
+            return declared.throughput(benchmark)
+        return None
+
+    def mistakes(self, benchmarks: Iterable[Benchmark]) -> list[str]:
+        """A sentence for each mistake in their attributes."""
+        found = []
+        for benchmark in benchmarks:
+            own = list(declared.other_mistakes(benchmark))
+            try:
+                _ = self.throughput(benchmark) or declared.throughput(benchmark)
+            except ValueError as error:
+                own.append(str(error))
+            found += [f"In the benchmark {benchmark['name']}, {mistake}." for mistake in own]
+        return found
+
+    def refuse_mistakes(self, benchmarks: Iterable[Benchmark]) -> None:
+        """Before anything is measured. A wrong attribute would give a wrong rate or verdict."""
+        if found := self.mistakes(benchmarks):
+            raise UserError("\n".join(found))
+
     def describe(self, benchmark: Benchmark) -> dict[str, Any]:
         """An entry of benchmarks.json, as every command sees it."""
         described = {**benchmark, **self.attributes(benchmark)}
         described["params"] = stable_labels(benchmark.get("params", ()))
         described.pop("work_digests", None)
-        throughput = self.throughput(described)
+        throughput = self.throughput_of(described)
         if work := self.work(described) or (throughput and list(map(float, throughput.amounts))):
             digests = (hashlib.sha256(repr(x).encode()).hexdigest() for x in work)
             described["work_digests"] = [digest[:8] for digest in digests]

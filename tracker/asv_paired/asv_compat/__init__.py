@@ -8,6 +8,7 @@ from asv import util
 from asv.console import log
 
 from .commands import given_options, load_configuration, wrap_commands
+from .comparing import higher_is_better_in
 from .environments import Environment, create_ahead, find_environments, on_launch, series_variables
 from .machines import default_machine, host_name, load_machine, save_machine
 from .names import missing_names
@@ -21,7 +22,7 @@ from .publishing import (
 )
 from .repositories import only_tags, open_repository, path_of
 from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
-from .running import around_each_process, awaiting_coroutines, selecting, tables
+from .running import around_each_process, selecting, tables, with_our_runner
 from .steps import plateau_ends
 
 __all__ = [
@@ -33,13 +34,13 @@ __all__ = [
     "Results",
     "around_each_process",
     "around_stock_pages",
-    "awaiting_coroutines",
     "create_ahead",
     "default_machine",
     "error",
     "find_environments",
     "flush",
     "given_options",
+    "higher_is_better_in",
     "host_name",
     "info",
     "load_configuration",
@@ -64,6 +65,7 @@ __all__ = [
     "tables",
     "upgrade_result",
     "warn",
+    "with_our_runner",
     "wrap_commands",
 ]
 

@@ -18,7 +18,7 @@ from .patching import Replacement, replace
 class Results(asv.results.Results):  # type: ignore[misc]
     """asv's, but neither a kill nor a damaged file can stop it. A subclass fills in the hooks."""
 
-    def estimate(self, samples: Sequence[float]) -> float | None:
+    def estimate(self, benchmark: Any, samples: Sequence[float]) -> float | None:
         """None leaves asv's median."""
         return None
 
@@ -38,7 +38,7 @@ class Results(asv.results.Results):  # type: ignore[misc]
         name, selected = benchmark["name"], options.get("selected_idx")
         for index, samples in enumerate(self._samples[name] or ()):
             is_fresh = samples and (selected is None or index in selected)
-            if is_fresh and (value := self.estimate(samples)) is not None:
+            if is_fresh and (value := self.estimate(benchmark, samples)) is not None:
                 self._results[name][index] = value
         if not record_samples:
             self._samples[name] = None

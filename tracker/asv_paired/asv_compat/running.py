@@ -10,14 +10,15 @@ import asv.runner
 from asv.benchmarks import Benchmarks
 
 from ..cases import is_timeraw
-from ..measure import coroutines
+from ..measure import stock_script
 from .patching import Replacement, replace
 
 
 @contextlib.contextmanager
-def awaiting_coroutines() -> Iterator[None]:
-    os.environ[coroutines.STOCK_SCRIPT] = asv.runner.BENCHMARK_RUN_SCRIPT
-    with replace(asv.runner, "BENCHMARK_RUN_SCRIPT", os.path.abspath(coroutines.__file__)):
+def with_our_runner() -> Iterator[None]:
+    """asv's processes then await coroutines, and list the attributes that we read."""
+    os.environ[stock_script.STOCK_SCRIPT] = asv.runner.BENCHMARK_RUN_SCRIPT
+    with replace(asv.runner, "BENCHMARK_RUN_SCRIPT", os.path.abspath(stock_script.__file__)):
         yield
 
 

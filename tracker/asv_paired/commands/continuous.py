@@ -48,7 +48,7 @@ def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     """Whatever goes wrong ends in a report: asv's own exit code for an error means a regression."""
     start = time.monotonic()
     names, wants_merge_base = _names_of(args)
-    outcome, shows_text = Outcome(names, Rules(), project.hooks.throughput), False
+    outcome, shows_text = Outcome(names, Rules(), project.hooks.throughput_of), False
     with contextlib.ExitStack() as stack:
         try:
             outcome.rules = _rules(args, cases=0)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..cases import cases_of, with_values
+from ..cases import cases_of, sign_of, with_values
 from ..errors import UserError
 from ..history.series import Track, arrange
 from ..project import Project
@@ -25,6 +25,7 @@ COLUMNS = ["mode", "benchmark", "version", "case", "outcome", "message", "value"
 COLUMNS += ["upper_quartile", "throughput", "throughput_unit"]
 # These follow the axes, which readers may know by their places.
 LAST_COLUMNS = ["label", "environment", "level", "level_low", "level_high", "samples"]
+LAST_COLUMNS += ["higher_is_better"]
 # For a benchmark that the suite no longer has, by how its last name starts.
 UNITS = {"time": "seconds", "mem": "bytes", "peakmem": "bytes"}
 NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -44,7 +45,7 @@ def table(project: Project, store: Store) -> tuple[list[str], Iterator[dict[str,
 def _rows(project: Project, store: Store, axes: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     commits = project.commits()
     cases = {(case.name, case.point): case for case in cases_of(store.benchmarks.values())}
-    throughputs = {x: project.settings.throughput(y) for x, y in store.benchmarks.items()}
+    throughputs = {x: project.settings.throughput_of(y) for x, y in store.benchmarks.items()}
     found = arrange(dataclasses.replace(store, problems=[]), commits)
     places = {x.path: place for series in found for place, x in enumerate(series.results)}
     tracks = {(series.key, x.case.identity): x for series in found for x in series.tracks}
@@ -69,6 +70,7 @@ def _rows(project: Project, store: Store, axes: Mapping[str, str]) -> Iterator[d
                 elif outcome is not None:
                     cells |= {"value": outcome, "unit": unit, "upper_quartile": high}
                     cells["samples"] = values
+                    cells["higher_is_better"] = sign_of(benchmark) < 0 if benchmark else None
                     if case and is_alike and result.path in places:
                         cells |= _level_cells(
                             tracks[result.series, case.identity], places[result.path]

@@ -46,7 +46,8 @@ class Search:
         if not found:
             return None
         ratio = statistics.geometric_mean(x.ratio for x in found)
-        asv_compat.info(f"{base[:8]}..{head[:8]}: {ratio:.2f}")
+        size, word = max(ratio, 1 / ratio), "worse" if ratio > 1 else "better"
+        asv_compat.info(f"{base[:8]}..{head[:8]}: {size:.2f} times {word}")
         return self._sign * math.log(ratio)
 
     def narrow(self, commits: list[str]) -> tuple[str, str]:
@@ -105,7 +106,8 @@ def find(project: Project, args: Any, stock: Callable[..., Any]) -> int:
         return 1
     asv_compat.info(f"Greatest {noun} found: {title}")
     if getattr(found, "has_ratio", True):
-        ratio = "{:.2f} ({:.2f} to {:.2f})".format(*found.estimate)
+        sign = getattr(found, "members", [found])[0].sign
+        ratio = "{:.2f} ({:.2f} to {:.2f})".format(*found.estimate.turned(sign))
         asv_compat.info(f"It measures {ratio} times as much as {base[:8]}")
     else:
         asv_compat.info("It measures {2:g}, and {0} {1:g}".format(base[:8], *found.values))

@@ -152,9 +152,9 @@ def _write_stock(
 
     def add_ours(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
         asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
-        add_throughput_graphs(benchmarks, graphs, project.settings.throughput, site)
+        add_throughput_graphs(benchmarks, graphs, project.settings.throughput_of, site)
         stock_pages.repair(site)
-        stock_text.escape_names(site)
+        stock_text.edit_scripts(site)
         if not stock_pages.make_offline(site, own_folder() / "npm"):
             asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
         if our_pages().has_overview:

@@ -88,6 +88,17 @@ def locked(project: Project, args: Any, stock: Callable[..., Any]) -> None:
         stock()  # `asv setup` returns its environments, which would become the exit code.
 
 
+def check(project: Project, args: Any, stock: Callable[..., Any]) -> None:
+    """asv checks each benchmark's arguments, and we check the attributes that we read."""
+
+    def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
+        project.settings.refuse_mistakes(benchmarks)
+        return [(case.name, case.index) for case in cases_of(benchmarks)]
+
+    with asv_compat.selecting(project.settings.describe, choose), asv_compat.with_our_runner():
+        locked(project, args, stock)
+
+
 def _is_built(testbed: Testbed) -> bool:
     return all(env.is_managed for env in testbed.environments)
 
@@ -116,6 +127,7 @@ def _running(testbed: Testbed) -> Iterator[None]:
     selected: dict[str, list[Case]] = defaultdict(list)
 
     def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
+        settings.refuse_mistakes(benchmarks)
         cases = select_to_run(cases_of(benchmarks), patterns)
         warn_of_idle_attributes(testbed.attributes, cases, is_paired=False)
         for case in cases:
@@ -123,13 +135,13 @@ def _running(testbed: Testbed) -> Iterator[None]:
         return [(case.name, case.index) for case in cases]
 
     def table(benchmark: Any, values: Any, samples: Any) -> tuple[str, str] | None:
-        throughput = settings.throughput(benchmark)
+        throughput = settings.throughput_of(benchmark)
         return throughput and timing_table(selected[benchmark["name"]], throughput, values, samples)
 
     with (
         asv_compat.selecting(settings.describe, choose),
         asv_compat.tables(table),
-        asv_compat.awaiting_coroutines(),
+        asv_compat.with_our_runner(),
     ):
         yield
 

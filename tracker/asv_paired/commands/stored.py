@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import asv_compat
-from ..cases import cases_of
+from ..cases import cases_of, sign_of
 from ..errors import UserError
 from ..project import Project
 from ..selection import select
-from ..store.results import Result, without_conditions
+from ..store.results import Result, Store, without_conditions
 from .testbed import machine_of
 
 
 def show(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
     by_commit = defaultdict(list)
-    for result in _selected_results(project, args):
+    for result in _selected_results(project.load(), args):
         by_commit[result.commit].append(result)
     shown = [result for results in by_commit.values() for result in _best(results)]
 
@@ -30,7 +30,7 @@ def show(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
 
 
 def compare(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
-    results = _selected_results(project, args)
+    results = _selected_results(store := project.load(), args)
     # A commit that the repository has lost can still be named by its hash.
     names = [project.spell(name) for name in (args.revision1, args.revision2)]
     args.revision1, args.revision2 = hashes = [project.repo.commit_of(x) or x for x in names]
@@ -46,13 +46,14 @@ def compare(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
     if not args.machine and machines:
         here = machine_of(project)["machine"]
         args.machine = machines.pop() if len(machines) == 1 else here if here in machines else None
-    with asv_compat.only_results(result.path for result in shown):
+    gains = {name for name, benchmark in store.benchmarks.items() if sign_of(benchmark) < 0}
+    with asv_compat.only_results(x.path for x in shown), asv_compat.higher_is_better_in(gains):
         return stock()
 
 
-def _selected_results(project: Project, args: Any) -> list[Result]:
+def _selected_results(store: Store, args: Any) -> list[Result]:
     """asv would match whole names, which do not have our conditions."""
-    results, specifiers = project.load().results, args.env_spec
+    results, specifiers = store.results, args.env_spec
     args.env_spec = []
     found = [x for x in results if not specifiers or any(_matches(x, y) for y in specifiers)]
     if results and not found:

@@ -61,9 +61,8 @@ class Testbed:
         with new_folder(dir=builds) as scratch, new_folder(prefix="asv") as temporary:
             method = self.args.launch_method or conf.launch_method
             folders = Path(scratch).resolve(), Path(temporary)
-            describe = self.project.settings.describe
             with contextlib.closing(
-                Suite(conf, env, *folders, self.attributes, method, describe)
+                Suite(conf, env, *folders, self.attributes, method, self.project.settings)
             ) as suite:
                 yield suite
 

@@ -19,21 +19,25 @@ MIN_SPREAD = 0.002
 
 
 class Scale(NamedTuple):
-    """Changes are judged in logarithms; or, where some value is 0 or less, in this unit."""
+    """Changes are judged in logarithms; or, where some value is 0 or less, in this unit.
+
+    A higher position is always worse, so `sign` is -1 where a higher value is better.
+    """
 
     unit: float | None = None
+    sign: int = 1
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Scale":
+    def of(cls, values: Sequence[float], sign: int) -> "Scale":
         if min(values, default=1) > 0:
-            return cls()
-        return cls(statistics.fmean(map(abs, values)) or 1)
+            return cls(None, sign)
+        return cls(statistics.fmean(map(abs, values)) or 1, sign)
 
     def position(self, value: float) -> float:
-        return value / self.unit if self.unit else math.log(value)
+        return self.sign * (value / self.unit if self.unit else math.log(value))
 
     def value(self, position: float) -> float:
-        return position * self.unit if self.unit else math.exp(position)
+        return self.sign * position * self.unit if self.unit else math.exp(self.sign * position)
 
 
 class Fitted(NamedTuple):
@@ -48,11 +52,15 @@ class Fitted(NamedTuple):
 
 
 def fit_case(
-    raw: Sequence[Outcome], nodes: Sequence[str], levels: Mapping[str, Level], is_time: bool
+    raw: Sequence[Outcome],
+    nodes: Sequence[str],
+    levels: Mapping[str, Level],
+    is_time: bool,
+    sign: int = 1,
 ) -> Fitted:
     """Links give each connected component its shape. Its stored values pin it to seconds."""
     values = {place: x for place, x in enumerate(raw) if isinstance(x, float)}
-    scale = Scale.of(list(values.values()))
+    scale = Scale.of(list(values.values()), sign)
     positions = {place: scale.position(value) for place, value in values.items()}
     spread = _spread(list(positions.values()), is_time)
     components = defaultdict(list)

@@ -187,6 +187,6 @@ def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
         columns = zip(cases, zip(*outcomes, strict=True), zip(*highs, strict=True), strict=True)
         for case, stored, case_highs in columns:
             levels, raw = series.network.levels(case.identity), _within_range(stored)
-            fitted = fit_case(raw, series.nodes, levels, case.is_time)
+            fitted = fit_case(raw, series.nodes, levels, case.is_time, case.sign)
             series.tracks.append(Track(case, raw, list(case_highs), fitted, series.on_branch))
     return changed

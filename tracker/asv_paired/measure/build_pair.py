@@ -52,7 +52,7 @@ class BuildPair(Contenders[Case]):
         self._unstable_labels: set[str] = set()
         self._call_seconds: dict[Case, float | None] = {}
         names = group_names(cases)
-        super().__init__([Trial(case, names[case]) for case in cases])
+        super().__init__([Trial(case, names[case], case.sign) for case in cases])
 
     def is_new(self, trial: Trial[Case]) -> bool:
         return self.old_cases is not None and trial.subject.identity not in self.old_cases

@@ -1,6 +1,5 @@
 """Makes asv_runner await coroutines and refuse generators. It would only time their creation.
 
-Run as a script, it stands in front of asv's own script, which the variable `STOCK_SCRIPT` names.
 It imports asyncio only for a coroutine, since a `peakmem_` benchmark counts every import.
 """
 
@@ -10,15 +9,10 @@ import contextlib
 import functools
 import gc
 import inspect
-import os
-import runpy
-import sys
 import types
 import warnings
 from collections.abc import Callable, Coroutine
 from typing import Any
-
-STOCK_SCRIPT = "ASV_PAIRED_STOCK_SCRIPT"
 
 _loops: list[Any] = []
 
@@ -125,17 +119,3 @@ def _event_loop() -> Any:
     _loops[:] = [loop for loop in _loops if not loop.is_closed()] or [asyncio.new_event_loop()]
     asyncio.set_event_loop(_loops[0])
     return _loops[0]
-
-
-def _run_stock_script() -> None:
-    here = os.path.dirname(os.path.realpath(__file__))
-    sys.path[:] = [x for x in sys.path if os.path.realpath(x) != here]
-    from asv_runner import discovery
-
-    find = discovery.get_benchmark_from_name
-    discovery.get_benchmark_from_name = lambda *given, **named: adapt(find(*given, **named))
-    runpy.run_path(os.environ[STOCK_SCRIPT], run_name="__main__")
-
-
-if __name__ == "__main__":
-    _run_stock_script()

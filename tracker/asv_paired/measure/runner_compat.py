@@ -1,4 +1,4 @@
-"""With coroutines.py, every use of asv_runner's private API. It runs in the benchmark environment.
+"""asv_runner's private API, as a paired run uses it. It runs in the benchmark environment.
 
 Import it only once a build is chosen: asv_runner imports NumPy, which may be the project.
 """
@@ -14,16 +14,17 @@ import math
 import numbers
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
+from asv_runner import discovery
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark
-from asv_runner.discovery import get_benchmark_from_name, list_benchmarks
 
 from ..labels import stable_labels
 from .coroutines import adapt
+from .listing import HIGHER_IS_BETTER, add_attributes, declared
 from .pacing import repeat_of
 from .worker import Skipped, Workload
 
@@ -38,8 +39,10 @@ if not hasattr(TimeBenchmark, "_get_interleaved_timer"):
 
 
 def discover(suite: str) -> list[dict[str, Any]]:
-    listing = io.StringIO()
-    list_benchmarks(suite, listing)
+    """In a process that does nothing else."""
+    listing, every = io.StringIO(), discovery.disc_benchmarks
+    discovery.disc_benchmarks = lambda root: map(add_attributes, every(root))
+    discovery.list_benchmarks(suite, listing)
     return list(json.loads(listing.getvalue()))
 
 
@@ -58,7 +61,7 @@ def find(suite: str, name: str, attributes: Mapping[str, Any]) -> Any:
 @functools.cache
 def _find(suite: str, name: str, attributes: str) -> Any:
     try:
-        return get_benchmark_from_name(suite, name, json.loads(attributes))
+        return discovery.get_benchmark_from_name(suite, name, json.loads(attributes))
     except ValueError as error:
         if str(error) == f"Could not find benchmark '{name}'":
             return None
@@ -94,7 +97,8 @@ def set_up(benchmark: Any) -> Iterator[None]:
 def workload_of(benchmark: Any) -> Workload:
     """After `set_up`. asv_runner's own timers keep its rules for `timer` and for the set-up."""
     if not isinstance(benchmark, TimeBenchmark):
-        return Workload(lambda _: _value_of(benchmark.do_run()), 1, 0, max_slices=1)
+        best = max if declared(benchmark, HIGHER_IS_BETTER) else min
+        return Workload(lambda _: _value_of(benchmark.do_run(), best), 1, 0, max_slices=1)
     is_isolated = benchmark._setups and benchmark._setup_isolates_timed_calls
     make_timer = benchmark._get_interleaved_timer if is_isolated else benchmark._get_timer
     loop = make_timer(*benchmark._build_params()).timeit
@@ -108,9 +112,9 @@ def workload_of(benchmark: Any) -> Workload:
     return Workload(loop, benchmark.number or 1, 0, max_slices=repeat_of(vars(benchmark))[0])
 
 
-def _value_of(result: Any) -> float:
+def _value_of(result: Any, best: Callable[[Any], Any]) -> float:
     if isinstance(result, dict) and "samples" in result:
-        result = min(result["samples"])
+        result = best(result["samples"])
     if not isinstance(result, numbers.Real):
         raise TypeError(f"the benchmark returned {result!r}, which is no number")
     if math.isnan(result):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,9 @@ from typing import Any
 
 from .. import failures
 from ..asv_compat import Environment
-from ..cases import Benchmark, Case, cases_of
+from ..cases import Case, cases_of
 from ..errors import UserError
+from ..settings import Settings
 from . import tasks
 from .builds import Builds
 from .imports import Build
@@ -34,9 +35,9 @@ class Suite:
         temporary: Path,
         attributes: Mapping[str, Any],
         launch_method: str | None,
-        describe: Callable[[Benchmark], dict[str, Any]],
+        settings: Settings,
     ) -> None:
-        self._describe = describe
+        self._settings = settings
         self.env, self.attributes, self.scratch = env, attributes, scratch
         self.launch_method = launch_method or "auto"
         self.folder = Path(os.path.abspath(conf.benchmark_dir))
@@ -70,17 +71,19 @@ class Suite:
         with self.server(PYTHONHASHSEED="0") as server:
             server.call(partial(os.chdir, self.new_folder()))
             task = partial(tasks.discover, build, str(folder or self.folder))
-            return list(map(self._describe, server.call(task, self._conf.install_timeout)))
+            return list(map(self._settings.describe, server.call(task, self._conf.install_timeout)))
 
     def cases(self, build: Build) -> list[Case]:
         if not (self.folder / "__init__.py").exists():
             raise UserError(f"benchmark_dir: there is no {self.folder / '__init__.py'}.")
         try:
-            return cases_of(self.discover(build))
+            benchmarks = self.discover(build)
         except RemoteError as error:
             raise UserError(
                 f"The suite cannot be imported on {build.commit[:8]}:\n{error}"
             ) from None
+        self._settings.refuse_mistakes(benchmarks)
+        return cases_of(benchmarks)
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

@@ -176,11 +176,13 @@ class Outcome:
             **_names(case),
             "verdict": trial.verdict,
             "in_some_calls": trial.in_some_calls,
-            **_ratio(trial.estimate if trial.has_ratio else None),
+            **_ratio(trial.estimate if trial.has_ratio else None, case.sign),
             "unit": case.unit,
             "throughput_unit": throughput and throughput.unit,
             **sides,
-            "ratios": [round(math.exp(x), 4) for x in trial.logs] if trial.has_ratio else [],
+            "ratios": [round(math.exp(case.sign * x), 4) for x in trial.logs]
+            if trial.has_ratio
+            else [],
         }
 
 
@@ -199,15 +201,17 @@ def _badness(judged: Trial[Case] | Group) -> tuple[int, float]:
     return WORST_FIRST.index(judged.verdict), ratio if judged.verdict == FASTER else -ratio
 
 
-def _ratio(found: Estimate | None) -> dict[str, Any]:
-    is_bounded = found and found.high < math.inf
-    return {"ratio": found and found.ratio, "interval": found[1:] if found and is_bounded else None}
+def _ratio(worsening: Estimate | None, sign: int) -> dict[str, Any]:
+    """After over before, whichever is better."""
+    found = worsening and worsening.turned(sign)
+    interval = found[1:] if found and found.high < math.inf else None
+    return {"ratio": found and found.ratio, "interval": interval, "higher_is_better": sign < 0}
 
 
 def _group(group: Group) -> dict[str, Any]:
     family = group.members[0].subject.family
     fields = {"name": group.name, "family": family, "cases": len(group.members)}
-    return fields | {"verdict": group.verdict, **_ratio(group.estimate)}
+    return fields | {"verdict": group.verdict, **_ratio(group.estimate, group.members[0].sign)}
 
 
 def _names(case: Case) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..cases import Case
 from ..settings import Throughput
-from .units import digits, format_time
+from .units import format_rate, format_time
 
 
 def align(rows: Sequence[Sequence[str]], left: int) -> str:
@@ -34,9 +34,11 @@ def timing_table(
         if (value := values[case.index]) is None:
             failed += 1
             rows.append([*case.point, "failed"])
+        elif value == 0:  # A coarse timer gives no rate.
+            rows.append([*case.point, format_time(value)])
         elif value > 0:
             spread = statistics.median(samples[case.index] or [value]) / value - 1
-            rate = f"{digits(throughput.amounts[case.index] / value)} {throughput.unit}"
+            rate = format_rate(throughput.amounts[case.index] / value, throughput.unit)
             rows.append([*case.point, format_time(value), f"+{spread:.0%}", rate])
         else:
             skipped.add(case.index)

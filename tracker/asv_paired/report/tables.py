@@ -14,7 +14,7 @@ from ..stats.trials import SKIPPED
 from ..stats.verdicts import SLOWER, UNCHANGED
 from .outcome import REMOVED, WORST_FIRST
 from .run_table import align
-from .units import digits, format_value
+from .units import format_rate, format_value
 
 Json: TypeAlias = dict[str, Any]
 
@@ -65,12 +65,15 @@ def _title(report: Json) -> str:
     base, head = (
         f"{x['name']} ({x['commit'][:8] or '?'})" for x in (report["base"], report["head"])
     )
+    has_gains = any(case["higher_is_better"] for case in report["cases"])
     if report["base"]["is_merge_base"]:
         base = f"its merge base with {base}"
     return (
         f"{head} against {base}{' on ' * bool(report['machine'])}{report['machine']}.\n"
         f"A ratio is after over before, with its {report['confidence']:.0%} interval. "
         f"The factor is {report['factor']:g}; for a group, {report['group_factor']:g}."
+        + "\nWhere higher is better, a ratio below 1 is slower."
+        * has_gains
     )
 
 
@@ -122,7 +125,7 @@ def _row(case: Json) -> list[str]:
         return [REMOVED, case["label"]]
     sides, unit = (case["before"], case["after"]), case["throughput_unit"]
     values = [_value(side, case["unit"]) for side in sides]
-    rates = [f"{digits(x['throughput'])} {unit}" if x["throughput"] else "-" for x in sides]
+    rates = [format_rate(x["throughput"], unit) if x["throughput"] else "-" for x in sides]
     label = case["label"] + (", in some calls" if case["in_some_calls"] else "")
     return [case["verdict"], label, *_ratio(case), *values, *(rates if unit else ())]
 
@@ -154,7 +157,7 @@ def _commands(report: Json, profile: str) -> str:
     members = [x for x in report["cases"] if x["family"] in families and x["ratio"]]
     if not (slower or members):
         return ""
-    case = max(slower or members, key=lambda x: x["interval"][0] if x["interval"] else 0)
+    case = max(slower or members, key=_least_worsening)
     base, head, pattern = report["base"]["commit"][:8], report["head"]["tip"][:8], case["pattern"]
     commands = []
     if report["head"]["name"] == WORKING_TREE:
@@ -165,6 +168,13 @@ def _commands(report: Json, profile: str) -> str:
     if case["unit"] == "seconds" and not is_timeraw(case["benchmark"]):
         commands.append(profile.format(base=base, head=head, pattern=pattern))
     return "\n".join(commands)
+
+
+def _least_worsening(case: Json) -> float:
+    if not case["interval"]:
+        return 0
+    low, high = case["interval"]
+    return float(1 / high if case["higher_is_better"] else low)
 
 
 def _pipes(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -5,6 +5,13 @@ from collections.abc import Sequence
 
 TIME_UNITS = (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1))
 SIZE_UNITS = (("B", 1), ("KiB", 2**10), ("MiB", 2**20), ("GiB", 2**30))
+PREFIXES = (("", 1), ("k", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12))
+# Any other unit of throughput has its prefix already.
+RATE_UNITS = {
+    "B/s": tuple((f"{x}B/s", y) for x, y in PREFIXES),
+    "FLOP/s": tuple((f"{x}FLOP/s", y) for x, y in PREFIXES),
+    "items/s": tuple((f"{x} items/s".strip(), y) for x, y in PREFIXES),
+}
 
 
 def is_measured(value: float | None) -> bool:
@@ -23,6 +30,10 @@ def format_value(value: float, unit: str) -> str:
 
 def format_time(seconds: float) -> str:
     return _scaled(seconds, TIME_UNITS)
+
+
+def format_rate(rate: float, unit: str) -> str:
+    return _scaled(rate, RATE_UNITS.get(unit, ((unit, 1),)))
 
 
 def digits(value: float) -> str:

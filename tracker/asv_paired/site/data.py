@@ -88,7 +88,7 @@ def _measured_ancestors(series: Series, everything: Mapping[str, Commit]) -> lis
 
 def _benchmark(cases: list[Case], settings: Settings) -> dict[str, Any]:
     first = cases[0]
-    throughput = settings.throughput(first.benchmark)
+    throughput = settings.throughput_of(first.benchmark)
     return {
         "name": first.name,
         "shortName": first.short_name,
@@ -99,6 +99,8 @@ def _benchmark(cases: list[Case], settings: Settings) -> dict[str, Any]:
         "patterns": [case.pattern for case in cases],
         "hasProfile": first.is_time and not is_timeraw(first.name),
         "unit": first.unit,
+        "isTime": first.is_time,
+        "sign": first.sign,
         "rates": list(throughput.amounts) if throughput else [],
         "rateUnit": throughput and throughput.unit,
     }

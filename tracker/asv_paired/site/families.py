@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ..cases import DEFAULT_DEVICE
+from ..cases import DEFAULT_DEVICE, Case
 from ..history.changes import Change, Member
 from ..history.series import Series, Track
 from ..store.results import kind_of
@@ -30,7 +30,7 @@ class Family:
     baseline: int | None = None
     speed: float | None = None
     has_changed: bool = False
-    # Points from 0 to 1, with the time rising.
+    # Points from 0 to 1, where up is worse.
     trend: Sequence[tuple[float, float]] = ()
 
     @property
@@ -40,6 +40,12 @@ class Family:
     @property
     def latest_places(self) -> list[int]:
         return sorted({x.latest_place for x in self.tracks if x.latest_place is not None})
+
+    @property
+    def example(self) -> Case | None:
+        """A case whose words for a change suit all of the basis."""
+        is_alike = len({track.case.sign for track in self.basis}) == 1
+        return self.basis[0].case if is_alike else None
 
     @property
     def is_linked(self) -> bool:
@@ -83,7 +89,7 @@ def _hold_against_baseline(
     def log_ratio(track: Track, place: int) -> float:
         """A case keeps its value through the commits that have not measured it."""
         _, value = track.measured[bisect.bisect(track.measured, (place, math.inf)) - 1]
-        return math.log(value / track.value(baseline))
+        return track.case.sign * math.log(value / track.value(baseline))
 
     first, last = branch.index(baseline), len(branch) - 1
     steps = sorted({*range(first, last, math.ceil((last - first) / TREND_POINTS)), last})

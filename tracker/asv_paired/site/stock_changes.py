@@ -40,7 +40,8 @@ def apply(
             if jumps := [_jump(series, x, y, numbers) for x, y in own if y.is_open]:
                 case = track.case
                 params = {name: value for name, value in graph.params.items() if name in varied}
-                ends = pieces[-1][-1].value, min(jump[2] for jump in jumps)
+                best = min if case.sign > 0 else max
+                ends = pieces[-1][-1].value, best(jump[2] for jump in jumps)
                 index = case.index if case.point else None
                 rows.append([case.asv_name, f"{graph.path}.json", params, index, *ends, jumps])
         asv_compat.set_pieces(graph, pieces)

@@ -1,13 +1,21 @@
-"""Makes asv's own pages show names as text. As HTML, `vector<int>` would read `vector`."""
+"""Edits the scripts of asv's own pages: names stay text, and a gain is not drawn as a loss."""
 
 from pathlib import Path
 
 from .. import asv_compat
 
-# Defined in asv.js, which loads first. It is safe between tags and within double quotes.
-ESCAPE = """
+# Defined in asv.js, which loads first. As HTML, `vector<int>` would read `vector`. `as_text` is
+# safe between tags and within double quotes.
+HELPERS = """
 function as_text(value) {
     return $('<span/>').text(value).html().replace(/"/g, '&quot;');
+}
+function worsening(ratio) {
+    return ratio > 0 ? Math.max(ratio, 1 / ratio) : ratio;
+}
+function sign_of(name) {
+    var benchmark = $.asv.main_json.benchmarks[name];
+    return benchmark && benchmark.higher_is_better === true ? -1 : 1;
 }
 """
 # By script: each place where a name meets markup. The name stands between the two ` signs.
@@ -32,15 +40,34 @@ PLACES = {
     ],
     "summarylist.js": ["details.push(`key + ': ' + val`)"],
 }
+# By script: asv's text, and ours in its place.
+CORRECTIONS = {
+    "summarylist.js": {
+        "if (change > 5)": "if (sign_of(row.name) * change > 5)",
+        "if (change < -5)": "if (sign_of(row.name) * change < -5)",
+    },
+    "regressions.js": {
+        "var factor = new_value / old_value;": "var factor = worsening(new_value / old_value);",
+        "var factor = last_value / best_value;": "var factor = worsening(last_value / best_value);",
+    },
+    # In any unit but seconds and bytes, the axis would start at the top of the lowest bar.
+    "graphdisplay.js": {
+        "if (unit_list !== null) {": "if (x_coordinate_is_category && !zoom_y_axis) {"
+        " options.yaxis.min = Math.min(min, 0); options.yaxis.max = Math.max(max, 0) * 1.1; }"
+        " if (unit_list !== null) {",
+    },
+}
 
 
-def escape_names(html: Path) -> None:
+def edit_scripts(html: Path) -> None:
     with (html / "asv.js").open("a", encoding="utf-8") as script:
-        script.write(ESCAPE)
-    for name, places in PLACES.items():
+        script.write(HELPERS)
+    for name in PLACES.keys() | CORRECTIONS.keys():
+        parts = (place.split("`") for place in PLACES.get(name, ()))
+        edits = {f"{x}{y}{z}": f"{x}as_text({y}){z}" for x, y, z in parts}
         text = (html / name).read_text("utf-8")
-        for before, value, after in (place.split("`") for place in places):
-            if before + value + after not in text:
-                asv_compat.warn(f"asv's {name} has changed, and may show `{value}` as HTML.")
-            text = text.replace(before + value + after, f"{before}as_text({value}){after}")
+        for old, new in (edits | CORRECTIONS.get(name, {})).items():
+            if old not in text:
+                asv_compat.warn(f"asv's {name} has changed, and keeps a fault near `{old}`.")
+            text = text.replace(old, new)
         (html / name).write_text(text, "utf-8")

@@ -24,7 +24,11 @@ def add_throughput_graphs(
     for name, benchmark in list(benchmarks.items()):
         if throughput := throughput_of(benchmark):
             derived = throughput_name(benchmark)
-            benchmarks[derived] = benchmark | {"name": derived, "unit": throughput.unit}
+            benchmarks[derived] = benchmark | {
+                "name": derived,
+                "unit": throughput.unit,
+                "higher_is_better": True,
+            }
             convert = partial(_rates, throughput.amounts)
             asv_compat.save_derived_graphs(graphs, name, derived, convert, str(html))
 

@@ -46,10 +46,14 @@ class PairedRun(NamedTuple):
 
 @dataclass(eq=False)
 class Trial(Generic[Subject]):
-    """One ratio, after over before. `subject` says of what."""
+    """One ratio, after over before. `subject` says of what.
+
+    Where `sign` is -1, higher is better, and the ratio is turned over: above 1 is always worse.
+    """
 
     subject: Subject
     group_names: Sequence[str] = ()
+    sign: int = 1
     all_runs: list[PairedRun] = field(default_factory=list)
     # Those that count: all of them, or the long ones alone where the short ones disagree.
     runs: list[PairedRun] = field(default_factory=list)
@@ -77,10 +81,10 @@ class Trial(Generic[Subject]):
 
     def observations(self, overall: bool) -> list[float]:
         if self.has_ratio:
-            return [run.overall if overall else run.typical for run in self.runs]
+            return [self.sign * (run.overall if overall else run.typical) for run in self.runs]
         # For a small change this is the logarithm of the ratio, and it passes smoothly through 0.
         scale = statistics.fmean(abs(mean) for run in self.runs for mean in run.means) or 1
-        return [(run.means[1] - run.means[0]) / scale for run in self.runs]
+        return [self.sign * (run.means[1] - run.means[0]) / scale for run in self.runs]
 
     def excused(self, overall: bool) -> float:
         """The part of its logarithm that is expected or accepted."""
@@ -106,7 +110,7 @@ class Trial(Generic[Subject]):
         if not (found := self.estimate):
             return [min(x, default=None) for x in self.alone]
         pairs = [run.means if self.in_some_calls else run.medians for run in self.runs]
-        logs = [math.log(y / x) for x, y in pairs] if self.has_ratio else self.logs
+        logs = [self.sign * math.log(y / x) for x, y in pairs] if self.has_ratio else self.logs
         distances = [abs(log - math.log(found.ratio)) for log in logs]
         return pairs[distances.index(min(distances))]
 

@@ -26,6 +26,12 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def turned(self, sign: int) -> "Estimate":
+        """With a sign of -1, its reciprocal."""
+        if sign > 0:
+            return self
+        return Estimate(1 / self.ratio, 1 / self.high, 1 / self.low if self.low else math.inf)
+
 
 def trimmed(logs: Sequence[float]) -> tuple[float, float, int]:
     """The trimmed mean, the winsorized sum of squares, and the number of values that are kept."""

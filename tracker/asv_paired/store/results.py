@@ -127,7 +127,9 @@ def _load_listing(folder: Path, settings: Settings, problems: list[str]) -> dict
             "`asv run --bench just-discover` writes it again."
         )
         return {}
-    return {name: settings.describe(benchmark) for name, benchmark in found.items()}
+    described = {name: settings.describe(benchmark) for name, benchmark in found.items()}
+    problems += settings.mistakes(described.values())
+    return described
 
 
 def is_damaged(path: Path) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import asv_compat, failures
+from ..cases import sign_of
 from ..settings import Settings
 from . import notes, records
 from .results import is_damaged
@@ -25,8 +26,9 @@ def results_class(
             self._notes: dict[str, Any] = {}
             self._failed: dict[str, list[str]] = {}
 
-        def estimate(self, samples: Sequence[float]) -> float | None:
-            return min(samples) if settings.estimator == "min" else None
+        def estimate(self, benchmark: Any, samples: Sequence[float]) -> float | None:
+            best = min if sign_of(benchmark) > 0 else max
+            return best(samples) if settings.estimator == "min" else None
 
         def before_loading(self, path: Path) -> None:
             if path.exists() and is_damaged(path):

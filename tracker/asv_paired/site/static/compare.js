@@ -55,8 +55,8 @@ function pairOf(series) {
 function rowOf(track, { from, to }) {
   const [before, after] = [track.outcomes[from], track.outcomes[to]];
   const ratio = ratioOf(before, after);
-  const row = { track, before, after, speed: ratio && 1 / ratio, isReal: hasChanged(track, from, to) };
-  if (ratio && !track.scale) row.interval = [-1, 1].map((sign) => Math.exp(sign * marginBetween(track, from, to)) / ratio);
+  const row = { track, before, after, speed: ratio && ratio ** -track.sign, isReal: hasChanged(track, from, to) };
+  if (ratio && !track.scale) row.interval = [-1, 1].map((sign) => Math.exp(sign * marginBetween(track, from, to)) * row.speed);
   return row;
 }
 
@@ -72,7 +72,7 @@ function hasChanged(track, from, to) {
   const [first, last] = [Math.min(from, to), Math.max(from, to)];
   const [before, after] = [track.outcomes[first], track.outcomes[last]];
   if (kindOf(before) !== "measured" || kindOf(after) !== "measured" || before === after) return false;
-  const size = track.scale ? (after - before) / track.scale : Math.log(after / before);
+  const size = track.sign * (track.scale ? (after - before) / track.scale : Math.log(after / before));
   if (!track.isMuted && track.series.own[first].onBranch && track.series.own[last].onBranch) {
     const parts = track.changes
       .filter(({ start, end }) => start < last && first < end)
@@ -86,7 +86,7 @@ function hasChanged(track, from, to) {
 }
 
 function cellsOf({ track, before, after, speed, interval, isReal }, { base, head }) {
-  const tone = after < before ? "good" : "bad";
+  const tone = track.sign * (after - before) < 0 ? "good" : "bad";
   const direction = after < before ? "lower" : "higher";
   const change = speed ? `${speed.toFixed(2)}×` : isReal && direction;
   return [

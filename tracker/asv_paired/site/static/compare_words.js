@@ -4,8 +4,8 @@ import { counted, formatChange, listed } from "./format.js";
 import { code, element, fill, unique, viewLink } from "./page.js";
 
 const isCompared = ({ before, after }) => isMeasured(before) && isMeasured(after);
-const isWorse = (row) => row.isReal && row.after > row.before;
-const isBetter = (row) => row.isReal && row.after < row.before;
+const isWorse = (row) => row.isReal && row.track.sign * (row.after - row.before) > 0;
+const isBetter = (row) => row.isReal && row.track.sign * (row.after - row.before) < 0;
 const newlyFails = ({ before, after }) => kindOf(after) === "failed" && kindOf(before) !== "failed";
 const isRepaired = ({ before, after }) => kindOf(before) === "failed" && isMeasured(after);
 
@@ -49,10 +49,14 @@ function verdictOf(rows, { series, from, to }) {
 function findingsOf(rows) {
   const findings = [];
   // A mean of times and sizes together would be neither.
-  for (const unit of unique(rows.map((row) => row.track.unit))) {
-    for (const [test, word] of [[isWorse, "higher"], [isBetter, "lower"]]) {
-      const found = rows.filter((row) => row.track.unit === unit && test(row));
-      if (found.length) findings.push(`${found.length} ${found.length > 1 ? "are" : "is"} ${sizeOf(found, unit) ?? word}`);
+  const kind = ({ track }) => `${track.sign} ${track.unit}`;
+  for (const alike of unique(rows.map(kind))) {
+    for (const [test, word] of [[isWorse, "worse"], [isBetter, "better"]]) {
+      const found = rows.filter((row) => kind(row) === alike && test(row));
+      if (!found.length) continue;
+      const [{ track, before, after }] = found;
+      const size = sizeOf(found) ?? (after > before ? "higher" : "lower");
+      findings.push(`${found.length} ${found.length > 1 ? "are" : "is"} ${size}${track.sign < 0 ? `, which is ${word}` : ""}`);
     }
   }
   for (const [test, words] of [[newlyFails, "newly failed"], [isRepaired, "no longer failed"]]) {
@@ -62,11 +66,11 @@ function findingsOf(rows) {
   return findings;
 }
 
-function sizeOf(rows, unit) {
+function sizeOf(rows) {
   if (!rows.every((row) => row.speed)) return null;
-  const ratios = rows.map((row) => 1 / row.speed);
+  const ratios = rows.map((row) => row.speed ** -row.track.sign);
   const most = Math.max(...ratios.map((x) => Math.max(x, 1 / x)));
-  const mean = formatChange(geometricMean(ratios), unit);
+  const mean = formatChange(geometricMean(ratios), rows[0].track);
   return rows.length > 1 ? `${mean} on average, and up to ${most.toFixed(2)}×` : mean;
 }
 

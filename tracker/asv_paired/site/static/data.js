@@ -1,6 +1,7 @@
 // The published results. An outcome is a number, "skipped", "failed: " and a message, or null where
 // nothing was measured. A `place` counts all machines' commits, and an `i` those of one series.
-import { digits, formatValue } from "./format.js";
+// A track's `sign` is that of a change for the worse: -1 where higher is better.
+import { formatThroughput, formatValue } from "./format.js";
 import { LoadError, code, element, showFailure } from "./page.js";
 
 const fetched = new Map();
@@ -51,7 +52,8 @@ export async function tracksOf(series, benchmarks) {
       const point = benchmark.points[index];
       const name = benchmark.shortName + (point.length ? `(${point.join(", ")})` : "");
       const own = { axes: benchmark.filters[index], pattern: benchmark.patterns[index], rate: benchmark.rates[index] };
-      return { series, benchmark, name, unit: benchmark.unit, ...own, ...fields };
+      const { unit, isTime, sign } = benchmark;
+      return { series, benchmark, name, unit, isTime, sign, ...own, ...fields };
     }),
   );
 }
@@ -59,7 +61,7 @@ export async function tracksOf(series, benchmarks) {
 export const isMeasured = (outcome) => typeof outcome === "number";
 export const kindOf = (outcome) => (isMeasured(outcome) ? "measured" : (outcome ?? "unmeasured").split(":")[0]);
 export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum + Math.log(x), 0) / values.length);
-export const lacksLinks = (track, i) => track.unit === "seconds" && track.linked[i] === "0";
+export const lacksLinks = (track, i) => track.isTime && track.linked[i] === "0";
 export const toolsOf = (track, i) => track.tools[i] ?? track.series.tools[track.series.toolsAt[i]];
 
 /** The 90% interval of a track's level at one of its commits. */
@@ -91,11 +93,11 @@ export function valueCell(track, outcome) {
 // The column for throughput, in a suite that has any.
 const hasRates = site.benchmarks.some((benchmark) => benchmark.rateUnit);
 export const rateTitles = (title) => (hasRates ? [title] : []);
-export const formatRate = (track, seconds) => `${digits(track.rate / seconds)} ${track.benchmark.rateUnit}`;
+export const formatRate = (track, seconds) => formatThroughput(track.rate / seconds, track.benchmark.rateUnit);
 
 export function rateCells(track, outcome) {
   if (!hasRates) return [];
-  return isMeasured(outcome) && track.rate ? [[formatRate(track, outcome), track.rate / outcome]] : [[""]];
+  return outcome > 0 && track.rate ? [[formatRate(track, outcome), track.rate / outcome]] : [[""]];
 }
 
 export function pageLink(page, series, view, ...children) {

@@ -3,6 +3,9 @@
 const SCALES = new Map([
   ["seconds", [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3], ["s", 1]]],
   ["bytes", [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]]],
+  ...["B/s", "FLOP/s", " items/s"].map((name) => [
+    name.trim(), ["", "k", "M", "G", "T"].map((prefix, power) => [(prefix + name).trim(), 1000 ** power]),
+  ]),
 ]);
 
 export const digits = (x) => (Math.abs(x) >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
@@ -20,17 +23,20 @@ export function formatValue(value, unit = "seconds") {
   return ["unit", ""].includes(unit) ? trimmed(value) : `${trimmed(value)} ${unit}`;
 }
 
+/** A unit of throughput that is not in SCALES has its prefix already. */
+export const formatThroughput = (rate, unit) => (SCALES.has(unit) ? scaled(rate, unit, digits) : `${digits(rate)} ${unit}`);
+
 export function formatTick(value, unit) {
   if (unit === "ratio") return `${trimmed(value)}×`;
   return value && SCALES.has(unit) ? scaled(value, unit, trimmed) : trimmed(value);
 }
 
-/** `ratio` is after over before. */
-export function formatChange(ratio, unit = "seconds") {
+/** `ratio` is after over before, of a track. */
+export function formatChange(ratio, { isTime }) {
   const size = Math.max(ratio, 1 / ratio).toFixed(2);
   if (size === "1.00") return "1.00×";
-  const [worse, better] = unit === "seconds" ? ["slower", "faster"] : ["higher", "lower"];
-  return `${size}× ${ratio > 1 ? worse : better}`;
+  const [up, down] = isTime ? ["slower", "faster"] : ["higher", "lower"];
+  return `${size}× ${ratio > 1 ? up : down}`;
 }
 
 export const formatShare = (share) => `${share > 0.0095 ? Math.round(100 * share) : (100 * share).toPrecision(1)}%`;

@@ -57,10 +57,10 @@ function readingOf(track, i, previous) {
   const format = (x) => formatValue(x, track.unit);
   let text = format(value);
   if (track.isStored) text += ", as stored";
-  else if (track.unit === "seconds") text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
-  if (track.rate) text += `, ${formatRate(track, value)}`;
+  else if (track.isTime) text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
+  if (track.rate && value > 0) text += `, ${formatRate(track, value)}`;
   const ratio = ratioOf(track.outcomes[previous], value);
-  if (ratio) text += `; ${formatChange(ratio, track.unit)} against ${track.series.own[previous].short}`;
+  if (ratio) text += `; ${formatChange(ratio, track)} against ${track.series.own[previous].short}`;
   const isChange = track.changes.some(({ start, end }) => start < i && i <= end);
   if (ratio && ratio !== 1 && !isChange && track.series.own[i].onBranch) text += ", which is no reported change";
   return lacksLinks(track, i) ? `${text}. It has no links, so it is uncertain.` : `${text}.`;

@@ -18,8 +18,8 @@ export function changesOf(view) {
   }
   return [...groups.values()].map((members) => {
     const [{ track, start, end, size, state, isCreep }] = members.sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
-    const direction = size > 0 ? "higher" : "lower";
-    const amount = track.scale ? direction : formatChange(Math.exp(size), track.unit);
+    const direction = track.sign * size > 0 ? "higher" : "lower";
+    const amount = track.scale ? direction : formatChange(Math.exp(track.sign * size), track);
     const words = members.length > 1 ? `${members.length} cases, up to ${amount}` : `${track.name}, ${amount}`;
     const reasons = unique(members.map((member) => member.reason).filter(Boolean));
     return { track, from: track.series.own[start], to: track.series.own[end], state, isCreep, words, reasons };
@@ -90,7 +90,7 @@ export function listCases(view) {
 }
 
 function intervalCell({ track, i, outcome }) {
-  if (!isMeasured(outcome) || track.unit !== "seconds") return [""];
+  if (!isMeasured(outcome) || !track.isTime) return [""];
   return [intervalOf(track, i).map((x) => formatValue(x)).join(" to "), track.margins[i], "muted"];
 }
 
@@ -99,7 +99,7 @@ function sinceCell({ track, outcome }, base) {
   const ratio = ratioOf(track.outcomes[baseline], outcome);
   if (!ratio) return [""];
   const own = track.series.own[baseline];
-  return [formatChange(ratio, track.unit) + (own === base ? "" : ` since ${own.short}`), ratio];
+  return [formatChange(ratio, track) + (own === base ? "" : ` since ${own.short}`), ratio];
 }
 
 function sourceCell({ track, i }) {

@@ -1,6 +1,6 @@
 // History's plot: the lines, and the marks for changes, tags and failures.
 import { formatRate, geometricMean, intervalOf, isMeasured, kindOf, lacksLinks, site } from "./data.js";
-import { counted, formatValue, shortened } from "./format.js";
+import { counted, formatThroughput, formatValue, shortened } from "./format.js";
 import { changesOf } from "./history_lists.js";
 import { baselineOf } from "./history_view.js";
 import { navigate, noZoom, unique } from "./page.js";
@@ -117,7 +117,7 @@ function meanOf(view, members, name) {
     const points = basis.map((curve) => curve.at(i));
     if (!points.every((point) => point?.y > 0)) return null;
     const y = geometricMean(points.map((point) => point.y));
-    const absolute = view.rateUnit ? formatValue(y, view.rateUnit) : formatValue(y, basis[0].track.unit);
+    const absolute = view.rateUnit ? formatThroughput(y, view.rateUnit) : formatValue(y, basis[0].track.unit);
     const text = view.base ? "" : absolute;
     if (view.values === "stored") return { y, ends: [], text };
     // The times of one run move together, so only the errors of links average away.
@@ -172,7 +172,7 @@ function marksOf(view) {
     const tone = { open: "bad", gain: "good" }[change.state] ?? "muted";
     const end = Math.min(positionOf(change.to.age), last);
     shapes.push(band(positionOf(change.from.age), end, { name: "change", fillcolor: style(tone), opacity: 0.12 }));
-    const isUp = (change.state === "gain") === Boolean(view.rateUnit);
+    const isUp = (change.state === "gain") === (Boolean(view.rateUnit) || change.track.sign < 0);
     annotations.push(note(end, 1, isUp ? "▲" : "▼", tone, { yanchor: "top", hovertext: tooltip(change.words) }));
   }
   let room = -Infinity;

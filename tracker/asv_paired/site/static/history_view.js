@@ -5,7 +5,7 @@ import { oneOf, query, unique } from "./page.js";
 export const ABSOLUTE = "none";
 const MOST_LINES = 8;
 const METRICS = new Map([["seconds", "time"], ["bytes", "memory"], ["unit", "value"]]);
-const metricOf = (track) => METRICS.get(track.unit) ?? track.unit;
+const metricOf = (track) => (METRICS.get(track.unit) ?? track.unit) + (track.sign < 0 ? ", higher is better" : "");
 
 export async function readView(id) {
   const given = query();
@@ -50,11 +50,12 @@ function readMetric(view, given) {
   const rateUnits = unique(view.matching.map((track) => track.benchmark.rateUnit).filter(Boolean));
   view.metrics = unique((view.matching.length ? view.matching : view.all).map(metricOf));
   view.metrics.sort((a, b) => (b === "time") - (a === "time"));
-  if (rateUnits.length === 1) view.metrics.push("throughput");
+  const rateMetrics = rateUnits.map((unit) => (rateUnits.length > 1 ? `throughput in ${unit}` : "throughput"));
+  view.metrics.push(...rateMetrics);
   const named = view.matching.find((track) => track.name === given.get("case"));
   view.metric = oneOf(view.metrics, given.get("metric") ?? (named && metricOf(named)));
-  view.rateUnit = view.metric === "throughput" ? rateUnits[0] : null;
-  const isOfMetric = (track) => (view.rateUnit ? track.benchmark.rateUnit : metricOf(track) === view.metric);
+  view.rateUnit = rateUnits[rateMetrics.indexOf(view.metric)] ?? null;
+  const isOfMetric = (track) => (view.rateUnit ? track.benchmark.rateUnit === view.rateUnit : metricOf(track) === view.metric);
   view.tracks = view.matching.filter((track) => isOfMetric(track) && track.outcomes.some(isMeasured));
   view.isMany = view.tracks.length > MOST_LINES;
   view.isPositive = view.tracks.every((track) => track.outcomes.every((x) => !isMeasured(x) || x > 0));
