@@ -33,7 +33,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # What was measured is published even if a case failed.
 define then_publish
-	$(1); status=$$?; $(BIN)/asv publish && \
+	@$(1); status=$$?; $(BIN)/asv publish && echo && $(BIN)/asv-paired summary && \
 	echo "To open the dashboard, run: $(BIN)/asv preview --browser" && \
 	exit $$status
 endef
@@ -99,7 +99,7 @@ extension: .venv/test.txt
 # Builds the package into build/$(1) with the flags $(2), and runs pytest $(4) on it, after $(3).
 # CUDA cannot start beside a sanitizer, so any card is hidden.
 define test_variant
-	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_ONE_ISA=1 KERNELOPS_CXXFLAGS="$(2)" \
+	KERNELOPS_REQUIRE_NATIVE=1 KERNELOPS_BUILD_ISA=baseline KERNELOPS_CXXFLAGS="$(2)" \
 	$(BIN)/python setup.py -q build --build-lib build/$(1)
 	CUDA_VISIBLE_DEVICES= $(3) $(BIN)/python -P -m pytest -q -o pythonpath=build/$(1) --import-mode=append \
 	-m "not emulated and not gpu and not fallback" $(4)

@@ -6,7 +6,8 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,11 @@ NATIVE = Path("kernelops/_native")
 FLAGS = ["-std=c++17", "-O3", "-g0", "-DNDEBUG", "-ffp-contract=fast", "-fno-math-errno"]
 FLAGS += ["-fvisibility=hidden", "-pthread", "-Wall", "-Wextra", "-Wno-psabi"]
 ISA_INDEPENDENT = ("binding", "core")
-# The other folders are compiled once for each of these. The baseline comes first, so that
-# its copy of any shared inline function is the one that the linker keeps.
-ISAS: dict[str, list[str]] = {"baseline": []}
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]  # Every processor with the first two has the third.
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512"]
+# The other folders are compiled once for each of these. The baseline comes first, so that
+# its copy of any shared inline function is the one that the linker keeps.
+ISAS = {"baseline": [], "avx2": AVX2, "avx512": AVX512}
 # Each Python passes some of these on. Wrapping integers would keep loops from vectorising.
 PYTHONS_FLAGS = {"-fwrapv", "-fno-strict-overflow", "-Wsign-compare"}
 # Copies of each loop for a stride of 1 only slow the build.
@@ -32,6 +33,7 @@ EXTRA_FLAGS = os.environ.get("KERNELOPS_CXXFLAGS", "").split()
 # Objects are named by all that went into them, so builds of any commit can share this folder.
 OBJECTS = Path(os.environ.get("KERNELOPS_OBJECTS") or "build/objects")
 KEPT_OBJECTS = 2000
+PROGRESS_SECONDS = 15
 PROBE = """
 #include <Python.h>
 #include <optional>
@@ -60,6 +62,23 @@ def output_of(command: list[str], failure: str) -> bytes:
         raise CompileError(f"{failure}: {error}") from None
 
 
+def cost_of(source: str) -> int:
+    """A kernel is instantiated for many types and tiles, and takes ten times as long."""
+    return 1 if Path(source).parent.name in ISA_INDEPENDENT else 10
+
+
+def report_progress(costs: dict[Future[str], int]) -> None:
+    """pip hides a build's output, so the tracker reads the share that is done from a file."""
+    done, last_line = 0, time.monotonic()
+    for count, future in enumerate(as_completed(costs), 1):
+        done += costs[future]
+        if file := os.environ.get("ASV_PAIRED_BUILD_PROGRESS"):
+            Path(file).write_text(str(done / sum(costs.values())))
+        if time.monotonic() > last_line + PROGRESS_SECONDS:
+            print(f"kernelops: {count} of {len(costs)} files are compiled", file=sys.stderr)
+            last_line = time.monotonic()
+
+
 class BuildPerIsa(build_ext):  # type: ignore[misc]
     def build_extensions(self) -> None:
         command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
@@ -77,9 +96,11 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
             self.extensions: list[Any] = []
             return
         targets = architectures or [sysconfig.get_platform()]
-        if all(x.endswith("x86_64") for x in targets) and not os.environ.get("KERNELOPS_ONE_ISA"):
-            ISAS.update(avx2=AVX2, avx512=AVX512)
-            FLAGS.append("-DKERNELOPS_X86_ISAS")
+        self.isas = list(ISAS) if all(x.endswith("x86_64") for x in targets) else ["baseline"]
+        if only := os.environ.get("KERNELOPS_BUILD_ISA"):
+            if only not in self.isas:
+                sys.exit(f"KERNELOPS_BUILD_ISA must be {' or '.join(self.isas)}, not {only!r}")
+            self.isas = [only]
         if b"Free Software" in self.version:
             FLAGS.append(GCC_FLAG)
         super().build_extensions()
@@ -95,11 +116,17 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
 
     def build_extension(self, extension: Any) -> None:
         shared = [path for path in extension.sources if Path(path).parent.name in ISA_INDEPENDENT]
-        jobs = [(path, "baseline") for path in shared]
-        jobs += [(path, isa) for isa in ISAS for path in extension.sources if path not in shared]
+        # Only these call into the ISAs, so a kernel's object serves a build of any set of them.
+        present = [f"-DKERNELOPS_HAS_{isa.upper()}" for isa in self.isas]
+        jobs = [(path, "baseline", present) for path in shared]
+        jobs += [(x, isa, []) for isa in self.isas for x in extension.sources if x not in shared]
         OBJECTS.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            objects = list(pool.map(lambda job: self.compile_once(*job), jobs))
+            # The longest first, so that no core waits for the last one.
+            order = sorted(range(len(jobs)), key=lambda x: -cost_of(jobs[x][0]))
+            futures = {x: pool.submit(self.compile_once, *jobs[x]) for x in order}
+            report_progress({future: cost_of(jobs[x][0]) for x, future in futures.items()})
+        objects = [futures[x].result() for x in range(len(jobs))]
         target = Path(self.get_ext_fullpath(extension.name))
         target.unlink(missing_ok=True)  # Or the linker would go by the objects' dates.
         self.compiler.link_shared_object(
@@ -108,11 +135,11 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         for unused in sorted(OBJECTS.glob("*.o"), key=os.path.getmtime)[:-KEPT_OBJECTS]:
             unused.unlink(missing_ok=True)
 
-    def compile_once(self, source: str, isa: str) -> str:
+    def compile_once(self, source: str, isa: str, defines: list[str]) -> str:
         """Compile one source for one ISA, unless the same text has been compiled the same way."""
         command = [*self.command, *FLAGS, *ISAS[isa], f"-DKERNELOPS_ISA={isa}", *EXTRA_FLAGS]
         paths = [f"-I{folder}" for folder in (NATIVE, *self.compiler.include_dirs)]
-        paths += ["-isystem", numpy.get_include(), source]
+        paths += ["-isystem", numpy.get_include(), *defines, source]
         failure = f"{source} does not compile for {isa}"
         # A compiler preprocesses for one architecture at a time.
         texts = [output_of([*command, *x, *paths, "-E"], failure) for x in self.architectures]

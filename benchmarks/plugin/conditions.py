@@ -14,7 +14,9 @@ from importlib import metadata
 
 def conditions() -> dict[str, str]:
     features = importlib.import_module("numpy._core._multiarray_umath").__cpu_features__
-    best = "avx512" if features.get("AVX512BW") else "avx2" if features.get("AVX2") else "baseline"
+    # As the extension asks. A build for an ISA that it then refuses would measure plain NumPy.
+    needs = {"avx512": ("AVX512F", "AVX512DQ", "AVX512VL", "AVX512BW"), "avx2": ("AVX2", "FMA3")}
+    best = next((x for x, y in needs.items() if all(map(features.get, y))), "baseline")
     libraries = importlib.import_module("threadpoolctl").threadpool_info()
     blas = [
         x.get("architecture") or x["internal_api"] for x in libraries if x["user_api"] == "blas"

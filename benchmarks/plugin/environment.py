@@ -28,7 +28,8 @@ def conditions(env: Any, cores: int) -> Conditions:
     # In the matrix, a new package would rename the environment, and so break every series.
     env.add_packages(needed + cupy_requirements())
     series, tools = json.loads(env.run("-P", str(Path(__file__).with_name("conditions.py"))))
-    return Conditions(series | {"BENCH_THREADS": str(thread_count(cores))}, tools)
+    series["BENCH_THREADS"] = str(thread_count(cores))
+    return Conditions(series, tools, target=series["BENCH_ISA"])
 
 
 def thread_count(cores: int) -> int:
@@ -41,7 +42,10 @@ def threads_of(testbed: Any) -> int:
 
 
 @contextlib.contextmanager
-def fixed_threads_and_journal(testbed: Any) -> Iterator[None]:
+def while_measuring(testbed: Any) -> Iterator[None]:
+    # A build of the one ISA that is measured takes a third of the time.
+    isa = testbed.environments[0].series_variables["BENCH_ISA"]
+    os.environ["KERNELOPS_BUILD_ISA"] = "baseline" if isa == "numpy" else isa
     with tempfile.TemporaryDirectory(prefix="kernelops-journal-") as journal:
         # Setting BLAS's count in a running process would start its threads, which then spin.
         os.environ.update(dict.fromkeys(BLAS_THREADS, str(threads_of(testbed))))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from asv_paired.cases import Benchmark, Case
-from asv_paired.report.units import digits
+from asv_paired.report.units import format_rate
 from asv_paired.settings import Throughput
 
 # By the unit of the work: that of its rate, and how much of the one is in the other.
@@ -36,9 +36,9 @@ def work_of(case: Case) -> Mapping[str, Any] | None:
     return works[case.index] if works else None
 
 
-def format_rate(case: Case, seconds: float) -> str:
+def rate_of(case: Case, seconds: float) -> str:
     found = throughput(case.benchmark)
-    return f"{digits(found.amounts[case.index] / seconds)} {found.unit}" if found else ""
+    return format_rate(found.amounts[case.index] / seconds, found.unit) if found else ""
 
 
 def _works(benchmark: Benchmark) -> list[Mapping[str, Any]]:

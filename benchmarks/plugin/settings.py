@@ -30,7 +30,7 @@ SETTINGS = Settings(
     machine_name="hardware",
     launch_method=environment.LAUNCH_METHOD,
     sources=environment.SOURCES,
-    build_variables=("KERNELOPS_CXXFLAGS", "KERNELOPS_ONE_ISA"),
+    build_variables=("KERNELOPS_CXXFLAGS",),
     commands={
         "run": "make bench",
         "history": "make history",
@@ -38,7 +38,7 @@ SETTINGS = Settings(
         "profile": "make profile BASE={base} COMMIT={head} FILTER='{pattern}'",
     },
     conditions=environment.conditions,
-    while_measuring=environment.fixed_threads_and_journal,
+    while_measuring=environment.while_measuring,
     after_run=limits.probe,
     throughput=rates.throughput,
     work=rates.declared_work,

@@ -5,20 +5,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import plugin
-from .errors import UserError
+from . import config, plugin
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if not plugin.take_over():
         return plugin.CRASH
     from . import asv_compat
-    from .commands import calibrate, export, history, profile
+    from .commands import calibrate, check, export, history, profile, summary
     from .project import Project
 
     parser = argparse.ArgumentParser("asv-paired", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="command")
-    for module in (history, export, profile, calibrate):
+    for module in (check, summary, history, export, profile, calibrate):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.add_argument("--config", help="as asv's; asv.conf.json by default")
@@ -28,11 +27,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args.config = args.config and os.path.abspath(args.config)
 
     def run() -> int | None:
+        asv_compat.start_log()
+        given = config.read(args.config)
         conf = asv_compat.load_configuration(args.config)
-        if not plugin.is_listed:
-            raise UserError(
-                'asv.conf.json does not load the tracker: add "plugins": [".asv_paired"].'
-            )
+        config.require_plugin(given, plugin.is_listed)
         status: int | None = args.run(Project(conf, plugin.settings), args)
         return status
 

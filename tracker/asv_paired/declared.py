@@ -28,6 +28,7 @@ def throughput(benchmark: Benchmark) -> Throughput | None:
     given, axes = benchmark[name], list(benchmark["param_names"])
     if benchmark["unit"] != "seconds" or benchmark.get(HIGHER_IS_BETTER):
         raise ValueError(f"{name} needs a time to divide by, and this benchmark measures none")
+    amounts: list[Any]
     if isinstance(given, str):
         if given not in axes:
             known = f"Its param_names are {axes}" if axes else "It has no params"

@@ -38,6 +38,8 @@ class Conditions(NamedTuple):
 
     series: dict[str, str]  # The names start with BENCH_. Benchmarks see them as variables.
     tools: dict[str, str]
+    # What a build is made for, such as a kind of processor. A build for another is not reused.
+    target: str = ""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from asv_paired.settings import Extras, Pages
 from asv_paired.store import records
 
 from ..limits import SUSPECT
-from ..rates import format_rate
+from ..rates import rate_of
 from . import peer_runs, roofline
 
 
@@ -42,7 +42,7 @@ def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
             "has_peers": bool(own_peers),
             "mean_of": peer_runs.mean_of,
             "figures_of": figures_of,
-            "format_rate": format_rate,
+            "rate_of": rate_of,
         },
         for_scripts={
             "devices": {name: _roofs(device) for name, device in devices.items()},

@@ -14,16 +14,20 @@ std::atomic<Isa> active_isa{Isa::kBaseline};
 
 namespace {
 
-// Visits the ISAs that this processor and its operating system support, best first.
+// Visits the ISAs of this build that this processor and its operating system support, best first.
 template <class Visit>
 void for_each_isa(const Visit& visit) {
-#if defined(KERNELOPS_X86_ISAS)
+#if defined(KERNELOPS_HAS_AVX512)
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
     visit("avx512", Isa::kAvx512);
+#endif
+#if defined(KERNELOPS_HAS_AVX2)
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) visit("avx2", Isa::kAvx2);
 #endif
+#if defined(KERNELOPS_HAS_BASELINE)
   visit("baseline", Isa::kBaseline);
+#endif
 }
 
 ENTRY_POINT(supported_isas, 0) {

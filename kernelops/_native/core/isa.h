@@ -18,10 +18,15 @@ extern std::atomic<Isa> active_isa;
   namespace avx2 { __VA_ARGS__; }       \
   namespace avx512 { __VA_ARGS__; }
 
-#if defined(KERNELOPS_X86_ISAS)
+// A build has all three ISAs, or one.
+#if defined(KERNELOPS_HAS_BASELINE) && defined(KERNELOPS_HAS_AVX2)
 #define ON_ACTIVE_ISA(call)                           \
   (active_isa == Isa::kAvx512 ? avx512::call          \
    : active_isa == Isa::kAvx2 ? avx2::call : baseline::call)
+#elif defined(KERNELOPS_HAS_AVX512)
+#define ON_ACTIVE_ISA(call) avx512::call
+#elif defined(KERNELOPS_HAS_AVX2)
+#define ON_ACTIVE_ISA(call) avx2::call
 #else
 #define ON_ACTIVE_ISA(call) baseline::call
 #endif

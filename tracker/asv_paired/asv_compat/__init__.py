@@ -9,7 +9,15 @@ from asv.console import log
 
 from .commands import given_options, load_configuration, wrap_commands
 from .comparing import higher_is_better_in
-from .environments import Environment, create_ahead, find_environments, on_launch, series_variables
+from .console import before_each_message, lock, start_log
+from .environments import (
+    Environment,
+    around_each_build,
+    create_ahead,
+    find_environments,
+    on_launch,
+    series_variables,
+)
 from .machines import default_machine, host_name, load_machine, save_machine
 from .names import missing_names
 from .publishing import (
@@ -22,7 +30,7 @@ from .publishing import (
 )
 from .repositories import only_tags, open_repository, path_of
 from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
-from .running import around_each_process, selecting, tables, with_our_runner
+from .running import around_each_commit, around_each_process, selecting, tables, with_our_runner
 from .steps import plateau_ends
 
 __all__ = [
@@ -32,8 +40,11 @@ __all__ = [
     "Piece",
     "ProcessError",
     "Results",
+    "around_each_build",
+    "around_each_commit",
     "around_each_process",
     "around_stock_pages",
+    "before_each_message",
     "create_ahead",
     "default_machine",
     "error",
@@ -45,6 +56,7 @@ __all__ = [
     "info",
     "load_configuration",
     "load_machine",
+    "lock",
     "missing_names",
     "on_launch",
     "only_results",
@@ -61,6 +73,7 @@ __all__ = [
     "selecting",
     "series_variables",
     "set_pieces",
+    "start_log",
     "store",
     "tables",
     "upgrade_result",

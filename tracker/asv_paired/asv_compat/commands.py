@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from asv import commands, config, util
-from asv.console import log
 from asv.plugin_manager import plugin_manager
 
 from ..errors import UserError
@@ -25,14 +24,14 @@ def wrap_commands(wrappers: Mapping[str, Callable[..., Any]]) -> None:
 
 def load_configuration(path: str | None) -> Any:
     """As asv does before a command: go to its folder, and load its plugins."""
-    log.enable(False)
     if path:
-        if not os.path.isfile(path):
-            raise UserError(f"--config: there is no file {path}.")
         os.chdir(os.path.dirname(path))
     conf = config.Config.load(path)
     for name in conf.plugins:
-        plugin_manager.import_plugin(name)
+        try:
+            plugin_manager.import_plugin(name)
+        except ImportError as error:
+            raise UserError(f'The plugin "{name}" cannot be imported: {error}.') from None
     return conf
 
 

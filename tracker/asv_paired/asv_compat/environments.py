@@ -169,6 +169,17 @@ def series_variables(
     return replace(asv.environment.Environment, "__init__", start)
 
 
+def around_each_build(context: Callable[[Path, str], Replacement]) -> Replacement:
+    """Build commands run within context(the environment's folder, the commit)."""
+    stock = asv.environment.Environment._build_project
+
+    def build(self: Any, repo: Any, commit: str, folder: str) -> None:
+        with context(Path(self._path), commit):
+            stock(self, repo, commit, folder)
+
+    return replace(asv.environment.Environment, "_build_project", build)
+
+
 def on_launch(tell: Callable[[int], None]) -> Replacement:
     """Call tell(id) for each process that asv starts. Each leads a process group."""
 

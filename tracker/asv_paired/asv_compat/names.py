@@ -6,7 +6,7 @@ NAMES = {
     "asv.benchmarks": "Benchmarks.save Benchmarks.benchmark_selection",
     "asv.build_cache": "BuildCache._get_cache_contents BuildCache._remove_cache_dir",
     "asv.commands.compare": "unroll_result _is_result_better",
-    "asv.commands.run": "Results",
+    "asv.commands.run": "Results run_benchmarks",
     "asv.commands.setup": "Setup.perform_setup",
     "asv.environment": "log get_environments EnvironmentUnavailable Environment._build_project "
     "Environment._set_build_dirs Environment._set_installed_commit_hash "

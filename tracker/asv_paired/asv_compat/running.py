@@ -8,6 +8,7 @@ from typing import Any
 
 import asv.runner
 from asv.benchmarks import Benchmarks
+from asv.commands import run as run_command
 
 from ..cases import is_timeraw
 from ..measure import stock_script
@@ -63,6 +64,22 @@ def around_each_process(wrapper: Callable[[list[Any], Callable[[], Any]], Any]) 
         return asv.runner.BenchmarkResult(*wrapper(key, measure))
 
     return replace(asv.runner, "_run_benchmark_single_param", run)
+
+
+def around_each_commit(context: Callable[[str, int], Replacement]) -> Replacement:
+    """`asv run` measures a build within context(its commit, the number of processes to come)."""
+    stock = run_command.run_benchmarks
+
+    def measure(benchmarks: Any, env: Any, **options: Any) -> Any:
+        given, processes = options["extra_params"] or {}, 0
+        for name, benchmark in benchmarks.items():
+            rounds = 1 if options["quick"] else int(given.get("rounds", benchmark.get("rounds", 1)))
+            due = sum(x <= rounds for x in options["run_rounds"] or range(1, rounds + 1))
+            processes += due * len(benchmarks.benchmark_selection.get(name) or [0])
+        with context(options["results"].commit_hash or "", processes):
+            return stock(benchmarks, env, **options)
+
+    return replace(run_command, "run_benchmarks", measure)
 
 
 def tables(table: Callable[[Any, Any, Any], tuple[str, str] | None]) -> Replacement:

@@ -21,6 +21,7 @@ from ..measure.imports import Build
 from ..measure.processes import RemoteError
 from ..measure.suite import Suite
 from ..project import WORKING_TREE, Project
+from ..report.meter import Meter
 from ..report.outcome import Outcome, Section, without_text
 from ..report.tables import as_markdown, as_text
 from ..selection import select, select_to_run
@@ -231,7 +232,8 @@ def _compare_in(testbed: Testbed, suite: Suite, outcome: Outcome) -> None:
     _allow_slowdowns(pair, cases, outcome)
     warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials], is_paired=True)
     with _resuming(testbed, pair, [outcome.commits, suite.env.name]):
-        compare(pair, _rules(args, len(pair.trials)), asv_compat.info)
+        with Meter("Comparing") as meter:
+            compare(pair, _rules(args, len(pair.trials)), asv_compat.info, meter.update)
         if WORKING_TREE not in outcome.names and not args.quick:
             store_values(testbed, suite, every_case, pair.trials, outcome.commits)
             if is_pair:

@@ -13,6 +13,7 @@ from ..measure.build_pair import BuildPair
 from ..measure.builds import digest_of
 from ..measure.comparison import Rules, compare
 from ..measure.suite import Suite
+from ..report.meter import Meter
 from ..selection import select_to_run
 from ..stats.trials import Trial
 from ..store import links
@@ -54,7 +55,8 @@ def measure_link(pair: BuildPair, expected: Iterable[float]) -> list[Trial[Case]
     for trial, ratio in zip(pair.trials, expected, strict=True):
         trial.expected = ratio
     budget = budget_seconds(max(BUDGET_PER_CASE * len(pair.trials), MIN_BUDGET))
-    return compare(pair, Rules(FACTOR, budget), asv_compat.info)
+    with Meter("Linking") as meter:
+        return compare(pair, Rules(FACTOR, budget), asv_compat.info, meter.update)
 
 
 class Linker:

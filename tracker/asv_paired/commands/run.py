@@ -18,6 +18,7 @@ from ..store.progress import Progress
 from ..store.results import AFFINITY, FULL, QUICK
 from ..store.writing import results_class
 from .linking import Linker
+from .measuring_meter import showing_measurements
 from .options import budget_seconds, warn_of_idle_attributes
 from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed, why_unpaired
 
@@ -42,7 +43,7 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
                     asv_compat.warn(message)
 
         results = results_class(settings, testbed.tools, bool(args.bench), on_save)
-        with _resuming(testbed):
+        with _resuming(testbed), showing_measurements():
             with _running(testbed), _existing_results(testbed), asv_compat.results_of_runs(results):
                 status = stock(_machine_file=str(machine_file()))
             if settings.links and _is_built(testbed) and not args.quick:

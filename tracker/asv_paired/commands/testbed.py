@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +22,14 @@ from ..measure import guard
 from ..measure.prefix import Prefix
 from ..measure.suite import Suite
 from ..project import Project
+from ..report.meter import Meter
 from ..settings import Conditions
 from ..store import work
 from ..store.results import AFFINITY, FULL, MODE, without_conditions
 
 OLDEST_PYTHON = (3, 9)
+# It names a file, into which a build may write the share of its work that is done.
+BUILD_PROGRESS = "ASV_PAIRED_BUILD_PROGRESS"
 COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc"}
 BUILD_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 
@@ -85,7 +89,7 @@ def exclusive() -> Iterator[None]:
 @contextlib.contextmanager
 def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
     """asv's own commands see the same machine and environments, through `args`."""
-    with exclusive():
+    with exclusive(), asv_compat.around_each_build(_showing_build):
         machine = machine_of(project, getattr(args, "machine", None))
         asv_compat.save_machine(machine, machine_file())
         args.machine = machine["machine"]
@@ -121,11 +125,37 @@ def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
 
 def _prepare(project: Project, args: Any, env: Environment, toolchain: str) -> Conditions:
     Prefix(env.folder).restore()
-    env.create()
-    env.forget_builds_unless(toolchain)
     chosen = _attributes(args).get("cpu_affinity")
     cores = min(usable_cores(), len(set(chosen))) if chosen else usable_cores()
-    return project.settings.conditions(env, cores)
+    with Meter("Installing the environment's packages"):
+        env.create()
+        conditions = project.settings.conditions(env, cores)
+    env.forget_builds_unless(toolchain + conditions.target)
+    return conditions
+
+
+@contextlib.contextmanager
+def _showing_build(environment: Path, commit: str) -> Iterator[None]:
+    """By the share that the build writes down, or else by the length of the last one."""
+    written, record = own_folder() / "built-share", environment / "asv-paired-build-seconds.txt"
+    written.unlink(missing_ok=True)
+    os.environ[BUILD_PROGRESS] = str(written)
+    start, usual = time.monotonic(), _number_in(record)
+
+    def share() -> float:
+        return _number_in(written) or ((time.monotonic() - start) / usual if usual else 0)
+
+    with Meter(f"Compiling {commit[:8]}", share):
+        yield
+    if environment.is_dir() and not written.exists():
+        record.write_text(str(time.monotonic() - start))
+
+
+def _number_in(file: Path) -> float:
+    try:
+        return float(file.read_text())
+    except (OSError, ValueError):
+        return 0
 
 
 def machine_file() -> Path:
@@ -156,12 +186,16 @@ def _attributes(args: Any) -> dict[str, Any]:
     return getattr(args, "attribute", None) or {}
 
 
+def require_environment_type(project: Project) -> None:
+    if not project.conf.environment_type:
+        raise UserError('asv.conf.json needs an "environment_type", such as "virtualenv".')
+
+
 def _chosen_environments(
     project: Project, args: Any, on_missing: Callable[[str], object] = lambda reason: None
 ) -> list[Environment]:
     """-E may give a name with its conditions or without them. asv needs it as it now stands."""
-    if not project.conf.environment_type:
-        raise UserError('asv.conf.json needs an "environment_type", such as "virtualenv".')
+    require_environment_type(project)
     find = functools.partial(
         asv_compat.find_environments, project.conf, repo=lambda: project.asv_repo
     )

@@ -46,6 +46,11 @@ class Track:
     def latest(self) -> Outcome:
         return None if self.latest_place is None else self.outcomes[self.latest_place]
 
+    @property
+    def stored_latest(self) -> Outcome:
+        """As its run has measured it. `latest` is fitted to the links."""
+        return None if self.latest_place is None else self.raw[self.latest_place]
+
     @cached_property
     def measured(self) -> list[tuple[int, float]]:
         return [(x, value) for x in self.on_branch if isinstance(value := self.outcomes[x], float)]

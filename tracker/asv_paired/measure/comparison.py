@@ -80,10 +80,16 @@ class Rules:
 
 
 def compare(
-    contenders: Contenders[Subject], rules: Rules, say: Callable[[str], None] = lambda _: None
+    contenders: Contenders[Subject],
+    rules: Rules,
+    say: Callable[[str], None] = lambda _: None,
+    on_progress: Callable[[float, str], None] = lambda share, stage: None,
 ) -> list[Trial[Subject]]:
-    """Measure, and return the trials, each with its ratio, its interval and its verdict."""
-    _Schedule(contenders, rules).run(say)
+    """Measure, and return the trials, each with its ratio, its interval and its verdict.
+
+    `on_progress` is told the share of the first pass that is done, and then that of the budget.
+    """
+    _Schedule(contenders, rules).run(say, on_progress)
     return contenders.trials
 
 
@@ -96,7 +102,7 @@ class _Schedule:
         self._budget = rules.budget_seconds or 0
         self._suspects: set[Trial[Any]] = set()
 
-    def run(self, say: Callable[[str], None]) -> None:
+    def run(self, say: Callable[[str], None], on_progress: Callable[[float, str], None]) -> None:
         spent = 0.0
         for number in range(1, max(MAX_ROUNDS, self.rules.first_rounds) + 1):
             is_first_pass = number <= self.rules.first_rounds
@@ -112,11 +118,15 @@ class _Schedule:
                 trial.wants_long_run = self._wants_long_run(trial)
             try:
                 with contextlib.closing(self._contenders.run_round(due)) as answers:
-                    for trial, answer in zip(due, answers, strict=True):
+                    for count, (trial, answer) in enumerate(zip(due, answers, strict=True), 1):
                         self._record(trial, answer, number)
-                        if not is_first_pass:
+                        if is_first_pass:
+                            rounds = number - 1 + count / len(due)
+                            on_progress(rounds / self.rules.first_rounds, "first pass")
+                        else:
                             trial.seconds += answer["seconds"]
                             spent += answer["seconds"]
+                            on_progress(spent / max(self._budget, 1), "confirming")
                 measured = {trial for trial in due if trial.estimate and trial.has_ratio}
                 for group in groups:
                     group.rounds[number] = len(measured.intersection(group.members))

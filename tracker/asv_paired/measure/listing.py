@@ -20,8 +20,7 @@ MIN_LIKENESS = 0.85
 def add_attributes(benchmark: Any) -> Any:
     """Return one of asv_runner's benchmarks, changed in place."""
     function, owner = benchmark.func, getattr(benchmark.func, "__self__", None)
-    if hasattr(owner, "benchmark_attributes"):
-        vars(benchmark).update(owner.benchmark_attributes())
+    vars(benchmark).update(getattr(owner, "benchmark_attributes", dict)())
     for name in (HIGHER_IS_BETTER, *AMOUNTS):
         if (value := declared(benchmark, name)) is not None:
             setattr(benchmark, name, _as_json(value))

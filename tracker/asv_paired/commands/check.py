@@ -1,0 +1,18 @@
+"""Checks that asv.conf.json is sound, and that asv loads the tracker from it."""
+
+import argparse
+from typing import Any
+
+from ..project import Project
+from .testbed import require_environment_type
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(project: Project, args: Any) -> None:
+    """Every command of ours has checked the file and its plugins by now."""
+    _ = project.settings, project.asv_repo  # Each raises an error at a mistake.
+    require_environment_type(project)
+    print("asv.conf.json is sound, and asv loads the tracker from it.")

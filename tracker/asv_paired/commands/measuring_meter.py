@@ -1,0 +1,47 @@
+"""The time that `asv run` still needs for a commit."""
+
+import contextlib
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .. import asv_compat
+from ..report.meter import Meter
+
+
+@contextlib.contextmanager
+def showing_measurements() -> Iterator[None]:
+    on_process: list[Callable[[Any, float], None]] = []
+
+    @contextlib.contextmanager
+    def show(commit: str, processes: int) -> Iterator[None]:
+        with Meter(f"Measuring {commit[:8]}".strip()) as meter:
+            on_process[:] = [_Estimate(meter, processes).add]
+            yield
+
+    def timed(key: list[Any], measure: Callable[[], Any]) -> Any:
+        start = time.monotonic()
+        result = measure()
+        on_process[0](tuple(key), time.monotonic() - start)
+        return result
+
+    with asv_compat.around_each_commit(show), asv_compat.around_each_process(timed):
+        yield
+
+
+class _Estimate:
+    """A case's first process may also check its answer, so later ones say more of what is left."""
+
+    def __init__(self, meter: Meter, processes: int) -> None:
+        self._meter, self._processes, self._done, self._spent = meter, processes, 0, 0.0
+        self._seconds: dict[Any, list[float]] = defaultdict(list)
+
+    def add(self, case: Any, seconds: float) -> None:
+        self._done, self._spent = self._done + 1, self._spent + seconds
+        self._seconds[case].append(seconds)
+        usual = statistics.median(own[0] for own in self._seconds.values())
+        each = (sum(x[1:]) / len(x[1:]) if x[1:] else usual for x in self._seconds.values())
+        left = statistics.fmean(each) * max(self._processes - self._done, 0)
+        self._meter.update(self._spent / (self._spent + left), seconds_left=left)
