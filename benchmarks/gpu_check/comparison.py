@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
-from operator import attrgetter
 from typing import Any
 
 import cupy
 import numpy as np
 
-import kernelops
 from asv_paired.measure.calls import Calls, Ratio
 from asv_paired.measure.comparison import Rules, compare
 from asv_paired.measure.paired_run import paired_run
@@ -21,7 +19,7 @@ from asv_paired.measure.worker import Opener, Pace, Workload
 from asv_paired.report.units import format_time
 
 from ..peers.cases import NamedCase, select
-from ..peers.libraries import Formulations, on_cupy
+from ..peers.libraries import Formulations, on_cupy, packed_as
 from ..peers.race import ITSELF
 from ..studies.callbacks import compare_rates
 from ..suite.harness import Case, checks
@@ -48,7 +46,7 @@ def compare_all(pattern: str, large: bool, journal: Journal) -> bool:
     cases = [x for x in select(pattern, "gpu") if x.case.threads != 1 and x.name not in done]
     # Each case is timed with and without its check anyway.
     cases = [x for x in cases if _is_large(x.case) == large and "check" not in x.case.options]
-    cases = [x for x in cases if x.case.packed_as != "bfloat16" or find_spec("ml_dtypes")]
+    cases = [x for x in cases if packed_as(x.case) != "bfloat16" or find_spec("ml_dtypes")]
     for named in sorted(cases, key=lambda named: named.case.work.flop):
         try:
             journal.write(named.name, PASSED, **_compare(named, bandwidth, journal))
@@ -69,7 +67,7 @@ def _compare(named: NamedCase, bandwidth: float, journal: Journal) -> dict[str, 
     journal.start(named.name)
     case, host = named.case, seeded(named.case.inputs)
     inputs = tuple(cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in host)
-    ours = case.call(attrgetter(case.export)(kernelops), inputs)
+    ours = case.call(inputs)
     case.verify(ours(), cupy.asnumpy, host)
     calls: Formulations = {OURS: ours}
     if "check" in inspect.signature(ours.func).parameters:
@@ -157,11 +155,11 @@ def _torch() -> Any:
 
 def _family(case: Case, host: tuple[Any, ...]) -> str:
     elementwise, segments, small_inverses, others = TARGETS
-    if case.operation == "matrix_inverse" and host[0].ndim > 2 and host[0].shape[-1] <= 32:
+    if case.job == "matrix_inverse" and host[0].ndim > 2 and host[0].shape[-1] <= 32:
         return small_inverses
-    if case.operation.startswith("mat"):
+    if case.job.startswith("mat"):
         return others
-    return elementwise if case.operation in ("relu", "relu_grad", "add") else segments
+    return elementwise if case.job in ("relu", "relu_grad", "add") else segments
 
 
 def _opener(call: Callable[[], Any]) -> Opener:

@@ -27,7 +27,7 @@ from ..plugin.limits import Limits
 from ..probes.measure import measure_cpu
 from . import worker
 from .cases import NamedCase, select
-from .libraries import PEERS, SPECIALISTS
+from .libraries import PEERS, SPECIALISTS, packed_as
 from .race import ITSELF, library_server, race
 
 ROW = "{:<52} {:>8} {:>8} {:<31} {:>7} {:>14} {:>8}"
@@ -95,7 +95,7 @@ def measure(named: NamedCase, servers: dict[str, ForkServer], limits: Limits) ->
     record |= {"seconds": best.seconds[0], "samples": {ours: best.samples[0]}}
     if fastest == ITSELF:
         return record | {"fastest_peer": None, "ratio": None, "interval": None}
-    if named.case.packed_as == "int8":  # Here speed can be bought with error.
+    if packed_as(named.case) == "int8":  # Here speed can be bought with error.
         sides = (label.split(" ", 1) for label in (ours, fastest))
         calls = ((servers[x], partial(worker.error_of_product, x, named.name, y)) for x, y in sides)
         record["errors"] = [server.call_in_child(call, None) for server, call in calls]

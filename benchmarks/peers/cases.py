@@ -16,7 +16,7 @@ from .. import suite
 from ..suite import linear_systems, matmul, matrix_inverse, packed_matmul
 from ..suite.harness import Case, KernelBenchmark
 from .jobs import jobs
-from .libraries import PEERS
+from .libraries import PEERS, packed_as
 
 PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
 SYSTEMS = {
@@ -104,27 +104,27 @@ def _suite_cases(device: str) -> Iterator[NamedCase]:
             if not (isinstance(grid, type) and issubclass(grid, KernelBenchmark)):
                 continue
             for point in grid.points() if hasattr(grid, "params") else []:
-                if point["device"] == device:
+                if point.get("device", "cpu") == device:
                     case = grid().case(*point.values())
-                    if case.peers == () and device == "cpu":
+                    if (case.peers == () and device == "cpu") or not case.job:
                         continue
                     words = [
                         x if isinstance(x, str) else f"{axis}={x}" for axis, x in point.items()
                     ]
-                    words.remove(device)
+                    words = [word for word in words if word != device]
                     family = f"{module.name} {point.get('dtype', '')}".strip()
                     asked = tuple(word for word in words if word in grid.on_request)
-                    name = " ".join([case.operation, *words])
+                    name = " ".join([case.job, *words])
                     yield NamedCase(family, name, case, asked, _peers_of(case))
 
 
 def _peers_of(case: Case) -> tuple[str, ...]:
     if case.peers is not None:
         return case.peers
-    if case.operation == "unsorted_segment_sum":
+    if case.job == "unsorted_segment_sum":
         return (*PEERS, "numba")
-    if case.packed_as is None:
+    if packed_as(case) is None:
         return PEERS
-    if case.packed_as == "int8":
+    if packed_as(case) == "int8":
         return ("onnxruntime",)
-    return (*PEERS, "onnxruntime") if case.packed_as == "float32" else ("torch",)
+    return (*PEERS, "onnxruntime") if packed_as(case) == "float32" else ("torch",)

@@ -1,6 +1,7 @@
 """Steps of training, in which `kernelops.torch` races PyTorch's own operations."""
 
 import importlib
+import operator
 from functools import partial
 from typing import Any
 
@@ -34,12 +35,14 @@ def module_step(shape: str, optimizer: str) -> Case:
         steps = steps if optimizer == "SGD" else np.sign(steps)
         checks.close(result[1][used], table[used] - RATE * steps, table.dtype, 1e-3 * steps)
 
-    def program(*arrays: Array) -> Any:
+    def prepare(*arrays: Array) -> tuple[Any]:
         training, tensors = _library("training"), _tensors(arrays)
-        return training.bag_step(_operators().EmbeddingBag, optimizer, *tensors)
+        return (training.bag_step(_operators().EmbeddingBag, optimizer, *tensors),)
 
     work = Work(size, "items", 4 * size * columns, 4 * size * columns, 2 * size * columns)
-    return Case(optimizer, inputs, check, work, program=program, needs="Segments", peers=("torch",))
+    return Case(
+        operator.call, inputs, check, work, prepare=prepare, job=optimizer, peers=("torch",)
+    )
 
 
 def aggregation(shape: str, peer: str) -> Case:
@@ -55,19 +58,19 @@ def aggregation(shape: str, peer: str) -> Case:
         checks.weighted_sums(result[0], state, sources, targets, weights, nodes)
         checks.weighted_sums(result[1], grad, targets, sources, weights, nodes)
 
-    def program(*arrays: Array) -> "partial[Any]":
+    def prepare(*arrays: Array) -> tuple[Any, ...]:
         from kernelops import Segments
 
         state, grad, sources, targets, weights = _tensors(arrays)
         graph = {"ids": Segments(targets, nodes), "indices": Segments(sources, nodes)}
         aggregate = partial(_operators().segment_sum, **graph, weights=weights)
-        return partial(_library("training").both_ways, aggregate, state, grad)
+        return _library("training").both_ways, aggregate, state, grad
 
     work = Work(
         edges, "items", 4 * edges * width, 8 * nodes * width + 24 * edges, 8 * nodes * width
     )
     name = f"aggregation_by_{peer}"
-    return Case(name, inputs, check, work, program=program, needs="Segments", peers=("torch",))
+    return Case(operator.call, inputs, check, work, prepare=prepare, job=name, peers=("torch",))
 
 
 def attention_step(shape: str) -> Case:
@@ -86,13 +89,13 @@ def attention_step(shape: str) -> Case:
         for own, exact in zip(result, model.step(model.attend_with_torch, *wide), strict=True):
             checks.close(own, exact.numpy(), own.dtype, 1e-3 * float(exact.abs().max()))
 
-    def program(*arrays: Array) -> "partial[Any]":
+    def prepare(*arrays: Array) -> tuple[Any, ...]:
         model = _library("attention")
-        return partial(model.step, model.attend_with_kernelops, *map(model.torch.tensor, arrays))
+        return model.step, model.attend_with_kernelops, *map(model.torch.tensor, arrays)
 
     work = Work(edges, "items", 6 * edges * width, 4 * nodes * width + 16 * edges, 0)
     return Case(
-        "attention_step", inputs, check, work, program=program, needs="Segments", peers=("torch",)
+        operator.call, inputs, check, work, prepare=prepare, job="attention_step", peers=("torch",)
     )
 
 

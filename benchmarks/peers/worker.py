@@ -16,6 +16,7 @@ from ..suite.harness import Case, checks
 from ..suite.harness.case import seeded
 from ..suite.harness.config import timed_loop
 from .cases import all_cases
+from .libraries import packed_as
 
 
 def version(library: str) -> str:
@@ -45,12 +46,12 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
     result = call()  # It may compile.
     if check:
         # A peer must compute the same thing, but need not round as well as we do.
-        slack = 100 if case.packed_as in (None, "float32") else 2**13
+        slack = 100 if packed_as(case) in (None, "float32") else 2**13
         with checks.tolerance(1 if library == "kernelops" else slack):
             fetch = getattr(_module(library), "fetch", np.asarray)
             # PyTorch's product of halves is one of halves, and ours is float32.
             case.verify(
-                result, (lambda x: fetch(x).astype("f")) if case.packed_as else fetch, inputs
+                result, (lambda x: fetch(x).astype("f")) if packed_as(case) else fetch, inputs
             )
     del result
     bound = call if isinstance(call, partial) else partial(call)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import kernelops
@@ -17,7 +16,7 @@ from ..suite.harness.config import timed_loop
 
 
 def call_of(case: Case) -> Callable[[], Any]:
-    return case.call(attrgetter(case.export)(kernelops), seeded(case.inputs))
+    return case.call(seeded(case.inputs))
 
 
 def contender(call: Callable[[], Any], threads: int | None = None) -> Opener:

@@ -1,11 +1,20 @@
 """Attention over a graph's edges. A shape reads "edges x heads x features > nodes"."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions, uniform
+from .harness import (
+    DEVICES,
+    Array,
+    Case,
+    KernelBenchmark,
+    Work,
+    checks,
+    dimensions,
+    kernelops,
+    uniform,
+)
 from .harness.segments import skewed_ids
 
 
@@ -32,13 +41,13 @@ class EdgeAttention(KernelBenchmark):
                     result[:, head], state[:, head], sources, targets, weights, nodes
                 )
 
-        def program(state: Array, scores: Array, sources: Array, targets: Array) -> "partial[Any]":
-            import kernelops
+        def prepare(state: Array, scores: Array, sources: Array, targets: Array) -> tuple[Any, ...]:
+            return state, scores, sources, kernelops.Segments(targets, nodes)
 
-            s = kernelops.Segments(targets, nodes)
-            return partial(lambda: s.sum(state, sources, s.softmax(scores)))
+        def attend(state: Array, scores: Array, sources: Array, by_target: Any) -> Any:
+            return by_target.sum(state, sources, by_target.softmax(scores))
 
         size = 4 * nodes * heads * features
         read = size // 2 + 4 * edges * (heads + 2)
         work = Work(edges, "items", 2 * edges * heads * features, read, size)
-        return Case("attention", inputs, check, work, program=program, needs="Segments", peers=())
+        return Case(attend, inputs, check, work, prepare=prepare, job="attention", peers=())

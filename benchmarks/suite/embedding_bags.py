@@ -4,7 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions, uniform
+from .harness import (
+    DEVICES,
+    Array,
+    Case,
+    KernelBenchmark,
+    Work,
+    checks,
+    dimensions,
+    kernelops,
+    uniform,
+)
 from .harness.segments import skewed_ids
 
 TABLE_ROWS = 100_000
@@ -43,8 +53,10 @@ class Weighted(KernelBenchmark):
 
         read = 4 * columns * (TABLE_ROWS // 2 if forward else bags) + 12 * size
         work = Work(4 * size * columns, "B", 2 * size * columns, read, 4 * rows_out * columns)
-        operation = "sparse_segment_sum" if forward else "sparse_segment_sum_grad"
-        return Case(operation, inputs, check, work, keywords=("weights",))
+        job = "sparse_segment_sum" if forward else "sparse_segment_sum_grad"
+        return Case(
+            lambda *x: getattr(kernelops, job)(*x[:4], weights=x[4]), inputs, check, work, job=job
+        )
 
 
 class CompactGradient(KernelBenchmark):

@@ -2,13 +2,22 @@
 columns > bags", and the table has 100,000 rows."""
 
 import importlib
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .embedding_bags import TABLE_ROWS, skewed_bags
-from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions, uniform
+from .harness import (
+    DEVICES,
+    Array,
+    Case,
+    KernelBenchmark,
+    Work,
+    checks,
+    dimensions,
+    kernelops,
+    uniform,
+)
 
 RATE = 0.5
 
@@ -30,21 +39,17 @@ def step_case(shape: str) -> Case:
         checks.weighted_sums(result[1], np.vstack([table, grad]), rows, keys, weights, TABLE_ROWS)
 
     def step(table: Array, indices: Array, ids: Array, grad: Array) -> tuple[Array, Array]:
-        import kernelops
-
         means = kernelops.sparse_segment_mean(table, indices, ids, count)
         return means, kernelops.sparse_segment_mean_grad(
             grad, indices, ids, TABLE_ROWS, out=table, accumulate=True, scale=-RATE
         )
 
-    def program(table: Array, *rest: Array) -> "partial[Any]":
-        return partial(step, table.copy(), *rest)
+    def prepare(table: Array, *rest: Array) -> tuple[Array, ...]:
+        return table.copy(), *rest
 
     used = 4 * columns * min(size // 4, TABLE_ROWS // 2)
     work = Work(8 * size * columns, "B", 4 * size * columns, used + 8 * size, used)
-    return Case(
-        "embedding_step", inputs, check, work, program=program, needs="Segments", peers=("torch",)
-    )
+    return Case(step, inputs, check, work, prepare=prepare, job="embedding_step", peers=("torch",))
 
 
 def half_bag_case(shape: str, dtype: str) -> Case:
@@ -64,17 +69,12 @@ def half_bag_case(shape: str, dtype: str) -> Case:
             result, sums, table.dtype, eps * np.abs(sums) + 1e-6 * np.diff(offsets)[:, None]
         )
 
-    def job(table: Array, indices: Array, offsets: Array) -> Any:
-        import kernelops
-
+    def bags(table: Array, indices: Array, offsets: Array) -> Any:
         return kernelops.Segments.from_offsets(offsets).sum(table, indices)
 
     read = 2 * columns * min(size, TABLE_ROWS) // 2 + 4 * size
     work = Work(2 * size * columns, "B", size * columns, read, 2 * count * columns)
-    program = partial(partial, job)
-    return Case(
-        "half_bags", inputs, check, work, program=program, needs="Segments", peers=("torch",)
-    )
+    return Case(bags, inputs, check, work, job="half_bags", peers=("torch",))
 
 
 def _aligned(table: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Program, ProgramBenchmark, Work, checks
+from .harness import DEVICES, Program, ProgramBenchmark, Work, checks, kernelops
 
 MEMORY_LIMIT = 1 << 26
 
@@ -73,8 +73,6 @@ class AddChain:
         self._result.fill(np.nan)
 
     def _queue_round(self) -> list[Any]:
-        from kernelops import add
-
         device, futures, stamps = self._device, [], []
         then_execute = device.events.then_execute
 
@@ -90,7 +88,7 @@ class AddChain:
         device.compute.wait_for(device.h2d)
         for _ in range(self._adds):
             total = device.empty(len(self._result), "float32")
-            device.compute.submit(add, *self._inputs, out=total)
+            device.compute.submit(kernelops.add, *self._inputs, out=total)
             if self._event_after_add:
                 futures = [then_execute(device.compute, self._counter.add)]
         stamp(device.compute)

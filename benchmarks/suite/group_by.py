@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions, uniform
+from .harness import (
+    DEVICES,
+    Array,
+    Case,
+    KernelBenchmark,
+    Work,
+    checks,
+    dimensions,
+    kernelops,
+    uniform,
+)
 from .harness.segments import skewed_ids
 
 MISSING, MONTHS = 0.1, 12
@@ -40,23 +50,12 @@ def group_by_case(shape: str, statistic: str) -> Case:
                 expected = np.where(sizes > 1, squares / (sizes - 1), np.nan)
         checks.close(result, expected, values.dtype, 1e-11)
 
-    def job(values: Array, ids: Array, count: int) -> Any:
-        import kernelops
-
+    def group_by(values: Array, ids: Array, count: int) -> Any:
         method = getattr(kernelops.Segments(ids, count), statistic)
         return method(values, skipna=True, **OPTIONS[statistic])
 
     work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
-    program = partial(partial, job)
-    return Case(
-        f"nan{statistic}",
-        inputs,
-        check,
-        work,
-        program=program,
-        needs="Segments",
-        peers=("numbagg", "pandas"),
-    )
+    return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg", "pandas"))
 
 
 def median_case(shape: str) -> Case:
@@ -73,16 +72,11 @@ def median_case(shape: str) -> Case:
         expected = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
         checks.close(result, expected, values.dtype, 1e-14)
 
-    def job(values: Array, ids: Array, count: int) -> Any:
-        import kernelops
-
+    def group_by(values: Array, ids: Array, count: int) -> Any:
         return kernelops.Segments(ids, count).median(values)
 
     work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
-    program, peers = partial(partial, job), ("pandas", "polars")
-    return Case(
-        "median", inputs, check, work, program=program, needs="Segments.median", peers=peers
-    )
+    return Case(group_by, inputs, check, work, job="median", peers=("pandas", "polars"))
 
 
 def climatology_case(shape: str, statistic: str, layout: str) -> Case:
@@ -101,18 +95,13 @@ def climatology_case(shape: str, statistic: str, layout: str) -> Case:
         expected = np.stack([reduce(values[..., months == x]) for x in range(MONTHS)], -1)
         checks.close(result, expected, values.dtype, 2e-5 if statistic == "mean" else 1e-3)
 
-    def job(values: Array, months: Array, count: int) -> Any:
-        import kernelops
-
+    def group_by(values: Array, months: Array, count: int) -> Any:
         method = getattr(kernelops.Segments(months, count), statistic)
         return method(values, axis=-1, skipna=True, **options)
 
     size = math.prod(places) * days
     work = Work(size, "items", size, read=4 * size, written=4 * MONTHS * size // days)
-    program, needs = partial(partial, job), f"Segments.{statistic}"
-    return Case(
-        f"nan{statistic}", inputs, check, work, program=program, needs=needs, peers=("numbagg",)
-    )
+    return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg",))
 
 
 class MissingValues(KernelBenchmark):

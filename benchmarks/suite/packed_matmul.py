@@ -2,10 +2,12 @@
 
 import dataclasses
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, checks, dimensions
+from .harness import DEVICES, Array, Case, KernelBenchmark, checks, dimensions, kernelops
+from .harness.library import Lacking
 from .matmul import product
 
 DENSE = [f"{m}x{n}x{n}" for n in (512, 1024) for m in (1, 8, 16, 128)]
@@ -13,6 +15,21 @@ SOFTMAX = ["1x200x10000", "8x200x10000", "20x200x10000", "20x200x20000"]
 _BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int8": 1}
 # int8 weights meet activations of 16 bits. That is this many times the usual bound of the error.
 _INT16_ROUNDING = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Packing:
+    """Prepares a product's arguments. `make peers` gives the peers the same dtype."""
+
+    dtype: str
+
+    def __call__(self, x: Array, weights: Array) -> tuple[Array, Any]:
+        pack_matrix = kernelops.pack_matrix
+        try:
+            pack_matrix([[1.0]], dtype=self.dtype)
+        except TypeError:
+            raise Lacking(f"this commit cannot pack {self.dtype}") from None
+        return x, pack_matrix(weights, dtype=self.dtype)
 
 
 def packed_product(shape: str, dtype: str) -> Case:
@@ -32,7 +49,7 @@ def packed_product(shape: str, dtype: str) -> Case:
     read = 4 * m * k + _BYTES[dtype] * k * n
     work = dataclasses.replace(plain.work, read=read)
     check = partial(checks.product, coarser=_INT16_ROUNDING) if dtype == "int8" else plain.check
-    return dataclasses.replace(plain, inputs=inputs, check=check, work=work, packed_as=dtype)
+    return dataclasses.replace(plain, inputs=inputs, check=check, work=work, prepare=Packing(dtype))
 
 
 class _Packed(KernelBenchmark):

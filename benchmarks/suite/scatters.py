@@ -1,12 +1,11 @@
 """Unsorted sums on ids as tables have them. A shape reads "rows x columns > segments"."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .harness import DEVICES, Array, Case, KernelBenchmark, dimensions, uniform
+from .harness import DEVICES, Array, Case, KernelBenchmark, dimensions, kernelops, uniform
 from .harness.segments import ID_PATTERNS
 from .skewed_segments import reduction_case
 
@@ -18,15 +17,15 @@ def scatter_case(shape: str, pattern: str, prepared: bool = False) -> Case:
         return uniform(rng, (rows, columns)), ID_PATTERNS[pattern](rng, rows, count), count
 
     case = replace(reduction_case("unsorted_segment", shape, "sum"), inputs=inputs)
-    return replace(case, program=_on_segments, needs="Segments") if prepared else case
+    if not prepared:
+        return case
+    return replace(case, operation=lambda segments, data: segments.sum(data), prepare=_used_once)
 
 
-def _on_segments(data: Array, ids: Array, count: int) -> "partial[Any]":
-    import kernelops
-
+def _used_once(data: Array, ids: Array, count: int) -> tuple[Any, Array]:
     segments = kernelops.Segments(ids, count)
     segments.sum(data)  # It may sort the ids.
-    return partial(segments.sum, data)
+    return segments, data
 
 
 class OneCall(KernelBenchmark):

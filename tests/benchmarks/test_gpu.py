@@ -128,7 +128,7 @@ def test_a_wrong_answer_is_a_failure_only_if_it_is_ours(comparison, monkeypatch,
 
 def test_the_large_cases_are_large():
     for grid in (large_on_gpu.Large, large_on_gpu.LargeElementwise):
-        for work in grid.track_time.work:
+        for work in grid().benchmark_attributes()["work"]:
             assert 0.5e9 <= work["read"] + work["written"] <= 2e9
 
 

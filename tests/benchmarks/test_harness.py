@@ -1,13 +1,15 @@
 """The rules of benchmark_config(), each shown to bite."""
 
+import math
 import time
 from dataclasses import replace
-from operator import attrgetter
+from functools import partial
 
 import numpy as np
 import pytest
 
 import kernelops
+from asv_paired.measure.worker import Skipped
 from benchmarks.peers.cases import all_cases
 from benchmarks.suite import (
     attention,
@@ -18,7 +20,15 @@ from benchmarks.suite import (
     relu,
     segment_reduction,
 )
-from benchmarks.suite.harness import Case, KernelBenchmark, Work, benchmark, benchmark_config
+from benchmarks.suite.harness import (
+    Case,
+    KernelBenchmark,
+    Work,
+    benchmark,
+    benchmark_config,
+    checks,
+    library,
+)
 from benchmarks.suite.harness.case import seeded
 from benchmarks.suite.harness.checks import WrongAnswer
 from benchmarks.suite.harness.devices import Device
@@ -29,6 +39,7 @@ SMALL = ("16x8/2", "sum", "int32", "cpu")
 @pytest.fixture(autouse=True)
 def journal(monkeypatch, tmp_path):
     monkeypatch.setenv("BENCH_JOURNAL", str(tmp_path))
+    monkeypatch.setattr(library.kernelops, "__dict__", {})  # It keeps what it has looked up.
     with kernelops.num_threads(kernelops.get_num_threads()):
         yield
 
@@ -53,9 +64,9 @@ def benchmark_of(monkeypatch, function, check=lambda result: None):
 
 def one_case_of_each_kind():
     # The jobs that only `make peers` has are these again, or need PyTorch.
-    tracked = (x for x in all_cases() if not (x.on_request and x.case.program))
+    tracked = (x for x in all_cases() if not (x.on_request and callable(x.case.operation)))
     cases = sorted(tracked, key=lambda named: -named.case.work.read - named.case.work.written)
-    kinds = {(named.family, named.case.operation, *named.case.options): named for named in cases}
+    kinds = {(named.family, named.case.job, *named.case.options): named for named in cases}
     large = [
         named
         for named in cases
@@ -71,7 +82,7 @@ def one_case_of_each_kind():
 @pytest.mark.parametrize("case", one_case_of_each_kind())
 def test_a_check_passes_the_right_result_and_no_other(case):
     inputs = seeded(case.harder or case.inputs)
-    result = case.call(attrgetter(case.export)(kernelops), inputs)()
+    result = case.call(inputs)()
     if isinstance(result, tuple):
         (result, used), whole = result, case.check
         with pytest.raises(WrongAnswer):
@@ -201,10 +212,77 @@ def test_the_thread_count_is_fixed(monkeypatch):
     assert kernelops.get_num_threads() == 4
 
 
+def case_of(call):
+    class Plain(KernelBenchmark):
+        params, param_names = [4], ["size"]
+
+        def case(self, size):
+            return Case(
+                call,
+                lambda rng: (np.arange(4.0), np.array([0, 0, 1, 1])),
+                lambda result, x, ids: checks.equal(result, np.array([0.5, 2.5])),
+                Work(size, "items", 0, 0, 0),
+            )
+
+    return Plain
+
+
+def paired_run(grid, *values, check):
+    (instance := grid()).setup(*values)
+    with instance.open_loop(instance.shared_inputs(*values), check) as loop:
+        return loop(1)
+
+
+def test_a_timed_call_can_be_plain_python():
+    grid = case_of(lambda x, ids: library.kernelops.Segments(ids).mean(x, skipna=True))
+    assert one_round(grid, 4)["samples"][0] > 0
+    assert "track_time" not in vars(grid)
+    assert grid().benchmark_attributes()["work"][0]["amount"] == 4
+
+
 def test_what_a_commit_lacks_is_skipped(monkeypatch):
-    monkeypatch.setattr(kernelops, "sparse_segment_sum", kernelops.sparse_segment_mean)
+    def sparse_segment_sum(data, indices, ids, count):
+        pass
+
+    sparse_segment_sum.__qualname__ = "sparse_segment_sum"
+    monkeypatch.setattr(kernelops, "sparse_segment_sum", sparse_segment_sum)
+    weighted = embedding_bags.Weighted, "500000x1>20000", "forward", "cpu"
+    assert math.isnan(one_round(*weighted))
     with pytest.raises(NotImplementedError, match="has no weights"):
-        embedding_bags.Weighted().setup("500000x1>20000", "forward", "cpu")
+        one_round(*weighted)
     monkeypatch.delattr(kernelops, "relu")
-    with pytest.raises(NotImplementedError, match="no relu"):
+    with pytest.raises(NotImplementedError, match=r"no kernelops\.relu"):
         relu.Relu().setup("relu10", "cpu", 1)
+    monkeypatch.delattr(kernelops.Segments, "median")
+    for check in (True, False):
+        with pytest.raises(Skipped, match=r"no Segments\.median"):
+            paired_run(case_of(lambda x, ids: kernelops.Segments(ids).median(x)), 4, check=check)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "segment_maen",
+        "median",
+        lambda x, ids: library.kernelops.segment_maen(x, ids),
+        lambda x, ids: kernelops.Segments(ids).maen(x),
+        lambda x, ids: kernelops.Segments(ids).relu(x),
+        lambda x, ids: kernelops.Segments(ids).mean(x, skip_na=True),
+        lambda x, ids: kernelops.segment_mean(x, ids, skipna=True),
+    ],
+)
+def test_a_mistyped_operation_is_a_failure(call):
+    for run in (one_round, partial(paired_run, check=True)):
+        with pytest.raises((AttributeError, TypeError)):
+            run(case_of(call), 4)
+
+
+def test_a_mistyped_unit_names_its_benchmark():
+    class Bytes(KernelBenchmark):
+        params, param_names = [4], ["size"]
+
+        def case(self, size):
+            return Case("relu", None, None, Work(size, "bytes", 0, 0, 0))
+
+    with pytest.raises(ValueError, match=r"benchmark Bytes: the unit .* not 'bytes'"):
+        Bytes().benchmark_attributes()

@@ -14,7 +14,7 @@ def smallest_of_each_kind(library):
     kinds = {}
     for named in sorted(all_cases(), key=lambda x: x.case.work.read + x.case.work.written):
         if library in named.peers:
-            kinds.setdefault((named.family, named.case.operation, "bfloat16" in named.name), named)
+            kinds.setdefault((named.family, named.case.job, "bfloat16" in named.name), named)
     return [named.name for named in kinds.values()]
 
 

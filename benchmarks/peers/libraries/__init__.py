@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ...suite.harness import Array, Case
+from ...suite.packed_matmul import Packing
 
 Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
@@ -34,17 +35,17 @@ class Segments:
     @classmethod
     def of(cls, case: Case, inputs: tuple[Any, ...]) -> "Segments":
         data, *rest = inputs
-        indices = rest.pop(0) if case.operation.startswith("sparse") else None
+        indices = rest.pop(0) if case.job.startswith("sparse") else None
         count = rest[1] if len(rest) > 1 else int(rest[0][-1]) + 1
-        is_sorted = not case.operation.startswith("unsorted")
+        is_sorted = not case.job.startswith("unsorted")
         return cls(
-            case.operation.rpartition("_")[2],
+            case.job.rpartition("_")[2],
             is_sorted,
             data,
             indices,
             rest[0],
             count,
-            rest[2] if case.keywords else None,
+            rest[2] if has_weights(inputs) else None,
         )
 
 
@@ -53,6 +54,15 @@ def compact(unique: Callable[..., Any], gradient: Callable[..., Any], inputs: An
     grad, indices, ids, _ = inputs
     used, ranks = unique(indices, return_inverse=True)
     return gradient(grad, ranks, ids, len(used)), used
+
+
+def packed_as(case: Case) -> str | None:
+    return case.prepare.dtype if isinstance(case.prepare, Packing) else None
+
+
+def has_weights(inputs: tuple[Any, ...]) -> bool:
+    """Of a gathered reduction: they follow the data, the indices, the ids and the count."""
+    return len(inputs) == 5
 
 
 def transposed(case: Case) -> tuple[bool, bool]:

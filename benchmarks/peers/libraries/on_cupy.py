@@ -14,7 +14,7 @@ VERSION = cupy.__version__
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     x = inputs[0]
-    match case.operation:
+    match case.job:
         case "relu":
             return {"maximum": partial(cupy.maximum, x, 0)}
         case "relu_grad":

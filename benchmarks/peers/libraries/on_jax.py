@@ -6,26 +6,26 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...suite.harness import Case
-from . import Formulations, Segments, transposed
+from . import Formulations, Segments, has_weights, transposed
 
 VERSION = jax.__version__
 jax.config.update("jax_enable_x64", True)
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
-    if case.operation.endswith("_compact"):
+    if case.job.endswith("_compact"):
         return {}  # A compiled function's shapes cannot depend on its data.
     arrays = [jnp.array(x) for x in inputs if isinstance(x, np.ndarray)]
     compiled = jax.jit(_function(case, inputs))
     return (
         {"jit": lambda: compiled(*arrays).block_until_ready()}
-        if case.operation != "slogdet"
+        if case.job != "slogdet"
         else {"jit": lambda: jax.block_until_ready(compiled(*arrays))}
     )
 
 
 def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
-    match case.operation:
+    match case.job:
         case "relu":
             return lambda x: jnp.maximum(x, 0)
         case "relu_grad":
@@ -49,7 +49,7 @@ def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
             return lambda grad, indices, ids, weights: jax.ops.segment_sum(
                 grad[ids] * weights[:, None], indices, inputs[3]
             )
-        case "sparse_segment_sum" if case.keywords:
+        case "sparse_segment_sum" if has_weights(inputs):
             return lambda data, indices, ids, weights: jax.ops.segment_sum(
                 data[indices] * weights[:, None], ids, inputs[3], True
             )

@@ -1,4 +1,3 @@
-from operator import attrgetter
 from typing import Any
 
 import kernelops
@@ -12,4 +11,4 @@ _ALL_THREADS = kernelops.get_num_threads()
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     kernelops.set_num_threads(case.threads or _ALL_THREADS)
-    return {case.operation: case.call(attrgetter(case.export)(kernelops), inputs)}
+    return {case.job: case.call(inputs)}

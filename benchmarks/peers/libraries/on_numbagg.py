@@ -19,10 +19,8 @@ for _function in (numbagg.group_nanmean, numbagg.group_nanstd):
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     values, ids, count = inputs
-    call = partial(
-        getattr(numbagg, f"group_{case.operation}"), values, ids, axis=-1, num_labels=count
-    )
-    return {"group": partial(_as_places, call) if case.operation == "nanargmax" else call}
+    call = partial(getattr(numbagg, f"group_{case.job}"), values, ids, axis=-1, num_labels=count)
+    return {"group": partial(_as_places, call) if case.job == "nanargmax" else call}
 
 
 def _as_places(call: "partial[Array]") -> Array:

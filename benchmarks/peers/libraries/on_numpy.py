@@ -12,7 +12,7 @@ VERSION = f"{np.__version__} (BLAS kernel {conditions()['BENCH_BLAS']})"
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     x = inputs[0]
-    match case.operation:
+    match case.job:
         case "relu":
             return {"maximum": partial(np.maximum, x, np.float32(0))}
         case "relu_grad":

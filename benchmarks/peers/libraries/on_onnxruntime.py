@@ -9,7 +9,7 @@ from asv_paired.machine import usable_cores
 
 from ...plugin.environment import thread_count
 from ...suite.harness import Array, Case
-from . import Formulations
+from . import Formulations, packed_as
 
 VERSION = onnxruntime.__version__
 _BLOCK = 128
@@ -18,7 +18,7 @@ _BLOCK = 128
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     """The weights are a constant of the model, so the session packs them as it starts."""
     x, weights = inputs
-    if case.packed_as != "int8":
+    if packed_as(case) != "int8":
         node = helper.make_node("MatMul", ["x", "w"], ["y"])
         return {"MatMul": _session(node, x, weights.shape[1], w=weights)}
     (k, n), constants = weights.shape, _quantized(weights)

@@ -14,8 +14,8 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     values, ids, count = inputs
     column, groups = pd.Series(values), pd.RangeIndex(count)
     key = pd.Categorical.from_codes(ids, groups)
-    if case.operation != "nanargmax":
-        statistic = case.operation.removeprefix("nan")
+    if case.job != "nanargmax":
+        statistic = case.job.removeprefix("nan")
         return {"groupby": lambda: column.groupby(key, observed=False).agg(statistic).to_numpy()}
 
     def places() -> Any:

@@ -12,7 +12,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     """Its groups come in any order, and it is spared their sorting."""
     values, ids, _ = inputs
     frame = pl.DataFrame({"id": ids, "value": values})
-    statistic = getattr(pl.col("value"), case.operation)()
+    statistic = getattr(pl.col("value"), case.job)()
     return {
         "group_by": lambda: frame.group_by("id").agg(statistic),
         "lazy": frame.lazy().group_by("id").agg(statistic).collect,

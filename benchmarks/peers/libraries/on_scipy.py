@@ -12,7 +12,7 @@ VERSION = scipy.__version__
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
-    match case.operation:
+    match case.job:
         case "relu" | "relu_grad" | "add":
             return {}
         case "matmul":

@@ -4,7 +4,7 @@ from typing import Any
 import tensorflow as tf
 
 from ...suite.harness import Case
-from . import Formulations, Segments, transposed
+from . import Formulations, Segments, has_weights, transposed
 
 VERSION = tf.__version__
 ops = tf.raw_ops
@@ -12,7 +12,7 @@ ops = tf.raw_ops
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     x, *rest = (tf.constant(y) for y in inputs)
-    match case.operation:
+    match case.job:
         case "relu":
             return {"Relu": partial(ops.Relu, features=x)}
         case "relu_grad":
@@ -44,8 +44,8 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "sparse_segment_mean_grad_compact":
             named = dict(zip(("indices", "segment_ids", "dense_output_dim0"), rest, strict=True))
             return {"MeanGradV2": partial(ops.SparseSegmentMeanGradV2, grad=x, **named)}
-        case "sparse_segment_sum" | "sparse_segment_sum_grad" if case.keywords:
-            rows, keys = rest[1::-1] if "grad" in case.operation else rest[:2]
+        case "sparse_segment_sum" | "sparse_segment_sum_grad" if has_weights(inputs):
+            rows, keys = rest[1::-1] if "grad" in case.job else rest[:2]
             return {
                 "gather": lambda: tf.math.unsorted_segment_sum(
                     tf.gather(x, rows) * rest[3][:, None], keys, rest[2]

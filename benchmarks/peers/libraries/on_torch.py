@@ -6,7 +6,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from ...suite.harness import Case
-from . import Formulations, Segments, attention, compact, training, transposed
+from . import Formulations, Segments, attention, compact, packed_as, training, transposed
 
 VERSION = torch.__version__
 _ALL_THREADS = torch.get_num_threads()
@@ -19,16 +19,16 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         # After torch.set_num_threads, its batched inverse fails inside MKL.
         threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
     x = tensors[0]
-    match case.operation:
+    match case.job:
         case "relu":
             return {"relu": partial(torch.relu, x)}
         case "relu_grad":
             return {"threshold": partial(torch.ops.aten.threshold_backward.default, *tensors, 0)}
         case "add":
             return {"add": partial(torch.add, *tensors)}
-        case "matmul" if case.packed_as in ("float16", "bfloat16"):
+        case "matmul" if packed_as(case) in ("float16", "bfloat16"):
             # It has no product of mixed dtypes, so it is spared the conversion of the activations.
-            a, b = (y.to(getattr(torch, case.packed_as)) for y in tensors)
+            a, b = (y.to(getattr(torch, str(packed_as(case)))) for y in tensors)
             linear = partial(torch.nn.functional.linear, a, b.mT.contiguous())
             return {"mm": partial(torch.mm, a, b), "linear": linear}
         case "matmul":
@@ -58,7 +58,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "embedding_step":
             return {"sparse SGD": _sgd_step(*tensors)}
         case "SGD" | "SparseAdam":
-            return {"sparse": training.bag_step(torch.nn.EmbeddingBag, case.operation, *tensors)}
+            return {"sparse": training.bag_step(torch.nn.EmbeddingBag, case.job, *tensors)}
         case "aggregation_by_csr":
             product = training.by_csr(tensors[2], tensors[3], tensors[4], x)
             return {"CSR": partial(training.both_ways, product, *tensors[:2])}

@@ -4,6 +4,7 @@ from .benchmark import DeviceMemoryBenchmark, KernelBenchmark, MemoryBenchmark
 from .case import Array, Case, Work, dimensions, uniform
 from .config import benchmark_config
 from .devices import DEVICES
+from .library import kernelops
 from .programs import Program, ProgramBenchmark
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "Work",
     "benchmark_config",
     "dimensions",
+    "kernelops",
     "uniform",
 ]

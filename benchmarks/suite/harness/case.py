@@ -3,13 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .library import find
+
 Array: TypeAlias = NDArray[Any]
 Inputs: TypeAlias = Callable[[np.random.Generator], tuple[Any, ...]]
+Unit: TypeAlias = Literal["FLOP", "B", "items", "callbacks", "rounds"]
 
 
 @dataclass(frozen=True)
@@ -17,57 +20,51 @@ class Work:
     """What one call does. Throughput is `amount` over time; the rest gives the machine's floor."""
 
     amount: float
-    unit: Literal["FLOP", "B", "items", "callbacks", "rounds"]
+    unit: Unit
     flop: float
     read: float
     written: float
 
+    def __post_init__(self) -> None:
+        if self.unit not in get_args(Unit):
+            raise ValueError(
+                f"the unit of a Work must be one of {get_args(Unit)}, not {self.unit!r}"
+            )
+        if not (self.amount > 0 and min(self.flop, self.read, self.written) >= 0):
+            raise ValueError(f"{self} needs an amount above 0, and no figure below 0")
+
 
 @dataclass(frozen=True)
 class Case:
-    """``kernelops.<operation>(*inputs(rng), **options)``. Declaring one allocates nothing.
+    """The timed call is ``operation(*inputs(rng), **options)``. Declaring one allocates nothing.
 
-    `check` takes the result and then the inputs, and raises `WrongAnswer`. `harder` gives inputs
-    of the same shape that are checked too, where the timed ones would let a fault through.
+    `operation` is any function, or the name of one in kernelops. `check` takes the result and then
+    the inputs, and raises `WrongAnswer`.
     """
 
-    operation: str
+    operation: str | Callable[..., Any]
     inputs: Inputs
     check: Callable[..., None]
     work: Work
     options: Mapping[str, Any] = field(default_factory=dict)
+    # Inputs of the same shape that are checked too, where the timed ones would let a fault through.
     harder: Inputs | None = None
     threads: int | None = None
-    # The names of the last inputs, which are passed by keyword.
-    keywords: tuple[str, ...] = ()
-    # The dtype in which `pack_matrix` stores the last input, before the call is timed.
-    packed_as: str | None = None
-    # For a job that is no single function of kernelops: it turns the inputs into the call to time,
-    # and `operation` only says what that computes. A commit without the name `needs` skips it.
-    program: "Callable[..., partial[Any]] | None" = None
-    needs: str = ""
-    # The libraries that `make peers` holds it against, where those are not the usual ones.
+    # Turns the inputs into the call's arguments before the clock starts, as in packing weights.
+    prepare: Callable[..., tuple[Any, ...]] | None = None
+    # For `make peers`: the job that the other libraries are given, where `operation` is no name;
+    # and those libraries, where they are not the usual ones.
+    job: str = ""
     peers: tuple[str, ...] | None = None
 
-    @property
-    def export(self) -> str:
-        """The name in kernelops that `call` is given."""
-        return self.needs or self.operation
+    def __post_init__(self) -> None:
+        if not self.job and isinstance(self.operation, str):
+            object.__setattr__(self, "job", self.operation)
 
-    def bind(self, inputs: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """The arguments of the call, by position and by name."""
-        if self.packed_as:
-            import kernelops
-
-            inputs = (*inputs[:-1], kernelops.pack_matrix(inputs[-1], dtype=self.packed_as))
-        cut = len(inputs) - len(self.keywords)
-        return inputs[:cut], {**self.options, **dict(zip(self.keywords, inputs[cut:], strict=True))}
-
-    def call(self, operation: Callable[..., Any], inputs: tuple[Any, ...]) -> "partial[Any]":
-        if self.program:
-            return self.program(*inputs)
-        arguments, options = self.bind(inputs)
-        return partial(operation, *arguments, **options)
+    def call(self, inputs: tuple[Any, ...]) -> "partial[Any]":
+        function = find(self.operation) if isinstance(self.operation, str) else self.operation
+        arguments = self.prepare(*inputs) if self.prepare else inputs
+        return partial(function, *arguments, **self.options)
 
     def verify(self, result: Any, fetch: Callable[[Any], Array], inputs: tuple[Any, ...]) -> None:
         """`fetch` brings an array to the host. A result may be a tuple of them."""

@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).resolve().parents[3] / "tracker"))
 from asv_paired.measure.batches import Loop as Loop
 from asv_paired.measure.batches import batch_size as batch_size
 from asv_paired.measure.batches import warm_up as warm_up
+from asv_paired.measure.worker import Skipped as Skipped
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ class Journal:
     rounds: int = 0
     checked: bool = False
     slow: bool = False
+    # Why the commit cannot run it.
+    lack: str = ""
     # asv keeps only the last round's failure, so a failure repeats itself.
     failure: str = ""
 

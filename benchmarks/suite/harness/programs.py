@@ -13,6 +13,7 @@ from .benchmark import TimedGrid
 from .case import Work
 from .config import Loop, batch_size, benchmark_config, warm_up
 from .journal import Journal
+from .library import find, skipping_what_is_newer
 
 
 class Producer(Protocol):
@@ -35,7 +36,6 @@ class Program:
     least: int = 1
     operation: ClassVar[str] = "runtime.Device"
     threads: ClassVar[None] = None
-    keywords: ClassVar[tuple[str, ...]] = ()
 
 
 def run_producers(producer: Producer, threads: int, count: int) -> float:
@@ -60,7 +60,10 @@ class ProgramBenchmark(TimedGrid):
     @contextmanager
     def open_loop(self, inputs: tuple[Any, ...], check: bool) -> Iterator[Loop]:
         program: Program = self._case
-        with self._operation(self._device_name, **program.options) as device:
+        with (
+            skipping_what_is_newer(),
+            find(program.operation)(self._device_name, **program.options) as device,
+        ):
             producer, threads = program.producer(device), program.producers
 
             def loop(number: int) -> float:
