@@ -22,16 +22,6 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      # Without a report, the comment says so, and replaces an older verdict.
-      - uses: actions/download-artifact@v8
-        continue-on-error: true
+      - uses: ./tracker
         with:
-          name: comparison
-          path: ${{ runner.temp }}/comparison
-          run-id: ${{ github.event.workflow_run.id }}
-          github-token: ${{ github.token }}
-      - run: .github/comment "$RUNNER_TEMP/comparison/comparison.md"
-        env:
-          GH_TOKEN: ${{ github.token }}
-          HEAD_SHA: ${{ github.event.workflow_run.head_sha }}
-          RUN_URL: ${{ github.event.workflow_run.html_url }}
+          command: comment

@@ -20,18 +20,7 @@ jobs:
           fetch-depth: 2
           persist-credentials: false
       - uses: ./.github/actions/prepare
-      - run: make .venv/bench.txt
-      # HEAD is the pull request merged into its base, which is the first parent.
-      - run: .venv/bin/asv continuous HEAD^ HEAD
+      - uses: ./tracker
         timeout-minutes: 40
         env:
           BENCH_STRICT: ${{ vars.BENCH_STRICT }}
-      - if: ${{ !cancelled() }}
-        run: cat .asv/comparison.md >> "$GITHUB_STEP_SUMMARY"
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v7
-        with:
-          name: comparison
-          path: .asv/comparison.*
-          include-hidden-files: true
-          overwrite: true

@@ -10,14 +10,11 @@ on:
         description: One job for each share of the earlier commits
         default: '["1/4", "2/4", "3/4", "4/4"]'
       minutes:
-        description: Minutes for each job, 330 at most
+        description: Minutes for each job, 300 at most
         default: "120"
 
 permissions:
   contents: read
-
-env:
-  RESULTS_BRANCH: benchmark-results
 
 jobs:
   measure:
@@ -27,34 +24,17 @@ jobs:
         runner: ${{ fromJSON(vars.BENCH_RUNNERS || '["ubuntu-latest"]') }}
         share: ${{ fromJSON(inputs.shares || '["1/1"]') }}
     runs-on: ${{ matrix.runner }}
-    # The steps time out first, since a job that does so may upload nothing.
-    timeout-minutes: 360
     steps:
       - uses: actions/checkout@v7
         with:
           fetch-depth: 0
           persist-credentials: false
       - uses: ./.github/actions/prepare
-      - run: .github/results restore
-      - if: github.event_name == 'push'
-        run: make bench
-        timeout-minutes: 330
-      - if: github.event_name != 'push'
-        run: make history
-        timeout-minutes: 330
-        env:
-          MINUTES: ${{ inputs.minutes }}
-          SHARE: ${{ matrix.share }}
-      # A failed case is a result too. Each job has a folder of its own, so no two files meet.
-      - if: always()
-        run: .github/results collect "$RUNNER_TEMP/new/$NAME"
-        env:
-          NAME: ${{ github.run_attempt }}-${{ strategy.job-index }}
-      - if: always()
-        uses: actions/upload-artifact@v7
+      - uses: ./tracker
         with:
-          name: results-${{ github.run_attempt }}-${{ strategy.job-index }}
-          path: ${{ runner.temp }}/new
+          command: measure
+          minutes: ${{ inputs.minutes }}
+          share: ${{ matrix.share }}
 
   store:
     needs: measure
@@ -66,12 +46,9 @@ jobs:
       - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/download-artifact@v8
+      - uses: ./tracker
         with:
-          pattern: results-*
-          path: ${{ runner.temp }}/new
-          merge-multiple: true
-      - run: .github/results push "$RUNNER_TEMP"/new/*
+          command: store
 
   publish:
     needs: store
@@ -85,7 +62,7 @@ jobs:
       id-token: write
     environment:
       name: github-pages
-      url: ${{ steps.pages.outputs.page_url }}
+      url: ${{ steps.pages.outputs.page-url }}
     steps:
       # main as it is now. This run's commit would leave out the results of newer ones.
       - uses: actions/checkout@v7
@@ -96,13 +73,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: .github/results restore && make .venv/bench.txt && .venv/bin/asv publish
-      # A second attempt would otherwise find two artifacts of one name.
-      - uses: actions/upload-pages-artifact@v5
-        with:
-          name: pages-${{ github.run_attempt }}
-          path: .asv/html
       - id: pages
-        uses: actions/deploy-pages@v5
+        uses: ./tracker
         with:
-          artifact_name: pages-${{ github.run_attempt }}
+          command: publish

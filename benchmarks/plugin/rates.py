@@ -20,8 +20,11 @@ RATE_UNITS = {
 def throughput(benchmark: Benchmark) -> Throughput | None:
     if not (works := _works(benchmark)):
         return None
-    unit, scale = RATE_UNITS[works[0]["unit"]]
-    return Throughput(unit, [work["amount"] / scale for work in works])
+    # A plot has one unit. Where a grid mixes them, the bytes that a case moves serve for all.
+    counted = works[0]["unit"] if len({x["unit"] for x in works}) == 1 else "B"
+    amounts = (x["amount"] if x["unit"] == counted else x["read"] + x["written"] for x in works)
+    unit, scale = RATE_UNITS[counted]
+    return Throughput(unit, [amount / scale for amount in amounts])
 
 
 def declared_work(benchmark: Benchmark) -> list[list[float]] | None:

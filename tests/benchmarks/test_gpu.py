@@ -9,7 +9,7 @@ import kernelops
 from asv_paired import machine
 from benchmarks.gpu_check.journal import Journal
 from benchmarks.gpu_check.table import table
-from benchmarks.plugin import environment
+from benchmarks.plugin import environment, rates
 from benchmarks.suite import events, large_on_gpu, matmul, matrix_inverse, memory, segment_reduction
 from benchmarks.suite.harness import benchmark_config, devices
 from benchmarks.suite.harness.case import seeded
@@ -130,6 +130,12 @@ def test_the_large_cases_are_large():
     for grid in (large_on_gpu.Large, large_on_gpu.LargeElementwise):
         for work in grid().benchmark_attributes()["work"]:
             assert 0.5e9 <= work["read"] + work["written"] <= 2e9
+
+
+def test_a_grid_of_several_units_shows_bytes():
+    listed = {"name": "a.track_time", **large_on_gpu.Large().benchmark_attributes()}
+    unit, amounts = rates.throughput(listed)
+    assert (unit, amounts[-1]) == ("GB/s", 2 * 65536 * 32 * 32 * 4 / 1e9)
 
 
 def test_the_gradient_with_a_frequent_id_passes_its_check(emulator, monkeypatch):

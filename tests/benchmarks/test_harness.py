@@ -39,7 +39,6 @@ SMALL = ("16x8/2", "sum", "int32", "cpu")
 @pytest.fixture(autouse=True)
 def journal(monkeypatch, tmp_path):
     monkeypatch.setenv("BENCH_JOURNAL", str(tmp_path))
-    monkeypatch.setattr(library.kernelops, "__dict__", {})  # It keeps what it has looked up.
     with kernelops.num_threads(kernelops.get_num_threads()):
         yield
 

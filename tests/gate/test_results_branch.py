@@ -1,4 +1,4 @@
-"""The workflows' scripts, with a local remote and a stand-in for `gh`."""
+"""The Action's scripts, with a local remote and a stand-in for `gh`."""
 
 import json
 import os
@@ -10,6 +10,8 @@ import pytest
 
 from .project import ROOT, Project
 
+SCRIPTS = ROOT / "tracker/github"
+
 
 def test_runners_add_to_the_branch_and_undo_nothing_of_each_other(project, tmp_path):
     def clone(name):
@@ -17,7 +19,10 @@ def test_runners_add_to_the_branch_and_undo_nothing_of_each_other(project, tmp_p
         return Project(tmp_path / name)
 
     def results(runner, *arguments):
-        subprocess.run([ROOT / ".github/results", *arguments], cwd=runner.path, check=True)
+        variables = os.environ | {"RESULTS_DIR": ".asv/results"}
+        subprocess.run(
+            [SCRIPTS / "results", *arguments], cwd=runner.path, env=variables, check=True
+        )
 
     def workflow(name, *changes):
         for number, files in enumerate(changes):
@@ -47,7 +52,7 @@ def test_one_whole_listing_is_kept_and_a_late_run_leaves_a_newer_one(guest, tmp_
             folder.mkdir(parents=True)
             (folder / "benchmarks.json").write_text(folder.name)
             (folder / f"{folder.name}.json").touch()
-        subprocess.run([ROOT / ".github/results", "push", *folders], cwd=clone, check=True)
+        subprocess.run([SCRIPTS / "results", "push", *folders], cwd=clone, check=True)
         return guest.git("show", "benchmark-results:benchmarks.json")
 
     old, new, newest = (guest.commit(f"# {number}") for number in range(3))
@@ -80,7 +85,7 @@ def test_the_verdict_is_one_comment_that_is_updated_in_place(tmp_path):
     def post(head="head"):
         variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "COMMENTS": str(stored)}
         variables |= {"GITHUB_REPOSITORY": "a/b", "HEAD_SHA": head, "RUN_URL": "run"}
-        subprocess.run([ROOT / ".github/comment", report], env=os.environ | variables, check=True)
+        subprocess.run([SCRIPTS / "comment", report], env=os.environ | variables, check=True)
         theirs, ours = json.loads(stored.read_text())
         assert theirs == quoted
         return ours["body"]

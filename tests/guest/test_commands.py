@@ -6,6 +6,8 @@ import re
 import shutil
 import sys
 
+import pytest
+
 from asv_paired.store.results import load
 
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -26,10 +28,12 @@ def test_the_gate_judges_every_kind_and_leads_to_the_cause(guest):
     cases = {x["label"]: x for x in guest.report["cases"]}
     slower = {label for label, case in cases.items() if case["verdict"] == "slower"}
     expected = {"Sizes.mem_list", *(f"time_count({n})" for n in (1000, 10_000, 100_000))}
-    expected |= {f"Counts.track_{x}" for x in ("cost", "script", "major_version")}
+    expected |= {f"Counts.track_{x}" for x in ("cost", "script", "major_version", "rate")}
     assert expected <= slower <= expected | {"time_count(10)", "time_count(100)"}
     verdicts = [cases[f"Counts.track_{x}"]["verdict"] for x in ("depth", "errors", "unready")]
     assert verdicts == ["faster", "unchanged", "skipped"]
+    rates = ["time_count(10)", "Text.time_words(10, greek)", "time_at_the_top"]
+    assert [cases[x]["throughput_unit"] for x in rates] == ["items/s", "B/s", "FLOP/s"]
     assert sum(case["ratio"] is None for case in cases.values()) == 2
     assert guest.run("git", "status", "--porcelain") == before
     assert (guest.path / "builds/mine").read_text() == "mine"
@@ -44,7 +48,7 @@ def test_the_working_tree_against_the_configured_branch(guest):
     output = guest.run("asv", "continuous", "MAINLINE", "WORKTREE", "-b", "Counts", status=1)
     assert "WORKTREE" in output
     assert "against master" in output
-    assert "Slower: 2 cases. Removed from the suite, and not compared: 1 case." in output
+    assert "Slower: 3 cases. Removed from the suite, and not compared: 1 case." in output
 
 
 def test_only_a_full_result_makes_a_commit_measured(guest):
@@ -82,7 +86,9 @@ def test_a_history_is_measured_shown_published_and_exported(guest, visit):
     labels = ["Sizes.mem_list", "Sizes.peakmem_words", "Counts.track_depth", "timeraw_import"]
     assert [rows[x]["unit"] for x in labels] == ["bytes", "bytes", "inches", "seconds"]
     assert rows["Text.time_words(10, greek)"]["param_value"] == "greek"
-    assert float(rows["Text.time_words(10, greek)"]["value"]) > 0
+    words = rows["Text.time_words(10, greek)"]
+    assert float(words["value"]) * float(words["throughput"]) == pytest.approx(150)
+    assert rows["Counts.track_rate"]["higher_is_better"] == "True"
 
     def text_of(address):
         page = visit(guest, address, site="public")
@@ -96,7 +102,7 @@ def test_a_history_is_measured_shown_published_and_exported(guest, visit):
     assert re.search(r"time_count\(1000\) [\d.]+ us [\d.]+ us", text_of("compare.html"))
     assert "Double the cost" in text_of("index.html")
     pages = visit(guest, "index.html", site="public").inner_text("nav[aria-label=Pages]").split()
-    assert pages == ["Overview", "History", "Compare", "Provenance"]
+    assert pages == ["Overview", "Results", "History", "Compare", "Provenance"]
     assert f"virtualenv-py{PYTHON}" in text_of("provenance.html")
 
 

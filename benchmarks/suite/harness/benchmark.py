@@ -48,8 +48,6 @@ class Grid(abc.ABC):
         try:
             points = self.points()
             work = [asdict(self.case(*point.values()).work) for point in points]
-            if len(units := {x["unit"] for x in work}) > 1:
-                raise ValueError(f"its cases must have one unit of work, not {sorted(units)}")
         except (AttributeError, TypeError, ValueError) as error:
             raise ValueError(f"In the benchmark {type(self).__name__}: {error}") from error
         return {

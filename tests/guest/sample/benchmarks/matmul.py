@@ -37,4 +37,8 @@ class Counts:
     def track_unready(self):
         raise SkipNotImplemented
 
+    def track_rate(self):
+        return 1000 / meadow.COST
+
+    track_rate.unit, track_rate.higher_is_better = "ops/s", True
     track_depth.unit = "inches"

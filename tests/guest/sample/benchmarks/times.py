@@ -12,7 +12,8 @@ def time_count(n):
     meadow.count(n)
 
 
-time_count.params = SIZES
+time_count.params, time_count.param_names = SIZES, ["n"]
+time_count.items_processed = "n"
 
 
 class Text:
@@ -29,6 +30,8 @@ class Text:
 
     def time_round_trip(self, *_):
         meadow.round_trip([self.text] * 3)
+
+    time_words.bytes_processed = tuple(n * size for n in SIZES for size in (6, 15))
 
 
 class Sorting:

@@ -1,0 +1,105 @@
+"""What a new project meets: attributes, mistakes in its configuration, progress and the summary."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+
+from asv_paired import declared
+from asv_paired.report import meter
+from asv_paired.settings import Settings
+
+SUITE = """
+import toy
+
+def track_parse(size): return toy.COST * size * 1e-6
+track_parse.params, track_parse.param_names = [1000, 4000], ["size"]
+track_parse.unit, track_parse.bytes_processed = "seconds", "size"
+
+def track_rate(): return 100 / toy.COST
+track_rate.unit, track_rate.higher_is_better = "ops/s", True
+"""
+TIMED = {"name": "a.time_b", "type": "time", "unit": "seconds"}
+TIMED |= {"params": [["10", "np.int64(20)"], ["'x'"]], "param_names": ["size", "kind"]}
+
+
+def ours(project, *arguments):
+    command = [sys.executable, "-m", "asv_paired", *arguments]
+    variables = os.environ | project.variables
+    done = subprocess.run(command, cwd=project.path, env=variables, capture_output=True, text=True)
+    return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.parametrize(
+    ("given", "amounts"), [("size", [10, 20]), (5, [5, 5]), ([1, 2.5], [1, 2.5])]
+)
+def test_an_amount_is_an_axis_a_number_or_a_list(given, amounts):
+    assert declared.throughput(TIMED | {"items_processed": given}) == ("items/s", amounts)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"flops": "sise"}, "names no axis"),
+        ({"flops": "kind"}, "no amount of work"),
+        ({"flops": [1]}, "each of the 2 cases"),
+        ({"flops": -1}, "no amount of work"),
+        ({"flops": True}, "no amount of work"),
+        ({"flops": 1, "bytes_processed": 1}, "has both"),
+        ({"flops": 1, "unit": "bytes"}, "needs a time"),
+        ({"higher_is_better": True}, "only a track_"),
+        ({"higher_is_better": "no"}, "True or False"),
+    ],
+)
+def test_a_mistake_names_its_benchmark(attributes, words):
+    (message,) = Settings().mistakes([TIMED | attributes])
+    assert message.startswith("In the benchmark a.time_b, ")
+    assert words in message
+
+
+def test_the_gate_and_the_summary_follow_the_attributes(guest):
+    guest.write_suite(SUITE)
+    guest.commit("COST = 1.25")
+    output = guest.gate("cases", status=1)
+    assert set(guest.verdicts.values()) == {"slower"}
+    assert re.search(r"1.00 MB/s +800 kB/s", output)
+    guest.gate("track_rate", commits=(guest.git("rev-parse", "HEAD"), "main"))
+    assert guest.verdicts == {"track_rate": "faster"}
+    guest.run("-b", "cases")
+    status, summary = ours(guest, "summary")
+    assert (status, "cases 3 3.12 ms 800 kB/s 800 kB/s" in summary) == (0, True), summary
+    guest.write_suite(SUITE.replace("bytes_processed", "bytes_procesed"))
+    assert "cases.track_parse, it has the attribute bytes_procesed" in guest.gate("cases", status=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "it is empty"),
+        ('{"version": 1,\n"repo" "."}', "no valid JSON: line 2"),
+        ("[]", "must hold an object"),
+        ('{"version": 1, "repo": ".", "plugins": ".asv_paired"}', "must be a list"),
+        ('{"version": 1, "repo": ".", "plugins": ["asv_paired"]}', 'write ".asv_paired"'),
+        ('{"version": 1, "repo": "."}', "does not load the tracker"),
+        ('{"version": 1, "plugins": [".asv_paired"]}', "repo"),
+    ],
+)
+def test_a_mistake_in_the_configuration_gets_a_message(guest, text, words):
+    (guest.path / "asv.conf.json").write_text(text)
+    status, output = ours(guest, "check")
+    assert (status, words in output, "Traceback" in output) == (1, True, False), output
+
+
+def test_a_log_gets_lines_with_the_time_left(monkeypatch, capsys):
+    assert meter.IN_A_LOG <= 30
+    monkeypatch.setattr(meter, "IN_A_LOG", 0.01)
+    printed, deadline = "", time.monotonic() + 20
+    with meter.Meter("Measuring") as shown:
+        shown.update(0.25, seconds_left=90)
+        while printed.count("left\n") < 2 and time.monotonic() < deadline:
+            printed += capsys.readouterr().out
+    assert re.search(r"Measuring: 25%, \d+ s so far, about 1 min 30 s left\n", printed)
+    assert "\033" not in printed
