@@ -24,7 +24,7 @@ OWN_TESTS = [f"tests/gpu/test_{name}.py" for name in ("device_rules", "card", "f
 TIMINGS = ("large cases", "other cases")
 PROBE = "import cupy; cupy.arange(2).sum().item()"
 # The default for all steps together.
-MINUTES = 8
+MINUTES = 9
 
 
 def plan(pattern: str, timings_only: bool) -> list[Step]:
@@ -32,10 +32,12 @@ def plan(pattern: str, timings_only: bool) -> list[Step]:
     timings = [sys.executable, "-m", f"{__package__}.comparison", pattern]
     large, others = (Step(x, [*timings, x.split()[0]], 90) for x in TIMINGS)
     callbacks = Step("callbacks", [*timings, "callbacks"], 15)
+    first = Step("one case of each family", [*timings, "first"], 60)
     if timings_only:
-        return [large, others, callbacks]
+        return [first, large, others, callbacks]
     few_examples = {"KERNELOPS_TEST_EXAMPLES": "25"}
     return [
+        first,
         Step("the GPU's own tests", [*PYTEST, *OWN_TESTS], 80),
         Step("the library's tests", [*PYTEST, "tests/library"], 130, few_examples),
         large,
@@ -65,6 +67,7 @@ def sanitizer_steps() -> list[Step]:
 def run_all(steps: list[Step], path: Path, minutes: float) -> int:
     deadline, ended = time.monotonic() + 60 * minutes, {}
     for number, step in enumerate(steps):
+        Journal(path, step.name).forgive_hangs()  # Those of the run that is resumed.
         share = step.seconds / sum(later.seconds for later in steps[number:])
         print(f"\n== {step.name}", flush=True)
         ended[step.name] = run_step(step, path, share * (deadline - time.monotonic()))
@@ -94,7 +97,9 @@ def main() -> int:
     parser.add_argument("--timings-only", action="store_true")
     parser.add_argument("--minutes", type=float, default=MINUTES, help="for all steps together")
     parser.add_argument("--report", type=Path, default=ROOT / ".asv/gpu-check.jsonl")
-    parser.add_argument("--resume", action="store_true", help="leave out what the report has")
+    parser.add_argument(
+        "--resume", action="store_true", help="leave out what the report has, except hangs"
+    )
     args = parser.parse_args()
     try:
         re.compile(args.filter)

@@ -3,6 +3,7 @@
 import inspect
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -38,18 +39,15 @@ SLOWEST_PEER_SECONDS = 1
 OURS, UNCHECKED = "ours", "ours, unchecked"
 
 
-def compare_all(pattern: str, large: bool, journal: Journal) -> bool:
+def compare_all(pattern: str, part: str, journal: Journal) -> bool:
     """Time the cases that the journal lacks. Return False if they need a fresh CUDA context."""
-    done, bandwidth = journal.items(), _copy_bandwidth()
+    done, bandwidth, has_peers = journal.items(), _copy_bandwidth(), part != "first"
     journal.write("a copy", PASSED, bytes_per_second=bandwidth)
-    print(f"A copy moves {bandwidth / 1e9:.0f} GB/s. Peers: CuPy{', PyTorch' * bool(_torch())}.")
-    cases = [x for x in select(pattern, "gpu") if x.case.threads != 1 and x.name not in done]
-    # Each case is timed with and without its check anyway.
-    cases = [x for x in cases if _is_large(x.case) == large and "check" not in x.case.options]
-    cases = [x for x in cases if packed_as(x.case) != "bfloat16" or find_spec("ml_dtypes")]
-    for named in sorted(cases, key=lambda named: named.case.work.flop):
+    peers = f" Peers: CuPy{', PyTorch' * bool(_torch())}." if has_peers else ""
+    print(f"A copy moves {bandwidth / 1e9:.0f} GB/s.{peers}")
+    for named in (x for x in cases_of(pattern, part) if x.name not in done):
         try:
-            journal.write(named.name, PASSED, **_compare(named, bandwidth, journal))
+            journal.write(named.name, PASSED, **_compare(named, bandwidth, journal, has_peers))
         except Exception as error:
             is_ours = journal.items()[named.name]["is_ours"]
             message = f"{type(error).__name__}: {error}"
@@ -59,11 +57,29 @@ def compare_all(pattern: str, large: bool, journal: Journal) -> bool:
     return True
 
 
+def cases_of(pattern: str, part: str) -> list[NamedCase]:
+    """The "large" cases or the "other" ones; or, "first" of all, each family's middle case."""
+    cases = [x for x in select(pattern, "gpu") if x.case.threads != 1]
+    # Each case is timed with and without its check anyway.
+    cases = [x for x in cases if "check" not in x.case.options]
+    cases = [x for x in cases if _is_large(x.case) == (part == "large")]
+    cases = [x for x in cases if packed_as(x.case) != "bfloat16" or find_spec("ml_dtypes")]
+    cases.sort(key=lambda named: named.case.work.flop)
+    if part != "first":
+        return cases
+    families = defaultdict(list)
+    for named in cases:
+        families[named.family.split()[0]].append(named)
+    return [members[len(members) // 2] for members in families.values()]
+
+
 def _is_large(case: Case) -> bool:
     return case.work.read + case.work.written >= LARGE_BYTES
 
 
-def _compare(named: NamedCase, bandwidth: float, journal: Journal) -> dict[str, Any]:
+def _compare(
+    named: NamedCase, bandwidth: float, journal: Journal, has_peers: bool
+) -> dict[str, Any]:
     journal.start(named.name)
     case, host = named.case, seeded(named.case.inputs)
     inputs = tuple(cupy.asarray(x) if isinstance(x, np.ndarray) else x for x in host)
@@ -74,9 +90,10 @@ def _compare(named: NamedCase, bandwidth: float, journal: Journal) -> dict[str, 
         calls[UNCHECKED] = partial(ours, check=False)
         calls[UNCHECKED]()
     cupy.cuda.runtime.deviceSynchronize()
-    journal.start(named.name, is_ours=False)  # Our calls have run, and been checked.
-    calls |= _peers(case, inputs, host)
-    journal.start(named.name, is_ours=False)
+    if has_peers:
+        journal.start(named.name, is_ours=False)  # Our calls have run, and been checked.
+        calls |= _peers(case, inputs, host)
+    journal.start(named.name, is_ours=not has_peers)
     if len(calls) == 1:
         calls[ITSELF] = ours
     # All run in this process: a context for each would take longer than the measurement.
@@ -179,7 +196,7 @@ def _copy_bandwidth() -> float:
 def main(pattern: str, part: str) -> int:
     journal = Journal.of_this_process()
     if part != "callbacks":
-        return 0 if compare_all(pattern, part == "large", journal) else RESTART
+        return 0 if compare_all(pattern, part, journal) else RESTART
     if part not in journal.items():
         journal.start(part)
         print("No-op callbacks; the target is 2x")

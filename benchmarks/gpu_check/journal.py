@@ -6,14 +6,16 @@ So a process that crashes or is ended loses nothing, and the next one goes on af
 import faulthandler
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
-# What takes this long hangs. Its process ends with a traceback.
+# After this long, an item's process ends with a traceback. The item may only have been compiling,
+# and CuPy keeps what is compiled on disk. So it gets further tries, each with twice the time.
 ITEM_SECONDS = 40
 PASSED, FAILED, SKIPPED, STARTED = "passed", "failed", "skipped", "started"
-# The time ran out during it. It counts as not yet run.
-CUT_SHORT = "cut short"
+# The step's time ran out during it, or its own did. It counts as not yet run.
+CUT_SHORT, TOO_SLOW = "cut short", "too slow"
 
 
 class Journal:
@@ -29,13 +31,22 @@ class Journal:
 
     def items(self) -> dict[str, dict[str, Any]]:
         """The last record of each of the step's items."""
+        last = {record["item"]: record for record in self._records()}
+        return {x: y for x, y in last.items() if y["outcome"] not in (CUT_SHORT, TOO_SLOW)}
+
+    def _records(self) -> list[dict[str, Any]]:
         records = map(json.loads, self.path.read_text("utf-8").splitlines())
-        last = {record["item"]: record for record in records if record["step"] == self.step}
-        return {item: record for item, record in last.items() if record["outcome"] != CUT_SHORT}
+        return [record for record in records if record["step"] == self.step]
 
     def start(self, item: str, is_ours: bool = True) -> None:
-        self.write(item, STARTED, is_ours=is_ours)
-        faulthandler.dump_traceback_later(ITEM_SECONDS, exit=True, file=2)
+        tries = sum((x["item"], x["outcome"]) == (item, TOO_SLOW) for x in self._records())
+        seconds = ITEM_SECONDS * 2**tries
+        self.write(item, STARTED, is_ours=is_ours, tries=tries, deadline=time.time() + seconds)
+        faulthandler.dump_traceback_later(seconds, exit=True, file=2)
+
+    def forgive_hangs(self) -> None:
+        for item in [x for x, record in self.items().items() if record.get("has_hung")]:
+            self.write(item, TOO_SLOW)
 
     def write(self, item: str, outcome: str, **details: Any) -> None:
         faulthandler.cancel_dump_traceback_later()

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .journal import CUT_SHORT, FAILED, SKIPPED, STARTED, Journal
+from .journal import CUT_SHORT, FAILED, SKIPPED, STARTED, TOO_SLOW, Journal
 
 ROOT = Path(__file__).parents[2]
 # The exit status of a process that wants a fresh CUDA context, and of a sanitizer that saw a fault.
@@ -39,10 +39,14 @@ def run_step(step: Step, path: Path, seconds: float) -> bool:
             if status is None:
                 journal.write(record["item"], CUT_SHORT)
                 print(f"\nThe time ran out during {record['item']}.")
-            elif record["is_ours"]:
-                journal.write(record["item"], FAILED, message=f"it hung or crashed ({status})")
-            else:
-                journal.write(record["item"], SKIPPED, message=f"a peer hung or crashed ({status})")
+                continue
+            has_hung = time.time() >= record["deadline"]
+            if has_hung and not record["tries"]:
+                journal.write(record["item"], TOO_SLOW)
+                continue
+            who, outcome = ("it", FAILED) if record["is_ours"] else ("a peer", SKIPPED)
+            message = f"{who} hung" if has_hung else f"{who} crashed ({status})"
+            journal.write(record["item"], outcome, message=message, has_hung=has_hung)
         if status is None:
             return False
         if status == SANITIZER_FAULT:

@@ -106,6 +106,9 @@ class CheckedIds:
             self._sizes = sizes
         return self._sizes
 
+    def protect(self) -> None:
+        pass
+
     def has_empty_segment(self) -> bool:
         return not self.sizes().all()
 

@@ -1,4 +1,4 @@
-"""Makes a GPU current, and keeps other libraries' arrays alive while it reads them."""
+"""Makes a GPU current, and keeps arrays alive while a stream reads them."""
 
 import contextlib
 import functools
@@ -49,10 +49,36 @@ def _context_of(index: int) -> int:
     return int(on_own_thread(index, cupy.cuda.driver.ctxGetCurrent))
 
 
+class HomeStream:
+    """The stream on which an object has allocated its memory.
+
+    Once the object is dropped, the pool hands that memory to this stream's next work. That does not
+    wait for any other stream, which may still have a kernel to run on it.
+    """
+
+    def __init__(self, index: int) -> None:
+        self._index = index
+        self._key = self._current()
+
+    def protect(self, owner: object) -> None:
+        """Call it after queueing work that reads the owner's memory."""
+        if self._current() != self._key:
+            with on_device(self._index):
+                keep_until_passed(owner)
+
+    def _current(self) -> int:
+        handle: int = cupy.cuda.get_current_stream(self._index).ptr
+        return -threading.get_ident() if handle == cupy.cuda.runtime.streamPerThread else handle
+
+
 def keep_until_passed(arrays: object) -> None:
     """Their owners would hand the memory to other streams as soon as it is released."""
+    stream = cupy.cuda.get_current_stream()
+    # A wait would break the capture of a graph, whose maker has to keep its inputs anyway.
+    if stream.is_capturing():
+        return
     event = cupy.cuda.Event(block=True, disable_timing=True)
-    event.record(cupy.cuda.get_current_stream())
+    event.record(stream)
     _keeper().put((cupy.cuda.runtime.getDevice(), event, arrays))
 
 

@@ -21,6 +21,7 @@ from .._types import (
     Target,
     Terms,
 )
+from .devices import HomeStream, on_device
 from .fast_path import is_table
 from .ids import COUNTING, as_ids, count_if_valid, rank_ids
 from .launch import launch
@@ -50,6 +51,7 @@ class CheckedIds:
         self.offsets: Any = None
         self._groups: Groups | None = None
         self._drops_rows: bool | None = None
+        self._home: HomeStream | None = None
 
     @classmethod
     def borrow(cls, ids: Any, segments: int, is_sorted: bool = False) -> Self:
@@ -90,7 +92,12 @@ class CheckedIds:
         self._longest: int = (self._sizes if segments else bounds).max().item()
         self._has_empty_segment = not self._sizes.all().item()
         self._groups = positions, heads, True, bounds, 1
+        self._home = HomeStream(self.keys.data.device_id)
         return self
+
+    def protect(self) -> None:
+        if self._home:
+            self._home.protect(self)
 
     def compact(self) -> tuple[Array, Self]:
         """Only a gradient asks for this, and that drops no row."""
@@ -106,7 +113,8 @@ class CheckedIds:
 
     def drops_rows(self) -> bool:
         if self._drops_rows is None:
-            self._drops_rows = (self.keys < 0).any().item()
+            with on_device(self.keys.data.device_id):
+                self._drops_rows = (self.keys < 0).any().item()
         return bool(self._drops_rows)
 
     def reduce_ordinary(

@@ -104,6 +104,9 @@ class CheckedIds(Protocol):
     def sizes(self) -> Array:
         """It may be their own array, which no caller of ours must get."""
 
+    def protect(self) -> None:
+        """After a use: keep their memory until the current stream has passed that."""
+
     def has_empty_segment(self) -> bool: ...
 
     def drops_rows(self) -> bool: ...

@@ -18,6 +18,15 @@ def is_on_gpu(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
+def home_stream_of(value: Any) -> Any:
+    """For an array that has just been allocated. On the CPU there is none."""
+    if not is_on_gpu(value):
+        return None
+    from .._gpu.devices import HomeStream
+
+    return HomeStream(value.data.device_id)
+
+
 @contextmanager
 def back_end(**arguments: Any) -> Iterator[BackEnd]:
     """Yield the back end for the device of `arguments`, with that device current."""

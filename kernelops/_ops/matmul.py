@@ -57,9 +57,12 @@ def matmul(
             return result
     if (fast := FAST_PATHS.get(type(a))) and adjoint_a is adjoint_b is False:
         plain = b._stored if isinstance(b, PackedMatrix) and transpose_b is False else b
-        if (result := fast.matmul(a, plain, transpose_a, transpose_b, out)) is not None:
-            return result
-    return _matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
+        result = fast.matmul(a, plain, transpose_a, transpose_b, out)
+    if result is None:
+        result = _matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
+    if isinstance(b, PackedMatrix):
+        b._protect()
+    return result
 
 
 @slow_path

@@ -11,7 +11,7 @@ from .._cpu import bfloat16
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
 from .._types import Array, Int8Matrix, Shape
-from .device import back_end
+from .device import back_end, home_stream_of
 from .inputs.arrays import as_array, position
 from .inputs.ids import on_host
 from .inputs.labels import Labels, labels_of
@@ -37,7 +37,7 @@ class PackedMatrix:
     ((3, 2), dtype('float16'), 12)
     """
 
-    __slots__ = ("__weakref__", "_labels", "_stored")
+    __slots__ = ("__weakref__", "_home", "_labels", "_stored")
     __module__ = "kernelops"  # Pickles hold this name.
     _stored: Stored
     _labels: Labels  # of its rows
@@ -45,8 +45,17 @@ class PackedMatrix:
     def __init__(
         self, b: ArrayLike, transpose: bool | np.bool_ = False, dtype: DTypeLike | None = None
     ) -> None:
-        self._stored = _pack(b, transpose, dtype)
+        self._store(_pack(b, transpose, dtype))
         self._labels = labels_of(b)[1:] if transpose else labels_of(b)[:1]
+
+    def _store(self, stored: Stored) -> None:
+        self._stored = stored
+        self._home = home_stream_of(stored[0] if isinstance(stored, tuple) else stored)
+
+    def _protect(self) -> None:
+        """After a use: keep its memory until the current stream has passed that."""
+        if self._home:
+            self._home.protect(self)
 
     @property
     def shape(self) -> Shape:
@@ -66,10 +75,13 @@ class PackedMatrix:
     def unpack(self) -> Array:
         """Return the matrix that a product uses, as a new array. Rounded weights give float32."""
         stored = self._stored
-        if not isinstance(stored, Panels | Int8Matrix | Int8Panels):
-            return stored.copy()
-        with back_end(b=stored[0]):
-            return stored.unpack(stored.dtype)
+        if isinstance(stored, Panels | Int8Matrix | Int8Panels):
+            with back_end(b=stored[0]):
+                matrix = stored.unpack(stored.dtype)
+        else:
+            matrix = stored.copy()
+        self._protect()
+        return matrix
 
     def __repr__(self) -> str:
         return f"<PackedMatrix {self.shape[0]} x {self.shape[1]}, {name_of_dtype(self.dtype)}>"
@@ -93,10 +105,10 @@ class PackedMatrix:
         if "values" in state:
             with back_end(b=state["values"]) as kernels:
                 rounded = Int8Matrix(state["values"], state["scales_of_128"])
-                self._stored = kernels.matmul.pack_int8(rounded)
+                self._store(kernels.matmul.pack_int8(rounded))
             return
         matrix = state["matrix"].view(bfloat16.dtype()) if state["bfloat16"] else state["matrix"]
-        self._stored = _pack(matrix, False, None)
+        self._store(_pack(matrix, False, None))
 
 
 def pack_matrix(

@@ -1,14 +1,18 @@
-"""Segment operations on PyTorch's tensors, with gradients. Importing this needs PyTorch.
+"""Segment operations on PyTorch's tensors, with gradients. Importing this needs PyTorch 2.10.
 
 They are `torch.library` operators, so they work under autocast and `torch.compile`.
 """
 
 try:
-    import torch as _torch  # noqa: F401
+    import torch as _torch
 except ImportError as error:
     raise ImportError(
         f"kernelops.torch needs PyTorch, which cannot be imported: {error}"
     ) from error
+
+# Its streams have `__cuda_stream__` from then on. The version is no plain text, and compares well.
+if _torch.__version__ < "2.10.0a0":
+    raise ImportError(f"kernelops.torch needs PyTorch 2.10 or later, not {_torch.__version__}")
 
 from ._bags import EmbeddingBag, embedding_bag
 from ._functions import (

@@ -83,7 +83,11 @@ def _device_of(value: Tensor | Segments) -> torch.device:
     if isinstance(value, Tensor):
         return value.device
     ids: Any = value._ids
-    return _CPU if ids.xp is np else torch.device("cuda", ids.source.device.id)
+    if ids.xp is np:
+        return _CPU
+    from ._cuda import device
+
+    return device(ids.source.device.id)
 
 
 def check_tensor(value: Any, name: str) -> None:

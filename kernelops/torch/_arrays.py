@@ -1,9 +1,6 @@
-"""Between tensors and the arrays and checked ids of the core. Nothing is copied on the way."""
+"""Between tensors and the arrays and checked ids of the core."""
 
-import contextlib
 import ctypes
-import importlib
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import TypeAlias
 
@@ -35,19 +32,14 @@ class _OnItsThreads:
         native.kernels.use_team(_PARALLEL_ADDRESS, self._before)
 
 
-def joining_pytorch(tensor: Tensor) -> AbstractContextManager[None]:
-    """Our kernels join PyTorch's stream, so that its allocator and its events see them. On the
+def joining_pytorch(tensor: Tensor, *used: Ids | None) -> AbstractContextManager[None]:
+    """Our kernels join PyTorch's stream and its allocator, and `used` outlive them there. On the
     CPU they run on its threads, which would otherwise compete with ours."""
-    return _on_gpu(tensor.device) if tensor.is_cuda else _OnItsThreads()
+    if not tensor.is_cuda:
+        return _OnItsThreads()
+    from ._cuda import joining
 
-
-@contextlib.contextmanager
-def _on_gpu(device: torch.device) -> Iterator[None]:
-    cupy = importlib.import_module("cupy")
-    from .._gpu.devices import on_device
-
-    with on_device(device.index), cupy.cuda.Stream.from_external(torch.cuda.current_stream(device)):
-        yield
+    return joining(tensor.get_device(), [x for x in used if not isinstance(x, Tensor | None)])
 
 
 def to_array(tensor: Tensor) -> Array:
@@ -57,9 +49,13 @@ def to_array(tensor: Tensor) -> Array:
 
 
 def to_tensor(array: Array) -> Tensor:
+    if type(array) is not np.ndarray:
+        from ._cuda import to_tensor as on_gpu
+
+        return on_gpu(array)
     if bfloat16.matches(array.dtype):
         return to_tensor(array.view(np.int16)).view(torch.bfloat16)
-    tensor = torch.from_numpy(array) if type(array) is np.ndarray else torch.from_dlpack(array)
+    tensor = torch.from_numpy(array)
     # An empty array has strides of its own, which the compiler would check.
     return tensor if array.size else tensor.new_empty(tensor.shape)
 

@@ -99,7 +99,7 @@ def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows
 def _to_used_rows(ctx: Any, grad: Tensor, saved: list[Any]) -> Tensor:
     """A sparse tensor with each used row once, so that an optimizer has no duplicates to add."""
     ids: CheckedIds = saved[1]
-    with joining_pytorch(grad):
+    with joining_pytorch(grad, saved[2]):
         numbers, ranks = saved[2].compact()
     used = to_tensor(numbers).long()
     values = _to_data(ctx, grad, saved, ranks, len(used))

@@ -43,6 +43,9 @@ _REDUCTIONS = {
     "shares": SOFTMAX,
 }
 _EMPTY = {"logsumexp": -np.inf, "argmax": -1, "argmin": -1}
+# Each operator waits for the check of its ids, which a CUDA graph cannot do. With this tag,
+# `torch.compile(mode="reduce-overhead")` leaves it out of its graphs.
+_TAGS = (torch.Tag.cudagraph_unsafe,)
 
 
 class Operator:
@@ -54,7 +57,7 @@ class Operator:
 
     def __init__(self, name: str, schema: str, compute: Callable[..., Tensor]) -> None:
         self.traced = torch.library.custom_op(
-            f"kernelops::{name}", compute, mutates_args=(), schema=schema
+            f"kernelops::{name}", compute, mutates_args=(), schema=schema, tags=_TAGS
         )
         self._compute = self._recorded = slow_path(compute)
 
@@ -85,7 +88,7 @@ def _reduce(
 ) -> Tensor:
     """`names` has those of the indices and of the data, for an error."""
     own, rows = checked(ids, count, "ids", "num_segments"), None
-    with joining_pytorch(data):
+    with joining_pytorch(data, own, indices):
         factors = None if weights is None else to_array(weights)
         while factors is not None and factors.ndim > 1 and factors.shape[-1] == 1:
             factors = factors[..., 0]
@@ -132,7 +135,7 @@ def _fake_reduce(
 
 def _expand(rows: Tensor, ids: Ids) -> Tensor:
     own = checked(ids, rows.shape[0], "ids", "the length of rows")
-    with joining_pytorch(rows):
+    with joining_pytorch(rows, own):
         return to_tensor(own.expand(to_array(rows), 0))
 
 
@@ -140,7 +143,7 @@ def _dots(table: Tensor, ids: Ids, data: Tensor, indices: Ids | None, axes: int)
     """``table[ids] * data[indices]``, summed over all but the first `axes` axes."""
     own, rows = checked(ids, table.shape[0], "ids", "num_segments"), None
     working = torch.promote_types(torch.promote_types(data.dtype, table.dtype), torch.float32)
-    with joining_pytorch(data):
+    with joining_pytorch(data, own, indices):
         if indices is not None:
             rows = checked(indices, data.shape[0], "indices", "the number of rows", False).keys
             # The kernel reads no other table, so only the rows that are used are converted.
@@ -177,7 +180,7 @@ sizes = Operator("segment_sizes", "(SymInt count, Tensor ids) -> Tensor", _sizes
 sizes.traced.register_fake(lambda count, ids: ids.new_empty(count, dtype=torch.int64))
 
 
-@torch.library.custom_op("kernelops::bag_ids", mutates_args=())
+@torch.library.custom_op("kernelops::bag_ids", mutates_args=(), tags=_TAGS)
 def bag_ids(offsets: Tensor, size: int, has_end: bool) -> Tensor:
     return to_tensor(of_offsets(offsets, size, has_end).keys).to(torch.int32, copy=True)
 

@@ -1,12 +1,14 @@
 """The suite's GPU half: what is skipped, what fails, and which CuPy is installed."""
 
 import importlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernelops
 from asv_paired import machine
+from benchmarks.gpu_check import __main__ as gpu_check
 from benchmarks.gpu_check.journal import Journal
 from benchmarks.gpu_check.table import table
 from benchmarks.plugin import environment, rates
@@ -101,10 +103,10 @@ def comparison(emulator, monkeypatch):
     return module
 
 
-def compared(comparison, tmp_path, pattern):
+def compared(comparison, tmp_path, pattern, part="other"):
     (path := tmp_path / "journal").touch()
     journal = Journal(path, "timings")
-    assert comparison.compare_all(pattern, False, journal)
+    assert comparison.compare_all(pattern, part, journal)
     return [x for name, x in journal.items().items() if name != "a copy"]
 
 
@@ -115,6 +117,16 @@ def test_the_comparison_checks_both_sides_and_fills_its_table(comparison, tmp_pa
     rows = [line.split()[-5:] for line in table(records).splitlines()[1:]]
     assert [row[0] for row in rows] == ["3", "8", "2", "2"]
     assert [row[3] != "-" for row in rows] == [False, True, True, False]
+
+
+def test_the_first_minute_has_one_case_of_each_family(comparison, tmp_path):
+    assert gpu_check.plan("", timings_only=False)[0].command[-1] == "first"
+    families = [x.family.split()[0] for x in comparison.cases_of("", "first")]
+    suite = {path.stem for path in Path(large_on_gpu.__file__).parent.glob("[a-z]*.py")}
+    assert len(families) == len(set(families))
+    assert suite - set(families) == {"events", "large_on_gpu", "memory"}
+    (record,) = compared(comparison, tmp_path, "16x8/2", "first")
+    assert (record["outcome"], record["seconds"] > 0, record["ratio"]) == ("passed", True, None)
 
 
 def test_a_wrong_answer_is_a_failure_only_if_it_is_ours(comparison, monkeypatch, tmp_path):

@@ -37,9 +37,21 @@ def test_a_clean_run(tmp_path):
 def test_each_fault_fails_its_own_test_alone(tmp_path):
     more = "def test_access(): broken.append(1); assert False\n"
     more += "def test_crash(): os._exit(0)\ndef test_hang(): time.sleep(99)"
-    status, outcomes = run(tmp_path, more, limit=2)
+    status, outcomes = run(tmp_path, more, limit=1)
     assert status == 1
     assert list(outcomes.values()) == ["passed", "failed", "failed", "failed", "passed"]
+
+
+def test_a_cold_compile_gets_a_second_try_and_a_hang_is_tried_again_on_resuming(tmp_path):
+    more = "def test_cold():\n    if not os.path.exists(cache := __file__ + '.cache'):\n"
+    more += "        os.mkdir(cache); time.sleep(99)\n"
+    more += "def test_hang(): time.sleep(float(os.path.exists(__file__ + '.slow')) * 99)"
+    (flag := tmp_path / "test_it.py.slow").touch()
+    status, outcomes = run(tmp_path, more, limit=1)
+    assert (status, outcomes["cold"], outcomes["hang"]) == (1, "passed", "failed")
+    flag.unlink()
+    status, outcomes = run(tmp_path, more, limit=1)
+    assert (status, outcomes["hang"]) == (0, "passed")
 
 
 def test_a_run_that_lacks_time_says_so_and_can_go_on(tmp_path):

@@ -26,7 +26,7 @@ SEGMENTS = "library/test_segment_rules.py::test_bad_ids_give_their_place_and_lea
 @pytest.mark.parametrize(
     ("right", "wrong", "test", "report"),
     [
-        ("x > T(0) ? grad", "x > T(1) ? grad", ELEMENTWISE, "Arrays are not equal"),
+        ("order_of(x) > 0 &&", "x > T(1) &&", ELEMENTWISE, "Arrays are not equal"),
         ("Count(array + first) % 16 == 0 && ", "", ELEMENTWISE, "misaligned address"),
         (" && !outside(key, segments);", ";", UNCHECKED, "runtime error|Sanitizer"),
         (

@@ -36,7 +36,7 @@ class TensorFlows(Exporter):
 
 class Described:
     def __init__(self, cupy, own, stream=None):
-        getattr(cupy, "_pointers", {})[own.data.ptr] = weakref.proxy(own.data)
+        getattr(cupy, "_pointers", {})[own.data.ptr] = weakref.proxy(own)
         self.own = own
         self.__cuda_array_interface__ = {
             "shape": own.shape,
@@ -121,3 +121,34 @@ def test_a_count_may_be_an_array_without_axes(cupy):
     assert ko.Segments(ids, ids.max() + 2).num_segments == 4
     with pytest.raises(TypeError, match="num_segments must be an integer, not float"):
         ko.unsorted_segment_sum(x, ids, x.max())
+
+
+@pytest.mark.parametrize(
+    ("prepare", "use"),
+    [
+        (ko.Segments, lambda own, x: own.sum(x)),
+        (ko.Segments, lambda own, x: own.var(x)),
+        (ko.Segments, lambda own, x: own.expand(x[:2])),
+        (ko.Segments, lambda own, x: own.sizes),
+        (
+            lambda ids: ko.pack_matrix(ids.reshape((3, 1)), dtype="f"),
+            lambda own, x: ko.matmul(x, own),
+        ),
+        (
+            lambda ids: ko.pack_matrix(ids.reshape((3, 1)), dtype="e"),
+            lambda own, x: ko.matmul(x, own),
+        ),
+        (lambda ids: ko.pack_matrix(ids.reshape((3, 1)), dtype="f"), lambda own, x: own.unpack()),
+    ],
+)
+def test_what_is_prepared_outlives_its_use_on_another_stream(emulator, prepare, use):
+    ids, x = emulator.asarray(np.array([1, 0, 1])), emulator.asarray(np.array([[1, 2, 4]], "f"))
+    x = x.reshape((3,)) if prepare is ko.Segments else x
+    expected, prepared = use(prepare(ids), x).get(), prepare(ids)
+    with emulator.cuda.Stream():
+        with busy_gpu(emulator):
+            result = use(prepared, x)
+            watched = weakref.ref(getattr(prepared, "_ids", prepared))
+            del prepared
+            assert watched() is not None
+        assert_same(result.get(), expected)

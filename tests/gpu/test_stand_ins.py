@@ -62,8 +62,9 @@ def test_launches_devices_and_pointers():
     for name in public(fake_cupy.cuda).keys() - {"device", "driver", "runtime"}:
         fake, real = getattr(fake_cupy.cuda, name), getattr(cupy.cuda, name)
         assert_accepts_the_same(fake, real)
-        for member, method in public(fake).items():
-            assert_accepts_the_same(method, getattr(real, member))
+        for member in public(fake):
+            if callable(method := getattr(fake, member)):
+                assert_accepts_the_same(method, getattr(real, member))
     for module in ("device", "driver", "runtime"):
         for name, fake in public(getattr(fake_cupy.cuda, module)).items():
             real = getattr(getattr(cupy.cuda, module), name)
@@ -71,13 +72,15 @@ def test_launches_devices_and_pointers():
                 assert_accepts_the_same(fake, real)
             else:
                 assert fake == real
+    assert cupy.ndarray.__weakrefoffset__
+    assert not cupy.cuda.MemoryPointer.__weakrefoffset__
+    assert not fake_cupy.cuda.MemoryPointer.__weakrefoffset__
     assert not hasattr(cupy.ndarray, "__index__")
     assert {"device", "type"} <= set(dir(cupy.cuda.runtime.PointerAttributes))
     assert {"id", "__enter__"} <= set(dir(cupy.cuda.Device))
-    assert {"ptr", "device_id", "__add__"} <= set(dir(cupy.cuda.MemoryPointer))
-    for name in ("copy_from_host_async", "copy_to_host_async"):
-        fake, real = (getattr(x, name) for x in (fake_cupy._MemoryPointer, cupy.cuda.MemoryPointer))
-        assert_accepts_the_same(fake, real)
+    assert {"mem", "ptr", "device_id", "__add__"} <= set(dir(cupy.cuda.MemoryPointer))
+    memory = type("Own", (cupy.cuda.UnownedMemory,), {})(256, 8, None, 0)
+    assert cupy.cuda.MemoryPointer(memory, 0).mem is memory
     assert hasattr(cupy._core.flags.Flags, "c_contiguous")
     assert issubclass(cupy.cuda.memory.OutOfMemoryError, MemoryError)
 

@@ -149,10 +149,27 @@ def test_nan_propagates(isa, name):
     assert np.isnan(getattr(ko, name)(first, *rest)).any()
 
 
+@pytest.mark.parametrize("width", [1, 40])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_what_only_selects_keeps_subnormals(backend, dtype, width):
+    steps = np.array([[-2], [3], [1], [-1], [-3], [2]]).repeat(width, 1)
+    unit, ids = np.finfo(dtype).smallest_subnormal, np.array([0, 0, 0, 1, 1, 1])
+    tiny, highest, lowest = steps.astype(dtype) * unit, steps[[1, 5]], steps[[0, 4]]
+    for result, expected in [
+        (ko.relu(tiny), steps.clip(0)),
+        (ko.relu_grad(tiny[::-1], tiny), steps[::-1] * (steps > 0)),
+        (ko.segment_max(tiny, ids), highest),
+        (ko.unsorted_segment_max(tiny, ids), highest),
+        (ko.unsorted_segment_min(tiny, ids), lowest),
+        (ko.Segments(ids).min(tiny), lowest),
+    ]:
+        assert result.tobytes() == (expected.astype(dtype) * unit).tobytes()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_subnormals_are_kept_and_numpy_still_keeps_them(backend, dtype):
-    if (backend, dtype) == ("card", "float32"):
-        pytest.skip("CuPy compiles kernels so that they flush these")
+    if backend in ("card", "emulated") and dtype == "float32":
+        pytest.skip("CuPy compiles kernels so that their arithmetic flushes these")
     tiny = np.full((3000, 40), np.finfo(dtype).smallest_subnormal * 4, dtype)
     ids, ones = np.arange(3000), np.ones_like(tiny)
     for result in [

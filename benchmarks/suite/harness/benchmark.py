@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from . import devices
 from .case import Inputs, seeded
 from .config import BenchmarkConfig, Loop, benchmark_config, timed_loop
-from .devices import may_exist, open_device
 from .journal import Journal
 from .library import Lacking, find, kernelops, skipping_what_is_newer
 
@@ -60,7 +60,7 @@ class Grid(abc.ABC):
         }
 
     def _measures(self, device: str) -> bool:
-        return may_exist(device)
+        return devices.may_exist(device)
 
     def setup(self, *values: Any) -> None:
         self._name = f"{type(self).__module__}.{type(self).__name__}{values}"
@@ -71,7 +71,7 @@ class Grid(abc.ABC):
         if not self._measures(self._device_name):
             raise Lacking(f"this machine has no {self._device_name} for this benchmark")
         if not self._rests(journal):
-            self._device = open_device(self._device_name)
+            self._device = devices.open_device(self._device_name)
         self._case = self.case(*values)
         if isinstance(self._case.operation, str):
             with skipping_what_is_newer():
@@ -140,7 +140,7 @@ class TimedGrid(Grid):
     def _run_round(self) -> dict[str, Any]:
         # asv calls a benchmark a second time to profile it. That is no round, and never rests.
         if self._has_run:
-            self._device = open_device(self._device_name)
+            self._device = devices.open_device(self._device_name)
             return self._measure(Journal(checked=True))
         self._has_run = True
         journal = Journal.load(self._name)

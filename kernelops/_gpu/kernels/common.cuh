@@ -30,6 +30,18 @@ DEVICE bool outside(Index i, Index size) { return Count(i) >= Count(size); }
 DEVICE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
 DEVICE double not_a_number() { return __longlong_as_double(0x7ff8000000000000); }
 
+// CuPy compiles with -ftz=true, so a comparison takes a subnormal float for 0. A kernel that only
+// selects compares these instead. They order all numbers but NaN, with both zeros alike.
+template <class T>
+DEVICE T order_of(T x) {
+  return x;
+}
+DEVICE int order_of(float x) {
+  int bits;
+  memcpy(&bits, &x, sizeof x);
+  return bits < 0 ? -(bits & 0x7fffffff) : bits;
+}
+
 // V numbers that move in one instruction, up to 16 bytes.
 template <class T, int V>
 struct alignas(V * sizeof(T) < 16 ? V * sizeof(T) : 16) Pack {

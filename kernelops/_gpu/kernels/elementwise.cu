@@ -4,7 +4,7 @@ struct Relu {
   static constexpr bool kReadsB = false;
   template <class T>
   DEVICE static T apply(T x, T) {
-    return x <= T(0) ? T(0) : x;  // NaN fails the comparison and stays; -0 becomes +0
+    return order_of(x) > 0 || x != x ? x : T(0);  // -0 becomes +0
   }
 };
 
@@ -12,7 +12,7 @@ struct ReluGrad {
   static constexpr bool kReadsB = true;
   template <class T>
   DEVICE static T apply(T grad, T x) {
-    return x > T(0) ? grad : T(0);
+    return order_of(x) > 0 && x == x ? grad : T(0);
   }
 };
 

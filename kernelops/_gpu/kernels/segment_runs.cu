@@ -40,7 +40,10 @@ struct Extreme {
     const Count largest = T(-1) > T(0) ? ~Count(0) : Count(kLargestIndex);
     return T(Highest ? ~largest : largest);
   }
-  DEVICE static T combine(T a, T b) { return (Highest ? b > a : b < a) || b != b ? b : a; }
+  DEVICE static T combine(T a, T b) {
+    const bool wins = Highest ? order_of(b) > order_of(a) : order_of(b) < order_of(a);
+    return (wins && a == a) || b != b ? b : a;
+  }
 };
 
 // 128 bits, so that the mean of integers is rounded once.

@@ -4,14 +4,25 @@
 // `width`, the slot after a row's sums counts it. Further slots are for the
 // huge terms of an average of doubles.
 
-// Maps doubles to integers in the same order, with NaN above all and nothing at 0.
-DEVICE Count to_rank(double x) {
-  const Index bits = __double_as_longlong(x);
-  return x != x ? ~Count(0) : bits < 0 ? ~Count(bits) : Count(bits) | Count(1) << 63;
+// Maps numbers to integers in the same order or, with `reverses`, in the opposite one. NaN is above
+// all, and nothing is at 0. It works on the bits, since arithmetic would flush a subnormal float.
+constexpr Count kSign = Count(1) << 63;
+
+template <class T>
+DEVICE Count to_rank(T x, bool reverses) {
+  Count bits = 0;
+  memcpy(&bits, &x, sizeof x);
+  bits = bits << (64 - 8 * sizeof x) ^ (reverses ? kSign : 0);
+  return x != x ? ~Count(0) : bits & kSign ? ~bits : bits | kSign;
 }
 
-DEVICE double from_rank(Count rank) {
-  return __longlong_as_double(Index(rank >> 63 ? rank ^ Count(1) << 63 : ~rank));
+template <class T>
+DEVICE T from_rank(Count rank, bool reverses) {
+  const Count bits = (rank & kSign ? rank ^ kSign : ~rank) ^ (reverses ? kSign : 0);
+  const Count own = bits >> (64 - 8 * sizeof(T));
+  T x;
+  memcpy(&x, &own, sizeof x);
+  return x;
 }
 
 // The first of `peers` gets the sum of their values. Each lane adds what the next one has gathered,
@@ -53,7 +64,7 @@ KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, c
     const Index at = active ? first + column + (is_apart ? width + 1 : 0) : -1 - warp_lane();
     if (reduction >= kMax) {
       // Few rows set a record. A stale read only costs an atomic.
-      const Count rank = to_rank(reduction == kMax ? x : -x);
+      const Count rank = to_rank(x, reduction == kMin);
       if (active && rank > static_cast<volatile Count*>(table)[at]) atomicMax(table + at, rank);
       continue;
     }
@@ -83,7 +94,7 @@ KERNEL finish_table(const Count* table, Index ld, Index replicas, Index segments
       if (ld > width + 1) shrunk += __longlong_as_double(Index(row[width + 1 + column]));
     }
     if (reduction >= kMax) {
-      out[element] = T(!best ? fill : reduction == kMax ? from_rank(best) : -from_rank(best));
+      out[element] = best ? from_rank<T>(best, reduction == kMin) : T(fill);
     } else {
       const double by = size ? divisor(reduction, double(size)) : 1;
       out[element] = T(ld > width && !size ? fill : sum / by + shrunk / by * kGrow);

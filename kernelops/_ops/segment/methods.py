@@ -41,10 +41,18 @@ class Call(NamedTuple):
 
 
 def reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call) -> Array:
-    return _reduce(ids, labels, reduction, call, call.out)
+    return _protected(ids, labels, reduction, call, call.out)
 
 
 @slow_path
+def _protected(
+    ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, out: Any
+) -> Array:
+    result = _reduce(ids, labels, reduction, call, out)
+    ids.protect()
+    return result
+
+
 def _reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, out: Any) -> Array:
     if (result := _try_plain(ids, reduction, call)) is not None:
         return result
@@ -88,8 +96,12 @@ def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value:
         else:
             fill = 0 if fill_value is None else as_fill(fill_value, dtype)
         if axis == 0:
-            return ids.expand(rows, fill, out)
-        return ids.deliver(ids.expand(rows.swapaxes(0, axis), fill).swapaxes(0, axis), dtype, out)
+            result = ids.expand(rows, fill, out)
+        else:
+            spread = ids.expand(rows.swapaxes(0, axis), fill).swapaxes(0, axis)
+            result = ids.deliver(spread, dtype, out)
+    ids.protect()
+    return result
 
 
 def _try_plain(ids: CheckedIds, reduction: Reduction, call: Call) -> Array | None:

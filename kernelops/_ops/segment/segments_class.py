@@ -96,7 +96,9 @@ class Segments:
     def sizes(self) -> Array:
         """The number of rows in each segment, as a new array."""
         with back_end(ids=self._ids.source):
-            return self._ids.sizes().copy()
+            sizes = self._ids.sizes().copy()
+        self._ids.protect()
+        return sizes
 
     def expand(
         self,

@@ -16,10 +16,11 @@ from . import fake_cupy, fake_libraries
 
 _LIBRARIES = SimpleNamespace(cublas=fake_libraries.cublas, cusolver=fake_libraries.cusolver)
 _modules = {"cupy": fake_cupy, "cupy_backends.cuda.libs": _LIBRARIES}
+_USERS = ("kernelops.runtime._cuda", "kernelops.torch._cuda")
 
 
 def _is_swapped(name):
-    needs_cupy = name.startswith(("cupy", "kernelops._gpu.", "kernelops.runtime._cuda"))
+    needs_cupy = name.startswith(("cupy", "kernelops._gpu.")) or name in _USERS
     return needs_cupy and not name.endswith((".catalog", ".availability"))
 
 

@@ -24,7 +24,7 @@ const unsigned long long* meet_warp(unsigned mask, unsigned long long offer, int
 extern "C" unsigned long long atomics_run;
 // Returns null, or what went wrong.
 extern "C" const char* run_grid(void (*thread)(const long long*), const long long* arguments,
-                                unsigned blocks, unsigned threads, bool backwards);
+                                unsigned blocks, unsigned threads, bool backwards, bool flushes);
 
 inline unsigned __shfl_sync(unsigned mask, unsigned value, int lane, int site = __builtin_LINE()) {
   return meet_warp(mask, value, site)[lane & 31];

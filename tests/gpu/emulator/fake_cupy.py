@@ -41,7 +41,7 @@ class _State:
 _state = _State()
 # What a test has exported through __cuda_array_interface__, by address.
 _pointers = {}
-_allocators = []
+_allocators = [lambda size: _MemoryPointer(_Block(size), 0)]
 _pinned = weakref.WeakSet()
 _launches = collections.Counter()
 
@@ -57,8 +57,6 @@ class _Block:
             raise MemoryError("Out of memory")
         self.ptr = host_build.asan().memalign(256, size) if size else 0
         ctypes.memset(self.ptr, 0xFF, size)
-        for malloc in _allocators[-1:]:
-            malloc(size)
 
     def __del__(self):
         self._free(self.ptr)
@@ -67,9 +65,8 @@ class _Block:
 class _Unowned:
     """Another library's memory, as one view has it. It may be reused once the view dies."""
 
-    stream = object()
-
     def __init__(self, memory, owner):
+        self.stream = memory.mem.stream if type(memory.mem) is _UnownedMemory else object()
         self.ptr, self.device, self._owner = memory.ptr, memory.mem.device, (memory, owner)
 
 
@@ -93,14 +90,22 @@ def _wait():
     fake_streams.catch_up()
 
 
-@dataclass(frozen=True)
+class _UnownedMemory:
+    """From another allocator, which orders reuse by stream, as PyTorch's does."""
+
+    def __init__(self, ptr, size, owner, device_id=-1):
+        self.ptr, self.device, self._owner, self.stream = ptr, device_id, owner, current.stream
+
+
 class _MemoryPointer:
-    mem: _Block
-    ptr: int
+    __slots__ = ("mem", "ptr")  # CuPy's takes no weak reference.
     device_id = property(lambda self: self.mem.device)
 
+    def __init__(self, mem, offset):
+        self.mem, self.ptr = mem, mem.ptr + offset
+
     def __add__(self, offset):
-        return _MemoryPointer(self.mem, self.ptr + offset)
+        return _MemoryPointer(self.mem, self.ptr - self.mem.ptr + offset)
 
     def copy_from_host_async(self, mem, size, stream=None):
         self._copy(lambda own, host: np.copyto(own, host), mem, size)
@@ -133,8 +138,7 @@ def _view_at(pointer, shape, dtype, strides=None):
 class ndarray:
     def __init__(self, shape, dtype=float, memptr=None, strides=None):
         if memptr is None:
-            block = _Block(math.prod(shape) * np.dtype(dtype).itemsize)
-            memptr = _MemoryPointer(block, block.ptr)
+            memptr = _allocators[-1](math.prod(shape) * np.dtype(dtype).itemsize)
         self.base = None
         self.data, self._host = memptr, _view_at(memptr.ptr, tuple(shape), dtype, strides)
 
@@ -261,8 +265,18 @@ def _compute(function, *operands, out=None):
     return out
 
 
+def _flushed(x):
+    """CuPy compiles every kernel with -ftz=true."""
+    if getattr(x, "dtype", None) != np.float32:
+        return x
+    return np.where(np.abs(x) < np.finfo("f").tiny, np.copysign(np.float32(0), x), x)
+
+
 def _ufunc(function):
-    return lambda *operands, out=None: _compute(function, *operands, out=out)
+    def flushing(*operands):
+        return _flushed(function(*map(_flushed, operands)))
+
+    return lambda *operands, out=None: _compute(flushing, *operands, out=out)
 
 
 _UFUNCS = [
@@ -331,7 +345,7 @@ def full(shape, fill_value, dtype=None):
 
 def asarray(a, dtype=None):
     if interface := getattr(a, "__cuda_array_interface__", None):
-        memory = _pointers[interface["data"][0]]
+        memory = _pointers[interface["data"][0]].data
         assert memory.mem.device == current.device, "CuPy would copy it"
         if stream := interface.get("stream"):
             _state.waits += 1
@@ -339,7 +353,7 @@ def asarray(a, dtype=None):
         return ndarray(
             interface["shape"],
             interface["typestr"],
-            _MemoryPointer(_Unowned(memory, a), memory.ptr),
+            _MemoryPointer(_Unowned(memory, a), 0),
         )
     a = np.asarray(a, dtype)
     array = ndarray(a.shape, a.dtype)
@@ -353,7 +367,7 @@ def from_dlpack(array):
     if not isinstance(array, ndarray):
         with fake_streams.Device(array.__dlpack_device__()[1]):
             source = array.__dlpack__(stream=1)
-    memory = _MemoryPointer(_Unowned(source.data, array), source.data.ptr)
+    memory = _MemoryPointer(_Unowned(source.data, array), 0)
     return ndarray(source.shape, source.dtype, memory, source.strides)
 
 
@@ -429,7 +443,9 @@ class RawKernel:
 
         def run(*views):
             warps = host_build.warps()
-            fault = warps.run_grid(self._thread, words, blocks, threads, backwards)
+            # The host cannot flush float32 alone, so a kernel of floats flushes its doubles too.
+            flushes = "float" in self._name
+            fault = warps.run_grid(self._thread, words, blocks, threads, backwards, flushes)
             assert not fault, f"{self._name}: {fault.decode()}"
 
         _queue(run, *(x for x in args if isinstance(x, ndarray)), name=self._name)
@@ -458,6 +474,7 @@ class _Pool:
 
     def malloc(self, size):
         self._bytes += size
+        return _allocators[0](size)
 
     def total_bytes(self):
         return self._bytes
@@ -474,7 +491,7 @@ def _using_allocator(allocator=None):
 
 def _attributes(ptr):
     if ptr in _pointers:
-        return SimpleNamespace(device=_pointers[ptr].mem.device, type=2)
+        return SimpleNamespace(device=_pointers[ptr].device.id, type=2)
     return SimpleNamespace(device=0, type=int(_is_pinned(ptr)))
 
 
@@ -487,7 +504,9 @@ cuda = SimpleNamespace(
     Device=fake_streams.Device,
     Event=fake_streams.Event,
     Stream=fake_streams.Stream,
+    MemoryPointer=_MemoryPointer,
     MemoryPool=_Pool,
+    UnownedMemory=_UnownedMemory,
     using_allocator=_using_allocator,
     alloc_pinned_memory=_allocate_pinned,
     get_current_stream=fake_streams.get_current_stream,
@@ -510,6 +529,7 @@ cuda = SimpleNamespace(
             fake_streams.handles[stream]
         ),
         memoryTypeHost=1,
+        streamPerThread=2,
         pointerGetAttributes=_attributes,
     ),
 )

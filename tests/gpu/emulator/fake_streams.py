@@ -83,6 +83,13 @@ class Stream:
     def __exit__(self, *args):
         current.stream = current.saved.pop()
 
+    @classmethod
+    def from_external(cls, obj):
+        return handles.get(obj.__cuda_stream__()[1]) or _DefaultStream()
+
+    def is_capturing(self):
+        return False
+
     def wait_event(self, event):
         stream, count = event._place
         self._add(lambda: stream._run_until(count))
@@ -103,12 +110,16 @@ class Stream:
 
 
 class _DefaultStream(Stream):
+    def __init__(self):
+        self._device, self._added, self._done, self.ptr = current.device, 0, 0, 0
+        use_current()
+
     def _add(self, work):
         with _running:
             work()
 
 
-def get_current_stream():
+def get_current_stream(device_id=-1):
     return current.stream or _DefaultStream()
 
 

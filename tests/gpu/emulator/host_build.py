@@ -47,7 +47,7 @@ def warps():
     code = (HERE / "warps.cpp").read_text()
     library = ctypes.CDLL(str(_build(code, ["-fcf-protection=none"])), ctypes.RTLD_GLOBAL)
     library.run_grid.restype = ctypes.c_char_p
-    library.run_grid.argtypes = [*[ctypes.c_void_p] * 2, *[ctypes.c_uint] * 2, ctypes.c_bool]
+    library.run_grid.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_uint] * 2 + [ctypes.c_bool] * 2
     return library
 
 

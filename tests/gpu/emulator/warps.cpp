@@ -84,7 +84,9 @@ unsigned __match_any_sync(unsigned mask, unsigned long long value, int site) {
 }
 
 const char* run_grid(void (*thread)(const long long*), const long long* arguments, unsigned blocks,
-                     unsigned threads, bool backwards) {
+                     unsigned threads, bool backwards, bool flushes) {
+  const unsigned mode = __builtin_ia32_stmxcsr(), kSubnormalsAreZero = 0x8040;
+  if (flushes) __builtin_ia32_ldmxcsr(mode | kSubnormalsAreZero);
   if (!body || fault)
     for (current = 0; current < 32; ++current) start_fiber();
   body = thread, words = arguments, gridDim.x = blocks, blockDim.x = threads, fault = nullptr;
@@ -94,5 +96,6 @@ const char* run_grid(void (*thread)(const long long*), const long long* argument
     blockIdx.x = warp / per_block;
     run_warp(warp % per_block * 32, backwards);
   }
+  __builtin_ia32_ldmxcsr(mode);
   return fault;
 }

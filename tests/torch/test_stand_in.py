@@ -1,0 +1,91 @@
+"""`kernelops.torch` on the emulated GPU. PyTorch's tensors on the CPU play those on a card."""
+
+import contextlib
+import importlib
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import kernelops as ko
+import kernelops.torch as kt
+
+from ..gpu.conftest import emulator as emulator
+from ..gpu.test_runtime import busy_gpu
+from . import test_operators
+from .test_operators import CALLS, IDS, INDICES, OFFSETS, each_call, inputs_of, with_gradients
+
+
+@pytest.fixture
+def on_card(emulator):
+    def export(tensor, **options):
+        memory = emulator.cuda.UnownedMemory(tensor.data_ptr(), 0, tensor, 0)
+        dtype, pointer = str(tensor.dtype)[6:], emulator.cuda.MemoryPointer(memory, 0)
+        strides = tuple(x * tensor.element_size() for x in tensor.stride())
+        return emulator.ndarray(tensor.shape, dtype, pointer, strides)
+
+    def current_stream(device):
+        stream = emulator.cuda.get_current_stream()
+        return SimpleNamespace(__cuda_stream__=lambda: (0, stream.ptr))
+
+    @contextlib.contextmanager
+    def patched():
+        with pytest.MonkeyPatch.context() as patch:
+            cuda = importlib.import_module("kernelops.torch._cuda")
+            patch.setattr(cuda, "device", lambda index: torch.device("cpu"))
+            patch.setattr(torch.cuda, "current_stream", current_stream)
+            members = {"is_cuda": True, "is_cpu": False, "get_device": lambda self: 0}
+            members |= {"__dlpack__": export, "__dlpack_device__": lambda self: (2, 0)}
+            for name, value in members.items():
+                patch.setattr(torch.Tensor, name, value)
+            patch.setattr(test_operators, "BY_ID", ko.Segments(IDS, 6))
+            patch.setattr(test_operators, "BY_INDEX", ko.Segments(INDICES))
+            offsets = torch.tensor([0, 3, 3, 7])
+            patch.setattr(test_operators, "BY_OFFSET", ko.Segments.from_offsets(offsets))
+            emulator._state.operations.clear()
+            yield
+
+    return patched
+
+
+@each_call
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_results_and_gradients_are_those_of_the_cpu(emulator, on_card, name, dtype):
+    expected = with_gradients(CALLS[name][0], inputs_of(name, dtype))
+    with on_card():
+        found = with_gradients(CALLS[name][0], inputs_of(name, dtype))
+    assert emulator._state.operations
+    torch.testing.assert_close(found, expected)
+    # Only memory of PyTorch's own allocator can be resized, and `record_stream` ignores all other.
+    assert all(x.untyped_storage().resizable() for x in found)
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_a_sparse_gradient(on_card, mode):
+    def gradient():
+        (table,) = inputs_of("bag")
+        kt.embedding_bag(INDICES, table, OFFSETS, mode=mode, sparse=True).square().sum().backward()
+        return table.grad.to_dense()
+
+    with on_card():
+        found = gradient()
+    torch.testing.assert_close(found, gradient())
+
+
+def test_ids_that_are_dropped_outlive_their_use_on_a_side_stream(emulator, on_card):
+    x = torch.arange(7.0)
+    with on_card():
+        ids = ko.Segments(IDS, 6)
+        with emulator.cuda.Stream():
+            with busy_gpu(emulator):
+                result = kt.segment_sum(x, ids)
+                del ids
+            emulator.fake_streams.catch_up()
+    assert result.tolist() == [6, 0, 9, 0, 4, 0]
+
+
+def test_no_operator_is_captured_in_a_cuda_graph():
+    names = [x for x in torch._C._dispatch_get_all_op_names() if x.startswith("kernelops::")]
+    operators = [getattr(torch.ops.kernelops, x.partition("::")[2]).default for x in names]
+    assert len(operators) == 5
+    assert all(torch.Tag.cudagraph_unsafe in x.tags for x in operators)
