@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import kernelops
 from asv_paired.config import configured_path
 from asv_paired.git import Repository
 from asv_paired.machine import describe_machine
@@ -15,6 +16,8 @@ from asv_paired.report.units import format_time
 from asv_paired.store import records
 from kernelops.runtime import Device
 
+from .plugin.conditions import tools
+from .plugin.environment import SOURCES
 from .suite.events import MEMORY_LIMIT, AddChain
 from .suite.harness.programs import run_producers
 
@@ -88,9 +91,14 @@ def main() -> None:
     except (MemoryError, RuntimeError, ValueError) as error:
         sys.exit(str(error))
     stored = records.new_path(results / describe_machine()["machine"], "pipeline")
-    records.append(
-        stored, [records.header(commit=Repository(Path()).commit_of("HEAD"), **settings), *rounds]
+    repo, config = Repository(Path()), kernelops.get_config()
+    header = records.header(
+        commit=repo.commit_of("HEAD"),
+        uncommitted_changes=repo.has_changes(SOURCES, untracked=True),
+        versions={"kernelops": f"{kernelops.__version__} ({config['isa']})", **tools()},
+        **settings,
     )
+    records.append(stored, [header, *rounds])
     trace.parent.mkdir(parents=True, exist_ok=True)
     trace.write_text(json.dumps(timeline(rounds)))
     print(f"{breakdown(rounds)}\n\nStored in {stored}\nThe timeline for Perfetto is {trace}")

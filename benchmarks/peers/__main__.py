@@ -103,6 +103,7 @@ def measure(named: NamedCase, servers: dict[str, ForkServer], limits: Limits) ->
         "fastest_peer": fastest,
         "ratio": best.estimate.ratio,
         "interval": best.estimate[1:],
+        "ratios": {label: list(ratio.estimate) for label, ratio in ratios.items()},
         "samples": {ours: best.samples[0]} | {x: y.samples[1] for x, y in ratios.items()},
     }
 

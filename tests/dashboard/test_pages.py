@@ -22,7 +22,7 @@ from .browsing import (
 from .conftest import FAILURE, HOSTILE, MACHINE
 from .project import BENCHMARKS, RELU, Project, times
 
-PLOTTED = ["history", "compare", "roofline", "pipeline"]
+PLOTTED = ["results", "history", "compare", "roofline", "pipeline"]
 PAGES = ["index", "peers", "provenance", *PLOTTED]
 CALL = 0.15e-6
 
@@ -32,7 +32,7 @@ def test_each_page_fits_a_phone_with_its_figures_and_keeps_the_machine(visit, hi
     page = visit(history, f"{name}.html", **PHONE)
     if name in PLOTTED:
         assert layout(page)["dragmode"] is False
-    if name not in ("peers", "pipeline"):
+    if name not in ("peers", "pipeline", "results"):
         for text in ("1 failed", "1 skipped", HOSTILE):
             assert text in words(page)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -95,8 +95,9 @@ def test_the_overview(visit, history):
     limits = [CALL + 2 * 64 * 64 * 2 ** (i // 2) / 1e11 for i in range(10)]
     share = statistics.geometric_mean(x / (2e-6 * (i + 1)) for i, x in enumerate(limits))
     first, quick, _, last = (commit[:8] for commit in history.hashes)
-    assert matmul[2:-1] == ["4.00× faster", first, f"{share:.0%}", "2.00×", "0.50×"]
-    assert gpu[:4] == ["matmul gpu", "", "no change", quick]
+    assert matmul[1:4] == ["11.0 us", "3.69 GFLOP/s", "7.28 GFLOP/s"]
+    assert matmul[5:-1] == ["4.00× faster", first, f"{share:.0%}", "2.00×", "0.50×"]
+    assert [gpu[0], *gpu[5:7]] == ["matmul gpu", "no change", quick]
     assert f"some as of {history.hashes[2][:8]}" in relu[-1]
     assert f"10 cases of matmul one At {last} {HOSTILE}" in words(page, ".change.open")
     assert "Up to 7.98× faster: 10 cases of matmul" in words(page, ".change.gain")
@@ -271,6 +272,18 @@ def test_asvs_bars_stand_side_by_side_on_a_text_axis(visit, history):
     page.wait_for_function(f"{bars}?.length > 1")
     first, second, *_ = page.evaluate(bars)
     assert -0.5 < first < second < 0.5
+
+
+def test_asvs_bars_of_throughput_start_at_zero_and_lead_to_no_commit(visit, history):
+    needs_asvs_scripts(history)
+    page = visit(history, "asv.html#matmul.Dense.track_throughput?x-axis=shape&machine=one")
+    plot = "$('#main-graph').data('plot')"
+    page.wait_for_function(f"{plot}?.getData()[0]?.bars.show")
+    assert page.evaluate(f"{plot}.getAxes().yaxis.min") == 0
+    page.evaluate("window.open = address => { window.opened = address }; null")
+    page.evaluate("$('#main-graph').trigger('plotclick', [{}, {datapoint: [99, 1]}]); null")
+    page.evaluate("$('#main-graph').trigger('plotclick', [{}, {datapoint: [1, 1]}]); null")
+    assert page.evaluate("window.opened") is None
 
 
 def test_asvs_pages_show_names_as_text(visit, tmp_path):

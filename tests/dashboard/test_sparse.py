@@ -39,8 +39,8 @@ def test_one_commit_on_a_feature_branch(visit, project):
     project.store(project.commit("On a branch"), times())
     project.publish()
     page = visit(project, "")
-    assert words(page, "#headline").endswith("but one has measured only one commit.")
-    assert words(page, "nav[aria-label=Pages]") == "Overview History Provenance"
+    assert words(page, "#headline").endswith("measured one commit, so no change can show yet.")
+    assert words(page, "nav[aria-label=Pages]") == "Overview Results History Provenance"
     assert traces(visit(project, "history.html"))
     for name, remedy in REMEDIES.items():
         page = visit(project, f"{name}.html")
@@ -67,14 +67,25 @@ def test_peers_show_without_any_result_of_asvs(visit, project):
     assert set(page.locator("td.good, td.bad").all_text_contents()) == {"0.50×"}
 
 
-def test_a_later_run_of_the_peers_replaces_only_its_own_cases_and_flatters_none(project):
-    add_peers(project, 1, {"numpy": "2", "torch": "2"}, relu=2, matmul=0.5, elementwise=3)
-    add_peers(project, 2, {"numpy": "2", "torch": "3", "jax": "1"}, relu=1.5)
-    add_peers(project, 3, {"numpy": "2"}, matmul=4)
-    (table,) = peer_runs.load(project.results / "one", []).values()
-    found = [(x.name, x.ratio, x.run.number) for x in table.worst_first]
-    assert found == [("matmul", 0.5, 1), ("relu", 1.5, 2), ("elementwise", 3, 1)]
-    assert table.narrower["matmul"].ratio == 4
+def test_each_peer_keeps_its_latest_figure(project):
+    def race(number, **ratios):
+        best = min(ratios, key=ratios.get)
+        case = {"family": "relu", "case": "relu", "seconds": 1, "ratio": ratios[best]}
+        case |= {"fastest_peer": f"{best} way"}
+        case["samples"] = {f"{x} way": [y] for x, y in (ratios | {"kernelops": 1}).items()}
+        first = {"commit": "c" * 40, "uncommitted_changes": False}
+        first["versions"] = {"kernelops": "0.1 (avx2)", **dict.fromkeys(ratios, "1")}
+        records.append(
+            project.results / f"one/peers/{number}.jsonl", [records.header(**first), case]
+        )
+        (table,) = peer_runs.load(project.results / "one", []).values()
+        (found,) = table.worst_first
+        return found.peer.split()[0], found.ratio, found.run.number
+
+    assert race(1, torch=0.5, numpy=2) == ("torch", 0.5, 1)
+    assert race(2, jax=3) == ("torch", 0.5, 1)
+    assert race(3, torch=4) == ("numpy", 2, 1)
+    assert race(4, jax=0.8) == ("jax", 0.8, 4)
 
 
 def test_a_filtered_run_lends_its_compiler_to_no_other_case(visit, project):
@@ -88,6 +99,11 @@ def test_a_filtered_run_lends_its_compiler_to_no_other_case(visit, project):
         (False, False),
         (True, True),
     ]
+    project.record("limits", {"threads": 2}, LIMITS)
+    project.publish()
+    page = settled(visit(project, "roofline.html"))
+    page.click("tr:has-text('Relu(b, cpu)') >> a >> nth=1")
+    assert "clang 19" in page.inner_text(":target")
     page = settled(visit(project, "history.html?family=relu"))
     titles = page.locator("#cases a[title]").evaluate_all("x => x.map(y => y.title)")
     assert ["clang 19" in title for title in titles] == [False, True, False, False]
@@ -177,7 +193,7 @@ def test_a_merged_slowdown_can_be_accepted_up_to_its_ratio(project, ratio, headl
 def test_an_all_clear_names_what_it_could_not_see(visit, project):
     commits = linked(project, 1, 1, 1, relu=["skipped"] * 4)
     project.publish()
-    assert words(visit(project, ""), "#headline").endswith("but one now skips 4 cases.")
+    assert words(visit(project, ""), "#headline").endswith("This machine now skips 4 cases.")
     project.store(last := project.commit("Slower"), times(3))
     project.link(commits[0], last, times(), times(3))
     file = project.path / "asv.conf.json"
@@ -185,8 +201,8 @@ def test_an_all_clear_names_what_it_could_not_see(visit, project):
     file.write_text(json.dumps(json.loads(file.read_text()) | keys))
     project.publish()
     page = visit(project, "")
-    assert words(page, "#headline").endswith("keys mute 20 cases of one.")
-    assert rows(page, ".families")[0][2] == "3.00× slower, muted"
+    assert words(page, "#headline").endswith("20 cases that asv.conf.json mutes.")
+    assert "3.00× slower, muted" in rows(page, ".families")[0]
     assert "10 cases worse" in words(settled(visit(project, "compare.html")), "#verdict")
 
 

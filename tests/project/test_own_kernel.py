@@ -13,6 +13,7 @@ PARTS = [
     "kernelops",
     "benchmarks",
     "tracker",
+    "docs",
     "setup.py",
     "setup.cfg",
     "README.md",

@@ -13,6 +13,7 @@ from .cases import Benchmark, Case, Point
 from .declared import Throughput as Throughput
 from .errors import UserError
 from .labels import stable_labels
+from .programs import spelled
 
 # The settings that asv.conf.json can give under the key "asv_paired", with their values.
 CHOICES: dict[str, tuple[Any, ...]] = {
@@ -65,6 +66,8 @@ class Pages:
     # What History filters a case by, and the family that it opens with.
     axes: Callable[[Case], dict[str, str]] = lambda case: case.axes
     first_family: str = ""
+    # A Markdown table of further terms, which the pages explain where they occur.
+    glossary: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ class Settings:
 
     def command(self, name: str) -> str:
         """As messages tell the user to type it."""
-        return self.commands.get(name, COMMANDS[name])
+        return spelled(self.commands.get(name, COMMANDS[name]))
 
     def throughput_of(self, benchmark: Benchmark) -> Throughput | None:
         """By the hook, or else by the benchmark's attributes, unless those have a mistake."""

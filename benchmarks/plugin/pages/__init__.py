@@ -15,6 +15,8 @@ from ..limits import SUSPECT
 from ..rates import rate_of
 from . import peer_runs, roofline
 
+GLOSSARY = Path(__file__).resolve().parents[3] / "docs/glossary.md"
+
 
 def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
     devices = roofline.devices_of(series, problems) if series else {}
@@ -73,4 +75,5 @@ PAGES = Pages(
     extras=_extras,
     axes=_axes,
     first_family="matmul",
+    glossary=GLOSSARY,
 )

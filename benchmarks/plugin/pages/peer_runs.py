@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 from asv_paired.store import records
@@ -23,7 +24,7 @@ class Run:
 
 @dataclass
 class Race:
-    """One case of one run. Its ratio is the fastest peer's time over ours."""
+    """One case against one peer, in one run. Its ratio is the peer's time over ours."""
 
     run: Run
     family: str
@@ -32,7 +33,7 @@ class Race:
     ratio: float
     interval: list[float] | None
     peer: str
-    against: list[str]  # the libraries that had a formulation
+    against: list[str]  # all the libraries that have a figure for the case
 
     @property
     def is_clear(self) -> bool:
@@ -45,18 +46,22 @@ class PeerTable:
     """The runs of one machine on one ISA."""
 
     isa: str
-    races: dict[str, Race] = field(default_factory=dict)
-    # Later runs against only some of those peers. They would flatter us in the others' place.
-    narrower: dict[str, Race] = field(default_factory=dict)
+    # By case and by library. A run replaces only the figures of the libraries that it had.
+    latest: dict[str, dict[str, Race]] = field(default_factory=dict)
     without_peer: set[str] = field(default_factory=set)
 
-    def add(self, race: Race) -> None:
-        earlier = self.races.get(race.name)
-        if earlier and race.run.versions.keys() < earlier.run.versions.keys():
-            self.narrower[race.name] = race
-        else:
-            self.races[race.name] = race
-            self.narrower.pop(race.name, None)
+    def add(self, run: Run, case: dict[str, Any]) -> None:
+        earlier = self.latest.get(case["case"], {})
+        kept = {library: race for library, race in earlier.items() if library not in run.versions}
+        self.latest[case["case"]] = kept | _races(run, case)
+
+    @cached_property
+    def races(self) -> dict[str, Race]:
+        """Each case against its fastest peer, once all runs are added."""
+        return {
+            name: replace(min(races.values(), key=lambda x: x.ratio), against=sorted(races))
+            for name, races in self.latest.items()
+        }
 
     def of_family(self, family: str) -> list[Race]:
         """By the suite's name, which has no dtype; the worst first."""
@@ -72,7 +77,7 @@ class PeerTable:
 
     @property
     def runs(self) -> list[Run]:
-        used = {race.run for race in (*self.races.values(), *self.narrower.values())}
+        used = {race.run for race in self.races.values()}
         return sorted(used, key=lambda run: -run.number)
 
     @property
@@ -105,14 +110,28 @@ def load(machine_folder: Path, problems: list[str]) -> dict[str, PeerTable]:
         table = tables.setdefault(isa, PeerTable(isa))
         for case in cases:
             if case["ratio"]:
-                table.add(_race(run, case))
+                table.add(run, case)
             else:
                 table.without_peer.add(case["case"])
-        table.without_peer -= table.races.keys()
-    return {isa: table for isa, table in tables.items() if table.races}
+        table.without_peer -= table.latest.keys()
+    return {isa: table for isa, table in tables.items() if table.latest}
 
 
-def _race(run: Run, case: dict[str, Any]) -> Race:
-    figures = case["seconds"], case["ratio"], case.get("interval")
-    against = sorted({label.split()[0] for label in case.get("samples", ())} - {"kernelops"})
-    return Race(run, case["family"], case["case"], *figures, case["fastest_peer"], against)
+def _races(run: Run, case: dict[str, Any]) -> dict[str, Race]:
+    """Each library's fastest formulation. A label starts with its library."""
+    best, samples = case["fastest_peer"], case.get("samples", {})
+    # A run may have stored only the times of the slower peers, which give no interval.
+    figures = {
+        label: [case["ratio"] * max(median(times) / median(samples[best]), 1)]
+        for label, times in samples.items()
+        if not label.startswith("kernelops")
+    }
+    figures |= case.get("ratios", {})
+    figures.pop(best, None)
+    ranked = [(best, [case["ratio"], *(case.get("interval") or ())])]
+    ranked += sorted(figures.items(), key=lambda item: item[1])
+    races: dict[str, Race] = {}
+    for label, (ratio, *interval) in ranked:
+        fields = case["family"], case["case"], case["seconds"], ratio, interval or None, label
+        races.setdefault(label.split()[0], Race(run, *fields, []))
+    return races

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from asv_paired.history.series import Series, Track
+from asv_paired.site.provenance import anchor_of
 from asv_paired.store import records
 
 from ..limits import SUSPECT, Limits, is_double
@@ -54,10 +55,12 @@ def place_cases(series: Series, devices: dict[str, Device]) -> list[dict[str, An
 
 
 def _place(series: Series, track: Track, device: Device) -> dict[str, Any] | None:
-    seconds, case, work = track.latest, track.case, work_of(track.case)
+    seconds, case, work = track.stored_latest, track.case, work_of(track.case)
     if not (isinstance(seconds, float) and seconds > 0 and work and work["flop"]):
         return None
-    threads = min(int(case.axes.get("threads", device.threads)), device.threads)
+    # In a program of streams, that axis counts the threads that only queue the work.
+    asked = None if work["unit"] == "rounds" else case.axes.get("threads")
+    threads = min(int(asked or device.threads), device.threads)
     arithmetic, memory = device.limits(threads).times(work, case.label)
     bounds = {"arithmetic": arithmetic, "memory": memory, "the call": device.call}
     limit = device.call + max(arithmetic, memory)
@@ -69,6 +72,7 @@ def _place(series: Series, track: Track, device: Device) -> dict[str, Any] | Non
         "family": case.family,
         "device": case.device,
         "commit": series.commits[track.latest_place or 0].hash,
+        "anchor": anchor_of(series, track),
         "threads": threads,
         "isDouble": is_double(case.label),
         "seconds": seconds,

@@ -4,6 +4,7 @@ import abc
 import inspect
 import itertools
 import math
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -17,6 +18,12 @@ from .case import Inputs, seeded
 from .config import BenchmarkConfig, Loop, benchmark_config, timed_loop
 from .journal import Journal
 from .library import Lacking, find, kernelops, skipping_what_is_newer
+
+
+def _shape_legend(grid: object) -> str:
+    """The sentences of its module's docstring that say how a shape reads."""
+    text = sys.modules[type(grid).__module__].__doc__ or ""
+    return "".join(" ".join(text.split()).partition("A shape reads")[1:])
 
 
 class Grid(abc.ABC):
@@ -56,6 +63,7 @@ class Grid(abc.ABC):
                 i for i, x in enumerate(points) if not self._measures(x.get("device", "cpu"))
             ],
             "on_request": list(self.on_request),
+            "description": " ".join(filter(None, (self.__doc__, _shape_legend(self)))),
             "code": f"# {self.__doc__}\n{inspect.getsource(self.case).strip()}",
         }
 

@@ -7,6 +7,7 @@ import asv.runner
 from asv import util
 from asv.console import log
 
+from ..programs import spelled
 from .commands import given_options, load_configuration, wrap_commands
 from .comparing import higher_is_better_in
 from .console import before_each_message, lock, start_log
@@ -83,9 +84,15 @@ __all__ = [
 ]
 
 info: Callable[[str], None] = log.info
-warn: Callable[[str], None] = log.warning
-error: Callable[[str], None] = log.error
 flush: Callable[[], None] = log.flush
 AsvError: type[Exception] = util.UserError
 ProcessError: Any = util.ProcessError
 BenchmarkResult: Any = asv.runner.BenchmarkResult
+
+
+def warn(message: str) -> None:
+    log.warning(spelled(message))
+
+
+def error(message: str) -> None:
+    log.error(spelled(message))

@@ -25,6 +25,7 @@ class Member:
     size: float  # on the track's scale, and above 0 where it is worse
     is_recovered: bool = False
     accepted: list[Acceptance] = field(default_factory=list)
+    repaired: float = 0  # the part of a loss that later gains have won back
 
     @property
     def is_open(self) -> bool:
@@ -39,8 +40,17 @@ class Member:
         return RECOVERED if self.is_recovered else OPEN
 
     @property
+    def current_size(self) -> float:
+        """Of an open regression, only what is left counts."""
+        return self.size - self.repaired if self.is_open else self.size
+
+    @property
     def speed(self) -> float | None:
         return None if self.track.fitted.scale.unit else math.exp(-self.size)
+
+    @property
+    def current_speed(self) -> float | None:
+        return self.speed and math.exp(-self.current_size)
 
 
 @dataclass(eq=False)

@@ -219,6 +219,7 @@ def _mark_recovered(members: Sequence[Member]) -> None:
     for place, member in enumerate(members):
         left = min(itertools.accumulate(x.size for x in members[place:]))
         member.is_recovered |= _is_little(left, member.size)
+        member.repaired = member.size - left
 
 
 def _is_back(curve: Curve, move: _Move) -> bool:

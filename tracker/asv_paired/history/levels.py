@@ -81,6 +81,12 @@ def fit_case(
     return fitted
 
 
+def is_spread_measured(fitted: Fitted, is_time: bool) -> bool:
+    """Otherwise it is mostly the usual difference, and no interval may be shown from it."""
+    pairs = sum(isinstance(x, float) for x in fitted.outcomes) - 1
+    return pairs > PRIOR_PAIRS and fitted.spread != _spread([], is_time)
+
+
 def _spread(positions: Sequence[float], is_time: bool) -> float:
     """From the differences between neighbours, of which a real change is only one.
 

@@ -1,5 +1,6 @@
 """Arranges stored results by commit, for each machine and set of conditions."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -50,6 +51,13 @@ class Track:
     def stored_latest(self) -> Outcome:
         """As its run has measured it. `latest` is fitted to the links."""
         return None if self.latest_place is None else self.raw[self.latest_place]
+
+    @property
+    def failing_since(self) -> int | None:
+        """The first commit of the failures that last until the latest."""
+        known = (x for x in reversed(self.on_branch) if self.outcomes[x] is not None)
+        failed = itertools.takewhile(lambda x: kind_of(self.outcomes[x]) == "failed", known)
+        return min(failed, default=None)
 
     @cached_property
     def measured(self) -> list[tuple[int, float]]:
@@ -108,9 +116,6 @@ class Series:
     @cached_property
     def counts(self) -> Counter[str]:
         return Counter(kind_of(track.latest) for track in self.tracks)
-
-    def counts_at(self, place: int) -> Counter[str]:
-        return Counter(kind_of(track.outcomes[place]) for track in self.tracks)
 
     @property
     def failures(self) -> list[Track]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..cases import is_timeraw
 from ..failures import NOT_BUILT
+from ..programs import spelled
 from ..project import WORKING_TREE
 from ..stats.trials import SKIPPED
 from ..stats.verdicts import SLOWER, UNCHANGED
@@ -164,7 +165,7 @@ def _commands(report: Json, profile: str) -> str:
         head = WORKING_TREE
     else:
         where = f" -E '{case['environment']}'" if len(report["environments"]) > 1 else ""
-        commands.append(f"asv find {base}..{head} '{pattern}'{where}")
+        commands.append(spelled(f"asv find {base}..{head} '{pattern}'{where}"))
     if case["unit"] == "seconds" and not is_timeraw(case["benchmark"]):
         commands.append(profile.format(base=base, head=head, pattern=pattern))
     return "\n".join(commands)

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from ..accepted import Acceptance
 from ..history.changes import OPEN, Change, Member
+from ..history.detection import CASE_THRESHOLD
 from ..history.series import Series
+from ..programs import spelled
 from ..report.units import counted, listed
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import QUICK, kind_of
@@ -33,11 +35,16 @@ class Entry:
 
     @property
     def size(self) -> float:
-        return abs(self.members[0].size)
+        return abs(self.members[0].current_size)
 
     @property
     def lacks_links(self) -> bool:
         return any(not x.is_linked and x.members[0].track.case.is_time for x in self.changes)
+
+    @property
+    def command(self) -> str:
+        assert self.view.series
+        return reproduction(self.view.series, self.changes[0], self.members[0])
 
     @property
     def accepted(self) -> list[Acceptance]:
@@ -66,8 +73,18 @@ def entries(view: View) -> list[Entry]:
     found = []
     for (state, *_), changes in alike.items():
         members = (x for change in changes for x in change.members if x.state == state)
-        found.append(Entry(view, state, changes, sorted(members, key=lambda x: -abs(x.size))))
+        found.append(
+            Entry(view, state, changes, sorted(members, key=lambda x: -abs(x.current_size)))
+        )
     return found
+
+
+def reproduction(series: Series, change: Change, member: Member) -> str:
+    """The gate over all commits of a change. A small one needs a factor well below its size."""
+    base, head = (series.commits[x].hash[:8] for x in (change.start, change.end))
+    half = abs(member.size) / 2
+    factor = f" --factor {max(math.exp(half), 1.01):.2f}" if half < CASE_THRESHOLD else ""
+    return spelled(f"asv continuous {base} {head} --bench '{member.track.case.pattern}'{factor}")
 
 
 def open_regressions(views: Sequence[View]) -> list[Entry]:
@@ -86,7 +103,7 @@ def unlinked(series: Series) -> int:
 
 
 def headline(views: Sequence[View], problems: Sequence[str]) -> Headline:
-    """One sentence for all machines. An all-clear says what it could not see."""
+    """For all machines. An all-clear says what it could not see."""
     watched = {view: view.series for view in views if view.watched_as and view.series}
     if not watched:
         return Headline(False, "There is no result to judge yet.")
@@ -99,16 +116,17 @@ def headline(views: Sequence[View], problems: Sequence[str]) -> Headline:
     }
     if said := [f"{x}{dates.get(x, '')} has {listed(y)}" for x, y in troubles.items() if y]:
         return Headline(True, f"Something is wrong: {'; '.join(said)}.")
-    doubts = [x for y, z in watched.items() if (x := _doubt(y, z, newest))]
-    doubts += ["some results are left out"] if problems else []
     where = listed(list(troubles)) if len(troubles) < 4 else f"any of {len(troubles)} machines"
-    but = f", but {listed(doubts)}" if doubts else ""
-    return Headline(False, f"No regression is open and no case fails on {where}{but}.")
+    doubts = [x for y, z in watched.items() if (x := _doubt(y, z, newest, len(watched) > 1))]
+    doubts += ["Some results are left out."] if problems else []
+    has_history = any(len(series.on_branch) > 1 for series in watched.values())
+    good = "No regression is open and no case fails" if has_history else "No case fails"
+    return Headline(False, " ".join([f"{good} on {where}.", *doubts]))
 
 
 def _troubles(view: View, series: Series) -> Iterator[str]:
     if regressions := open_regressions([view]):
-        speed = regressions[0].members[0].speed
+        speed = regressions[0].members[0].current_speed
         size = f" of up to {1 / speed:.2f}×" if speed else ""
         yield counted(len(regressions), "open regression") + size
     if series.failures:
@@ -116,20 +134,23 @@ def _troubles(view: View, series: Series) -> Iterator[str]:
     yield from view.extras.alarms
 
 
-def _doubt(view: View, series: Series, newest: int) -> str:
-    name = view.watched_as
+def _doubt(view: View, series: Series, newest: int, is_named: bool) -> str:
+    name = f"The machine {view.watched_as}" if is_named else "This machine"
     if not series.counts["measured"]:
-        return f"no case has a value on {name}"
+        return f"{name} has no case with a value."
     if len(series.on_branch) < 2:
-        return f"{name} has measured only one commit"
+        return f"{name} has measured one commit, so no change can show yet."
     if series.newest.place < newest:
-        return f"{name} stops at {series.newest.hash[:8]}"
+        return f"{name} stops at {series.newest.hash[:8]}."
     if count := sum(kind_of(x.latest) == "skipped" and bool(x.measured) for x in series.tracks):
-        return f"{name} now skips {counted(count, 'case')}"
+        return f"{name} now skips {counted(count, 'case')}."
     if view.muted:
-        return f"the regressions_* keys mute {counted(len(view.muted), 'case')} of {name}"
+        return f"{name} has {counted(len(view.muted), 'case')} that asv.conf.json mutes."
     if series.results[-1].mode == QUICK:
-        return f"{name} has only quick timings"
+        return f"{name} has only quick timings."
     if count := unlinked(series):
-        return f"only a gross change would show in {counted(count, 'unlinked commit')} of {name}"
+        return (
+            f"{name} has not timed {counted(count, 'commit')} side by side with another, "
+            "so small changes there cannot be seen."
+        )
     return ""

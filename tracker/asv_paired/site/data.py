@@ -11,12 +11,16 @@ from typing import Any
 from ..cases import Case, cases_of, is_timeraw
 from ..git import Commit
 from ..history.detection import CASE_THRESHOLD
+from ..history.levels import is_spread_measured
 from ..history.series import Series, Track
+from ..programs import spelled
 from ..project import Project
 from ..settings import Settings
 from ..stats.shifts import SURE
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import Store
+from . import gaps
+from .alarms import reproduction
 from .provenance import has_mixed_tools, tools_of
 from .stock_changes import Own, by_track
 from .views import View, filters_of
@@ -43,7 +47,9 @@ def write(
         "tags": [[name, x.place] for name, x in tagged if x.on_branch or x.hash in measured],
         "mainEnd": max((x.place for x in commits if x.on_branch and x.hash in merged), default=-1),
         "commitUrl": commit_url,
-        "commands": {name: settings.command(name) for name in ("history", "profile")},
+        "commands": {name: settings.command(name) for name in ("history", "profile")}
+        | {name: spelled(f"asv {name}") for name in ("continuous", "find", "run")},
+        "gaps": {kind: spelled(text) for kind, text in gaps.USUAL.items()},
         "threshold": CASE_THRESHOLD,
         "sureMargins": SURE / HALF_WIDTH,
         "firstFamily": settings.pages.first_family,
@@ -92,6 +98,7 @@ def _benchmark(cases: list[Case], settings: Settings) -> dict[str, Any]:
     return {
         "name": first.name,
         "shortName": first.short_name,
+        "description": str(first.benchmark.get("description", "")),
         "file": _file_of(first.name),
         "axes": first.benchmark["param_names"],
         "points": [case.point for case in cases],
@@ -111,7 +118,7 @@ def _file_of(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]", lambda match: f"-{ord(match[0])}-", name)
 
 
-def _track(track: Track, own: Own) -> dict[str, Any]:
+def _track(series: Series, track: Track, own: Own) -> dict[str, Any]:
     """All but `changes` have an entry for each commit. A margin is half an interval."""
     fitted = track.fitted
     values = [float(f"{x:.6g}") if isinstance(x, float) else x for x in track.outcomes]
@@ -123,6 +130,7 @@ def _track(track: Track, own: Own) -> dict[str, Any]:
         "shared": [x and round(HALF_WIDTH * math.sqrt(abs(x)), 4) for x in inherited],
         "scale": fitted.scale.unit,  # of a margin, where that is no logarithm
         "linked": "".join(["1" if level else "0" for level in fitted.levels]),
+        "hasSpread": is_spread_measured(fitted, track.case.is_time),
         "raw": [x if isinstance(x, float) else None for x in track.raw],
         "highs": [x if x is not None and math.isfinite(x) else None for x in track.highs],
         "changes": [
@@ -132,6 +140,7 @@ def _track(track: Track, own: Own) -> dict[str, Any]:
                 "size": round(member.size, 4),
                 "state": member.state,
                 "isCreep": change.is_creep,
+                "command": reproduction(series, change, member),
                 "reason": " ".join(entry.reason for entry in member.accepted),
             }
             for change, member in own
@@ -145,8 +154,8 @@ def _write_tracks(folder: Path, series: Series, view: View) -> None:
     changes, by_benchmark = by_track(view.changes), defaultdict(list)
     for track in series.tracks:
         tools = {place: tools_of(result, track.case) for place, result in mixed.items()}
-        more = {"tools": tools, "isMuted": track in view.muted}
-        by_benchmark[track.case.name].append(_track(track, changes[track]) | more)
+        more = {"tools": tools, "isMuted": track in view.muted, "gap": view.gaps.expected(track)}
+        by_benchmark[track.case.name].append(_track(series, track, changes[track]) | more)
     for name, tracks in by_benchmark.items():
         _write_json(folder / f"{_file_of(name)}.json", tracks)
 

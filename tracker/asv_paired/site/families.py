@@ -38,8 +38,10 @@ class Family:
         return Counter(kind_of(track.latest) for track in self.tracks)
 
     @property
-    def latest_places(self) -> list[int]:
-        return sorted({x.latest_place for x in self.tracks if x.latest_place is not None})
+    def by_age(self) -> list[Track]:
+        """The cases that have run, by the commit of their latest outcome."""
+        ran = (x for x in self.tracks if kind_of(x.latest) in ("measured", "failed"))
+        return sorted(ran, key=lambda track: track.latest_place or 0)
 
     @property
     def example(self) -> Case | None:

@@ -11,15 +11,22 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ..history.series import Track
+from ..programs import spelled
 from ..project import Project
-from ..report.units import counted, format_time, format_value, listed
+from ..report.speeds import speed_of
+from ..report.units import counted, format_rate, format_time, format_value, listed
 from ..store.results import Store
-from . import alarms, data, provenance
+from . import alarms, data, glossary, provenance
 from .families import families
 from .views import View, filters_of
 
 HERE = Path(__file__).parent
-FIRST_PAGES = {"index": "Overview", "history": "History", "compare": "Compare"}
+FIRST_PAGES = {
+    "index": "Overview",
+    "results": "Results",
+    "history": "History",
+    "compare": "Compare",
+}
 LAST_PAGES = {"provenance": "Provenance"}
 # Years of results on a dozen machines have thousands of changes, and a page should stay under 2 MB.
 # So lists end after this many entries, and lead to History. All series share the last two figures.
@@ -56,6 +63,8 @@ def write(
         "command": project.settings.command,
         "history_of": history_of,
         "alarms": alarms,
+        "speed_of": lambda tracks: speed_of(tracks, project.settings),
+        "terms": glossary.terms(extra.glossary),
         "families": families,
         "provenance": provenance,
     }
@@ -78,6 +87,8 @@ def _environment(folders: Sequence[Path]) -> jinja2.Environment:
     )
     templates.filters |= {
         "time": format_time,
+        "rate": format_rate,
+        "spelled": spelled,
         "value": format_value,
         "log2": math.log2,
         "counted": counted,
@@ -96,4 +107,4 @@ def _without_paths(message: str, project: Project) -> str:
 
 def _with_code(message: str) -> Markup:
     """Messages are written for the terminal, with commands in backticks."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(message))))
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(spelled(message)))))

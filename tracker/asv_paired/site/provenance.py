@@ -1,5 +1,6 @@
 """The commit and the tools behind each number."""
 
+import hashlib
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -31,14 +32,23 @@ def has_mixed_tools(result: Result) -> bool:
     return any(run["tools"] != result.runs[0]["tools"] for run in result.runs[1:])
 
 
+def _latest_tools(series: Series, track: Track) -> dict[str, str]:
+    result = series.results[track.latest_place or 0]
+    return tools_of(result, track.case if has_mixed_tools(result) else None)
+
+
+def anchor_of(series: Series, track: Track) -> str:
+    """Of the block with the case's latest figure. A commit has one for each set of tools."""
+    tools = hashlib.sha256(repr(_latest_tools(series, track)).encode()).hexdigest()
+    return f"{series.commits[track.latest_place or 0].hash[:8]}-{tools[:6]}"
+
+
 def sources_of_latest(series: Series) -> list[Source]:
     """The newest first."""
     groups = defaultdict(list)
     for track in series.tracks:
         if (place := track.latest_place) is not None and kind_of(track.latest) != "skipped":
-            result = series.results[place]
-            tools = tools_of(result, track.case if has_mixed_tools(result) else None)
-            groups[place, tuple(tools.items())].append(track)
+            groups[place, tuple(_latest_tools(series, track).items())].append(track)
     sources = (Source(place, dict(tools), tracks) for (place, tools), tracks in groups.items())
     return sorted(sources, key=lambda source: -source.place)
 

@@ -50,8 +50,11 @@ CORRECTIONS = {
         "var factor = new_value / old_value;": "var factor = worsening(new_value / old_value);",
         "var factor = last_value / best_value;": "var factor = worsening(last_value / best_value);",
     },
-    # In any unit but seconds and bytes, the axis would start at the top of the lowest bar.
     "graphdisplay.js": {
+        # A bar is a value of an axis, and no commit.
+        "if (previous_hash !== commit_hash)": "if (!x_coordinate_is_category &&"
+        " previous_hash !== commit_hash)",
+        # In any unit but seconds and bytes, the axis would start at the top of the lowest bar.
         "if (unit_list !== null) {": "if (x_coordinate_is_category && !zoom_y_axis) {"
         " options.yaxis.min = Math.min(min, 0); options.yaxis.max = Math.max(max, 0) * 1.1; }"
         " if (unit_list !== null) {",

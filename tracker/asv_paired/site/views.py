@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -19,6 +20,7 @@ from ..history.review import Review
 from ..history.series import Series, Track
 from ..settings import Extras, Pages
 from ..store.links import without_mode
+from .gaps import Gaps
 
 # A series is retired once it has missed two of its usual turns, in commits that span a month; or
 # else very many turns. A nightly runner may be dozens of commits behind, and still be alive.
@@ -42,12 +44,17 @@ class View:
         """The same at each publishing, so that a shared link stays valid."""
         return hashlib.sha256(self.key.encode()).hexdigest()[:8]
 
+    @cached_property
+    def gaps(self) -> Gaps:
+        assert self.series
+        return Gaps(self.series)
+
     @property
     def pages(self) -> set[str]:
         """Those that it has data for."""
         found = set(self.extras.pages)
         if self.series:
-            found |= {"index", "history", "provenance"}
+            found |= {"index", "results", "history", "provenance"}
             found |= {"compare"} if len(self.series.commits) > 1 else set()
         return found
 

@@ -156,7 +156,7 @@ def read(path: Path) -> dict[str, Any]:
 
 def _load_result(path: Path, settings: Settings, store: Store) -> Result:
     stored, runs = read(path), notes.read(path, store.problems)
-    rows = {}
+    rows, has_notes = {}, notes.path_of(path).exists()
     for name, cells in stored["results"].items():
         row = dict(zip(stored["result_columns"], cells, strict=False))
         points = points_of(row.get("params") or [])
@@ -166,6 +166,8 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
             x if type(x) is float and math.isfinite(x) else _explain(x, name, y, said, settings)
             for y, x in zip(points, values, strict=True)
         ]
+        if has_notes and not said:  # Its note is lost, and NaN may also mean "not selected".
+            outcomes = [None if x == SKIPPED else x for x in outcomes]
         highs = row.get("stats_q_75") or [None] * len(points)
         rows[name] = Row(row.get("version"), points, outcomes, highs)
         own = (run["benchmarks"][name] for run in said)

@@ -1,7 +1,7 @@
 // Pipeline: where does a round of the add chain spend its time?
 import { seriesOf } from "./data.js";
 import { counted, formatValue } from "./format.js";
-import { code, fill, menu, oneOf, onView, query } from "./page.js";
+import { chosen, code, element, fill, menu, onView } from "./page.js";
 import { colour, draw } from "./plot.js";
 import { table } from "./table.js";
 
@@ -11,14 +11,18 @@ onView(async (id) => {
   // Runs are numbered from the oldest, so that a link stays valid when more are stored.
   const runs = seriesOf(id).pipelines;
   const options = runs.map(([run], i) => [String(i + 1), `${i + 1}: ${run.device}, ${run.date.slice(0, 10)}`]).reverse();
-  const number = oneOf(options.map(([value]) => value), query().get("run"));
+  const number = chosen("run", options.map(([value]) => value));
   const [run, ...stored] = runs[number - 1];
   fill("controls", menu("Run", "run", options, number));
   fill(
     "run",
     `${counted(stored.length, "round")} on the ${run.device.toUpperCase()}, at `, code(run.commit.slice(0, 8)),
+    run.uncommitted_changes ? " with uncommitted edits" : "",
     `, from ${counted(run.threads, "thread")}. Each copies two arrays of ${formatValue(4 * run.elements, "bytes")}, `,
-    `makes ${counted(run.adds, "add")}, and copies one back.`,
+    `makes ${counted(run.adds, "add")}, and copies one back. `,
+    element("span", { className: "muted" }, run.versions
+      ? `It ran on ${Object.entries(run.versions).map((pair) => pair.join(" ")).join(", ")}.`
+      : "This run has not recorded its tools, or whether the tree had edits."),
   );
 
   const sumOf = (stamps) => stamps[3] - stamps[0];

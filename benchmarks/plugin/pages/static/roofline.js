@@ -1,7 +1,7 @@
 // Roofline: what should be tuned next?
 import { historyLink, pageLink, seriesOf, site } from "./data.js";
 import { counted, formatShare, formatValue } from "./format.js";
-import { code, element, fill, menu, oneOf, onView, query, unique } from "./page.js";
+import { chosen, code, element, fill, menu, oneOf, onView, unique } from "./page.js";
 import { colour, draw, style, symbol, tooltip } from "./plot.js";
 import { table } from "./table.js";
 
@@ -14,10 +14,10 @@ onView(async (id) => {
   const series = seriesOf(id);
   const devices = unique(series.roofline.map((one) => one.device)).sort();
   const suspect = series.roofline.find((one) => one.isSuspect);
-  const device = oneOf(devices, query().get("device") ?? suspect?.device);
+  const device = chosen("device", devices, oneOf(devices, suspect?.device));
   const onDevice = series.roofline.filter((one) => one.device === device);
   const families = unique(onDevice.map((one) => one.family));
-  const family = oneOf(["", ...families], query().get("family"));
+  const family = chosen("family", ["", ...families]);
   const cases = onDevice.filter((one) => !family || one.family === family).sort((a, b) => toWin(b) - toWin(a));
   fill(
     "controls",
@@ -57,7 +57,7 @@ function listCases(series, cases) {
   const timeCell = (seconds) => [seconds ? formatValue(seconds) : "none", seconds];
   const rows = cases.map((one) => {
     const source = pageLink("provenance", series, {}, code(one.commit.slice(0, 8)));
-    source.hash = `at-${series.id}-${one.commit.slice(0, 8)}`;
+    source.hash = `at-${series.id}-${one.anchor}`;
     const share = shareOf(one);
     const remark = one.isSuspect ? ", suspect" : "";
     return [
@@ -65,7 +65,7 @@ function listCases(series, cases) {
       [formatShare(share) + remark, share, one.isSuspect ? "bad" : ""], [one.bound], [one.rate, parseFloat(one.rate)], [source],
     ];
   });
-  const titles = ["Case", "#To win", "#Time", "#Limit", "#Of the limit", "Bound by", "#Throughput", "Commit"];
+  const titles = ["Case", "#To win", "#Time", "#Limit", "#Of the limit", "Limit set by", "#Throughput", "Commit"];
   fill("cases", table(titles, rows, "-To win"));
 }
 

@@ -2,11 +2,11 @@
 import { heatMap } from "./compare_map.js";
 import { describeEnvironments, summarise } from "./compare_words.js";
 import {
-  commitOf, commitOptions, familyOf, historyLink, kindOf, marginBetween, rateCells, rateTitles, ratioOf, seriesOf,
+  commitOf, commitOptions, familyOf, hasChanged, hasMargin, historyLink, kindOf, marginBetween, rateCells, rateTitles, ratioOf, seriesOf,
   site, tracksOf, valueCell,
 } from "./data.js";
 import { counted } from "./format.js";
-import { button, element, fill, menu, oneOf, onView, query, unique } from "./page.js";
+import { button, chosen, element, fill, menu, onView, query, unique } from "./page.js";
 import { shownOrder, table } from "./table.js";
 
 const hasRun = ({ before, after }) => [before, after].some((x) => ["measured", "failed"].includes(kindOf(x)));
@@ -15,7 +15,7 @@ onView(async (id) => {
   const pair = pairOf(seriesOf(id));
   const { series, base, head } = pair;
   const families = ["", ...unique(site.benchmarks.map(familyOf))];
-  const family = oneOf(families, query().get("family"));
+  const family = chosen("family", families);
   const benchmarks = site.benchmarks.filter((x) => !family || familyOf(x) === family);
   const all = (await tracksOf(series, benchmarks)).map((track) => rowOf(track, pair));
   const rows = all.filter(hasRun).sort((a, b) => rankOf(a) - rankOf(b));
@@ -56,7 +56,8 @@ function rowOf(track, { from, to }) {
   const [before, after] = [track.outcomes[from], track.outcomes[to]];
   const ratio = ratioOf(before, after);
   const row = { track, before, after, speed: ratio && ratio ** -track.sign, isReal: hasChanged(track, from, to) };
-  if (ratio && !track.scale) row.interval = [-1, 1].map((sign) => Math.exp(sign * marginBetween(track, from, to)) * row.speed);
+  const margin = ratio && !track.scale && hasMargin(track, from) && hasMargin(track, to) && marginBetween(track, from, to);
+  if (margin) row.interval = [-1, 1].map((sign) => Math.exp(sign * margin) * row.speed);
   return row;
 }
 
@@ -67,24 +68,6 @@ function rankOf({ after, speed, isReal }) {
   return isReal ? withinTier : 2 + withinTier;
 }
 
-/** On the branch, by the changes that the overview lists. Off it, or where those are muted, by their rule for two lone points. */
-function hasChanged(track, from, to) {
-  const [first, last] = [Math.min(from, to), Math.max(from, to)];
-  const [before, after] = [track.outcomes[first], track.outcomes[last]];
-  if (kindOf(before) !== "measured" || kindOf(after) !== "measured" || before === after) return false;
-  const size = track.sign * (track.scale ? (after - before) / track.scale : Math.log(after / before));
-  if (!track.isMuted && track.series.own[first].onBranch && track.series.own[last].onBranch) {
-    const parts = track.changes
-      .filter(({ start, end }) => start < last && first < end)
-      .map(({ start, end, size: whole }) => (whole * (Math.min(end, last) - Math.max(start, first))) / (end - start));
-    const net = parts.reduce((sum, part) => sum + part, 0);
-    const isLeft = Math.abs(net) > Math.min(Math.min(...parts.map(Math.abs)) / 2, Math.log(1.05));
-    // One commit's part in a creep can be less than its noise.
-    return net * size > 0 && isLeft && Math.abs(size) > Math.max(marginBetween(track, first, last), 0.005);
-  }
-  return Math.abs(size) > Math.max(site.threshold, site.sureMargins * marginBetween(track, first, last));
-}
-
 function cellsOf({ track, before, after, speed, interval, isReal }, { base, head }) {
   const tone = track.sign * (after - before) < 0 ? "good" : "bad";
   const direction = after < before ? "lower" : "higher";
@@ -93,7 +76,7 @@ function cellsOf({ track, before, after, speed, interval, isReal }, { base, head
     [historyLink(track, { base: base.hash, at: head.hash })],
     valueCell(track, before),
     valueCell(track, after),
-    [change || "", speed, isReal ? tone : ""],
+    [change || "", speed, isReal ? tone : "muted"],
     interval ? [interval.map((x) => x.toFixed(2)).join(" to "), interval[1] / interval[0], "muted"] : [""],
     ...rateCells(track, after),
   ];

@@ -77,7 +77,7 @@ function sizeOf(rows) {
 function uncertaintyOf(rows, { from, to }) {
   const count = rows.filter(({ track }) => lacksLinks(track, from) || lacksLinks(track, to)).length;
   if (!count) return [];
-  return [[`No links join the two in ${counted(count, "case")}, so only a gross change shows there. `, code(site.commands.history), " links them."]];
+  return [[`No links join the two in ${counted(count, "case")}, so only a large change shows there. To link them, run `, code(site.commands.history), "."]];
 }
 
 /** Of the cases on both: a filtered run lends its tools to no other case. */

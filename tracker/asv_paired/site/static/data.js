@@ -53,7 +53,7 @@ export async function tracksOf(series, benchmarks) {
       const name = benchmark.shortName + (point.length ? `(${point.join(", ")})` : "");
       const own = { axes: benchmark.filters[index], pattern: benchmark.patterns[index], rate: benchmark.rates[index] };
       const { unit, isTime, sign } = benchmark;
-      return { series, benchmark, name, unit, isTime, sign, ...own, ...fields };
+      return { series, benchmark, point, name, unit, isTime, sign, ...own, ...fields };
     }),
   );
 }
@@ -64,9 +64,13 @@ export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum 
 export const lacksLinks = (track, i) => track.isTime && track.linked[i] === "0";
 export const toolsOf = (track, i) => track.tools[i] ?? track.series.tools[track.series.toolsAt[i]];
 
-/** The 90% interval of a track's level at one of its commits. */
+/** Without links, a margin comes from the scatter of the case's runs, which a few do not show. */
+export const hasMargin = (track, i) => track.linked[i] === "1" || track.hasSpread;
+
+/** The 90% interval of a track's level at one of its commits, if it has one. The reference has none. */
 export function intervalOf(track, i) {
   const [value, margin] = [track.outcomes[i], track.margins[i]];
+  if (!margin || !hasMargin(track, i)) return [];
   return [-margin, margin].map((x) => (track.scale ? value + x * track.scale : value * Math.exp(x)));
 }
 
@@ -82,6 +86,25 @@ export function marginBetween(track, i, j) {
   if (track.series.builds[i] === track.series.builds[j] && !lacksLinks(track, i)) return 0;
   const shared = Math.min(track.shared[i], track.shared[j]);
   return Math.sqrt(Math.max(track.margins[i] ** 2 + track.margins[j] ** 2 - 2 * shared ** 2, 0));
+}
+
+/** On the branch, by the changes that the overview lists. Off it, or where those are muted, by their rule for two lone points. */
+export function hasChanged(track, from, to) {
+  const [first, last] = [Math.min(from, to), Math.max(from, to)];
+  const [before, after] = [track.outcomes[first], track.outcomes[last]];
+  if (!isMeasured(before) || !isMeasured(after) || before === after) return false;
+  const size = track.sign * (track.scale ? (after - before) / track.scale : Math.log(after / before));
+  const margin = marginBetween(track, first, last);
+  if (track.isMuted || !track.series.own[first].onBranch || !track.series.own[last].onBranch) {
+    return Math.abs(size) > Math.max(site.threshold, site.sureMargins * margin);
+  }
+  const within = track.changes.filter(({ start, end }) => start < last && first < end);
+  const parts = within.map(({ start, end, size: whole }) => (whole * (Math.min(end, last) - Math.max(start, first))) / (end - start));
+  const net = parts.reduce((sum, part) => sum + part, 0);
+  const isLeft = Math.abs(net) > Math.min(Math.min(...parts.map(Math.abs)) / 2, Math.log(1.05));
+  // Inside a creep, a difference may be less than its noise, or a spike that the creep cannot explain.
+  const isSpike = within.some(({ start, end }) => start < first || last < end) && Math.abs(size) > 2 * Math.abs(net) + margin;
+  return net * size > 0 && isLeft && !isSpike && Math.abs(size) > Math.max(margin, 0.005);
 }
 
 /** Cells for `table`. */
@@ -104,9 +127,9 @@ export function pageLink(page, series, view, ...children) {
   return element("a", { href: `${page}.html?${new URLSearchParams({ series: series.id, ...view })}` }, ...children);
 }
 
-export function historyLink(track, view = {}) {
+export function historyLink(track, view = {}, text = track.name) {
   const filters = Object.fromEntries(Object.entries(track.axes).map(([axis, value]) => [`by.${axis}`, value]));
-  return pageLink("history", track.series, { family: familyOf(track.benchmark), ...filters, ...view }, track.name);
+  return pageLink("history", track.series, { family: familyOf(track.benchmark), ...filters, ...view }, text);
 }
 
 /** The commit on the web, where the repository has a site. */

@@ -27,10 +27,13 @@ function showControls(view) {
     "controls",
     menu("Family", "family", view.families, view.family, { ...noZoom(), ...Object.fromEntries(noFilters), case: "" }),
     menu("Show", "metric", view.metrics, view.metric),
+  );
+  fill(
+    "options",
     menu("Relative to", "base", baselines, view.base?.hash ?? ABSOLUTE),
     menu("From", "from", commits, view.range[0].hash),
     menu("To", "to", commits, view.range.at(-1).hash),
-    menu("Values", "values", [["level", "levels"], ["stored", "raw, as stored"]], view.values),
+    menu("Values", "values", [["level", "levels"], ["stored", "as each run measured"]], view.values),
     menu("Scale", "scale", view.scales, view.scale),
     ...(others.length ? [menu("Overlay", "overlay", [["", "none"], ...others], view.shown[1]?.id ?? "")] : []),
   );

@@ -47,8 +47,18 @@ export function showCommit(view) {
   }
   const i = subject.series.indices.get(at.place);
   const previous = previousOf(subject, i);
-  fill("reading", ...title, element("b", {}, subject.name), `: ${readingOf(subject, i, previous)}`);
-  fill("leads", ...leadsOf(subject, i, previous), toolsList(subject, i));
+  const machine = view.shown.length > 1 ? ` on ${subject.series.label}` : "";
+  const reading = element("span", { className: "prose" }, readingOf(subject, i, previous));
+  fill("reading", ...title, element("b", {}, subject.name), `${machine}: `, reading);
+  const results = pageLink("results", subject.series, { family: view.family, at: at.hash }, `All results of ${view.family} at this commit`);
+  fill("leads", element("p", {}, results), ...leadsOf(subject, i, previous), toolsList(subject, i));
+}
+
+const changeAt = (track, i) => track.series.own[i].onBranch ? track.changes.find(({ start, end }) => start < i && i <= end) : null;
+
+function wholeOf(track, { start, end, size }) {
+  const [first, last] = [start, end].map((i) => track.series.own[i].short);
+  return `${track.scale ? "its values" : formatChange(Math.exp(track.sign * size), track)} from ${first} to ${last}`;
 }
 
 function readingOf(track, i, previous) {
@@ -57,27 +67,32 @@ function readingOf(track, i, previous) {
   const format = (x) => formatValue(x, track.unit);
   let text = format(value);
   if (track.isStored) text += ", as stored";
-  else if (track.isTime) text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
+  else if (track.isTime && intervalOf(track, i).length) text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
   if (track.rate && value > 0) text += `, ${formatRate(track, value)}`;
   const ratio = ratioOf(track.outcomes[previous], value);
   if (ratio) text += `; ${formatChange(ratio, track)} against ${track.series.own[previous].short}`;
-  const isChange = track.changes.some(({ start, end }) => start < i && i <= end);
-  if (ratio && ratio !== 1 && !isChange && track.series.own[i].onBranch) text += ", which is no reported change";
+  const change = changeAt(track, i);
+  if (change?.isCreep) text += `, within a creep of ${wholeOf(track, change)}`;
+  else if (ratio && ratio !== 1 && !change && track.series.own[i].onBranch) text += ", which is no reported change";
   return lacksLinks(track, i) ? `${text}. It has no links, so it is uncertain.` : `${text}.`;
 }
 
 function leadsOf(track, i, previous) {
   const { series, pattern } = track;
   const head = series.own[i];
-  if (previous === null) return [commandList([["Measure it again", `asv run '${head.short}^!' --bench '${pattern}'`]])];
-  const base = series.own[previous];
-  const commands = [["Reproduce", `asv continuous ${base.short} ${head.short} --bench '${pattern}'`]];
-  if (head.parent !== base.place) commands.push(["Find the commit", `asv find ${base.short}..${head.short} '${pattern}'`]);
+  if (previous === null) return [commandList([["Measure it again", `${site.commands.run} '${head.short}^!' --bench '${pattern}'`]])];
+  // One step of a creep is too small for the gate or a profile, so the commands span all of it.
+  const change = changeAt(track, i);
+  const [base, last] = (change ? [change.start, change.end] : [previous, i]).map((x) => series.own[x]);
+  const commands = [["Reproduce", change?.command ?? `${site.commands.continuous} ${base.short} ${last.short} --bench '${pattern}'`]];
+  if (last.parent !== base.place && !change?.isCreep) {
+    commands.push(["Find the commit", `${site.commands.find} ${base.short}..${last.short} '${pattern}'`]);
+  }
   if (track.benchmark.hasProfile) {
-    const fields = { base: base.short, head: head.short, pattern };
+    const fields = { base: base.short, head: last.short, pattern };
     commands.push(["Profile", site.commands.profile.replace(/\{(\w+)\}/g, (_, name) => fields[name])]);
   }
-  const compare = pageLink("compare", series, { from: base.hash, to: head.hash }, `Compare with ${base.short}, the one before`);
+  const compare = pageLink("compare", series, { from: base.hash, to: last.hash }, `Compare with ${base.short}, before ${change ? "the change" : "it"}`);
   return [element("p", {}, compare), commandList(commands)];
 }
 

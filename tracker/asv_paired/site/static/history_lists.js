@@ -1,11 +1,12 @@
 // What History lists below its plot: the changes, the failures, and each case's value.
-import { commits, historyLink, intervalOf, isMeasured, kindOf, rateCells, rateTitles, ratioOf, toolsOf, valueCell } from "./data.js";
+import { commits, hasChanged, historyLink, intervalOf, isMeasured, kindOf, lacksLinks, rateCells, rateTitles, ratioOf, toolsOf, valueCell } from "./data.js";
 import { counted, formatChange, formatValue } from "./format.js";
 import { baselineOf } from "./history_view.js";
 import { code, element, fill, unique, viewLink } from "./page.js";
 import { table } from "./table.js";
 
 const OUTCOMES = ["failed", "measured", "skipped", "unmeasured"];
+const choiceOf = (track, commit) => ({ at: commit.hash, case: track.name, on: track.series.id });
 
 /** Those of the plotted cases, joined where they have the same commits and state; the newest first. */
 export function changesOf(view) {
@@ -37,7 +38,7 @@ function fold(id, className, title, items) {
 
 export function listChanges(view) {
   const items = changesOf(view).map(({ track, from, to, state, isCreep, words, reasons }) => [
-    viewLink({ at: to.hash, case: track.name }, code(to.short), ` ${to.subject}`),
+    viewLink(choiceOf(track, to), code(to.short), ` ${to.subject}`),
     `: ${words}`,
     isCreep ? `, in a creep after ${from.short} ` : " ",
     element("span", { className: `chip ${state === "open" ? "regressed" : ""}` }, state),
@@ -54,7 +55,7 @@ export function listFailures(view) {
       { track, message, places: track.series.commits.filter((_, i) => track.outcomes[i] === message) }
     )));
   const items = failures.sort((a, b) => b.places.at(-1) - a.places.at(-1)).map(({ track, message, places }) => [
-    viewLink({ at: commits[places[0]].hash, case: track.name }, code(commits[places[0]].short)),
+    viewLink(choiceOf(track, commits[places[0]]), code(commits[places[0]].short)),
     places.length > 1 ? ` and ${counted(places.length - 1, "later commit")}: ` : ": ",
     `${track.name} ${message}`,
   ]);
@@ -85,27 +86,31 @@ export function listCases(view) {
   fill(
     "cases",
     ...(rows.length ? [table(columns.map(([title]) => title), rows.map((row) => columns.map(([, cell]) => cell(row))))] : []),
-    ...(idle ? [element("p", { className: "muted" }, `Not listed: ${counted(idle, "case")} that no commit has run.`)] : []),
+    ...(idle ? [element("p", { className: "muted" }, `Not listed: ${counted(idle, "case")} that no commit has run. The page Results says why.`)] : []),
   );
 }
 
 function intervalCell({ track, i, outcome }) {
   if (!isMeasured(outcome) || !track.isTime) return [""];
-  return [intervalOf(track, i).map((x) => formatValue(x)).join(" to "), track.margins[i], "muted"];
+  const ends = intervalOf(track, i).map((x) => formatValue(x));
+  if (!ends.length) return [lacksLinks(track, i) ? "" : "the reference", null, "muted"];
+  return [ends.join(" to "), track.margins[i], "muted"];
 }
 
-function sinceCell({ track, outcome }, base) {
+function sinceCell({ track, i, outcome }, base) {
   const baseline = baselineOf(track, base);
   const ratio = ratioOf(track.outcomes[baseline], outcome);
   if (!ratio) return [""];
   const own = track.series.own[baseline];
-  return [formatChange(ratio, track) + (own === base ? "" : ` since ${own.short}`), ratio];
+  const text = formatChange(ratio, track) + (own === base ? "" : ` since ${own.short}`);
+  if (hasChanged(track, baseline, i)) return [text, ratio, track.sign * (ratio - 1) > 0 ? "bad" : "good"];
+  return [Math.abs(Math.log(ratio)) < 0.05 ? text : `${text}, may be noise`, ratio, "muted"];
 }
 
 function sourceCell({ track, i }) {
   const commit = track.series.own[i];
   if (!commit) return [""];
-  const link = viewLink({ at: commit.hash, case: track.name }, code(commit.short));
+  const link = viewLink(choiceOf(track, commit), code(commit.short));
   link.title = Object.entries(toolsOf(track, i)).map((pair) => pair.join(": ")).join("\n");
   return [link];
 }

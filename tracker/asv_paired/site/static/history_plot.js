@@ -20,7 +20,7 @@ export function plotHistory(view) {
     yaxis: { ...valueAxis(view, values), type: view.scale },
     ...marksOf(view),
     hoverdistance: -1,
-    onClick: (point) => navigate({ at: view.range[point.x].hash, case: point.data.caseName }),
+    onClick: (point) => navigate({ at: view.range[point.x].hash, case: point.data.caseName, on: view.shown.length > 1 && point.data.seriesId }),
   });
 }
 
@@ -66,7 +66,7 @@ function lines({ series, label, caseName, isRelative, at }, positions, index, wi
     const reach = (sign) => points.map(({ y, ends }) => Math.max(0, ...ends.map((end) => sign * (end - y))));
     const hasLegend = onBranch || !shown.some((point) => point.onBranch);
     return {
-      name: plain(label), label: hasLegend && label, caseName,
+      name: plain(label), label: hasLegend && label, caseName, seriesId: series.id,
       x: points.map((point) => point.x), y: points.map((point) => point.y),
       extent: points.flatMap(({ y, ends }) => [y, ...ends]),
       text: points.map(describe), hoverinfo: "text",
@@ -119,9 +119,9 @@ function meanOf(view, members, name) {
     const y = geometricMean(points.map((point) => point.y));
     const absolute = view.rateUnit ? formatThroughput(y, view.rateUnit) : formatValue(y, basis[0].track.unit);
     const text = view.base ? "" : absolute;
-    if (view.values === "stored") return { y, ends: [], text };
-    // The times of one run move together, so only the errors of links average away.
     const isFaint = points.some((point) => point.isFaint);
+    if (view.values === "stored" || points.some((point) => !point.ends.length)) return { y, ends: [], isFaint, text };
+    // The times of one run move together, so only the errors of links average away.
     const margin = Math.hypot(...basis.map(({ track }) => track.margins[i])) / (isFaint ? Math.sqrt(basis.length) : basis.length);
     return { y, ends: [y * Math.exp(-margin), y * Math.exp(margin)], isFaint, text };
   };
@@ -197,13 +197,16 @@ function captionOf(view, curves) {
   if (!curves.length) return "No case that matches has a value.";
   const adrift = curves.filter((curve) => !curve.hasBaseline).length;
   const hasFaint = view.tracks.some((track) => track.outcomes.some((x, i) => isMeasured(x) && lacksLinks(track, i)));
+  const hasLevels = view.tracks.some((track) => track.linked.includes("1"));
+  const hasWhiskers = hasLevels || view.tracks.some((track) => track.hasSpread);
   const isRaw = view.values === "stored";
   return [
     view.isMany && "Thin lines are cases, and a thick one is their geometric mean.",
     isRaw && "A whisker reaches the upper quartile of the samples.",
-    !isRaw && "A whisker is the 90% interval.",
-    !isRaw && hasFaint && "A faint point has no links, and is the stored value.",
+    !isRaw && hasLevels && "A point is the level at its commit.",
+    !isRaw && hasWhiskers && "A whisker is the 90% interval.",
+    !isRaw && hasFaint && "A faint point has no links, so it is the noisy time of a single run.",
     view.range.some((commit) => !commit.onBranch) && "An open point is of another branch.",
-    adrift && `Without a value at ${view.base.short}, and so relative to their nearest: ${counted(adrift, "case")}.`,
+    adrift && `The baseline ${view.base.short} lacks ${counted(adrift, "case")}. Such a case is drawn relative to the nearest commit that has it.`,
   ].filter(Boolean).join(" ");
 }

@@ -1,6 +1,6 @@
 // From History's URL to what it shows.
 import { commitOf, commits, familyOf, isMeasured, ratioOf, seriesOf, site, tracksOf } from "./data.js";
-import { oneOf, query, unique } from "./page.js";
+import { chosen, oneOf, query, unique } from "./page.js";
 
 export const ABSOLUTE = "none";
 const MOST_LINES = 8;
@@ -9,13 +9,14 @@ const metricOf = (track) => (METRICS.get(track.unit) ?? track.unit) + (track.sig
 
 export async function readView(id) {
   const given = query();
-  const shown = unique([id, given.get("overlay")]).map(seriesOf).filter((x) => x?.commits.length);
+  const overlay = chosen("overlay", site.series.map((x) => x.id), "", "machine");
+  const shown = unique([id, overlay]).map(seriesOf).filter((x) => x?.commits.length);
   const view = { series: shown[0], shown, values: oneOf(["level", "stored"], given.get("values")) };
   readCommits(view, given);
   await readCases(view, given);
   readMetric(view, given);
   readBaseline(view, given);
-  view.subject = subjectOf(view, given.get("case"));
+  view.subject = subjectOf(view, given.get("case"), given.get("on"));
   return view;
 }
 
@@ -34,7 +35,7 @@ async function readCases(view, given) {
   // A link to a commit alone opens the family that has changed there.
   const usual = view.series.changedFamily[view.series.indices.get(view.at?.place)] ?? site.firstFamily;
   view.families = unique(site.benchmarks.map(familyOf));
-  view.family = [given.get("family"), usual].find((x) => view.families.includes(x)) ?? view.families[0];
+  view.family = chosen("family", view.families, oneOf(view.families, usual));
   const benchmarks = site.benchmarks.filter((x) => familyOf(x) === view.family);
   const fetched = (await Promise.all(view.shown.map((series) => tracksOf(series, benchmarks)))).flat();
   const asStored = (track) => ({ ...track, isStored: true, outcomes: track.outcomes.map((x, i) => track.raw[i] ?? x) });
@@ -98,13 +99,15 @@ export function casesAt(view) {
   return view.matching.filter((track) => (track.outcomes[track.series.indices.get(view.at?.place)] ?? null) !== null);
 }
 
-/** The case that the commit's panel is about: the one named, or else the one that has moved most. */
-function subjectOf(view, name) {
+/** The case that the commit's panel is about: the one named, or else the one that has moved most.
+ * With an overlay, `on` says of which machine. */
+function subjectOf(view, name, on) {
   const move = (track) => {
     const i = track.series.indices.get(view.at.place);
     const ratio = ratioOf(track.outcomes[previousOf(track, i)], track.outcomes[i]);
-    return ratio ? Math.abs(Math.log(ratio)) : -1;
+    return ratio ? Math.abs(Math.log(ratio)) : -1 - (track.outcomes[i] === "skipped");
   };
-  const present = casesAt(view);
-  return present.find((track) => track.name === name) ?? present.toSorted((a, b) => move(b) - move(a))[0];
+  const narrowed = (tracks, test) => (tracks.some(test) ? tracks.filter(test) : tracks);
+  const named = narrowed(narrowed(casesAt(view), (track) => track.series.id === on), (track) => track.name === name);
+  return named.toSorted((a, b) => move(b) - move(a))[0];
 }

@@ -1,7 +1,10 @@
 // What every page has: a view that lives in the URL, the menu of machines, and the theme.
+import { explainTerms } from "./terms.js";
 
 const picker = document.getElementById("series");
 let redraw = () => {};
+// What the URL names and the site lacks, by its parameter.
+const unknown = new Map();
 
 export class LoadError extends Error {}
 
@@ -40,6 +43,9 @@ export function onView(draw) {
       } catch (error) {
         showFailure(error);
       }
+      document.getElementById("loading").hidden = true;
+      showUnknown();
+      explainTerms();
       if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });
       if (mine === last) document.body.setAttribute("aria-busy", "false");
     });
@@ -52,6 +58,7 @@ export function onView(draw) {
 export function showFailure(error) {
   const notice = document.getElementById("failure");
   notice.hidden = !error;
+  document.getElementById("loading").hidden = true;
   document.getElementById("result").classList.toggle("stale", Boolean(error));
   if (!error) return;
   if (!(error instanceof LoadError)) reportError(error);
@@ -67,6 +74,8 @@ export function element(tag, properties = {}, ...children) {
 
 export const button = (text, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, text);
 export const code = (text) => element("code", {}, text);
+/** Text that is written for the terminal, with commands in backticks. */
+export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
 
 export function fill(id, ...children) {
   const node = document.getElementById(id);
@@ -97,13 +106,27 @@ export function menu(label, name, options, value, alsoSet = noZoom()) {
 }
 
 export const oneOf = (options, value) => (options.includes(value) ? value : options[0]);
+
+/** The URL's choice among the options, or else the usual one. The page says so if it is not theirs. */
+export function chosen(name, options, usual = options[0], noun = name) {
+  const given = query().get(name);
+  if (options.includes(given)) return given;
+  if (given) unknown.set(name, `This address names the ${noun} "${given}", which has no results here, so the page shows its default instead.`);
+  return usual;
+}
+
+function showUnknown() {
+  fill("unknown", ...[...unknown.values()].map((text) => `${text} `));
+}
+
 export const unique = (values) => [...new Set(values)];
 
 const hasData = () => !("empty" in picker.selectedOptions[0].dataset);
 
 function show() {
+  unknown.clear();
   if (picker) {
-    picker.value = query().get("series");
+    picker.value = chosen("series", [...picker.options].map((x) => x.value), "", "machine");
     const isChosen = picker.selectedIndex >= 0;
     if (!isChosen) picker.value = (picker.querySelector(":not([data-empty])") ?? picker.options[0]).value;
     for (const part of document.querySelectorAll("[data-series]")) part.hidden = part.dataset.series !== picker.value;
@@ -111,6 +134,8 @@ function show() {
     document.getElementById("shared")?.toggleAttribute("hidden", !hasData());
   }
   document.documentElement.classList.remove("waiting");
+  showUnknown();
+  explainTerms();
   redraw();
 }
 

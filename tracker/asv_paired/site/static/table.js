@@ -1,5 +1,6 @@
 // Sortable tables. On a phone each row is a card, where a cell shows the title of its column.
 import { addressWith, button, element, query } from "./page.js";
+import { explainTerms } from "./terms.js";
 
 /**
  * A title that starts with # stands over figures. A cell is [content, value to sort by, class].
@@ -18,6 +19,7 @@ export function table(titles, rows, usualSort = "") {
     return row;
   });
   const node = element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
+  dropEmptyColumns(node);
   labelCells(node);
   const sortBy = makeSortable(node, (sort) => history.replaceState(null, "", addressWith({ sort })));
   if (!sortBy(query().get("sort") ?? "")) sortBy(usualSort);
@@ -26,6 +28,14 @@ export function table(titles, rows, usualSort = "") {
 
 /** The indices of the rows that `table` was given, in the order on the page. */
 export const shownOrder = (id) => [...document.querySelectorAll(`#${id} tbody tr`)].map((row) => Number(row.dataset.index));
+
+function dropEmptyColumns(node) {
+  const rows = [...node.tBodies[0].rows];
+  const isEmpty = (cell) => !cell.children.length && ["", "–"].includes(cell.textContent.trim());
+  for (let column = node.tHead.rows[0].cells.length - 1; column > 0 && rows.length; column--) {
+    if (rows.every((row) => isEmpty(row.cells[column]))) for (const row of node.rows) row.deleteCell(column);
+  }
+}
 
 function labelCells(node) {
   const titles = [...node.tHead.rows[0].cells].map((title) => title.textContent);
@@ -63,6 +73,8 @@ function makeSortable(node, onSort = () => {}) {
 }
 
 for (const node of document.querySelectorAll("table")) {
+  dropEmptyColumns(node);
   labelCells(node);
   if (node.classList.contains("sortable")) makeSortable(node);
 }
+explainTerms();

@@ -1,0 +1,72 @@
+// Results: how fast is each case of a family, at one commit?
+import {
+  commitLink, commitOf, commitOptions, familyOf, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell,
+} from "./data.js";
+import { counted } from "./format.js";
+import { chosen, element, fill, menu, oneOf, onView, query, unique, withCode } from "./page.js";
+import { plotGrid } from "./results_chart.js";
+import { table } from "./table.js";
+
+const hasRun = (outcome) => ["measured", "failed"].includes(kindOf(outcome));
+
+onView(async (id) => {
+  const series = seriesOf(id);
+  const families = unique(site.benchmarks.map(familyOf));
+  const family = chosen("family", families, oneOf(families, site.firstFamily));
+  const tracks = await tracksOf(series, site.benchmarks.filter((x) => familyOf(x) === family));
+  const i = commitIndex(series, tracks);
+  const commit = series.own[i];
+  // A level is fitted to other commits' runs too. This page has what the commit's own run measured.
+  const rows = tracks.map((track) => ({ track, outcome: track.raw[i] ?? track.outcomes[i] }));
+  const ran = rows.filter(({ outcome }) => hasRun(outcome));
+  fill("controls", menu("Family", "family", families, family), menu("Commit", "at", commitOptions(series.own), commit.hash));
+  fill(
+    "commit", `${counted(ran.length, "case")} of ${family}, as measured at `, commitLink(commit), ` ${commit.subject}. `,
+    ...(series.own.length > 1 ? [pageLink("history", series, { family, at: commit.hash }, "Their history")] : []),
+  );
+  const grids = unique(ran.map(({ track }) => track.benchmark)).map((x) => ran.filter(({ track }) => track.benchmark === x));
+  for (const old of document.querySelectorAll("#grids .plot")) Plotly.purge(old);
+  fill("grids", ...grids.map((grid, index) => sectionOf(grid, `plot${index || ""}`, commit)));
+  listGaps(rows.filter(({ outcome }) => !hasRun(outcome)), family, commit);
+  for (const [index, grid] of grids.entries()) await plotGrid(`plot${index || ""}`, grid);
+});
+
+/** By default, the newest commit that has run the family. */
+function commitIndex(series, tracks) {
+  const name = query().get("at");
+  const asked = series.indices.get(commitOf(name)?.place);
+  if (asked !== undefined) return asked;
+  chosen("at", [], "", "commit");
+  return series.branch.findLast((i) => tracks.some((track) => hasRun(track.outcomes[i]))) ?? series.branch.at(-1);
+}
+
+function sectionOf(grid, id, commit) {
+  const [{ track: first }] = grid;
+  const axes = Object.keys(first.axes).filter((axis) => axis !== "benchmark");
+  const isNumeric = (axis) => grid.every(({ track }) => Number.isFinite(Number(track.axes[axis] || NaN)));
+  const titles = [...axes.map((axis) => (isNumeric(axis) ? `#${axis}` : axis)), first.isTime ? "#Time" : "#Value", ...rateTitles("#Throughput")];
+  const cells = grid.map(({ track, outcome }) => {
+    const [content, value] = valueCell(track, outcome);
+    return [
+      ...axes.map((axis) => [track.axes[axis] ?? "", Number(track.axes[axis])]),
+      [historyLink(track, { at: commit.hash }, content), value],
+      ...rateCells(track, outcome),
+    ];
+  });
+  const { shortName, description } = first.benchmark;
+  return element(
+    "section", { className: "grid" },
+    element("h2", {}, shortName),
+    ...(description ? [element("p", { className: "muted" }, ...withCode(description))] : []),
+    element("div", { className: "pair" }, element("div", {}, element("div", { id, className: "plot", role: "img", ariaLabel: "A chart of the table's figures" })), table(titles, cells)),
+  );
+}
+
+function listGaps(rows, family, commit) {
+  const reasons = rows.map(({ track, outcome }) => track.gap || site.gaps[kindOf(outcome)]);
+  const bench = ` --bench '^${family.replace(/\W/g, ".")}\\b'`;
+  fill("gaps", ...unique(reasons).map((reason) => {
+    const text = reason.replace("{commit}", commit.short).replace("{bench}", bench);
+    return element("li", {}, `${counted(reasons.filter((x) => x === reason).length, "case")}: `, ...withCode(text));
+  }));
+}
