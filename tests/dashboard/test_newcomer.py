@@ -55,8 +55,8 @@ def test_a_first_overview_says_how_fast_and_why_some_cases_have_no_figure(visit,
     page.click(".families a >> text=relu")
     page.wait_for_url("**/results.html*")
     assert rows(settled(page)) == [
-        ["a", "cpu", "2.00 ms", "0.500 G items/s"],
-        ["b", "cpu", "4.00 ms", "0.250 G items/s"],
+        ["a", "2.00 ms", "0.500 G items/s"],
+        ["b", "4.00 ms", "0.250 G items/s"],
     ]
     assert f"{run} --bench '^relu\\b'" in words(page, "#gaps")
 
@@ -72,7 +72,7 @@ def test_results_has_a_sortable_column_for_each_axis_and_a_chart_by_shape(visit,
         page.get_by_role("button", name="shape").click()
     choose(page, "at", history.hashes[0])
     shared = settled(visit(history, address(page)))
-    assert rows(shared)[0] == ["16x64x64", "NN", "cpu", "72.0 us", "1.82 GFLOP/s"]
+    assert rows(shared)[0] == ["16x64x64", "NN", "72.0 us", "1.82 GFLOP/s"]
     assert "10 cases: skipped." in words(shared, "#gaps")
 
 

@@ -201,7 +201,8 @@ function captionOf(view, curves) {
   const hasWhiskers = hasLevels || view.tracks.some((track) => track.hasSpread);
   const isRaw = view.values === "stored";
   return [
-    view.isMany && "Thin lines are cases, and a thick one is their geometric mean.",
+    view.commits.length === 1 && "One commit has no history yet. The page Results shows its cases side by side.",
+    view.commits.length > 1 && view.isMany && "Thin lines are cases, and a thick one is their geometric mean.",
     isRaw && "A whisker reaches the upper quartile of the samples.",
     !isRaw && hasLevels && "A point is the level at its commit.",
     !isRaw && hasWhiskers && "A whisker is the 90% interval.",

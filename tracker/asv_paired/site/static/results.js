@@ -42,7 +42,10 @@ function commitIndex(series, tracks) {
 
 function sectionOf(grid, id, commit) {
   const [{ track: first }] = grid;
-  const axes = Object.keys(first.axes).filter((axis) => axis !== "benchmark");
+  const all = Object.keys(first.axes).filter((axis) => axis !== "benchmark");
+  // An axis with one value would fill a column with it, so the heading has it instead.
+  const axes = all.filter((axis) => grid.length === 1 || grid.some(({ track }) => track.axes[axis] !== first.axes[axis]));
+  const fixed = all.filter((axis) => !axes.includes(axis)).map((axis) => ` · ${axis} ${first.axes[axis]}`).join("");
   const isNumeric = (axis) => grid.every(({ track }) => Number.isFinite(Number(track.axes[axis] || NaN)));
   const titles = [...axes.map((axis) => (isNumeric(axis) ? `#${axis}` : axis)), first.isTime ? "#Time" : "#Value", ...rateTitles("#Throughput")];
   const cells = grid.map(({ track, outcome }) => {
@@ -54,11 +57,12 @@ function sectionOf(grid, id, commit) {
     ];
   });
   const { shortName, description } = first.benchmark;
+  const plot = element("div", { id, className: "plot", role: "img", ariaLabel: "A chart of the table's figures" });
   return element(
     "section", { className: "grid" },
-    element("h2", {}, shortName),
-    ...(description ? [element("p", { className: "muted" }, ...withCode(description))] : []),
-    element("div", { className: "pair" }, element("div", {}, element("div", { id, className: "plot", role: "img", ariaLabel: "A chart of the table's figures" })), table(titles, cells)),
+    element("h2", {}, shortName, element("small", { className: "muted" }, fixed)),
+    ...(description ? [element("div", { className: "muted" }, ...withCode(description))] : []),
+    element("div", { className: "side-by-side" }, table(titles, cells), element("div", { className: "chart" }, plot)),
   );
 }
 

@@ -11,7 +11,7 @@ const shown = (selector) => [...document.querySelectorAll(selector)].filter((nod
 export function explainTerms() {
   for (const old of document.querySelectorAll("span.term")) old.replaceWith(old.textContent);
   const blocks = shown(`main :is(${PROSE})`);
-  const cells = shown("tbody :is(td, th)");
+  const cells = shown("tbody :is(td, th), h2 small");
   const used = glossary.filter((entry) => {
     // An abbreviation means the same anywhere, as in the label of a case.
     const isAbbreviation = !entry.pattern.ignoreCase;
