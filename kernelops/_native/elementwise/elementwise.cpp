@@ -8,6 +8,9 @@ namespace {
 
 // A repeating operand is laid out to at least this length, so that its loop is a long one.
 constexpr Index kPatternSize = 1024;
+// One Zen 3 core writes L3 no faster than it streams to memory. So near the size of L3, plain
+// stores gain it nothing, and lose a third where another process holds a part of that cache.
+constexpr double kShareOfOneThread = 0.75;
 
 template <class T, class F>
 void map_range(const T* a, const T* b, T* out, Index size, bool non_temporal, F f) {
@@ -38,8 +41,9 @@ void map_range(const T* a, const T* b, T* out, Index size, bool non_temporal, F 
 template <class T, class F>
 void map(const Elementwise<T>& p, F f) {
   const Index bytes = p.size * kSize<T> * (p.a == p.b || p.b_size < p.size ? 2 : 3);
-  const bool non_temporal =
-      exceeds_l3(bytes, kCpu.non_temporal_share) && p.out != p.a && p.out != p.b;
+  const bool is_large = exceeds_l3(bytes, kCpu.non_temporal_share) ||
+                        (exceeds_l3(bytes, kShareOfOneThread) && thread_count() == 1);
+  const bool non_temporal = is_large && p.out != p.a && p.out != p.b;
   const T* b = p.b;
   Index period = p.b_size;
   T pattern[2 * kPatternSize];
