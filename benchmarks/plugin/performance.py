@@ -29,33 +29,33 @@ GROUPS = {
     "matmul complex64": "Matmul grid, complex64",
     "random_products": "Random products, all four types",
     "batched_matmul.*": "Batched products",
-    "packed_matmul float32": "*Layers with packed float32 weights",
-    "packed_matmul b?float16": "*1 to 8 rows, packed half weights",
+    "packed_matmul float32": "Layers with packed float32 weights",
+    "packed_matmul b?float16": "1 to 8 rows, packed half weights",
     "halved_weights": "One row, half weights beyond the cache",
     "int8_against_onnxruntime": "*1 to 128 rows, int8 weights",
-    "int8_against_float16": "*The same, against float16 weights",
+    "int8_against_float16": "The same, against float16 weights",
     "packed_matmul int8": "The suite's int8 products",
-    "matrix_inverse.*": "*Inverse grid",
+    "matrix_inverse.*": "Inverse grid",
     "pivoting": "Inverses that need pivoting",
     "small_systems": "*Solve and slogdet, batches of size 2 to 32",
     "one_system": "Solve and slogdet, one matrix of size 64 to 1,024",
     "linear_systems": "The suite's systems",
     "relu": "*ReLU",
     "elementwise": "`add` and `relu_grad`",
-    "segment_reduction": "*Segment sum and mean",
-    "skewed_segments": "*Reductions on skewed ids",
-    "sparse_segment_mean_grad": "*Sparse mean gradient",
+    "segment_reduction": "Segment sum and mean",
+    "skewed_segments": "Reductions on skewed ids",
+    "sparse_segment_mean_grad": "Sparse mean gradient",
     "embedding_bags": "Weighted bags and compact gradients",
     "scatters": "The suite's scatters",
     "unsorted_sums": "*Unsorted sums in one call",
-    "prepared_sums": "*Unsorted sums on a `Segments` used before",
+    "prepared_sums": "Unsorted sums on a `Segments` used before",
     "missing_values": "*Group-by of 5M values with NaN",
-    "medians": "*Medians of 3M values by key",
+    "medians": "Medians of 3M values by key",
     "last_axis": "Mean and std along the last axis",
     "sparse_modules": "*A step of `EmbeddingBag(sparse=True)`",
-    "aggregations": "*A graph's sums and their gradient, against CSR",
+    "aggregations": "A graph's sums and their gradient, against CSR",
     "tiny_graphs": "The same on 100 edges, against `index_add_`",
-    "embedding_steps": "*An embedding step with its update",
+    "embedding_steps": "An embedding step with its update",
     "bags_of_halves": "Bags of half precision",
     "attention_steps": "*A training step of graph attention",
     "group_by|embedding_tables": "The suite's cases of these jobs",
@@ -109,9 +109,14 @@ def pages(root: Path) -> dict[Path, str]:
     """Each page as it should read."""
     machines = [_read(path) for path in sorted((root / "docs/figures").glob("*.jsonl"))]
     texts = {}
-    for name, write in (("docs/performance.md", _section), ("README.md", _headline)):
+    # The README has one short table, of the machine with the most cases.
+    fullest = sorted(machines, key=lambda machine: len(machine[1]))[-1:]
+    for name, write, shown in (
+        ("docs/performance.md", _section, machines),
+        ("README.md", _headline, fullest),
+    ):
         before, _, rest = (root / name).read_text("utf-8").partition(BEGIN)
-        block = "\n\n".join("\n".join(write(about, _grouped(x))) for about, x in machines)
+        block = "\n\n".join("\n".join(write(about, _grouped(x))) for about, x in shown)
         texts[root / name] = f"{before}{BEGIN}\n\n{block}\n\n{END}{rest.partition(END)[2]}"
     return texts
 
@@ -152,12 +157,12 @@ def _section(about: dict[str, Any], groups: dict[str, list[Figure]]) -> Iterator
 
 
 def _headline(about: dict[str, Any], groups: dict[str, list[Figure]]) -> Iterator[str]:
-    yield f"| {about['machine']}, {about['isa']} | Against | All cases | Cases over 10 us |"
+    yield f"| {about['machine']}, {about['isa']} | Against | Ratio | Worst case |"
     yield "|---|---|--:|--:|"
     for title, members in groups.items():
         if title.startswith("*"):
             mean = f"{geometric_mean(x.ratio for x in members):.2f}"
-            yield _row(title, _against(members), mean, _mean_of_long(members))
+            yield _row(title, _against(members), mean, f"{members[0].ratio:.2f}")
 
 
 def _row(title: str, *cells: object) -> str:

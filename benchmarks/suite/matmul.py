@@ -1,5 +1,5 @@
-"""Matrix products. A shape reads "m x k x n": an m x k matrix times a k x n one. Two letters follow,
-one for each operand, and T means that it is stored transposed."""
+"""Matrix products. A shape reads "m x k x n": an m x k matrix times a k x n one. Two letters
+follow, one for each operand, and T means that it is stored transposed."""
 
 import math
 

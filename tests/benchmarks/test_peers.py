@@ -96,7 +96,7 @@ def test_figures_are_written_from_stored_runs(tmp_path):
     page, readme = performance.pages(tmp_path).values()
     assert "| ReLU | 2 | NumPy | 2.00 (1.87 to 2.14) | 0.50 (0.45 to 0.55) | 1 | 0.50 |" in page
     assert "| large | 0.50 (0.45 to 0.55) | numpy maximum |\n\n### two, avx2" in page
-    assert "| ReLU | NumPy | 3.00 | 3.00 |" in readme
+    assert ("| ReLU | NumPy | 2.00 | 0.50 |" in readme, "two" in readme) == (True, False)
     assert (page[:5], page[-5:], "old" in page) == ("Above", "Below", False)
 
 

@@ -1,4 +1,4 @@
-"""Follows docs/own-kernel.md in a copy of the project, from its first file to its plot."""
+"""Follows the pages on adding a kernel and a benchmark, in a copy of the project."""
 
 import json
 import os
@@ -24,7 +24,7 @@ PARTS = [
 def test_the_page_leads_to_a_line_on_the_dashboard(tmp_path):
     for part in PARTS:
         (shutil.copytree if (ROOT / part).is_dir() else shutil.copy)(ROOT / part, tmp_path / part)
-    page = (ROOT / "docs/own-kernel.md").read_text()
+    page = "".join((ROOT / f"docs/{x}.md").read_text() for x in ("own-kernel", "add-benchmark"))
     for path, text in re.findall(r"(?s)`([\w/.]+)`:\n\n```\w+\n(.*?)```", page):
         with (tmp_path / path).open("a") as file:
             file.write(text)
@@ -55,8 +55,10 @@ def test_the_page_leads_to_a_line_on_the_dashboard(tmp_path):
         "x",
     )
     asv = (sys.executable, "-m", "asv")
-    assert "2 ok" in run(*asv, "run", "--python=same", "--set-commit-hash=HEAD", "-qb", "cube")
+    assert "2 ok" in run(
+        *asv, "run", "--python=same", "--set-commit-hash=HEAD", "-qb", "group_means"
+    )
     run(*asv, "publish")
-    assert "cube" in (tmp_path / ".asv/html/index.html").read_text()
-    plot = tmp_path / ".asv/html/graphs/summary/cube.Cube.track_throughput.json"
+    assert "group_means" in (tmp_path / ".asv/html/index.html").read_text()
+    plot = tmp_path / ".asv/html/graphs/summary/group_means.GroupMeans.track_throughput.json"
     assert json.loads(plot.read_text())[0][1] > 0
