@@ -124,7 +124,7 @@ def _races(run: Run, case: dict[str, Any]) -> dict[str, Race]:
     figures = {
         label: [case["ratio"] * max(median(times) / median(samples[best]), 1)]
         for label, times in samples.items()
-        if not label.startswith("kernelops")
+        if label != best and not label.startswith("kernelops")
     }
     figures |= case.get("ratios", {})
     figures.pop(best, None)
