@@ -77,12 +77,15 @@ def run_all(steps: list[Step], path: Path, minutes: float) -> int:
     print(f"\n{table([x for name in TIMINGS for x in Journal(path, name).items().values()])}\n")
     has_failed = False
     for step in steps:
-        records = Journal(path, step.name).items().values()
+        journal = Journal(path, step.name)
+        records = journal.items().values()
         counts = [f"{count} {x}" for x, count in Counter(y["outcome"] for y in records).items()]
         print(f"{step.name}: {', '.join(counts + ['the time ran out'] * (not ended[step.name]))}")
         for record in (x for x in records if x["outcome"] == FAILED):
             has_failed = True
             print(f"  FAILED {record['item']}: {record['message'].strip().splitlines()[-1]}")
+        for item in sorted(journal.slow_tries().keys() - journal.items().keys()):
+            print(f"  {item} took too long once, and may hang. It awaits its second try.")
     if lacking := [name for name in OPTIONAL if not find_spec(name)]:
         print(f"What needs {', '.join(lacking)} was left out. Install that for a whole check.")
     print(f"Every record is in {path}.")

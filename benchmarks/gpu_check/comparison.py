@@ -45,7 +45,8 @@ def compare_all(pattern: str, part: str, journal: Journal) -> bool:
     journal.write("a copy", PASSED, bytes_per_second=bandwidth)
     peers = f" Peers: CuPy{', PyTorch' * bool(_torch())}." if has_peers else ""
     print(f"A copy moves {bandwidth / 1e9:.0f} GB/s.{peers}")
-    for named in (x for x in cases_of(pattern, part) if x.name not in done):
+    cases, tries = (x for x in cases_of(pattern, part) if x.name not in done), journal.slow_tries()
+    for named in sorted(cases, key=lambda named: tries[named.name]):
         try:
             journal.write(named.name, PASSED, **_compare(named, bandwidth, journal, has_peers))
         except Exception as error:

@@ -7,6 +7,7 @@ import faulthandler
 import json
 import os
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +39,12 @@ class Journal:
         records = map(json.loads, self.path.read_text("utf-8").splitlines())
         return [record for record in records if record["step"] == self.step]
 
+    def slow_tries(self) -> Counter[str]:
+        """A step takes these items last, so that a hang holds up no other."""
+        return Counter(x["item"] for x in self._records() if x["outcome"] == TOO_SLOW)
+
     def start(self, item: str, is_ours: bool = True) -> None:
-        tries = sum((x["item"], x["outcome"]) == (item, TOO_SLOW) for x in self._records())
+        tries = self.slow_tries()[item]
         seconds = ITEM_SECONDS * 2**tries
         self.write(item, STARTED, is_ours=is_ours, tries=tries, deadline=time.time() + seconds)
         faulthandler.dump_traceback_later(seconds, exit=True, file=2)

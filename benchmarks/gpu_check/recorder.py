@@ -10,8 +10,9 @@ from .steps import OPTIONAL, RESTART
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    done = journal.Journal.of_this_process().items()
-    items[:] = [item for item in items if item.nodeid not in done]
+    own = journal.Journal.of_this_process()
+    done, tries = own.items(), own.slow_tries()
+    items[:] = sorted((x for x in items if x.nodeid not in done), key=lambda x: tries[x.nodeid])
 
 
 @pytest.hookimpl(wrapper=True)

@@ -34,7 +34,8 @@ def as_ids(
         own: Any = ids._ids
         if traced:
             if own.xp is not np:
-                return keys_of(own)
+                # A tracer has no memory to copy into, and the operator copies its ids anyway.
+                return torch.from_dlpack(own.keys)
             return bag_ids(own.tensor, own.count, True) if own.has_offsets else own.tensor
         if own.segments == limit and (drops or not own.drops_rows()):
             return kept(own)

@@ -23,7 +23,10 @@ def device(index: int) -> torch.device:
 
 class _Block(cupy.cuda.UnownedMemory):  # type: ignore[misc]
     def __init__(self, size: int, index: int) -> None:
-        self.tensor = torch.empty(size, dtype=torch.uint8, device=device(index))
+        try:
+            self.tensor = torch.empty(size, dtype=torch.uint8, device=device(index))
+        except torch.OutOfMemoryError as error:  # CuPy's sort passes on no other kind of error.
+            raise MemoryError(str(error)) from None
         super().__init__(self.tensor.data_ptr(), size, self.tensor, index)
 
 
@@ -34,7 +37,10 @@ def joining(index: int, used: Sequence[CheckedIds] = ()) -> Iterator[None]:
         cupy.cuda.Stream.from_external(torch.cuda.current_stream(device(index))),
         cupy.cuda.using_allocator(lambda size: cupy.cuda.MemoryPointer(_Block(size, index), 0)),
     ):
-        yield
+        try:
+            yield
+        except MemoryError as error:  # A program that halves its batch catches PyTorch's.
+            raise torch.OutOfMemoryError(str(error)) from error
         for ids in used:
             ids.protect()
 

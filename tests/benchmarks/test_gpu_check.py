@@ -40,6 +40,8 @@ def test_each_fault_fails_its_own_test_alone(tmp_path):
     status, outcomes = run(tmp_path, more, limit=1)
     assert status == 1
     assert list(outcomes.values()) == ["passed", "failed", "failed", "failed", "passed"]
+    records = (tmp_path / "journal").read_text()
+    assert records.rindex("test_last") < records.rindex("test_hang")
 
 
 def test_a_cold_compile_gets_a_second_try_and_a_hang_is_tried_again_on_resuming(tmp_path):

@@ -21,6 +21,11 @@ track_parse.unit, track_parse.bytes_processed = "seconds", "size"
 
 def track_rate(): return 100 / toy.COST
 track_rate.unit, track_rate.higher_is_better = "ops/s", True
+
+class Innocent:
+    n_items_processed = 5
+    def flops(self): pass
+    def time_nothing(self): raise NotImplementedError
 """
 TIMED = {"name": "a.time_b", "type": "time", "unit": "seconds"}
 TIMED |= {"params": [["10", "np.int64(20)"], ["'x'"]], "param_names": ["size", "kind"]}
@@ -63,12 +68,12 @@ def test_a_mistake_names_its_benchmark(attributes, words):
 def test_the_gate_and_the_summary_follow_the_attributes(guest):
     guest.write_suite(SUITE)
     guest.commit("COST = 1.25")
-    output = guest.gate("cases", status=1)
+    output = guest.gate("cases.track", status=1)
     assert set(guest.verdicts.values()) == {"slower"}
     assert re.search(r"1.00 MB/s +800 kB/s", output)
     guest.gate("track_rate", commits=(guest.git("rev-parse", "HEAD"), "main"))
     assert guest.verdicts == {"track_rate": "faster"}
-    guest.run("-b", "cases")
+    guest.run("-b", "cases.track")
     status, summary = ours(guest, "summary")
     assert (status, "cases 3 3.12 ms 800 kB/s 800 kB/s" in summary) == (0, True), summary
     guest.write_suite(SUITE.replace("bytes_processed", "bytes_procesed"))
@@ -83,6 +88,7 @@ def test_the_gate_and_the_summary_follow_the_attributes(guest):
         ("[]", "must hold an object"),
         ('{"version": 1, "repo": ".", "plugins": ".asv_paired"}', "must be a list"),
         ('{"version": 1, "repo": ".", "plugins": ["asv_paired"]}', 'write ".asv_paired"'),
+        ('{"version": 1, "results_dir": 5}', "must be a text"),
         ('{"version": 1, "repo": "."}', "does not load the tracker"),
         ('{"version": 1, "plugins": [".asv_paired"]}', "repo"),
     ],

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import kernelops as ko
 import kernelops.torch as kt
@@ -34,6 +35,7 @@ def on_card(emulator):
             cuda = importlib.import_module("kernelops.torch._cuda")
             patch.setattr(cuda, "device", lambda index: torch.device("cpu"))
             patch.setattr(torch.cuda, "current_stream", current_stream)
+            patch.setattr(torch, "from_dlpack", lambda array: torch.from_numpy(array._host))
             members = {"is_cuda": True, "is_cpu": False, "get_device": lambda self: 0}
             members |= {"__dlpack__": export, "__dlpack_device__": lambda self: (2, 0)}
             for name, value in members.items():
@@ -82,6 +84,23 @@ def test_ids_that_are_dropped_outlive_their_use_on_a_side_stream(emulator, on_ca
                 del ids
             emulator.fake_streams.catch_up()
     assert result.tolist() == [6, 0, 9, 0, 4, 0]
+
+
+def test_prepared_ids_can_be_traced(on_card):
+    x = torch.arange(7.0)
+    with on_card():
+        ids = ko.Segments(IDS, 6)
+        assert make_fx(lambda y: kt.segment_sum(y, ids))(x)(2 * x).tolist() == [12, 0, 18, 0, 8, 0]
+
+
+def test_a_lack_of_memory_is_pytorchs_error(on_card, monkeypatch):
+    def refuse(*arguments, **options):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    with on_card():
+        monkeypatch.setattr(torch, "empty", refuse)
+        with pytest.raises(torch.OutOfMemoryError):
+            kt.segment_sum(torch.arange(7.0), IDS, 6)
 
 
 def test_no_operator_is_captured_in_a_cuda_graph():

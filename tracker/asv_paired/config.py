@@ -9,6 +9,7 @@ from .errors import UserError
 NAMES = ("asv.conf.json", "asv.conf.jsonc")
 DEFAULTS = {"results_dir": "results", "html_dir": "html"}
 LISTS = ("plugins", "branches", "pythons")
+TEXTS = ("repo", "benchmark_dir", "env_dir", *DEFAULTS)
 PLUGIN = ".asv_paired"
 
 
@@ -33,6 +34,9 @@ def read(path: str | None = None) -> dict[str, Any]:
     for key in LISTS:
         if not isinstance(value := given.get(key, []), list):
             raise UserError(f'"{key}" in {file} must be a list, as in [{json.dumps(value)}].')
+    for key in TEXTS:
+        if not isinstance(value := given.get(key, ""), str):
+            raise UserError(f'"{key}" in {file} must be a text in quotes, not {json.dumps(value)}.')
     return given
 
 

@@ -37,7 +37,8 @@ class Scale(NamedTuple):
         return self.sign * (value / self.unit if self.unit else math.log(value))
 
     def value(self, position: float) -> float:
-        return self.sign * position * self.unit if self.unit else math.exp(self.sign * position)
+        turned = self.sign * position or 0.0  # Never -0.
+        return turned * self.unit if self.unit else math.exp(turned)
 
 
 class Fitted(NamedTuple):

@@ -29,7 +29,9 @@ def add_attributes(benchmark: Any) -> Any:
     }
     for name in {*dir(function), *dir(owner)}.difference(LONG_NAMES):
         for meant in difflib.get_close_matches(name.lower(), LONG_NAMES, 1, MIN_LIKENESS):
-            if not name.startswith(("_", "time", "track", "mem", "peakmem")):
+            # A longer name, such as n_items_processed, is the project's own, and so is a method.
+            is_own = meant in name.strip("s") or callable(getattr(owner, name, None))
+            if not (is_own or name.startswith("_")):
                 misspelt[name] = meant
     if misspelt:
         benchmark.misspelt = misspelt
@@ -41,7 +43,7 @@ def declared(benchmark: Any, name: str) -> Any:
     is_time = benchmark.unit == "seconds"
     suits = benchmark.type == "track" and not is_time if name == HIGHER_IS_BETTER else is_time
     inherited = getattr(getattr(benchmark.func, "__self__", None), name, None) if suits else None
-    return getattr(benchmark.func, name, inherited)
+    return getattr(benchmark.func, name, None if callable(inherited) else inherited)
 
 
 def _as_json(value: Any) -> Any:

@@ -120,7 +120,7 @@ export const formatRate = (track, seconds) => formatThroughput(track.rate / seco
 
 export function rateCells(track, outcome) {
   if (!hasRates) return [];
-  return outcome > 0 && track.rate ? [[formatRate(track, outcome), track.rate / outcome]] : [[""]];
+  return outcome > 0 && track.benchmark.rateUnit ? [[formatRate(track, outcome), track.rate / outcome]] : [[""]];
 }
 
 export function pageLink(page, series, view, ...children) {

@@ -1,5 +1,5 @@
 // The chart of one benchmark on Results: a row for each shape, and a colour for its other axes.
-import { formatRate } from "./data.js";
+import { formatRate, isMeasured } from "./data.js";
 import { formatValue, shortened } from "./format.js";
 import { unique } from "./page.js";
 import { colour, draw, isNarrow, plain, style, symbol, tooltip } from "./plot.js";
@@ -8,7 +8,7 @@ import { colour, draw, isNarrow, plain, style, symbol, tooltip } from "./plot.js
 const MOST_BARS = 4;
 
 export async function plotGrid(id, grid) {
-  const rows = grid.filter(({ outcome }) => outcome > 0);
+  const rows = grid.filter(({ track, outcome }) => isMeasured(outcome) && (outcome > 0 || !track.benchmark.rateUnit));
   const node = document.getElementById(id);
   if (rows.length < 2) return node.parentNode.remove();
   const [{ track: { benchmark } }] = rows;
@@ -24,11 +24,11 @@ export async function plotGrid(id, grid) {
   const labelOf = ({ track }) => coloured.map((axis) => `${benchmark.axes[axis]} ${track.point[axis]}`).join(", ");
   const shapes = unique(rows.map(shapeOf));
   const labels = unique(rows.map(labelOf));
-  const hasRates = rows.every(({ track }) => track.rate);
+  const hasRates = Boolean(benchmark.rateUnit);
   const figureOf = ({ track, outcome }) => (hasRates ? track.rate / outcome : outcome);
   const figures = rows.map(figureOf);
   // On a linear axis, all but the largest of such figures would have no visible bar.
-  const isLog = Math.max(...figures) > 100 * Math.min(...figures);
+  const isLog = Math.min(...figures) > 0 && Math.max(...figures) > 100 * Math.min(...figures);
   const hasBars = !isLog;
   const traces = labels.map((label, index) => {
     const own = rows.filter((row) => labelOf(row) === label);
