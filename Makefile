@@ -31,15 +31,15 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: test-emulated test-torch test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
-# What was measured is published even if a case failed.
+# What was measured is published even if a case failed. The status $(2) means that nothing was.
 define then_publish
-	@$(1); status=$$?; $(BIN)/asv publish && echo && $(BIN)/asv-paired summary && \
+	@$(1); status=$$?; [ $$status != "$(2)" ] && $(BIN)/asv publish && echo && $(BIN)/asv-paired summary && \
 	echo "To open the dashboard, run: $(BIN)/asv preview --browser" && \
 	exit $$status
 endef
 
 bench: .venv/bench.txt
-	$(call then_publish,$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"))
+	$(call then_publish,$(BIN)/asv run $(if $(value FILTER),--bench "$$FILTER"),1)
 
 history: .venv/bench.txt
 	$(call then_publish,$(BIN)/asv-paired history --minutes $(MINUTES) --share $(SHARE) "$$FILTER")

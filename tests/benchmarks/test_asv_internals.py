@@ -40,7 +40,7 @@ class Toy(KernelBenchmark):
 class Project:
     def __init__(self, path):
         self.path = path
-        for part in ("benchmarks/plugin", "tracker", "benchmarks/suite/harness"):
+        for part in ("benchmarks/plugin", "tracker", "benchmarks/suite/harness", "docs"):
             shutil.copytree(ROOT / part, path / part)
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")

@@ -24,9 +24,9 @@ from benchmarks.suite.harness import (
     Case,
     KernelBenchmark,
     Work,
-    benchmark,
     benchmark_config,
     checks,
+    devices,
     library,
 )
 from benchmarks.suite.harness.case import seeded
@@ -176,9 +176,7 @@ def test_the_clock_stops_after_the_device_and_nothing_is_copied_meanwhile(monkey
         now[0] += 0.001 * len(queued)
         queued.clear()
 
-    monkeypatch.setattr(
-        benchmark, "open_device", lambda _: Device(None, fetched.append, synchronize)
-    )
+    monkeypatch.setattr(devices, "open_device", lambda _: Device(None, fetched.append, synchronize))
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     measured = one_round(benchmark_of(monkeypatch, lambda: queued.append(1)), "cpu")
     assert measured == {"samples": [pytest.approx(0.001)], "number": 20}

@@ -76,6 +76,15 @@ def test_results_has_a_sortable_column_for_each_axis_and_a_chart_by_shape(visit,
     assert "10 cases: skipped." in words(shared, "#gaps")
 
 
+def test_pages_open_on_a_family_that_has_results_and_a_squashed_gate_is_no_problem(visit, project):
+    project.store(project.commit("Begin"), {RELU: times()[RELU]})
+    gated = project.store("f" * 40, times())
+    gated.write_text(gated.read_text().replace('"full"', '"paired"'))
+    assert "no longer has" not in project.publish()
+    for name in ("results", "history"):
+        assert settled(visit(project, f"{name}.html")).input_value("[name=family]") == "relu"
+
+
 def test_a_term_explains_itself_in_place(visit, first):
     page = settled(visit(first, "results.html"))
     page.hover(".term >> text=NT")
@@ -103,7 +112,7 @@ def test_neither_a_first_run_nor_the_reference_has_an_interval(visit, first, his
     assert " to " not in words(page, "#reading") + words(page, "#caption")
     assert not any(traces(page)[0]["error_y"]["array"])
     page = settled(visit(history, f"history.html?by.device=cpu&at={history.hashes[1]}"))
-    assert {row[2] for row in rows(page)} == {"the reference"}
+    assert {row[2] for row in rows(page)} == {"none: this is the reference"}
     assert " to " not in words(page, "#reading")
 
 

@@ -160,9 +160,7 @@ def test_compare_keeps_its_sort_in_the_url_and_the_csv(visit, history):
     table = {row[0]: row[1:5] for row in rows(page, "#cases")}
     assert table["Dense(1x64x64 NN, cpu)"] == ["8.00 us", "2.00 us", "4.00×", "3.91 to 4.09"]
     assert [table[f"Relu({x}, cpu)"][1] for x in "abc"] == [FAILURE, "skipped", "unmeasured"]
-    assert "relu, of 1 case on both: 1 is 40.00× faster; 1 newly failed." in words(
-        page, "#families"
-    )
+    assert "relu (1 case): 1 is 40.00× faster; 1 newly failed." in words(page, "#families")
     page.get_by_role("button", name="Speed").focus()
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")

@@ -41,7 +41,7 @@ def test_each_alarm_is_reproduced_by_its_command(guest):
     guest.asv("publish")
     overview = (guest.path / "html/index.html").read_text()
     commands = [html.unescape(x) for x in re.findall('"reproduce">.*<code>(.*)</code>', overview)]
-    assert sorted(re.search(r"'\^(\w+)", x)[1] for x in commands) == sorted(COSTS[0])
+    assert sorted(re.search(r"'(\w+)", x)[1] for x in commands) == sorted(COSTS[0])
     histories = (json.loads(x.read_text()) for x in guest.path.glob("html/data/*/*.json"))
     assert set(commands) <= {z["command"] for x in histories for y in x for z in y["changes"]}
     for command in commands:

@@ -77,7 +77,7 @@ def test_the_gate_and_the_summary_follow_the_attributes(guest):
     status, summary = ours(guest, "summary")
     assert (status, "cases 3 3.12 ms 800 kB/s 800 kB/s" in summary) == (0, True), summary
     guest.write_suite(SUITE.replace("bytes_processed", "bytes_procesed"))
-    assert "cases.track_parse, it has the attribute bytes_procesed" in guest.gate("cases", status=2)
+    assert "cases.track_parse, the attribute bytes_procesed" in guest.gate("cases", status=2)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,21 @@ def test_a_mistake_in_the_configuration_gets_a_message(guest, text, words):
     (guest.path / "asv.conf.json").write_text(text)
     status, output = ours(guest, "check")
     assert (status, words in output, "Traceback" in output) == (1, True, False), output
+
+
+def test_a_pattern_that_selects_nothing_is_named(guest):
+    assert "No case matches exakt. The suite has exact." in guest.run("-b", "exakt", status=1)
+
+
+def test_an_accepted_slowdown_keeps_its_ratio_in_its_group_and_in_noise(guest):
+    noisy = "import random, toy\ndef track_x(n): return toy.COST * random.uniform(0.85, 1.15)\n"
+    guest.write_suite(noisy + "track_x.params = [1, 2, 3, 4]")
+    entry = "[[slowdown]]\npattern = 'cases'\nratio = 30\nreason = 'It is worth it.'"
+    (guest.path / "accepted-slowdowns.toml").write_text(entry)
+    guest.commit("COST = 8")
+    guest.gate("cases", in_full=True, BENCH_BUDGET="1")
+    assert set(guest.verdicts.values()) == {"accepted"}
+    assert 6 < guest.report["groups"][0]["ratio"] < 11
 
 
 def test_a_log_gets_lines_with_the_time_left(monkeypatch, capsys):

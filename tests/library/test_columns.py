@@ -166,7 +166,9 @@ G, V, ROWS, X = FRAME.g, FRAME.v, FRAME.i, np.ones(3)
 def test_arguments_whose_labels_differ_are_refused(call, names):
     call(V.copy())
     call(V.rename_axis("other name"))
-    with pytest.raises(ValueError, match=rf"^{names}.* different labels: at position 0, '[ab]' me"):
+    with pytest.raises(
+        ValueError, match=rf"^{names}.* different labels: at position 0, they have '[ab]'"
+    ):
         call(V.sort_values())
 
 
@@ -197,7 +199,7 @@ def test_named_axes_must_agree():
     assert_same(ko.add(a, DataArray(square[0], "x")), 2 * square)
     with pytest.raises(ValueError, match="the axis 'x' meets the axis 'time'"):
         ko.add(a, DataArray(square, "x", "time"))
-    with pytest.raises(ValueError, match="at position 0, 2 meets 1"):
+    with pytest.raises(ValueError, match="at position 0, they have 2 and 1"):
         ko.Segments(DataArray([0, 0], "time", time=time[::-1])).sum(a)
     with pytest.raises(ValueError, match="the axis 'time' meets the axis 'x'"):
         ko.Segments(DataArray([0, 0], "time")).sum(a, axis=1)

@@ -82,6 +82,8 @@ class Case:
     @property
     def pattern(self) -> str:
         """A --bench pattern for this case alone, with nothing that a shell's quotes would break."""
+        if self.point and re.fullmatch(r"\w[\w ,./>=()-]*", self.label):
+            return self.label
         return "^" + re.sub(r"[^\w ,/>=-]", ".", self.asv_name) + "$"
 
 

@@ -54,7 +54,7 @@ def throughput(benchmark: Benchmark) -> Throughput | None:
 def other_mistakes(benchmark: Benchmark) -> Iterator[str]:
     """Those that `throughput` does not raise."""
     for given, meant in benchmark.get("misspelt", {}).items():
-        yield f"it has the attribute {given}. Did you mean {meant}? If not, rename it"
+        yield f"the attribute {given} is unknown. Did you mean {meant}? If not, rename it"
     if not isinstance(given := benchmark.get(HIGHER_IS_BETTER, False), bool):
         yield f"{HIGHER_IS_BETTER} must be True or False, not {_shown(given)}"
     elif given and benchmark.get("type") != "track":

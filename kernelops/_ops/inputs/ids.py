@@ -23,7 +23,7 @@ def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
         )
     if ids.dtype.kind not in "iu":
         has_gap = ids.dtype.kind == "f" and not is_on_gpu(ids) and np.isnan(ids).any()
-        cause = "; it has a missing value" if has_gap else ""
+        cause = "; it has a missing value, which the id -1 would leave out" if has_gap else ""
         raise TypeError(f"{name} must hold integers, not {ids.dtype}{cause}")
     if vector and ids.ndim != 1:
         raise ValueError(f"{name} must have one axis, but its shape is {ids.shape}")

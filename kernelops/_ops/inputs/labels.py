@@ -42,4 +42,4 @@ def _difference(one: tuple[Any, Any], other: tuple[Any, Any]) -> str:
         range(len(index)), False, key=lambda i: not index[: i + 1].equals(other_index[: i + 1])
     )
     labels = [x[at : at + 1].tolist()[0] for x in (index, other_index)]
-    return f"at position {at}, {labels[0]!r} meets {labels[1]!r}"
+    return f"at position {at}, they have {labels[0]!r} and {labels[1]!r}"

@@ -1,4 +1,4 @@
-"""Checks that asv.conf.json is sound, and that asv loads the tracker from it."""
+"""Checks that asv.conf.json is valid, and that asv loads the tracker from it."""
 
 import argparse
 from typing import Any
@@ -15,4 +15,4 @@ def run(project: Project, args: Any) -> None:
     """Every command of ours has checked the file and its plugins by now."""
     _ = project.settings, project.asv_repo  # Each raises an error at a mistake.
     require_environment_type(project)
-    print("asv.conf.json is sound, and asv loads the tracker from it.")
+    print("asv.conf.json is valid, and asv loads the tracker from it.")

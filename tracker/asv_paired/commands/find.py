@@ -108,7 +108,7 @@ def find(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     if getattr(found, "has_ratio", True):
         sign = getattr(found, "members", [found])[0].sign
         ratio = "{:.2f} ({:.2f} to {:.2f})".format(*found.estimate.turned(sign))
-        asv_compat.info(f"It measures {ratio} times as much as {base[:8]}")
+        asv_compat.info(f"Its ratio to {base[:8]} is {ratio}")
     else:
         asv_compat.info("It measures {2:g}, and {0} {1:g}".format(base[:8], *found.values))
     return 0

@@ -130,7 +130,7 @@ class Linker:
 
     def _save_identical(self, series: Series, identical: str, commit: str, digest: str) -> None:
         asv_compat.info(
-            f"{commit[:8]} builds the same files as {identical[:8]}, and so has its level"
+            f"{commit[:8]} builds the same files as {identical[:8]}, so the two share their links"
         )
         link = link_of((identical, commit), (digest, digest), links.RUN, ())
         links.save(series.folder, self._suite.env.name, link)

@@ -44,7 +44,7 @@ def run(project: Project, args: Any) -> None:
         times = [_record(suite, case, *x) for x in zip(commits, files, strict=True)]
     rename = project.settings.frame_name
     before, after = (own_shares(file.read_text("utf-8", "replace"), rename) for file in files)
-    rows = [["own time in", *map(project.spell, args.commits)]]
+    rows = [["function (self time)", *map(project.spell, args.commits)]]
     rows.append(["the whole call", *map(format_time, times)])
     for name, _ in (before | after).most_common(ROWS):
         rows.append([name[:90], *(f"{x[name]:.0%}" if x[name] else "-" for x in (before, after))])

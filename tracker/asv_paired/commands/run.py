@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import asv_compat, failures
 from ..cases import Case, cases_of
+from ..errors import UserError
 from ..folders import own_folder
 from ..project import Project
 from ..report.run_table import timing_table
@@ -21,6 +22,9 @@ from .linking import Linker
 from .measuring_meter import showing_measurements
 from .options import budget_seconds, warn_of_idle_attributes
 from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed, why_unpaired
+
+# With this pattern, asv only lists the benchmarks.
+JUST_DISCOVER = "just-discover"
 
 
 def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
@@ -130,6 +134,9 @@ def _running(testbed: Testbed) -> Iterator[None]:
     def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
         settings.refuse_mistakes(benchmarks)
         cases = select_to_run(cases_of(benchmarks), patterns)
+        if patterns and not cases and JUST_DISCOVER not in patterns:
+            families = ", ".join(sorted({case.family for case in cases_of(benchmarks)}))
+            raise UserError(f"No case matches {' or '.join(patterns)}. The suite has {families}.")
         warn_of_idle_attributes(testbed.attributes, cases, is_paired=False)
         for case in cases:
             selected[case.name].append(case)

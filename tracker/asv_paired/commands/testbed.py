@@ -96,7 +96,7 @@ def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
         left_out: list[str] = []
         plain = _chosen_environments(project, args, lambda x: left_out.append(f"{x}."))
         if any(env.is_managed for env in plain):
-            asv_compat.info("Creating environments")
+            asv_compat.info("Preparing the machine and its environments")
             asv_compat.create_ahead(plain, getattr(args, "parallel", 1))
         series, tools, toolchain = {}, [], _toolchain(project)
         for env in plain:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..cases import Case, cases_of
 from ..git import Commit
 from ..store import links
-from ..store.results import FULL, QUICK, Outcome, Result, Store, kind_of
+from ..store.results import FULL, PAIRED, QUICK, Outcome, Result, Store, kind_of
 from .levels import Fitted, fit_case
 from .network import Network
 
@@ -129,11 +129,14 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
     for result in sorted(store.results, key=lambda x: order.get(x.commit, -1)):
         if result.commit in commits:
             groups[result.series].append(result)
-    if gone := sorted({x.commit[:8] for x in store.results if x.commit not in commits}):
+    # The commits that the gate has compared are squashed or amended every day.
+    kept = (x.commit for x in store.results if x.mode != PAIRED)
+    if gone := sorted({commit[:8] for commit in kept if commit not in commits}):
         store.problems.append(
             f"This repository no longer has {', '.join(gone[:5])}{' and more' * (len(gone) > 5)}. "
             "Those results are kept and exported, but not plotted. `git fetch` may bring their "
-            "commits; a shallow clone needs `git fetch --unshallow`."
+            "commits; a shallow clone needs `git fetch --unshallow`. If they were rebased away, "
+            f"`asv rm commit_hash={gone[0]}` deletes the results of one."
         )
     links_in = cache(lambda folder: links.load(folder, store.problems, store.work))
     found = []

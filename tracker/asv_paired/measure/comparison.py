@@ -241,6 +241,11 @@ class _Schedule:
         if verdict == UNCHANGED and trial.allowed:
             trial.in_some_calls |= trial.excused(True) - trial.excused(False) > limit
             verdict = ACCEPTED if trial.excused(trial.in_some_calls) > MIN_ACCEPTED else verdict
+        if verdict == UNDECIDED and trial.allowed and len(typical) >= verdicts.MIN_TO_CLEAR:
+            # However wide the interval is, it may lie within what is accepted.
+            found = [verdicts.estimate(trial.observations(overall)) for overall in (False, True)]
+            if all(x.low > 1 and x.high <= factor * math.exp(trial.allowed) for x in found):
+                verdict = ACCEPTED
         trial.verdict = verdict
         if abs(change) > limit or trial.in_some_calls:
             self._suspects.add(trial)

@@ -211,7 +211,10 @@ def _ratio(worsening: Estimate | None, sign: int) -> dict[str, Any]:
 def _group(group: Group) -> dict[str, Any]:
     family = group.members[0].subject.family
     fields = {"name": group.name, "family": family, "cases": len(group.members)}
-    return fields | {"verdict": group.verdict, **_ratio(group.estimate, group.members[0].sign)}
+    found = group.with_accepted if any(x.allowed for x in group.members) else group.estimate
+    is_accepted = 2 * sum(x.verdict == ACCEPTED for x in group.members) > len(group.members)
+    verdict = ACCEPTED if is_accepted and group.verdict == UNCHANGED else group.verdict
+    return fields | {"verdict": verdict, **_ratio(found, group.members[0].sign)}
 
 
 def _names(case: Case) -> dict[str, Any]:

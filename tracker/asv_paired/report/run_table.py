@@ -42,7 +42,7 @@ def timing_table(
             rows.append([*case.point, format_time(value), f"+{spread:.0%}", rate])
         else:
             skipped.add(case.index)
-    header = [*benchmark["param_names"], "time", "median", "throughput"]
+    header = [*benchmark["param_names"], "time", "noise", "throughput"]
     counts = {"ok": len(rows) - failed, "failed": failed, "skipped": len(skipped)}
     summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     return summary, align([header, *rows], left=len(header) - 3) if rows else ""

@@ -71,8 +71,8 @@ def _title(report: Json) -> str:
         base = f"its merge base with {base}"
     return (
         f"{head} against {base}{' on ' * bool(report['machine'])}{report['machine']}.\n"
-        f"A ratio is after over before, with its {report['confidence']:.0%} interval. "
-        f"The factor is {report['factor']:g}; for a group, {report['group_factor']:g}."
+        f"A ratio is after / before, with its {report['confidence']:.0%} interval. A case is "
+        f"slower above {report['factor']:g}, and a group above {report['group_factor']:g}."
         + "\nWhere higher is better, a ratio below 1 is slower."
         * has_gains
     )
@@ -80,7 +80,7 @@ def _title(report: Json) -> str:
 
 def _accepted(report: Json) -> list[str]:
     return [
-        f"Accepted at {x['ratio']:.2f} for {x['pattern']}: {x['reason']}"
+        f"Accepted up to {x['ratio']:.2f} times slower for {x['pattern']}: {x['reason']}"
         for x in report["accepted"]
     ]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..cases import Case
 from ..history.series import Series, Track
+from ..report.units import format_value
 from ..store import notes
 from ..store.results import Result, kind_of
 
@@ -21,6 +22,8 @@ class Source(NamedTuple):
 def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
     """With the machine as it was then. Without a case, those of the result's last run."""
     machine = {y: str(result.machine[x]) for x, y in MACHINE_FIELDS.items() if x in result.machine}
+    if machine.get("Memory", "").isdecimal():  # asv's default is a number of bytes.
+        machine["Memory"] = format_value(int(machine["Memory"]), "bytes")
     if case:
         tools = notes.tools_of(result.runs, case.name, case.point)
     else:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -146,11 +146,19 @@ class Group:
 
     def observe(self) -> None:
         """Take the median of each round in which most members have a run that counts."""
+        self.logs = self._medians(Trial.excess)
+
+    @property
+    def with_accepted(self) -> Estimate | None:
+        """`estimate` leaves out the part of a slowdown that is accepted."""
+        return estimate(logs) if (logs := self._medians(Trial.observations)) else None
+
+    def _medians(self, logs_of: Callable[[Trial[Any], bool], list[float]]) -> list[float]:
         by_round = defaultdict(list)
         for trial in (x for x in self.members if x.estimate and x.has_ratio):
-            for run, log in zip(trial.runs, trial.excess(overall=False), strict=True):
+            for run, log in zip(trial.runs, logs_of(trial, False), strict=True):
                 by_round[run.round].append(log)
-        self.logs = [
+        return [
             statistics.median(by_round[number])
             for number, count in self.rounds.items()
             if len(by_round[number]) >= max(MIN_GROUP, count / 2)

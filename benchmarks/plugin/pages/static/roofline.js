@@ -44,7 +44,7 @@ function advise(series, cases) {
   const [most] = cases;
   const farthest = cases.reduce((a, b) => (shareOf(b) < shareOf(a) ? b : a));
   fill("advice", ...(toWin(most) ? [
-    `The most time to win is ${formatValue(toWin(most))} of ${formatValue(most.seconds)}, in `, linkTo(series, most),
+    linkTo(series, most), ` could save the most: up to ${formatValue(toWin(most))} of its ${formatValue(most.seconds)}`,
     `. The farthest from its limit, at ${formatShare(shareOf(farthest))}, is `, linkTo(series, farthest), ".",
   ] : ["Every case is at its limit."]));
   const suspects = series.roofline.filter((one) => one.isSuspect).map((one) =>

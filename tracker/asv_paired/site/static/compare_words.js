@@ -22,7 +22,7 @@ export function summarise(rows, pair) {
     return { name, findings: findingsOf(own), count: own.filter(isCompared).length };
   });
   const items = families.filter(({ findings }) => findings.length).map(({ name, findings, count }) => [
-    viewLink({ family: name }, element("b", {}, name)), count ? `, of ${counted(count, "case")} on both: ` : ": ", `${findings.join("; ")}.`,
+    viewLink({ family: name }, element("b", {}, name)), count ? ` (${counted(count, "case")}): ` : ": ", `${findings.join("; ")}.`,
   ]);
   const others = families.filter(({ findings }) => !findings.length).sort((a, b) => a.name.localeCompare(b.name));
   const named = (title, found) => (found.length ? [[`${title}: ${listed(found.map(({ name }) => name))}.`]] : []);

@@ -40,6 +40,8 @@ for (const series of site.series) {
 
 export const seriesOf = (id) => site.series.find((series) => series.id === id);
 export const familyOf = (benchmark) => benchmark.name.split(".")[0];
+/** The family that a page opens with. After a run with a filter, most have no results. */
+export const usualFamily = ({ families }) => (families.includes(site.firstFamily) ? site.firstFamily : families[0]);
 /** By a hash, its start, or a tag. */
 export const commitOf = (name) => (name ? commits.find((x) => x.tags.includes(name) || x.hash.startsWith(name)) : undefined);
 

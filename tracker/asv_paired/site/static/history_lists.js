@@ -93,7 +93,7 @@ export function listCases(view) {
 function intervalCell({ track, i, outcome }) {
   if (!isMeasured(outcome) || !track.isTime) return [""];
   const ends = intervalOf(track, i).map((x) => formatValue(x));
-  if (!ends.length) return [lacksLinks(track, i) ? "" : "the reference", null, "muted"];
+  if (!ends.length) return [lacksLinks(track, i) ? "" : "none: this is the reference", null, "muted"];
   return [ends.join(" to "), track.margins[i], "muted"];
 }
 

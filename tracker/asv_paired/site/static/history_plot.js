@@ -194,7 +194,7 @@ function marksOf(view) {
 }
 
 function captionOf(view, curves) {
-  if (!curves.length) return "No case that matches has a value.";
+  if (!curves.length) return "None of these cases has a result. Choose another family, or other filters.";
   const adrift = curves.filter((curve) => !curve.hasBaseline).length;
   const hasFaint = view.tracks.some((track) => track.outcomes.some((x, i) => isMeasured(x) && lacksLinks(track, i)));
   const hasLevels = view.tracks.some((track) => track.linked.includes("1"));

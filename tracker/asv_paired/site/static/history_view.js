@@ -1,5 +1,5 @@
 // From History's URL to what it shows.
-import { commitOf, commits, familyOf, isMeasured, ratioOf, seriesOf, site, tracksOf } from "./data.js";
+import { commitOf, commits, familyOf, isMeasured, ratioOf, seriesOf, site, tracksOf, usualFamily } from "./data.js";
 import { chosen, oneOf, query, unique } from "./page.js";
 
 export const ABSOLUTE = "none";
@@ -33,7 +33,7 @@ function readCommits(view, given) {
 
 async function readCases(view, given) {
   // A link to a commit alone opens the family that has changed there.
-  const usual = view.series.changedFamily[view.series.indices.get(view.at?.place)] ?? site.firstFamily;
+  const usual = view.series.changedFamily[view.series.indices.get(view.at?.place)] ?? usualFamily(view.series);
   view.families = unique(site.benchmarks.map(familyOf));
   view.family = chosen("family", view.families, oneOf(view.families, usual));
   const benchmarks = site.benchmarks.filter((x) => familyOf(x) === view.family);

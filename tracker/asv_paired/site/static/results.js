@@ -1,6 +1,7 @@
 // Results: how fast is each case of a family, at one commit?
 import {
-  commitLink, commitOf, commitOptions, familyOf, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf, valueCell,
+  commitLink, commitOf, commitOptions, familyOf, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf,
+  usualFamily, valueCell,
 } from "./data.js";
 import { counted } from "./format.js";
 import { chosen, element, fill, menu, oneOf, onView, query, unique, withCode } from "./page.js";
@@ -12,7 +13,7 @@ const hasRun = (outcome) => ["measured", "failed"].includes(kindOf(outcome));
 onView(async (id) => {
   const series = seriesOf(id);
   const families = unique(site.benchmarks.map(familyOf));
-  const family = chosen("family", families, oneOf(families, site.firstFamily));
+  const family = chosen("family", families, oneOf(families, usualFamily(series)));
   const tracks = await tracksOf(series, site.benchmarks.filter((x) => familyOf(x) === family));
   const i = commitIndex(series, tracks);
   const commit = series.own[i];
@@ -21,7 +22,7 @@ onView(async (id) => {
   const ran = rows.filter(({ outcome }) => hasRun(outcome));
   fill("controls", menu("Family", "family", families, family), menu("Commit", "at", commitOptions(series.own), commit.hash));
   fill(
-    "commit", `${counted(ran.length, "case")} of ${family}, as measured at `, commitLink(commit), ` ${commit.subject}. `,
+    "commit", `${counted(ran.length, "case")} of ${family}, as measured at `, commitLink(commit), commit.subject ? `, "${commit.subject}". ` : ". ",
     ...(series.own.length > 1 ? [pageLink("history", series, { family, at: commit.hash }, "Their history")] : []),
   );
   const grids = unique(ran.map(({ track }) => track.benchmark)).map((x) => ran.filter(({ track }) => track.benchmark === x));
