@@ -6,7 +6,7 @@ import pytest
 from .support import output_of
 
 LEAKS = """
-    import contextlib, gc, pickle, resource, sys, numpy as np, kernelops as ko
+    import contextlib, gc, pathlib, pickle, sys, numpy as np, kernelops as ko
     from functools import partial
     from tests.library.calls import OPERATIONS, arguments
     from tests.library.reference import METHODS
@@ -51,15 +51,20 @@ LEAKS = """
             for call in rare:
                 with contextlib.suppress(TypeError, ValueError, IndexError, OverflowError):
                     call()
+        sys._clear_type_cache()  # It keeps up to 4,096 names of attributes.
         gc.collect()
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        # ru_maxrss starts at the peak of the parent, and would hide any growth below that.
+        statm = pathlib.Path("/proc/self/statm")
+        memory = 4 * int(statm.read_text().split()[1]) if statm.exists() else 0
         return np.array([memory, sys.getallocatedblocks(), *map(sys.getrefcount, watched)])
 
     state(50_000)
-    before = state(0)
-    kibibytes, blocks, *references = state(1_000_000) - before
-    # Each call is made about 800 times or more. Python's free lists hold a few blocks.
-    assert kibibytes < 512 and blocks < 500, (kibibytes, blocks)
+    states = [state(calls) for calls in (0, 333_000, 333_000, 334_000)]
+    # A leak shows in every third, and a pool that grows once does not. In a third, each call is
+    # made over 250 times.
+    kibibytes, blocks = np.diff(states, axis=0).min(axis=0)[:2]
+    references = list((states[-1] - states[0])[2:])
+    assert kibibytes < 170 and blocks < 100, (kibibytes, blocks)
     assert max(map(abs, references[:5])) < 200 and not any(references[5:]), references
 """
 
