@@ -45,8 +45,8 @@ def require_plugin(given: dict[str, Any], is_loaded: bool) -> None:
     if is_loaded:
         return
     for name in map(str, given.get("plugins", ())):
-        meant = PLUGIN if "paired" in name else f".{name}"
-        if meant != name and not name.startswith("."):
+        if not name.startswith("."):
+            meant = PLUGIN if "paired" in name else f".{name}"
             raise UserError(
                 f'"plugins" in {NAMES[0]} has "{name}", which needs a dot: write "{meant}". '
                 "Without the dot, asv does not load the tracker, and runs its own commands."

@@ -38,11 +38,9 @@ def may_exist(name: str) -> bool:
 
 
 def open_device(name: str) -> Device:
-    """Raise NotImplementedError, which asv takes as a skip, where there is nothing to measure."""
+    """For a device that may exist. asv takes a NotImplementedError as a skip."""
     if name == "cpu":
         return Device(lambda array: array, np.asarray, lambda: None)
-    if not may_exist(name):
-        raise NotImplementedError("this machine has no gpu")
     if importlib.util.find_spec("kernelops._gpu") is None:
         raise NotImplementedError("this commit has no gpu back end")
     import kernelops

@@ -11,23 +11,16 @@ from .. import asv_compat
 from ..report.meter import Meter
 
 
+def showing_measurements() -> contextlib.AbstractContextManager[None]:
+    return asv_compat.around_each_commit(_showing_commit)
+
+
 @contextlib.contextmanager
-def showing_measurements() -> Iterator[None]:
-    on_process: list[Callable[[Any, float], None]] = []
-
-    @contextlib.contextmanager
-    def show(commit: str, processes: int) -> Iterator[None]:
-        with Meter(f"Measuring {commit[:8]}".strip()) as meter:
-            on_process[:] = [_Estimate(meter, processes).add]
-            yield
-
-    def timed(key: list[Any], measure: Callable[[], Any]) -> Any:
-        start = time.monotonic()
-        result = measure()
-        on_process[0](tuple(key), time.monotonic() - start)
-        return result
-
-    with asv_compat.around_each_commit(show), asv_compat.around_each_process(timed):
+def _showing_commit(commit: str, processes: int) -> Iterator[None]:
+    with (
+        Meter(f"Measuring {commit[:8]}".strip()) as meter,
+        asv_compat.around_each_process(_Estimate(meter, processes).timed),
+    ):
         yield
 
 
@@ -38,7 +31,13 @@ class _Estimate:
         self._meter, self._processes, self._done, self._spent = meter, processes, 0, 0.0
         self._seconds: dict[Any, list[float]] = defaultdict(list)
 
-    def add(self, case: Any, seconds: float) -> None:
+    def timed(self, key: list[Any], measure: Callable[[], Any]) -> Any:
+        start = time.monotonic()
+        result = measure()
+        self._add(tuple(key), time.monotonic() - start)
+        return result
+
+    def _add(self, case: Any, seconds: float) -> None:
         self._done, self._spent = self._done + 1, self._spent + seconds
         self._seconds[case].append(seconds)
         usual = statistics.median(own[0] for own in self._seconds.values())

@@ -12,7 +12,7 @@ from ..report.run_table import align
 from ..report.speeds import speed_of
 from ..report.units import format_rate, format_time
 from ..settings import Settings
-from ..store.results import kind_of
+from ..store.results import has_run, kind_of
 from .testbed import machine_of
 
 
@@ -33,7 +33,7 @@ def run(project: Project, args: Any) -> None:
 def summary(series: Series, settings: Settings) -> str:
     families = defaultdict(list)
     for track in series.tracks:
-        if kind_of(track.latest) in ("measured", "failed"):
+        if has_run(track.latest):
             device = "" if track.case.device == DEFAULT_DEVICE else f" ({track.case.device})"
             families[track.case.family + device].append(track)
     rows = [["family", "cases", "typical time", "typical throughput", "best throughput", ""]]

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..cases import Case, cases_of
 from ..git import Commit
 from ..store import links
-from ..store.results import FULL, PAIRED, QUICK, Outcome, Result, Store, kind_of
+from ..store.results import FULL, PAIRED, QUICK, Outcome, Result, Store, has_run, kind_of
 from .levels import Fitted, fit_case
 from .network import Network
 
@@ -58,6 +58,10 @@ class Track:
         known = (x for x in reversed(self.on_branch) if self.outcomes[x] is not None)
         failed = itertools.takewhile(lambda x: kind_of(self.outcomes[x]) == "failed", known)
         return min(failed, default=None)
+
+    @cached_property
+    def has_ever_run(self) -> bool:
+        return any(map(has_run, self.outcomes))
 
     @cached_property
     def measured(self) -> list[tuple[int, float]]:

@@ -18,7 +18,7 @@ from ..project import Project
 from ..settings import Settings
 from ..stats.shifts import SURE
 from ..stats.verdicts import HALF_WIDTH
-from ..store.results import Store, kind_of
+from ..store.results import Store
 from . import gaps
 from .alarms import reproduction
 from .provenance import has_mixed_tools, tools_of
@@ -79,13 +79,9 @@ def _series(
         "builds": [builds.setdefault(node, place) for place, node in enumerate(series.nodes)],
         "toolsAt": [tools.setdefault(text, len(tools)) for text in texts],
         "tools": list(map(json.loads, tools)),
-        "families": list(dict.fromkeys(x.case.family for x in series.tracks if _has_run(x))),
+        "families": list(dict.fromkeys(x.case.family for x in series.tracks if x.has_ever_run)),
         "changedFamily": {x.end: x.members[0].track.case.family for x in by_size},
     }
-
-
-def _has_run(track: Track) -> bool:
-    return any(kind_of(outcome) in ("measured", "failed") for outcome in track.outcomes)
 
 
 def _measured_ancestors(series: Series, everything: Mapping[str, Commit]) -> list[int | None]:

@@ -10,7 +10,7 @@ from statistics import fmean
 from ..cases import DEFAULT_DEVICE, Case
 from ..history.changes import Change, Member
 from ..history.series import Series, Track
-from ..store.results import kind_of
+from ..store.results import has_run, kind_of
 
 # Detected changes that add up to less, over the whole family, read as no change.
 MIN_NET_CHANGE = 0.01
@@ -40,7 +40,7 @@ class Family:
     @property
     def by_age(self) -> list[Track]:
         """The cases that have run, by the commit of their latest outcome."""
-        ran = (x for x in self.tracks if kind_of(x.latest) in ("measured", "failed"))
+        ran = (x for x in self.tracks if has_run(x.latest))
         return sorted(ran, key=lambda track: track.latest_place or 0)
 
     @property

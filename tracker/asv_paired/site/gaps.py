@@ -19,14 +19,12 @@ USUAL = {
 class Gaps:
     def __init__(self, series: Series) -> None:
         self._series = series
-        used = (x for x in series.tracks if {"measured", "failed"} & set(map(kind_of, x.outcomes)))
-        self._used = set(used)
-        self._devices = {DEFAULT_DEVICE, *(track.case.device for track in self._used)}
+        self._devices = {DEFAULT_DEVICE, *(x.case.device for x in series.tracks if x.has_ever_run)}
 
     def expected(self, track: Track) -> str:
         """The reason, for a case that an ordinary run on this machine is not meant to measure."""
         case = track.case
-        if track in self._used:
+        if track.has_ever_run:
             return ""
         if case.device not in self._devices:
             return (
@@ -48,7 +46,7 @@ class Gaps:
     def reasons(self) -> list[tuple[int, str]]:
         """Of the latest outcomes: the number of cases with each reason."""
         kinds = ((x, kind_of(x.latest)) for x in self._series.tracks)
-        found = Counter(self.expected(x) or spelled(USUAL[y]) for x, y in kinds if y in USUAL)
+        found = Counter(self.expected(x) or USUAL[y] for x, y in kinds if y in USUAL)
         commit = self._series.newest.hash[:8]
         return [
             (count, text.replace("{commit}", commit).replace("{bench}", ""))

@@ -87,6 +87,10 @@ def kind_of(outcome: Outcome) -> str:
     return "unmeasured" if outcome is None else "measured"
 
 
+def has_run(outcome: Outcome) -> bool:
+    return kind_of(outcome) in ("measured", FAILED)
+
+
 def without_conditions(environment: str) -> str:
     """An environment's name as asv.conf.json alone would make it."""
     return re.sub(r"-BENCH_[^-]*", "", environment)

@@ -2,14 +2,14 @@
 import { heatMap } from "./compare_map.js";
 import { describeEnvironments, summarise } from "./compare_words.js";
 import {
-  commitOf, commitOptions, familyOf, hasChanged, hasMargin, historyLink, kindOf, marginBetween, rateCells, rateTitles, ratioOf, seriesOf,
+  commitOf, commitOptions, familyOf, hasChanged, hasMargin, hasRun, historyLink, kindOf, marginBetween, rateCells, rateTitles, ratioOf, seriesOf,
   site, tracksOf, valueCell,
 } from "./data.js";
 import { counted } from "./format.js";
 import { button, chosen, element, fill, menu, onView, query, unique } from "./page.js";
 import { shownOrder, table } from "./table.js";
 
-const hasRun = ({ before, after }) => [before, after].some((x) => ["measured", "failed"].includes(kindOf(x)));
+const ranOnEither = ({ before, after }) => hasRun(before) || hasRun(after);
 
 onView(async (id) => {
   const pair = pairOf(seriesOf(id));
@@ -18,8 +18,8 @@ onView(async (id) => {
   const family = chosen("family", families);
   const benchmarks = site.benchmarks.filter((x) => !family || familyOf(x) === family);
   const all = (await tracksOf(series, benchmarks)).map((track) => rowOf(track, pair));
-  const rows = all.filter(hasRun).sort((a, b) => rankOf(a) - rankOf(b));
-  const idle = all.filter((row) => !hasRun(row));
+  const rows = all.filter(ranOnEither).sort((a, b) => rankOf(a) - rankOf(b));
+  const idle = all.filter((row) => !ranOnEither(row));
 
   const options = commitOptions(series.own);
   fill(
@@ -34,7 +34,7 @@ onView(async (id) => {
   const titles = ["Case", "#Before", "#After", "#Speed", "#Interval", ...rateTitles("#Throughput after")];
   fill("cases", ...(rows.length ? [table(titles, rows.map((row) => cellsOf(row, pair)))] : []));
   fill("unlisted", ...(idle.length ? [`Not listed: ${counted(idle.length, "case")} that neither commit has run.`] : []));
-  await heatMap(all.filter(hasRun));
+  await heatMap(all.filter(ranOnEither));
 });
 
 /** By default, the main branch's newest commit and the one before it. */

@@ -62,6 +62,7 @@ export async function tracksOf(series, benchmarks) {
 
 export const isMeasured = (outcome) => typeof outcome === "number";
 export const kindOf = (outcome) => (isMeasured(outcome) ? "measured" : (outcome ?? "unmeasured").split(":")[0]);
+export const hasRun = (outcome) => ["measured", "failed"].includes(kindOf(outcome));
 export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum + Math.log(x), 0) / values.length);
 export const lacksLinks = (track, i) => track.isTime && track.linked[i] === "0";
 export const toolsOf = (track, i) => track.tools[i] ?? track.series.tools[track.series.toolsAt[i]];

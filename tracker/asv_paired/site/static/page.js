@@ -43,7 +43,6 @@ export function onView(draw) {
       } catch (error) {
         showFailure(error);
       }
-      document.getElementById("loading").hidden = true;
       showUnknown();
       explainTerms();
       if (focused) document.getElementsByName(focused)[0]?.focus({ preventScroll: true });

@@ -1,14 +1,12 @@
 // Results: how fast is each case of a family, at one commit?
 import {
-  commitLink, commitOf, commitOptions, familyOf, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf,
+  commitLink, commitOf, commitOptions, familyOf, hasRun, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf,
   usualFamily, valueCell,
 } from "./data.js";
 import { counted } from "./format.js";
 import { chosen, element, fill, menu, oneOf, onView, query, unique, withCode } from "./page.js";
 import { plotGrid } from "./results_chart.js";
 import { table } from "./table.js";
-
-const hasRun = (outcome) => ["measured", "failed"].includes(kindOf(outcome));
 
 onView(async (id) => {
   const series = seriesOf(id);
