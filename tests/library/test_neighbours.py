@@ -22,12 +22,12 @@ BESIDE_BLAS = """
     square, x, ids = rng.random((300, 300)), rng.random((4000, 64), "f"), np.arange(4000) // 2
     loans, expected = [], (square @ square, ko.segment_mean(x, ids))
 
-    def count_loans():
+    def count_loans(note=lambda: 1):
         global counted
         blas = ctypes.CDLL(np.linalg._umath_linalg.__file__)
         kind = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, *[ctypes.c_void_p] * 2, ctypes.c_int)
         run = kind(("gotoblas_pthread", blas))
-        counted = kind(lambda *arguments: loans.append(1) or run(*arguments))
+        counted = kind(lambda *arguments: loans.append(note()) or run(*arguments))
         symbols = counted, blas.blas_server_avail, blas.blas_cpu_number
         native.extension.set_blas_server(*(ctypes.cast(x, ctypes.c_void_p).value for x in symbols))
 
@@ -67,21 +67,29 @@ def test_blass_threads_run_our_tasks_until_numpy_stops_using_them():
     assert beside_blas(source) == "[] True"
 
 
-def test_no_loan_waits_for_the_product_of_another_thread():
-    source = """
-        count_loans()
+@pytest.mark.parametrize("is_starved", [False, True])
+def test_no_loan_waits_for_the_product_of_another_thread(is_starved):
+    """A thread that has lost its core is still in its product, although its clock stands still."""
+    source = f"""
+        large, out = np.ones((3000, 3000)), np.zeros((3000, 3000))
+        is_at_work = lambda: bool(0 < out[0, 0] < 3000)  # The product adds to `out` as it goes.
+        count_loans(is_at_work)
         mix()
-        large = np.ones((2000, 2000))
-        (thread := threading.Thread(target=np.matmul, args=[large, large])).start()
-        time.sleep(0.02)
-        during = []
-        while thread.is_alive():
-            loans.clear()
+        (thread := threading.Thread(target=np.matmul, args=[large, large, out])).start()
+        while not out[0, 0]:
+            time.sleep(0.001)
+        if {is_starved}:
+            core = [min(os.sched_getaffinity(0))]
+            os.sched_setaffinity(0, core)
+            os.sched_setaffinity(thread.native_id, core)
+            os.sched_setscheduler(thread.native_id, os.SCHED_IDLE, os.sched_param(0))
+        deadline = time.monotonic() + 0.5
+        while is_at_work() and time.monotonic() < deadline:
             ko.relu(x)
-            during += loans * thread.is_alive()
-        print(len(during))
+        print(any(loans), flush=True)
+        os._exit(0)
     """
-    assert beside_blas(source) == "0"
+    assert beside_blas(source) == "False"
 
 
 def test_a_fork_and_the_exit_wait_for_a_loan():

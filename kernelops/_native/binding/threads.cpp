@@ -11,14 +11,14 @@ namespace {
 
 PyObject* first_work_callback = nullptr;
 
-std::chrono::nanoseconds time_of_other_python_threads() {
+Threads other_python_threads() {
   PyThreadState* const own = PyThreadState_Get();
-  std::chrono::nanoseconds sum{};
+  Threads others;
   PyThreadState* thread = PyInterpreterState_ThreadHead(PyThreadState_GetInterpreter(own));
   for (; thread; thread = PyThreadState_Next(thread)) {
-    if (thread != own) sum += time_on_core(long(thread->native_thread_id));
+    if (thread != own) others.push_back(long(thread->native_thread_id));
   }
-  return sum;
+  return others;
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ void before_threaded_work() {
     Py_XDECREF(answer);
     Py_DECREF(callback);
   }
-  consider_blas_threads(time_of_other_python_threads);
+  consider_blas_threads(other_python_threads);
 }
 
 ENTRY_POINT(set_threads, 1) {

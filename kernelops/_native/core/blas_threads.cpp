@@ -6,7 +6,9 @@
 
 #include <atomic>
 #include <cfenv>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 
 #if defined(__linux__)
@@ -76,23 +78,47 @@ class Meter {
 
 bool is_on_a_core(long thread) { return time_on_core(thread) != time_on_core(thread); }
 
+// A thread that waits for a core is not asleep, although its clock stands still.
+bool is_asleep(long thread) {
+  char text[64];
+  std::snprintf(text, sizeof text, "/proc/self/task/%ld/stat", thread);
+  std::FILE* const file = std::fopen(text, "re");
+  if (!file) return false;
+  text[std::fread(text, 1, sizeof text - 1, file)] = '\0';
+  std::fclose(file);
+  const char* const end_of_name = std::strrchr(text, ')');
+  return end_of_name && std::strncmp(end_of_name, ") S", 3) == 0;
+}
+
 // Only a loan shows which threads are BLAS's, but it would wake them. So the first one waits until
 // threads that are neither Python's nor ours are using a core.
-bool are_strangers_busy(nanoseconds time_of_others, Clock::time_point now) {
+bool are_strangers_busy(const Threads& others, Clock::time_point now) {
   static Meter meter;
-  const nanoseconds known =
-      time_of_others + time_of_workers() + read_clock(CLOCK_THREAD_CPUTIME_ID);
+  nanoseconds known = time_of_workers() + read_clock(CLOCK_THREAD_CPUTIME_ID);
+  for (const long thread : others) known += time_on_core(thread);
   return meter.has_grown(read_clock(CLOCK_PROCESS_CPUTIME_ID) - known, now, 0.25);
 }
 
-// A loan would wait for the whole of another thread's product.
-bool are_others_busy(nanoseconds (*time_of_others)(), Clock::time_point now) {
+// A loan would wait for the whole of another thread's product. A thread that is asleep has none,
+// but if it has run much of late, it may be about to start one.
+bool are_others_busy(const Threads& others, Clock::time_point now) {
   static Meter meter;
-  const nanoseconds time = time_of_others();
-  return meter.has_grown(time, now, 0.1) || time_of_others() != time;
+  // Asking for a thread's state is slow, so it is asked again only after the thread has run.
+  static std::vector<nanoseconds> asleep_at;
+  asleep_at.resize(others.size());
+  nanoseconds sum{};
+  bool is_any_awake = false;
+  for (size_t i = 0; i < others.size(); ++i) {
+    const nanoseconds time = time_on_core(others[i]);
+    sum += time;
+    if (is_any_awake || time == asleep_at[i]) continue;
+    is_any_awake = !is_asleep(others[i]);
+    if (!is_any_awake) asleep_at[i] = time;
+  }
+  return meter.has_grown(sum, now, 0.1) || is_any_awake;
 }
 
-bool should_borrow(nanoseconds (*time_of_others)()) {
+bool should_borrow(Threads (*list_others)()) {
   static bool is_leased = false;
   const Clock::time_point now = Clock::now();
   if (now < next_look.load()) return false;
@@ -104,9 +130,9 @@ bool should_borrow(nanoseconds (*time_of_others)()) {
   if (gap > kSurelyAwake && !is_on_a_core(first_thread)) {
     const bool is_known = time_on_core(first_thread).count() > 0;  // A fork replaces them.
     if (is_known) return pause(kAsleep);
-    if (!are_strangers_busy(time_of_others(), now)) return pause(kLongPause);
+    if (!are_strangers_busy(list_others(), now)) return pause(kLongPause);
   }
-  if (are_others_busy(time_of_others, now)) return pause(kLongPause);
+  if (are_others_busy(list_others(), now)) return pause(kLongPause);
   if (!is_leased || gap > kRest) last_use_by_numpy = now;
   is_leased = now - last_use_by_numpy.load() < (gap < kBusyGap ? kBusyLease : kLease);
   return is_leased || pause(kRest);
@@ -154,9 +180,9 @@ nanoseconds time_on_core([[maybe_unused]] long thread) {
   return {};
 }
 
-void consider_blas_threads(nanoseconds (*time_of_others)()) {
+void consider_blas_threads(Threads (*list_others)()) {
   const bool has_threads = server.threads && *server.is_started && *server.threads > 1;
-  may_borrow = has_threads && thread_count() > 1 && should_borrow(time_of_others);
+  may_borrow = has_threads && thread_count() > 1 && should_borrow(list_others);
 }
 
 int borrowable_threads(int wanted) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <vector>
 
 namespace kernelops {
 
@@ -16,9 +17,11 @@ void set_blas_server(const BlasServer& server);
 // How long a thread of this process has run, by its number in the system; 0 if that is not known.
 std::chrono::nanoseconds time_on_core(long thread);
 
+using Threads = std::vector<long>;
+
 // Decides whether this thread's next tasks go to BLAS's threads. Calls must not overlap.
-// `time_of_others` sums time_on_core over the other threads that may call BLAS themselves.
-void consider_blas_threads(std::chrono::nanoseconds (*time_of_others)());
+// `list_others` gives the other threads that may call BLAS themselves.
+void consider_blas_threads(Threads (*list_others)());
 
 // How many threads, the caller included, the pool should borrow in place of `wanted` of its own. It
 // is 0 for none.
