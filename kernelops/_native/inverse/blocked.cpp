@@ -1,13 +1,16 @@
-// The elimination of one matrix, in n^3 operations that are nearly all products. Its inverse takes
-// as many again.
+// The elimination of one matrix, in operations that are nearly all products.
 //
 // The work matrix holds the transpose, so that a pivot is sought along a row and every update runs
-// along whole rows. Pivots stay where they are found; nothing is exchanged until the result is
-// written. Eliminating row k leaves in it column k of the inverse of U, at the places already used
-// as pivots, and the multipliers of L at the others. The multipliers are moved to `out`, which is
-// free until the end, and X L = V is solved with them.
+// along rows. Eliminating row k leaves in it column k of the inverse of U, at the places already
+// used as pivots, and the multipliers of L at the others.
 //
-// A right-hand side is one more row of the work matrix. The same updates leave its solution there.
+// For an inverse, pivots stay where they are found, and nothing is exchanged until the result is
+// written. The multipliers are moved to `out`, which is free until the end, and X L = V is solved
+// with them.
+//
+// A solution or a determinant needs only the diagonal blocks of the inverse of U. So after each
+// panel its pivots' places are moved to the front and retired, which saves a third of the work. A
+// right-hand side is one more row. The same updates, and a substitution, leave its solution there.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "inverse/rows.h"
@@ -32,29 +35,34 @@ class Blocked {
         panel_(tuning::panel_rows(n_ * Parts) / Parts),
         spare_rows_(p.job == Job::kInvert ? 0
                                           : kProbes + 2 * min(p.columns, tuning::kColumnsTogether)),
-        memory_((n_ + spare_rows_ + 2) * ld_ * kSize<T> + 2 * n_ * kSize<Index>),
+        memory_((n_ + spare_rows_ + 2) * ld_ * kSize<T> + 3 * n_ * kSize<Index>),
         judged_(p.job == Job::kInvert ? 0 : n_ * n_ * Parts * kSize<T>) {
     work_ = memory_.as<T>();
     diagonal_ = row(n_ + spare_rows_);
     used_ = reinterpret_cast<Bits<T>*>(diagonal_ + ld_);
     pivots_ = reinterpret_cast<Index*>(used_ + ld_);
     owners_ = pivots_ + n_;
+    exchanges_ = owners_ + n_;
   }
 
   void run(Index position) {
     const T* const a = p_.a + position * n_ * n_ * Parts;
     out_ = p_.job == Job::kInvert ? p_.out + position * n_ * n_ * Parts : judged_.as<T>();
-    singular_ = false;
+    retires_ = p_.job != Job::kInvert;
     const T norm = with_norm([&](Index begin, Index end) { read(a, begin, end); });
     if (norm != norm || !eliminate_all()) return write_failure(p_, position, norm == norm);
-    for (Index k = 0; k < n_; ++k) owners_[pivots_[k] / Parts] = k;
-    is_unsolved_ = false;
-    const T estimate = p_.job == Job::kInvert ? 0 : solve(a, position);
-    if (p_.job == Job::kDeterminant) write_own_determinant(position);
     const auto suspects = [&](T inverse_norm, double limit) {
       return is_suspect(splat<V>(norm), splat<V>(inverse_norm), n_, limit)[0] != 0;
     };
-    const bool inverts = p_.job == Job::kInvert || suspects(estimate, tuning::kEstimatedDoubtful);
+    is_unsolved_ = false;
+    bool inverts = true;
+    if (retires_) {
+      inverts = suspects(solve(a, position), tuning::kEstimatedDoubtful);
+      if (p_.job == Job::kDeterminant) write_own_determinant(position);
+      retires_ = false;
+      if (inverts) for_rows([&](Index begin, Index end) { read(a, begin, end); });
+      if (inverts && !eliminate_all()) return write_failure(p_, position, true);
+    }
     if (inverts && suspects(invert(), tuning::kDoubtful))
       record(p_, position, judge(p_, position, out_));
     Verdict& verdict = p_.verdicts[position];
@@ -68,6 +76,7 @@ class Blocked {
 
   // Writes the inverse to out_, and returns its norm.
   T invert() {
+    for (Index k = 0; k < n_; ++k) owners_[pivots_[k] / Parts] = k;
     if (n_ > panel_) {
       for_rows([&](Index begin, Index end) {
         for (Index i = begin; i < end; ++i) move_multipliers(i, (i / panel_ + 1) * panel_, n_);
@@ -91,7 +100,7 @@ class Blocked {
     T* const out = p_.out + position * n_ * columns * Parts;
     const Index first = n_ + kProbes;
     write_probes();
-    if (columns == 0) apply_all(n_, first);
+    if (columns == 0) solve_negated(n_, first);
     for (Index column = 0; column < columns; column += tuning::kColumnsTogether) {
       const Index count = min(tuning::kColumnsTogether, columns - column);
       T* const x = row(first + count);
@@ -99,16 +108,14 @@ class Blocked {
         for (Index i = 0; i < count; ++i) store(row(first + i) + width_ - L, V{});
         transpose(b + column * Parts, columns * Parts, row(first), ld_, n_, count, Parts);
       };
-      // An update leaves the solution, with unknown k at the place of pivot k.
       const auto for_unknowns = [&](const auto& visit) {
         for (Index i = 0; i < count; ++i) {
-          for (Index j = 0; j < n_ * Parts; ++j)
-            visit(x[i * ld_ + j], row(first + i)[pivots_[j / Parts] + j % Parts]);
+          for (Index j = 0; j < n_ * Parts; ++j) visit(x[i * ld_ + j], row(first + i)[j]);
         }
       };
       read_b();
-      apply_all(column ? first : n_, first + count);
-      for_unknowns([](T& negated, T found) { negated = -found; });
+      solve_negated(column ? first : n_, first + count);
+      for_unknowns([](T& negated, T found) { negated = found; });
       // Through the inverse of U, a residual is larger than LAPACK's. So that is solved for too.
       read_b();
       Block<T> residuals = {
@@ -119,7 +126,7 @@ class Blocked {
         const Block<T> part = residuals.columns(begin, end - begin);
         count <= 2 && !p_.adjoint ? multiply_dot(part) : multiply_blocked(part);
       });
-      apply_all(first, first + count);
+      solve_negated(first, first + count);
       // One step suffices only if it is small. An infinity makes NaN of it.
       const T limit = 8 * T(__builtin_sqrt(std::numeric_limits<T>::epsilon()));
       for (Index i = 0; i < count; ++i) {
@@ -129,7 +136,7 @@ class Blocked {
         };
         is_unsolved_ |= !(size(row(first + i)) <= limit * size(x + i * ld_));
       }
-      for_unknowns([](T& x, T found) { x = found - x; });
+      for_unknowns([](T& x, T found) { x = 0 - x - found; });
       transpose(x, ld_, out + column * Parts, columns * Parts, count, n_, Parts);
     }
     // Random signs find a null vector that is spread out, and the least pivot one that is not.
@@ -154,17 +161,37 @@ class Blocked {
     }
   }
 
-  void apply_all(Index begin, Index end) {
+  // Replaces the right-hand sides in the rows [begin, end) by the negatives of their solutions.
+  void solve_negated(Index begin, Index end) {
     const bool are_few = (end - begin) * Parts <= 4;
-    for_ranges(end - begin, round_up(ceil_div(end - begin, threads_), 12),
-               [&](Index from, Index to) {
-                 for (Index first = 0; first < n_; first += panel_)
-                   apply(first, min(first + panel_, n_), begin + from, begin + to, are_few);
-               });
+    const Index step = round_up(ceil_div(end - begin, threads_), 12);
+    for_ranges(end - begin, step, [&](Index from, Index to) {
+      for (Index first = 0; first < n_; first += panel_)
+        apply_panel(first, min(first + panel_, n_), begin + from, begin + to, are_few);
+      T* const x = row(begin + from);
+      for (Index last = n_, first; last > 0; last = first) {
+        first = (last - 1) / panel_ * panel_;
+        for (Index i = 0; i < to - from; ++i) {
+          for (Index j = first * Parts; j < last * Parts; ++j) x[i * ld_ + j] = -x[i * ld_ + j];
+        }
+        if (first == 0) break;
+        const Block<T> known = {{x + first * Parts, ld_, Parts},
+                                {row(first), Parts, ld_},
+                                x,
+                                ld_,
+                                to - from,
+                                last - first,
+                                first,
+                                Parts,
+                                Write::kAdd};
+        are_few ? multiply_axpy(known) : multiply_blocked(known);
+      }
+    });
   }
 
   void write_own_determinant(Index position) const {
     double re = 1, im = 0, logarithm = 0;
+    bool is_odd = false;
     for (Index k = 0; k < n_; ++k) {
       const double x = diagonal_[k * Parts], y = Parts == 2 ? diagonal_[k * Parts + 1] : 0;
       const double size = Parts == 1 ? __builtin_fabs(x) : __builtin_hypot(x, y);
@@ -172,18 +199,14 @@ class Blocked {
       im = re * (y / size) + im * (x / size);
       re = next_re;
       logarithm += __builtin_log(size);
-    }
-    // A cycle of the permutation is as many exchanges as it has places after its first.
-    for (Index k = 0; k < n_; ++k) used_[k] = 0;
-    bool is_odd = false;
-    for (Index k = 0; k < n_; ++k) {
-      if (used_[k]) continue;
-      for (Index j = owners_[k]; j != k; j = owners_[j], is_odd = !is_odd) used_[j] = 1;
+      is_odd ^= exchanges_[k] != k * Parts;
     }
     write_determinant(p_, position, is_odd ? -re : re, is_odd ? -im : im, logarithm);
   }
 
   T* row(Index i) const { return work_ + i * ld_; }
+  // The offset of the first place that is still updated when row k is eliminated.
+  Index first_active(Index k) const { return retires_ ? k / panel_ * panel_ * Parts : 0; }
 
   template <class Body>
   void for_ranges(Index size, Index step, const Body& body) const {
@@ -240,21 +263,23 @@ class Blocked {
   }
 
   bool eliminate_all() {
+    singular_ = false;
     for (Index j = 0; j < width_; ++j) used_[j] = -Bits<T>(j >= n_ * Parts);
     eliminate_panel(0, min(panel_, n_));
     for (Index begin = 0, end = panel_; end < n_ && !singular_; begin = end, end += panel_) {
       const Index next = min(end + panel_, n_);
       const Index rest = n_ - next;
       if (threads_ == 1 || !rest) {
-        apply(begin, end, end, n_);
+        apply_panel(begin, end, end, n_);
         eliminate_panel(end, next);
         continue;
       }
       // The first task eliminates the next panel while the others bring the rest up to date.
       const Index step = even_step(rest, clamp(rest / (2 * threads_), 24, 192), 6);
       parallel_for(1 + ceil_div(rest, step), [&](Index task) {
-        if (task) return apply(begin, end, next + (task - 1) * step, min(next + task * step, n_));
-        apply(begin, end, end, next);
+        if (task)
+          return apply_panel(begin, end, next + (task - 1) * step, min(next + task * step, n_));
+        apply_panel(begin, end, end, next);
         eliminate_panel(end, next);
       });
     }
@@ -263,10 +288,11 @@ class Blocked {
 
   void eliminate_panel(Index begin, Index end) {
     const Index base = tuning::base_rows(n_ * Parts) / Parts;
+    const Index active = first_active(begin);
     for (Index first = begin; first < end; first += base) {
       const Index last = min(first + base, end);
       for (Index k = first; k < last; ++k) {
-        if (!eliminate_row(k, last)) {
+        if (!eliminate_row(k, last, active)) {
           singular_ = true;
           return;
         }
@@ -284,14 +310,42 @@ class Blocked {
       }
       if (last < end) apply(first, last, last, end);
     }
+    if (retires_) plan_exchanges(begin, end);
+  }
+
+  // Finds the exchanges that bring a panel's pivots to the front, as LAPACK's ipiv has them.
+  void plan_exchanges(Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) owners_[k] = n_;
+    for (Index k = begin; k < end; ++k) {
+      owners_[pivots_[k] / Parts] = k;
+      exchanges_[k] = pivots_[k];
+      fill(used_ + pivots_[k], Parts, Bits<T>(0));
+    }
+    for (Index k = begin; k < end; ++k) {
+      const Index displaced = owners_[k];
+      owners_[exchanges_[k] / Parts] = displaced;
+      if (displaced < end) exchanges_[displaced] = exchanges_[k];
+    }
+  }
+
+  // Applies a whole panel, and retires its places.
+  void apply_panel(Index first, Index last, Index begin, Index end, bool are_few = false) {
+    apply(first, last, begin, end, are_few);
+    if (!retires_) return;
+    const Index* const exchanges = exchanges_;
+    for (T *x = row(begin), *stop = row(end); x < stop; x += ld_) {
+      for (Index k = first; k < last; ++k) {
+        UNROLL for (int q = 0; q < Parts; ++q) { std::swap(x[k * Parts + q], x[exchanges[k] + q]); }
+      }
+    }
   }
 
   // Pivots on row k, and updates the rows after it up to `end`.
-  bool eliminate_row(Index k, Index end) {
+  bool eliminate_row(Index k, Index end, Index active) {
     const Index width = width_;
     const Index ld = ld_;
     T* const source = row(k);
-    const Index place = find_pivot<Parts>(source, used_, width);
+    const Index place = active + find_pivot<Parts>(source + active, used_ + active, width - active);
     pivots_[k] = place;
     const Index home = place / L * L;
     T reciprocal[2] = {source[place], Parts == 2 ? source[place + 1] : 0};
@@ -304,7 +358,7 @@ class Blocked {
     store(used_ + home, load<Mask>(used_ + home) | here);
     store(source + home,
           here ? alternate<V>(T(-1), T(Parts == 2 ? 0 : -1)) : load<V>(source + home));
-    for (Index j = 0; j < width; j += L) {
+    for (Index j = active; j < width; j += L) {
       const V x = -load<V>(source + j);
       // A real division leaves exactly 0 of a repeated row, which is then called singular.
       store(source + j,
@@ -314,7 +368,7 @@ class Blocked {
       const T factor[2] = {target[place], target[place + Parts - 1]};
       store(target + home, V(Mask(load<V>(target + home)) & ~here));
 #pragma GCC unroll 2
-      for (Index j = 0; j < width; j += L) {
+      for (Index j = active; j < width; j += L) {
         const V x = load<V>(source + j);
         store(target + j, add_multiple<Parts>(load<V>(target + j), factor, x, times_i(x)));
       }
@@ -347,6 +401,7 @@ class Blocked {
     const Scratch far(depth * ld > kRoom ? depth * ld * kSize<T> : 0);
     T* const factors = far.as<T>() ? far.as<T>() : near;
     const Index* const pivots = pivots_ + first;
+    const Index active = first_active(first);
     for (; begin < end; begin += step) {
       const Index count = min(step, end - begin);
       const Index width = round_up(count * Parts, L);
@@ -358,12 +413,12 @@ class Blocked {
       substitute<T, Parts, false>(out_ + first * (n_ + 1) * Parts, n_ * Parts, factors, ld, depth,
                                   width);
       const Block<T> update = {{factors, Parts, ld},
-                               {row(first), Parts, ld_},
-                               row(begin),
+                               {row(first) + active, Parts, ld_},
+                               row(begin) + active,
                                ld_,
                                count,
                                depth,
-                               width_ / Parts,
+                               (width_ - active) / Parts,
                                Parts,
                                Write::kAdd};
       are_few ? multiply_axpy(update) : multiply_blocked(update);
@@ -376,7 +431,8 @@ class Blocked {
   T *work_, *out_, *diagonal_;
   Bits<T>* used_;            // -1 at the places that were pivots, and in the padding
   Index *pivots_, *owners_;  // the offset of each row's pivot, and the row of each place
-  bool singular_, is_unsolved_;
+  Index* exchanges_;         // the offset of the place that each place is exchanged with, in turn
+  bool retires_, singular_, is_unsolved_;
 };
 
 }  // namespace
