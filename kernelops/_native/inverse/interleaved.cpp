@@ -51,9 +51,44 @@ class Interleaved {
   static constexpr int L = kLanes<T>, kRows = 4;
 
  public:
-  Interleaved(const Systems<T>& p) : p_(p), n_(p.n) {
-    const Index entries = n() * (3 * ld() + 2 + p.columns);
-    lu_ = static_cast<E*>(thread_workspace(entries * kSize<E>));
+  // A tiny matrix is one long chain of dependent operations. So several vectors of matrices pass
+  // each stage together, and the processor overlaps their chains.
+  static void run(const Systems<T>& p, Index begin, Index end) {
+    constexpr Index kTogether = N ? tuning::kVectorsTogether : 1;
+    const Index entries = p.n * (3 * (p.n | 1) + 2 + p.columns);
+    E* const memory = static_cast<E*>(thread_workspace(kTogether * entries * kSize<E>));
+    for (; begin < end; begin += kTogether * L) {
+      V norms[kTogether];
+      Mask zero_pivots[kTogether];
+      const auto stage = [&](const auto& body) INLINED {
+        for (Index i = 0, first = begin; i < kTogether && first < end; ++i, first += L)
+          body(Interleaved(p, memory + i * entries, first, min(L, end - first)), i);
+      };
+      stage([&](const Interleaved& lanes, Index i) INLINED { norms[i] = lanes.read(); });
+      stage([&](const Interleaved& lanes, Index i) INLINED { zero_pivots[i] = lanes.factor(); });
+      if (p.job == Job::kSolve) {
+        const auto solve = [&](Index columns) INLINED {
+          stage([=](const Interleaved& lanes, Index) INLINED { lanes.read_sides(columns); });
+          stage([=](const Interleaved& lanes, Index) INLINED { lanes.solve(columns); });
+          stage([=](const Interleaved& lanes, Index) INLINED { lanes.write_solutions(columns); });
+        };
+        p.columns == 1 && N ? solve(1) : solve(p.columns);
+      }
+      if (p.job == Job::kDeterminant) {
+        stage([](const Interleaved& lanes, Index) INLINED { lanes.multiply_pivots(); });
+        stage([](const Interleaved& lanes, Index) INLINED { lanes.write_determinants(); });
+      }
+      stage([&](const Interleaved& lanes, Index i) INLINED {
+        if (p.job == Job::kInvert || lanes.has_suspect(norms[i], zero_pivots[i]))
+          lanes.invert(norms[i], zero_pivots[i]);
+      });
+    }
+  }
+
+ private:
+  INLINE Interleaved(const Systems<T>& p, E* memory, Index first, Index count)
+      : p_(p), n_(p.n), first_(first), count_(count) {
+    lu_ = memory;
     x_ = lu_ + n() * ld();
     judged_ = reinterpret_cast<T*>(x_ + n() * ld());
     diagonal_ = x_ + 2 * n() * ld();
@@ -61,43 +96,37 @@ class Interleaved {
     b_ = diagonal_ + 2 * n();
   }
 
-  void run(Index first, Index count) {
+  INLINE bool has_suspect(V norm, Mask has_zero_pivot) const {
+    const V estimate = estimate_inverse_norm();
+    return any(has_zero_pivot | is_suspect(norm, estimate, n(), tuning::kEstimatedDoubtful));
+  }
+
+  // Also judges the suspects.
+  INLINE void invert(V norm, Mask has_zero_pivot) const {
     const Index size = n() * n() * Parts;
-    read(p_.a + first * size, count);
-    const V norm = one_norm(lu_);
-    const Mask has_zero_pivot = factor();
-    T* inverses = p_.out + first * size;
-    if (p_.job != Job::kInvert) {
-      p_.job == Job::kSolve ? solve(first, count) : write_determinants(first, count);
-      const V estimate = estimate_inverse_norm();
-      if (!any(has_zero_pivot | is_suspect(norm, estimate, n(), tuning::kEstimatedDoubtful), count))
-        return;
-      inverses = judged_;
-    }
+    T* const inverses = p_.job == Job::kInvert ? p_.out + first_ * size : judged_;
     for_blocks(0, [&](Index row, auto rows) { invert_rows<rows()>(row); });
     for (Index k = n() - 2; k >= 0; --k) exchange(x_, k, 1, ld(), n());
     const Mask suspects = has_zero_pivot | is_suspect(norm, one_norm(x_), n(), tuning::kDoubtful);
-    move_rows(x_, [&](T* lanes, Index offset, Index length) {
-      copy_transposed(lanes, L, inverses + offset, size, length, count);
-    });
-    if (!any(suspects, count)) return;
-    for (Index lane = 0; lane < count; ++lane) {
+    move_rows(x_, [&](T* lanes, Index offset, Index length)
+                      INLINED { from_lanes(lanes, inverses + offset, size, length); });
+    if (!any(suspects)) return;
+    for (Index lane = 0; lane < count_; ++lane) {
       const bool is_finite = norm[lane] <= std::numeric_limits<T>::max();
       if (!is_finite || has_zero_pivot[lane]) {
-        write_failure(p_, first + lane, is_finite);
+        write_failure(p_, first_ + lane, is_finite);
       } else if (suspects[lane]) {
-        record(p_, first + lane, judge(p_, first + lane, inverses + lane * size));
+        record(p_, first_ + lane, judge(p_, first_ + lane, inverses + lane * size));
       }
     }
   }
 
- private:
   Index n() const { return N ? N : n_; }
   // Odd where a column would otherwise fall into a few sets of the cache.
   Index ld() const { return n() > 8 ? n() | 1 : n(); }
 
-  INLINE static bool any(Mask mask, Index count) {
-    mask &= lane_numbers<Mask>() < Bits<T>(count);
+  INLINE bool any(Mask mask) const {
+    mask &= lane_numbers<Mask>() < Bits<T>(count_);
     return reduce_lanes(mask, [](Mask a, Mask b) { return a | b; })[0];
   }
 
@@ -105,6 +134,16 @@ class Interleaved {
                                      Index columns) {
     transpose_rows<T, 1>([=](Index i) { return from + i * from_ld; },
                          [=](Index j) { return to + j * to_ld; }, rows, columns);
+  }
+
+  // Full vectors have code of their own, whose loops are unrolled.
+  INLINE void to_lanes(const T* from, Index step, T* lanes, Index size) const {
+    if (N && count_ == L) return copy_transposed(from, step, lanes, L, L, size);
+    copy_transposed(from, step, lanes, L, count_, size);
+  }
+  INLINE void from_lanes(const T* lanes, T* to, Index step, Index size) const {
+    if (N && count_ == L) return copy_transposed(lanes, L, to, step, size, L);
+    copy_transposed(lanes, L, to, step, size, count_);
   }
 
   template <class Move>
@@ -115,12 +154,17 @@ class Interleaved {
       move(reinterpret_cast<T*>(matrix + i * ld()), i * size * Parts, size * Parts);
   }
 
-  void read(const T* a, Index count) {
-    if (count < L) fill(reinterpret_cast<T*>(lu_), n() * ld() * Parts * L, T(0));
-    move_rows(lu_, [&](T* lanes, Index offset, Index size) {
-      copy_transposed(a + offset, n() * n() * Parts, lanes, L, count, size);
-    });
-    if (!p_.adjoint) return;
+  // Returns the norms.
+  INLINE V read() const {
+    const T* const a = p_.a + first_ * n() * n() * Parts;
+    if (count_ < L) fill(reinterpret_cast<T*>(lu_), n() * ld() * Parts * L, T(0));
+    move_rows(lu_, [&](T* lanes, Index offset, Index size)
+                       INLINED { to_lanes(a + offset, n() * n() * Parts, lanes, size); });
+    if (p_.adjoint) take_adjoint();
+    return one_norm(lu_);
+  }
+
+  void take_adjoint() const {
     for (Index i = 0; i < n(); ++i) {
       for (Index j = 0; j <= i; ++j) {
         E below = lu_[i * ld() + j];
@@ -150,6 +194,16 @@ class Interleaved {
       poison += sum * 0;
     }
     return norm + poison;
+  }
+
+  // GCC unrolls no long loop by itself, even of two steps.
+  template <class Body>
+  INLINE void for_steps(const Body& body) const {
+    if constexpr (N) {
+      UNROLL for (Index k = 0; k < N; ++k) { body(k); }
+    } else {
+      for (Index k = 0; k < n(); ++k) body(k);
+    }
   }
 
   // Calls body(i, Constant<rows>()) on blocks that cover [begin, n).
@@ -205,7 +259,7 @@ class Interleaved {
     E* const lu = lu_;
     const Index ld = this->ld();
     Mask singular{};
-    for (Index k = 0; k < n(); ++k) {
+    for_steps([&](Index k) INLINED {
       V best = splat<V>(T(-1));
       Mask pivots = splat<Mask>(Bits<T>(k));
       for_blocks(k, [&](Index i, auto rows) {
@@ -236,7 +290,7 @@ class Interleaved {
                           [&](int r, E sum) { lu[k * ld + j + r] = lu[k * ld + j + r] - sum; });
         });
       }
-    }
+    });
     return singular;
   }
 
@@ -260,14 +314,16 @@ class Interleaved {
     }
   }
 
-  // L Y = P B, and then U X = Y.
-  INLINE void solve(Index first, Index count) const {
-    const Index ld = this->ld();
-    const Index columns = p_.columns;
+  INLINE void read_sides(Index columns) const {
     const Index size = n() * columns * Parts;
+    if (count_ < L) fill(reinterpret_cast<T*>(b_), size * L, T(0));
+    to_lanes(p_.b + first_ * p_.b_step, p_.b_step, reinterpret_cast<T*>(b_), size);
+  }
+
+  // L Y = P B, and then U X = Y.
+  INLINE void solve(Index columns) const {
     E* const b = b_;
-    if (count < L) fill(reinterpret_cast<T*>(b), size * L, T(0));
-    copy_transposed(p_.b + first * p_.b_step, p_.b_step, reinterpret_cast<T*>(b), L, count, size);
+    const Index ld = this->ld();
     for (Index k = 0; k < n() - 1; ++k) exchange(b, k, columns, 1, columns);
     const auto substitute = [&](E* x, auto together) INLINED {
       for (Index i = 1; i < n(); ++i) {
@@ -284,11 +340,15 @@ class Interleaved {
     Index column = 0;
     for (; column + kRows <= columns; column += kRows) substitute(b + column, Constant<kRows>());
     for (; column < columns; ++column) substitute(b + column, Constant<1>());
-    copy_transposed(reinterpret_cast<T*>(b), L, p_.out + first * size, size, size, count);
+  }
+
+  INLINE void write_solutions(Index columns) const {
+    const Index size = n() * columns * Parts;
+    from_lanes(reinterpret_cast<T*>(b_), p_.out + first_ * size, size, size);
   }
 
   // The pivots' exponents are summed apart, so that their product cannot overflow.
-  INLINE void write_determinants(Index first, Index count) const {
+  INLINE void multiply_pivots() const {
     E product{};
     product.part[0] += 1;
     Mask exponents{};
@@ -302,19 +362,26 @@ class Interleaved {
       product = product * pivot;
       exponents += exponent;
     }
+    x_[0] = product;  // No inverse is there yet.
+    x_[1].part[0] = V(exponents);
+  }
+
+  INLINE void write_determinants() const {
+    const E product = x_[0];
+    const Mask exponents = Mask(x_[1].part[0]);
     if constexpr (Parts == 2) {
-      for (Index lane = 0; lane < count; ++lane) {
-        write_determinant(p_, first + lane, product.part[0][lane], product.part[1][lane],
+      for (Index lane = 0; lane < count_; ++lane) {
+        write_determinant(p_, first_ + lane, product.part[0][lane], product.part[1][lane],
                           double(exponents[lane]) * __builtin_log(2.0));
       }
     } else {
       const V signs = product.part[0] < 0 ? splat<V>(T(-1)) : splat<V>(T(1));
       const V logarithms = log<T>(product.size(), exponents);
-      const auto write = [count](T* to, V x) {
-        count == L ? store(to, x) : FirstLanes<T>(count).store(to, x);
+      const auto write = [&](T* to, V x) {
+        count_ == L ? store(to, x) : FirstLanes<T>(count_).store(to, x);
       };
-      write(p_.out + first, signs);
-      write(p_.logarithms + first, logarithms);
+      write(p_.out + first_, signs);
+      write(p_.logarithms + first_, logarithms);
     }
   }
 
@@ -340,7 +407,7 @@ class Interleaved {
   }
 
   const Systems<T>& p_;
-  const Index n_;
+  const Index n_, first_, count_;
   E *lu_, *x_, *diagonal_, *b_;
   T* judged_;  // the inverses, where they are not the result
   Mask* pivots_;
@@ -352,8 +419,7 @@ template <class T>
 void eliminate_interleaved(const Systems<T>& p, Index begin, Index end) {
   with_constant<1, 2>(p.parts, [&](auto parts) {
     with_constant<1, 4>(p.n <= 4 ? p.n : 1, [&](auto n) {
-      Interleaved<T, decltype(parts)::value, n() == 1 ? 0 : n()> lanes(p);
-      for (; begin < end; begin += kLanes<T>) lanes.run(begin, min(kLanes<T>, end - begin));
+      Interleaved<T, decltype(parts)::value, n() == 1 ? 0 : n()>::run(p, begin, end);
     });
   });
 }

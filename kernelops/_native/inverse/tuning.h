@@ -8,6 +8,8 @@ namespace kernelops::KERNELOPS_ISA::tuning {
 // Batches go one matrix to a lane up to this size.
 constexpr Index kInterleavedMatrixSize = 40;
 static_assert(kInterleavedMatrixSize < 64, "the pivot rows of a step are kept as bits of one word");
+// Vectors of matrices up to 4x4 that pass each stage together. Larger matrices gain nothing by it.
+constexpr Index kVectorsTogether = 8;
 // With more right-hand sides, a batch no longer goes one matrix to a lane. One matrix takes them so
 // many at a time.
 constexpr Index kColumnsTogether = 96;
