@@ -254,3 +254,25 @@ def test_sparse_gradients(isa):
     assert_same(unsorted, rows([5, 0, 3, 0]))
     assert_same(ko.sparse_segment_sum_grad(grad, [], [], 2), rows([0, 0]))
     assert_same(ko.sparse_segment_sqrt_n_grad(grad[:0], ids(), ids(), 2), rows([0, 0]))
+
+
+@pytest.mark.parametrize(
+    ("call", "drops"),
+    [
+        (lambda ids: ko.unsorted_segment_sum(np.ones(2), ids, 1), True),
+        (lambda ids: ko.Segments(ids).sum(np.ones(2)), True),
+        (lambda ids: ko.segment_sum(np.ones(2), ids), False),
+        (lambda ids: ko.sparse_segment_sum(np.ones(2), ids, [0, 0]), False),
+        (lambda ids: ko.sparse_segment_sum(np.ones(2), [0, 0], ids), False),
+        (lambda ids: ko.Segments([0, 0]).sum(np.ones(2), indices=ids), False),
+    ],
+)
+def test_a_missing_id_gets_only_advice_that_works(call, drops):
+    with pytest.raises(TypeError, match="missing value at position 1") as caught:
+        call([0, np.nan])
+    assert ("the id -1" in str(caught.value)) == drops
+    if drops:
+        assert call([0, -1]).tolist() == [1]
+    else:
+        with pytest.raises((IndexError, ValueError)):
+            call([0, -1])

@@ -11,20 +11,22 @@ from ..device import is_on_gpu
 from .arrays import convert, position
 
 
-def as_ids(value: object, name: str, *, vector: bool = True) -> Array:
+def as_ids(value: object, name: str, *, vector: bool = True, drops: bool = False) -> Array:
+    """`drops` says that a negative id leaves its row out."""
     _refuse_labels(value, name)
     ids, nulls = convert(value, name, of_ids=True)
     _refuse_labels(ids, name)
     if ids.size == 0 and ids.dtype.kind == "f":  # NumPy reads [] as float64
         ids = ids.astype(np.int64)
+    if nulls is None and ids.dtype.kind == "f" and not is_on_gpu(ids) and np.isnan(ids).any():
+        nulls = np.isnan(ids)  # That is how pandas stores a gap among integers.
     if nulls is not None:
         raise TypeError(
             f"{name} must hold integers, but it has a missing value at position {nulls.argmax()}"
+            + "; the id -1 would leave that row out" * drops
         )
     if ids.dtype.kind not in "iu":
-        has_gap = ids.dtype.kind == "f" and not is_on_gpu(ids) and np.isnan(ids).any()
-        cause = "; it has a missing value, which the id -1 would leave out" if has_gap else ""
-        raise TypeError(f"{name} must hold integers, not {ids.dtype}{cause}")
+        raise TypeError(f"{name} must hold integers, not {ids.dtype}")
     if vector and ids.ndim != 1:
         raise ValueError(f"{name} must have one axis, but its shape is {ids.shape}")
     return ids

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._cpu import native
-from ..._types import SORTED, Array, IdRule, Terms
+from ..._types import DROPS_NEGATIVES, SORTED, Array, IdRule, Terms
 from ..back_ends import FAST_PATHS, BackEnd, CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_weights
@@ -141,7 +141,7 @@ def _as_rows_with_ids(function: Function, data: Any, ids: Any) -> tuple[Array, A
     is_sorted, needs_order = function.order == SORTED, RULES[function.reduction].needs_order
     labels = {"data": labels_of(data), "segment_ids": labels_of(ids)}
     data = as_array(data, "data", real=needs_order, has_axis=is_sorted)
-    ids = as_ids(ids, "segment_ids", vector=is_sorted)
+    ids = as_ids(ids, "segment_ids", vector=is_sorted, drops=function.order == DROPS_NEGATIVES)
     if is_sorted and len(ids) != len(data):
         raise ValueError(f"segment_ids has {len(ids)} ids, but data has {len(data)} rows")
     if data.shape[: ids.ndim] != ids.shape:

@@ -559,7 +559,7 @@ def _copy_ids(ids: ArrayLike, num_segments: SupportsIndex | None) -> CheckedIds:
         if found is not None and found.segments <= _MOST_SEGMENTS:
             return found
     with back_end(ids=ids) as kernels:
-        ids = as_ids(ids, "ids")
+        ids = as_ids(ids, "ids", drops=True)
         limit = None if num_segments is None else as_count(num_segments, "num_segments")
         found = kernels.ids.copy(ids, limit) if (limit or 0) <= _MOST_SEGMENTS else None
         if found is not None and found.segments <= _MOST_SEGMENTS:
