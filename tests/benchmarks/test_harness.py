@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import kernelops
 from asv_paired.measure.worker import Skipped
@@ -23,6 +24,7 @@ from benchmarks.suite import (
 from benchmarks.suite.harness import (
     Case,
     KernelBenchmark,
+    MemoryBenchmark,
     Work,
     benchmark_config,
     checks,
@@ -209,8 +211,8 @@ def test_the_thread_count_is_fixed(monkeypatch):
     assert kernelops.get_num_threads() == 4
 
 
-def case_of(call):
-    class Plain(KernelBenchmark):
+def case_of(call, kind=KernelBenchmark):
+    class Plain(kind):
         params, param_names = [4], ["size"]
 
         def case(self, size):
@@ -254,6 +256,10 @@ def test_what_a_commit_lacks_is_skipped(monkeypatch):
     for check in (True, False):
         with pytest.raises(Skipped, match=r"no Segments\.median"):
             paired_run(case_of(lambda x, ids: kernelops.Segments(ids).median(x)), 4, check=check)
+    grid = case_of(lambda x, ids: kernelops.Segments(ids).median(x), MemoryBenchmark)()
+    grid.setup(4)
+    with pytest.raises(SkipNotImplemented, match=r"no Segments\.median"):
+        grid.peakmem_call(4)
 
 
 @pytest.mark.parametrize(

@@ -227,6 +227,18 @@ class KernelBenchmark(TimedGrid):
         return seconds
 
 
+@contextmanager
+def _skipping_in_asv() -> Iterator[None]:
+    """Outside `setup`, asv takes only its own error as a skip. The suite also runs without asv."""
+    try:
+        with skipping_what_is_newer():
+            yield
+    except Lacking as lack:
+        from asv_runner.benchmarks.mark import SkipNotImplemented
+
+        raise SkipNotImplemented(str(lack)) from None
+
+
 class MemoryBenchmark(Grid):
     """Tracks the peak memory of a process that holds a case's inputs and makes one call."""
 
@@ -235,7 +247,8 @@ class MemoryBenchmark(Grid):
 
     def peakmem_call(self, *values: Any) -> None:
         host, arguments = self._load(self._case.inputs)
-        self._outcome = (self._case.call(arguments)(), host)
+        with _skipping_in_asv():
+            self._outcome = (self._case.call(arguments)(), host)
 
     def teardown(self, *values: Any) -> None:
         """Check the result, now that asv has read the peak."""
@@ -251,7 +264,7 @@ class DeviceMemoryBenchmark(Grid):
 
         host, arguments = self._load(self._case.inputs)
         pool = cupy.cuda.MemoryPool()  # It returns nothing to the card, so its size is its peak.
-        with cupy.cuda.using_allocator(pool.malloc):
+        with cupy.cuda.using_allocator(pool.malloc), _skipping_in_asv():
             result = self._case.call(arguments)()
         self._case.verify(result, self._device.fetch, host)
         return int(pool.total_bytes())
