@@ -54,6 +54,10 @@ INLINE void reduce_tile(const Runs<S>& r, Index column, Index last, const int* s
   constexpr bool kHeaded = std::is_same_v<Op, HeadedSum>;
   const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
   const S* const data = r.data + column;
+  // Aligned rows, as PyTorch's are, end in a line that is prefetched already. To ask for it again
+  // costs a narrow row a tenth of its time.
+  constexpr Index kAlignment = N * L * kSize<S> <= kLineBytes / 2 ? kLineBytes / 2 : kLineBytes;
+  const bool straddles = (std::uintptr_t(data) | std::uintptr_t(r.stride * kSize<S>)) % kAlignment;
   Index heads[N];
   UNROLL for (int j = 0; j < N; ++j) {
     heads[j] = kHeaded ? r.head_of[std::uint64_t(column + offset(j)) / L] : 0;
@@ -70,7 +74,7 @@ INLINE void reduce_tile(const Runs<S>& r, Index column, Index last, const int* s
         UNROLL for (int byte = 0; byte < N * L * kSize<S>; byte += kLineBytes) {
           prefetch(ahead, byte);
         }
-        prefetch(ahead + last, L * kSize<S> - 1);
+        if (straddles) prefetch(ahead + last, L * kSize<S> - 1);
         if (kHeaded) prefetch(r.weights + r.positions[i + r.lookahead] * r.heads, 0);
       }
       const S* row = data + r.rows[i] * r.stride;
