@@ -1,6 +1,7 @@
 """The rules of benchmark_config(), each shown to bite."""
 
 import math
+import sys
 import time
 from dataclasses import replace
 from functools import partial
@@ -150,25 +151,20 @@ def test_a_round_that_died_fails_the_later_ones(monkeypatch):
         one_round(benchmark_of(monkeypatch, int), "cpu")
 
 
-def test_a_microsecond_is_reported_as_a_plain_loop_times_it(monkeypatch):
-    def call():  # It waits on the clock, so a busy machine hardly changes its length.
-        end = time.perf_counter() + 0.9e-6
-        while time.perf_counter() < end:
-            pass
+def test_nothing_is_timed_but_the_call(monkeypatch):
+    now, profiler = [0.0], sys.getprofile()
 
-    def plain_loop():
-        start = time.perf_counter()
-        for _ in range(1000):
-            call()
-        return (time.perf_counter() - start) / 1000
+    def tick(frame, event, argument):  # On this clock, each call of any function takes 1 us.
+        now[0] += 1e-6 * event.endswith("call")
 
-    grid, pairs = benchmark_of(monkeypatch, call), []
-    for count in range(100):  # Until both have had a quiet moment.
-        pairs.append((one_round(grid, "cpu")["samples"][0], plain_loop()))
-        reported, plain = np.min(pairs, axis=0)
-        if count >= 10 and reported == pytest.approx(plain, rel=0.2):
-            break
-    assert reported == pytest.approx(plain, rel=0.2)
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    grid = benchmark_of(monkeypatch, lambda: None)
+    sys.setprofile(tick)
+    try:
+        samples = one_round(grid, "cpu")["samples"]
+    finally:
+        sys.setprofile(profiler)
+    assert samples == [pytest.approx(1e-6, rel=0.001)]
 
 
 def test_the_clock_stops_after_the_device_and_nothing_is_copied_meanwhile(monkeypatch):
