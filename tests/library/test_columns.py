@@ -78,7 +78,7 @@ def test_narrow_integers_and_booleans_with_nulls(make):
 def test_ids_and_indices_have_no_nulls(make):
     assert ko.Segments(make(pa.array([1, 1]))).sizes.tolist() == [0, 2]
     for call in (ko.Segments, lambda x: ko.sparse_segment_sum([1.0], x, [0, 0])):
-        with pytest.raises(TypeError, match="missing value at position 1"):
+        with pytest.raises(TypeError, match=r"\[1\] is a missing value"):
             call(make(pa.array([0, None])))
 
 

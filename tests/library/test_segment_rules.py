@@ -268,7 +268,7 @@ def test_sparse_gradients(isa):
     ],
 )
 def test_a_missing_id_gets_only_advice_that_works(call, drops):
-    with pytest.raises(TypeError, match="missing value at position 1") as caught:
+    with pytest.raises(TypeError, match=r"\[1\] is a missing value") as caught:
         call([0, np.nan])
     assert ("the id -1" in str(caught.value)) == drops
     if drops:
@@ -276,3 +276,8 @@ def test_a_missing_id_gets_only_advice_that_works(call, drops):
     else:
         with pytest.raises((IndexError, ValueError)):
             call([0, -1])
+
+
+def test_a_missing_id_is_named_by_all_its_axes():
+    with pytest.raises(TypeError, match=r"segment_ids\[1, 0\] is a missing value"):
+        ko.unsorted_segment_sum(np.ones((2, 2)), [[0, 0], [np.nan, 0]])

@@ -21,8 +21,9 @@ def as_ids(value: object, name: str, *, vector: bool = True, drops: bool = False
     if nulls is None and ids.dtype.kind == "f" and not is_on_gpu(ids) and np.isnan(ids).any():
         nulls = np.isnan(ids)  # That is how pandas stores a gap among integers.
     if nulls is not None:
+        where = position(int(nulls.argmax()), ids.shape)
         raise TypeError(
-            f"{name} must hold integers, but it has a missing value at position {nulls.argmax()}"
+            f"{name} must hold integers, but {name}{where} is a missing value"
             + "; the id -1 would leave that row out" * drops
         )
     if ids.dtype.kind not in "iu":
