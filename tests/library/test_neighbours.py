@@ -10,10 +10,13 @@ from .support import output_of
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"),
-    pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores"),
+    pytest.mark.skipif(
+        sys.platform == "linux" and len(os.sched_getaffinity(0)) < 2, reason="needs two cores"
+    ),
 ]
 
-# `loans` grows at each loan. A busy machine may refuse many, so `mix` goes on until one is made.
+# `loans` grows at each loan. A busy machine may refuse many, so `mix` goes on until some are made.
+# None is due while the process has just one core's time, and then there is nothing to test.
 BESIDE_BLAS = """
     import ctypes, os, signal, sys, threading, time, numpy as np, kernelops as ko
     from kernelops._cpu import native
@@ -37,14 +40,22 @@ BESIDE_BLAS = """
 
     def mix():
         loans.clear()
+        start, used = time.monotonic(), time.process_time()
         while len(loans) < 3:
             step()
+            if (seconds := time.monotonic() - start) > 15:
+                assert time.process_time() - used < 1.2 * seconds, "no loan on two free cores"
+                print("too busy", flush=True)
+                os._exit(0)
 """
 
 
 def beside_blas(source):
     program = textwrap.dedent(BESIDE_BLAS) + textwrap.dedent(source)
-    return output_of(program, OPENBLAS_NUM_THREADS="2", KERNELOPS_NUM_THREADS="2")
+    output = output_of(program, OPENBLAS_NUM_THREADS="2", KERNELOPS_NUM_THREADS="2")
+    if "too busy" in output:
+        pytest.skip("needs two cores, but other processes have them")
+    return output
 
 
 def test_blass_threads_run_our_tasks_until_numpy_stops_using_them():
@@ -73,7 +84,7 @@ def test_no_loan_waits_for_the_product_of_another_thread(is_starved):
     source = f"""
         large, out = np.ones((3000, 3000)), np.zeros((3000, 3000))
         is_at_work = lambda: bool(0 < out[0, 0] < 3000)  # The product adds to `out` as it goes.
-        count_loans(is_at_work)
+        count_loans(lambda: is_at_work() and os._exit(1))
         mix()
         (thread := threading.Thread(target=np.matmul, args=[large, large, out])).start()
         while not out[0, 0]:
@@ -86,10 +97,10 @@ def test_no_loan_waits_for_the_product_of_another_thread(is_starved):
         deadline = time.monotonic() + 0.5
         while is_at_work() and time.monotonic() < deadline:
             ko.relu(x)
-        print(any(loans), flush=True)
+        print("no loan", flush=True)
         os._exit(0)
     """
-    assert beside_blas(source) == "False"
+    assert beside_blas(source) == "no loan"
 
 
 def test_a_fork_and_the_exit_wait_for_a_loan():
@@ -110,6 +121,7 @@ def test_a_fork_and_the_exit_wait_for_a_loan():
             if last:
                 break
             if (child := os.fork()) == 0:
+                signal.alarm(60)
                 count_loans()
                 mix()
                 os._exit(0)

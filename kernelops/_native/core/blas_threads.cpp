@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <new>
 
 #if defined(__linux__)
 #include <sys/syscall.h>
@@ -182,7 +183,11 @@ nanoseconds time_on_core([[maybe_unused]] long thread) {
 
 void consider_blas_threads(Threads (*list_others)()) {
   const bool has_threads = server.threads && *server.is_started && *server.threads > 1;
-  may_borrow = has_threads && thread_count() > 1 && should_borrow(list_others);
+  try {
+    may_borrow = has_threads && thread_count() > 1 && should_borrow(list_others);
+  } catch (const std::bad_alloc&) {
+    may_borrow = false;
+  }
 }
 
 int borrowable_threads(int wanted) {
