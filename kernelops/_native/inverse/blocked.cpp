@@ -8,9 +8,10 @@
 // written. The multipliers are moved to `out`, which is free until the end, and X L = V is solved
 // with them.
 //
-// A solution or a determinant needs only the diagonal blocks of the inverse of U. So after each
-// panel its pivots' places are moved to the front and retired, which saves a third of the work. A
-// right-hand side is one more row. The same updates, and a substitution, leave its solution there.
+// For a solution or a determinant, only the diagonal blocks of U are inverted. After each panel,
+// its pivots' places are moved to the front and retired: later panels leave them as they are, which
+// saves a third of the work. A right-hand side is one more row. The same updates, and then a
+// substitution with the retired places, leave its solution there.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "inverse/rows.h"
@@ -116,7 +117,7 @@ class Blocked {
       read_b();
       solve_negated(column ? first : n_, first + count);
       for_unknowns([](T& negated, T found) { negated = found; });
-      // Through the inverse of U, a residual is larger than LAPACK's. So that is solved for too.
+      // Through inverted blocks, a residual is larger than LAPACK's. So that is solved for too.
       read_b();
       Block<T> residuals = {
           {x, ld_, Parts}, {a, n_ * Parts, Parts}, row(first), ld_, count, n_, n_, Parts,
