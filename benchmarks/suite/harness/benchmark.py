@@ -234,7 +234,7 @@ def _skipping_in_asv() -> Iterator[None]:
         with skipping_what_is_newer():
             yield
     except Lacking as lack:
-        from asv_runner.benchmarks.mark import SkipNotImplemented
+        from asv_paired.measure.runner_compat import SkipNotImplemented
 
         raise SkipNotImplemented(str(lack)) from None
 

@@ -19,7 +19,7 @@ from importlib import metadata
 from typing import Any
 
 from asv_runner import discovery
-from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.mark import SkipNotImplemented as SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark
 
 from ..labels import stable_labels
