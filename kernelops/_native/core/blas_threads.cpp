@@ -54,6 +54,15 @@ nanoseconds read_clock(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
 }
 
+// How long a thread has run, or 0 if that is not known.
+nanoseconds time_on_core([[maybe_unused]] long thread) {
+#if defined(__linux__)
+  // This is how Linux numbers a thread's clock. pthread_getcpuclockid would crash on an ended one.
+  if (thread) return read_clock(clockid_t(~unsigned(thread) << 3 | 6));
+#endif
+  return {};
+}
+
 long this_thread() {
 #if defined(__linux__)
   return syscall(SYS_gettid);
@@ -171,14 +180,6 @@ void set_blas_server(const BlasServer& given) {
   const std::lock_guard<std::mutex> lock(loan);
   server.run = given.run;
   if (given.run) server = given;
-}
-
-nanoseconds time_on_core([[maybe_unused]] long thread) {
-#if defined(__linux__)
-  // This is how Linux numbers a thread's clock. pthread_getcpuclockid would crash on an ended one.
-  if (thread) return read_clock(clockid_t(~unsigned(thread) << 3 | 6));
-#endif
-  return {};
 }
 
 void consider_blas_threads(Threads (*list_others)()) {

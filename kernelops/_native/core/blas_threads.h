@@ -14,9 +14,7 @@ struct BlasServer {
 };
 void set_blas_server(const BlasServer& server);
 
-// How long a thread of this process has run, by its number in the system; 0 if that is not known.
-std::chrono::nanoseconds time_on_core(long thread);
-
+// Threads of this process, by their numbers in the system.
 using Threads = std::vector<long>;
 
 // Decides whether this thread's next tasks go to BLAS's threads. Calls must not overlap.

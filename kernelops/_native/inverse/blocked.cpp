@@ -55,17 +55,20 @@ class Blocked {
     const auto suspects = [&](T inverse_norm, double limit) {
       return is_suspect(splat<V>(norm), splat<V>(inverse_norm), n_, limit)[0] != 0;
     };
+    const auto invert_and_judge = [&] {
+      if (suspects(invert(), tuning::kDoubtful)) record(p_, position, judge(p_, position, out_));
+    };
+    if (p_.job == Job::kInvert) return invert_and_judge();
     is_unsolved_ = false;
-    bool inverts = true;
-    if (retires_) {
-      inverts = suspects(solve(a, position), tuning::kEstimatedDoubtful);
-      if (p_.job == Job::kDeterminant) write_own_determinant(position);
+    const T estimate = solve(a, position);
+    if (p_.job == Job::kDeterminant) write_own_determinant(position);
+    if (suspects(estimate, tuning::kEstimatedDoubtful)) {
+      // An inverse needs the updates that the retired places have missed.
       retires_ = false;
-      if (inverts) for_rows([&](Index begin, Index end) { read(a, begin, end); });
-      if (inverts && !eliminate_all()) return write_failure(p_, position, true);
+      for_rows([&](Index begin, Index end) { read(a, begin, end); });
+      if (!eliminate_all()) return write_failure(p_, position, true);
+      invert_and_judge();
     }
-    if (inverts && suspects(invert(), tuning::kDoubtful))
-      record(p_, position, judge(p_, position, out_));
     Verdict& verdict = p_.verdicts[position];
     if (is_unsolved_ && verdict != Verdict::kSingular)
       verdict = Verdict(int(verdict) | int(Verdict::kUnsolved));
@@ -109,14 +112,9 @@ class Blocked {
         for (Index i = 0; i < count; ++i) store(row(first + i) + width_ - L, V{});
         transpose(b + column * Parts, columns * Parts, row(first), ld_, n_, count, Parts);
       };
-      const auto for_unknowns = [&](const auto& visit) {
-        for (Index i = 0; i < count; ++i) {
-          for (Index j = 0; j < n_ * Parts; ++j) visit(x[i * ld_ + j], row(first + i)[j]);
-        }
-      };
       read_b();
       solve_negated(column ? first : n_, first + count);
-      for_unknowns([](T& negated, T found) { negated = found; });
+      std::memcpy(x, row(first), count * ld_ * sizeof(T));
       // Through inverted blocks, a residual is larger than LAPACK's. So that is solved for too.
       read_b();
       Block<T> residuals = {
@@ -136,8 +134,9 @@ class Blocked {
           return largest_row_sum(y, ld_, 1, width_, norm_scale<T>(n_));
         };
         is_unsolved_ |= !(size(row(first + i)) <= limit * size(x + i * ld_));
+        for (Index j = 0; j < n_ * Parts; ++j)
+          x[i * ld_ + j] = 0 - x[i * ld_ + j] - row(first + i)[j];
       }
-      for_unknowns([](T& x, T found) { x = 0 - x - found; });
       transpose(x, ld_, out + column * Parts, columns * Parts, count, n_, Parts);
     }
     // Random signs find a null vector that is spread out, and the least pivot one that is not.

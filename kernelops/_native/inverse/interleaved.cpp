@@ -55,7 +55,7 @@ class Interleaved {
   // each stage together, and the processor overlaps their chains.
   static void run(const Systems<T>& p, Index begin, Index end) {
     constexpr Index kTogether = N ? tuning::kVectorsTogether : 1;
-    const Index entries = p.n * (3 * (p.n | 1) + 2 + p.columns);
+    const Index entries = p.n * (3 * ld_of(p.n) + 2 + p.columns);
     E* const memory = static_cast<E*>(thread_workspace(kTogether * entries * kSize<E>));
     for (; begin < end; begin += kTogether * L) {
       V norms[kTogether];
@@ -123,7 +123,8 @@ class Interleaved {
 
   Index n() const { return N ? N : n_; }
   // Odd where a column would otherwise fall into a few sets of the cache.
-  Index ld() const { return n() > 8 ? n() | 1 : n(); }
+  static Index ld_of(Index n) { return n > 8 ? n | 1 : n; }
+  Index ld() const { return ld_of(n()); }
 
   INLINE bool any(Mask mask) const {
     mask &= lane_numbers<Mask>() < Bits<T>(count_);
