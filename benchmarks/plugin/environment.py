@@ -6,7 +6,6 @@ import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -46,11 +45,9 @@ def while_measuring(testbed: Any) -> Iterator[None]:
     # A build of the one ISA that is measured takes a third of the time.
     isa = testbed.environments[0].series_variables["BENCH_ISA"]
     os.environ["KERNELOPS_BUILD_ISA"] = "baseline" if isa == "numpy" else isa
-    with tempfile.TemporaryDirectory(prefix="kernelops-journal-") as journal:
-        # Setting BLAS's count in a running process would start its threads, which then spin.
-        os.environ.update(dict.fromkeys(BLAS_THREADS, str(threads_of(testbed))))
-        os.environ["BENCH_JOURNAL"] = journal
-        yield
+    # Setting BLAS's count in a running process would start its threads, which then spin.
+    os.environ.update(dict.fromkeys(BLAS_THREADS, str(threads_of(testbed))))
+    yield
 
 
 def cupy_requirements() -> list[str]:

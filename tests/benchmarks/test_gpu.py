@@ -13,7 +13,7 @@ from benchmarks.gpu_check.journal import Journal
 from benchmarks.gpu_check.table import table
 from benchmarks.plugin import environment, rates
 from benchmarks.suite import events, large_on_gpu, matmul, matrix_inverse, memory, segment_reduction
-from benchmarks.suite.harness import benchmark_config, devices
+from benchmarks.suite.harness import devices
 from benchmarks.suite.harness.case import seeded
 from kernelops._gpu import availability
 
@@ -23,9 +23,7 @@ SMALL = ("16x8/2", "sum", "int32", "gpu")
 
 
 @pytest.fixture(autouse=True)
-def _quick(monkeypatch, tmp_path):
-    monkeypatch.setenv("BENCH_JOURNAL", str(tmp_path))
-    monkeypatch.setenv("BENCH_MODE", "quick")
+def _same_threads():
     with kernelops.num_threads(kernelops.get_num_threads()):
         yield
 
@@ -39,14 +37,11 @@ def _quick(monkeypatch, tmp_path):
         (events.EventAddChain, (1024, 10, True, 2, "gpu")),
     ],
 )
-def test_a_gpu_case_is_checked_and_sampled_in_three_rounds(emulator, monkeypatch, grid, values):
+def test_a_gpu_case_is_checked_and_counts_as_slow(emulator, monkeypatch, grid, values):
     monkeypatch.setattr(devices, "may_exist", lambda name: True)
-    samples = []
-    for _ in range(benchmark_config().rounds):
-        instance = grid()
-        instance.setup(*values)
-        samples += instance.track_time(*values)["samples"]
-    assert len(samples) == 3
+    (instance := grid()).setup(*values)
+    (sample,) = instance.track_time(*values)["samples"]
+    assert sample > instance.slow_time == 0
 
 
 def test_no_gpu_is_a_skip(monkeypatch):

@@ -1,6 +1,5 @@
 """The rules of benchmark_config(), each shown to bite."""
 
-import math
 import sys
 import time
 from dataclasses import replace
@@ -11,6 +10,7 @@ import pytest
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 import kernelops
+from asv_paired.measure import sampling
 from asv_paired.measure.worker import Skipped
 from benchmarks.peers.cases import all_cases
 from benchmarks.suite import (
@@ -27,7 +27,6 @@ from benchmarks.suite.harness import (
     KernelBenchmark,
     MemoryBenchmark,
     Work,
-    benchmark_config,
     checks,
     devices,
     library,
@@ -40,8 +39,7 @@ SMALL = ("16x8/2", "sum", "int32", "cpu")
 
 
 @pytest.fixture(autouse=True)
-def journal(monkeypatch, tmp_path):
-    monkeypatch.setenv("BENCH_JOURNAL", str(tmp_path))
+def _same_threads():
     with kernelops.num_threads(kernelops.get_num_threads()):
         yield
 
@@ -50,6 +48,11 @@ def one_round(grid, *values):
     instance = grid()
     instance.setup(*values)
     return instance.track_time(*values)
+
+
+def use_clock(monkeypatch, clock):
+    monkeypatch.setattr(time, "perf_counter", clock)
+    monkeypatch.setattr(sampling, "clock", clock)
 
 
 def benchmark_of(monkeypatch, function, check=lambda result: None):
@@ -102,15 +105,10 @@ def test_a_check_passes_the_right_result_and_no_other(case):
             case.check(wrong, *inputs)
 
 
-def test_a_wrong_kernel_fails_its_benchmark_in_every_round(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(kernelops, "segment_sum", kernelops.segment_mean)
-        with pytest.raises(WrongAnswer, match="rows are wrong"):
-            one_round(segment_reduction.SegmentReduction, *SMALL)
-    with pytest.raises(RuntimeError, match="rows are wrong"):
+def test_a_wrong_kernel_fails_its_benchmark(monkeypatch):
+    monkeypatch.setattr(kernelops, "segment_sum", kernelops.segment_mean)
+    with pytest.raises(WrongAnswer, match="rows are wrong"):
         one_round(segment_reduction.SegmentReduction, *SMALL)
-    monkeypatch.setenv("ASV_COMMIT", "another")
-    assert one_round(segment_reduction.SegmentReduction, *SMALL)["samples"]
 
 
 @pytest.mark.parametrize(
@@ -141,23 +139,13 @@ def test_a_wrong_kernel_fails_a_memory_benchmark(monkeypatch):
         instance.teardown("segment_sum", "cpu")
 
 
-def test_a_round_that_died_fails_the_later_ones(monkeypatch):
-    def die():
-        raise SystemExit
-
-    with pytest.raises(SystemExit):
-        one_round(benchmark_of(monkeypatch, die), "cpu")
-    with pytest.raises(RuntimeError, match="crashed or timed out"):
-        one_round(benchmark_of(monkeypatch, int), "cpu")
-
-
 def test_nothing_is_timed_but_the_call(monkeypatch):
     now, profiler = [0.0], sys.getprofile()
 
     def tick(frame, event, argument):  # On this clock, each call of any function takes 1 us.
         now[0] += 1e-6 * event.endswith("call")
 
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    use_clock(monkeypatch, lambda: now[0])
     grid = benchmark_of(monkeypatch, lambda: None)
     sys.setprofile(tick)
     try:
@@ -175,28 +163,10 @@ def test_the_clock_stops_after_the_device_and_nothing_is_copied_meanwhile(monkey
         queued.clear()
 
     monkeypatch.setattr(devices, "open_device", lambda _: Device(None, fetched.append, synchronize))
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    use_clock(monkeypatch, lambda: now[0])
     measured = one_round(benchmark_of(monkeypatch, lambda: queued.append(1)), "cpu")
     assert measured == {"samples": [pytest.approx(0.001)], "number": 20}
-    assert len(fetched) == 1
-
-
-@pytest.mark.parametrize(
-    ("first", "later", "samples"), [(0.003, 0.003, 10), (5, 0.003, 10), (0.2, 0.2, 3)]
-)
-def test_samples_in_a_run(monkeypatch, first, later, samples):
-    now, checks = [0.0], []
-
-    def call():
-        now[0] += later if now[0] else first
-
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    grid = benchmark_of(monkeypatch, call, checks.append)
-    rounds = [one_round(grid, "cpu") for _ in range(benchmark_config().rounds)]
-    assert [x for measured in rounds for x in measured["samples"]] == pytest.approx(
-        [later] * samples
-    )
-    assert len(checks) == 1
+    assert len(fetched) == 2  # The checks, before and after.
 
 
 def test_the_thread_count_is_fixed(monkeypatch):
@@ -242,7 +212,6 @@ def test_what_a_commit_lacks_is_skipped(monkeypatch):
     sparse_segment_sum.__qualname__ = "sparse_segment_sum"
     monkeypatch.setattr(kernelops, "sparse_segment_sum", sparse_segment_sum)
     weighted = embedding_bags.Weighted, "500000x1>20000", "forward", "cpu"
-    assert math.isnan(one_round(*weighted))
     with pytest.raises(NotImplementedError, match="has no weights"):
         one_round(*weighted)
     monkeypatch.delattr(kernelops, "relu")

@@ -61,7 +61,7 @@ def test_a_profile_leaves_the_times_as_they_are(project):
 def test_the_options_of_a_run_work_or_say_that_they_do_not(project):
     project.configure(launch_method="spawn")
     project.write_suite(
-        "import sys, time\ndef track_forked(): return int('run_server' in sys.argv)\n"
+        "import os, time\nPID = os.getpid()\ndef track_forked(): return int(PID != os.getpid())\n"
         "def track_slow(): time.sleep(30)\ntrack_slow.timeout = 60"
     )
     output = project.run("-b", "cases", "-a", "repeat=50", "-a", "timeout=2", status=2)

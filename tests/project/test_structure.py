@@ -82,7 +82,7 @@ def test_only_the_library_uses_its_private_modules():
 def test_asv_is_used_in_few_files_and_the_plugin_needs_no_numpy():
     users = {x for x, y in GRAPH.items() if any(re.match(r"asv(_runner)?\b", z) for z in y)}
     outside = {x for x in users if not x.startswith("asv_paired.asv_compat")}
-    assert outside == {"asv_paired.measure.runner_compat", "asv_paired.measure.stock_script"}
+    assert outside == {"asv_paired.measure.runner_compat"}
     beside_asv = [x for x in GRAPH if x.startswith(("benchmarks.plugin", "asv_paired"))]
     assert not [x for x in beside_asv if "numpy" in GRAPH[x]]
 

@@ -34,6 +34,11 @@ class Case:
         return self.name.partition(".")[0]
 
     @property
+    def test_file(self) -> str:
+        """Of a test of pytest's, from the folder of asv.conf.json. Nothing for asv's benchmarks."""
+        return str(self.benchmark.get("pytest_node", "")).partition("::")[0]
+
+    @property
     def unit(self) -> str:
         return str(self.benchmark["unit"])
 

@@ -1,6 +1,7 @@
 """Reads asv.conf.json ahead of asv, which ends in a traceback at most mistakes in it."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,23 @@ from .errors import UserError
 
 NAMES = ("asv.conf.json", "asv.conf.jsonc")
 DEFAULTS = {"results_dir": "results", "html_dir": "html"}
-LISTS = ("plugins", "branches", "pythons")
-TEXTS = ("repo", "benchmark_dir", "env_dir", *DEFAULTS)
+# The JSON types that each of asv's keys may have.
+NOTHING = type(None)
+TYPES: dict[tuple[type, ...], tuple[str, ...]] = {
+    (str,): ("project", "repo", "repo_subdir", "benchmark_dir", "env_dir", *DEFAULTS),
+    (str, NOTHING): (
+        *("project_url", "show_commit_url", "environment_type", "dvcs", "launch_method"),
+        "conda_environment_file",
+    ),
+    (list,): ("plugins", "branches", "pythons", "include", "exclude", "conda_channels"),
+    (list, str, NOTHING): ("build_command", "install_command", "uninstall_command"),
+    (dict,): ("matrix", "regressions_first_commits", "regressions_thresholds"),
+    (int, float): ("install_timeout", "default_benchmark_timeout"),
+    (int,): ("hash_length", "build_cache_size"),
+}
+TYPE_NAMES = {str: "a text in quotes", list: "a list", dict: "an object", int: "a number"}
+# The lists that hold texts. asv's default for "branches" is [null].
+TEXT_LISTS = ("plugins", "branches", "pythons", "build_command", "install_command")
 PLUGIN = ".asv_paired"
 
 
@@ -19,7 +35,7 @@ def read(path: str | None = None) -> dict[str, Any]:
         raise UserError(
             f"--config: there is no file {path}."
             if path
-            else f"There is no {NAMES[0]} in {Path.cwd()}. `asv quickstart` writes one."
+            else f"There is no {NAMES[0]} in {Path.cwd()}. `asv-paired init` writes one."
         )
     try:
         given = parse(file.read_text("utf-8-sig"))
@@ -31,13 +47,21 @@ def read(path: str | None = None) -> dict[str, Any]:
         raise UserError(f'{file} must hold an object, such as {{"version": 1, "repo": "."}}.')
     if given.get("version") != 1:
         raise UserError(f'{file} needs the entry "version": 1.')
-    for key in LISTS:
-        if not isinstance(value := given.get(key, []), list):
-            raise UserError(f'"{key}" in {file} must be a list, as in [{json.dumps(value)}].')
-    for key in TEXTS:
-        if not isinstance(value := given.get(key, ""), str):
-            raise UserError(f'"{key}" in {file} must be a text in quotes, not {json.dumps(value)}.')
+    check_types(given, file)
     return given
+
+
+def check_types(given: Mapping[str, Any], file: Path | str) -> None:
+    for types, keys in TYPES.items():
+        for key in (x for x in keys if x in given):
+            shown = json.dumps(value := given[key])
+            if type(value) not in types:
+                like = f", as in [{shown}]" if types == (list,) and value is not None else ""
+                wanted = f"{TYPE_NAMES[types[0]]}{like or f', not {shown}'}"
+                raise UserError(f'"{key}" in {file} must be {wanted}.')
+            is_list = key in TEXT_LISTS and isinstance(value, list) and value != [None]
+            if is_list and not all(isinstance(x, str) for x in value):
+                raise UserError(f'"{key}" in {file} must hold texts in quotes, not {shown}.')
 
 
 def require_plugin(given: dict[str, Any], is_loaded: bool) -> None:
@@ -66,7 +90,7 @@ def configured_path(key: str) -> Path:
 def parse(text: str) -> Any:
     """Raises ValueError."""
     if not text.strip():
-        raise ValueError("it is empty. Delete it, and `asv quickstart` writes a new one.")
+        raise ValueError("it is empty. Delete it, and `asv-paired init` writes a new one.")
     try:
         return json.loads(text)
     except ValueError:

@@ -55,6 +55,12 @@ def other_mistakes(benchmark: Benchmark) -> Iterator[str]:
     """Those that `throughput` does not raise."""
     for given, meant in benchmark.get("misspelt", {}).items():
         yield f"the attribute {given} is unknown. Did you mean {meant}? If not, rename it"
+    if version := benchmark.get("imported_version"):
+        yield (
+            f"the imported name `version` is taken for the benchmark's own, so its history would "
+            f"end whenever that changes. Write `version = {version!r}` in its module to keep the "
+            "present series"
+        )
     if not isinstance(given := benchmark.get(HIGHER_IS_BETTER, False), bool):
         yield f"{HIGHER_IS_BETTER} must be True or False, not {_shown(given)}"
     elif given and benchmark.get("type") != "track":

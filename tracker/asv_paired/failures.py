@@ -28,14 +28,9 @@ def from_traceback(output: str) -> str:
     return f"{last[2]}: {' '.join(output[last.end() :].split())[:MAX_TEXT]}".removesuffix(": ")
 
 
-def from_output(output: str, status: int) -> str:
-    """From what a process of `asv run` has printed, and its exit status."""
-    if re.search(r"^asv: benchmark timed out", output, re.MULTILINE):
-        return TIMED_OUT
-    if not output.strip() and status == 1:
-        return NOT_BUILT
-    text = " ".join(output.split())[-MAX_TEXT:]
-    return from_traceback(output) or f"the process gave no result: {text}".removesuffix(": ")
+def from_process(text: str) -> str:
+    """From the error of another process, which is a traceback unless it has died or hung."""
+    return from_traceback(text) or text
 
 
 def without_text(message: str) -> str:

@@ -3,14 +3,13 @@
 So each entry names its origin, and earlier listings are kept for the site to fall back on.
 """
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import asv_compat
 from .cases import Benchmark
 from .folders import own_folder
 from .git import Repository
@@ -24,15 +23,16 @@ class Listing(NamedTuple):
     """What is not known of its origin is empty, as in a listing that asv alone has written."""
 
     path: Path
-    tree: str = ""  # git's hash of the suite's folder
+    tree: str = ""  # git's hash of each of the suite's folders, with spaces between
     checkout: str = ""  # the commit that the suite's repository had checked out
     commit: str = ""  # that of the build, from which an axis may take its values
 
 
 def origin_of(project: Project, commit: str) -> list[str]:
     """Ask when the suite is imported, since the user may change branches during a run."""
-    suite = suite_of(project)
-    return [suite.folder_tree(), suite.commit_of("HEAD"), project.repo.commit_of(commit)]
+    folders = suite_folders(project)
+    trees = " ".join(filter(None, (folder.folder_tree() for folder in folders)))
+    return [trees, folders[0].commit_of("HEAD"), project.repo.commit_of(commit)]
 
 
 def with_origin(project: Project, benchmarks: Iterable[Benchmark], origin: list[str]) -> list[Any]:
@@ -41,18 +41,9 @@ def with_origin(project: Project, benchmarks: Iterable[Benchmark], origin: list[
         # One of each kind for a suite, so that no private listing displaces a public one.
         kind = "pushed" if old.commit in project.pushed else "unpushed"
         _kept().mkdir(exist_ok=True)
-        shutil.copy(old.path, _kept() / f"{kind}-{old.tree}.json")
+        name = hashlib.sha256(old.tree.encode()).hexdigest()
+        shutil.copy(old.path, _kept() / f"{kind}-{name}.json")
     return [{**benchmark, ORIGIN: origin} for benchmark in benchmarks]
-
-
-def recording(project: Project, args: Any) -> AbstractContextManager[None]:
-    """Within `asv run`. An existing environment has the commit that the user says it has."""
-
-    def edit(benchmarks: list[Benchmark], installed: str | None) -> list[Any]:
-        origin = origin_of(project, installed or args.set_commit_hash or "HEAD")
-        return with_origin(project, benchmarks, origin)
-
-    return asv_compat.after_discovery(edit)
 
 
 def newest_first(project: Project) -> list[Listing]:
@@ -60,9 +51,10 @@ def newest_first(project: Project) -> list[Listing]:
     return [x for path in [project.results / "benchmarks.json", *kept] for x in _read(path)]
 
 
-def suite_of(project: Project) -> Repository:
-    """The suite may be in another repository than the project."""
-    return Repository(Path(project.conf.benchmark_dir))
+def suite_folders(project: Project) -> list[Repository]:
+    """Each may be in another repository than the project."""
+    folders = (path.parent if path.is_file() else path for path in project.layout.paths)
+    return list(map(Repository, dict.fromkeys(folders)))
 
 
 def _kept() -> Path:

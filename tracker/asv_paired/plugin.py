@@ -8,7 +8,7 @@ from collections.abc import Callable
 from importlib import metadata
 from typing import Any
 
-from . import git
+from . import config, git
 from .errors import BuildError, UserError
 from .measure.runner_version import TESTED_RUNNER
 from .settings import Settings
@@ -72,18 +72,23 @@ def guarded(command: Callable[[], Any], error_status: int = ERROR) -> int:
 
 def _wrap_commands() -> None:
     from . import asv_compat
-    from .commands import continuous, find, publish, run, stored
+    from .commands import continuous, discovery, find, plain_profile, publish, run, stored, testbed
     from .project import Project
 
     def call(command: Callable[..., Any], stock: Callable[..., Any], conf: Any, args: Any) -> int:
         status = CRASH if command is continuous.continuous else ERROR
         start = functools.partial(stock, conf, args)
-        return guarded(lambda: command(Project(conf, settings), args, start), status)
+
+        def checked() -> Any:
+            config.check_types(vars(conf), config.NAMES[0])
+            return command(Project(conf, settings), args, start)
+
+        return guarded(checked, status)
 
     commands: dict[str, Callable[..., Any]] = {
         "Run": run.run,
-        "Profile": run.profile,
-        "Check": run.check,
+        "Profile": plain_profile.profile,
+        "Check": discovery.check,
         "Continuous": continuous.continuous,
         "Find": find.find,
         "Publish": publish.publish,
@@ -91,7 +96,7 @@ def _wrap_commands() -> None:
         "Show": stored.show,
         "Compare": stored.compare,
     }
-    commands |= dict.fromkeys(("Setup", "Rm"), run.locked)
+    commands |= dict.fromkeys(("Setup", "Rm"), testbed.locked)
     asv_compat.wrap_commands({x: functools.partial(call, y) for x, y in commands.items()})
     asv_compat.install_runner(TESTED_RUNNER)
     git.use_plain_settings()

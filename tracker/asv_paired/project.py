@@ -13,6 +13,7 @@ from .folders import REPORTS
 from .git import Commit, Repository
 from .settings import Settings
 from .store.results import Store, load
+from .suite_layout import Layout
 
 # Names of commits that git does not have: the files as they are, and the first of "branches".
 WORKING_TREE, MAINLINE = "WORKTREE", "MAINLINE"
@@ -29,6 +30,10 @@ class Project:
     @functools.cached_property
     def settings(self) -> Settings:
         return self.hooks.updated(getattr(self.conf, "asv_paired", {}))
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.conf.benchmark_dir, self.settings.pytest)
 
     @functools.cached_property
     def asv_repo(self) -> Any:
@@ -117,7 +122,7 @@ class Project:
         if sources := self.settings.sources:
             is_changed = self.repo.has_changes(sources, untracked=True)
         else:
-            others = self._paths([self.conf.benchmark_dir, *self._outputs(), "asv.conf.json"])
+            others = self._paths([*map(str, self.layout.paths), *self._outputs(), "asv.conf.json"])
             is_changed = self.repo.has_changes([".", *(f":!{x}" for x in others)], untracked=False)
         if is_changed:
             asv_compat.warn(

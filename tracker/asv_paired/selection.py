@@ -51,4 +51,8 @@ def is_asked_for(
 
 def _spellings(case: Case) -> tuple[str, ...]:
     full = with_values(case.name, case.point)
-    return case.label, f"{case.family}.{case.label}", full, case.asv_name
+    spellings = case.label, f"{case.family}.{case.label}", full, case.asv_name
+    if node := case.benchmark.get("pytest_node"):
+        own = "".join(f"[{x}]" for x in case.point)
+        return *spellings, node + own, node.rpartition("::")[2] + own
+    return spellings

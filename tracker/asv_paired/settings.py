@@ -25,7 +25,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "strict": (False, True),
     "failure_text": (False, True),
 }
-LISTS = ("build_variables", "sources")
+LISTS = ("build_variables", "sources", "pytest", "requirements")
 COMMANDS = {
     "run": "asv run",
     "history": "asv-paired history",
@@ -83,6 +83,8 @@ class Settings:
     failure_text: bool = False
     build_variables: Sequence[str] = ()
     sources: Sequence[str] = ()
+    pytest: Sequence[str] | None = None
+    requirements: Sequence[str] = ()
     launch_method: str | None = None
     commands: Mapping[str, str] = field(default_factory=dict)
     # (environment, usable cores)

@@ -1,11 +1,10 @@
 """The base classes, which turn a grid of cases into asv benchmarks."""
 
 import abc
+import importlib
 import inspect
 import itertools
-import math
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
@@ -15,8 +14,7 @@ import numpy as np
 
 from . import devices
 from .case import Inputs, seeded
-from .config import BenchmarkConfig, Loop, benchmark_config, timed_loop
-from .journal import Journal
+from .config import BenchmarkConfig, Loop, benchmark_config, take_samples, timed_loop
 from .library import Lacking, find, kernelops, skipping_what_is_newer
 
 
@@ -71,26 +69,15 @@ class Grid(abc.ABC):
         return devices.may_exist(device)
 
     def setup(self, *values: Any) -> None:
-        self._name = f"{type(self).__module__}.{type(self).__name__}{values}"
-        self._has_run = False
         self._device_name = dict(zip(self.param_names, values, strict=True)).get("device", "cpu")
-        if (journal := Journal.load(self._name)).lack:
-            raise Lacking(journal.lack)
         if not self._measures(self._device_name):
             raise Lacking(f"this machine has no {self._device_name} for this benchmark")
-        if not self._rests(journal):
-            self._device = devices.open_device(self._device_name)
+        self._device = devices.open_device(self._device_name)
         self._case = self.case(*values)
         if isinstance(self._case.operation, str):
             with skipping_what_is_newer():
                 find(self._case.operation)
         kernelops.set_num_threads(self._case.threads or benchmark_config().threads)
-
-    def _rests(self, journal: Journal) -> bool:
-        """Slow calls sit most rounds out. So does a GPU, which takes seconds to start."""
-        config = benchmark_config()
-        is_due = journal.rounds % config.rounds in config.slow_rounds
-        return (journal.slow or self._device_name == "gpu") and not is_due
 
     def _load(self, inputs: Inputs) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """Return the inputs on the host, and on the device."""
@@ -111,19 +98,16 @@ def _refill(host: Any, argument: Any, new: Any) -> Any:
 
 
 class TimedGrid(Grid):
-    """Tracks a time, of which `_measure` takes one sample in each round.
+    """Tracks a time. The tracker takes its samples from `open_loop`, for every command.
 
     It is a `track_` benchmark, since asv would repeat the set-up before each call of a `time_` one.
     """
 
-    def track_time(self, *values: Any) -> dict[str, Any] | float:
-        """One round of one case."""
-        try:
-            return self._run_round()
-        except Lacking:
-            return math.nan  # Outside `setup`, that is how asv is told of a skip.
+    def track_time(self, *values: Any) -> dict[str, Any]:
+        """One round of one case, where asv runs without the tracker."""
+        with _skipping_in_asv(), self.open_loop(self.shared_inputs(*values), True) as loop:
+            return take_samples(loop, vars(TimedGrid.track_time))
 
-    # The gate makes one long run of each case, which these make as long as a round.
     vars(track_time).update(
         unit="seconds",
         rounds=BenchmarkConfig.rounds,
@@ -133,47 +117,22 @@ class TimedGrid(Grid):
         repeat=1,
     )
 
+    def setup(self, *values: Any) -> None:
+        super().setup(*values)
+        # A slower call is sampled in three rounds only. A GPU takes seconds to start, each time.
+        self.slow_time = 0 if self._device_name == "gpu" else BenchmarkConfig.slow_seconds
+
+    def preload(self) -> None:
+        """Rounds are forked from a process that has called this, which saves a fifth of each."""
+        importlib.import_module("kernelops")
+
     def shared_inputs(self, *values: Any) -> tuple[Any, ...]:
         """What two builds that are compared can share. It needs neither `setup` nor kernelops."""
         return ()
 
     @abc.abstractmethod
     def open_loop(self, inputs: tuple[Any, ...], check: bool) -> AbstractContextManager[Loop]:
-        """After `setup`: the case as a loop, for a comparison that takes its own samples."""
-
-    @abc.abstractmethod
-    def _measure(self, journal: Journal) -> dict[str, Any]:
-        """One sample, as asv stores it."""
-
-    def _run_round(self) -> dict[str, Any]:
-        # asv calls a benchmark a second time to profile it. That is no round, and never rests.
-        if self._has_run:
-            self._device = devices.open_device(self._device_name)
-            return self._measure(Journal(checked=True))
-        self._has_run = True
-        journal = Journal.load(self._name)
-        if journal.failure:
-            # Under its first type's name, which is all that is stored of a failure.
-            kind, _, text = journal.failure.partition(": ")
-            raise type(kind, (RuntimeError,), {})(text)
-        journal.failure = "RuntimeError: an earlier round crashed or timed out"
-        journal.save(self._name)
-        try:
-            with skipping_what_is_newer():
-                rests = self._rests(journal)
-                measured = {"samples": [], "number": 1} if rests else self._measure(journal)
-        except Lacking as lack:
-            journal.failure, journal.lack = "", str(lack)
-            raise
-        except Exception as error:
-            journal.failure = f"{type(error).__name__}: {error}"
-            raise
-        else:
-            journal.failure = ""
-        finally:
-            journal.rounds += 1
-            journal.save(self._name)
-        return measured
+        """After `setup`: the case as a loop. With `check`, it raises at a wrong answer."""
 
 
 class KernelBenchmark(TimedGrid):
@@ -194,37 +153,14 @@ class KernelBenchmark(TimedGrid):
             others = seeded(case.harder or case.inputs, seed=1)
             self._check(others, tuple(map(_refill, inputs, arguments, self._put(others))))
 
-    def _measure(self, journal: Journal) -> dict[str, Any]:
-        config, case = benchmark_config(), self._case
-        host, arguments = self._load(case.inputs)
-        estimate = 0.0
-        if not journal.checked:
-            if case.harder:
-                self._check(*self._load(case.harder))
-            estimate = self._check(host, arguments)
-            journal.checked = True
-        loop = self._loop(arguments)
-        if estimate > config.slow_seconds:  # The check was the warm-up.
-            estimate = loop(1)
-            if estimate > config.slow_seconds:
-                journal.slow = True
-                return {"samples": [estimate], "number": 1}
-        seconds, number = config.sample(loop, config.slow_seconds if journal.slow else None)
-        journal.slow |= journal.rounds == 0 and seconds > config.slow_seconds
-        return {"samples": [seconds], "number": number}
-
     def _loop(self, inputs: tuple[Any, ...]) -> Loop:
         call = self._case.call(inputs)
         return timed_loop(call.func, call.args, call.keywords, self._device.synchronize)
 
-    def _check(self, host: tuple[Any, ...], arguments: tuple[Any, ...]) -> float:
-        """Check one call, and return the time that it took."""
-        start = time.perf_counter()
+    def _check(self, host: tuple[Any, ...], arguments: tuple[Any, ...]) -> None:
         result = self._case.call(arguments)()
         self._device.synchronize()
-        seconds = time.perf_counter() - start
         self._case.verify(result, self._device.fetch, host)
-        return seconds
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).resolve().parents[3] / "tracker"))
 
 from asv_paired.measure.batches import Loop as Loop
-from asv_paired.measure.batches import batch_size as batch_size
-from asv_paired.measure.batches import warm_up as warm_up
+from asv_paired.measure.sampling import take_samples as take_samples
 from asv_paired.measure.worker import Skipped as Skipped
 
 
@@ -26,14 +25,7 @@ class BenchmarkConfig:
     rounds: int = 10
     warmup_seconds: float = 0.01
     sample_seconds: float = 0.02
-    # A slower call is sampled in these rounds only.
     slow_seconds: float = 0.1
-    slow_rounds: tuple[int, ...] = (0, 3, 6)
-
-    def sample(self, loop: Loop, expected: float | None) -> tuple[float, int]:
-        """Warm up, and return the mean time of a batch of calls, and their number."""
-        number = batch_size(self.sample_seconds, warm_up(loop, self.warmup_seconds, expected))
-        return loop(number) / number, number
 
 
 def benchmark_config() -> BenchmarkConfig:
@@ -46,10 +38,7 @@ def benchmark_config() -> BenchmarkConfig:
     - The thread count is fixed.
     - The clock is real time, and stops after the device has finished.
     """
-    threads = int(os.environ.get("BENCH_THREADS") or os.cpu_count() or 1)
-    if os.environ.get("BENCH_MODE") == "quick":
-        return BenchmarkConfig(threads, warmup_seconds=0.001, sample_seconds=0.002)
-    return BenchmarkConfig(threads)
+    return BenchmarkConfig(int(os.environ.get("BENCH_THREADS") or os.cpu_count() or 1))
 
 
 def timed_loop(

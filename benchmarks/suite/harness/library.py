@@ -5,9 +5,7 @@ import contextlib
 import functools
 import importlib
 import importlib.util
-import os
 import re
-import sys
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,12 +37,6 @@ class _OnFirstUse:
 
 
 kernelops: Any = _OnFirstUse()
-
-# `asv run` forks each round from a server that has one build. To import it there saves a fifth
-# of a round. The import reads which cores it may use, and a choice of those comes after the fork.
-if sys.argv[1:2] == ["run_server"] and "BENCH_AFFINITY" not in os.environ:
-    with contextlib.suppress(Exception):  # Each case then fails with the cause.
-        importlib.import_module("kernelops")
 
 
 def find(name: str) -> Any:

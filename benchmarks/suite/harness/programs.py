@@ -1,6 +1,5 @@
 """Benchmarks of `kernelops.runtime`: threads feed one device, until all have been called back."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,8 +10,7 @@ from typing import Any, ClassVar, Protocol
 
 from .benchmark import TimedGrid
 from .case import Work
-from .config import Loop, batch_size, benchmark_config, warm_up
-from .journal import Journal
+from .config import Loop
 from .library import find, skipping_what_is_newer
 
 
@@ -57,6 +55,13 @@ def run_producers(producer: Producer, threads: int, count: int) -> float:
 class ProgramBenchmark(TimedGrid):
     """Tracks a sample's time over the units of all threads. Each sample is checked."""
 
+    def setup(self, *values: Any) -> None:
+        super().setup(*values)
+        self.slow_time /= self._case.producers  # The shortest sample has a unit from each thread.
+        # One batch is the whole warm-up. A longer sample would spread the start of its threads
+        # over more units, and so put a step into the stored series.
+        self.warmup_time = 0
+
     @contextmanager
     def open_loop(self, inputs: tuple[Any, ...], check: bool) -> Iterator[Loop]:
         program: Program = self._case
@@ -71,14 +76,3 @@ class ProgramBenchmark(TimedGrid):
                 return run_producers(producer, threads, count) * number / (threads * count)
 
             yield loop
-
-    def _measure(self, journal: Journal) -> dict[str, Any]:
-        config, threads, least = benchmark_config(), self._case.producers, self._case.least
-        with self.open_loop((), check=True) as loop:
-            # One batch is the whole warm-up. A longer sample would spread the start of its threads
-            # over more units, and so put a step into the stored series.
-            estimate = warm_up(lambda x: loop(x * threads * least), 0, expected=math.inf) / least
-            number = threads * batch_size(config.sample_seconds, estimate, least)
-            seconds = loop(number)
-        journal.slow |= journal.rounds == 0 and estimate > config.slow_seconds
-        return {"samples": [seconds / number], "number": number}

@@ -16,14 +16,13 @@ from .environments import (
     around_each_build,
     create_ahead,
     find_environments,
+    install_ahead,
     matrix_requirements,
     on_launch,
-    series_variables,
 )
 from .machines import default_machine, host_name, load_machine, save_machine
 from .publishing import (
     Piece,
-    after_discovery,
     around_stock_pages,
     grid_lines,
     save_derived_graphs,
@@ -32,9 +31,16 @@ from .publishing import (
     set_pieces,
 )
 from .repositories import only_tags, open_repository, path_of
-from .results import Results, only_results, results_of_runs, save_benchmarks, store, upgrade_result
+from .results import Results, only_results, open_results, save_benchmarks, selecting, upgrade_result
 from .runners import install_runner
-from .running import around_each_commit, around_each_process, selecting, tables, with_our_runner
+from .running import (
+    combined_profile,
+    commits_to_run,
+    profile_viewers,
+    show_durations,
+    show_profile,
+    show_result,
+)
 from .steps import plateau_ends
 
 __all__ = [
@@ -44,12 +50,11 @@ __all__ = [
     "Piece",
     "ProcessError",
     "Results",
-    "after_discovery",
     "around_each_build",
-    "around_each_commit",
-    "around_each_process",
     "around_stock_pages",
     "before_each_message",
+    "combined_profile",
+    "commits_to_run",
     "create_ahead",
     "default_configuration",
     "default_machine",
@@ -61,6 +66,7 @@ __all__ = [
     "higher_is_better_in",
     "host_name",
     "info",
+    "install_ahead",
     "install_runner",
     "load_configuration",
     "load_machine",
@@ -70,23 +76,23 @@ __all__ = [
     "only_results",
     "only_tags",
     "open_repository",
+    "open_results",
     "path_of",
     "plateau_ends",
-    "results_of_runs",
+    "profile_viewers",
     "save_benchmarks",
     "save_derived_graphs",
     "save_graph_with",
     "save_machine",
     "save_regressions",
     "selecting",
-    "series_variables",
     "set_pieces",
+    "show_durations",
+    "show_profile",
+    "show_result",
     "start_log",
-    "store",
-    "tables",
     "upgrade_result",
     "warn",
-    "with_our_runner",
     "wrap_commands",
 ]
 

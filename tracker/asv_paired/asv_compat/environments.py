@@ -4,16 +4,18 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import shutil
 import subprocess
 import types
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import asv.environment
 from asv import util
 from asv.build_cache import BuildCache
+from asv.commands import run as run_command
 from asv.commands.setup import Setup
 from asv.console import log
 
@@ -28,7 +30,6 @@ class Environment:
 
     def __init__(self, env: Any, conf: Any, repo: Callable[[], Any]) -> None:
         self._env, self.conf, self._repo = env, conf, repo
-        self.name: str = env.name
         self.is_managed: bool = env.can_install_project()
         self.folder = Path(env._path).resolve()
 
@@ -36,6 +37,10 @@ class Environment:
     def is_asvs_own(name: str) -> bool:
         """Of an entry at the top of its folder: whether asv or the tracker keeps that."""
         return name == "project" or name.startswith("asv-")
+
+    @property
+    def name(self) -> str:
+        return str(self._env.name)
 
     @property
     def python(self) -> str:
@@ -56,9 +61,19 @@ class Environment:
         chosen |= {key: value for key, value in env._tagged_env_vars.items() if key not in ours}
         return frozenset((*key, str(value)) for key, value in chosen.items())
 
+    def set_conditions(self, variables: Mapping[str, str]) -> None:
+        """It then has a name, files and series of its own, and benchmarks see the variables.
+
+        The matrix would reach neither an existing environment nor one of "include".
+        """
+        env = self._env
+        env._conditions = {("nobuild", name): value for name, value in variables.items()}
+        env._tagged_env_vars = env._tagged_env_vars | env._conditions
+        env._global_env_vars["ASV_ENV_NAME"] = env.name
+
     def share_conditions(self, other: "Environment") -> None:
         """Benchmarks read a series' variables, so both sides of a pair need the same."""
-        _set_conditions(self._env, other._env._conditions)
+        self.set_conditions({name: value for (_, name), value in other._env._conditions.items()})
 
     def cache_builds_apart(self, name: str) -> None:
         """asv keys its cache by the commit alone, so other build commands need another cache."""
@@ -99,13 +114,17 @@ class Environment:
 
     def add_packages(self, requirements: Sequence[str]) -> None:
         """Once. Unlike the matrix, they leave its name as it is; and its pins hold."""
-        record, text = self.folder / "further-requirements.txt", "\n".join(requirements)
-        if not (self.is_managed and text) or (record.exists() and record.read_text() == text):
+        record = self.folder / "further-requirements.txt"
+        done = record.read_text().splitlines() if record.exists() else []
+        if not self.is_managed or set(requirements) <= set(done):
             return
         pins = self._env.requirements.items()
         pinned = [f"{x}=={y}" for x, y in pins if y and y[0].isdigit() and "+" not in x]
         self._env.run(["-m", "pip", "install", *requirements, *pinned])
-        record.write_text(text)
+        # A pin that has been replaced may come back, and must then be installed again.
+        names = {re.split(r"[^\w.-]", x)[0] for x in requirements}
+        others = [x for x in done if re.split(r"[^\w.-]", x)[0] not in names]
+        record.write_text("\n".join([*others, *requirements]))
 
     def forget_builds_unless(self, toolchain: str) -> None:
         """asv keys its cache by the commit alone."""
@@ -177,29 +196,13 @@ def create_ahead(found: Sequence[Environment], parallel: int) -> None:
             Setup.perform_setup([env._env for env in found], parallel)
 
 
-def series_variables(
-    by_name: Mapping[str, Mapping[str, str]], unusable: Container[str]
-) -> Replacement:
-    """Environments of these names get those variables, and so files and series of their own.
-
-    The matrix would reach neither an existing environment nor one of "include". asv also leaves out
-    the `unusable` ones.
-    """
-    stock = asv.environment.Environment.__init__
-
-    def start(self: Any, *arguments: Any) -> None:
-        stock(self, *arguments)
-        if self.name in unusable:
-            raise asv.environment.EnvironmentUnavailable(f"{self.name} is left out")
-        ours = {("nobuild", name): value for name, value in by_name.get(self.name, {}).items()}
-        _set_conditions(self, ours)
-
-    return replace(asv.environment.Environment, "__init__", start)
-
-
-def _set_conditions(env: Any, conditions: Mapping[tuple[str, str], str]) -> None:
-    env._conditions, env._tagged_env_vars = conditions, env._tagged_env_vars | conditions
-    env._global_env_vars["ASV_ENV_NAME"] = env.name
+def install_ahead(found: Sequence[Environment], commit: str, parallel: int) -> None:
+    """For --parallel. What fails here fails again in `Environment.install`."""
+    by_folder = {x.folder: [(x._env, x.conf, x._repo(), commit)] for x in found if x.is_managed}
+    if parallel != 1 and len(by_folder) > 1:
+        count = util.get_multiprocessing(parallel)[0]
+        with contextlib.suppress(Exception), util.get_multiprocessing_pool(count) as pool:
+            pool.map(run_command._do_build_multiprocess, by_folder.values())
 
 
 def around_each_build(context: Callable[[Path, str], Replacement]) -> Replacement:

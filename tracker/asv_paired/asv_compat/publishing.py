@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import asv.graph
-from asv.benchmarks import Benchmarks
 from asv.graph import Graph, make_summary_graph
 from asv.plugins.regressions import Regressions
 from asv.publishing import OutputPublisher
@@ -44,17 +43,6 @@ class _First(_Hook, OutputPublisher):  # type: ignore[misc]
 
 class _Last(_Hook, OutputPublisher):  # type: ignore[misc]
     order, stage = float("inf"), None
-
-
-def after_discovery(edit: Callable[[list[Any], str | None], list[Any]]) -> Replacement:
-    """asv lists edit(the benchmarks that it has found, the commit that it has built for that)."""
-    stock = Benchmarks._disc_benchmarks
-
-    def discover(conf: Any, repo: Any, environments: Any, *more: Any, **named: Any) -> list[Any]:
-        found = stock(conf, repo, environments, *more, **named)
-        return edit(found, environments[0].installed_commit_hash)
-
-    return replace(Benchmarks, "_disc_benchmarks", staticmethod(discover))
 
 
 @contextlib.contextmanager

@@ -1,14 +1,13 @@
 """How asv finds, loads and writes result files."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import asv.results
 from asv import util
 from asv.benchmarks import Benchmarks
-from asv.commands import run as run_command
 
 from ..labels import stable_labels
 from .environments import Environment
@@ -17,6 +16,8 @@ from .patching import Replacement, replace
 
 class Results(asv.results.Results):  # type: ignore[misc]
     """asv's, but neither a kill nor a damaged file can stop it. A subclass fills in the hooks."""
+
+    machine: dict[str, str] | None = None  # for machine.json
 
     def estimate(self, benchmark: Any, samples: Sequence[float]) -> float | None:
         """None leaves asv's median."""
@@ -53,14 +54,31 @@ class Results(asv.results.Results):  # type: ignore[misc]
     def save(self, folder: str) -> None:
         """asv empties a file before it writes it, so a kill would lose the earlier results."""
         path = Path(folder, self._filename)
+        if self.machine:
+            util.write_json(str(path.with_name("machine.json")), self.machine, 1)
         with replace(self, "_filename", f"{self._filename}.partial"):
             super().save(folder)
         os.replace(f"{path}.partial", path)
         self.saved(path)
 
 
-def results_of_runs(kind: type[Results]) -> Replacement:
-    return replace(run_command, "Results", kind)
+def selecting(choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]]) -> Replacement:
+    """choose(benchmarks, the --bench patterns) gives the name and the index of each case."""
+    stock = Benchmarks.__init__
+
+    def start(self: Any, conf: Any, benchmarks: Any, regex: Any = None) -> None:
+        benchmarks, chosen = list(benchmarks), dict[str, list[int]]()
+        stock(self, conf, benchmarks)
+        for name, index in choose(benchmarks, [regex] if isinstance(regex, str) else regex or []):
+            chosen.setdefault(name, []).append(index)
+        for benchmark in benchmarks:
+            name = benchmark["name"]
+            if benchmark["params"]:
+                self.benchmark_selection[name] = chosen.get(name, [])
+            if name not in chosen:
+                self.pop(name, None)
+
+    return replace(Benchmarks, "__init__", start)
 
 
 def only_results(paths: Iterable[Path]) -> Replacement:
@@ -78,24 +96,18 @@ def upgrade_result(stored: dict[str, Any]) -> dict[str, Any]:
     return dict(asv.results.Results.update_to_2(stored), version=2)
 
 
-def store(
-    kind: type[Results],
-    env: Environment,
-    machine: Mapping[str, str],
-    commit: str,
-    measured: Iterable[tuple[Any, Any, Sequence[int]]],
-    **options: bool,
-) -> None:
-    """Merge (benchmark, BenchmarkResult, selected cases) into a commit's stored result."""
-    folder, inner = env.conf.results_dir, env._env
-    util.write_json(os.path.join(folder, machine["machine"], "machine.json"), machine, 1)
+def open_results(
+    kind: type[Results], env: Environment, machine: Mapping[str, str], commit: str, is_kept: bool
+) -> Results:
+    """A commit's result in that environment. One that `is_kept` starts as the stored one."""
+    inner = env._env
     fields = {**machine, "python": inner.python, **inner.requirements}
-    date = env._repo().get_date(commit)
+    date = env._repo().get_date(commit) if commit else None
     results = kind(fields, inner.requirements, commit, date, inner.python, env.name, inner.env_vars)
-    results.load_data(folder)
-    for benchmark, result, selected in measured:
-        results.add_result(benchmark, result, selected_idx=selected, **options)
-    results.save(folder)
+    results.machine = dict(machine)
+    if is_kept:
+        results.load_data(env.conf.results_dir)
+    return results
 
 
 def save_benchmarks(conf: Any, benchmarks: Iterable[Any]) -> None:

@@ -1,94 +1,84 @@
-"""What `asv run` selects, launches and prints."""
+"""What `asv run` and `asv profile` take from asv: ranges of commits, tables and viewers."""
 
-import contextlib
-import functools
-import os
-from collections.abc import Callable, Iterable, Iterator
+import pstats
+import sys
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 import asv.runner
-from asv.benchmarks import Benchmarks
-from asv.commands import run as run_command
+from asv import util
+from asv.commands.asv_profiling import Profile, temp_profile
+from asv.commands.run import Run
+from asv.console import log
+from asv.repo import NoSuchNameError
 
-from ..cases import is_timeraw
-from ..measure import stock_script
-from .patching import Replacement, replace
-
-
-@contextlib.contextmanager
-def with_our_runner() -> Iterator[None]:
-    """asv's processes then await coroutines, and list the attributes that we read."""
-    os.environ[stock_script.STOCK_SCRIPT] = asv.runner.BENCHMARK_RUN_SCRIPT
-    with replace(asv.runner, "BENCHMARK_RUN_SCRIPT", os.path.abspath(stock_script.__file__)):
-        yield
+from ..errors import UserError
 
 
-def selecting(
-    describe: Callable[[Any], Any],
-    choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]],
-) -> Replacement:
-    """choose(benchmarks, the --bench patterns) gives the name and the index of each case.
-
-    asv sees and stores describe(benchmark) in the place of each benchmark.
-    """
-    stock = Benchmarks.__init__
-
-    def start(self: Any, conf: Any, benchmarks: Any, regex: Any = None) -> None:
-        benchmarks, chosen = list(map(describe, benchmarks)), dict[str, list[int]]()
-        stock(self, conf, benchmarks)
-        for name, index in choose(benchmarks, [regex] if isinstance(regex, str) else regex or []):
-            chosen.setdefault(name, []).append(index)
-        for benchmark in benchmarks:
-            name = benchmark["name"]
-            if benchmark["params"]:
-                self.benchmark_selection[name] = chosen.get(name, [])
-            if name not in chosen:
-                self.pop(name, None)
-
-    return replace(Benchmarks, "__init__", start)
+def commits_to_run(conf: Any, repo: Any, args: Any, measured: Callable[[], list[str]]) -> list[str]:
+    """By the range, --date-period and --steps. `measured` gives the commits that have results."""
+    given, earlier = args.range, None
+    if given is None:
+        commits = list(dict.fromkeys(map(repo.get_hash_from_name, conf.branches)))
+    elif given == "EXISTING":
+        commits = measured()
+    elif given in ("NEW", "ALL"):
+        earlier = measured() if given == "NEW" else None
+        commits = repo.get_new_branch_commits(conf.branches, earlier or [])
+    elif given == "TAGS":
+        commits = list(dict.fromkeys(map(repo.get_hash_from_name, reversed(repo.get_tags()))))
+    elif given == "HEAD":
+        commits = [repo.get_hash_from_name(given)]
+    elif given.startswith("HASHFILE:"):
+        commits = _commits_in(repo, given.removeprefix("HASHFILE:"))
+    else:
+        commits = repo.get_hashes_from_range(given)
+    if args.date_period is not None:
+        commits = repo.filter_date_period(commits, args.date_period, earlier)
+    return list(commits if args.steps is None else util.pick_n(commits, args.steps))
 
 
-def around_each_process(wrapper: Callable[[list[Any], Callable[[], Any]], Any]) -> Replacement:
-    """`asv run` gets each sample from wrapper(key, measure). measure() gives a BenchmarkResult."""
-    stock = asv.runner._run_benchmark_single_param
-
-    def run(benchmark: Any, spawner: Any, index: int, profile: bool, **options: Any) -> Any:
-        # asv cannot profile these, and would store a failure in place of their time.
-        if is_timeraw(benchmark["name"]):
-            profile = False
-        # asv lets a benchmark's own limit beat the one that is typed.
-        if timeout := options["extra_params"].get("timeout"):
-            benchmark = benchmark | {"timeout": timeout}
-        key = [spawner.env.installed_commit_hash, spawner.env.name, benchmark["name"], index]
-        measure = functools.partial(stock, benchmark, spawner, index, profile=profile, **options)
-        return asv.runner.BenchmarkResult(*wrapper(key, measure))
-
-    return replace(asv.runner, "_run_benchmark_single_param", run)
+def _commits_in(repo: Any, file: str) -> list[str]:
+    if file != "-" and not Path(file).is_file():
+        raise UserError(f"HASHFILE: there is no file {file}.")
+    commits = []
+    for name in (sys.stdin.read() if file == "-" else Path(file).read_text("utf-8-sig")).split():
+        try:
+            commits.append(repo.get_hash_from_name(name))
+        except NoSuchNameError:
+            log.warning(f"HASHFILE: there is no commit {name}, so it is left out.")
+    return commits
 
 
-def around_each_commit(context: Callable[[str, int], Replacement]) -> Replacement:
-    """`asv run` measures a build within context(its commit, the number of processes to come)."""
-    stock = run_command.run_benchmarks
-
-    def measure(benchmarks: Any, env: Any, **options: Any) -> Any:
-        given, processes = options["extra_params"] or {}, 0
-        for name, benchmark in benchmarks.items():
-            rounds = 1 if options["quick"] else int(given.get("rounds", benchmark.get("rounds", 1)))
-            due = sum(x <= rounds for x in options["run_rounds"] or range(1, rounds + 1))
-            processes += due * len(benchmarks.benchmark_selection.get(name) or [0])
-        with context(options["results"].commit_hash or "", processes):
-            return stock(benchmarks, env, **options)
-
-    return replace(run_command, "run_benchmarks", measure)
+def show_result(results: Any, benchmark: Any, table: tuple[str, str] | None) -> None:
+    """A line with its name and a summary, and the table below that. None asks for asv's."""
+    summary, rows = table or asv.runner.format_benchmark_result(results, benchmark)
+    log.info(benchmark["name"], reserve_space=True)
+    log.add_padded(summary)
+    if rows := rows and rows.rstrip():
+        log.info(rows, color="default")
 
 
-def tables(table: Callable[[Any, Any, Any], tuple[str, str] | None]) -> Replacement:
-    """Print table(benchmark, values, samples) for a finished benchmark, unless that is None."""
-    stock = asv.runner.format_benchmark_result
+def show_durations(seconds: Mapping[str, float], count: int) -> None:
+    log.info(Run.format_durations(seconds, count))
 
-    def describe(results: Any, benchmark: Any) -> Any:
-        key = (benchmark["name"], benchmark["params"])
-        ours = table(benchmark, results.get_result_value(*key), results.get_result_samples(*key))
-        return ours or stock(results, benchmark)
 
-    return replace(asv.runner, "format_benchmark_result", describe)
+def combined_profile(profiles: Collection[bytes | None]) -> bytes | None:
+    combined: bytes | None = asv.runner._combine_profile_data(profiles)
+    return combined
+
+
+def profile_viewers() -> dict[str, str]:
+    """The description of each that is installed, by its name."""
+    Profile.find_guis()
+    return {name: viewer.description for name, viewer in Profile.guis.items()}
+
+
+def show_profile(data: bytes, viewer: str | None) -> None:
+    log.flush()
+    with temp_profile(data) as path:
+        if viewer:
+            Profile.guis[viewer].open_profiler_gui(path)
+        else:
+            pstats.Stats(path).strip_dirs().sort_stats("cumulative").print_stats()

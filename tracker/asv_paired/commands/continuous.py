@@ -36,7 +36,7 @@ from .linking import link_of
 from .options import budget_seconds, is_experiment, warn_of_idle_attributes, warn_of_idle_options
 from .paired_values import store_values
 from .sides import Sides
-from .testbed import Testbed, open_testbed, why_unpaired
+from .testbed import Testbed, open_testbed
 from .unmeasured import unmeasured
 
 BUDGET_PER_CASE, MIN_BUDGET = 1.0, 25.0
@@ -180,9 +180,6 @@ def _compare_everywhere(testbed: Testbed, outcome: Outcome) -> None:
     for env in testbed.environments:
         first_error = len(outcome.errors)
         try:
-            if reason := why_unpaired(env):
-                outcome.left_out.append(reason)
-                continue
             with testbed.open_suite(env) as suite:
                 _compare_in(testbed, suite, Sides(testbed, suite, configurations), outcome)
         except (UserError, asv_compat.AsvError, asv_compat.ProcessError) as error:
@@ -233,14 +230,18 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
         if not select(cases + section.removed, [pattern]):
             _warn(outcome, f"No case matches {pattern}.")
     digests, is_pair = list(map(digest_of, builds)), len(set(outcome.commits)) > 1
-    if is_pair and digests[0] == digests[1] and not difference.at_run_time:
+    are_times = all(trial.subject.is_time for trial in pair.trials)
+    is_same = len({digest_of(x, testbed.project.conf.project * are_times) for x in builds}) == 1
+    if is_pair and is_same and not difference.at_run_time:
         _pass_identical(testbed, suite, pair, section, outcome)
         return
     _allow_slowdowns(pair, cases, outcome)
-    warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials], is_paired=True)
+    warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials])
     with _resuming(testbed, pair, [outcome.commits, suite.env.name, difference.surroundings]):
         with Meter("Comparing") as meter:
             compare(pair, _rules(args, len(pair.trials)), asv_compat.info, meter.update)
+        if pair.too_slow:
+            outcome.not_compared.append(_too_slow(suite, pair.too_slow))
         if WORKING_TREE not in outcome.names and not args.quick:
             store_values(testbed, suite, every_case, pair.trials, builds, origin)
             # The history takes a link for the effect of the code alone.
@@ -249,6 +250,14 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
             if is_code_alone and not is_experiment(suite.attributes):
                 link = link_of(outcome.commits, digests, links.GATE, pair.trials)
                 links.save(testbed.project.results / args.machine, suite.env.name, link)
+
+
+def _too_slow(suite: Suite, cases: Sequence[Case]) -> str:
+    return (
+        f"Neither build finished {', '.join(case.label for case in cases)} in "
+        f"{suite.timeout(cases[0]):g} s. To allow more, pass -a timeout=SECONDS. To leave a test "
+        'out, add "-k", "not NAME" to the list "pytest" in asv.conf.json.'
+    )
 
 
 def _allow_slowdowns(pair: BuildPair, cases: Sequence[Case], outcome: Outcome) -> None:
@@ -264,7 +273,7 @@ def _pass_identical(
 ) -> None:
     """No time can differ. A suite that has changed can still fail, so that gets one round."""
     section.is_identical, section.groups = True, []
-    if not suite_changes.is_changed(testbed.project, suite, outcome.commits):
+    if not suite_changes.is_changed(testbed.project, outcome.commits):
         section.trials = []
         return
     for trial in compare(pair, Rules.fixed(rounds=1), asv_compat.info):
@@ -286,7 +295,7 @@ def _own_cases(project: Project, suite: Suite, base: Build, outcome: Outcome) ->
 def _resuming(testbed: Testbed, pair: BuildPair, identity: Any) -> Iterator[None]:
     args, shown = testbed.args, set()
     identity = [identity, args.machine, args.attribute, args.bench, testbed.toolchain]
-    progress = Progress(testbed.project.conf, identity)
+    progress = Progress(testbed.project.layout, identity)
     if progress.resumed:
         asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} paired runs")
 

@@ -25,7 +25,7 @@ from ..store.links import Identity
 from ..store.results import FULL
 from .linking import Linker, selected, series_of
 from .options import add_testbed_arguments
-from .testbed import Testbed, machine_of, open_testbed, why_unpaired
+from .testbed import Testbed, machine_of, open_testbed
 
 
 def share_of(branch: list[str], share: str) -> list[str]:
@@ -138,8 +138,6 @@ class _Backfill:
         """The newest commit that lacks a link."""
         share = set(self.share) if self._project.settings.links else set()
         for env, series in found.items():
-            if why_unpaired(env):
-                continue
             for place, commit in reversed(list(enumerate(series.commits))):
                 if commit.hash not in share or (env.name, commit.hash) in self._linked:
                     continue

@@ -36,23 +36,19 @@ def is_experiment(attributes: Mapping[str, Any]) -> bool:
     return any(name in attributes for name in SAMPLING)
 
 
-def warn_of_idle_attributes(
-    attributes: Mapping[str, Any], cases: Sequence[Case], is_paired: bool
-) -> None:
+def warn_of_idle_attributes(attributes: Mapping[str, Any], cases: Sequence[Case]) -> None:
     if "version" in attributes:
         asv_compat.warn("-a version has no effect: a benchmark's version is set in its file.")
-    # A benchmark with its own loop hands it over to a paired run, and keeps it in `asv run`.
     others = {
         case.name
         for case in cases
-        if case.benchmark.get("type") != "time"
-        and not (is_paired and case.benchmark.get("has_own_loop"))
+        if case.benchmark.get("type") != "time" and not case.benchmark.get("has_own_loop")
     }
     if others and (given := [f"-a {name}" for name in SAMPLING if name in attributes]):
         more = f" and {len(others) - 1} more" if len(others) > 1 else ""
         asv_compat.warn(
             f"{', '.join(given)}: no effect on {min(others)}{more}. "
-            "Only time_ benchmarks are sampled that way here; -a rounds holds for all."
+            "Only benchmarks that time a call are sampled that way; -a rounds holds for all."
         )
 
 

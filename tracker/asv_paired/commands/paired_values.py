@@ -37,14 +37,19 @@ def store_values(
     for side, build in enumerate(builds):
         if suite.environment_of(build) is not suite.env:
             continue
-        messages = partial(_messages, grids, side)
-        kind = results_class(settings, testbed.tools, bool(args.bench), messages_of=messages)
-        rows = [(benchmarks[x], *_row(grid, side)) for x, grid in grids.items() if any(grid)]
-        asv_compat.store(kind, suite.env, testbed.machine, build.commit, rows, **options)
+        kind = results_class(
+            settings, testbed.tools, bool(args.bench), partial(_errors, grids, side)
+        )
+        results = asv_compat.open_results(kind, suite.env, testbed.machine, build.commit, True)
+        for name, grid in grids.items():
+            if any(grid):
+                result, selected = _row(grid, side)
+                results.add_result(benchmarks[name], result, selected_idx=selected, **options)
+        results.save(testbed.project.conf.results_dir)
 
 
-def _messages(
-    grids: Mapping[str, Sequence[Trial[Case] | None]], side: int, benchmark: Any, result: Any
+def _errors(
+    grids: Mapping[str, Sequence[Trial[Case] | None]], side: int, benchmark: Any
 ) -> dict[int, str]:
     trials = enumerate(grids[benchmark["name"]])
     return {index: trial.errors[side] for index, trial in trials if trial and trial.errors[side]}

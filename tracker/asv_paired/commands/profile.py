@@ -113,7 +113,7 @@ def _record(suite: Suite, case: Case, build: Build, stacks: Path) -> float:
         ):
             if isinstance(folder, RemoteError):
                 raise folder
-            task = partial(tasks.repeat, build, suite.request(case), str(folder), SECONDS)
+            task = partial(tasks.repeat, build, suite.request(build, case), str(folder), SECONDS)
             seconds = server.call(task, SECONDS + suite.timeout(case))
         if not stacks.exists():
             raise RemoteError(server.process.printed)

@@ -1,211 +1,208 @@
-"""`asv run` and `asv profile`: asv's own, on the checked-out commit, and able to resume."""
+"""`asv run`: measures each commit alone, with asv's options and into asv's files, and links it."""
 
 import contextlib
-import functools
-import tempfile
+import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import asv_compat, failures, listings
-from ..cases import Case, cases_of
-from ..errors import UserError
-from ..folders import own_folder
-from ..machine import processor
+from .. import asv_compat, listings
+from ..asv_compat import Environment
+from ..cases import Case
+from ..errors import BuildError, UserError
+from ..measure.plain_run import PlainRun
+from ..measure.suite import Suite
 from ..project import Project
-from ..report.run_table import timing_table
+from ..report.meter import Meter
+from ..report.units import counted
 from ..selection import select_to_run
 from ..store import coverage
+from ..store.notes import FAILED
 from ..store.progress import Progress
-from ..store.results import AFFINITY, FULL, QUICK
-from ..store.writing import results_class
-from ..surroundings import Surroundings, build_digest, installed_packages
+from ..store.results import AFFINITY, FULL, QUICK, Result, kind_of
+from .discovery import first_listing
 from .linking import Linker
-from .measuring_meter import showing_measurements
 from .options import budget_seconds, warn_of_idle_attributes
-from .testbed import Testbed, affinity_of, exclusive, machine_file, open_testbed, why_unpaired
+from .plain_values import PlainValues
+from .testbed import Testbed, affinity_of, open_testbed
 
 # With this pattern, asv only lists the benchmarks.
 JUST_DISCOVER = "just-discover"
+# asv's exit code where a case has failed.
+SOME_FAILED = 2
 
 
-def run(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
+def run(project: Project, args: Any, stock: Callable[..., Any]) -> int:
     settings = project.settings
     if settings.record_samples:
         args.record_samples |= not asv_compat.given_options("record_samples")
         args.show_stderr = True
+    args.record_samples |= args.append_samples
+    args.launch_method = args.launch_method or project.conf.launch_method or settings.launch_method
     with open_testbed(project, args, QUICK if args.quick else FULL) as testbed:
-        _choose_commits(testbed)
+        commits = _choose_commits(testbed)
         if affinity := affinity_of(project, args):
             asv_compat.info(f"On these cores the results are a series of their own: {affinity}")
         budget_seconds(0)  # A mistake in it must not wait for the end of the run.
-        saved: dict[str, set[str]] = defaultdict(set)
-
-        def on_save(environment: str, commit: str, failed: list[str]) -> None:
-            saved[environment].add(commit)
-            # No file has their text, and asv prints it only with --show-stderr.
-            for message in () if args.show_stderr else failed:
-                if not message.endswith(failures.NOT_BUILT):
-                    asv_compat.warn(message)
-
-        surroundings = functools.partial(_surroundings, testbed)
-        results = results_class(
-            settings, testbed.tools, bool(args.bench), on_save, surroundings_of=surroundings
-        )
-        with _resuming(testbed), showing_measurements(), listings.recording(project, args):
-            with _running(testbed), _existing_results(testbed), asv_compat.results_of_runs(results):
-                status = stock(_machine_file=str(machine_file()))
-            if settings.links and _is_built(testbed) and not args.quick:
-                _link(testbed, saved)
+        if not (cases := _choose_cases(testbed, commits)):
+            return 0
+        with _resuming(testbed) as progress:
+            values = _measure(testbed, commits, cases, progress)
+        if settings.links and testbed.is_built and not args.quick:
+            _link(testbed, [x for x in values if x.is_stored])
         settings.after_run(testbed)
-    return status
+    return SOME_FAILED if any(x.has_failed for x in values) else 0
 
 
-def _surroundings(testbed: Testbed, environment: str) -> Surroundings:
-    """Read after each commit, since installing one can replace its dependencies."""
-    conf = testbed.project.conf
-    env = next(x for x in testbed.environments if x.name == environment)
-    build = build_digest(conf, testbed.toolchain) if env.is_managed else ""
-    try:
-        packages = installed_packages(env, conf.project)
-    except asv_compat.ProcessError:  # A commit can install something that stops its Python.
-        packages = {}
-    return Surroundings(packages, build, processor=processor())
-
-
-def _link(testbed: Testbed, saved: Mapping[str, Collection[str]]) -> None:
-    """Oldest first. In a range, a commit may have its link already, as another's reference."""
-    for env in (env for env in testbed.environments if env.name in saved):
-        if reason := why_unpaired(env):
-            asv_compat.warn(reason)
-            continue
-        commits = [x for x in testbed.project.repo.all_commits() if x in saved[env.name]]
-        with testbed.open_suite(env) as suite:
-            linker = Linker(testbed, suite, testbed.args.bench or [])
-            for commit in commits:
-                linker.link(commit, only_missing=len(commits) > 1)
-            linker.join_neighbours(commits)
-
-
-def profile(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
-    with (
-        open_testbed(project, args, FULL) as testbed,
-        tempfile.TemporaryDirectory(dir=own_folder()) as view,
-    ):
-        if _is_built(testbed):
-            project.use_existing_branches()
-            args.revision = args.revision or "HEAD"  # asv would take the first branch.
-        else:
-            project.conf.branches = ["HEAD"]
-        # asv looks for a stored profile under the host's name, whatever the machine is called.
-        Path(view, asv_compat.host_name()).symlink_to(project.results / args.machine)
-        project.conf.results_dir = view
-        with _running(testbed), asv_compat.around_each_process(lambda key, measure: measure()):
-            return stock()
-
-
-def locked(project: Project, args: Any, stock: Callable[..., Any]) -> None:
-    """For the commands that change an environment or a result, which a run may be using."""
-    with exclusive():
-        stock()  # `asv setup` returns its environments, which would become the exit code.
-
-
-def check(project: Project, args: Any, stock: Callable[..., Any]) -> None:
-    """asv checks each benchmark's arguments, and we check the attributes that we read."""
-
-    def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
-        project.settings.refuse_mistakes(benchmarks)
-        return [(case.name, case.index) for case in cases_of(benchmarks)]
-
-    with asv_compat.selecting(project.settings.describe, choose), asv_compat.with_our_runner():
-        locked(project, args, stock)
-
-
-def _is_built(testbed: Testbed) -> bool:
-    return all(env.is_managed for env in testbed.environments)
-
-
-def _choose_commits(testbed: Testbed) -> None:
+def _choose_commits(testbed: Testbed) -> list[str]:
+    """An existing environment is measured once, as it is. It has no commit, unless one is given."""
     project, args = testbed.project, testbed.args
-    if not _is_built(testbed):
-        if args.set_commit_hash:
-            args.set_commit_hash = project.resolve(args.set_commit_hash)
-        project.conf.branches = ["HEAD"]  # asv would measure what is installed once for each.
-        return
+    args.set_commit_hash = args.set_commit_hash and project.resolve(args.set_commit_hash)
+    if not testbed.is_built:
+        if args.range:
+            raise UserError(
+                f"An existing environment has one build, so it takes no range such as {args.range}."
+                " --set-commit-hash says which commit that build is."
+            )
+        is_mixed = any(env.is_managed for env in testbed.environments)
+        return [args.set_commit_hash or (project.resolve("HEAD") if is_mixed else "")]
+    if not args.no_pull:
+        project.asv_repo.pull()
     project.use_existing_branches()
     # With several branches, a bare run is asv's way to measure the tip of each.
     if not args.range and len(project.branches) == 1:
         args.range = "HEAD"
     project.warn_of_uncommitted_changes()
 
+    def measured() -> list[str]:
+        return list(dict.fromkeys(x.commit for x in _existing(testbed, args.range == "NEW")))
 
-@contextlib.contextmanager
-def _running(testbed: Testbed) -> Iterator[None]:
-    """Select the cases, and print a table with throughput for those that have one."""
-    settings, args = testbed.project.settings, testbed.args
-    args.launch_method = (
-        args.launch_method or testbed.project.conf.launch_method or settings.launch_method
-    )
-    selected: dict[str, list[Case]] = defaultdict(list)
-
-    def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
-        settings.refuse_mistakes(benchmarks)
-        cases = select_to_run(cases_of(benchmarks), patterns)
-        if patterns and not cases and JUST_DISCOVER not in patterns:
-            families = ", ".join(sorted({case.family for case in cases_of(benchmarks)}))
-            raise UserError(f"No case matches {' or '.join(patterns)}. The suite has {families}.")
-        warn_of_idle_attributes(testbed.attributes, cases, is_paired=False)
-        for case in cases:
-            selected[case.name].append(case)
-        return [(case.name, case.index) for case in cases]
-
-    def table(benchmark: Any, values: Any, samples: Any) -> tuple[str, str] | None:
-        throughput = settings.throughput_of(benchmark)
-        return throughput and timing_table(selected[benchmark["name"]], throughput, values, samples)
-
-    with (
-        asv_compat.selecting(settings.describe, choose),
-        asv_compat.tables(table),
-        asv_compat.with_our_runner(),
-    ):
-        yield
+    if not (commits := asv_compat.commits_to_run(project.conf, project.asv_repo, args, measured)):
+        raise UserError(f"No commit hashes are selected by {args.range}.")
+    return commits
 
 
-@contextlib.contextmanager
-def _resuming(testbed: Testbed) -> Iterator[None]:
+def _choose_cases(testbed: Testbed, commits: Sequence[str]) -> list[Case]:
+    """This writes benchmarks.json."""
+    project, patterns = testbed.project, testbed.args.bench or []
+    every, commit = first_listing(testbed, commits)
+    origin = listings.origin_of(project, commit or "HEAD")
+    benchmarks = {case.name: case.benchmark for case in every}.values()
+    asv_compat.save_benchmarks(project.conf, listings.with_origin(project, benchmarks, origin))
+    cases = select_to_run(every, patterns)
+    if not cases and JUST_DISCOVER not in patterns:
+        families = ", ".join(sorted({case.family for case in every})) or "no benchmark"
+        wanted = " or ".join(patterns) or "anything"
+        raise UserError(f"No case matches {wanted}. The suite has {families}.")
+    warn_of_idle_attributes(testbed.attributes, cases)
+    return cases
+
+
+def _measure(
+    testbed: Testbed, commits: Sequence[str], cases: Sequence[Case], progress: Progress | None
+) -> list[PlainValues]:
+    args, wanted = testbed.args, _unmeasured(testbed, commits, cases)
+    sizes = counted(len(commits), "commit"), counted(len(testbed.environments), "environment")
+    asv_compat.info(f"Running {counted(len(cases), 'case')} ({' * '.join(sizes)})")
+    with contextlib.ExitStack() as stack:
+        suites = {x: stack.enter_context(testbed.open_suite(x)) for x in testbed.environments}
+        jobs: dict[str, list[PlainValues]] = defaultdict(list)
+        for (commit, env), own in wanted.items():
+            plain = PlainRun(suites[env], own, args.quick, args.profile)
+            jobs[commit].append(PlainValues(testbed, suites[env], commit, plain, progress))
+        every = [job for own in jobs.values() for job in own]
+        most = max((x.plain.rounds_of(y) for x in every for y in x.plain.tallies), default=0)
+        rounds = list(range(most, 0, -1))
+        for turn in [[x] for x in rounds] if args.interleave_rounds else [rounds]:
+            # Back and forth, so that a drift of the machine favours neither end of the range.
+            is_reversed = args.interleave_rounds and turn[0] % 2 == 0
+            for commit in reversed(jobs) if is_reversed else jobs:
+                if commit:
+                    name = testbed.project.asv_repo.get_decorated_hash(commit, 8)
+                    asv_compat.info(f"For {testbed.project.conf.project} commit {name}:")
+                asv_compat.install_ahead([x.suite.env for x in jobs[commit]], commit, args.parallel)
+                for job in jobs[commit]:
+                    _take_rounds(job.suite, commit, job, turn)
+    return every
+
+
+def _take_rounds(suite: Suite, commit: str, job: PlainValues, rounds: Sequence[int]) -> None:
+    start, is_last = time.monotonic(), rounds[-1] == 1
+    try:
+        build = suite.install(commit)
+    except BuildError as error:
+        if is_last:
+            asv_compat.warn(f"{commit[:8]} did not build in {suite.env.name}:\n{error}")
+            job.store_unbuilt()
+        return
+    job.build_seconds += time.monotonic() - start
+    asv_compat.info(f"Benchmarking {suite.env.name}")
+    with Meter(f"Measuring {commit[:8]}".strip()) as meter:
+        start = time.monotonic()
+        for name, number in job.plain.take(build, rounds):
+            spent, left = time.monotonic() - start, job.plain.seconds_left()
+            meter.update(spent / (spent + left), seconds_left=left)
+            if number == 1:
+                job.add(name)
+    if is_last:
+        job.store()
+
+
+def _existing(testbed: Testbed, must_cover: bool) -> list[Result]:
+    """To asv, any file makes a commit measured: that of a comparison, or of one benchmark."""
     args = testbed.args
-    has_commit = _is_built(testbed) or args.set_commit_hash
+    store, affinity = testbed.project.load(), affinity_of(testbed.project, args)
+    alike = [x for x in store.results if coverage.is_alike(x, testbed.mode, affinity.get(AFFINITY))]
+    wanted = coverage.wanted_cases(store, args.bench or [])
+    return [x for x in alike if not (must_cover and x.is_filtered) or coverage.covers(x, wanted)]
+
+
+def _unmeasured(
+    testbed: Testbed, commits: Sequence[str], cases: Sequence[Case]
+) -> Mapping[tuple[str, Environment], list[Case]]:
+    """The cases that the options --skip-existing... leave, for each commit in each environment."""
+    args = testbed.args
+    kinds = {FAILED} if args.skip_existing or args.skip_existing_failed else set()
+    if args.skip_existing or args.skip_existing_successful:
+        kinds |= {"measured", "skipped"}
+    wanted = {(commit, env): list(cases) for commit in commits for env in testbed.environments}
+    results = (
+        _existing(testbed, args.skip_existing_commits)
+        if kinds or args.skip_existing_commits
+        else []
+    )
+    for result in (x for x in results if x.machine["machine"] == args.machine):
+        known = {x for x, y in coverage.outcomes_of(result).items() if kind_of(y) in kinds}
+        for env in testbed.environments if result.commit in commits else ():
+            if args.skip_existing_commits:
+                wanted[result.commit, env] = []
+            elif env.name == result.environment:
+                wanted[result.commit, env] = [x for x in cases if x.identity not in known]
+    return {key: own for key, own in wanted.items() if own}
+
+
+@contextlib.contextmanager
+def _resuming(testbed: Testbed) -> Iterator[Progress | None]:
+    args = testbed.args
     # Replayed samples would be appended twice, and have no profile.
-    if args.append_samples or args.profile or not has_commit:
-        with asv_compat.around_each_process(lambda key, measure: measure()):
-            yield
+    if args.append_samples or args.profile or not (testbed.is_built or args.set_commit_hash):
+        yield None
         return
     identity = [args.range, args.set_commit_hash, args.bench, args.attribute, args.machine]
-    progress = Progress(testbed.project.conf, [identity, testbed.mode, testbed.toolchain])
+    progress = Progress(testbed.project.layout, ["run", identity, testbed.mode, testbed.toolchain])
     if progress.resumed:
         asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} samples")
-    with asv_compat.around_each_process(
-        lambda key, measure: progress.recall(key, measure, _worth_keeping)
-    ):
-        yield
+    yield progress
     progress.finish()
 
 
-def _worth_keeping(result: Any) -> Any:
-    return None if result.errcode else result._replace(stderr="")
-
-
-def _existing_results(testbed: Testbed) -> contextlib.AbstractContextManager[None]:
-    """To asv, any file makes a commit measured: that of a comparison, or of one benchmark."""
-    args = testbed.args
-    skips_commits = args.range == "NEW" or args.skip_existing_commits
-    skips_cases = args.skip_existing or args.skip_existing_successful or args.skip_existing_failed
-    if not (skips_commits or skips_cases or args.range == "EXISTING"):
-        return contextlib.nullcontext()
-    store, affinity = testbed.project.load(), affinity_of(testbed.project, args)
-    alike = [x for x in store.results if coverage.is_alike(x, testbed.mode, affinity.get(AFFINITY))]
-    if skips_commits:
-        wanted = coverage.wanted_cases(store, args.bench or [])
-        alike = [x for x in alike if not x.is_filtered or coverage.covers(x, wanted)]
-    return asv_compat.only_results(result.path for result in alike)
+def _link(testbed: Testbed, stored: Collection[PlainValues]) -> None:
+    """Oldest first. In a range, a commit may have its link already, as another's reference."""
+    for env in testbed.environments:
+        if saved := {x.commit for x in stored if x.suite.env is env}:
+            commits = [x for x in testbed.project.repo.all_commits() if x in saved]
+            with testbed.open_suite(env) as suite:
+                linker = Linker(testbed, suite, testbed.args.bench or [])
+                for commit in commits:
+                    linker.link(commit, only_missing=len(commits) > 1)
+                linker.join_neighbours(commits)

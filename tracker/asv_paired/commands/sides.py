@@ -15,7 +15,7 @@ from ..measure.imports import Build
 from ..measure.processes import RemoteError
 from ..measure.suite import Suite
 from ..surroundings import Surroundings, differences, installed_packages
-from .testbed import Testbed, why_unpaired
+from .testbed import Testbed
 
 # asv raises OSError for a command whose program is not there.
 NOT_BUILT = (BuildError, OSError, asv_compat.AsvError, asv_compat.ProcessError)
@@ -67,7 +67,7 @@ class Sides:
         at_run_time = _entry_changes(base, head) + differences(*map(Surroundings, packages))
         required = [requirements.in_metadata(x.packages, head.conf.project) for x in builds]
         # Commands and dependencies change the built files too, so then the sources must tell.
-        code = digest_of(builds[0]) != digest_of(builds[1])
+        code = len({digest_of(build, head.conf.project) for build in builds}) > 1
         if commands or at_run_time or required[0] != required[1] or self._suite.replaced:
             code = code and any(map(self._is_code, self._configurations.changed_files()))
         return Difference(
@@ -96,10 +96,7 @@ class Sides:
         is_todays = all(getattr(env.conf, x) == getattr(todays.conf, x) for x in COMMAND_KEYS)
         if is_todays and env.entries == todays.entries:
             return todays
-        env = self._testbed.adopt(env, todays)
-        if reason := why_unpaired(env):
-            raise BuildError(reason)
-        return env
+        return self._testbed.adopt(env, todays)
 
     def _counterpart(self, conf: Any) -> Environment:
         """The environment of that configuration in whose place today's has the suite's."""
@@ -135,7 +132,7 @@ class Sides:
 
     def _import_error(self, build: Build) -> str:
         try:
-            self._suite.discover(build)
+            self._suite.discover(build, self._suite.layout)
         except RemoteError as error:
             return str(error)
         return ""
@@ -145,10 +142,10 @@ class Sides:
 
     def _is_code(self, place: str) -> bool:
         project, path = self._testbed.project, PurePosixPath(place)
-        suite = project.place_in_repository(self._suite.folder)
+        suite = filter(None, map(project.place_in_repository, project.layout.paths))
         return not (
             place in (*self._configurations.places, accepted.path_in(project))
-            or (suite and path.is_relative_to(suite))
+            or any(x != "." and path.is_relative_to(x) for x in suite)
             or requirements.READABLE.fullmatch(place)
             or requirements.LOCKS.fullmatch(place)
         )

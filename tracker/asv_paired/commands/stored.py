@@ -20,11 +20,12 @@ def show(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
     shown = [result for results in by_commit.values() for result in _best(results)]
 
     def choose(benchmarks: list[Any], patterns: list[str]) -> list[tuple[str, int]]:
-        return [(case.name, case.index) for case in select(cases_of(benchmarks), patterns)]
+        cases = cases_of(map(project.settings.describe, benchmarks))
+        return [(case.name, case.index) for case in select(cases, patterns)]
 
     with (
         asv_compat.only_results(x.path for x in shown),
-        asv_compat.selecting(project.settings.describe, choose),
+        asv_compat.selecting(choose),
     ):
         return stock()
 

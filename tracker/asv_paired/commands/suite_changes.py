@@ -12,17 +12,18 @@ from ..project import Project
 
 def own_cases(project: Project, suite: Suite, base: Build) -> list[Case]:
     """Those of the suite as the base has it. Raises RemoteError."""
-    place = project.place_in_repository(suite.folder)
-    if place is None:  # A suite outside the repository has no history.
-        folder = suite.folder
-    elif not (folder := suite.env.checkout(base.commit) / place).is_dir():
-        return []
-    return cases_of(suite.discover(base, folder))
+    layout = suite.layout
+    if any(map(project.place_in_repository, layout.paths)):  # What lies outside has no history.
+        layout = layout.moved(project.repo.path.resolve(), suite.env.checkout(base.commit))
+    return cases_of(suite.discover(base, layout))
 
 
-def is_changed(project: Project, suite: Suite, commits: Sequence[str]) -> bool:
-    place = project.place_in_repository(suite.folder)
-    return bool(place and project.repo.git("diff-tree", "-r", "--name-only", *commits, "--", place))
+def is_changed(project: Project, commits: Sequence[str]) -> bool:
+    places = list(filter(None, map(project.place_in_repository, project.layout.paths)))
+    options = ("-r", "--name-only", *commits, "--", *places)
+    if project.layout.pytest is None:
+        return bool(places and project.repo.git("diff-tree", *options))
+    return bool(project.repo.git("diff-tree", *options, ":(glob)**/conftest.py"))
 
 
 def withheld(

@@ -31,6 +31,7 @@ from ..surroundings import build_digest
 from .machine_name import goes_by_hardware
 
 OLDEST_PYTHON = (3, 9)
+PYTEST = "pytest>=7.4"
 # It names a file, into which a build may write the share of its work that is done.
 BUILD_PROGRESS = "ASV_PAIRED_BUILD_PROGRESS"
 COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc"}
@@ -55,6 +56,11 @@ class Testbed:
     def attributes(self) -> dict[str, Any]:
         return _attributes(self.args)
 
+    @property
+    def is_built(self) -> bool:
+        """Otherwise an environment is an existing one, into which nothing is installed."""
+        return all(env.is_managed for env in self.environments)
+
     def adopt(self, env: Environment, todays: Environment) -> Environment:
         """Set up one that another configuration has in the place of today's, once for a command.
 
@@ -76,27 +82,15 @@ class Testbed:
         if not env and len(self.environments) > 1:
             asv_compat.info(f"Using {self.environments[0].name}. --environment chooses another.")
         env = env or self.environments[0]
-        if reason := why_unpaired(env):
-            raise UserError(reason)
-        conf, builds = self.project.conf, own_folder() / "builds"
-        shutil.rmtree(builds, ignore_errors=True)  # A killed command leaves its own.
+        builds = own_folder() / "builds"
         builds.mkdir(exist_ok=True)
         new_folder = functools.partial(tempfile.TemporaryDirectory, ignore_cleanup_errors=True)
         with new_folder(dir=builds) as scratch, new_folder(prefix="asv") as temporary:
-            method = self.args.launch_method or conf.launch_method
+            method = getattr(self.args, "launch_method", None) or self.project.conf.launch_method
             folders = Path(scratch).resolve(), Path(temporary)
-            with contextlib.closing(
-                Suite(conf, env, *folders, self.attributes, method, self.project.settings)
-            ) as suite:
+            suite = Suite(self.project, env, *folders, self.attributes, method)
+            with contextlib.closing(suite):
                 yield suite
-
-
-def why_unpaired(env: Environment) -> str:
-    """Nothing, if it can make paired runs."""
-    if env.version < OLDEST_PYTHON:
-        name = without_conditions(env.name)
-        return "{} has no paired runs: they need Python {}.{}.".format(name, *OLDEST_PYTHON)
-    return ""
 
 
 @contextlib.contextmanager
@@ -108,8 +102,8 @@ def exclusive() -> Iterator[None]:
 
 @contextlib.contextmanager
 def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
-    """asv's own commands see the same machine and environments, through `args`."""
     with exclusive(), asv_compat.around_each_build(_showing_build):
+        shutil.rmtree(own_folder() / "builds", ignore_errors=True)  # A killed command's.
         machine = machine_of(project, getattr(args, "machine", None))
         asv_compat.save_machine(machine, machine_file())
         args.machine = machine["machine"]
@@ -118,29 +112,26 @@ def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
         if any(env.is_managed for env in plain):
             asv_compat.info("Preparing the machine and its environments")
             asv_compat.create_ahead(plain, getattr(args, "parallel", 1))
-        series, tools, toolchain = {}, [], _toolchain(project)
+        found, tools, toolchain = [], {}, _toolchain(project)
         for env in plain:
             try:
                 conditions = _prepare(project, args, env, toolchain)
             except (asv_compat.AsvError, asv_compat.ProcessError) as error:
                 left_out.append(f"{env.name} cannot be set up.\n{error}")
                 continue
-            series[env.name] = conditions.series | affinity_of(project, args)
+            series = conditions.series | affinity_of(project, args)
             # A project that asks for no conditions keeps the names that asv gives its series.
-            if conditions.series or mode != FULL:
-                series[env.name][MODE] = mode
-            tools.append(conditions.tools)
-        if not series:
+            env.set_conditions(series | ({MODE: mode} if conditions.series or mode != FULL else {}))
+            found.append(env)
+            tools[env.name] = conditions.tools
+        if not found:
             raise UserError("\n".join(left_out))
         for reason in (left_out := list(dict.fromkeys(left_out))):
             asv_compat.warn(f"Left out: {reason}")
-        with asv_compat.series_variables(series, {x.name for x in plain} - series.keys()):
-            found = _chosen_environments(project, args)
-            by_name = {env.name: listed for env, listed in zip(found, tools, strict=True)}
-            testbed = Testbed(project, args, mode, machine, found, by_name, toolchain, left_out)
-            work.record_first(project.results, project.settings.describe)
-            with project.settings.while_measuring(testbed):
-                yield testbed
+        testbed = Testbed(project, args, mode, machine, found, tools, toolchain, left_out)
+        work.record_first(project.results, project.settings.describe)
+        with project.settings.while_measuring(testbed):
+            yield testbed
 
 
 def _prepare(project: Project, args: Any, env: Environment, toolchain: str) -> Conditions:
@@ -149,6 +140,10 @@ def _prepare(project: Project, args: Any, env: Environment, toolchain: str) -> C
     cores = min(usable_cores(), len(set(chosen))) if chosen else usable_cores()
     with Meter("Installing the environment's packages"):
         env.create()
+        if env.version < OLDEST_PYTHON:
+            raise asv_compat.AsvError("Benchmarks need Python {}.{}.".format(*OLDEST_PYTHON))
+        runner = [] if project.settings.pytest is None else [PYTEST]
+        env.add_packages([*runner, *project.settings.requirements])
         conditions = project.settings.conditions(env, cores)
     env.forget_builds_unless(toolchain + conditions.target)
     return conditions
@@ -176,6 +171,12 @@ def _number_in(file: Path) -> float:
         return float(file.read_text())
     except (OSError, ValueError):
         return 0
+
+
+def locked(project: Project, args: Any, stock: Callable[..., Any]) -> None:
+    """For asv's commands that change an environment or a result, which a run may be using."""
+    with exclusive():
+        stock()  # `asv setup` returns its environments, which would become the exit code.
 
 
 def machine_file() -> Path:
@@ -214,7 +215,7 @@ def require_environment_type(project: Project) -> None:
 def _chosen_environments(
     project: Project, args: Any, on_missing: Callable[[str], object] = lambda reason: None
 ) -> list[Environment]:
-    """-E may give a name with its conditions or without them. asv needs it as it now stands."""
+    """-E may give a name with its conditions or without them."""
     require_environment_type(project)
     find = functools.partial(
         asv_compat.find_environments, project.conf, repo=lambda: project.asv_repo

@@ -1,12 +1,17 @@
-"""Warming up, and the size of a batch of calls. A benchmark with its own loop calls these too."""
+"""Warming up, and the size of a batch of calls."""
 
 from __future__ import annotations
 
+import functools
 import math
+import time
 from collections.abc import Callable
 
 # Makes that many calls, and returns the seconds that they took.
 Loop = Callable[[int], float]
+
+# A set-up may freeze the time. freezegun then replaces `perf_counter` in every module that has it.
+clock: Callable[[], float] = functools.partial(time.perf_counter)
 
 # A batch takes about this share of the warm-up at most, so the warm-up overruns by no more.
 LARGEST_BATCH = 0.25
@@ -42,4 +47,4 @@ def warm_up(loop: Loop, seconds: float, expected: float | None = None, fixed: in
 
 def batch_size(seconds: float, call_seconds: float, least: int = 1) -> int:
     """The number of calls that take about that long."""
-    return max(round(seconds / call_seconds), least)
+    return max(round(seconds / max(call_seconds, MIN_CALL_SECONDS)), least)

@@ -1,15 +1,14 @@
-"""Contenders that are two builds, on the cases of an asv suite."""
+"""Contenders that are two builds, on the cases of a suite."""
 
 import contextlib
-import os
 import random
-import sys
 import time
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .. import failures
 from ..cases import Case, group_names
 from ..stats.trials import Trial
 from ..stats.verdicts import MIN_TO_CLEAR
@@ -19,9 +18,11 @@ from .faults import Fault
 from .imports import Build
 from .pacing import long_pace, short_pace
 from .paired_run import Launcher, Side, paired_run
+from .preloading import Preloads
 from .processes import ForkServer, RemoteError
+from .request import NO_SUCH_CASE, Request
 from .suite import Suite
-from .worker import Opener, Pace
+from .worker import Host, Opener, Pace
 
 # A short run gives a call this long no warm-up. If its first call is slower, the long run shows it.
 LONG_CALL_SECONDS = 0.3
@@ -49,7 +50,8 @@ class BuildPair(Contenders[Case]):
         # Wraps each measurement: recall(case, measure).
         self.recall: Callable[[Case, Callable[[], Answer]], Answer] = lambda _, measure: measure()
         self._switch = suite.switch(builds)
-        self._servers: dict[str, ForkServer] = {}
+        # The tests of pytest's that neither build finishes in the time that we allow.
+        self.too_slow: list[Case] = []
         self._not_preloaded: set[tuple[str, str]] = set()
         self._unstable_labels: set[str] = set()
         self._call_seconds: dict[Case, float | None] = {}
@@ -65,36 +67,45 @@ class BuildPair(Contenders[Case]):
             roots = [stack.enter_context(start(self._builds[0]))] * 2
             if len({self._suite.environment_of(x).entries for x in self._builds}) > 1:
                 roots[1] = stack.enter_context(start(self._builds[1]))
-            try:
-                for trial in due:
-                    yield self.recall(trial.subject, partial(self._measure, roots, trial))
-            finally:
-                for name in list(self._servers):
-                    self._servers.pop(name).process.end()
+            preloads = Preloads(self._suite, [trial.subject for trial in due])
+            stack.callback(preloads.close)
+            for trial in due:
+                answer = self.recall(trial.subject, partial(self._measure, roots, preloads, trial))
+                yield self._excusing_slowness(trial.subject, answer)
 
-    def _measure(self, roots: list[ForkServer], trial: Trial[Case]) -> Answer:
+    def _excusing_slowness(self, case: Case, answer: Answer) -> Answer:
+        """pytest sets no limit. If both builds exceed ours, neither test nor head is at fault."""
+        have_timed_out = all(x["message"].startswith(failures.TIMED_OUT) for x in answer["sides"])
+        if not (have_timed_out and case.test_file) or self._suite.own_timeout(case):
+            return answer
+        self.too_slow.append(case)
+        return answer | {"sides": [side | {"kind": "skipped"} for side in answer["sides"]]}
+
+    def _measure(self, roots: list[ForkServer], preloads: Preloads, trial: Trial[Case]) -> Answer:
         case = trial.subject
-        request = replace(self._suite.request(case), check=self.checks and not trial.all_samples)
-        if case.name in self._unstable_labels:
-            request = replace(request, labels=None)
+        request = replace(
+            self._suite.request(self._builds[-1], case),
+            check=self.checks and not trial.all_samples,
+            may_go_by_place=case.name in self._unstable_labels,
+        )
         faults = self.faults.get(case, (None, None))
         is_long = trial.wants_long_run and case.is_looped
         with self._suite.working_folders(case, self._builds) as folders:
             # Imports and `setup_cache` are paid once for many cases, and count against none.
-            servers = self._servers_for(roots, case, request)
+            servers = self._servers_for(roots, preloads, case, request)
             start = time.monotonic()
-            contenders: list[tuple[Launcher, Opener]] = []
+            contenders: list[tuple[Launcher, Opener | Host]] = []
             for side, folder in enumerate(folders):
                 if isinstance(folder, RemoteError):
                     contenders.append((None, partial(_fail, folder)))
                     continue
                 arguments = self._builds[side], request, str(folder), faults[side]
-                contenders.append((servers[side].fork, partial(tasks.open_case, *arguments)))
+                contenders.append((servers[side].fork, Host(partial(tasks.visit, *arguments))))
             sides = paired_run(contenders, self._pace(trial, is_long), self._switch)
-        if sides[1]["message"] == tasks.NO_SUCH_CASE and request.labels is not None:
+        if sides[1]["message"] == NO_SUCH_CASE and not request.may_go_by_place:
             # The labels were read on the head, so they change between processes, as a set's do.
             self._unstable_labels.add(case.name)
-            return self._measure(roots, trial)
+            return self._measure(roots, preloads, trial)
         known = filter(None, (side["call_seconds"] for side in sides))
         self._call_seconds[case] = min(known, default=self._call_seconds.get(case))
         seconds = time.monotonic() - start
@@ -112,49 +123,37 @@ class BuildPair(Contenders[Case]):
         return replace(pace, expected=expected, timeout=self._suite.timeout(case))
 
     def _servers_for(
-        self, roots: list[ForkServer], case: Case, request: tasks.Request
+        self, roots: list[ForkServer], preloads: Preloads, case: Case, request: Request
     ) -> list[ForkServer]:
         """For the base and the head. Both sides always start in the same way."""
-        for kind, preloads in self._ways_to_preload(case, request):
-            needs_one_root = len(preloads) < len(set(roots))
+        for kind, ways in self._ways_to_preload(case, request) if preloads.are_possible else ():
+            needs_one_root = len(ways) < len(set(roots))
             if needs_one_root or (kind, case.name) in self._not_preloaded:
                 continue
-            if all(
-                self._preload(x, y, preloads[y], case)
-                for x, y in zip(roots, preloads, strict=False)
-            ):
-                servers = [self._servers[name] for name in preloads]
+            sides = list(zip(ways, roots, self._builds, strict=False))
+            for side in () if self._switch else sides:  # Both then collect their tests at once.
+                preloads.start(*side, case)
+            servers = []
+            for place, side in enumerate(sides):
+                if self._switch:
+                    self._switch(place)
+                if not (server := preloads.load(*side, case, ways[side[0]])):
+                    break
+                servers.append(server)
+            else:
                 return [servers[0], servers[-1]]
             self._not_preloaded.add((kind, case.name))
         return roots
 
     def _ways_to_preload(
-        self, case: Case, request: tasks.Request
+        self, case: Case, request: Request
     ) -> Iterator[tuple[str, dict[str, Callable[[], bool]]]]:
-        # Elsewhere there is no telling whether an import has started threads.
-        if self._suite.launch_method == "spawn" or sys.platform != "linux":
-            return
         base, head = self._builds
         if case.benchmark.get("has_own_loop"):
             modules = {*base.modules, *head.modules}
             yield "inputs", {"inputs": partial(tasks.preload_inputs, modules, request)}
-        preloads = {"base": base, "head": head}
-        yield "suite", {x: partial(tasks.preload, build, request) for x, build in preloads.items()}
-
-    def _preload(self, root: ForkServer, name: str, task: Callable[[], bool], case: Case) -> bool:
-        """If it fails, the workers import for themselves, and report what goes wrong."""
-        if name not in self._servers:
-            self._servers[name] = root.branch()
-            self._servers[name].call(partial(os.chdir, self._suite.new_folder()))
-        server = self._servers[name]
-        if self._switch:
-            self._switch(name == "head")
-        with contextlib.suppress(RemoteError):
-            # A file that the import writes belongs in each worker's own folder.
-            if server.call(task, self._suite.timeout(case)) and not server.call(os.listdir):
-                return True
-        self._servers.pop(name).process.end()
-        return False
+        builds = {"base": base, "head": head}
+        yield "suite", {x: partial(tasks.preload, build, request) for x, build in builds.items()}
 
 
 def _fail(error: RemoteError) -> Any:

@@ -13,6 +13,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 from .. import asv_compat
@@ -58,13 +59,31 @@ class Builds:
             self._built[env, commit, copy] = replace(build, modules=tuple(sorted(modules)))
         return self._built[env, commit, copy]
 
+    def install(self, env: Environment, commit: str) -> Build:
+        """Into the environment itself, as asv alone would. Raises BuildError.
+
+        An existing environment is taken as it is.
+        """
+        modules = []
+        if env.is_managed:
+            try:
+                env.install(commit)
+            except asv_compat.ProcessError as error:
+                raise BuildError(_cause(f"{error.stdout}\n{error.stderr}")) from None
+            modules = _installed_modules(env)
+        temporary = tempfile.mkdtemp(prefix="", dir=self._temporary)
+        packages = str(env.site_packages[0])
+        build = Build(commit, str(env.folder), packages, tuple(modules), temporary, is_copy=False)
+        self._environments[build.folder] = env
+        return build
+
     def environment_of(self, build: Build) -> Environment:
         return self._environments[build.folder]
 
     def show(self, build: Build) -> None:
         """Give the environment this build's files outside site-packages, and no other build's."""
         env = self.environment_of(build)
-        if env.is_managed and any(self._prefix_files.values()):
+        if env.is_managed and build.is_copy and any(self._prefix_files.values()):
             self._prefixes[env.folder].show(Path(build.folder), self._prefix_files[build.folder])
 
     def switch(self, builds: Sequence[Build]) -> Callable[[int], None] | None:
@@ -166,8 +185,12 @@ class Builds:
         subprocess.run([python, "-m", "compileall", "-qq", build.packages])
 
 
-def digest_of(build: Build) -> str:
-    """Equal for two builds that no benchmark can tell apart."""
+def digest_of(build: Build, unversioned: str = "") -> str:
+    """Equal for two builds that no benchmark can tell apart.
+
+    Many projects number each commit, in the metadata alone. No time depends on that number, so
+    the version of the project named `unversioned` is left out.
+    """
     digest = hashlib.sha256()
     paths = Path(build.folder).rglob("*")
     for path in sorted(paths, key=lambda x: (x.is_relative_to(build.packages), x)):
@@ -180,7 +203,14 @@ def digest_of(build: Build) -> str:
             content = content.partition(b"\n\n")[0]  # The README follows.
         # Stored links have digests too, in which site-packages goes by this name.
         name = str(path).replace(build.packages, os.path.join(build.folder, "packages"), 1)
-        digest.update(os.fsencode(os.path.relpath(name, build.folder)))
+        name = os.path.relpath(name, build.folder)
+        if (
+            is_metadata
+            and unversioned
+            and _module_name(path.parent.name.partition("-")[0]) == _module_name(unversioned)
+        ):
+            name, content = path.name, re.sub(rb"(?m)^Version: .*", b"", content)
+        digest.update(os.fsencode(name))
         digest.update(hashlib.sha256(content).digest())
     return digest.hexdigest()
 
@@ -219,7 +249,21 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _project_module(env: Environment) -> str:
-    return re.sub(r"[-.]", "_", env.conf.project).lower()
+    return _module_name(env.conf.project)
+
+
+def _module_name(distribution: str) -> str:
+    return re.sub(r"[-.]", "_", distribution).lower()
+
+
+def _installed_modules(env: Environment) -> list[str]:
+    """The project's top-level names. An editable install has none in the environment."""
+    folder, names = env.site_packages[0], {_project_module(env)}
+    for package in metadata.distributions(path=[str(folder)]):
+        is_built_here = f"/{env.folder.name}/" in (package.read_text("direct_url.json") or "")
+        if is_built_here or _module_name(package.name or "") in names:
+            names.update(_modules_in(Path(x.parts[0]) for x in package.files or ()))
+    return sorted(names.intersection(_modules_in(folder.iterdir())) - {"__pycache__"})
 
 
 def _modules_in(entries: Iterable[Path]) -> list[str]:

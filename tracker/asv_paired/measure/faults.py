@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from time import perf_counter
 
-from .batches import Loop
+from .batches import Loop, clock
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,15 @@ class Fault:
 
         def wrapper(number: int) -> float:
             nonlocal onset
-            start, extra = perf_counter(), 0.0
+            start, extra = clock(), 0.0
             if onset is None:
                 onset, extra = start + self.after, self.first_call
             seconds = 0.0
             for _ in range(self.repeats):
                 seconds += loop(number) + (pad(self.padding * number) if self.padding else 0)
             extra += self.share * seconds if start >= onset else 0
-            deadline = perf_counter() + extra
-            while perf_counter() < deadline:
+            deadline = clock() + extra
+            while clock() < deadline:
                 pass
             return seconds + extra
 
@@ -45,6 +44,6 @@ class Fault:
 
 def pad(count: int) -> float:
     """Return the seconds that it took."""
-    start = perf_counter()
+    start = clock()
     sum(range(count))
-    return perf_counter() - start
+    return clock() - start

@@ -21,10 +21,15 @@ class Build:
     packages: str  # its site-packages
     modules: tuple[str, ...]  # the project's top-level names
     temporary: str  # its TMPDIR
+    # Otherwise it is installed, and the folder is the environment itself.
+    is_copy: bool = True
 
     @property
     def scripts(self) -> str:
         return os.path.join(self.folder, "bin")
+
+    def holds(self, path: str) -> bool:
+        return any(x.startswith(self.packages + os.sep) for x in (path, os.path.realpath(path)))
 
 
 class WrongBuild(Exception):
@@ -53,7 +58,8 @@ class Tripwire:
 
 def use_build(build: Build) -> None:
     """For this process, and for those that a benchmark starts."""
-    if build.packages in sys.path:
+    os.environ["TMPDIR"] = tempfile.tempdir = build.temporary
+    if build.packages in sys.path or not build.is_copy:
         return
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, Tripwire)]
     earlier = list(sys.path)
@@ -64,7 +70,6 @@ def use_build(build: Build) -> None:
     for name, first in (("PYTHONPATH", added), ("PATH", [build.scripts])):
         os.environ[name] = os.pathsep.join(filter(None, [*first, os.environ.get(name)]))
     os.environ["ASV_COMMIT"] = build.commit
-    os.environ["TMPDIR"] = tempfile.tempdir = build.temporary
 
 
 def prove(build: Build) -> None:
@@ -73,7 +78,7 @@ def prove(build: Build) -> None:
         module = sys.modules.get(name)
         file = getattr(module, "__file__", None)
         places = [file] if file else list(getattr(module, "__path__", ()))
-        if places and not any(place.startswith(build.packages + os.sep) for place in places):
+        if places and not any(map(build.holds, places)):
             raise WrongBuild(
                 f"{name} was imported from {places[0]}, not from the build of {build.commit[:8]}"
             )

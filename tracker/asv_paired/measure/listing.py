@@ -1,4 +1,4 @@
-"""Adds to asv's list of benchmarks the attributes that it would drop without a word.
+"""Mends asv's list of benchmarks, and adds the attributes that it would drop without a word.
 
 asv lists only the attributes of a function, and only those that are lists, numbers or text. Users
 also write a tuple or a NumPy array, and set an attribute on the class, as they do with `params`.
@@ -7,6 +7,10 @@ also write a tuple or a NumPy array, and set an attribute on the class, as they 
 from __future__ import annotations
 
 import difflib
+import hashlib
+import inspect
+import re
+import sys
 from typing import Any
 
 HIGHER_IS_BETTER = "higher_is_better"
@@ -21,6 +25,8 @@ def add_attributes(benchmark: Any) -> Any:
     """Return one of asv_runner's benchmarks, changed in place."""
     function, owner = benchmark.func, getattr(benchmark.func, "__self__", None)
     vars(benchmark).update(getattr(owner, "benchmark_attributes", dict)())
+    _key_cache_by_class(benchmark)
+    _refuse_imported_version(benchmark)
     for name in (HIGHER_IS_BETTER, *AMOUNTS):
         if (value := declared(benchmark, name)) is not None:
             setattr(benchmark, name, _as_json(value))
@@ -44,6 +50,41 @@ def declared(benchmark: Any, name: str) -> Any:
     suits = benchmark.type == "track" and not is_time if name == HIGHER_IS_BETTER else is_time
     inherited = getattr(getattr(benchmark.func, "__self__", None), name, None) if suits else None
     return getattr(benchmark.func, name, None if callable(inherited) else inherited)
+
+
+def _key_cache_by_class(benchmark: Any) -> None:
+    """asv keys a cache by the line of its function, which may read the class that inherits it."""
+    if inspect.ismethod(method := benchmark._setup_cache):
+        owner = method.__self__ if inspect.isclass(method.__self__) else type(method.__self__)
+        if "setup_cache" not in vars(owner):
+            benchmark.setup_cache_key += f":{benchmark.name.rpartition('.')[0]}"
+
+
+def _refuse_imported_version(benchmark: Any) -> None:
+    """asv takes whatever `from mylib import *` calls `version` for that of the benchmark.
+
+    The text of a function or a module has an address or a path, and so starts a new series with
+    each run. The library's own version number starts one with each release.
+    """
+    *own, module = benchmark._attr_sources
+    version = getattr(module, "version", None)
+    if version is None or any(getattr(x, "version", None) is not None for x in own):
+        return
+    if callable(version) or inspect.ismodule(version):
+        benchmark.version = hashlib.sha256(benchmark.code.encode()).hexdigest()
+        return
+    package = module.__name__.partition(".")[0]
+    suite = (y for x, y in list(sys.modules.items()) if x.partition(".")[0] == package)
+    holders = (x for x in suite if getattr(x, "version", None) is version)
+    if not any(re.search(r"(?m)^\s*version\s*[:=]", _source_of(x)) for x in holders):
+        benchmark.imported_version = str(version)
+
+
+def _source_of(module: Any) -> str:
+    try:
+        return inspect.getsource(module)
+    except (OSError, TypeError):
+        return ""
 
 
 def _as_json(value: Any) -> Any:

@@ -17,7 +17,7 @@ from ..stats.trials import Load
 from .batches import batch_size
 from .load import LoadMeter
 from .processes import Process, RemoteError, Task
-from .worker import Opener, Pace, Warm, replies, work
+from .worker import Host, Opener, Pace, Warm, replies, work
 
 # Contenders whose slices would differ by less than this factor make the same number of calls.
 # The fixed cost of a slice then weighs the same on both.
@@ -46,7 +46,9 @@ class Side(TypedDict):
 class Worker:
     """A contender in a process of its own. It and its descendants are stopped between slices."""
 
-    def __init__(self, launch: Callable[[Task], Process], opener: Opener, pace: Pace) -> None:
+    def __init__(
+        self, launch: Callable[[Task], Process], opener: Opener | Host, pace: Pace
+    ) -> None:
         self.process, self._timeout = launch(partial(work, opener, pace)), pace.timeout
 
     def tell(self, order: Any) -> None:
@@ -69,7 +71,8 @@ class Worker:
 class InlineWorker:
     """A contender in this process, for a device whose context takes seconds to make."""
 
-    def __init__(self, opener: Opener, pace: Pace) -> None:
+    def __init__(self, opener: Opener | Host, pace: Pace) -> None:
+        assert not isinstance(opener, Host)
         self._replies = replies(opener, pace)
         self._order: Any = None
 
@@ -121,7 +124,7 @@ class _Entrant:
 
 
 def paired_run(
-    contenders: Sequence[tuple[Launcher, Opener]],
+    contenders: Sequence[tuple[Launcher, Opener | Host]],
     pace: Pace,
     switch: Callable[[int], None] | None = None,
 ) -> list[Side]:

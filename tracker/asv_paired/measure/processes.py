@@ -23,14 +23,18 @@ from .descendants import Descendants
 Task: TypeAlias = Callable[[Any], None]
 Value = TypeVar("Value")
 
-# Enough for a traceback.
-OUTPUT_BYTES = 4000
+# The end of what a process has printed is kept, for --show-stderr.
+OUTPUT_BYTES = 100_000
 # A server with nothing to do answers at once, and a profiler writes its file in seconds.
 ANSWER_SECONDS = 60
 
 
 class RemoteError(Exception):
     """Code in another process has raised, died or hung."""
+
+
+class TimedOut(RemoteError):
+    pass
 
 
 class Process:
@@ -71,7 +75,7 @@ class Process:
             message = f"the process died ({cause}): {self.printed[-failures.MAX_TEXT :]}"
             raise RemoteError(message.removesuffix(": ")) from None
         self.end()
-        raise RemoteError(f"no answer in {timeout} s")
+        raise TimedOut(f"{failures.TIMED_OUT}: no answer in {timeout} s")
 
     def hang_up(self) -> None:
         self._line.close()

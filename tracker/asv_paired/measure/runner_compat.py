@@ -1,4 +1,4 @@
-"""asv_runner's private API, as a paired run uses it. It runs in the benchmark environment.
+"""The adapter for asv's benchmarks, and the one user of asv_runner's private API.
 
 Import it only once a build is chosen: asv_runner imports NumPy, which may be the project.
 """
@@ -8,74 +8,123 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
-import itertools
 import json
 import math
 import numbers
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from asv_runner import discovery
+from asv_runner.benchmarks import time as timing
 from asv_runner.benchmarks.mark import SkipNotImplemented as SkipNotImplemented
-from asv_runner.benchmarks.time import TimeBenchmark
 
-from ..labels import stable_labels
+from .batches import clock
 from .coroutines import adapt
+from .imports import Build
 from .listing import HIGHER_IS_BETTER, add_attributes, declared
 from .pacing import repeat_of
+from .request import NO_SUCH_CASE, AsvSuite, Request
 from .runner_version import require_tested
-from .worker import Skipped, Workload
+from .worker import Skipped, Use, Workload
 
 # What asv_runner gives a Python that compiles its code while it runs.
 JIT_WARMUP_SECONDS = {"pypy": 1.0, "graalpy": 5.0}
 
 require_tested()
+timing.wall_timer = clock
+
+# The inputs that the next workers inherit, and so read from the very same pages.
+_shared: list[tuple[Any, ...]] = []
 
 
-def discover(suite: str) -> list[dict[str, Any]]:
+def discover(build: Build, suite: AsvSuite) -> list[dict[str, Any]]:
     """In a process that does nothing else."""
     listing, every = io.StringIO(), discovery.disc_benchmarks
     discovery.disc_benchmarks = lambda root: map(add_attributes, every(root))
-    discovery.list_benchmarks(suite, listing)
+    discovery.list_benchmarks(suite.folder, listing)
     return list(json.loads(listing.getvalue()))
 
 
-def write_setup_cache(benchmark: Any) -> None:
+def check_arguments(suite: AsvSuite) -> bool:
+    discovery.update_sys_path(suite.folder)
+    return all([x.check(suite.folder) for x in discovery.disc_benchmarks(suite.folder)])  # noqa: C419
+
+
+def write_setup_cache(request: Request) -> None:
     """Into the working directory."""
-    cache = adapt(benchmark).do_setup_cache()
-    with open("cache.pickle", "wb") as file:
-        pickle.dump(cache, file)
+    if benchmark := _find(request):
+        cache = adapt(benchmark).do_setup_cache()
+        with open("cache.pickle", "wb") as file:
+            pickle.dump(cache, file)
 
 
-def find(suite: str, name: str, attributes: Mapping[str, Any]) -> Any:
+def preload(request: Request) -> None:
+    benchmark = _find(request)
+    if owner := benchmark and _loop_owner(benchmark):
+        getattr(owner, "preload", lambda: None)()
+
+
+def share_inputs(request: Request) -> None:
+    _shared.clear()
+    benchmark, values = _find_case(request)
+    _shared.append(_loop_owner(benchmark).shared_inputs(*values))
+
+
+def visit(build: Build, request: Request, use: Use) -> Any:
+    benchmark, values = _find_case(request)
+    owner = _loop_owner(benchmark)
+    with _set_up(benchmark):
+        if owner is None:
+            measure, profile = benchmark.do_run, benchmark.do_profile
+            return use(replace(_workload_of(benchmark), measure=measure, profile=profile))
+        inputs = _shared[0] if _shared else owner.shared_inputs(*values)
+        # As with asv's own timing, the set-up may choose these for its case.
+        chosen = {x: getattr(owner, x) for x in ("warmup_time", "sample_time") if hasattr(owner, x)}
+        attributes = {**vars(benchmark), **chosen, **request.attributes}
+        slow_seconds = getattr(owner, "slow_time", None)
+        with owner.open_loop(inputs, request.check) as loop:
+            workload = Workload(loop, request.attributes.get("number", 0), keeps_core=True)
+            return use(replace(workload, attributes=attributes, slow_seconds=slow_seconds))
+
+
+def _loop_owner(benchmark: Any) -> Any:
+    """The instance of its class, if it has its own loop."""
+    has_own_loop = getattr(benchmark, "has_own_loop", False)
+    return getattr(benchmark.func, "__self__", None) if has_own_loop else None
+
+
+def _find(request: Request) -> Any:
     """The benchmark; or None, where the suite does not define it on this build."""
-    return _find(suite, name, json.dumps(attributes))
+    assert isinstance(request.suite, AsvSuite)
+    # asv_runner imports the suite by a hook, which a process that is spawned does not inherit.
+    stand_in = request.suite.stand_in
+    sys.path[:] = [stand_in, *(path for path in sys.path if path != stand_in)]
+    return _named(request.suite.folder, request.name, json.dumps(request.attributes))
 
 
 @functools.cache
-def _find(suite: str, name: str, attributes: str) -> Any:
+def _named(folder: str, name: str, attributes: str) -> Any:
     try:
-        return discovery.get_benchmark_from_name(suite, name, json.loads(attributes))
+        return discovery.get_benchmark_from_name(folder, name, json.loads(attributes))
     except ValueError as error:
         if str(error) == f"Could not find benchmark '{name}'":
             return None
         raise
 
 
-def labels_of(benchmark: Any) -> list[tuple[str, ...]]:
-    return list(itertools.product(*stable_labels(benchmark.params)))
-
-
-def choose(benchmark: Any, index: int) -> tuple[Any, ...]:
-    """Set it to one of its cases, and return that case's values."""
-    benchmark.set_param_idx(index)
-    return tuple(benchmark._current_params)
+def _find_case(request: Request) -> tuple[Any, tuple[Any, ...]]:
+    """The benchmark, set to that case, and the case's values."""
+    if not (benchmark := _find(request)):
+        raise Skipped(NO_SUCH_CASE)
+    benchmark.set_param_idx(request.index_among(benchmark.params))
+    return benchmark, tuple(benchmark._current_params)
 
 
 @contextlib.contextmanager
-def set_up(benchmark: Any) -> Iterator[None]:
+def _set_up(benchmark: Any) -> Iterator[None]:
     """As around asv's own measurement. The working directory has the result of `setup_cache`."""
     if benchmark.setup_cache_key is not None:
         with open("cache.pickle", "rb") as file:
@@ -90,9 +139,9 @@ def set_up(benchmark: Any) -> Iterator[None]:
         benchmark.do_teardown()
 
 
-def workload_of(benchmark: Any) -> Workload:
-    """After `set_up`. asv_runner's own timers keep its rules for `timer` and for the set-up."""
-    if not isinstance(benchmark, TimeBenchmark):
+def _workload_of(benchmark: Any) -> Workload:
+    """After `_set_up`. asv_runner's own timers keep its rules for `timer` and for the set-up."""
+    if not isinstance(benchmark, timing.TimeBenchmark):
         best = max if declared(benchmark, HIGHER_IS_BETTER) else min
         return Workload(lambda _: _value_of(benchmark.do_run(), best), 1, 0, max_slices=1)
     is_isolated = benchmark._setups and benchmark._setup_isolates_timed_calls

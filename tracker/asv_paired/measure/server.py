@@ -26,6 +26,7 @@ with contextlib.suppress(ImportError, AttributeError, OSError):  # Only Linux ha
 
 def serve(line: Connection[Any, Any]) -> None:
     """Answer each request with (True, a value) or (False, a traceback), until the line closes."""
+    answer: tuple[bool, Any]
     while True:
         try:
             verb, task = line.recv()
@@ -34,9 +35,11 @@ def serve(line: Connection[Any, Any]) -> None:
         try:
             value = pickle.loads(task)() if verb == "call" else _fork_for(line, task)
         except BaseException:
-            line.send((False, traceback.format_exc()))
+            answer = False, traceback.format_exc()
         else:
-            line.send((True, value))
+            answer = True, value
+        _flush()  # The other end may kill this process as soon as it has the answer.
+        line.send(answer)
 
 
 def start_child(task: Callable[[], object], output: int) -> int:

@@ -1,129 +1,160 @@
-"""What a fork server, or a child of one, is asked to do with an asv suite."""
+"""What a fork server, or a child of one, is asked to do with a suite.
+
+Each kind of suite has an adapter, which is imported only once a build is chosen. Its `visit` sets a
+case up, passes it on as a `Workload`, and tears it down. Every command measures through that.
+"""
 
 from __future__ import annotations
 
-import contextlib
+import cProfile
+import json
+import math
 import os
 import sys
-import time
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+import tempfile
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
-from .batches import Loop
+from .batches import Loop, clock
 from .faults import Fault
 from .imports import Build, Tripwire, prove, use_build
+from .request import AsvSuite, PytestSuite, Request
+from .sampling import take_samples
 from .server import survives_fork
-from .worker import Skipped, Workload
-
-# The message of a skip where the build's suite has no case with these labels.
-NO_SUCH_CASE = "no such case"
-
-# The inputs that the next workers inherit, and so read from the very same pages.
-_shared: list[tuple[Any, ...]] = []
+from .worker import Skipped, Use, Workload, has_children
 
 
-@dataclass(frozen=True)
-class Request:
-    """One case of a suite."""
-
-    suite: str
-    name: str
-    index: int
-    # A build may add to an axis, so the labels find the case. None leaves that to the index.
-    labels: tuple[str, ...] | None
-    attributes: Mapping[str, Any]
-    check: bool = False
-
-
-def discover(build: Build, suite: str) -> list[dict[str, Any]]:
-    use_build(build)
-    from . import runner_compat
-
-    found = runner_compat.discover(suite)
+def discover(build: Build, suite: AsvSuite | PytestSuite) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = _adapter(build, suite).discover(build, suite)
     prove(build)
     return found
 
 
+def check_arguments(build: Build, suite: AsvSuite) -> bool:
+    """Print what is wrong with the benchmarks' arguments, and return whether nothing is."""
+    return bool(_adapter(build, suite).check_arguments(suite))
+
+
 def write_setup_cache(build: Build, request: Request, folder: str) -> None:
     os.chdir(folder)
-    use_build(build)
-    from . import runner_compat
-
-    if benchmark := runner_compat.find(request.suite, request.name, request.attributes):
-        runner_compat.write_setup_cache(benchmark)
+    _adapter(build, request.suite).write_setup_cache(request)
     prove(build)
+
+
+def configured_options(build: Build, suite: PytestSuite) -> tuple[str, ...]:
+    use_build(build)
+    from . import pytest_options
+
+    return pytest_options.configured(suite)
+
+
+def serve_tests(build: Build, suite: PytestSuite, files: Collection[str] | None, line: Any) -> None:
+    """Be a fork server that has collected those files of the suite, or else all of them."""
+    _adapter(build, suite).serve(build, suite, files, line)
+
+
+def declared_work(build: Build, request: Request, folder: str) -> dict[str, float]:
+    os.chdir(folder)
+    return dict(_adapter(build, request.suite).declared_work(build, request))
 
 
 def preload(build: Build, request: Request) -> bool:
     """Import the benchmark on that build. Return whether workers can be forked from here."""
-    use_build(build)
-    from . import runner_compat
-
-    runner_compat.find(request.suite, request.name, request.attributes)
+    _adapter(build, request.suite).preload(request)
     return survives_fork()
 
 
 def preload_inputs(modules: Collection[str], request: Request) -> bool:
     """Make a case's inputs before any build is chosen. Return whether that needed none."""
-    _shared.clear()
     tripwire = Tripwire(modules)
     sys.meta_path.insert(0, tripwire)
     try:
-        benchmark, values = _find_case(request)
-        _shared.append(benchmark.func.__self__.shared_inputs(*values))
+        from . import runner_compat
+
+        runner_compat.share_inputs(request)
     finally:
         sys.meta_path.remove(tripwire)
     return not tripwire.is_tripped and survives_fork()
 
 
-@contextlib.contextmanager
-def open_case(
-    build: Build, request: Request, folder: str, fault: Fault | None = None
-) -> Iterator[Workload]:
-    """`fault` is planted in it, to calibrate the gate."""
-    os.chdir(folder)
-    use_build(build)
-    from . import runner_compat
+def visit(build: Build, request: Request, folder: str, fault: Fault | None, use: Use) -> Any:
+    """Return what `use` makes of the case. `fault` is planted in it, to calibrate the gate."""
 
-    benchmark, values = _find_case(request)
-    owner = getattr(benchmark.func, "__self__", None)
-    with runner_compat.set_up(benchmark), contextlib.ExitStack() as stack:
-        if owner is not None and getattr(benchmark, "has_own_loop", False):
-            inputs = _shared[0] if _shared else owner.shared_inputs(*values)
-            loop = stack.enter_context(owner.open_loop(inputs, request.check))
-            workload = Workload(loop, request.attributes.get("number", 0), keeps_core=True)
-        else:
-            workload = runner_compat.workload_of(benchmark)
-        yield replace(workload, loop=fault.planted_in(workload.loop)) if fault else workload
+    def with_fault(workload: Workload) -> Any:
+        return use(replace(workload, loop=fault.planted_in(workload.loop)) if fault else workload)
+
+    os.chdir(folder)
+    result = _adapter(build, request.suite).visit(build, request, with_fault)
     prove(build)
+    return result
+
+
+def sample(
+    build: Build, request: Request, folder: str, expected: float | None, wants_profile: bool
+) -> dict[str, Any]:
+    """One process's part of `asv run`: asv's value, and whether the case counts as slow."""
+
+    def take(workload: Workload) -> dict[str, Any]:
+        # Where the calls are limited, the profile must be of one of them.
+        is_limited = workload.max_slices and not workload.profile
+        profile = wants_profile and is_limited and _profile_of(workload)
+        if workload.measure:
+            value = workload.measure()
+        else:
+            value = take_samples(workload.loop, workload.attributes, expected)
+        # As asv would store it. The other end may lack the library of a value's own type.
+        taken = {"value": json.loads(json.dumps(value))}
+        if workload.slow_seconds is not None:
+            taken["is_slow"] = min(value["samples"]) > workload.slow_seconds
+        if wants_profile:
+            taken["profile"] = profile or _profile_of(workload)
+        return taken
+
+    try:
+        taken = dict(visit(build, request, folder, None, take))
+    except Skipped as skip:
+        taken = {"value": math.nan, "message": str(skip)}
+    return taken | {"has_children": has_children()}
 
 
 def repeat(build: Build, request: Request, folder: str, seconds: float) -> float:
     """Call one case for that long, under a profiler. Return the mean time of a call."""
-    with open_case(build, request, folder) as workload:
+
+    def use(workload: Workload) -> float:
         workload.loop(1)
         return profiled_calls(workload.loop, seconds)
+
+    return float(visit(build, request, folder, None, use))
 
 
 def profiled_calls(loop: Loop, seconds: float) -> float:
     """A profile keeps what is below this frame."""
-    number, calls, total, deadline = 1, 0, 0.0, time.monotonic() + seconds
-    while (start := time.monotonic()) < deadline:
+    number, calls, total, deadline = 1, 0, 0.0, clock() + seconds
+    while (start := clock()) < deadline:
         total += loop(number)
         calls += number
-        if time.monotonic() - start < 0.1:
+        if clock() - start < 0.1:
             number *= 2
     return total / calls
 
 
-def _find_case(request: Request) -> tuple[Any, tuple[Any, ...]]:
+def _profile_of(workload: Workload) -> bytes:
+    """Of one call, as asv stores it."""
+    with tempfile.NamedTemporaryFile() as file:
+        if workload.profile:
+            workload.profile(file.name)
+        else:
+            cProfile.runctx("loop(1)", {"loop": workload.loop}, {}, file.name)
+        return file.read()
+
+
+def _adapter(build: Build, suite: AsvSuite | PytestSuite) -> Any:
+    use_build(build)
+    if isinstance(suite, PytestSuite):
+        from . import pytest_session
+
+        return pytest_session
     from . import runner_compat
 
-    benchmark = runner_compat.find(request.suite, request.name, request.attributes)
-    labels = runner_compat.labels_of(benchmark) if benchmark else []
-    if request.labels is None and request.index < len(labels):
-        return benchmark, runner_compat.choose(benchmark, request.index)
-    if request.labels in labels:
-        return benchmark, runner_compat.choose(benchmark, labels.index(request.labels))
-    raise Skipped(NO_SUCH_CASE)
+    return runner_compat

@@ -9,12 +9,11 @@ import contextlib
 import os
 import sys
 import threading
-import time
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .batches import Loop, batch_size, warm_up
+from .batches import Loop, batch_size, clock, warm_up
 
 # A coarse timer gets this long to tick.
 MAX_TICK_SECONDS = 1.0
@@ -34,9 +33,23 @@ class Workload:
     max_slices: int | None = None
     # The caller works beside its threads, so they can be kept off its core.
     keeps_core: bool = False
+    # For `asv run`: the benchmark's own way to give asv's value, and to write a profile to a file.
+    measure: Callable[[], Any] | None = None
+    profile: Callable[[str], None] | None = None
+    # Without those, the loop is sampled by these of asv's attributes.
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    # A call that takes longer is sampled in fewer rounds.
+    slow_seconds: float | None = None
 
 
 Opener = Callable[[], contextlib.AbstractContextManager[Workload]]
+Use = Callable[[Workload], Any]
+
+
+class Host(NamedTuple):
+    """An opener that calls its user, as pytest must: the workload exists only within a test."""
+
+    visit: Callable[[Use], Any]
 
 
 @dataclass(frozen=True)
@@ -72,32 +85,52 @@ def replies(open_workload: Opener, pace: Pace) -> Generator[tuple[str, Any], Any
         with open_workload() as workload:
             order = yield "ready", workload.max_slices
             while order is not None:
-                core, number = order
-                _move_to(core, workload.keeps_core)
-                if number:
-                    order = yield "value", _time_slice(workload, number)
-                else:
-                    order = yield "warm", tuple(_warm_up(workload, pace))
-    except Skipped as skip:
-        yield "skipped", str(skip)
+                order = yield _obey(workload, pace, *order)
     except Exception as error:
-        yield "failed", f"{type(error).__name__}: {error}"
+        yield _ending(error)
     else:
         yield "done", ""
 
 
-def work(open_workload: Opener, pace: Pace, line: Any) -> None:
-    """Pass `replies` down a pipe, until the other end kills this process."""
-    source = replies(open_workload, pace)
-    order = None
-    while True:
-        reply = source.send(order)
+def work(contender: Opener | Host, pace: Pace, line: Any) -> None:
+    """As `replies`, down a pipe. The other end kills this process after the last one."""
+
+    def exchange(reply: tuple[str, Any]) -> Any:
         sys.stdout.flush()
-        line.send((*reply, _has_children()))
-        order = line.recv()
+        line.send((*reply, has_children()))
+        return line.recv()
+
+    def serve(workload: Workload) -> None:
+        order = exchange(("ready", workload.max_slices))
+        while order is not None:
+            order = exchange(_obey(workload, pace, *order))
+
+    try:
+        if isinstance(contender, Host):
+            contender.visit(serve)
+        else:
+            with contender() as workload:
+                serve(workload)
+    except Exception as error:
+        exchange(_ending(error))
+    else:
+        exchange(("done", ""))
 
 
-def _has_children() -> bool:
+def _obey(workload: Workload, pace: Pace, core: int, number: int) -> tuple[str, Any]:
+    _move_to(core, workload.keeps_core)
+    if number:
+        return "value", _time_slice(workload, number)
+    return "warm", tuple(_warm_up(workload, pace))
+
+
+def _ending(error: Exception) -> tuple[str, str]:
+    if isinstance(error, Skipped):
+        return "skipped", str(error)
+    return "failed", f"{type(error).__name__}: {error}"
+
+
+def has_children() -> bool:
     """One system call, which reaps none of them. On macOS it needs Python 3.13."""
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -118,16 +151,16 @@ def _warm_up(workload: Workload, pace: Pace) -> Warm:
     seconds = pace.warmup_seconds if workload.warmup_seconds is None else workload.warmup_seconds
     if not seconds and (workload.number or not pace.warmup_seconds):
         return Warm(workload.number or 1, None)
-    least, deadline = 1, time.perf_counter() + MAX_TICK_SECONDS
+    least, deadline = 1, clock() + MAX_TICK_SECONDS
 
     def by_the_wall(number: int) -> float:
         """A set-up may come between the calls, and the benchmark's timer may be any clock."""
         nonlocal least
         calls = number
         while True:
-            start = time.perf_counter()
+            start = clock()
             reading = workload.loop(calls)
-            end = time.perf_counter()
+            end = clock()
             if reading or workload.number or end > deadline:
                 return (end - start) * number / calls
             least, calls = max(least, 4 * calls), 2 * calls

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..cases import Case
 from ..settings import Throughput
@@ -25,7 +25,7 @@ def timing_table(
     selected: Sequence[Case],
     throughput: Throughput,
     values: Sequence[float | None],
-    samples: Sequence[Sequence[float] | None],
+    samples: Mapping[int, Sequence[float]],
 ) -> tuple[str, str]:
     """Of one benchmark: a summary for its own line, and the table below that."""
     benchmark = selected[0].benchmark

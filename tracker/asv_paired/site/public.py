@@ -16,16 +16,17 @@ from ..store.results import Result, Store, has_run, load
 
 def load_public(project: Project, is_sent: bool) -> tuple[Store, list[str]]:
     """The results that a site may show, and a phrase for each thing that it leaves out."""
-    suite, every = listings.suite_of(project), listings.newest_first(project)
+    folders, every = listings.suite_folders(project), listings.newest_first(project)
+    suite, is_tracked = folders[0], any(folder.tracks_python() for folder in folders)
     if is_sent:
         project.keep_to_pushed()
-        trees = suite.folder_trees(suite.pushed(project.branches))
-        public = [x for x in every if x.tree in trees]
+        trees = {x for y in folders for x in y.folder_trees(y.pushed(project.branches))}
+        public = [x for x in every if x.tree and trees.issuperset(x.tree.split())]
     else:
         commits = suite.ancestors(*suite.existing_branches(project.branches), "--remotes")
         public = [x for x in every if not x.checkout or x.checkout in commits]
     # Where git does not have the suite, nothing shows that it is private, nor that it is public.
-    usable = [x for x in every if x in public or not (x.tree and suite.tracks_python())]
+    usable = [x for x in every if x in public or not (x.tree and is_tracked)]
     if not is_sent and not usable:
         usable = every
     from_pushed = [x for x in usable if not x.commit or project.may_show(x.commit)]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..cases import Case, cases_of
+from ..cases import Case, Point, cases_of
 from ..selection import select_to_run
-from .results import AFFINITY, FULL, Result, Store
+from .results import AFFINITY, FULL, Outcome, Result, Store
 
 
 def is_alike(result: Result, mode: str = FULL, affinity: str | None = None) -> bool:
@@ -16,15 +16,19 @@ def wanted_cases(store: Store, patterns: Sequence[str]) -> list[Case]:
     return select_to_run(cases_of(store.benchmarks.values()), patterns)
 
 
-def covers(result: Result, cases: Sequence[Case]) -> bool:
-    """Whether it has an outcome, a failure included, for each of these."""
-    known = {
-        (name, row.version, point)
+def outcomes_of(result: Result) -> dict[tuple[str, str | None, Point], Outcome]:
+    """By a case's identity."""
+    return {
+        (name, row.version, point): outcome
         for name, row in result.rows.items()
         for point, outcome in zip(row.points, row.outcomes, strict=True)
-        if outcome is not None
     }
-    return bool(cases) and all(case.identity in known for case in cases)
+
+
+def covers(result: Result, cases: Sequence[Case]) -> bool:
+    """Whether it has an outcome, a failure included, for each of these."""
+    known = outcomes_of(result)
+    return bool(cases) and all(known.get(case.identity) is not None for case in cases)
 
 
 def finished_commits(store: Store, machine: str, pattern: str) -> set[str]:

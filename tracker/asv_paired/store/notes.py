@@ -3,8 +3,6 @@
 asv writes NaN both for a skip and for a case that was not selected, and keeps no error message.
 """
 
-import itertools
-import re
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,19 +25,6 @@ def read(result_file: Path, problems: list[str]) -> list[dict[str, Any]]:
     path = path_of(result_file)
     lines = records.read(path, problems) if path.exists() else []
     return [x for x in lines if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
-
-
-def messages_of(benchmark: Benchmark, result: Any) -> dict[int, str]:
-    """Why each case of one of asv's results has failed, by its index."""
-    stderr = result.stderr or ""
-    _, *sections = re.split(r"^For parameters: (.*)$", stderr, flags=re.MULTILINE)
-    outputs = dict(zip(sections[::2], sections[1::2], strict=True))
-    labels = map(", ".join, itertools.product(*benchmark["params"]))
-    return {
-        index: failures.from_output(outputs.get(label, "" if outputs else stderr), result.errcode)
-        for index, label in enumerate(labels)
-        if result.result[index] is None
-    }
 
 
 def of_benchmark(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..folders import own_folder
+from ..suite_layout import Layout
 from . import records
 
 # The machine of last week is not today's.
@@ -18,12 +20,12 @@ LIFETIME_SECONDS = 24 * 3600
 class Progress:
     """`identity` is what makes two commands the same, beside the suite."""
 
-    def __init__(self, conf: Any, identity: Any) -> None:
+    def __init__(self, layout: Layout, identity: Any) -> None:
         folder = own_folder() / "progress"
         for old in folder.glob("*.jsonl"):
             if time.time() - old.stat().st_mtime > LIFETIME_SECONDS:
                 old.unlink()
-        digest = hashlib.sha256(repr([identity, _sources(Path(conf.benchmark_dir))]).encode())
+        digest = hashlib.sha256(repr([identity, layout, _sources(layout)]).encode())
         self._path = folder / f"{digest.hexdigest()}.jsonl"
         self._earlier: dict[str, deque[Any]] = defaultdict(deque)
         lines = records.read(self._path, [])[1:] if self._path.exists() else []
@@ -49,7 +51,13 @@ class Progress:
         self._path.unlink(missing_ok=True)
 
 
-def _sources(package: Path) -> list[bytes]:
-    """Of its subpackages too. Its other folders may hold asv's environments."""
-    files = [path.read_bytes() for path in sorted(package.glob("*.py"))]
-    return files + [x for y in sorted(package.glob("*/__init__.py")) for x in _sources(y.parent)]
+def _sources(layout: Layout) -> list[bytes]:
+    files = []
+    for path in layout.paths:
+        files += [path] if path.is_file() else []
+        for folder, subfolders, names in os.walk(path):
+            # A suite's folder may also hold asv's environments, or the user's.
+            is_environment = "pyvenv.cfg" in names or "conda-meta" in subfolders
+            subfolders[:] = [x for x in subfolders if not (is_environment or x.startswith("."))]
+            files += [Path(folder, name) for name in names if name.endswith(".py")]
+    return [file.read_bytes() for file in sorted(files) if file.is_file()]

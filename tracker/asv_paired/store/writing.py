@@ -16,17 +16,15 @@ def results_class(
     settings: Settings,
     tools: Mapping[str, Mapping[str, str]],
     is_filtered: bool,
-    on_save: Callable[[str, str, list[str]], object] = lambda environment, commit, failed: None,
-    messages_of: Callable[[Any, Any], Mapping[int, str]] = notes.messages_of,
-    surroundings_of: Callable[[str], Surroundings] = lambda environment: Surroundings(),
+    failures_of: Callable[[Any], Mapping[int, str]],
+    surroundings_of: Callable[[], Surroundings] = Surroundings,
 ) -> type[asv_compat.Results]:
-    """`tools` goes by the environment's name. `on_save` is told each failure, with its text."""
+    """`tools` goes by the environment's name. `failures_of` gives a benchmark's, by the index."""
 
     class Results(asv_compat.Results):
         def __init__(self, *arguments: Any) -> None:
             super().__init__(*arguments)
             self._notes: dict[str, Any] = {}
-            self._failed: dict[str, list[str]] = {}
 
         def estimate(self, benchmark: Any, samples: Sequence[float]) -> float | None:
             best = min if sign_of(benchmark) > 0 else max
@@ -37,14 +35,13 @@ def results_class(
                 asv_compat.warn(f"{path} is cut off or damaged. It is now {_set_aside(path).name}.")
 
         def added(self, benchmark: Any, result: Any, selected: Sequence[int] | None) -> None:
-            name, messages = benchmark["name"], messages_of(benchmark, result)
-            self._failed[name] = [f"{name} failed: {x}" for x in dict.fromkeys(messages.values())]
+            name, messages = benchmark["name"], failures_of(benchmark)
             if not settings.failure_text:
                 messages = {x: failures.without_text(y) for x, y in messages.items()}
             self._notes[name] = notes.of_benchmark(benchmark, result.result, selected, messages)
 
         def saved(self, path: Path) -> None:
-            surroundings = surroundings_of(self.env_name)
+            surroundings = surroundings_of()
             fields = surroundings._replace(tools=tools.get(self.env_name, {}))._asdict()
             del fields["date"]  # The header has it.
             line = records.header(
@@ -54,7 +51,6 @@ def results_class(
                 benchmarks=self._notes,
             )
             records.append(notes.path_of(path), [line])
-            on_save(self.env_name, self.commit_hash, [x for y in self._failed.values() for x in y])
 
     return Results
 

@@ -1,0 +1,146 @@
+"""Prints the values of a plain run of one commit in one environment, and stores them."""
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from .. import asv_compat, failures
+from ..cases import Case
+from ..machine import processor
+from ..measure.plain_run import PlainRun, Tally
+from ..measure.suite import Suite
+from ..report.run_table import timing_table
+from ..store.progress import Progress
+from ..store.writing import results_class
+from ..surroundings import Surroundings, build_digest, installed_packages
+from .testbed import Testbed
+
+
+class PlainValues:
+    """Without a commit, as in an existing environment, nothing is stored."""
+
+    def __init__(
+        self, testbed: Testbed, suite: Suite, commit: str, plain: PlainRun, kept: Progress | None
+    ) -> None:
+        self._testbed, self.suite, self.plain, self._progress = testbed, suite, plain, kept
+        args = testbed.args
+        self.commit: str = args.set_commit_hash or (commit if suite.env.is_managed else "")
+        self.build_seconds, self.is_stored, self.has_failed = 0.0, False, False
+        self._is_wanted = bool(self.commit) and not args.dry_run
+        self._started = datetime.now(UTC)
+        self._opened: asv_compat.Results | None = None
+        if kept:
+            plain.recall = self._recall
+        if args.append_samples and self._is_wanted:
+            self._keep_stored_numbers()
+
+    def add(self, name: str) -> None:
+        """Once a benchmark has had its last round."""
+        args, cases = self._testbed.args, self.plain.benchmarks[name]
+        self._add(name)
+        benchmark, results = cases[0].benchmark, self._results
+        key, table = (name, benchmark["params"]), None
+        if throughput := self._testbed.project.settings.throughput_of(benchmark):
+            samples = {case.index: self.plain.tallies[case].samples for case in cases}
+            table = timing_table(cases, throughput, results.get_result_value(*key), samples)
+        asv_compat.show_result(results, benchmark, table)
+        for case in cases:
+            tally = self.plain.tallies[case]
+            if tally.printed and args.show_stderr:
+                asv_compat.info(f"{case.label} has printed:\n{tally.printed}")
+            if tally.failure:
+                asv_compat.warn(f"{case.label} failed: {tally.failure}")
+
+    def store_unbuilt(self) -> None:
+        for tally in self.plain.tallies.values():
+            tally.add({"value": None, "failure": failures.NOT_BUILT})
+        for name in self.plain.benchmarks:
+            self._add(name)
+        self.store()
+
+    def store(self) -> None:
+        results, args = self._results, self._testbed.args
+        if self.build_seconds >= 1:  # Otherwise the commit was installed already.
+            results.set_build_duration(self.build_seconds)
+        for key, seconds in self.suite.cache_seconds.items():
+            results.set_setup_cache_duration(key, seconds)
+        if self._is_wanted:
+            results.save(self._testbed.project.conf.results_dir)
+            self.is_stored = True
+        if args.durations:
+            own = {
+                x: y for x, y in results.duration.items() if x in self.plain.benchmarks or "<" in x
+            }
+            asv_compat.show_durations(own, args.durations)
+        self._opened = None
+
+    @property
+    def _results(self) -> Any:
+        if self._opened is None:
+            testbed = self._testbed
+            kind = results_class(
+                testbed.project.settings,
+                testbed.tools,
+                bool(testbed.args.bench),
+                self._failures_of,
+                self._surroundings,
+            )
+            place = self.suite.env, testbed.machine, self.commit
+            self._opened = asv_compat.open_results(kind, *place, self._is_wanted)
+        return self._opened
+
+    def _add(self, name: str) -> None:
+        args, cases = self._testbed.args, self.plain.benchmarks[name]
+        benchmark, tallies = cases[0].benchmark, {x.index: self.plain.tallies[x] for x in cases}
+        grid = [tallies.get(x) or Tally() for x in range(math.prod(map(len, benchmark["params"])))]
+        has_failed = any(tally.failure for tally in grid)
+        self.has_failed |= has_failed
+        result = asv_compat.BenchmarkResult(
+            result=[tally.value for tally in grid],
+            samples=[tally.samples if tally.number else None for tally in grid],
+            number=[tally.number if tally.samples else None for tally in grid],
+            errcode=int(has_failed),
+            stderr="",
+            profile=asv_compat.combined_profile([tally.profile for tally in grid]),
+        )
+        self._results.add_result(
+            benchmark,
+            result,
+            selected_idx=list(tallies),
+            started_at=self._started,
+            duration=sum(sum(tally.seconds) for tally in grid),
+            record_samples=args.record_samples,
+            append_samples=args.append_samples,
+        )
+
+    def _failures_of(self, benchmark: Any) -> Mapping[int, str]:
+        own = ((x.index, self.plain.tallies[x]) for x in self.plain.benchmarks[benchmark["name"]])
+        return {index: tally.failure for index, tally in own if tally.failure}
+
+    def _surroundings(self) -> Surroundings:
+        """Read after each commit, since installing one can replace its dependencies."""
+        conf, env = self._testbed.project.conf, self.suite.env
+        build = build_digest(conf, self._testbed.toolchain) if env.is_managed else ""
+        try:
+            packages = installed_packages(env, conf.project)
+        except asv_compat.ProcessError:  # A commit can install something that stops its Python.
+            packages = {}
+        return Surroundings(packages, build, processor=processor())
+
+    def _keep_stored_numbers(self) -> None:
+        """Samples that are appended have the length of the stored ones."""
+        results = self._results
+        for case, tally in self.plain.tallies.items():
+            if results.benchmark_version.get(case.name) == case.benchmark["version"]:
+                stats = results.get_result_stats(case.name, case.benchmark["params"])[case.index]
+                tally.number = (stats or {}).get("number")
+
+    def _recall(self, case: Case, measure: Callable[[], Any]) -> Any:
+        assert self._progress
+        key = [self.commit, self.suite.env.name, case.name, case.values]
+        return self._progress.recall(key, measure, _worth_keeping)
+
+
+def _worth_keeping(taken: dict[str, Any]) -> Any:
+    return None if taken["value"] is None else taken | {"printed": "", "message": ""}
