@@ -12,11 +12,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not plugin.take_over():
         return plugin.CRASH
     from . import asv_compat
-    from .commands import calibrate, check, export, history, profile, summary
+    from .commands import calibrate, check, export, history, init, profile, summary
     from .project import Project
 
     parser = argparse.ArgumentParser("asv-paired", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="command")
+    commands.add_parser("init", help=init.__doc__, description=init.__doc__).set_defaults(run=None)
     for module in (check, summary, history, export, profile, calibrate):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
@@ -24,10 +25,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
         module.add_arguments(command)
     args = parser.parse_args(arguments)
-    args.config = args.config and os.path.abspath(args.config)
 
     def run() -> int | None:
         asv_compat.start_log()
+        if not args.run:  # It alone needs no configuration.
+            return init.run()
+        args.config = args.config and os.path.abspath(args.config)
         given = config.read(args.config)
         conf = asv_compat.load_configuration(args.config)
         config.require_plugin(given, plugin.is_listed)

@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-_COMMANDS = "continuous|find|history|preview|profile|publish|quickstart|rm|run"
+_COMMANDS = "continuous|find|history|init|preview|profile|publish|quickstart|rm|run"
 
 
 def spelled(text: str) -> str:
