@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from asv_paired.store.results import load
+
 from ..gate.test_results_branch import GH
 from .github import GitHub, recipes
 
@@ -58,6 +60,29 @@ def test_a_push_is_gated_as_a_whole(github, guest):
     _, before, _, last = guest.commits
     job = github.run(JOBS["gate"], "push", last, {"bench": "track_cost"}, {"before": before})
     assert job.get("steps.gate.outputs.exit-code") == "1", job["log"]
+
+
+def test_a_pytest_suite_is_set_up_and_gated(github, guest):
+    """The environment has pytest-benchmark, pytest-codspeed and the project's other plugins."""
+    guest.run("git", "checkout", "-q", "--detach")
+    (guest.path / "asv.conf.json").unlink()
+    assert "asv continuous HEAD WORKTREE" in guest.run("asv-paired", "init")
+    base = guest.commit("Set the tracker up")
+    guest.replace("src/meadow/__init__.py", "COST = 2", "COST = 8")
+    slow = guest.commit("Quadruple the cost")
+    guest.run("git", "push", "-q", github.remote, f"{slow}:refs/heads/tested")
+    job = github.run(JOBS["gate"], "push", slow, {"bench": "^test_"}, {"before": base})
+    assert job.get("steps.gate.outputs.exit-code") == "1", job["log"]
+    report = json.loads((github.artifacts / "comparison/comparison.json").read_text())
+    cases = {x["label"]: x for x in report["cases"]}
+    assert 0.5 < cases.pop("test_words")["ratio"] < 2
+    assert [x["verdict"] for x in cases.values()] == ["slower"] * 4
+    assert cases["test_count(many)"]["throughput_unit"] == "items/s"
+    assert not guest.run("git", "status", "--porcelain", cwd=github.workspace)
+
+    guest.run("asv", "run", "-b", "^test_", cwd=github.workspace, BENCH_BUDGET="1")
+    (result,) = (x for x in load(github.workspace / ".asv/results").results if x.mode == "full")
+    assert [y > 0 for x in result.rows.values() for y in x.outcomes] == [True] * 5
 
 
 HANGS = """
