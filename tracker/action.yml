@@ -1,5 +1,5 @@
 name: asv-paired
-description: Gates a pull request on its asv benchmarks, comments on it, and publishes their history
+description: Gates a pull request on its asv or pytest benchmarks, comments on it, and publishes their history
 
 inputs:
   command:
