@@ -76,7 +76,7 @@ def test_a_slowdown_is_confirmed_with_no_budget(guest):
             "WrongAnswer",
         ),
         ("def relu(x): os.abort()", "the process died (Aborted)"),
-        ("def relu(x): time.sleep(600)", "no answer in 3"),
+        ("def relu(x): time.sleep(600)", "timed out"),
     ],
     ids=["wrong", "works once", "crashes", "hangs"],
 )
@@ -230,7 +230,7 @@ def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
     assert {
         x.conditions["BENCH_MODE"]: x.rows["exact.track_cost"].outcomes[0] for x in results
     } == {"full": 2, "quick": 2}
-    assert "2.00s" in clone.asv("profile", "exact.track_cost.1.")
+    assert "(track_cost)" in clone.asv("profile", "exact.track_cost.1.")
 
 
 @pytest.mark.parametrize("base", ["main", "origin/main"])

@@ -4,11 +4,15 @@ import itertools
 import math
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from asv_paired.cases import cases_of
+from asv_paired.measure.builds import digest_of
 from asv_paired.measure.comparison import Contenders, Rules, compare
+from asv_paired.measure.imports import Build
 from asv_paired.report.outcome import Outcome, Section
 from asv_paired.report.tables import as_markdown, as_text
 from asv_paired.stats.trials import Trial
@@ -130,3 +134,17 @@ def test_every_form_of_the_report_says_that_the_machine_was_busy(loads, is_busy)
 def test_loading_the_commands_does_not_import_scipy():
     code = "import sys, asv_paired.plugin as x; assert x.take_over() and 'scipy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tracker", check=True)
+
+
+def test_only_the_projects_own_version_number_is_no_difference(tmp_path):
+    def digests(name, version, requires=""):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        (info := folder / f"lib/{name}-{version}.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n{requires}")
+        build = Build("", str(folder), str(folder / "lib"), (), "")
+        return digest_of(build), digest_of(build, "My-Lib")
+
+    first, second = digests("my_lib", "1.0"), digests("my_lib", "1.1.dev3")
+    assert (first[0] == second[0], first[1] == second[1]) == (False, True)
+    assert digests("my_lib", "1.0", "Requires-Dist: other")[1] != first[1]
+    assert digests("other", "1.0")[1] != digests("other", "1.1")[1]
