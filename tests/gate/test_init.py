@@ -63,8 +63,13 @@ def test_it_finds_both_kinds_of_suite(guest):
     files = {"pyproject.toml": "", "tests/test_a.py": "def test_a(): pass", "tests/test_b.py": TEST}
     files["perf/bench_c.py"] = "pytestmark = pytest.mark.benchmark\ndef test_c(): pass"
     files |= {"asv_bench/__init__.py": "", "asv_bench/parse.py": "def time_parse(): pass"}
-    given, _ = init(guest, files)
-    assert given["asv_paired"]["pytest"] == ["perf/bench_c.py", "tests/test_b.py"]
+    files["tests/conftest.py"] = "def timed(benchmark): pass"
+    given, _ = init(guest, files | {"tests/test_d.py": "def test_d(timed): pass"})
+    assert given["asv_paired"]["pytest"] == [
+        "perf/bench_c.py",
+        "tests/test_b.py",
+        "tests/test_d.py",
+    ]
     assert given["benchmark_dir"] == "asv_bench"
 
 

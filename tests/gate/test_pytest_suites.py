@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sysconfig
+import venv
 
 import pytest
 
@@ -14,7 +16,8 @@ import os, pytest, toy
 def pytest_addoption(parser):
     parser.addoption("--scale", type=int, default=1)
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    assert not config.getoption("--benchmark-skip")
     for item in items:
         if "benchmark" in item.fixturenames or item.get_closest_marker("benchmark"):
             item.add_marker(pytest.mark.benchmark(timer=lambda: toy.now), append=False)
@@ -25,9 +28,11 @@ def open_file(request):
         yield file
 """
 KINDS = """
-import gc, multiprocessing, subprocess, sys, unittest, weakref
+import gc, multiprocessing, os, subprocess, sys, unittest, weakref
 import pytest, toy
 from .helpers import often
+
+ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 def test_no_benchmark():
     assert False
@@ -84,10 +89,12 @@ def cost():
     return toy.COST
 
 def test_other_processes(benchmark):
-    printed = subprocess.check_output([sys.executable, "-c", "import toy; print(toy.COST)"])
+    command = [sys.executable, "-c", "import toy; print(toy.COST)"]
+    printed = subprocess.check_output(command, cwd=ROOT)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert float(printed) == pool.apply(cost) == toy.COST
     open("written", "x").close()
+    open("pytest.ini", "w").close()
     benchmark(toy.work)
 """
 COSTS = {
@@ -211,10 +218,11 @@ def test_tests_within_the_package_run_on_each_build(guest, mode):
     shutil.rmtree(guest.path / "suite")
     files = {"toy/tests/__init__.py": "", "toy/conftest.py": CONFTEST}
     files["toy/tests/test_it.py"] = "from .. import work\ndef test_it(benchmark): benchmark(work)"
-    write(guest, files, ["toy/tests", f"--import-mode={mode}"])
+    files["toy/speed.py"] = SIMPLE
+    write(guest, files, ["toy/tests", "toy/speed.py", f"--import-mode={mode}"])
     guest.commit("COST = 3.0")
-    guest.gate("^test_", status=1)
-    assert values(guest) == {"test_it": (1, 3)}
+    guest.gate("test_", status=1)
+    assert values(guest) == {"test_it": (1, 3), "test_work": (1, 3)}
 
 
 @pytest.mark.parametrize(
@@ -228,7 +236,55 @@ def test_tests_within_the_package_run_on_each_build(guest, mode):
 )
 def test_a_mistake_gets_pytests_own_message(tested, files, arguments, words):
     write(tested, files, arguments)
-    assert words in " ".join(tested.run(status=1).split())
+    output = " ".join(tested.run(status=1).split())
+    assert (words in output, "asv_paired/measure" in output) == (True, False), output
+
+
+def test_a_file_that_is_skipped_as_a_whole_is_named(tested):
+    skipped = "import pytest\npytest.importorskip('nothing')\n" + SIMPLE
+    write(tested, {"tests/speed/test_a.py": skipped}, ["tests/speed", "--benchmark-disable-gc"])
+    assert "skips the whole of test_a.py" in tested.run("-b", "just-discover")
+
+
+BY_PATH = "sys.path.insert(0, os.path.dirname(__file__) + '/../toy')\nfrom core import work"
+
+
+@pytest.mark.parametrize(
+    ("folder", "lines", "status"),
+    [
+        ("toy", "import toy.other\nfrom toy.core import work", 1),
+        ("src/toy", "from src.toy.core import work", 1),
+        ("toy", BY_PATH, 2),
+    ],
+    ids=["a namespace package", "through its folder", "by its path"],
+)
+def test_the_checkout_never_stands_in_for_a_build(guest, folder, lines, status):
+    shutil.rmtree(guest.path / "suite")
+    shutil.rmtree(guest.path / "toy")
+    guest.package = "tests"
+    guest.configure(build_command=f"python -m zipfile -c {{build_cache_dir}}/toy.whl {folder}")
+    core = "import tests\ndef work(): tests.now += {}"
+    test = f"""import os, sys, pytest, tests\n{lines}
+@pytest.mark.benchmark(timer=lambda: tests.now)
+def test_it(benchmark): benchmark(work)"""
+    files = {"tests/__init__.py": "now = 0\n", "tests/test_it.py": test, f"{folder}/other.py": ""}
+    files["conftest.py"] = "import toy.other" if folder == "toy" else ""
+    write(guest, files | {f"{folder}/core.py": core.format(1)}, ["tests"])
+    write(guest, {f"{folder}/core.py": core.format(3)}, ["tests"])
+    output = guest.gate("^test_", commits=("HEAD~1", "HEAD"), status=status)
+    assert ("imported from the checkout" in output) == (status == 2)
+
+
+def test_an_existing_environment_is_measured_as_it_is_installed(tested, tmp_path):
+    write(tested, {"tests/speed/test_a.py": SIMPLE})
+    venv.create(tmp_path / "venv")
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.copytree(tested.path / "toy", packages / "toy")
+    tested.commit("COST = 3.0")
+    tested.asv("run", f"-Eexisting:{tmp_path}/venv/bin/python", "--set-commit-hash=HEAD~1")
+    (result,) = load(tested.path / ".asv/results").results
+    assert result.rows["test_a.test_work"].outcomes == [1]
 
 
 def test_files_of_one_name_are_kept_apart_and_a_case_keeps_its_version(tested):

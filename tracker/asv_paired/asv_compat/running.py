@@ -1,5 +1,6 @@
 """What `asv run` and `asv profile` take from asv: ranges of commits, tables and viewers."""
 
+import logging
 import pstats
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -33,7 +34,11 @@ def commits_to_run(conf: Any, repo: Any, args: Any, measured: Callable[[], list[
     elif given.startswith("HASHFILE:"):
         commits = _commits_in(repo, given.removeprefix("HASHFILE:"))
     else:
-        commits = repo.get_hashes_from_range(given)
+        try:
+            with log.set_level(logging.CRITICAL):
+                commits = repo.get_hashes_from_range(given)
+        except util.ProcessError:
+            raise UserError(f"git knows no range of commits {given}.") from None
     if args.date_period is not None:
         commits = repo.filter_date_period(commits, args.date_period, earlier)
     return list(commits if args.steps is None else util.pick_n(commits, args.steps))

@@ -21,10 +21,9 @@ from ..packaging_files import Metadata, read_metadata
 from ..programs import spelled
 from ..suite_layout import ASV_BENCHMARK
 
-# A test or a fixture that takes the fixture, or a use of the mark.
-PYTEST_BENCHMARK = re.compile(
-    r"\bdef \w+\((?:[^)]*[\s,])?(codspeed_)?benchmark\s*[,:)]|\bmark\.(codspeed_)?benchmark\b"
-)
+# Finds each function that takes one of some fixtures.
+TAKES = r"\bdef (\w+)\((?:[^)]*[\s,])?(?:{})\s*[,:)]"
+MARK = re.compile(r"\bmark\.(codspeed_)?benchmark\b")
 PYTEST_TEST = re.compile(r"(?m)^\s*(async )?def (test|bench)")
 # The files that pytest collects from a folder by default.
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
@@ -85,9 +84,12 @@ def _sources(repo: Repository) -> dict[Path, str]:
 
 def _pytest_paths(sources: Mapping[Path, str]) -> list[str]:
     """A folder that is meant for benchmarks as a whole, and elsewhere the files that have some."""
-    by_folder = defaultdict(list)
+    fixtures = ["benchmark", "codspeed_benchmark"]
+    shared = "\n".join(text for file, text in sources.items() if file.name == "conftest.py")
+    fixtures += re.findall(TAKES.format("|".join(fixtures)), shared)  # They wrap the fixture.
+    takes_one, by_folder = re.compile(TAKES.format("|".join(fixtures))), defaultdict(list)
     for file, text in sources.items():
-        if PYTEST_BENCHMARK.search(text) and PYTEST_TEST.search(text):
+        if (takes_one.search(text) or MARK.search(text)) and PYTEST_TEST.search(text):
             by_folder[file.parent].append(file)
     paths = set()
     for folder, files in by_folder.items():

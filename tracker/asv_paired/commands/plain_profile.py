@@ -23,6 +23,8 @@ def profile(project: Project, args: Any, stock: Callable[..., Any]) -> None:
         raise UserError(f"--gui: there is no viewer {args.gui}. --gui=list names them.")
     if not args.benchmark:
         raise UserError("Name the benchmark to profile.")
+    if args.output and not Path(args.output).absolute().parent.is_dir():
+        raise UserError(f"--output: there is no folder {Path(args.output).parent}.")
     with open_testbed(project, args, FULL) as testbed:
         if args.revision and not testbed.is_built:
             raise UserError("An existing environment has one build, so it takes no revision.")

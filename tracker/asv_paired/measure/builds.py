@@ -59,10 +59,10 @@ class Builds:
             self._built[env, commit, copy] = replace(build, modules=tuple(sorted(modules)))
         return self._built[env, commit, copy]
 
-    def install(self, env: Environment, commit: str) -> Build:
+    def install(self, env: Environment, commit: str, has_tests: bool) -> Build:
         """Into the environment itself, as asv alone would. Raises BuildError.
 
-        An existing environment is taken as it is.
+        An existing environment is taken as it is. Only pytest would prefer the checkout to that.
         """
         modules = []
         if env.is_managed:
@@ -70,6 +70,7 @@ class Builds:
                 env.install(commit)
             except asv_compat.ProcessError as error:
                 raise BuildError(_cause(f"{error.stdout}\n{error.stderr}")) from None
+        if env.is_managed or (has_tests and not env.variables()["PYTHONPATH"]):
             modules = _installed_modules(env)
         temporary = tempfile.mkdtemp(prefix="", dir=self._temporary)
         packages = str(env.site_packages[0])
@@ -263,7 +264,7 @@ def _installed_modules(env: Environment) -> list[str]:
         is_built_here = f"/{env.folder.name}/" in (package.read_text("direct_url.json") or "")
         if is_built_here or _module_name(package.name or "") in names:
             names.update(_modules_in(Path(x.parts[0]) for x in package.files or ()))
-    return sorted(names.intersection(_modules_in(folder.iterdir())) - {"__pycache__"})
+    return sorted(names.intersection(_modules_in(folder.glob("*"))) - {"__pycache__"})
 
 
 def _modules_in(entries: Iterable[Path]) -> list[str]:

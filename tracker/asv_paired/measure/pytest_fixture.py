@@ -31,6 +31,8 @@ class Statistics(dict[str, Any]):
         super().__init__(data=times, rounds=len(times), total=sum(times), min=min(times))
         self.update(max=max(times), mean=mean, median=statistics.median(times))
         self.update(stddev=statistics.pstdev(times), ops=1 / mean if mean else 0)
+        q1, _, q3 = statistics.quantiles(times if len(times) > 1 else times * 2, method="inclusive")
+        self.update(q1=q1, q3=q3, iqr=q3 - q1)
         vars(self).update(self, stats=self)
 
 

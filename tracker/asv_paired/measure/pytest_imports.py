@@ -5,16 +5,21 @@ from __future__ import annotations
 import importlib
 import os
 import re
+import shutil
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
-from .imports import Build
+from .imports import Build, WrongBuild
 from .request import PytestSuite
 
 # Within the project's package, and on the way to the suite or inside it, these hold tests.
-TEST_MODULES = re.compile(r"tests?|bench|benchmarks?|test_.*|.*_test")
+TEST_MODULES = re.compile(r"tests?|bench|benchmarks?|perf|(test|bench)_.*|.*_(test|bench)")
+# Some suites import the project through the folder around it, as `src.mylib`.
+SOURCE_FOLDERS = ("src", "lib", "python")
+# Copying a larger file for each process would take longer than most measurements.
+MAX_COPIED_BYTES = 1 << 20
 
 
 class BuildFinder:
@@ -23,22 +28,30 @@ class BuildFinder:
     def __init__(self, build: Build, suite: PytestSuite) -> None:
         self._build, self._root = build, Path(suite.root)
         self._paths = list(map(Path, suite.paths))
+        self._search_path = [build.packages, *sys.path]  # before pytest adds to it
 
     def install(self) -> None:
         """Ahead of pytest's own hook, which rewrites assertions."""
         sys.meta_path.insert(0, self)
         # With --import-mode=importlib, pytest would load a package around the tests by its path.
-        for name in self._build.modules:
-            if any(x.name == name for y in self._paths for x in self._packages_around(y)):
+        around = (x for path in self._paths for x in (path, *path.parents))
+        for name in {x.name for x in around if (x / "__init__.py").exists()}:
+            if name in self._build.modules:
                 importlib.import_module(name)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         top, *inner = name.split(".")
-        if top not in self._build.modules:
-            return None
-        if not inner:
-            return PathFinder.find_spec(name, [self._build.packages])
-        for entry in sys.path:
+        is_through_folder = top in SOURCE_FOLDERS and len(inner) == 1
+        if (inner[0] if is_through_folder else name) in self._build.modules:
+            spec = PathFinder.find_spec(name.rpartition(".")[2], self._search_path)
+            if spec and spec.submodule_search_locations and not spec.origin:
+                # A namespace package would look for its parts again whenever `sys.path` changes.
+                parts = [os.path.join(x, spec.name) for x in self._search_path]
+                spec = ModuleSpec(name, None, is_package=True)
+                spec.submodule_search_locations = list(filter(os.path.isdir, parts))
+                return spec
+            return PathFinder.find_spec(name, self._search_path)
+        for entry in sys.path if top in self._build.modules else ():
             place = Path(entry, top, *inner)
             if not self._build.holds(str(place)) and self._is_of_tests(place):
                 others = (x for x in sys.meta_path if x is not self)
@@ -50,27 +63,53 @@ class BuildFinder:
     def enter(self, folder: str) -> None:
         """Make an empty folder look like the root, with the build in the place of the project.
 
-        A test finds its files there by relative paths, a Python that it starts imports the build,
-        and what it writes reaches neither the checkout nor the other side.
+        A test finds its files there by relative paths. What it writes at the top reaches neither
+        the checkout nor the other side.
         """
+        is_flat = False
         for entry in self._root.iterdir():
-            is_project = entry.name.removesuffix(".py") in self._build.modules
-            target = Path(self._build.packages, entry.name) if is_project else entry
-            Path(folder, entry.name).symlink_to(target)
+            place = Path(folder, entry.name)
+            if entry.name.removesuffix(".py") in self._build.modules:
+                place.symlink_to(Path(self._build.packages, entry.name))
+                is_flat = True
+            elif entry.is_file() and entry.stat().st_size <= MAX_COPIED_BYTES:
+                shutil.copy(entry, place)
+            else:
+                place.symlink_to(entry)
         os.chdir(folder)
+        if is_flat:  # A Python that the test starts in the root would look there first.
+            paths = self._build.packages, os.environ.get("PYTHONPATH"), str(self._root)
+            os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(filter(None, paths)))
 
     def put_build_first(self) -> None:
         """A process of `multiprocessing` is given `sys.path`, but not this hook."""
-        specs = filter(None, map(PathFinder.find_spec, self._build.modules))
-        if any(x.origin and not self._build.holds(x.origin) for x in specs):
-            sys.path.insert(0, self._build.packages)
+        for spec in filter(None, map(PathFinder.find_spec, self._build.modules)):
+            first = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
+            if not self._build.holds(first):
+                sys.path.insert(0, self._build.packages)
+                return
+
+    def prove(self) -> None:
+        """Raise if the checkout's copy of a built file was imported, under whatever name."""
+        files = (getattr(x, "__dict__", {}).get("__file__") for x in list(sys.modules.values()))
+        inside = f"{self._root}{os.sep}"
+        normal = (os.path.normpath(x) for x in files if isinstance(x, str))
+        for file in (x for x in normal if x.startswith(inside)):
+            parts = file.removeprefix(inside).split(os.sep)
+            if "site-packages" in parts or self._build.holds(file):
+                continue
+            names = [part.removesuffix(".py") for part in parts]
+            if any(x == "conftest" or TEST_MODULES.fullmatch(x) for x in names):
+                continue
+            for start in (x for x, name in enumerate(names) if name in self._build.modules):
+                is_built = os.path.exists(os.path.join(self._build.packages, *parts[start:]))
+                if is_built and Path(file) not in self._paths:
+                    raise WrongBuild(f"{file} was imported from the checkout, not from the build")
 
     def _is_of_tests(self, place: Path) -> bool:
         if place.name == "conftest":
             return place.is_relative_to(self._root)
-        stems = (x.with_suffix("") if x.suffix == ".py" else x for x in self._paths)
-        is_near = any(place.is_relative_to(x) or x.is_relative_to(place) for x in stems)
+        if Path(f"{place}.py") in self._paths:
+            return True
+        is_near = any(place.is_relative_to(x) or x.is_relative_to(place) for x in self._paths)
         return is_near and bool(TEST_MODULES.fullmatch(place.name))
-
-    def _packages_around(self, path: Path) -> list[Path]:
-        return [x for x in (path, *path.parents) if (x / "__init__.py").exists()]

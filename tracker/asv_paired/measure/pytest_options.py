@@ -28,6 +28,8 @@ DROPPED = re.compile(
 )
 # Each makes pytest, or a plugin, do what one of those options does.
 DROPPED_VARIABLES = ("PYTEST_ADDOPTS", "CODSPEED_ENV")
+# A conftest.py may read these of pytest-benchmark's, so they exist without it too.
+BENCHMARK_FLAGS = [f"--benchmark-{x}" for x in ("only", "skip", "enable", "disable", "disable-gc")]
 
 
 class _Read(BaseException):
@@ -58,12 +60,12 @@ def prepare(suite: PytestSuite) -> None:
         os.environ.pop(name, None)
 
 
-def command_line(suite: PytestSuite) -> list[str]:
+def command_line(suite: PytestSuite) -> tuple[list[str], list[str]]:
+    """First the options that are dropped if no plugin knows them, and then the other arguments."""
     scratch = tempfile.mkdtemp()
     settings = {"addopts": "", "required_plugins": "", "cache_dir": f"{scratch}/cache"}
     settings |= {"strict_config": "false", "faulthandler_timeout": "0", "log_file": ""}
-    return [
-        *suite.addopts,
+    return [*suite.addopts, f"--benchmark-storage=file://{scratch}"], [
         *suite.arguments,
         *(f"--override-ini={name}={value}" for name, value in settings.items()),
         "--pythonwarnings=ignore::pytest.PytestConfigWarning",
@@ -77,18 +79,22 @@ def command_line(suite: PytestSuite) -> list[str]:
 class UnknownOptions:
     """A plugin that drops what `addopts` has for plugins that are not installed."""
 
-    def __init__(self, suite: PytestSuite) -> None:
-        self._addopts = suite.addopts
+    def __init__(self, optional: Sequence[str]) -> None:
+        self._optional = optional
 
     @pytest.hookimpl(wrapper=True)
     def pytest_load_initial_conftests(
         self, parser: pytest.Parser, args: list[str]
     ) -> Generator[None, Any, Any]:
         result = yield  # A conftest.py may add options.
+        for flag in set(BENCHMARK_FLAGS).intersection(
+            parser.parse_known_and_unknown_args([*args, *BENCHMARK_FLAGS])[1]
+        ):
+            parser.addoption(flag, action="store_true")
         parsed, unknown = parser.parse_known_and_unknown_args(args)
-        known = (x for x in _options(self._addopts) if x[0] not in unknown)
+        known = (x for x in _options(self._optional) if x[0] not in unknown)
         # A path would add to the selection.
-        args[: len(self._addopts)] = [y for x in known for y in x if y not in parsed.file_or_dir]
+        args[: len(self._optional)] = [y for x in known for y in x if y not in parsed.file_or_dir]
         return result
 
 

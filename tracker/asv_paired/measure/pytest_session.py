@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 from collections.abc import Callable, Collection, Generator
@@ -34,9 +35,9 @@ def serve(build: Build, suite: PytestSuite, files: Collection[str] | None, line:
         server.serve(line)
 
     session = Session(build, suite, files)
-    try:
+    with contextlib.suppress(CollectionError):
         session.run(serve_within)
-    except CollectionError:
+    if not _served:
         serve_within(session)
 
 
@@ -44,6 +45,15 @@ def discover(build: Build, suite: PytestSuite) -> list[dict[str, Any]]:
     (session,) = _served
     session.require_collected()
     return pytest_listing.entries(session.tests, suite.root)
+
+
+def skipped_files() -> list[str]:
+    """A sentence for each that may hold benchmarks. pytest lists none of its tests."""
+    (session,) = _served
+    own = (
+        (x, y) for x, y in session.skips.items() if x.is_file() and b"benchmark" in x.read_bytes()
+    )
+    return [f"pytest skips the whole of {file.name}. {reason}" for file, reason in own]
 
 
 def preload(request: Request) -> None:
@@ -82,14 +92,15 @@ class Session:
         self.tests: dict[str, list[pytest.Function]] = {}
         self._start_error = "pytest has stopped before it collected the tests"
         self._errors: dict[Path, str] = {}  # by the file or folder that was being collected
+        self.skips: dict[Path, str] = {}
         self._outcome: Callable[[], Any] = self.require_started
 
     def run(self, within: Callable[[Session], Any]) -> Any:
         """Return within(self), which is called once the tests are collected."""
         self._within = within
         pytest_options.prepare(self._suite)
-        plugins = [self, pytest_options.UnknownOptions(self._suite)]
-        pytest.main(pytest_options.command_line(self._suite), plugins)
+        optional, required = pytest_options.command_line(self._suite)
+        pytest.main([*optional, *required], [self, pytest_options.UnknownOptions(optional)])
         return self._outcome()
 
     def require_started(self) -> None:
@@ -108,7 +119,9 @@ class Session:
             raise Skipped(NO_SUCH_CASE)
         item = items[request.index_among(pytest_listing.params_of(items))]
         self._finder.enter(folder)
-        return self._runner.run(item, new_fixture(item, request, use))
+        fixture = self._runner.run(item, new_fixture(item, request, use))
+        self._finder.prove()
+        return fixture
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, Any, Any]:
@@ -139,8 +152,11 @@ class Session:
         return None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        place = self._rootdir / report.nodeid.partition("::")[0]
         if report.failed:
-            self._errors[self._rootdir / report.nodeid.partition("::")[0]] = report.longreprtext
+            self._errors[place] = report.longreprtext
+        elif report.skipped and isinstance(report.longrepr, tuple):
+            self.skips[place] = report.longrepr[-1]
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._rootdir = session.config.rootpath

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import failures
+from .. import asv_compat, failures
 from ..asv_compat import Environment
 from ..cases import Case, cases_of
 from ..errors import UserError
@@ -75,7 +75,9 @@ class Suite:
 
     def install(self, commit: str) -> Build:
         """For a plain run. It lasts until the environment gets another. Raises BuildError."""
-        return self._without_suite(self._builds.install(self.env, commit))
+        return self._without_suite(
+            self._builds.install(self.env, commit, self.layout.pytest is not None)
+        )
 
     def _without_suite(self, build: Build) -> Build:
         """A wheel may hold a package with the suite's name. The workers import today's instead."""
@@ -110,15 +112,31 @@ class Suite:
                 task = partial(tasks.discover, build, AsvSuite(str(own.folder)))
                 found += root.call_in_child(task, timeout)
             if own.pytest is not None:
-                tests = self.tests(build, own, root)
-                session = ForkServer(root.fork(partial(tasks.serve_tests, build, tests, None)))
-                listed = session.call(partial(tasks.discover, build, tests), timeout)
-                for benchmark in listed:
-                    if benchmark.pop("may_declare_work") and not layout:
-                        benchmark.update(self._declared_work(session, build, benchmark))
-                session.process.end()
-                found += listed
+                found += self._discover_tests(root, build, own, is_todays=not layout)
         return list(map(self._settings.describe, found))
+
+    def _discover_tests(
+        self, root: ForkServer, build: Build, layout: Layout, is_todays: bool
+    ) -> list[dict[str, Any]]:
+        tests, timeout = self.tests(build, layout, root), self._conf.install_timeout
+        session = ForkServer(root.fork(partial(tasks.serve_tests, build, tests, None)))
+        try:
+            listed = session.call(partial(tasks.discover, build, tests), timeout)
+            for benchmark in listed:
+                if benchmark.pop("may_declare_work") and is_todays:
+                    benchmark.update(self._declared_work(session, build, benchmark))
+            skips = session.call(partial(tasks.skipped_files, build, tests), timeout)
+        except RemoteError as error:
+            if cause := str(error).partition(".CollectionError: ")[2]:
+                raise RemoteError(
+                    f'pytest cannot collect what the setting "pytest" selects:\n{cause}'
+                ) from None
+            raise
+        finally:
+            session.process.end()
+        for sentence in skips if is_todays else ():
+            asv_compat.warn(sentence)
+        return listed
 
     def tests(
         self, build: Build, layout: Layout | None = None, root: ForkServer | None = None

@@ -54,6 +54,10 @@ def serve_tests(build: Build, suite: PytestSuite, files: Collection[str] | None,
     _adapter(build, suite).serve(build, suite, files, line)
 
 
+def skipped_files(build: Build, suite: PytestSuite) -> list[str]:
+    return list(_adapter(build, suite).skipped_files())
+
+
 def declared_work(build: Build, request: Request, folder: str) -> dict[str, float]:
     os.chdir(folder)
     return dict(_adapter(build, request.suite).declared_work(build, request))

@@ -37,7 +37,8 @@ def timing_table(
         elif value == 0:  # A coarse timer gives no rate.
             rows.append([*case.point, format_time(value)])
         elif value > 0:
-            spread = statistics.median(samples[case.index] or [value]) / value - 1
+            own = [x for x in samples[case.index] if x > 0] or [value]
+            spread = statistics.median(own) / min(own) - 1
             rate = format_rate(throughput.amounts[case.index] / value, throughput.unit)
             rows.append([*case.point, format_time(value), f"+{spread:.0%}", rate])
         else:
