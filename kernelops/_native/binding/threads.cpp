@@ -33,6 +33,8 @@ ENTRY_POINT(call_before_threaded_work, 1) {
   Py_RETURN_NONE;
 }
 
+ENTRY_POINT(run_alone, 1) { return PyBool_FromLong(run_alone(args[0] == Py_True)); }
+
 ENTRY_POINT(use_team, 2) {
   void* const parallel = PyLong_AsVoidPtr(args[0]);
   if (PyErr_Occurred()) return nullptr;

@@ -84,6 +84,7 @@ Clock::duration time_of_handle([[maybe_unused]] pthread_t thread) {
 }
 
 thread_local OpenMpTeam team = {};
+thread_local bool runs_alone = false;
 // GCC's OpenMP hangs in the child of a fork.
 bool is_forked = false;
 
@@ -323,12 +324,14 @@ void set_thread_count(int count) {
 
 OpenMpTeam use_team(OpenMpTeam next) { return std::exchange(team, next); }
 
+bool run_alone(bool is_alone) { return std::exchange(runs_alone, is_alone); }
+
 int requested_thread_count() { return requested_threads.load(std::memory_order_relaxed); }
 
-int thread_count() { return pool->is_stalled() ? 1 : requested_thread_count(); }
+int thread_count() { return runs_alone || pool->is_stalled() ? 1 : requested_thread_count(); }
 
 void run_tasks(Index count, void (*callback)(const void*, Index), const void* context) {
-  if (count > 1 && usable_threads > 1 && pool->run(count, callback, context)) return;
+  if (count > 1 && usable_threads > 1 && !runs_alone && pool->run(count, callback, context)) return;
   for (Index task = 0; task < count; ++task) callback(context, task);
 }
 

@@ -11,6 +11,8 @@ void set_thread_count(int count);
 int requested_thread_count();
 // What work is split for: that number, or 1 after a stall. Fewer run if there are fewer cores.
 int thread_count();
+// Whether the calling thread runs all its tasks itself. Returns the setting before.
+bool run_alone(bool is_alone);
 
 // An OpenMP runtime's GOMP_parallel, and the number of threads that it keeps.
 struct OpenMpTeam {
