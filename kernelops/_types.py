@@ -30,6 +30,10 @@ ARGMIN: Final = 12
 LOGSUMEXP: Final = 13
 SOFTMAX: Final = 14
 QUANTILE: Final = 15
+# The state of a mean and that of a variance, as 2 and 4 results. See `Segments.moments`.
+MEAN_MOMENTS: Final = 16
+VARIANCE_MOMENTS: Final = 17
+MOMENTS: Final = {MEAN_MOMENTS: 2, VARIANCE_MOMENTS: 4}
 
 Order: TypeAlias = int
 ANY_ORDER: Final = 0

@@ -104,6 +104,34 @@ def climatology_case(shape: str, statistic: str, layout: str) -> Case:
     return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg",))
 
 
+def block_case(shape: str, statistic: str) -> Case:
+    """The monthly moments of a block of "days x latitudes x longitudes"."""
+    days, *places = dimensions(shape)
+    order = 1 if statistic == "mean" else 2
+
+    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+        values = 280 + 9 * uniform(rng, (days, *places))
+        values[rng.random(values.shape, "float32") < MISSING] = np.nan
+        return values, np.arange(days) * MONTHS // days
+
+    def check(result: Array, values: Array, months: Array) -> None:
+        groups = [values[months == x].astype(float) for x in range(MONTHS)]
+        count, total, *others = result
+        checks.equal(count, np.stack([(x == x).sum(0, float) for x in groups]))
+        means = total / count + (others[1] if others else 0)
+        checks.close(means, np.stack([np.nanmean(x, 0) for x in groups]), np.dtype(float), 1e-11)
+        if others:
+            variances = np.stack([np.nanvar(x, 0) for x in groups])
+            checks.close(others[0] / count, variances, np.dtype(float), 1e-11)
+
+    def moments(values: Array, months: Array) -> Any:
+        return kernelops.Segments(months, MONTHS).moments(values, order=order, skipna=True)
+
+    size = math.prod(places) * days
+    work = Work(size, "items", size, read=4 * size, written=16 * order * MONTHS * size // days)
+    return Case(moments, inputs, check, work, threads=1, peers=())
+
+
 class MissingValues(KernelBenchmark):
     """float64 values, a tenth of them NaN, and skewed int64 ids."""
 
@@ -135,6 +163,17 @@ class LastAxis(KernelBenchmark):
 
     def case(self, shape: str, layout: str, device: str) -> Case:
         return climatology_case(shape, "std", layout)
+
+
+class DaskBlock(KernelBenchmark):
+    """What `kernelops.flox` does to one block of float32 values with gaps, on one thread."""
+
+    version = "1"
+    params = (["365x24x48"], ["mean", "var"], DEVICES)
+    param_names = ("shape", "statistic", "device")
+
+    def case(self, shape: str, statistic: str, device: str) -> Case:
+        return block_case(shape, statistic)
 
 
 class Integers(KernelBenchmark):

@@ -347,12 +347,10 @@ def test_named_axes_must_agree():
 
 
 def test_a_group_by_over_the_time_of_an_xarray_array():
-    pytest.importorskip("dask.array")
     time = pd.to_datetime(["2020-01-01", "2020-01-02", "2020-02-01"])
     a = xr.DataArray(np.arange(6.0).reshape(3, 2), {"time": time, "x": [*"ab"]})
     months = ko.Segments(a.time.dt.month - 1)
-    for data in (a, a.chunk()):
-        assert_same(months.mean(data), a.groupby("time.month").mean().values)
+    assert_same(months.mean(a), a.groupby("time.month").mean().values)
     assert_same(months.max(a.time), time.values[1:])
     with pytest.raises(TypeError, match="must hold integers, not categories"):
         ko.Segments(xr.DataArray(pd.Categorical([5, 7])))

@@ -147,7 +147,7 @@ def test_times_keep_their_nanoseconds(cpu_isa):
         (lambda s, x: s.max(x, fill_value=3), TypeError, "fill_value must be a date"),
         (lambda s, x: s.max(x - x, fill_value=3), TypeError, "must be a time span"),
         (lambda s, x: s.max(x, fill_value="2026-01-01T12"), ValueError, "does not fit"),
-        (lambda s, x: s.max(x, dtype="M8[s]"), TypeError, "dtype cannot"),
+        (lambda s, x: s.max(x, dtype="M8[s]"), TypeError, "dtype must be datetime64"),
         (lambda s, x: s.max(x, out=np.empty(1, "M8[s]")), TypeError, "out must"),
     ],
 )

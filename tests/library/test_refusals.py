@@ -61,6 +61,23 @@ def test_so_are_the_other_arguments(cause, make):
         s.max(x, fill_value=make(np.ones(())))
 
 
+@pytest.mark.parametrize("wrap", [lambda x: x, xr.DataArray], ids=["dask", "in xarray"])
+def test_segments_point_a_dask_array_to_flox_without_computing_it(wrap):
+    lazy = wrap(da.zeros(2, dtype=int).map_blocks(lambda x: 1 // 0, meta=np.zeros(0, int)))
+    s, x = ko.Segments([0, 1]), np.ones(2)
+    calls = {
+        "ids": ko.Segments,
+        "offsets": ko.Segments.from_offsets,
+        "data": s.median,
+        "rows": s.expand,
+        "indices": lambda y: s.sum(x, y),
+        "weights": lambda y: s.mean(x, weights=y),
+    }
+    for name, call in calls.items():
+        with pytest.raises(TypeError, match=rf"^{name} is a Dask .*kernelops.flox.*{name}.compute"):
+            call(lazy)
+
+
 def test_sparse_storage_is_refused():
     x = np.eye(2)
     column = pd.Series([1, 0], dtype="Sparse[int]")

@@ -12,6 +12,16 @@ namespace {
 // The `Order` of kernelops/_types.py that is no Grouping.
 constexpr Index kOffsets = Index(Grouping::kSorted) + 1;
 
+// The `Reduction` there for the moments of a mean. The next is for those of a variance.
+constexpr Index kMeanMoments = 16;
+
+bool describe_reduction(Index code, SegmentProblem& p) {
+  p.moments = code == kMeanMoments ? 2 : code == kMeanMoments + 1 ? 4 : 0;
+  if (p.moments) code = Index(p.moments == 2 ? Reduction::kMean : Reduction::kVariance);
+  p.reduction = Reduction(code);
+  return !outside(code, Index(Reduction::kArgMin) + 1);
+}
+
 // Pairs of a key and its position, in the order of the keys.
 bool describe_pairs(PyObject* object, SegmentProblem& p) {
   Array* pairs = id_array(object);
@@ -169,7 +179,6 @@ ENTRY_POINT(select_quantiles, 8) {
 }
 
 ENTRY_POINT(reduce_checked, 11) {
-  const Index code = count_of(args[0]);
   Array* data = plain_array(args[1]);
   Array* rows = id_array(args[2]);
   Array* keys = id_array(args[4]);
@@ -177,10 +186,10 @@ ENTRY_POINT(reduce_checked, 11) {
   PyObject* const pairs = args[6];
   const bool skips_nan = args[7] == Py_True;
   Array* out = plain_array(args[10]);
-  if (outside(code, Index(Reduction::kArgMin) + 1) || !data || !keys || !out) Py_RETURN_NONE;
-  if (outside(order, kOffsets + 1) || !PyFloat_CheckExact(args[8])) Py_RETURN_NONE;
   SegmentProblem p = {};
-  p.reduction = Reduction(code);
+  if (!describe_reduction(count_of(args[0]), p) || !data || !keys || !out) Py_RETURN_NONE;
+  if (outside(order, kOffsets + 1) || !PyFloat_CheckExact(args[8])) Py_RETURN_NONE;
+  if (p.moments && (is_complex(data) || order == kOffsets)) Py_RETURN_NONE;
   p.grouping = order == kOffsets ? Grouping::kSorted : Grouping(order);
   p.ddof = PyFloat_AS_DOUBLE(args[8]);
   if (p.grouping == Grouping::kGradient && p.reduction > Reduction::kSqrtN) Py_RETURN_NONE;
@@ -192,14 +201,14 @@ ENTRY_POINT(reduce_checked, 11) {
       args[2] == Py_None ? p.data_rows == p.count : rows && size_of(rows) == p.count;
   const bool fits = PyArray_ISCARRAY(out) && number_of(out) &&
                     is_complex(out) == is_complex(data) && size_of(out, 1) == size_of(data, 1) &&
-                    PyArray_DIM(out, 0) > 0;
+                    PyArray_DIM(out, 0) >= max(p.moments, 1);
   if (!has_rows || !fits) Py_RETURN_NONE;
   for (Array* input : {data, rows, keys, plain_array(args[3])}) {
     if (input && may_overlap(out, input)) Py_RETURN_NONE;
   }
   p.rows = ids_of(rows);
   p.keys = ids_of(keys);
-  p.segments = PyArray_DIM(out, 0);
+  p.segments = p.moments ? PyArray_DIM(out, 0) / p.moments : PyArray_DIM(out, 0);
   p.out = PyArray_DATA(out);
   p.out_number = *number_of(out);
   p.skips_nan = skips_nan && is_float(p.number);

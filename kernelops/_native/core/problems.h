@@ -87,6 +87,9 @@ struct SegmentProblem : SegmentLayout {
   Index integer_fill;
   bool skips_nan;
   double ddof;
+  // If it is not 0, a mean or a variance gives so many of its moments in its place: the count, the
+  // sum, the squared deviations and the shift. `out` has all segments' rows for each, in turn.
+  Index moments;
 };
 // Returns false if an id is out of range or out of order.
 FOR_EACH_ISA(bool reduce_segments(const SegmentProblem&))

@@ -220,12 +220,15 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
   const bool is_in_order = !source.positions && !is_gathered(p_);
   const bool is_adjacent = is_in_order && has_plain_rows && p_.stride == width_;
   const bool has_plain_columns = is_in_order && !has_plain_rows && p_.stride == p_.parts;
+  const bool has_long_rows =
+      is_in_order && has_plain_rows && !source.copy.at && width_ >= tuning::kWidenedInPlace;
+  const Index stride = p_.stride * item;
 
   const Index* positions = source.positions ? source.positions : s.positions;
   const void* items = source.copy.at;
   if (is_adjacent && !items) {
     items = data_ + source.at * row_bytes;
-  } else if (!items && !has_plain_columns) {
+  } else if (!items && !has_plain_columns && !has_long_rows) {
     if (!gather(source, count, s)) return false;
     items = s.items;
   }
@@ -238,14 +241,25 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
   const Stream own = {s.values, 0, 0};  // It stands in where there is nothing to prefetch.
   const Stream keys = source.keys.at ? source.keys : own;
   Stream rows = source.copy.at ? source.copy : own;
-  if (is_adjacent) rows = {items, row_bytes};
+  if (is_adjacent) {
+    rows = {items, row_bytes};
+  } else if (has_long_rows) {  // Each row is in another page, where no hardware prefetcher follows.
+    rows = {data_ + source.at * stride, row_bytes, count * stride, stride - row_bytes};
+  }
   s.lanes = {
       s.values, positions, count, width_, keys, rows, source.table_bytes > kCpu.l2_bytes / 2};
   if (items && is_wide_already && width_ % kernels_.lanes == 0) {
     s.lanes.values = static_cast<const Index*>(items);
   } else {
-    items ? widen_all(items, p_.number, count * width_, has_doubles_, s.values)
-          : transpose_columns(source.at, count, s);
+    if (items) {
+      widen_all(items, p_.number, count * width_, has_doubles_, s.values);
+    } else if (has_long_rows) {
+      for (Index i = 0; i < count; ++i)
+        widen_all(data_ + (source.at + i) * stride, p_.number, width_, has_doubles_,
+                  s.values + i * width_);
+    } else {
+      transpose_columns(source.at, count, s);
+    }
     store(s.values + count * width_, Vec<Index>{});
   }
   // The variance of large integers lies in the bits that a double loses, so Python shifts them
@@ -352,10 +366,11 @@ bool Panel::add_runs(const RowSource& source, Index count, const int* ends, char
   return true;
 }
 
-void Panel::write_rows(const Index* results, Index count, Index first, const Index* keys) const {
+void Panel::write_rows(const Index* results, Index count, Index part, Index first,
+                       const Index* keys) const {
   const Index item = bytes_of(p_.out_number);
   const Index stride = p_.width * item;
-  char* const out = static_cast<char*>(p_.out) + column_ * item;
+  char* const out = static_cast<char*>(p_.out) + part * p_.segments * stride + column_ * item;
   if (!keys && width_ == p_.width)
     return narrow_all(results, count * width_, p_.out_number, out + first * stride);
   alignas(64) char items[tuning::kConvertedLanes * sizeof(Index)];
@@ -369,10 +384,14 @@ void Panel::write_rows(const Index* results, Index count, Index first, const Ind
 void Panel::write(const char* table, Index slots, Index first, const Index* keys) const {
   alignas(64) Index results[kBufferLanes];
   const Index step = tuning::kConvertedLanes / width_;
+  Settings settings = settings_;
   for (Index at = 0; at < slots; at += step) {
     const Index count = min(step, slots - at);
-    kernels_.finish(table + at * slot_bytes(), count, width_, settings_, results);
-    write_rows(results, count, first + at, keys ? keys + at : nullptr);
+    for (Index part = 0; part < max(p_.moments, 1); ++part) {
+      if (p_.moments) settings.output = Output(part + 1);
+      kernels_.finish(table + at * slot_bytes(), count, width_, settings, results);
+      write_rows(results, count, part, first + at, keys ? keys + at : nullptr);
+    }
   }
 }
 
@@ -380,7 +399,10 @@ void Panel::write_empty(Index first, Index end) const {
   alignas(64) Index results[tuning::kConvertedLanes];
   const Index step = min(tuning::kConvertedLanes / width_, end - first);
   fill(results, step * width_, settings_.fill_bits);
-  for (; first < end; first += step) write_rows(results, min(step, end - first), first, nullptr);
+  for (; first < end; first += step) {
+    for (Index part = 0; part < max(p_.moments, 1); ++part)
+      write_rows(results, min(step, end - first), part, first, nullptr);
+  }
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

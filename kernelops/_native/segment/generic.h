@@ -21,6 +21,9 @@ constexpr Index kSlotsAhead = 24;
 // The copies of a very small table. Rows go to them in turn.
 constexpr Index kReplicas = 4;
 
+// What a state gives as its result. All but the first are the moments of a mean or a variance.
+enum class Output { kResult, kCount, kSum, kSquares, kShift };
+
 // What the states need to know of a problem.
 struct Settings {
   Reduction reduction;
@@ -29,6 +32,7 @@ struct Settings {
   double ddof, fill;
   Index fill_bits;  // the same in a lane of the result's kind
   Index rank_flip;
+  Output output = Output::kResult;
 };
 
 // An array that is read in order, at the first row of a batch.
@@ -36,6 +40,7 @@ struct Stream {
   const void* at = nullptr;
   Index row_bytes = 0;
   Index prefetch_bytes = tuning::kPrefetchBytes;
+  Index gap_bytes = 0;  // from the end of a wide row to the next, where the other panels lie
 };
 
 // `count` rows of `width` lanes, which lie next to each other.
@@ -123,7 +128,8 @@ class Panel {
   bool gather(const RowSource& source, Index count, ConversionBuffer& into) const;
   void transpose_columns(Index at, Index count, ConversionBuffer& into) const;
   void weigh(const Index* picks, Lanes& lanes, Index* to) const;
-  void write_rows(const Index* results, Index count, Index first, const Index* keys) const;
+  void write_rows(const Index* results, Index count, Index part, Index first,
+                  const Index* keys) const;
 
   const SegmentProblem& p_;
   const Index column_, width_;

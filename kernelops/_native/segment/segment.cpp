@@ -44,7 +44,7 @@ bool is_plain(const SegmentProblem& p) {
   const bool keeps_precision = p.out_number == accumulator || p.out_number == p.number;
   const bool has_plain_rows = is_float(p.number) && (p.column_stride == 1 || p.width == 1);
   const bool has_plain_weights = !p.weights || p.weight_number == accumulator;
-  const bool is_plain_reduction = p.reduction <= Reduction::kMin && !p.skips_nan;
+  const bool is_plain_reduction = p.reduction <= Reduction::kMin && !p.skips_nan && !p.moments;
   return keeps_precision && has_plain_rows && has_plain_weights && is_plain_reduction;
 }
 

@@ -20,7 +20,7 @@ void clear(void* states, Index count) {
 
 template <int Rows>
 INLINE void prefetch_rows(const Stream& stream, Index row) {
-  const Index first = row * stream.row_bytes + stream.prefetch_bytes;
+  const Index first = row * (stream.row_bytes + stream.gap_bytes) + stream.prefetch_bytes;
   prefetch(stream.at, first);
   for (Index byte = kLineBytes; byte < Rows * stream.row_bytes; byte += kLineBytes)
     prefetch(stream.at, first + byte);

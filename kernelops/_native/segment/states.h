@@ -72,6 +72,7 @@ struct Average {
   }
 
   INLINE V result(const Settings& settings) const {
+    if (settings.output != Output::kResult) return settings.output == Output::kCount ? count : sum;
     const V by = settings.reduction == Reduction::kSqrtN ? square_roots(count) : count;
     const auto is_empty = count == 0;
     return (is_empty ? splat<V>(settings.fill) : sum) / (is_empty ? splat<V>(1.0) : by);
@@ -141,9 +142,13 @@ struct Variance {
   }
 
   INLINE V result(const Settings& settings) const {
+    if (settings.output == Output::kCount) return size();
+    if (settings.output == Output::kSum) return sum;
+    if (settings.output == Output::kShift) return shift;
+    const V deviations = spread() <= 0 ? V{} : spread();
+    if (settings.output == Output::kSquares) return deviations;
     const V freedom = size() - settings.ddof;
-    const V deviations = spread();
-    const V variance = (deviations <= 0 ? V{} : deviations) / freedom;
+    const V variance = deviations / freedom;
     const V found = settings.reduction == Reduction::kDeviation ? square_roots(variance) : variance;
     const V defined = freedom > 0 ? found : splat<V>(__builtin_nan(""));
     return count == 0 ? splat<V>(settings.fill) : defined;

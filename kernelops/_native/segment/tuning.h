@@ -43,6 +43,8 @@ constexpr Index kReplicatedTableBytes = 8 << 10;
 // The generic kernels convert this many numbers at a time, in L1, and at most so many columns.
 constexpr Index kConvertedLanes = 2048;
 constexpr Index kPanelColumns = 256;
+// From this width on, a panel's rows are widened where they lie, and are not copied together first.
+constexpr Index kWidenedInPlace = 64;
 // Where columns are contiguous, so few of them leave whole cache lines of each in a batch.
 constexpr Index kColumnMajorPanel = 8;
 // From this mean length on, a run of equal keys is reduced in registers.

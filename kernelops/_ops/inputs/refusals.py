@@ -67,6 +67,18 @@ def refuse_lost_meaning(value: object, name: str, of_ids: bool = False) -> None:
             )
 
 
+def refuse_dask(**arguments: Any) -> None:
+    """To read a Dask array would load all of it, which may be far more than the memory holds."""
+    for name, value in arguments.items():
+        if is_a(value.data if is_xarray(value) else value, "dask.array", "Array"):
+            refuse_lost_meaning(value, name)  # The advice below would not mend that.
+            raise TypeError(
+                f"{name} is a Dask array, which Segments would load whole. To reduce it block by "
+                "block, give flox a reduction of kernelops.flox, as in flox.groupby_reduce(data, "
+                f"ids, func=kernelops.flox.nanmean). If it fits in memory, pass {name}.compute()"
+            )
+
+
 def _how_to_unmask(masked: Any, name: str, of_ids: bool) -> str:
     if of_ids:
         return f"pass {name}.filled(-1) if the masked rows are to be dropped"

@@ -20,13 +20,16 @@ from ..._types import (
     LOGSUMEXP,
     MAX,
     MEAN,
+    MEAN_MOMENTS,
     MIN,
+    MOMENTS,
     PROD,
     QUANTILE,
     SOFTMAX,
     SQRT_N,
     SUM,
     VARIANCE,
+    VARIANCE_MOMENTS,
     Array,
     Reduction,
     Shape,
@@ -38,7 +41,7 @@ from ..promotion import accumulator
 from . import quantiles
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
-_SPREADS = (VARIANCE, DEVIATION)
+_SPREADS = (VARIANCE, DEVIATION, VARIANCE_MOMENTS)
 _NOWHERE = np.iinfo(np.int64).max
 # A formula holds about four arrays of float64 at once.
 _FORMULA_BYTES = 32
@@ -68,7 +71,7 @@ def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) 
         return found
     if terms.is_gradient and reduction != SUM:
         return reduce(ids, SUM, _shared_by_uses(ids, reduction, terms), target)
-    if ids.is_sparse:
+    if ids.is_sparse and reduction not in MOMENTS:
         return _of_used_segments(ids, target, lambda own, part: reduce(own, reduction, terms, part))
     if ids.xp is np and (axis := _axis_without_weights(ids, terms)):
         return _by_slices(ids, reduction, terms, target, axis)
@@ -374,20 +377,37 @@ def _extreme(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array
     return tile.filled(tile.extreme(reduction), tile.counts(), fill)
 
 
-def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    """In two passes. The deviations' own sum corrects the rounding of the mean."""
-    xp, counts = tile.xp, tile.counts()
-    values = tile.values
+def _deviations(tile: _Tile, counts: Array) -> tuple[Array, Array, Array]:
+    """The sum, the squares and the shift of `Segments.moments`, in two passes."""
+    xp, values = tile.xp, tile.values
     if _may_round(values.dtype):
-        _, values = _below_highest(tile.ids, values)
-    elif values.dtype.kind == "f":  # The sum of huge values would overflow.
-        values = values - tile.ids.expand(tile.extreme(MAX), 0)
-    means = tile.reduce(SUM, tile.where_present(values, 0)) / counts
-    deviations = tile.where_present(values - tile.ids.expand(means, 0), 0)
+        highest, values = _below_highest(tile.ids, values)
+        rest = highest & highest.dtype.type(2047)  # float64 holds the other 53 bits.
+        shift, extra = highest - rest, rest * counts.astype(_FLOAT64)
+    else:  # The sum of huge values would overflow.
+        shift, extra = tile.reduce(MAX, tile.where_present(values.real, -np.inf)), 0
+        values = values - tile.ids.expand(shift, 0)
+    sums = tile.reduce(SUM, tile.where_present(values, 0))
+    deviations = tile.where_present(values - tile.ids.expand(sums / counts, 0), 0)
+    # The deviations' own sum corrects the rounding of the mean.
     drift = xp.square(xp.abs(tile.reduce(SUM, deviations))) / counts
-    spread = xp.maximum(tile.reduce(SUM, xp.square(xp.abs(deviations))) - drift, 0)
-    variance = xp.where(counts > ddof, spread / (counts - ddof), np.nan)
+    squares = xp.maximum(tile.reduce(SUM, xp.square(xp.abs(deviations))) - drift, 0)
+    return sums + extra, squares, shift
+
+
+def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+    xp, counts = tile.xp, tile.counts()
+    variance = xp.where(counts > ddof, _deviations(tile, counts)[1] / (counts - ddof), np.nan)
     return tile.filled(variance if reduction == VARIANCE else xp.sqrt(variance), counts, fill)
+
+
+def _moments(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+    counts = tile.counts()
+    sums = (_total(tile, SUM, 0, 0),) if reduction == MEAN_MOMENTS else _deviations(tile, counts)
+    result: Array = tile.xp.empty((MOMENTS[reduction], *sums[0].shape), sums[0].dtype)
+    for row, moment in enumerate((counts, *sums)):
+        result[row] = tile.filled(moment, counts, 0)
+    return result.reshape(len(result) * tile.ids.segments, *result.shape[2:])
 
 
 def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
@@ -425,4 +445,6 @@ _FORMULAS = {
     LAST: _end,
     ARGMAX: _first_position,
     ARGMIN: _first_position,
+    MEAN_MOMENTS: _moments,
+    VARIANCE_MOMENTS: _moments,
 }

@@ -10,7 +10,6 @@ from ..._types import (
     MAX,
     MIN,
     PROD,
-    QUANTILE,
     SOFTMAX,
     Array,
     Reduction,
@@ -63,9 +62,8 @@ def refuse_fill(fill_value: Any) -> None:
 
 
 def result_shape(ids: CheckedIds, request: Request) -> Shape:
-    reduction, terms, axis, _ = request
-    rows = ids.segments * (len(terms.quantiles) if reduction == QUANTILE else 1)
-    return with_size(terms.data.shape, axis, ids.count if reduction == SOFTMAX else rows)
+    rows = ids.count if request.reduction == SOFTMAX else ids.segments * request.num_results()
+    return with_size(request.terms.data.shape, request.axis, rows)
 
 
 def _dtype(request: Request, asked: Any, out: Any) -> np.dtype[Any]:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import COUNT, MIN, QUANTILE, Array, IdRule, Reduction, Shape, Terms
+from ..._types import COUNT, MIN, MOMENTS, QUANTILE, Array, IdRule, Reduction, Shape, Terms
 from ..back_ends import CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
 from ..inputs.ids import as_ids, on_host, verify
 from ..inputs.labels import Labels, check_labels, labels_of
 from ..inputs.nulls import with_nan
+from ..inputs.refusals import refuse_dask
 from ..inputs.scalars import as_flag, as_real
 from ..promotion import promote
 from ..slow_path import slow_path
@@ -57,23 +58,22 @@ def _reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, o
     if (result := _try_plain(ids, reduction, call)) is not None:
         return result
     data, indices, weights = call.data, call.indices, call.weights
+    refuse_dask(data=data, indices=indices, weights=weights)
     with back_end(ids=ids.source, data=data, indices=indices, weights=weights, out=out):
         request = _as_request(ids, reduction, call)
         _check_labels(labels, call, request.axis)
         empty, accumulate = RULES[reduction].of_segments, as_flag(call.accumulate, "accumulate")
         run = times.reduce if request.terms.data.dtype.kind in "mM" else dispatch.reduce
-        if reduction != QUANTILE or np.ndim(call.q) == 0:
+        if reduction not in MOMENTS and np.ndim(call.q) == 0:
             return run(ids, request, empty, call.fill_value, out, accumulate, call.dtype)
         rows = run(ids, request, empty, call.fill_value, None, False, call.dtype)
-        return _by_quantile(ids, request, rows, out)
+        return _by_result(ids, request, rows, out)
 
 
-def _by_quantile(ids: CheckedIds, request: Request, rows: Array, out: Array | None) -> Array:
-    """Give the quantiles an axis of their own, the first."""
+def _by_result(ids: CheckedIds, request: Request, rows: Array, out: Array | None) -> Array:
+    """Give the quantiles or the moments an axis of their own, the first."""
     axis, shape = request.axis, rows.shape
-    split = rows.reshape(
-        (*shape[:axis], len(request.terms.quantiles), ids.segments, *shape[axis + 1 :])
-    )
+    split = rows.reshape((*shape[:axis], request.num_results(), ids.segments, *shape[axis + 1 :]))
     result = split.transpose([axis, *range(axis), *range(axis + 1, split.ndim)])
     check_out(out, result.shape, result.dtype)
     return ids.deliver(result, result.dtype, out)
@@ -81,6 +81,7 @@ def _by_quantile(ids: CheckedIds, request: Request, rows: Array, out: Array | No
 
 @slow_path
 def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value: Any) -> Array:
+    refuse_dask(rows=rows)
     with back_end(ids=ids.source, rows=rows, out=out):
         rows, nulls = as_nullable(rows, "rows", real=False, has_axis=True, times=True)
         rows = rows if nulls is None else with_nan(rows, nulls, "rows")

@@ -1,15 +1,15 @@
-"""Integer totals in a dtype other than their own 64 bits, which they may not fit."""
+"""Integer totals and positions in a dtype other than their own 64 bits, which they may not fit."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..._types import COUNT, PROD, SUM, Array
+from ..._types import ARGMAX, ARGMIN, COUNT, PROD, SUM, Array
 from ..back_ends import CheckedIds
 from ..inputs.ids import on_host
 from ..promotion import accumulator
-from .rules import RULES, Request, finite_range
+from .rules import RULES, Request, Result, finite_range
 
 TOTALS = (SUM, PROD, COUNT)
 # A total that has wrapped is off by at least 2**64, which dwarfs the rounding of its estimate.
@@ -17,7 +17,8 @@ WRAPPED = 2.0**62
 
 
 def is_narrowed(request: Request, dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "iu" and request.reduction in TOTALS and dtype != request.natural_dtype()
+    can_be = request.reduction in (*TOTALS, ARGMAX, ARGMIN)
+    return dtype.kind in "iu" and can_be and dtype != request.natural_dtype()
 
 
 def fitting(
@@ -33,11 +34,13 @@ def fitting(
     """
     if not is_narrowed(request, dtype):
         return compute(accumulator(dtype))
-    totals = compute(np.dtype(np.int64 if dtype.kind == "i" else np.uint64))
-    lowest, highest = map(totals.dtype.type, finite_range(dtype))
-    misfits = (totals < lowest) | (totals > highest)
+    is_index = RULES[request.reduction].result is Result.INDEX
+    totals = compute(np.dtype(np.int64 if dtype.kind == "i" or is_index else np.uint64))
+    lowest, highest = finite_range(dtype)
+    highest = min(highest, finite_range(totals.dtype)[1])
+    misfits = (totals < totals.dtype.type(lowest)) | (totals > totals.dtype.type(highest))
     values = totals
-    if _can_wrap(request, dtype, ids.count):
+    if not is_index and _can_wrap(request, dtype, ids.count):
         values = compute(np.dtype(np.float64))
         misfits = misfits | (ids.xp.abs(values - totals) > WRAPPED)
     if not misfits.any().item():

@@ -18,13 +18,16 @@ from ..._types import (
     LOGSUMEXP,
     MAX,
     MEAN,
+    MEAN_MOMENTS,
     MIN,
+    MOMENTS,
     PROD,
     QUANTILE,
     SOFTMAX,
     SQRT_N,
     SUM,
     VARIANCE,
+    VARIANCE_MOMENTS,
     Order,
     Outcome,
     Reduction,
@@ -40,6 +43,7 @@ class Result(Enum):
     TOTAL = auto()  # Integers and booleans widen to 64 bits, as in `numpy.sum`.
     FLOAT = auto()  # They give float64.
     SPREAD = auto()  # The same, and complex numbers give real ones.
+    WIDE = auto()  # At least double precision.
     VALUE = auto()  # The dtype stays.
     INDEX = auto()  # int64
 
@@ -78,6 +82,8 @@ RULES = {
     ARGMIN: Rule("argmin", Result.INDEX, True, -1),
     LOGSUMEXP: Rule("logsumexp", Result.FLOAT, True, -np.inf),
     SOFTMAX: Rule("softmax", Result.FLOAT, True, 0),
+    MEAN_MOMENTS: Rule("moments", Result.WIDE, False, 0),
+    VARIANCE_MOMENTS: Rule("moments", Result.WIDE, False, 0),
 }
 
 
@@ -106,6 +112,12 @@ class Request(NamedTuple):
     def natural_dtype(self) -> np.dtype[Any]:
         return result_dtype(self.reduction, *self.terms.dtypes())
 
+    def num_results(self) -> int:
+        """Those of each segment. A kernel gives all segments' rows for each, in turn."""
+        if self.reduction == QUANTILE:
+            return len(self.terms.quantiles)
+        return MOMENTS.get(self.reduction, 1)
+
 
 @functools.cache
 def result_dtype(reduction: Reduction, *terms: np.dtype[Any]) -> np.dtype[Any]:
@@ -113,6 +125,8 @@ def result_dtype(reduction: Reduction, *terms: np.dtype[Any]) -> np.dtype[Any]:
     result, dtype = RULES[reduction].result, promote(*terms)
     if result is Result.INDEX:
         return np.dtype(np.int64)
+    if result is Result.WIDE:
+        return np.result_type(accumulator(dtype), np.float64)
     if dtype.kind in "biu" and result is Result.TOTAL:
         return np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
     if dtype.kind in "biu" and result is not Result.VALUE:
@@ -131,8 +145,8 @@ def as_dtype(asked: Any, reduction: Reduction, natural: np.dtype[Any]) -> np.dty
         is_allowed = dtype.kind == "c"
     elif dtype.kind in "biu" and rule.result is Result.VALUE:
         is_allowed = np.can_cast(natural, dtype)
-    elif dtype.kind in "iu":
-        is_allowed = natural.kind in "iu"
+    elif dtype.kind in "iu" or rule.result is Result.INDEX:
+        is_allowed = natural.kind in "iu" and dtype.kind in "iu"
     else:
         is_allowed = accumulator(dtype).kind in ("fc" if reduction in (SUM, PROD, MEAN) else "f")
     if not is_allowed:

@@ -19,12 +19,14 @@ from ..._types import (
     LOGSUMEXP,
     MAX,
     MEAN,
+    MEAN_MOMENTS,
     MIN,
     PROD,
     QUANTILE,
     SOFTMAX,
     SUM,
     VARIANCE,
+    VARIANCE_MOMENTS,
     Array,
     IdRule,
 )
@@ -33,6 +35,7 @@ from ..device import back_end
 from ..inputs.ids import as_ids, check_offsets, on_host, verify
 from ..inputs.labels import Labels, labels_of
 from ..inputs.pickles import check_state
+from ..inputs.refusals import refuse_dask
 from ..inputs.scalars import as_count
 from ..slow_path import slow_path
 from .live import remembered
@@ -271,6 +274,7 @@ class Segments:
         *,
         axis: SupportsIndex = 0,
         skipna: bool = True,
+        dtype: DTypeLike | None = None,
         out: Array | None = None,
         accumulate: bool = False,
         fill_value: Fill = None,
@@ -283,7 +287,7 @@ class Segments:
         >>> Segments([0, 0, 1]).count([1.0, np.nan, np.nan])
         array([1, 0])
         """
-        call = Call(data, indices, None, axis, skipna, None, out, accumulate, fill_value, check)
+        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
         return reduce(self._ids, self._labels, COUNT, call)
 
     def var(
@@ -334,6 +338,37 @@ class Segments:
         """
         call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
         return reduce(self._ids, self._labels, DEVIATION, call)
+
+    def moments(
+        self,
+        data: ArrayLike,
+        indices: ArrayLike | None = None,
+        *,
+        order: SupportsIndex = 2,
+        axis: SupportsIndex = 0,
+        skipna: bool = False,
+        out: Array | None = None,
+        check: bool = True,
+    ) -> Array:
+        """Return what `mean` and `var` are made from, in one pass, so that parts can be merged.
+
+        The result is in double precision, and has a new first axis. With ``order=1`` that holds
+        each segment's `count` and `sum`. With ``order=2`` it holds `count`, `sum`, `squares` and
+        `shift`: the mean is ``shift + sum / count``, and the variance is ``squares / count``. The
+        shift is some number near the segment's values, which keeps the digits that their mean
+        would lose. An empty segment gives zeros. The other parameters are those of `sum`.
+
+        Examples
+        --------
+        >>> count, total, squares, shift = Segments([0, 0, 1]).moments([1, 5, 7])
+        >>> shift + total / count, squares / count
+        (array([3., 7.]), array([4., 0.]))
+        """
+        if (highest := as_count(order, "order", minimum=1)) > 2:
+            raise ValueError(f"order must be 1 or 2, not {highest}")
+        reduction = MEAN_MOMENTS if highest == 1 else VARIANCE_MOMENTS
+        call = Call(data, indices, None, axis, skipna, None, out, False, None, check)
+        return reduce(self._ids, self._labels, reduction, call)
 
     def median(
         self,
@@ -437,6 +472,7 @@ class Segments:
         *,
         axis: SupportsIndex = 0,
         skipna: bool = False,
+        dtype: DTypeLike | None = None,
         out: Array | None = None,
         fill_value: Fill = None,
         check: bool = True,
@@ -451,7 +487,7 @@ class Segments:
         >>> Segments([2, 0, 0]).argmax([9, 4, 4])
         array([ 1, -1,  0])
         """
-        call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
         return reduce(self._ids, self._labels, ARGMAX, call)
 
     def argmin(
@@ -461,6 +497,7 @@ class Segments:
         *,
         axis: SupportsIndex = 0,
         skipna: bool = False,
+        dtype: DTypeLike | None = None,
         out: Array | None = None,
         fill_value: Fill = None,
         check: bool = True,
@@ -475,7 +512,7 @@ class Segments:
         >>> Segments([2, 0, 0]).argmin([9, 4, 4])
         array([ 1, -1,  0])
         """
-        call = Call(data, indices, None, axis, skipna, None, out, False, fill_value, check)
+        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
         return reduce(self._ids, self._labels, ARGMIN, call)
 
     def softmax(
@@ -558,6 +595,7 @@ def _copy_ids(ids: ArrayLike, num_segments: SupportsIndex | None) -> CheckedIds:
         found = CPU.ids.copy(ids, cast(int | None, num_segments))
         if found is not None and found.segments <= _MOST_SEGMENTS:
             return found
+    refuse_dask(ids=ids)
     with back_end(ids=ids) as kernels:
         ids = as_ids(ids, "ids", drops=True)
         limit = None if num_segments is None else as_count(num_segments, "num_segments")
@@ -576,6 +614,7 @@ def _copy_ids(ids: ArrayLike, num_segments: SupportsIndex | None) -> CheckedIds:
 def _copy_offsets(offsets: ArrayLike) -> CheckedIds:
     if _is_plain_vector(offsets) and (found := CPU.ids.copy_offsets(offsets)) is not None:
         return found
+    refuse_dask(offsets=offsets)
     with back_end(offsets=offsets) as kernels:
         offsets = as_ids(offsets, "offsets")
         if len(offsets) == 0:

@@ -45,7 +45,7 @@ def reduce(
     """As `dispatch.reduce`. A result is rounded to the data's unit."""
     reduction, terms, axis, _ = request
     own = np.result_type(terms.data.dtype)
-    _check(reduction, own, dtype)
+    _check(reduction, own)
     ticks = terms.data.astype(own, copy=False).view(np.int64)
     ticks = ticks if terms.indices is None else ticks.take(terms.indices, axis)
     nulls = ticks == _NAT
@@ -56,10 +56,15 @@ def reduce(
         if reduction == ARGMAX:  # NaT wraps around, and so wins as NaN does.
             numbers = numbers._replace(data=ticks - 1)
         request = Request(reduction, numbers, axis)
-        return dispatch.reduce(ids, request, empty, fill_value, out, accumulate)
+        return dispatch.reduce(ids, request, empty, fill_value, out, accumulate, dtype)
 
     shape = dispatch.result_shape(ids, request)
     unit = np.dtype(own.str.replace("M8", "m8")) if reduction == DEVIATION else own
+    if dtype is not None and unit != dtype:
+        raise TypeError(
+            f"dtype must be {unit} for data of {own}, not {dtype}; cast data to the unit that you "
+            "want"
+        )
     request, missing = Request(reduction, numbers, axis), nulls | _lacks_weight(terms, axis)
     if accumulate:
         dispatch.refuse_fill(fill_value)
@@ -124,11 +129,9 @@ def _as_time(value: Any, dtype: np.dtype[Any]) -> Any:
     raise TypeError(f"fill_value must be {kind}, not {value!r}")
 
 
-def _check(reduction: Reduction, own: np.dtype[Any], dtype: Any) -> None:
+def _check(reduction: Reduction, own: np.dtype[Any]) -> None:
     if reduction not in _OF_ALL_TIMES and (reduction, own.kind) != (SUM, "m"):
         raise TypeError(f"data holds {own}, which has no {RULES[reduction].name}")
-    if dtype is not None:
-        raise TypeError(f"dtype cannot go with data of {own}; cast data to the unit that you want")
 
 
 def _lacks_weight(terms: Terms, axis: int) -> Array | bool:
