@@ -27,6 +27,7 @@ ALLOWED = {
         "kernelops._gpu",
     ],
     "kernelops.torch": ["kernelops._types", "kernelops._ops", "kernelops._cpu", "kernelops._gpu"],
+    "kernelops.flox": ["kernelops._types", "kernelops._ops", "kernelops._threads"],
     "benchmarks": ["benchmarks.", "kernelops"],
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],

@@ -1,0 +1,95 @@
+"""The reduction of one block of an array, with the signature that flox calls."""
+
+from typing import Any
+
+import flox
+import numpy as np
+
+from .._ops.inputs.refusals import refuse_unreadable
+from .._ops.segment.segments_class import Segments
+from .._threads import alone_in_workers
+from .._types import Array
+
+_TOTALS, _POSITIONS = ("sum", "prod", "count"), ("argmax", "argmin")
+
+
+class Named:
+    """It equals the name of flox's own reduction.
+
+    flox chooses some steps by comparing a reduction with names. That is how a quantile gets its
+    axis, and how a count of dates stays a number.
+    """
+
+    flox_name: str
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, str) and other == self.flox_name)
+
+    def __hash__(self) -> int:
+        return hash(self.flox_name)
+
+
+class Kernel(Named):
+    """It reduces the last axis. `fill_value` is for the groups that have no rows.
+
+    A partial result is one that flox will merge with those of other blocks.
+    """
+
+    def __init__(self, flox_name: str, is_partial: bool = False) -> None:
+        self.flox_name, self.is_partial = flox_name, is_partial
+
+    def __call__(
+        self,
+        group_idx: Array,
+        array: Array,
+        *,
+        axis: int = -1,
+        size: int,
+        fill_value: Any,
+        dtype: Any,
+        **options: Any,
+    ) -> Array:
+        assert axis == -1
+        name, dtype = self.flox_name, np.dtype(dtype)
+        if array.dtype.kind in "OSTU":
+            return _left_to_flox(name, group_idx, array, size, fill_value, dtype)
+        method, segments = name.removeprefix("nan"), Segments(group_idx, size)
+        skipna = name != method or method == "count"
+        if self.is_partial and method in _TOTALS and dtype.kind in "fc":
+            dtype = np.result_type(dtype, np.float64)
+        if method in _POSITIONS:
+            options["fill_value"] = fill_value  # flox takes it as a position, so -1 would not do.
+        elif array.dtype.kind in "iu":
+            options["fill_value"] = 0  # Integers have no NaN to stand in until the fill below.
+        if method not in ("count", *_POSITIONS) and _is_wider(dtype, array.dtype):
+            options["dtype"] = dtype
+        result = along_last_axis(segments, method, array, skipna=skipna, **options)
+        with np.errstate(invalid="ignore", over="ignore"):
+            result = result.astype(dtype, copy=False)
+        result[..., segments.sizes == 0] = fill_value
+        return result
+
+
+def along_last_axis(segments: Segments, method: str, array: Array, **options: Any) -> Array:
+    """xarray has moved that axis there in a view. The result keeps its place in memory too."""
+    refuse_unreadable(array, "data")
+    strides = [abs(x) * (size > 1) for x, size in zip(array.strides, array.shape, strict=True)]
+    axis = 0 if strides[-1] == max(strides) else -1
+    with alone_in_workers():
+        result = getattr(segments, method)(np.moveaxis(array, -1, axis), axis=axis, **options)
+    return np.moveaxis(result, -array.ndim if axis == 0 else -1, -1)
+
+
+def _is_wider(dtype: np.dtype[Any], own: np.dtype[Any]) -> bool:
+    """To any other dtype the result is cast, which may wrap or round, as it does in flox."""
+    return dtype.kind == "f" and np.can_cast(own, dtype)
+
+
+def _left_to_flox(
+    name: str, group_idx: Array, array: Array, size: int, fill_value: Any, dtype: np.dtype[Any]
+) -> Array:
+    """Strings and objects have no kernel, but may be among the variables of a dataset."""
+    found, groups = flox.groupby_reduce(array, group_idx, func=name, dtype=dtype, engine="numpy")
+    result = np.full((*array.shape[:-1], size), fill_value, dtype)
+    result[..., groups] = found
+    return result
