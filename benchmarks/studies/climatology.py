@@ -1,0 +1,88 @@
+"""How much faster is `kernelops.flox` than xarray's own group-by, with flox and numbagg?
+
+Both reduce ten years of daily float32 maps, in which a tenth of the values are missing. The time
+runs from the labelled array to the computed result. An argument picks the jobs by a pattern.
+"""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numbagg
+import numpy as np
+import xarray as xr
+from flox.xarray import xarray_reduce
+
+import kernelops.flox
+from asv_paired.measure.worker import Pace, Workload
+from asv_paired.report.units import format_time
+
+from .timing import contender, ratio_of
+
+SHAPE = (3650, 60, 120)
+# A median needs all the times of a place in one block. Each way of cutting gives ten blocks.
+CHUNKS = {"in memory": None, "on Dask": {"time": 365}, "on Dask, cut in space": {"y": 6}}
+JOBS = [
+    *((x, "month", where) for where in ("in memory", "on Dask") for x in ("mean", "std", "max")),
+    ("median", "month", "in memory"),
+    ("median", "month", "on Dask, cut in space"),
+    ("mean", "dayofyear", "on Dask"),
+    ("mean", "dayofyear", "on Dask, cut in space"),
+]
+# A slice is one call.
+PACE = Pace(warmup_seconds=0, min_slices=6, max_slices=6, max_run_seconds=1.5)
+
+
+def temperatures() -> xr.DataArray:
+    rng = np.random.default_rng(0)
+    values = 280 + 9 * rng.standard_normal(SHAPE, "float32")
+    values[rng.random(SHAPE, "float32") < 0.1] = np.nan
+    time = xr.date_range("2001-01-01", periods=len(values))
+    return xr.DataArray(values, {"time": time}, ("time", "y", "x"))
+
+
+def ours(cube: xr.DataArray, statistic: str, key: str) -> Any:
+    func = getattr(kernelops.flox, f"nan{statistic}")
+    return xarray_reduce(cube, cube[f"time.{key}"], func=func).compute()
+
+
+def xarrays(cube: xr.DataArray, statistic: str, key: str) -> Any:
+    return getattr(cube.groupby(f"time.{key}"), statistic)().compute()
+
+
+@contextmanager
+def checked(call: Callable[[], Any], expected: Any) -> Iterator[Workload]:
+    """The call that is checked also lets Numba compile, before the clock starts."""
+    np.testing.assert_allclose(call()[:, 0], expected, rtol=1e-4)
+    with contender(call)() as workload:
+        yield workload
+
+
+def main() -> None:
+    cube, threads = temperatures(), kernelops.get_num_threads()
+    print(f"xarray {xr.__version__}, numbagg {numbagg.__version__}, {threads} threads")
+    print(f"{'':<42} kernelops    xarray")
+    for statistic, key, where in JOBS:
+        label = f"{statistic} by {key} {where}"
+        if not re.search(sys.argv[1] if sys.argv[1:] else "", label):
+            continue
+        # NumPy gives the answer for one row of the map. It starts no threads, which a fork loses.
+        row, keys = cube.values[:, 0].astype(float), cube[f"time.{key}"].values
+        with warnings.catch_warnings(action="ignore"):  # A few groups have nothing but NaN.
+            reduce = getattr(np, f"nan{statistic}")
+            expected = [reduce(row[keys == x], axis=0) for x in np.unique(keys)]
+        data = cube.chunk(CHUNKS[where]) if CHUNKS[where] else cube
+        sides = (
+            partial(checked, partial(x, data, statistic, key), expected) for x in (ours, xarrays)
+        )
+        ratio = ratio_of(next(sides), next(sides), PACE, rounds=3)
+        times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
+        print(f"{label:<42} {times} {ratio}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
