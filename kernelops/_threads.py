@@ -80,23 +80,6 @@ def _close(block: object) -> None:
         del _restores[block]
 
 
-@contextmanager
-def alone_in_workers() -> Iterator[None]:
-    """Leave the pool to the program's main thread, for the length of a ``with`` block.
-
-    Any other thread or process is taken for a worker of a scheduler such as Dask's. Its siblings
-    fill the other cores, so it does its own work alone.
-    """
-    is_main = threading.current_thread() is threading.main_thread()
-    parent = getattr(sys.modules.get("multiprocessing"), "parent_process", lambda: None)()
-    before = native.extension and native.extension.run_alone(not is_main or parent is not None)
-    try:
-        yield
-    finally:
-        if native.extension:
-            native.extension.run_alone(before)
-
-
 def default_count() -> int:
     if ours := os.environ.get("KERNELOPS_NUM_THREADS", "").strip():
         if not ours.isdecimal() or not 1 <= int(ours) <= MAX_THREADS:

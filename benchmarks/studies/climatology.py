@@ -25,11 +25,14 @@ from .timing import contender, ratio_of
 
 SHAPE = (3650, 60, 120)
 # A median needs all the times of a place in one block. Each way of cutting gives ten blocks.
-CHUNKS = {"in memory": None, "on Dask": {"time": 365}, "on Dask, cut in space": {"y": 6}}
+CHUNKS = {"on Dask": {"time": 365}, "on Dask, cut in space": {"y": 6}}
+# Given a fill, flox counts each group's values in a pass of its own.
+FILLED = "in memory, with fill_value"
 JOBS = [
     *((x, "month", where) for where in ("in memory", "on Dask") for x in ("mean", "std", "max")),
     ("median", "month", "in memory"),
     ("median", "month", "on Dask, cut in space"),
+    ("mean", "month", FILLED),
     ("mean", "dayofyear", "on Dask"),
     ("mean", "dayofyear", "on Dask, cut in space"),
 ]
@@ -45,9 +48,9 @@ def temperatures() -> xr.DataArray:
     return xr.DataArray(values, {"time": time}, ("time", "y", "x"))
 
 
-def ours(cube: xr.DataArray, statistic: str, key: str) -> Any:
+def ours(cube: xr.DataArray, statistic: str, key: str, fill: float | None) -> Any:
     func = getattr(kernelops.flox, f"nan{statistic}")
-    return xarray_reduce(cube, cube[f"time.{key}"], func=func).compute()
+    return xarray_reduce(cube, cube[f"time.{key}"], func=func, fill_value=fill).compute()
 
 
 def xarrays(cube: xr.DataArray, statistic: str, key: str) -> Any:
@@ -75,11 +78,12 @@ def main() -> None:
         with warnings.catch_warnings(action="ignore"):  # A few groups have nothing but NaN.
             reduce = getattr(np, f"nan{statistic}")
             expected = [reduce(row[keys == x], axis=0) for x in np.unique(keys)]
-        data = cube.chunk(CHUNKS[where]) if CHUNKS[where] else cube
-        sides = (
-            partial(checked, partial(x, data, statistic, key), expected) for x in (ours, xarrays)
+        data = cube.chunk(CHUNKS[where]) if where in CHUNKS else cube
+        first = partial(ours, data, statistic, key, np.nan if where == FILLED else None)
+        second = partial(xarrays, data, statistic, key)
+        ratio = ratio_of(
+            partial(checked, first, expected), partial(checked, second, expected), PACE, 3
         )
-        ratio = ratio_of(next(sides), next(sides), PACE, rounds=3)
         times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
         print(f"{label:<42} {times} {ratio}", flush=True)
 

@@ -1,13 +1,18 @@
 """The reduction of one block of an array, with the signature that flox calls."""
 
+import multiprocessing
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import flox
 import numpy as np
 
+from .._cpu import native
+from .._cpu.memory import release_memory
 from .._ops.inputs.refusals import refuse_unreadable
 from .._ops.segment.segments_class import Segments
-from .._threads import alone_in_workers
 from .._types import Array
 
 _TOTALS, _POSITIONS = ("sum", "prod", "count"), ("argmax", "argmin")
@@ -75,9 +80,28 @@ def along_last_axis(segments: Segments, method: str, array: Array, **options: An
     refuse_unreadable(array, "data")
     strides = [abs(x) * (size > 1) for x, size in zip(array.strides, array.shape, strict=True)]
     axis = 0 if strides[-1] == max(strides) else -1
-    with alone_in_workers():
+    with _sharing_the_machine():
         result = getattr(segments, method)(np.moveaxis(array, -1, axis), axis=axis, **options)
     return np.moveaxis(result, -array.ndim if axis == 0 else -1, -1)
+
+
+@contextmanager
+def _sharing_the_machine() -> Iterator[None]:
+    """Any thread but the program's main one is taken for a worker of Dask's.
+
+    The other workers fill the cores, so it stays off our pool. It also empties our cache of freed
+    results, which Dask would count against the worker's memory but could not spill.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not native.extension or (is_main and multiprocessing.parent_process() is None):
+        yield
+        return
+    before = native.extension.run_alone(True)
+    try:
+        yield
+    finally:
+        native.extension.run_alone(before)
+        release_memory()
 
 
 def _is_wider(dtype: np.dtype[Any], own: np.dtype[Any]) -> bool:

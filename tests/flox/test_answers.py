@@ -222,5 +222,7 @@ def test_bad_input_names_its_cause():
         reduce(np.ones(2), keys, func=ours.quantile, finalize_kwargs={"q": 50})
     with pytest.raises(TypeError, match="data is a masked array"):
         reduce(np.ma.array([1.0, 2.0], mask=[0, 1]), keys, func=ours.mean)
+    with pytest.raises(TypeError, match="data must be real"):
+        reduce(np.ones(2, complex), keys, func=ours.max)
     with pytest.raises(ValueError, match="only supported for `method='blockwise'`"):
         reduce(da.ones(4, chunks=2), np.array([0, 1, 0, 1]), func=ours.median)

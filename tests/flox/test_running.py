@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import kernelops as ko
-from kernelops._cpu import segment
+from kernelops._cpu import memory, segment
 
 flox, dask, da, distributed = map(
     pytest.importorskip, ["flox", "dask", "dask.array", "distributed"]
@@ -56,6 +56,13 @@ def test_the_pool_serves_the_main_thread_and_none_of_dasks():
         print(foreign_threads() > before)
     """)
     assert found.stdout.split() == ["False", "True"], found.stderr
+
+
+def test_a_worker_keeps_no_freed_results_that_dask_could_not_spill():
+    ko.relu(np.ones(1 << 22))
+    assert memory.cached_bytes() > 0
+    flox.groupby_reduce(da.ones(4, chunks=2), np.zeros(4), func=ours.mean)[0].compute()
+    assert memory.cached_bytes() == 0
 
 
 def test_a_cluster_of_two_processes():

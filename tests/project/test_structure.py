@@ -27,7 +27,7 @@ ALLOWED = {
         "kernelops._gpu",
     ],
     "kernelops.torch": ["kernelops._types", "kernelops._ops", "kernelops._cpu", "kernelops._gpu"],
-    "kernelops.flox": ["kernelops._types", "kernelops._ops", "kernelops._threads"],
+    "kernelops.flox": ["kernelops._types", "kernelops._ops", "kernelops._cpu"],
     "benchmarks": ["benchmarks.", "kernelops"],
     "benchmarks.suite": ["kernelops"],
     "benchmarks.probes": [],

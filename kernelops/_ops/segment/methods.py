@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import COUNT, MIN, MOMENTS, QUANTILE, Array, IdRule, Reduction, Shape, Terms
+from ..._types import COUNT, MIN, MOMENTS, QUANTILE, Array, IdRule, Reduction, Shape, Target, Terms
 from ..back_ends import CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
@@ -66,6 +66,13 @@ def _reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, o
         run = times.reduce if request.terms.data.dtype.kind in "mM" else dispatch.reduce
         if reduction not in MOMENTS and np.ndim(call.q) == 0:
             return run(ids, request, empty, call.fill_value, out, accumulate, call.dtype)
+        if reduction in MOMENTS and run is dispatch.reduce and request.axis == 0 and out is None:
+            # Moments can outweigh their data, so the kernel writes them into the result itself.
+            rows_shape = dispatch.result_shape(ids, request)
+            shape = (request.num_results(), ids.segments, *rows_shape[1:])
+            result = ids.destination(Target(shape, request.natural_dtype(), 0, None))
+            dispatch.reduce(ids, request, empty, out=result.reshape(rows_shape))
+            return result
         rows = run(ids, request, empty, call.fill_value, None, False, call.dtype)
         return _by_result(ids, request, rows, out)
 
