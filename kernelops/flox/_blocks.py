@@ -15,7 +15,7 @@ from .._ops.inputs.refusals import refuse_unreadable
 from .._ops.segment.segments_class import Segments
 from .._types import Array
 
-_TOTALS, _POSITIONS = ("sum", "prod", "count"), ("argmax", "argmin")
+_TOTALS, _POSITIONS = ("sum", "prod"), ("argmax", "argmin")
 
 
 class Named:
@@ -71,7 +71,8 @@ class Kernel(Named):
         result = along_last_axis(segments, method, array, skipna=skipna, **options)
         with np.errstate(invalid="ignore", over="ignore"):
             result = result.astype(dtype, copy=False)
-        result[..., segments.sizes == 0] = fill_value
+        if (is_absent := segments.sizes == 0).any():  # The dtype may be unable to hold the fill.
+            result[..., is_absent] = fill_value
         return result
 
 
@@ -81,7 +82,8 @@ def along_last_axis(segments: Segments, method: str, array: Array, **options: An
     strides = [abs(x) * (size > 1) for x, size in zip(array.strides, array.shape, strict=True)]
     axis = 0 if strides[-1] == max(strides) else -1
     with _sharing_the_machine():
-        result = getattr(segments, method)(np.moveaxis(array, -1, axis), axis=axis, **options)
+        reduce = getattr(segments, method)
+        result: Array = reduce(np.moveaxis(array, -1, axis), axis=axis, **options)
     return np.moveaxis(result, -array.ndim if axis == 0 else -1, -1)
 
 
