@@ -406,7 +406,7 @@ def _moments(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array
     sums = (_total(tile, SUM, 0, 0),) if reduction == MEAN_MOMENTS else _deviations(tile, counts)
     result: Array = tile.xp.empty((MOMENTS[reduction], *sums[0].shape), sums[0].dtype)
     for row, moment in enumerate((counts, *sums)):
-        result[row] = tile.filled(moment, counts, 0)
+        tile.xp.copyto(result[row], tile.filled(moment, counts, 0))
     return result.reshape(len(result) * tile.ids.segments, *result.shape[2:])
 
 
