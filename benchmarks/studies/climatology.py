@@ -26,7 +26,7 @@ from .timing import contender, ratio_of
 SHAPE = (3650, 60, 120)
 # A median needs all the times of a place in one block. Each way of cutting gives ten blocks.
 CHUNKS = {"on Dask": {"time": 365}, "on Dask, cut in space": {"y": 6}}
-# Given a fill, flox counts each group's values in a pass of its own.
+# Given a fill, flox has each group's values counted in a second pass.
 FILLED = "in memory, with fill_value"
 JOBS = [
     *((x, "month", where) for where in ("in memory", "on Dask") for x in ("mean", "std", "max")),

@@ -1,6 +1,7 @@
 """The reduction of one block of an array, with the signature that flox calls."""
 
 import multiprocessing
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,8 +92,8 @@ def along_last_axis(segments: Segments, method: str, array: Array, **options: An
 def _sharing_the_machine() -> Iterator[None]:
     """Any thread but the program's main one is taken for a worker of Dask's.
 
-    The other workers fill the cores, so it stays off our pool. It also empties our cache of freed
-    results, which Dask would count against the worker's memory but could not spill.
+    The other workers fill the cores, so it stays off our pool. On a cluster it also empties our
+    cache of freed results, which Dask would count against the worker's memory but could not spill.
     """
     is_main = threading.current_thread() is threading.main_thread()
     if not native.extension or (is_main and multiprocessing.parent_process() is None):
@@ -103,7 +104,15 @@ def _sharing_the_machine() -> Iterator[None]:
         yield
     finally:
         native.extension.run_alone(before)
-        release_memory()
+        if _is_on_cluster():
+            release_memory()
+
+
+def _is_on_cluster() -> bool:
+    try:
+        return sys.modules["distributed"].get_worker() is not None
+    except (AttributeError, KeyError, ValueError):  # It is not imported, or this is no task of its.
+        return False
 
 
 def _is_wider(dtype: np.dtype[Any], own: np.dtype[Any]) -> bool:

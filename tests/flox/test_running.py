@@ -24,7 +24,8 @@ def run(program):
 
 
 @pytest.mark.parametrize("name", ["nanmean", "var", "nanstd", "nanmax", "min", "nansum", "count"])
-def test_a_block_is_read_once(name, monkeypatch):
+@pytest.mark.parametrize("min_count", [0, 1])
+def test_a_block_is_read_once_and_again_only_for_min_count(name, min_count, monkeypatch):
     passes, run_kernel = [], segment.CheckedIds._run_kernel
 
     def counted(self, reduction, terms, *rest):
@@ -34,8 +35,10 @@ def test_a_block_is_read_once(name, monkeypatch):
     monkeypatch.setattr(segment.CheckedIds, "_run_kernel", counted)
     monkeypatch.setattr(flox.core, "generic_aggregate", None)  # No engine of flox's may run.
     array, keys = da.ones((3, 20), chunks=(3, 10)), np.arange(20) % 2
-    flox.groupby_reduce(array, keys, func=getattr(ours, name))[0].compute(scheduler="synchronous")
-    assert [x for x in passes if len(x) > 1] == [(10, 3)] * 2  # The others count the ids.
+    lazy, _ = flox.groupby_reduce(array, keys, func=getattr(ours, name), min_count=min_count)
+    lazy.compute(scheduler="synchronous")
+    of_blocks = [x for x in passes if len(x) > 1]  # The others count the ids.
+    assert of_blocks == [(10, 3)] * 2 * (1 + min_count)
 
 
 @pytest.mark.skipif(ko.get_num_threads() < 2, reason="needs two cores")
@@ -58,11 +61,11 @@ def test_the_pool_serves_the_main_thread_and_none_of_dasks():
     assert found.stdout.split() == ["False", "True"], found.stderr
 
 
-def test_a_worker_keeps_no_freed_results_that_dask_could_not_spill():
+def cached_bytes_around_a_block():
     ko.relu(np.ones(1 << 22))
-    assert memory.cached_bytes() > 0
-    flox.groupby_reduce(da.ones(4, chunks=2), np.zeros(4), func=ours.mean)[0].compute()
-    assert memory.cached_bytes() == 0
+    before = memory.cached_bytes()
+    flox.groupby_reduce(np.ones(4), np.zeros(4), func=ours.mean)
+    return [before > 0, memory.cached_bytes() > 0]
 
 
 def test_a_cluster_of_two_processes():
@@ -85,6 +88,8 @@ def test_a_cluster_of_two_processes():
             result = flox.groupby_reduce(lazy, keys, func=func, method=method)[0].compute()
             expected = getattr(ko.Segments(keys), name[3:])(array, axis=1, skipna=True)
             np.testing.assert_allclose(result, expected, 1e-14, strict=True)
+        # Dask could not spill the freed results that a worker would otherwise keep.
+        assert client.submit(cached_bytes_around_a_block).result() == [True, False]
 
 
 def test_it_is_imported_only_on_request_and_says_what_it_needs():
