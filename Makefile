@@ -146,7 +146,7 @@ test-aarch64:
 
 IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # These have no wheel for some Pythons and platforms. What needs one is skipped without it.
-OPTIONAL := '^(astropy|cupy|cuda-toolkit|pandas|playwright|polars|py-spy|pyarrow|tensorflow|xarray)'
+OPTIONAL := '^(astropy|cupy|cuda-toolkit|flox|numbagg|pandas|playwright|polars|py-spy|pyarrow|tensorflow|xarray)'
 
 # Installs one extra of setup.cfg, without building the package.
 define install_extra

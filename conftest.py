@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import pytest
@@ -12,6 +13,8 @@ collect_ignore = [
     "kernelops/torch",
     "docs/torch.md",
 ]
+if importlib.util.find_spec("flox") is None:
+    collect_ignore += ["kernelops/flox", "docs/flox.md"]
 
 
 def _has_driver():

@@ -20,10 +20,13 @@ def run(*arguments):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_checks_its_result_and_prints_both_times(example):
-    assert re.search(r"kernelops [\d.]+ s, NumPy [\d.]+ s", run(example, "--small").stdout)
+    if "import kernelops.flox" in example.read_text():
+        pytest.importorskip("flox")
+    assert re.search(r"kernelops [\d.]+ s, \w+ [\d.]+ s", run(example, "--small").stdout)
     broken = "import kernelops as ko, runpy; right = ko.matmul; "
     broken += "ko.matmul = lambda *x, **y: right(*x, **y) * 1.01; "
     broken += "mean = ko.Segments.mean; ko.Segments.mean = lambda *x, **y: mean(*x, **y) * 1.01; "
+    broken += "raw = ko.Segments.moments; ko.Segments.moments = lambda *x, **y: raw(*x, **y) + 1; "
     broken += f"runpy.run_path({str(example)!r}, run_name='__main__')"
     assert "The results differ" in run("-c", broken, "--small").stderr
 
