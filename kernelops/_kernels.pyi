@@ -68,6 +68,21 @@ def matmul_int8(
     a: object, pairs: object, scales: object, k: object, n: object, out: object, /
 ) -> Array | None: ...
 
+# A linear layer on tensors, whose first six arguments are those of the operator
+# `kernelops::packed_linear`. `api` is DLPack's capsule, and the last two are those of `use_team`.
+def linear(
+    x: object,
+    panels: object,
+    scales: object,
+    k: int,
+    n: int,
+    bias: object,
+    api: object,
+    parallel: int,
+    threads: int,
+    /,
+) -> Any: ...
+
 # Fills `panels` from `b`, and returns whether a finite number became infinite.
 def pack_panels(b: object, panels: object, columns: object, /) -> bool | None: ...
 

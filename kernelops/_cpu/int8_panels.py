@@ -10,7 +10,7 @@ from .memory import allocate
 from .panels import COLUMNS
 
 # The kernel multiplies a block's integer sum, which is below 2**29, by the scale of its weights.
-_LARGEST_SCALE = 2.0**98
+LARGEST_SCALE = 2.0**98
 
 
 class Int8Panels(NamedTuple):
@@ -62,7 +62,7 @@ def pack(matrix: Int8Matrix) -> Int8Panels:
     (k, n), (values, scales) = matrix.shape, matrix
     pairs = np.zeros((-(-k // 2), n, 2), np.int8)
     pairs[:, :, 0], pairs[: k // 2, :, 1] = values[::2], values[1::2]
-    suits_kernel = bool(scales.max(initial=0) <= _LARGEST_SCALE)
+    suits_kernel = bool(scales.max(initial=0) <= LARGEST_SCALE)
     return Int8Panels(_write(pairs.view(np.int16)[..., 0]), _write(scales), k, n, suits_kernel)
 
 

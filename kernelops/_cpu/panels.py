@@ -49,12 +49,12 @@ class Panels(NamedTuple):
 def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
     """Return a copy in the best layout, and whether a finite number became infinite."""
     (k, n), count = b.shape, -(-b.shape[1] // COLUMNS)
-    padded = count * COLUMNS * _padded_rows(k, dtype)
+    padded = count * COLUMNS * padded_rows(k, dtype.itemsize)
     wastes_little = padded <= max((1 + _MAX_PADDING) * b.size, _SMALL_ELEMENTS)
     has_kernel = native.isa != "numpy" and (dtype.char in "efd" or bfloat16.matches(dtype))
     if not (has_kernel and wastes_little and k and n >= _MIN_COLUMNS):
         return _copy(b, dtype, along_k=n < _MIN_COLUMNS)
-    memory = allocate((count, _padded_rows(k, dtype), COLUMNS), dtype)
+    memory = allocate((count, padded_rows(k, dtype.itemsize), COLUMNS), dtype)
     panels = Panels(memory[:, :k], n, memory.nbytes)
     has_overflowed = native.kernels.pack_panels(b, panels.array, n)
     if has_overflowed is None:
@@ -62,9 +62,9 @@ def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
     return panels, has_overflowed
 
 
-def _padded_rows(k: int, dtype: np.dtype[Any]) -> int:
+def padded_rows(k: int, itemsize: int) -> int:
     """An odd number of cache lines keeps the panels of a tile out of each other's cache sets."""
-    rows_per_line = 2 if dtype.itemsize == 2 else 1
+    rows_per_line = 2 if itemsize == 2 else 1
     return k if k < 64 else (-(-k // rows_per_line) | 1) * rows_per_line
 
 

@@ -1,4 +1,4 @@
-"""Segment operations on PyTorch's tensors, with gradients. Importing this needs PyTorch 2.10.
+"""Packed linear layers and segment operations for PyTorch. Importing this needs PyTorch 2.10.
 
 They are `torch.library` operators, so they work under autocast and `torch.compile`.
 """
@@ -24,10 +24,14 @@ from ._functions import (
     segment_softmax,
     segment_sum,
 )
+from ._linear import PackedLinear
+from ._models import pack_model, skipped_layers
 
 __all__ = [
     "EmbeddingBag",
+    "PackedLinear",
     "embedding_bag",
+    "pack_model",
     "segment_expand",
     "segment_logsumexp",
     "segment_max",
@@ -35,4 +39,5 @@ __all__ = [
     "segment_min",
     "segment_softmax",
     "segment_sum",
+    "skipped_layers",
 ]

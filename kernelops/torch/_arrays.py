@@ -22,15 +22,15 @@ from ._graphs import kept
 Ids: TypeAlias = CheckedIds | Tensor
 # GCC's, Intel's and LLVM's OpenMP all have this function. A PyTorch without OpenMP gives 0.
 _PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
-_PARALLEL_ADDRESS = ctypes.cast(_PARALLEL, ctypes.c_void_p).value or 0
+PARALLEL_ADDRESS = ctypes.cast(_PARALLEL, ctypes.c_void_p).value or 0
 
 
 class _OnItsThreads:
     def __enter__(self) -> None:
-        self._before = native.kernels.use_team(_PARALLEL_ADDRESS, torch.get_num_threads())
+        self._before = native.kernels.use_team(PARALLEL_ADDRESS, torch.get_num_threads())
 
     def __exit__(self, *error: object) -> None:
-        native.kernels.use_team(_PARALLEL_ADDRESS, self._before)
+        native.kernels.use_team(PARALLEL_ADDRESS, self._before)
 
 
 def joining_pytorch(tensor: Tensor, *used: Ids | None) -> AbstractContextManager[None]:

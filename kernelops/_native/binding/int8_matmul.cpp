@@ -9,8 +9,7 @@ namespace {
 Array* panels_of(PyObject* object, int type, Index rows, Index columns) {
   Array* array = plain_array(object);
   if (!array || PyArray_TYPE(array) != type || !PyArray_IS_C_CONTIGUOUS(array)) return nullptr;
-  const Index numbers = size_of(array) - kPanelColumns;
-  return numbers > 0 && numbers % rows == 0 && numbers / rows == columns ? array : nullptr;
+  return fills_panels(size_of(array), rows, columns) ? array : nullptr;
 }
 
 }  // namespace

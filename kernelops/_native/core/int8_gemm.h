@@ -17,7 +17,15 @@ struct Int8Gemm {
   const std::int16_t* pairs;
   const float* scales;  // a row for each block
   float* c;
+  const float* bias = nullptr;  // added to each row of c
 };
+
+// Whether an array of `size` elements is the panels of `rows` x `columns`, and their padding.
+static constexpr bool fills_panels(Index size, Index rows, Index columns) {
+  const Index numbers = size - kPanelColumns;
+  return numbers > 0 && numbers % rows == 0 && numbers / rows == columns;
+}
+
 // Returns false if an activation is infinite, or so small that its scale would be subnormal.
 FOR_EACH_ISA(bool multiply_int8(const Int8Gemm&))
 

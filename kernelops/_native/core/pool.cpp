@@ -158,7 +158,7 @@ class Pool {
   }
 
   bool run_on_team(const Job& job, Index count) {
-    if (team.threads < 2 || is_forked) return false;
+    if (!team.threads || is_forked) return false;
     share_out(job, count);
     caller_ = pthread_self();
     next_team_id_ = 1;
@@ -328,10 +328,15 @@ bool run_alone(bool is_alone) { return std::exchange(runs_alone, is_alone); }
 
 int requested_thread_count() { return requested_threads.load(std::memory_order_relaxed); }
 
-int thread_count() { return runs_alone || pool->is_stalled() ? 1 : requested_thread_count(); }
+int thread_count() {
+  if (runs_alone) return 1;
+  if (team.threads) return int(min(team.threads, requested_thread_count()));
+  return pool->is_stalled() ? 1 : requested_thread_count();
+}
 
 void run_tasks(Index count, void (*callback)(const void*, Index), const void* context) {
-  if (count > 1 && usable_threads > 1 && !runs_alone && pool->run(count, callback, context)) return;
+  const bool has_others = usable_threads > 1 && team.threads != 1 && !runs_alone;
+  if (count > 1 && has_others && pool->run(count, callback, context)) return;
   for (Index task = 0; task < count; ++task) callback(context, task);
 }
 

@@ -19,7 +19,7 @@ struct OpenMpTeam {
   void (*parallel)(void (*function)(void*), void* data, unsigned threads, unsigned flags);
   int threads;
 };
-// The calling thread's tasks go to this team, if it has several threads. They spin after each of
+// The calling thread's tasks go to this team, unless it has 0 threads. They spin after each of
 // their library's operations, on the cores that our workers want. Returns the team before.
 OpenMpTeam use_team(OpenMpTeam team);
 

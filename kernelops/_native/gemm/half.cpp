@@ -3,24 +3,10 @@
 #include "gemm/half.h"
 
 #include "core/blocks.h"
-#include "core/pool.h"
 #include "gemm/tasks.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
-
-template <class From, class To>
-void convert_rows(const From* from, Index from_ld, To* to, Index to_ld, Index rows, Index length) {
-  const auto convert_range = [=](Index begin, Index end) {
-    if (from_ld == length && to_ld == length)
-      return convert_row(from + begin * length, to + begin * length, (end - begin) * length);
-    for (Index row = begin; row < end; ++row)
-      convert_row(from + row * from_ld, to + row * to_ld, length);
-  };
-  constexpr Index kTaskSize = tuning::kTaskBytes / (kSize<From> + kSize<To>);
-  if (rows * length < 2 * kTaskSize) return convert_range(0, rows);
-  parallel_ranges(rows, ceil_div(kTaskSize, length), convert_range);
-}
 
 // Short rows stay adjacent: padding would multiply their memory.
 INLINE Index buffer_ld(Index length) { return length < 256 ? length : padded<float>(length); }

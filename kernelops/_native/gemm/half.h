@@ -1,6 +1,7 @@
 // Products with a factor or a result in half precision.
 #pragma once
 
+#include "core/pool.h"
 #include "gemm/tasks.h"
 
 namespace kernelops::KERNELOPS_ISA {
@@ -12,6 +13,19 @@ INLINE void with_storage(Storage storage, const Body& body) {
   if (storage == Storage::kFloat16) return body(Float16());
   if (storage == Storage::kBFloat16) return body(BFloat16());
   body(float());
+}
+
+template <class From, class To>
+void convert_rows(const From* from, Index from_ld, To* to, Index to_ld, Index rows, Index length) {
+  const auto convert_range = [=](Index begin, Index end) {
+    if (from_ld == length && to_ld == length)
+      return convert_row(from + begin * length, to + begin * length, (end - begin) * length);
+    for (Index row = begin; row < end; ++row)
+      convert_row(from + row * from_ld, to + row * to_ld, length);
+  };
+  constexpr Index kTaskSize = tuning::kTaskBytes / (kSize<From> + kSize<To>);
+  if (rows * length < 2 * kTaskSize) return convert_range(0, rows);
+  parallel_ranges(rows, ceil_div(kTaskSize, length), convert_range);
 }
 
 // One product of `p`, whose matrices start at these offsets.

@@ -101,7 +101,7 @@ bool round_row(const float* a, Index k, float offset, const Activations& to) {
 struct Tile {
   Activations a;
   const std::int16_t* pairs;
-  const float* scales;
+  const float *scales, *bias;
   Index depth;  // in pairs
   Index width;  // below kPanelColumns only in the last panel, whose further lanes hold anything
   float *c, *last_row;  // The strip's last row need not follow the others.
@@ -176,6 +176,11 @@ void micro_kernel(const Tile& t) {
     }
     asm volatile("" : "+m"(c));  // They wait in L1, and leave the registers to the sums.
   }
+  if (t.bias) {
+    V bias[NV] = {};
+    std::memcpy(bias, t.bias, Panels * ld * sizeof(float));
+    UNROLL for (int i = 0; i < MR * NV; ++i) { c[i / NV][i % NV] += bias[i % NV]; }
+  }
   for (int i = 0; i < MR; ++i)
     std::memcpy(i + 1 < MR ? t.c + i * t.ldc : t.last_row, c[i], Panels * ld * sizeof(float));
 }
@@ -215,6 +220,7 @@ void multiply_columns(const Int8Gemm& p, const Activations& a, Index rows, float
     tile.a = a;
     tile.pairs = p.pairs + column * tile.depth;
     tile.scales = p.scales + column * a.blocks;
+    tile.bias = p.bias ? p.bias + column : nullptr;
     tile.c = c + column;
     tile.next = reinterpret_cast<const char*>(tile.pairs + tile.width * tile.depth);
     for (Index strip = 0; strip < strips.count; ++strip) {
@@ -260,13 +266,17 @@ void multiply_with_offsets(const Int8Gemm& p, const Activations& a, Index rows, 
   }
   const Scratch memory(p.n * kSize<float>);
   float* const sums = memory.as<float>();
-  multiply_rows(p, a, rows + 1, c, sums);
+  Int8Gemm product = p;
+  product.bias = nullptr;  // The sums must not have it.
+  multiply_rows(product, a, rows + 1, c, sums);
   parallel_ranges(rows, ceil_div(tuning::kTaskBytes, p.n * kSize<float>),
                   [&](Index row, Index end) {
                     for (; row < end; ++row) {
                       const float offset = offsets[row];
-                      if (offset == 0) continue;  // A row's bits must not depend on the other rows.
-                      for (Index j = 0; j < p.n; ++j) c[row * p.n + j] += offset * sums[j];
+                      float* const to = c + row * p.n;
+                      // A row's bits must not depend on the other rows, so 0 adds nothing.
+                      for (Index j = 0; offset != 0 && j < p.n; ++j) to[j] += offset * sums[j];
+                      for (Index j = 0; p.bias && j < p.n; ++j) to[j] += p.bias[j];
                     }
                   });
 }

@@ -32,6 +32,7 @@ struct Block {
   Write write = Write::kSet;       // only the blocked, dot and axpy kernels add
   Index c_step = parts;            // along n; a kernel takes no other
   Index whole_m = m, whole_n = n;  // before threads cut them
+  const T* bias = nullptr;         // added to each row, by the packed kernel alone
 
   INLINE Block rows(Index first, Index count) const {
     Block cut = *this;
@@ -44,6 +45,7 @@ struct Block {
     Block cut = *this;
     cut.b.data += first * b.outer;
     cut.c += first * c_step;
+    if (bias) cut.bias += first;
     cut.n = count;
     return cut;
   }
@@ -51,6 +53,7 @@ struct Block {
     Block cut = *this;
     cut.a.data += first * a.inner;
     cut.b.data += first * b.inner;
+    if (first) cut.bias = nullptr;
     cut.k = count;
     return cut;
   }

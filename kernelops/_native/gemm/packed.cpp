@@ -59,7 +59,7 @@ void pass_columns(const Block<T, S>& p, const T* a, const Strips& strips, Index 
   const auto b_at = [&](Index column) {
     return p.b.data + column / kPanelColumns * kPanelColumns * p.b.outer + column % kPanelColumns;
   };
-  TallTile<T> tile = {a, p.c, p.ldc, 0, p.k, kc, p.write == Write::kAdd};
+  TallTile<T> tile = {a, p.c, p.ldc, 0, p.k, kc, p.write == Write::kAdd || p.bias};
   Walk walk;
   walk.panel_stride = kPanelColumns * p.b.outer;
   walk.prefetch_bytes = kCpu.panel_prefetch_bytes;
@@ -78,6 +78,8 @@ void pass_columns(const Block<T, S>& p, const T* a, const Strips& strips, Index 
     for (Index strip = 0; strip < strips.count; ++strip) {
       const Index rows = strips.rows_of(strip);
       walk.next = reinterpret_cast<const char*>(next) + strip * share;
+      for (Index i = 0; p.bias && i < rows; ++i)
+        convert_row(p.bias + column, tile.c + i * p.ldc, tile.width);
       tall_kernel<T, Walk>(rows, nr_vectors)(tile, walk);
       tile.a += rows * p.k;
       tile.c += rows * p.ldc;

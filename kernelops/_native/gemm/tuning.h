@@ -86,6 +86,10 @@ constexpr int kInt8Accumulators = kManyRegisters ? 24 : kVectorBytes > 16 ? 12 :
 // The rounded activations that are kept at a time.
 constexpr Index kInt8ActivationBytes = 4 << 20;
 
+// ---- Linear layers
+// The float32 copies of half-precision inputs and outputs that are kept at a time.
+constexpr Index kLinearBufferBytes = 4 << 20;
+
 // ---- Tasks
 // A thread gets further tasks, up to a limit, while each is this many times kTaskCycles.
 constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;

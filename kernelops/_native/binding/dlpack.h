@@ -1,0 +1,38 @@
+// The binary interface of DLPack 1, by which array libraries lend each other their tensors.
+#pragma once
+
+#include <cstdint>
+
+namespace kernelops::dlpack {
+
+constexpr std::uint32_t kMajor = 1, kMinor = 3;
+constexpr std::int32_t kCpuDevice = 1;
+enum Code : std::uint8_t { kInt = 0, kFloat = 2, kBFloat = 4 };
+
+struct Tensor {
+  void* data;
+  std::int32_t device_type, device_id, ndim;
+  std::uint8_t code, bits;
+  std::uint16_t lanes;
+  std::int64_t *shape, *strides;  // Strides count elements.
+  std::uint64_t byte_offset;
+};
+
+struct ManagedTensor {
+  std::uint32_t major, minor;
+  void* owner;
+  void (*deleter)(ManagedTensor*);
+  std::uint64_t flags;
+  Tensor tensor;
+};
+
+// What the capsule `__dlpack_c_exchange_api__` of a tensor's class points to. Its functions return
+// 0, or else set a Python error.
+struct ExchangeApi {
+  std::uint32_t major, minor;
+  void *older_api, *allocate, *managed_of_object;
+  int (*object_of_managed)(ManagedTensor*, void** object);  // takes the tensor over
+  int (*view_of_object)(void* object, Tensor*);             // may be null
+};
+
+}  // namespace kernelops::dlpack

@@ -1,0 +1,115 @@
+"""The `weight` of a packed layer, for the models that read it themselves."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._packed import Packed, linear, unpack
+
+# These read a tensor's memory without an operator.
+_READERS = {"tolist", "numpy", "__array__", "__dlpack__", "__reduce_ex__", "__deepcopy__"}
+_FROZEN = (
+    "the weight of a PackedLinear is frozen; to change it, assign a whole tensor to layer.weight"
+)
+
+
+class FrozenWeight(Tensor):
+    """A read-only tensor that is unpacked only when an operator needs its numbers.
+
+    Its shape, dtype and device cost nothing. A view of it is read-only too, since a write to a
+    temporary would be lost. Such a view has no `sizes`, and its `numbers` are a plain tensor.
+    """
+
+    def __new__(cls, numbers: Tensor, scales: Tensor | None, layout: Any) -> "FrozenWeight":
+        sizes, is_transposed, dtype = layout
+        if sizes is None:
+            shape, strides, offset = numbers.shape, numbers.stride(), numbers.storage_offset()
+        else:
+            shape, strides, offset = sizes if is_transposed else sizes[::-1], None, None
+        with torch.inference_mode(False):
+            self: FrozenWeight = Tensor._make_wrapper_subclass(
+                cls, shape, strides, offset, dtype=dtype, device=numbers.device
+            )
+        self.numbers, self.scales = numbers, scales
+        self.sizes, self.is_transposed = sizes, is_transposed
+        return self
+
+    @classmethod
+    def of(cls, packed: Packed, is_transposed: bool, dtype: torch.dtype) -> "FrozenWeight":
+        return cls(packed.panels, packed.scales, (packed[2:], is_transposed, dtype))
+
+    def packed(self) -> Packed | None:
+        return None if self.sizes is None else Packed(self.numbers, self.scales, *self.sizes)
+
+    def plain(self) -> Tensor:
+        if self.sizes is None:
+            return self.numbers
+        matrix = unpack(self.numbers, self.scales, *self.sizes).to(self.dtype)
+        return matrix if self.is_transposed else matrix.T.contiguous()
+
+    def __repr__(self) -> str:
+        return f"FrozenWeight({self.plain()})"
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """Having this method also keeps `TransformerEncoder` off the path that skips its layers."""
+        if function is torch.nn.functional.linear and len(args) > 1:
+            input, weight, bias = (*args, (kwargs or {}).get("bias"))[:3]
+            if isinstance(weight, cls) and not weight.is_transposed and (packed := weight.packed()):
+                return linear(input, packed, bias)
+        name = getattr(function, "__name__", "")
+        if name == "__set__" and function.__self__ is Tensor.data:
+            if isinstance(args[0], cls):
+                raise RuntimeError(_FROZEN)
+            args = _unpacked(args)
+        elif name in _READERS or (torch.compiler.is_exporting() and _needs_numbers(function)):
+            args = _unpacked(args)
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*args, **(kwargs or {}))
+
+    @classmethod
+    def __torch_dispatch__(cls, operator: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        name, first, kwargs = operator.__name__.partition(".")[0], args[0], kwargs or {}
+        if name in ("detach", "alias"):
+            return cls(first.numbers, first.scales, first.__tensor_flatten__()[1])
+        _map(_refuse, cls, [first if name.endswith("_") else None, kwargs.get("out")])
+        if not operator.is_view:
+            return operator(*_unpacked(args), **{x: _unpacked(y) for x, y in kwargs.items()})
+        with torch.inference_mode(False):  # A view shares the version counter of its base.
+            views = operator(*_unpacked(args), **kwargs)
+        return _map(lambda view: cls(view, None, (None, False, view.dtype)), Tensor, views)
+
+    # `torch.compile` traces the tensors inside by these two.
+    def __tensor_flatten__(self) -> tuple[list[str], Any]:
+        names = ["numbers"] if self.scales is None else ["numbers", "scales"]
+        return names, (self.sizes, self.is_transposed, self.dtype)
+
+    @staticmethod
+    def __tensor_unflatten__(tensors: dict[str, Tensor], layout: Any, *_: Any) -> "FrozenWeight":
+        return FrozenWeight(tensors["numbers"], tensors.get("scales"), layout)
+
+
+def _needs_numbers(function: Any) -> bool:
+    """`torch.export` cannot trace an operator on a constant of our class, so it gets a plain one."""
+    name = getattr(function, "__name__", "")
+    if name == "__get__":
+        return function.__self__.__name__ in ("T", "mT", "H", "mH", "data")
+    return name not in ("size", "dim", "numel", "is_floating_point", "__len__", "__hash__")
+
+
+def _map(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_map(function, kind, x) for x in value)
+    return function(value) if isinstance(value, kind) else value
+
+
+def _unpacked(value: Any) -> Any:
+    return _map(FrozenWeight.plain, FrozenWeight, value)
+
+
+def _refuse(weight: FrozenWeight) -> None:
+    raise RuntimeError(_FROZEN)
