@@ -114,6 +114,8 @@ struct Tile {
 template <int MR, int Panels, bool Ragged, bool Vnni>
 void micro_kernel(const Tile& t) {
   constexpr int NV = Panels * kPanelVectors;
+  // Fewer rows wait for their weights alone, and have no time for other prefetches.
+  constexpr bool kIsTall = MR >= 4 || Panels == 1;
   const Index ld = Ragged ? t.width : kPanelColumns;
   const Index panel_pairs = t.depth * kPanelColumns;
   const Index panel_scales = t.a.blocks * kPanelColumns;
@@ -121,11 +123,21 @@ void micro_kernel(const Tile& t) {
   const Index next_step = t.next_bytes_per_step;
   const auto offset = [](int j, Index panel)
                           INLINED { return j / kPanelVectors * panel + j % kPanelVectors * L; };
-  V c[MR][NV] = {};
+  V c[MR][NV];
   const std::int16_t* b = t.pairs;
   const char* next = t.next;
   for (Index block = 0; block < t.a.blocks; ++block) {
     const std::int16_t* a = t.a.numbers + block * t.a.ld * kInt8Block;
+    // The rows of a come from L2. Each step prefetches its share of their next block.
+    const bool is_last = block + 1 == t.a.blocks;
+    const std::int16_t* next_a = is_last ? t.a.numbers + MR * kInt8Block : a + t.a.ld * kInt8Block;
+    if (is_last) {
+      for (int i = 0; i < MR; ++i) {
+        UNROLL for (int byte = 0; byte < NV * kVectorBytes; byte += kLineBytes) {
+          prefetch(t.c + i * t.ldc, byte);
+        }
+      }
+    }
     Pairs sums[MR][NV];
     UNROLL for (int i = 0; i < MR * NV; ++i) { sums[i / NV][i % NV] = Pairs{}; }
     const auto step = [&](int pair) INLINED {
@@ -153,27 +165,46 @@ void micro_kernel(const Tile& t) {
       }
     };
     const float* const scales = t.scales + block * ld;
+    const float* const of_a = t.a.scales + block * t.a.ld;
+    prefetch(of_a, 0);
+    UNROLL for (int panel = 0; panel < Panels; ++panel) {
+      prefetch(scales + panel * panel_scales, 0);
+    }
     Index left = min(kBlockPairs, t.depth - block * kBlockPairs);
     for (; !Ragged && left >= kUnroll; left -= kUnroll) {
+      // Near its end, a panel's stream goes on in the next tile, and not in its own neighbour.
+      const bool is_near_end = b - t.pairs + ahead / 2 >= panel_pairs;
+      const Index distance = is_near_end ? ahead + (Panels - 1) * 2 * panel_pairs : ahead;
       UNROLL for (int byte = 0; byte < kUnroll * kRowBytes; byte += kLineBytes) {
         UNROLL for (int panel = 0; panel < Panels; ++panel) {
-          prefetch(b + panel * panel_pairs, ahead + byte);
+          prefetch(b + panel * panel_pairs, distance + byte);
         }
       }
-      if (Panels == 1) prefetch_to_l2(next, 0);
+      if (kIsTall) {
+        prefetch_to_l2(next, 0);
+        UNROLL for (int byte = 0; byte < MR * kUnroll * 4; byte += kLineBytes) {
+          prefetch(next_a, byte);
+        }
+        next_a = opaque(next_a + MR * kUnroll * 2);
+      }
       UNROLL for (int pair = 0; pair < kUnroll; ++pair) { step(pair); }
       a = opaque(a + 2 * kUnroll);
       b = opaque(b + kUnroll * ld);
       next += next_step;
     }
     for (; left; --left, a += 2, b += ld) step(0);
-    UNROLL for (int j = 0; j < NV; ++j) {
-      const V of_b = load<V>(scales + offset(j, panel_scales));
-      UNROLL for (int i = 0; i < MR; ++i) {
-        const V of_a = splat<V>(t.a.scales[block * t.a.ld + i]);
-        multiply_add(c[i][j], convert<V>(sums[i][j]) * of_b, of_a);
+    const auto add_block = [&](bool is_first) INLINED {
+      UNROLL for (int j = 0; j < NV; ++j) {
+        const V of_b = load<V>(scales + offset(j, panel_scales));
+        UNROLL for (int i = 0; i < MR; ++i) {
+          V total = is_first ? V{} : c[i][j];
+          multiply_add(total, convert<V>(sums[i][j]) * of_b, splat<V>(of_a[i]));
+          c[i][j] = total;
+        }
       }
-    }
+    };
+    // Zeroing c beforehand would take 5% of a tile's time.
+    block ? add_block(false) : add_block(true);
     asm volatile("" : "+m"(c));  // They wait in L1, and leave the registers to the sums.
   }
   if (t.bias) {
@@ -213,7 +244,7 @@ void multiply_columns(const Int8Gemm& p, const Activations& a, Index rows, float
   Tile tile;
   tile.depth = ceil_div(p.k, 2);
   tile.ldc = p.n;
-  tile.next_bytes_per_step = min(ceil_div(kUnroll * kRowBytes, strips.count), kLineBytes);
+  tile.next_bytes_per_step = min(ceil_div(panels * kUnroll * kRowBytes, strips.count), kLineBytes);
   for (; column < end; column += tile.width) {
     while (panels > 1 && panels * kPanelColumns > end - column) panels /= 2;
     tile.width = min(panels * kPanelColumns, end - column);
