@@ -6,11 +6,12 @@ import pytest
 # pyarrow's own allocator reserves addresses that the emulator's ASan needs.
 os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
-# They import CuPy or PyTorch. `make test-torch` runs the examples of the last two.
+# They import CuPy or PyTorch. `make test-torch` runs the examples of the last three.
 collect_ignore = [
     "kernelops/_gpu",
     "kernelops/runtime/_cuda.py",
     "kernelops/torch",
+    "docs/models.md",
     "docs/torch.md",
 ]
 if importlib.util.find_spec("flox") is None:

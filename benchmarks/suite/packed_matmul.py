@@ -12,9 +12,9 @@ from .matmul import product
 
 DENSE = [f"{m}x{n}x{n}" for n in (512, 1024) for m in (1, 8, 16, 128)]
 SOFTMAX = ["1x200x10000", "8x200x10000", "20x200x10000", "20x200x20000"]
-_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int8": 1}
+BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int8": 1}
 # int8 weights meet activations of 16 bits. That is this many times the usual bound of the error.
-_INT16_ROUNDING = 32
+INT16_ROUNDING = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,24 +31,30 @@ class Packing:
             raise Lacking(f"this commit cannot pack {self.dtype}") from None
         return x, pack_matrix(weights, dtype=self.dtype)
 
+    def exact(self, weights: Array) -> Array:
+        """Change the weights, in place, to ones that packing does not round."""
+        if self.dtype != "float32":  # Multiples of 1/256 up to a half are exact in half precision.
+            weights *= 256
+            np.round(weights, out=weights)
+            weights /= 256
+        if (
+            self.dtype == "int8"
+        ):  # They are exact there too, if each block's largest is 127 of them.
+            np.clip(weights, -127 / 256, 127 / 256, out=weights)
+            weights[::128] = 127 / 256
+        return weights
+
 
 def packed_product(shape: str, dtype: str) -> Case:
     plain, (m, k, n) = product(f"{shape} NN", "float32"), dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Array, Array]:
         x, weights = plain.inputs(rng)
-        if dtype != "float32":  # Multiples of 1/256 up to a half are exact in half precision.
-            weights *= 256
-            np.round(weights, out=weights)
-            weights /= 256
-        if dtype == "int8":  # They are exact there too, if each block's largest is 127 of them.
-            np.clip(weights, -127 / 256, 127 / 256, out=weights)
-            weights[::128] = 127 / 256
-        return x, weights
+        return x, Packing(dtype).exact(weights)
 
-    read = 4 * m * k + _BYTES[dtype] * k * n
+    read = 4 * m * k + BYTES[dtype] * k * n
     work = dataclasses.replace(plain.work, read=read)
-    check = partial(checks.product, coarser=_INT16_ROUNDING) if dtype == "int8" else plain.check
+    check = partial(checks.product, coarser=INT16_ROUNDING) if dtype == "int8" else plain.check
     return dataclasses.replace(plain, inputs=inputs, check=check, work=work, prepare=Packing(dtype))
 
 

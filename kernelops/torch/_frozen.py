@@ -15,7 +15,7 @@ _FROZEN = (
 )
 
 
-class FrozenWeight(Tensor):
+class FrozenWeight(Tensor):  # type: ignore[misc]
     """A read-only tensor that is unpacked only when an operator needs its numbers.
 
     Its shape, dtype and device cost nothing. A view of it is read-only too, since a write to a
@@ -94,7 +94,7 @@ class FrozenWeight(Tensor):
 
 
 def _needs_numbers(function: Any) -> bool:
-    """`torch.export` cannot trace an operator on a constant of our class, so it gets a plain one."""
+    """`torch.export` cannot trace an operator on a constant of our class, so it is unpacked."""
     name = getattr(function, "__name__", "")
     if name == "__get__":
         return function.__self__.__name__ in ("T", "mT", "H", "mH", "data")

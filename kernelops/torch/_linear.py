@@ -12,13 +12,12 @@ from .._types import INT8_BLOCK, Int8Matrix
 from ._arguments import check_tensor
 from ._arrays import to_array, to_tensor
 from ._frozen import FrozenWeight
-from ._packed import Packed, check_range, linear, pack, pack_int8, unpack
+from ._packed import FLOATS, Packed, check_range, linear, pack, pack_int8, unpack
 
-FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 _DTYPES = {name_of_dtype(x): x for x in (*FLOATS, torch.int8)}
 
 
-class PackedLinear(nn.Module):
+class PackedLinear(nn.Module):  # type: ignore[misc]
     """A linear layer for the CPU, whose frozen weights are laid out once for many products.
 
     `pack_model` puts one in the place of each linear layer of a model.
@@ -46,6 +45,7 @@ class PackedLinear(nn.Module):
 
     Examples
     --------
+    >>> import torch
     >>> layer = PackedLinear(torch.tensor([[1.0, 2.0], [3.0, 4.0]]), dtype="bfloat16")
     >>> layer(torch.tensor([1.0, 10.0]))
     tensor([21., 43.])
@@ -113,7 +113,7 @@ class PackedLinear(nn.Module):
     def _hold(self, packed: Packed, dtype: torch.dtype) -> None:
         """`dtype` is the one that `weight` shows. Some models cast their activations to it."""
         self._packed, self.in_features, self.out_features = packed, packed.inputs, packed.outputs
-        vars(self)["weight"] = FrozenWeight.of(packed, self.transposed, dtype)
+        super().__setattr__("weight", FrozenWeight.of(packed, self.transposed, dtype))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "weight":
@@ -129,7 +129,8 @@ class PackedLinear(nn.Module):
                 f"a PackedLinear holds real numbers on the CPU, and cannot become {like.dtype} on "
                 f"{like.device}; use the model as it was before pack_model"
             )
-        self._hold(self._packed, like.dtype)
+        if like.dtype != self.weight.dtype:  # sentence-transformers calls `to` for every text.
+            self._hold(self._packed, like.dtype)
         return super()._apply(convert, recurse)
 
     def _stored(self) -> dict[str, Tensor]:

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from .._cpu.memory import release_memory
-from ._linear import FLOATS, PackedLinear, as_stored_dtype
-from ._packed import check_range
+from ._linear import PackedLinear, as_stored_dtype
+from ._packed import FLOATS, check_range
 
 Model = TypeVar("Model", bound=nn.Module)
 # A subclass that defines no other method behaves as its base does, once it is built.
@@ -66,6 +66,9 @@ def pack_model(
             return packed
         for name in names:
             model.set_submodule(name, packed)
+            if isinstance(parent := _parent(model, name), nn.TransformerEncoderLayer):
+                # Or `torch.compile` takes its fused kernel, which would unpack at every call.
+                parent.activation_relu_or_gelu = 0
     release_memory()
     return model
 
@@ -104,6 +107,10 @@ def _kinds() -> tuple[type, ...]:
     return (nn.Linear, conv1d) if conv1d else (nn.Linear,)
 
 
+def _parent(model: nn.Module, name: str) -> nn.Module:
+    return model.get_submodule(name.rpartition(".")[0])
+
+
 def _choose(model: nn.Module, dtype: torch.dtype | None, filter: Any) -> list[list[str]]:
     chosen = []
     for layer, names in _linear_layers(model).items():
@@ -117,16 +124,15 @@ def _choose(model: nn.Module, dtype: torch.dtype | None, filter: Any) -> list[li
 def _obstacle(model: nn.Module, layer: nn.Module, names: list[str]) -> str | None:
     if any(value for name, value in vars(layer).items() if name.endswith("_hooks")):
         return "it has hooks"
-    if "forward" in vars(layer):
-        return "its forward has been replaced"
+    if replaced := [name for name, value in vars(layer).items() if callable(value)]:
+        return f"its {replaced[0]} has been replaced"
     classes = [x for x in type(layer).__mro__ if x not in (*_kinds(), nn.Module, object)]
     for kind in classes:
         for name, value in vars(kind).items():
             is_data = name.startswith("__") and not callable(value)
             if name not in _HARMLESS and not is_data:
                 return f"its class {kind.__name__} has its own {name}"
-    parents = (model.get_submodule(name.rpartition(".")[0]) for name in names)
-    if any(isinstance(parent, nn.MultiheadAttention) for parent in parents):
+    if any(isinstance(_parent(model, name), nn.MultiheadAttention) for name in names):
         return "MultiheadAttention never calls it, and only reads its weight"
     tensors = dict(layer.named_parameters()) | dict(layer.named_buffers())
     if extra := (tensors.keys() - {"weight", "bias"}) or dict(layer.named_children()):
@@ -151,5 +157,7 @@ def _replacement(
     weight = copies[key].weight if key in copies else layer.weight
     packed = copies[key] = PackedLinear(weight, layer.bias, dtype, transposed=transposed)
     # The parent may read other attributes, such as the `nf` of a Conv1D.
-    vars(packed).update({x: y for x, y in vars(layer).items() if x not in vars(packed)})
-    return packed.train(layer.training)
+    for name in vars(layer).keys() - vars(packed).keys():
+        packed.__dict__[name] = vars(layer)[name]
+    packed.train(layer.training)
+    return packed

@@ -15,6 +15,7 @@ from .._types import Int8Matrix
 from ._arguments import check_floats, is_traced
 from ._arrays import PARALLEL_ADDRESS, joining_pytorch, to_array, to_tensor
 
+FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 # Without it, the native entry declines, and the kernels get NumPy's views of the tensors.
 _DLPACK = getattr(Tensor, "__dlpack_c_exchange_api__", None)
 
@@ -76,8 +77,8 @@ def pack_int8(matrix: Int8Matrix) -> Packed:
 
 
 def linear(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor:
-    """``input @ matrix + bias``. The operator costs ten times the call that it would make."""
-    if torch.is_autocast_enabled("cpu") and input.dtype != torch.float64:
+    """``input @ matrix + bias``. Where nothing records it, it skips the operator's 10 us."""
+    if torch.is_autocast_enabled("cpu") and input.dtype in FLOATS:
         input = input.to(torch.get_autocast_dtype("cpu"))
     if type(input) is Tensor and (bias is None or type(bias) is Parameter) and not is_traced():
         is_recorded = torch.is_grad_enabled() and (

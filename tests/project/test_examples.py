@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [x for x in sorted((ROOT / "examples").glob("*.py")) if "def main" in x.read_text()]
-# `make test-torch` runs the one that needs PyTorch.
+# `make test-torch` runs those that need PyTorch.
 EXAMPLES = [x for x in EXAMPLES if "import torch" not in x.read_text()]
 
 

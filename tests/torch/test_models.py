@@ -174,6 +174,7 @@ def changed(change):
         (lambda: changed(parametrizations.orthogonal), "its class ParametrizedLinear has"),
         (lambda: changed(lambda x: setattr(x, "forward", abs)), "its forward has been replaced"),
         (lambda: changed(lambda x: x.register_buffer("mask", torch.ones(1))), "it also holds mask"),
+        (lambda: changed(lambda x: x.compile()), "its _compiled_call_impl has been replaced"),
         (lambda: nn.LazyLinear(4), "it has hooks"),
         (lambda: nn.Linear(4, 4).double(), "its weight is torch.float64"),
         (lambda: nn.Linear(4, 4, device="meta"), "its weight is on meta"),
@@ -212,7 +213,7 @@ def test_an_error_leaves_the_model_as_it_was():
         kt.pack_model(model, torch.qint8)
     with pytest.raises(TypeError, match="filter must be a function"):
         kt.pack_model(model, filter=["0"])
-    with pytest.raises(TypeError, match="model must be a torch.nn.Module, not OrderedDict"):
+    with pytest.raises(TypeError, match=r"model must be a torch.nn.Module, not OrderedDict"):
         kt.pack_model(model.state_dict())
     assert [type(x) for x in model] == [nn.Linear, nn.Linear]
 
@@ -247,4 +248,6 @@ def test_the_examples():
     for module in (kt, _models):
         failed, tried = doctest.testmod(module)
         assert (failed, tried > 1) == (0, True)
+    failed, tried = doctest.testfile(str(ROOT / "docs/models.md"), module_relative=False)
+    assert (failed, tried > 3) == (0, True)
     assert "The results agree" in run(ROOT / "examples/sentence_search.py", "--small").stdout

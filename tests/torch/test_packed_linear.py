@@ -287,7 +287,7 @@ def test_to_converts_the_bias_and_refuses_another_device():
     assert (layer.weight.dtype, layer.bias.dtype) == (torch.bfloat16, torch.bfloat16)
     assert layer.stored_dtype == torch.float32
     result = layer(x)
-    with pytest.raises(TypeError, match="cannot become torch.bfloat16 on meta"):
+    with pytest.raises(TypeError, match=r"cannot become torch.bfloat16 on meta"):
         layer.to("meta")
     assert torch.equal(layer.double()(x), result)
     assert_near(result, exact(layer, x), 1e-6)
@@ -339,7 +339,10 @@ def test_it_can_be_stored_and_opened_on_any_isa(isa, dtype, transposed):
     layer, x = layer_of(dtype=dtype, transposed=transposed).eval(), torch.randn(3, 200)
     state, file = layer.state_dict(), pickle.dumps(layer)
     copies = [copy.deepcopy(layer), through_torch_save(layer, weights_only=False)]
-    for stored in (through_torch_save(state), safetensors.torch.load(safetensors.torch.save(state))):
+    for stored in (
+        through_torch_save(state),
+        safetensors.torch.load(safetensors.torch.save(state)),
+    ):
         copies.append(layer_of(dtype=dtype, transposed=transposed).eval())
         copies[-1].load_state_dict(stored)
     for other in copies:
