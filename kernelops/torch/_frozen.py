@@ -9,7 +9,8 @@ from torch import Tensor
 from ._packed import Packed, linear, unpack
 
 # These read a tensor's memory without an operator.
-_READERS = {"tolist", "numpy", "__array__", "__dlpack__", "__reduce_ex__", "__deepcopy__"}
+_READERS = {"tolist", "numpy", "__array__", "__dlpack__", "__format__"}
+_READERS |= {"__reduce_ex__", "__deepcopy__"}
 _FROZEN = (
     "the weight of a PackedLinear is frozen; to change it, assign a whole tensor to layer.weight"
 )

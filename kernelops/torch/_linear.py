@@ -74,7 +74,9 @@ class PackedLinear(nn.Module):  # type: ignore[misc]
         self.register_parameter("bias", bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self._packed, self.bias)
+        # `self.bias` is found only after a failed look-up, which costs a small model 2%.
+        own = self._parameters
+        return linear(input, self._packed, own["bias"] if "bias" in own else self.bias)
 
     @property
     def stored_dtype(self) -> torch.dtype:

@@ -69,7 +69,7 @@ def pack_model(
             if isinstance(parent := _parent(model, name), nn.TransformerEncoderLayer):
                 # Or `torch.compile` takes its fused kernel, which would unpack at every call.
                 parent.activation_relu_or_gelu = 0
-    release_memory()
+    release_memory()  # Or malloc keeps a fifth of the old weights' pages.
     return model
 
 

@@ -84,9 +84,11 @@ def linear(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor:
         is_recorded = torch.is_grad_enabled() and (
             input.requires_grad or (bias is not None and bias.requires_grad)
         )
-        is_plain = not (is_recorded or input.is_neg()) and unpack_dual(input).tangent is None
-        if is_plain and (result := _try_native(input, packed, bias)) is not None:
-            return result
+        has_tangent = not torch.is_inference_mode_enabled() and unpack_dual(input)[1] is not None
+        if not (is_recorded or has_tangent or input.is_neg()):
+            result = _try_native(input, packed, bias)
+            if result is not None:
+                return result
     if isinstance(input, torch.fx.Proxy):
         return _operator(input, *packed, bias)
     if isinstance(input, Tensor) and input.is_nested:
@@ -98,8 +100,10 @@ def linear(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor:
 
 
 def _try_native(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor | None:
-    threads = torch.get_num_threads()
-    return native.kernels.linear(input, *packed, bias, _DLPACK, PARALLEL_ADDRESS, threads)
+    (panels, scales, k, n), threads = packed, torch.get_num_threads()
+    return native.kernels.linear(
+        input, panels, scales, k, n, bias, _DLPACK, PARALLEL_ADDRESS, threads
+    )
 
 
 def _of_nested(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor:

@@ -145,6 +145,16 @@ def test_it_runs_on_pytorchs_threads_with_the_same_bits(dtype):
     assert output_of(program).split() == ["True", "True"]
 
 
+def test_a_result_gives_its_memory_back_when_its_last_view_goes():
+    layer = layer_of(16, 1024, "float32")
+    ko.release_memory()
+    row = layer(torch.ones(256, 16))[3]
+    assert ko.release_memory() == 0
+    assert_near(row, exact(layer, torch.ones(16)))
+    del row
+    assert ko.release_memory() == 1 << 20
+
+
 def test_autocast():
     layer, x = layer_of(), torch.randn(3, 200)
     with torch.autocast("cpu", torch.bfloat16):
@@ -173,6 +183,7 @@ def test_gradients(dtype):
 
 def test_transforms_work_or_raise():
     layer, x = layer_of(), torch.randn(3, 2, 200)
+    assert torch.func.functional_call(layer, {"bias": torch.ones(37)}, 0 * x).eq(1).all()
     assert torch.equal(torch.vmap(layer)(x), layer(x))
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="input has a tangent"):
         layer(forward_ad.make_dual(x, x))
@@ -249,7 +260,7 @@ def test_the_weight_reads_as_a_tensor():
     copies += [torch.cat(weight.chunk(2)), torch.zeros(20, 30).copy_(weight), torch.tensor(weight)]
     copies += [torch.from_numpy(weight.numpy()), pickle.loads(pickle.dumps(weight))]
     assert [torch.equal(x, numbers) for x in copies] == [True] * len(copies)
-    assert weight[3, 4].item() == numbers[3, 4].item()
+    assert (weight[3, 4].item(), f"{weight[3, 4]:.2f}") == (numbers[3, 4], f"{numbers[3, 4]:.2f}")
     assert repr(numbers) in repr(weight)
 
 

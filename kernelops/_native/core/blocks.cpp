@@ -148,7 +148,7 @@ std::size_t empty_cache() {
   const std::size_t bytes = cache.bytes;
   cache.shrink(0, 0);
 #if defined(__GLIBC__)
-  if (bytes) malloc_trim(0);
+  malloc_trim(0);
 #endif
   return bytes;
 }
