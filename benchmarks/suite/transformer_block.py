@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .harness import Array, Case, KernelBenchmark, Work, checks, kernelops, uniform
+from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, kernelops, uniform
 from .packed_matmul import BYTES, INT16_ROUNDING, Packing
 
 # The inputs and the outputs of each layer: query, key, value, output, and the feed-forward part.
@@ -18,10 +18,10 @@ class TransformerBlock(KernelBenchmark):
     """A generated token, a short text and a long one. What lies between the layers is left out."""
 
     version = "1"
-    params = (list(BLOCKS), [1, 16, 128], ["float32", "int8"])
-    param_names = ("model", "tokens", "dtype")
+    params = (list(BLOCKS), [1, 16, 128], ["float32", "int8"], DEVICES)
+    param_names = ("model", "tokens", "dtype", "device")
 
-    def case(self, model: str, tokens: int, dtype: str) -> Case:
+    def case(self, model: str, tokens: int, dtype: str, device: str) -> Case:
         shapes, packing = BLOCKS[model], Packing(dtype)
 
         def inputs(rng: np.random.Generator) -> tuple[Array, ...]:

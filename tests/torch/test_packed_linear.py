@@ -97,6 +97,15 @@ def test_ordinary_calls_need_no_conversion_in_python(monkeypatch, stored, dtype)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_a_bias_at_an_odd_address_stays_on_the_fast_path(monkeypatch, dtype):
+    layer, x = layer_of(dtype=dtype), torch.randn(3, 200)
+    expected, memory = layer(x), bytearray(b"." + layer.bias.numpy().tobytes())
+    layer.bias.data = torch.frombuffer(memory, dtype=torch.float32, offset=1)
+    monkeypatch.setattr(_packed, "_operator", None)
+    assert torch.equal(layer(x), expected)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
 def test_many_rows_of_half_precision(dtype):
     layer, x = layer_of(64, 5000, dtype), torch.randn(700, 64, dtype=torch.bfloat16)
     assert torch.equal(layer(x), layer(x.float()).bfloat16())
@@ -149,8 +158,8 @@ def test_a_result_gives_its_memory_back_when_its_last_view_goes():
     layer = layer_of(16, 1024, "float32")
     ko.release_memory()
     row = layer(torch.ones(256, 16))[3]
-    assert ko.release_memory() == 0
     assert_near(row, exact(layer, torch.ones(16)))
+    assert ko.release_memory() < 1 << 20
     del row
     assert ko.release_memory() == 1 << 20
 

@@ -3,6 +3,7 @@
 #include "binding/binding.h"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 #include "binding/dlpack.h"
@@ -14,7 +15,7 @@
 namespace kernelops {
 namespace {
 
-// A tensor on the CPU that is contiguous, aligned and not empty.
+// A tensor on the CPU that is contiguous and not empty.
 struct Dense : dlpack::Tensor {
   Index size = 1;
 
@@ -28,8 +29,10 @@ struct Dense : dlpack::Tensor {
     for (int axis = ndim - 1; axis >= 0; size *= shape[axis--]) {
       if (shape[axis] > 1 && strides[axis] != size) return false;
     }
-    return ndim > 0 && size > 0 && reinterpret_cast<std::uintptr_t>(data) % (bits / 8) == 0;
+    return ndim > 0 && size > 0;
   }
+
+  bool is_aligned() const { return reinterpret_cast<std::uintptr_t>(data) % (bits / 8) == 0; }
 
   bool holds(dlpack::Code kind, int width) const { return code == kind && bits == width; }
 
@@ -47,7 +50,7 @@ struct Dense : dlpack::Tensor {
 bool read_weights(const dlpack::ExchangeApi& api, PyObject* of_panels, PyObject* of_scales,
                   Linear& p) {
   Dense panels, scales;
-  if (!panels.read(api, of_panels)) return false;
+  if (!panels.read(api, of_panels) || !panels.is_aligned()) return false;
   p.panels = panels.data;
   if (of_scales == Py_None) {
     if (panels.ndim != 3 || panels.shape[2] != kPanelColumns) return false;
@@ -55,7 +58,7 @@ bool read_weights(const dlpack::ExchangeApi& api, PyObject* of_panels, PyObject*
     const bool fits = panels.shape[0] == (p.n - 1) / kPanelColumns + 1 && panels.shape[1] >= p.k;
     return fits && panels.find(p.layout.storage);
   }
-  if (!scales.read(api, of_scales)) return false;
+  if (!scales.read(api, of_scales) || !scales.is_aligned()) return false;
   p.scales = static_cast<const float*>(scales.data);
   return panels.holds(dlpack::kInt, 16) && fills_panels(panels.size, ceil_div(p.k, 2), p.n) &&
          scales.holds(dlpack::kFloat, 32) &&
@@ -95,7 +98,7 @@ ENTRY_POINT(linear, 9) {
   Linear p = {0, count_of(args[3]), count_of(args[4]), {}, {}, {}, {}, {}, {}, {}, {}};
   Dense x, bias;
   if (!x.read(*api, args[0]) || !x.find(p.storage) || x.ndim > Output::kMaxAxes) Py_RETURN_NONE;
-  if (x.shape[x.ndim - 1] != p.k || p.n < 1) Py_RETURN_NONE;
+  if (x.shape[x.ndim - 1] != p.k || p.n < 1 || !x.is_aligned()) Py_RETURN_NONE;
   if (!read_weights(*api, args[1], args[2], p)) Py_RETURN_NONE;
   if (args[5] != Py_None) {
     if (!bias.read(*api, args[5]) || !bias.find(p.bias_storage)) Py_RETURN_NONE;
@@ -112,7 +115,13 @@ ENTRY_POINT(linear, 9) {
   const OpenMpTeam before =
       use_team({reinterpret_cast<decltype(OpenMpTeam::parallel)>(parallel), threads});
   bool valid = false;
-  const bool done = without_gil(work, [&] { valid = ON_ACTIVE_ISA(run_linear(p)); });
+  const bool done = without_gil(work, [&] {
+    // A bias that is mapped from a checkpoint may lie at any address, as those of distilgpt2 do.
+    const Index bytes = p.bias && !bias.is_aligned() ? p.n * bytes_of(p.bias_storage) : 0;
+    const Scratch aligned(bytes);
+    if (bytes) p.bias = std::memcpy(aligned.as<void>(), p.bias, bytes);
+    valid = ON_ACTIVE_ISA(run_linear(p));
+  });
   use_team(before);
   if (!done) return nullptr;
   if (!valid) Py_RETURN_NONE;
