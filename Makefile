@@ -6,6 +6,7 @@
 # make export     write all results as one table                           (FILE=name.csv or .json)
 # make test       run the tests
 # make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
+# make models     race whole PyTorch models after pack_model               (FILTER=regex)
 # make figures    write the stored runs of `make peers` into the docs
 # make study      run one of benchmarks/studies                            (NAME=contention)
 # make pipeline   break the add chain down by stage                        (ARGS="--device gpu")
@@ -28,7 +29,7 @@ export FILTER
 # Many containers set this. Each of the hundreds of Pythons that asv starts would compile pip anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench history compare profile calibrate export test peers figures study pipeline gpu-check lint extension
+.PHONY: bench history compare profile calibrate export test peers models figures study pipeline gpu-check lint extension
 .PHONY: test-emulated test-oldest test-newest test-torch test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
@@ -74,6 +75,9 @@ test-guest: .venv/test.txt .venv/bench.txt
 
 peers: extension .venv-peers/peers.txt
 	.venv-peers/bin/python -m benchmarks.peers "$$FILTER"
+
+models: extension .venv-peers/models.txt
+	.venv-peers/bin/python -m benchmarks.peers.models "$$FILTER"
 
 figures: .venv/bench.txt
 	$(BIN)/python -m benchmarks.plugin.performance
