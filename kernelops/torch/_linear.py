@@ -75,8 +75,9 @@ class PackedLinear(nn.Module):  # type: ignore[misc]
 
     def forward(self, input: Tensor) -> Tensor:
         # `self.bias` is found only after a failed look-up, which costs a small model 2%.
-        own = self._parameters
-        return linear(input, self._packed, own["bias"] if "bias" in own else self.bias)
+        if "bias" in self._parameters:
+            return linear(input, self._packed, self._parameters["bias"])
+        return linear(input, self._packed, self.bias)
 
     @property
     def stored_dtype(self) -> torch.dtype:

@@ -12,6 +12,7 @@ from torch import nn
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
+from torch.nn.utils import prune
 
 import kernelops as ko
 import kernelops.torch as kt
@@ -162,6 +163,12 @@ def test_a_result_gives_its_memory_back_when_its_last_view_goes():
     assert ko.release_memory() < 1 << 20
     del row
     assert ko.release_memory() == 1 << 20
+
+
+def test_a_pruned_bias_is_no_parameter_and_still_counts():
+    layer, x = layer_of(), torch.randn(3, 200)
+    prune.l1_unstructured(layer, "bias", 20)
+    assert_near(layer(x), exact(layer, x))
 
 
 def test_autocast():
