@@ -17,6 +17,8 @@ from .._ops.segment.segments_class import Segments
 from .._types import Array
 
 _TOTALS, _POSITIONS = ("sum", "prod"), ("argmax", "argmin")
+_ARITHMETIC = ("sum", "mean", "var", "std", "median", "quantile", "moments")
+_NAT = np.iinfo(np.int64).min
 
 
 class Named:
@@ -80,12 +82,25 @@ class Kernel(Named):
 def along_last_axis(segments: Segments, method: str, array: Array, **options: Any) -> Array:
     """xarray has moved that axis there in a view. The result keeps its place in memory too."""
     refuse_unreadable(array, "data")
+    if method in _ARITHMETIC:
+        _refuse_nat(array)
     strides = [abs(x) * (size > 1) for x, size in zip(array.strides, array.shape, strict=True)]
     axis = 0 if strides[-1] == max(strides) else -1
     with _sharing_the_machine():
         reduce = getattr(segments, method)
         result: Array = reduce(np.moveaxis(array, -1, axis), axis=axis, **options)
     return np.moveaxis(result, -array.ndim if axis == 0 else -1, -1)
+
+
+def _refuse_nat(array: Array) -> None:
+    """flox views dates as int64 before it calls a kernel, so we cannot tell NaT from a number."""
+    if array.dtype == np.int64 and array.size and array.min() == _NAT:
+        raise ValueError(
+            "data holds NaT, which flox passes on as the integer -2**63, so the result would be "
+            "wrong. Reduce floats instead, in which NaT becomes NaN: divide time spans by "
+            "np.timedelta64(1, 's'), and subtract a date from dates first. If the data is integers "
+            "and -2**63 is one of them, use flox's own reduction"
+        )
 
 
 @contextmanager

@@ -226,3 +226,22 @@ def test_bad_input_names_its_cause():
         reduce(np.ones(2, complex), keys, func=ours.max)
     with pytest.raises(ValueError, match="only supported for `method='blockwise'`"):
         reduce(da.ones(4, chunks=2), np.array([0, 1, 0, 1]), func=ours.median)
+
+
+@pytest.mark.parametrize("name", ["nanmean", "mean", "nansum", "nanstd", "nanmedian"])
+@pytest.mark.parametrize("dtype", ["M8[ns]", "m8[s]"])
+def test_arithmetic_on_nat_is_refused(name, dtype):
+    times, func = np.array([4, "NaT", 8], dtype), getattr(ours, name)
+    for array in (times, da.from_array(times, 2 if func.chunk[0] else -1)):
+        with pytest.raises(ValueError, match="data holds NaT"):
+            reduce(array, np.zeros(3), func=func)
+
+
+def test_the_reductions_that_leave_out_nat():
+    dates, keys = np.array(["NaT", 4, 8, "NaT"], "M8[s]"), np.zeros(4)
+    for array in (dates, da.from_array(dates, 3)):
+        for func, position in (ours.nanmax, 2), (ours.nanfirst, 1), (ours.nanlast, 2):
+            assert reduce(array, keys, func=func)[0] == dates[position]
+        assert reduce(array, keys, func=ours.count, engine="flox")[0] == 2
+        seconds = (array - dates[1]) / np.timedelta64(1, "s")
+        assert reduce(seconds, keys, func=ours.nanmean)[0] == 2
