@@ -67,6 +67,7 @@ class Kernel(Named):
             dtype = np.result_type(dtype, np.float64)
         if method in _POSITIONS:
             options["fill_value"] = fill_value  # flox takes it as a position, so -1 would not do.
+            dtype = np.dtype(np.intp)  # flox indexes with it before it casts to hold a fill of NaN.
         elif array.dtype.kind in "iu":
             options["fill_value"] = 0  # Integers have no NaN to stand in until the fill below.
         if method not in ("count", *_POSITIONS) and _is_wider(dtype, array.dtype):

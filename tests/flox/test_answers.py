@@ -245,3 +245,11 @@ def test_the_reductions_that_leave_out_nat():
         assert reduce(array, keys, func=ours.count, engine="flox")[0] == 2
         seconds = (array - dates[1]) / np.timedelta64(1, "s")
         assert reduce(seconds, keys, func=ours.nanmean)[0] == 2
+
+
+@pytest.mark.parametrize("fill", [-1, NAN])
+def test_a_fill_marks_the_groups_without_a_position(fill):
+    values, keys = np.array([1, 3, NAN, NAN]), np.array([0, 0, 1, 1])
+    for array in (values, da.from_array(values, 3)):
+        result = reduce(array, keys, func=ours.nanargmax, min_count=1, fill_value=fill)[0]
+        np.testing.assert_array_equal(result, np.array([1, fill]), strict=True)
