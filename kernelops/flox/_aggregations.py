@@ -91,6 +91,8 @@ class NanExtreme(Reduction):
         )
 
     def _whole(self, ids: Array, array: Array, **options: Any) -> Array:
+        if array.dtype.kind in "OSTU":
+            return Kernel(self.flox_name)(ids, array, **options)
         return self._filled(self.chunk[0](ids, array, **options))
 
     def _filled(self, states: Fields | Array) -> Array:

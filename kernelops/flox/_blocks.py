@@ -60,7 +60,7 @@ class Kernel(Named):
         assert axis == -1
         name, dtype = self.flox_name, np.dtype(dtype)
         if array.dtype.kind in "OSTU":
-            return _left_to_flox(name, group_idx, array, size, fill_value, dtype)
+            return _left_to_flox(name, group_idx, array, size, fill_value, dtype, options)
         method, segments = name.removeprefix("nan"), Segments(group_idx, size)
         skipna = name != method or method == "count"
         if self.is_partial and method in _TOTALS and dtype.kind in "fc":
@@ -80,7 +80,7 @@ class Kernel(Named):
         return result
 
 
-def along_last_axis(segments: Segments, method: str, array: Array, **options: Any) -> Array:
+def along_last_axis(segments: Segments, method: str, array: Array, /, **options: Any) -> Array:
     """xarray has moved that axis there in a view. The result keeps its place in memory too."""
     refuse_unreadable(array, "data")
     if method in _ARITHMETIC:
@@ -137,10 +137,18 @@ def _is_wider(dtype: np.dtype[Any], own: np.dtype[Any]) -> bool:
 
 
 def _left_to_flox(
-    name: str, group_idx: Array, array: Array, size: int, fill_value: Any, dtype: np.dtype[Any]
+    name: str,
+    group_idx: Array,
+    array: Array,
+    size: int,
+    fill_value: Any,
+    dtype: np.dtype[Any],
+    options: dict[str, Any],
 ) -> Array:
     """Strings and objects have no kernel, but may be among the variables of a dataset."""
-    found, groups = flox.groupby_reduce(array, group_idx, func=name, dtype=dtype, engine="numpy")
+    found, groups = flox.groupby_reduce(
+        array, group_idx, func=name, dtype=dtype, engine="numpy", finalize_kwargs=options
+    )
     result = np.full((*array.shape[:-1], size), fill_value, dtype)
     result[..., groups] = found
     return result

@@ -253,3 +253,19 @@ def test_a_fill_marks_the_groups_without_a_position(fill):
     for array in (values, da.from_array(values, 3)):
         result = reduce(array, keys, func=ours.nanargmax, min_count=1, fill_value=fill)[0]
         np.testing.assert_array_equal(result, np.array([1, fill]), strict=True)
+
+
+@pytest.mark.parametrize("name", ["nanmin", "nanmax"])
+def test_the_extremes_of_a_dataset_with_strings(name):
+    variables = {"heat": ("x", [1, NAN, 3, 4]), "city": ("x", ["b", "cd", "a", "e"])}
+    dataset = xr.Dataset(variables, {"key": ("x", [0, 0, 1, 1])})
+    result = xarray_reduce(dataset, "key", func=getattr(ours, name))
+    xr.testing.assert_identical(result, own(xarray_reduce, dataset, "key", func=name))
+
+
+def test_an_option_is_not_lost_or_mistaken():
+    keys, options = np.zeros(2), {"q": 0.5, "method": "lower"}
+    with pytest.raises(TypeError, match=r"quantile\(\) got an unexpected keyword argument 'method'"):
+        reduce(np.ones(2), keys, func=ours.quantile, finalize_kwargs=options)
+    with pytest.raises(TypeError):  # It is no ValueError that asks for q.
+        reduce(np.array(["a", "b"]), keys, func=ours.quantile, finalize_kwargs={"q": 0.5})
