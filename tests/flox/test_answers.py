@@ -171,8 +171,14 @@ def test_the_ends_of_a_dtype_are_values_like_any_other():
             np.testing.assert_array_equal(result, array[::2], strict=True)
 
 
-def test_the_extremes_of_booleans_are_0_and_1():
-    assert reduce(np.array([True, False]), np.zeros(2), func=ours.max)[0].tolist() == [1]
+@pytest.mark.parametrize("name", ["min", "max", "nanmin", "nanmax"])
+def test_the_extremes_of_booleans_are_0_and_1_unless_dtype_is_bool(name):
+    flags, keys = np.array([True, False, True, True]), np.array([0, 0, 1, 1])
+    expected, func = np.array(["max" in name, True]), getattr(ours, name)
+    for array in (flags, da.from_array(flags, 1)):
+        assert reduce(array, keys, func=func)[0].tolist() == expected.tolist()
+        result = reduce(array, keys, func=func, dtype=bool)[0]
+        np.testing.assert_array_equal(result, expected, strict=True)
 
 
 @pytest.mark.parametrize("name", ["nanmean", "nanvar", "nanmax", "nansum"])
