@@ -11,6 +11,13 @@ from ._packed import Packed, linear, unpack
 # These read a tensor's memory without an operator.
 _READERS = {"tolist", "numpy", "__array__", "__dlpack__", "__format__"}
 _READERS |= {"__reduce_ex__", "__deepcopy__"}
+# These write to it without an operator.
+_WRITERS = {"set data", "apply_", "map_", "map2_", "share_memory_"}
+_THAWERS = {"set requires_grad", "requires_grad_"}
+_NO_GRADIENT = (
+    "the weight of a PackedLinear is frozen, and gets no gradient; to train the layer, leave it "
+    "out with the filter of pack_model, or give layer.weight.clone() to an ordinary layer"
+)
 _FROZEN = (
     "the weight of a PackedLinear is frozen; to change it, assign a whole tensor to layer.weight"
 )
@@ -29,10 +36,15 @@ class FrozenWeight(Tensor):  # type: ignore[misc]
             shape, strides, offset = numbers.shape, numbers.stride(), numbers.storage_offset()
         else:
             shape, strides, offset = sizes if is_transposed else sizes[::-1], None, None
+        self: FrozenWeight
         with torch.inference_mode(False):
-            self: FrozenWeight = Tensor._make_wrapper_subclass(
-                cls, shape, strides, offset, dtype=dtype, device=numbers.device
-            )
+            if sizes is None and type(numbers) is Tensor:
+                # Without memory, `other.data = weight.data` would give `other` a null pointer.
+                self = Tensor._make_subclass(cls, numbers)
+            else:
+                self = Tensor._make_wrapper_subclass(
+                    cls, shape, strides, offset, dtype=dtype, device=numbers.device
+                )
         self.numbers, self.scales = numbers, scales
         self.sizes, self.is_transposed = sizes, is_transposed
         return self
@@ -63,14 +75,24 @@ class FrozenWeight(Tensor):  # type: ignore[misc]
             if isinstance(weight, cls) and not weight.is_transposed and (packed := weight.packed()):
                 return linear(input, packed, bias)
         name = getattr(function, "__name__", "")
-        if name == "__set__" and function.__self__ is Tensor.data:
-            if isinstance(args[0], cls):
-                raise RuntimeError(_FROZEN)
-            args = _unpacked(args)
-        elif name in _READERS or (torch.compiler.is_exporting() and _needs_numbers(function)):
+        is_alias = name == "detach" or (name == "__get__" and function.__self__ is Tensor.data)
+        if is_alias and args and not torch.compiler.is_compiling():
+            with torch.inference_mode(False):
+                return cls(args[0].plain(), None, (None, False, args[0].dtype))
+        if name == "__set__":
+            name = f"set {function.__self__.__name__}"
+        if name in _WRITERS and isinstance(args[0], cls):
+            raise RuntimeError(_FROZEN)
+        if name in _THAWERS and all((*args[1:], *(kwargs or {}).values())):
+            raise RuntimeError(_NO_GRADIENT)
+        is_exported = torch.compiler.is_exporting() and _needs_numbers(function)
+        if name in _READERS or name in _WRITERS or is_exported:
             args = _unpacked(args)
         with torch._C.DisableTorchFunctionSubclass():
-            return function(*args, **(kwargs or {}))
+            result = function(*args, **(kwargs or {}))
+        if name in ("numpy", "__array__") and not result.flags.owndata:
+            result.flags.writeable = False  # The caller expects a view, but a write would be lost.
+        return result
 
     @classmethod
     def __torch_dispatch__(cls, operator: Any, types: Any, args: Any, kwargs: Any = None) -> Any:

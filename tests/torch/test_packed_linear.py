@@ -5,6 +5,7 @@ import io
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -292,11 +293,37 @@ def test_the_weight_reads_as_a_tensor():
         lambda w: nn.init.normal_(w),
         lambda w: torch.mul(w, 2, out=w),
         lambda w: setattr(w, "data", torch.ones(37, 200)),
+        lambda w: w.apply_(abs),
+        lambda w: w[0].map_(torch.ones(200), max),
+        lambda w: w.share_memory_(),
+        lambda w: w.requires_grad_(),
+        lambda w: setattr(w, "requires_grad", True),
     ],
 )
 def test_no_write_to_the_weight_is_lost_silently(write):
     with pytest.raises(RuntimeError, match="weight of a PackedLinear is frozen"):
         write(layer_of().weight)
+
+
+def test_an_array_of_the_weight_is_read_only_unless_it_is_a_copy():
+    weight = layer_of().weight.requires_grad_(False)
+    for array in (weight.numpy(), weight[0].numpy(), np.asarray(weight)):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 0
+    assert np.array(weight).flags.writeable
+    assert np.asarray(weight, np.float64).flags.writeable
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_view_of_the_weight_has_memory_that_others_can_take(mode):
+    weight = layer_of().weight
+    with mode():
+        for view in (weight.data, weight.detach(), weight.T.T, weight[2:]):
+            other, expected = nn.Linear(200, 37).weight, view.clone()
+            other.data = view
+            assert torch.equal(other, expected)
+            stored = safetensors.torch.load(safetensors.torch.save({"weight": view}))
+            assert torch.equal(stored["weight"], expected)
 
 
 def test_an_assigned_weight_is_packed():
