@@ -54,9 +54,10 @@ def pack_model(
         raise TypeError(f"filter must be a function of a name and a layer, not {filter!r}")
     chosen = _choose(model, stored, filter)
     if not chosen and filter is None:
-        warnings.warn(
-            "pack_model has found no layer to pack; see skipped_layers(model)", stacklevel=2
-        )
+        advice = "see skipped_layers(model)"
+        if any(isinstance(x, PackedLinear) for x in model.modules()):
+            advice = "layers that are already packed keep their dtype"
+        warnings.warn(f"pack_model has found no layer to pack; {advice}", stacklevel=2)
     # Layers that share a weight share its packed copy. An id is not reused among these weights,
     # since all of them were alive together.
     copies: dict[tuple[int, bool], PackedLinear] = {}

@@ -109,6 +109,17 @@ def test_a_tied_output_layer_follows_its_embedding_when_it_is_tied_again():
     assert_near(logits_of(packed), logits_of(model), 1e-5)
 
 
+def test_bert_can_be_tied_again():
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}
+    config = transformers.BertConfig(num_hidden_layers=1, **sizes, **SMALL)
+    model = transformers.BertForMaskedLM(config).eval()
+    packed = kt.pack_model(copy.deepcopy(model))
+    for each in (model, packed):
+        each.get_input_embeddings().weight.data.mul_(2)
+        each.tie_weights(recompute_mapping=False)
+    assert_near(logits_of(packed), logits_of(model), 1e-5)
+
+
 @pytest.mark.parametrize("name", ["gpt2", "llama"])
 def test_a_model_of_transformers_can_be_stored(name, tmp_path):
     model = kt.pack_model(LANGUAGE_MODELS[name]().eval())
@@ -188,6 +199,13 @@ def test_a_layer_that_cannot_be_replaced_stays(make, reason):
     assert kt.skipped_layers(model)["1"].startswith(reason)
     with pytest.warns(UserWarning, match="no layer to pack"):
         kt.pack_model(nn.Sequential(layer))
+
+
+def test_packing_twice_says_that_the_dtype_stays():
+    model = kt.pack_model(nn.Sequential(nn.Linear(4, 4)))
+    with pytest.warns(UserWarning, match="already packed keep their dtype"):
+        kt.pack_model(model, "int8")
+    assert model[0].stored_dtype == torch.float32
 
 
 def test_shared_layers_and_weights_stay_shared():
