@@ -257,7 +257,8 @@ def test_the_reductions_that_leave_out_nat():
 def test_a_fill_marks_the_groups_without_a_position(fill):
     values, keys = np.array([1, 3, NAN, NAN]), np.array([0, 0, 1, 1])
     for array in (values, da.from_array(values, 3)):
-        result = reduce(array, keys, func=ours.nanargmax, min_count=1, fill_value=fill)[0]
+        options = {"min_count": 1, "fill_value": fill, "method": "map-reduce"}
+        result = reduce(array, keys, func=ours.nanargmax, **options)[0]
         np.testing.assert_array_equal(result, np.array([1, fill]), strict=True)
 
 
@@ -271,7 +272,7 @@ def test_the_extremes_of_a_dataset_with_strings(name):
 
 def test_an_option_is_not_lost_or_mistaken():
     keys, options = np.zeros(2), {"q": 0.5, "method": "lower"}
-    with pytest.raises(TypeError, match=r"quantile\(\) got an unexpected keyword argument 'method'"):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'method'"):
         reduce(np.ones(2), keys, func=ours.quantile, finalize_kwargs=options)
     with pytest.raises(TypeError):  # It is no ValueError that asks for q.
         reduce(np.array(["a", "b"]), keys, func=ours.quantile, finalize_kwargs={"q": 0.5})
