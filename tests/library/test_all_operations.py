@@ -20,7 +20,7 @@ def assert_equivalent(actual, expected):
 
 
 def test_the_list_of_operations_is_whole():
-    public = {name for name in vars(ko) if not name.startswith("_")} - {"runtime"}
+    public = {name for name in vars(ko) if not name.startswith("_")} - {"runtime", "flox"}
     assert public | {"__version__"} == set(ko.__all__) == {*OPERATIONS, *COMPACT, *OTHERS}
 
 

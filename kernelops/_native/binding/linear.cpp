@@ -82,7 +82,7 @@ struct Output : dlpack::ManagedTensor {
     tensor.shape = shape;
     tensor.strides = strides;
     tensor.byte_offset = 0;
-    tensor.data = acquire_block(size * x.bits / 8);
+    tensor.data = acquire_block(size * (x.bits / 8));
   }
   ~Output() { release_block(tensor.data); }
 };
