@@ -18,6 +18,8 @@ from ._arrays import PARALLEL_ADDRESS, joining_pytorch, to_array, to_tensor
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 # Without it, the native entry declines, and the kernels get NumPy's views of the tensors.
 _DLPACK = getattr(Tensor, "__dlpack_c_exchange_api__", None)
+# A CUDA graph would not replay work that the CPU does.
+_ON_THE_CPU = (torch.Tag.cudagraph_unsafe,)
 
 
 class Packed(NamedTuple):
@@ -125,7 +127,7 @@ def _check(input: Tensor, inputs: int, outputs: int, bias: Tensor | None) -> Non
         raise ValueError(f"bias must have the shape ({outputs},), not {tuple(bias.shape)}")
 
 
-@torch.library.custom_op("kernelops::packed_linear", mutates_args=())
+@torch.library.custom_op("kernelops::packed_linear", mutates_args=(), tags=_ON_THE_CPU)
 def _operator(
     input: Tensor,
     panels: Tensor,
@@ -170,7 +172,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 _operator.register_autograd(_backward, setup_context=_save)
 
 
-@torch.library.custom_op("kernelops::unpack_matrix", mutates_args=())
+@torch.library.custom_op("kernelops::unpack_matrix", mutates_args=(), tags=_ON_THE_CPU)
 def unpack(panels: Tensor, scales: Tensor | None, inputs: int, outputs: int) -> Tensor:
     """The matrix that products use. int8 gives float32."""
     stored = Packed(panels, scales, inputs, outputs).for_kernels()

@@ -145,5 +145,5 @@ def test_a_lack_of_memory_is_pytorchs_error(on_card, monkeypatch):
 def test_no_operator_is_captured_in_a_cuda_graph():
     names = [x for x in torch._C._dispatch_get_all_op_names() if x.startswith("kernelops::")]
     operators = [getattr(torch.ops.kernelops, x.partition("::")[2]).default for x in names]
-    assert len(operators) == 5
+    assert len(operators) == 7
     assert all(torch.Tag.cudagraph_unsafe in x.tags for x in operators)
