@@ -52,7 +52,8 @@ class Own:
     def track_cost(self, seconds):
         raise AssertionError("the tracker takes the loop")
 
-    vars(track_cost).update(unit="seconds", rounds=10, has_own_loop=True, repeat=1, warmup_time=0)
+    vars(track_cost).update(unit="seconds", rounds=10, has_own_loop=True, repeat=1)
+    track_cost.warmup_time = 0.001
 
     def shared_inputs(self, seconds):
         return (seconds,)

@@ -105,6 +105,8 @@ def sample(
         profile = wants_profile and is_limited and _profile_of(workload)
         if workload.measure:
             value = workload.measure()
+        elif request.check and (first := _slow_call(workload)):
+            value = {"samples": [first], "number": 1}
         else:
             value = take_samples(workload.loop, workload.attributes, expected)
         # As asv would store it. The other end may lack the library of a value's own type.
@@ -141,6 +143,14 @@ def profiled_calls(loop: Loop, seconds: float) -> float:
         if clock() - start < 0.1:
             number *= 2
     return total / calls
+
+
+def _slow_call(workload: Workload) -> float | None:
+    """The time of one call, if it is slow. The check of its answer has then been its warm-up."""
+    if workload.slow_seconds and workload.attributes.get("warmup_time"):
+        seconds = workload.loop(1)
+        return seconds if seconds > workload.slow_seconds else None
+    return None
 
 
 def _profile_of(workload: Workload) -> bytes:
