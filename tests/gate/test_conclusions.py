@@ -141,6 +141,8 @@ def test_only_the_projects_own_version_number_is_no_difference(tmp_path):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
         (info := folder / f"lib/{name}-{version}.dist-info").mkdir(parents=True)
         (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n{requires}")
+        (info / "licenses").mkdir()
+        (info / "licenses/LICENSE").touch()
         build = Build("", str(folder), str(folder / "lib"), (), "")
         return digest_of(build), digest_of(build, "My-Lib")
 

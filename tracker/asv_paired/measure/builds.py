@@ -193,6 +193,7 @@ def digest_of(build: Build, unversioned: str = "") -> str:
     the version of the project named `unversioned` is left out.
     """
     digest = hashlib.sha256()
+    own_metadata = rf"/{re.escape(_module_name(unversioned))}-[^/]*\.(dist|egg)-info/"
     paths = Path(build.folder).rglob("*")
     for path in sorted(paths, key=lambda x: (x.is_relative_to(build.packages), x)):
         is_metadata = path.parent.suffix in (".dist-info", ".egg-info")
@@ -205,12 +206,8 @@ def digest_of(build: Build, unversioned: str = "") -> str:
         # Stored links have digests too, in which site-packages goes by this name.
         name = str(path).replace(build.packages, os.path.join(build.folder, "packages"), 1)
         name = os.path.relpath(name, build.folder)
-        if (
-            is_metadata
-            and unversioned
-            and _module_name(path.parent.name.partition("-")[0]) == _module_name(unversioned)
-        ):
-            name, content = path.name, re.sub(rb"(?m)^Version: .*", b"", content)
+        if unversioned and (found := re.search(own_metadata, name, re.IGNORECASE)):
+            name, content = name.replace(found[0], "/"), re.sub(rb"(?m)^Version: .*", b"", content)
         digest.update(os.fsencode(name))
         digest.update(hashlib.sha256(content).digest())
     return digest.hexdigest()
