@@ -169,6 +169,9 @@ class ndarray:
         return self._viewed(self._host[(*key, ...) if _is_all_integers(key) else key])
 
     def __setitem__(self, key, value):
+        if key is Ellipsis:
+            _queue(lambda x, new: x.__setitem__(..., new), self, value)
+            return
         key = key if isinstance(key, tuple) else (key,)
         assert _is_all_arrays(key)
         _queue(lambda x, new, *index: x.__setitem__(index, new), self, value, *key)
