@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from .errors import UserError
+from .requirements import bare
 
 # The names of the groups of requirements that tests use, and of those that stand in for them.
 TEST_GROUPS = re.compile(r"(dev-)?(bench|benchmark|benchmarking|codspeed|perf|test|testing)s?")
@@ -77,7 +78,7 @@ def _expanded(
                 yield from _expanded([line.get("include-group", "")], groups, project, seen)
                 continue
             try:
-                requirement = Requirement(re.split(r"\s(#|--|\\)", line)[0].strip())
+                requirement = Requirement(bare(line))
             except InvalidRequirement:  # A list also has comments, options and paths.
                 continue
             if (name := canonicalize_name(requirement.name)) == canonicalize_name(project):

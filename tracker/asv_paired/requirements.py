@@ -18,9 +18,14 @@ READABLE = re.compile(r"(.*/)?pyproject\.toml|.*(requirements|constraints).*\.(t
 LOCKS = re.compile(r"(.*/)?(environment[^/]*\.ya?ml|(uv|poetry|pdm|pixi|Pipfile)\.lock|pylock.*)")
 
 
+def bare(line: str) -> str:
+    """A line of a requirements file, without its comment, its options and its continuation."""
+    return re.split(r"\s(#|--|\\)", line)[0].strip()
+
+
 def in_file(place: str, text: str, with_build_system: bool) -> dict[str, str]:
     if not place.endswith(".toml"):
-        return _by_name(re.split(r"\s(#|--|\\)", line)[0] for line in text.splitlines())
+        return _by_name(map(bare, text.splitlines()))
     try:
         tables = tomllib.loads(text)
     except ValueError:

@@ -229,12 +229,13 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
     for pattern in patterns:
         if not select(cases + section.removed, [pattern]):
             _warn(outcome, f"No case matches {pattern}.")
-    digests, is_pair = list(map(digest_of, builds)), len(set(outcome.commits)) > 1
+    is_pair = len(set(outcome.commits)) > 1
     are_times = all(trial.subject.is_time for trial in pair.trials)
     is_same = len({digest_of(x, testbed.project.conf.project * are_times) for x in builds}) == 1
     if is_pair and is_same and not difference.at_run_time:
         _pass_identical(testbed, suite, pair, section, outcome)
         return
+    digests = list(map(digest_of, builds))
     _allow_slowdowns(pair, cases, outcome)
     warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials])
     with _resuming(testbed, pair, [outcome.commits, suite.env.name, difference.surroundings]):

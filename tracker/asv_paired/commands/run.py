@@ -11,7 +11,6 @@ from ..asv_compat import Environment
 from ..cases import Case
 from ..errors import BuildError, UserError
 from ..measure.plain_run import PlainRun
-from ..measure.suite import Suite
 from ..project import Project
 from ..report.meter import Meter
 from ..report.units import counted
@@ -122,12 +121,12 @@ def _measure(
                     asv_compat.info(f"For {testbed.project.conf.project} commit {name}:")
                 asv_compat.install_ahead([x.suite.env for x in jobs[commit]], commit, args.parallel)
                 for job in jobs[commit]:
-                    _take_rounds(job.suite, commit, job, turn)
+                    _take_rounds(job, commit, turn)
     return every
 
 
-def _take_rounds(suite: Suite, commit: str, job: PlainValues, rounds: Sequence[int]) -> None:
-    start, is_last = time.monotonic(), rounds[-1] == 1
+def _take_rounds(job: PlainValues, commit: str, rounds: Sequence[int]) -> None:
+    suite, start, is_last = job.suite, time.monotonic(), rounds[-1] == 1
     try:
         build = suite.install(commit)
     except BuildError as error:

@@ -76,13 +76,13 @@ def _refuse_imported_version(benchmark: Any) -> None:
     package = module.__name__.partition(".")[0]
     suite = (y for x, y in list(sys.modules.items()) if x.partition(".")[0] == package)
     holders = (x for x in suite if getattr(x, "version", None) is version)
-    if not any(re.search(r"(?m)^\s*version\s*[:=]", _source_of(x)) for x in holders):
+    if not any(re.search(r"(?m)^\s*version\s*[:=]", source_of(x)) for x in holders):
         benchmark.imported_version = str(version)
 
 
-def _source_of(module: Any) -> str:
+def source_of(code: Any) -> str:
     try:
-        return inspect.getsource(module)
+        return inspect.getsource(code)
     except (OSError, TypeError):
         return ""
 

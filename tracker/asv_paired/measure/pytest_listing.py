@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import inspect
 import numbers
 import os
 import re
@@ -17,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from .listing import AMOUNTS
+from .listing import AMOUNTS, source_of
 
 # pytest-benchmark's name for the fixture and the mark, and pytest-codspeed's own.
 NAMES = ("benchmark", "codspeed_benchmark")
@@ -60,7 +59,7 @@ def entries(tests: Mapping[str, Sequence[pytest.Function]], root: str) -> list[d
     listed = []
     for node, items in tests.items():
         (file, *scopes), first, params = node.split("::"), items[0], params_of(items)
-        code, amounts = _source_of(first), _marked_amounts(items)
+        code, amounts = textwrap.dedent(source_of(first.function)).strip(), _marked_amounts(items)
         is_in_file = _sets_extra_info(str(first.path))
         entry = {
             "name": ".".join([families[file], *scopes]),
@@ -116,13 +115,6 @@ def _family_names(files: Iterable[str]) -> dict[str, str]:
     uses = Counter(stems.values())
     names = {x: y if uses[y] == 1 else x.removesuffix(".py") for x, y in stems.items()}
     return {file: re.sub(r"[./]", "_", name) for file, name in names.items()}
-
-
-def _source_of(item: pytest.Function) -> str:
-    try:
-        return textwrap.dedent(inspect.getsource(item.function)).strip()
-    except (OSError, TypeError):
-        return ""
 
 
 @functools.cache
