@@ -115,11 +115,11 @@ def _sharing_the_machine() -> Iterator[None]:
     if not native.extension or (is_main and multiprocessing.parent_process() is None):
         yield
         return
-    before = native.extension.run_alone(True)
+    before = native.extension.use_team(0, 1)
     try:
         yield
     finally:
-        native.extension.run_alone(before)
+        native.extension.use_team(0, before)
         if _is_on_cluster():
             release_memory()
 

@@ -26,6 +26,7 @@
 #include "core/ids.h"
 #include "core/index.h"
 #include "core/number.h"
+#include "core/pool.h"
 
 namespace kernelops {
 
@@ -160,6 +161,9 @@ constexpr Index kBytesUnderGil = 64 << 10;
 
 // Settles which threads a call may use. It needs the GIL.
 void before_threaded_work();
+
+// The team of so many threads of an OpenMP runtime. Without one, it is the pool or the caller alone.
+Team team_of(void* parallel, PyObject* threads);
 
 // Calls body(), without the GIL unless the work is tiny. Returns false, with MemoryError set, if
 // scratch memory ran out.

@@ -111,9 +111,7 @@ ENTRY_POINT(linear, 9) {
   p.m = x.size / p.k;
   p.x = x.data;
   p.y = y->tensor.data;
-  const int threads = parallel ? int(clamp(count_of(args[8]), 0, INT32_MAX)) : 0;
-  const OpenMpTeam before =
-      use_team({reinterpret_cast<decltype(OpenMpTeam::parallel)>(parallel), threads});
+  const Team before = use_team(team_of(parallel, args[8]));
   bool valid = false;
   const bool done = without_gil(work, [&] {
     // A bias that is mapped from a checkpoint may lie at any address, as those of distilgpt2 do.

@@ -1,9 +1,8 @@
 // The settings of the pool.
 #include "binding/binding.h"
 
+#include <algorithm>
 #include <utility>
-
-#include "core/pool.h"
 
 namespace kernelops {
 namespace {
@@ -21,6 +20,11 @@ void before_threaded_work() {
   }
 }
 
+Team team_of(void* parallel, PyObject* threads) {
+  const int count = int(clamp(count_of(threads), 0, INT32_MAX));
+  return {reinterpret_cast<decltype(Team::parallel)>(parallel), parallel || count == 1 ? count : 0};
+}
+
 ENTRY_POINT(set_threads, 1) {
   const long count = PyLong_AsLong(args[0]);
   if (PyErr_Occurred()) return nullptr;
@@ -33,14 +37,28 @@ ENTRY_POINT(call_before_threaded_work, 1) {
   Py_RETURN_NONE;
 }
 
-ENTRY_POINT(run_alone, 1) { return PyBool_FromLong(run_alone(args[0] == Py_True)); }
-
 ENTRY_POINT(use_team, 2) {
   void* const parallel = PyLong_AsVoidPtr(args[0]);
   if (PyErr_Occurred()) return nullptr;
-  const int threads = parallel ? int(clamp(count_of(args[1]), 0, INT32_MAX)) : 0;
-  return PyLong_FromLong(
-      use_team({reinterpret_cast<decltype(OpenMpTeam::parallel)>(parallel), threads}).threads);
+  return PyLong_FromLong(use_team(team_of(parallel, args[1])).threads);
+}
+
+ENTRY_POINT(time_tasks, 1) {
+  TaskTimes times;
+  time_tasks(&times);
+  PyObject* const result = PyObject_CallNoArgs(args[0]);
+  time_tasks(nullptr);
+  if (!result) return nullptr;
+  Py_DECREF(result);
+  PyObject* jobs = PyList_New(0);
+  for (const std::vector<double>& seconds : times) {
+    const npy_intp count = npy_intp(seconds.size());
+    const Result job(Py_None, NPY_DOUBLE, 1, &count);
+    if (job) std::copy(seconds.begin(), seconds.end(), data_of<double>(job.array()));
+    if (!jobs || !job || PyList_Append(jobs, reinterpret_cast<PyObject*>(job.array())) < 0)
+      Py_CLEAR(jobs);
+  }
+  return jobs ? jobs : PyErr_NoMemory();
 }
 
 }  // namespace kernelops

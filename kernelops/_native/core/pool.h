@@ -1,6 +1,8 @@
 // The thread pool: a range of tasks and a callback.
 #pragma once
 
+#include <vector>
+
 #include "core/index.h"
 
 namespace kernelops {
@@ -9,25 +11,31 @@ constexpr int kMaxThreads = 256;
 
 void set_thread_count(int count);
 int requested_thread_count();
-// What work is split for: that number, or 1 after a stall. Fewer run if there are fewer cores.
+// What work is split for: that number, or the team's if it is smaller. Fewer run if there are fewer
+// cores.
 int thread_count();
-// Whether the calling thread runs all its tasks itself. Returns the setting before.
-bool run_alone(bool is_alone);
 
-// An OpenMP runtime's GOMP_parallel, and the number of threads that it keeps.
-struct OpenMpTeam {
+// The threads that run the calling thread's tasks. With 0 threads, those are the pool's.
+struct Team {
+  // An OpenMP runtime's GOMP_parallel. Its threads spin after each of their library's operations,
+  // on the cores that our workers would want.
   void (*parallel)(void (*function)(void*), void* data, unsigned threads, unsigned flags);
   int threads;
 };
-// The calling thread's tasks go to this team, unless it has 0 threads. They spin after each of
-// their library's operations, on the cores that our workers want. Returns the team before.
-OpenMpTeam use_team(OpenMpTeam team);
+constexpr Team kAlone = {nullptr, 1};
+// Returns the team before.
+Team use_team(Team team);
+
+// The seconds that each task of each job took.
+using TaskTimes = std::vector<std::vector<double>>;
+// Until this is called with null, the calling thread runs its tasks itself, and times them.
+void time_tasks(TaskTimes* times);
 
 void run_tasks(Index count, void (*callback)(const void*, Index), const void* context);
 
 // Calls body(task) once for each task in [0, count). A thread starts on the same share in every
-// call, so that its data stays in its cache. A call made while the pool is busy, from a task or
-// from another thread, runs on its caller alone. Rethrows a task's std::bad_alloc.
+// call, so that its data stays in its cache. A call from within a task runs on that task's
+// thread. Rethrows a task's std::bad_alloc.
 template <class Body>
 void parallel_for(Index count, const Body& body) {
   run_tasks(
