@@ -6,12 +6,14 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernelops as ko
+from kernelops._cpu import native
 
 from .calls import OPERATIONS, arguments
 from .support import assert_same, output_of, random
@@ -22,7 +24,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def assert_any_count_gives_the_same_bits(call):
     with ko.num_threads(1):
         expected = call().tobytes()
-    for threads in (2, 3, 7, 64):
+    for threads in (2, 3, 7, 16, 64):
         with ko.num_threads(threads):
             assert call().tobytes() == expected
 
@@ -51,6 +53,56 @@ def test_the_thread_count_changes_no_bit_of_a_product(native_isa, rng, dtype, m,
 def test_the_thread_count_changes_no_bit_of_a_large_inverse(native_isa, rng):
     a = random(rng, (500, 500), "float64")
     assert_any_count_gives_the_same_bits(lambda: ko.matrix_inverse(a))
+
+
+@pytest.mark.parametrize("method", ["sum", "mean", "var", "prod", "max", "argmax", "last", "count"])
+@pytest.mark.parametrize(
+    ("width", "count", "dtype"),
+    [(1, 20_000, "d"), (1, 3000, "f"), (3, 9000, "f"), (1, 9000, "i"), (12, 60_000, "f")],
+)
+def test_the_thread_count_changes_no_bit_of_a_group_by(native_isa, rng, method, width, count, dtype):
+    """Many threads deal the rows into buckets or ranges, where few fill whole tables."""
+    ids = (rng.random(200_000) ** 3 * count).astype(int)
+    ids[-1000::7] = -1
+    data = (1 + rng.normal(size=(len(ids), width)) * (9 if dtype == "i" else 0.01)).astype(dtype)
+    for skipna in (False, True):
+        call = partial(getattr(ko.Segments(ids, count), method), data, skipna=skipna, fill_value=0)
+        assert_any_count_gives_the_same_bits(call)
+        data[::11] = 1 if dtype == "i" else np.nan
+
+
+@pytest.mark.parametrize("rows", [50, 40_000, 5_000_000])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_the_thread_count_changes_no_bit_of_a_compact_gradient(native_isa, rng, rows, is_sorted):
+    indices, ids = rng.integers(0, rows, 90_000), rng.integers(0, 30_000, 90_000)
+    grad, ids = random(rng, (30_000, 9), "float32"), np.sort(ids) if is_sorted else ids
+    call = partial(ko.sparse_segment_mean_grad_compact, grad, indices, ids, rows)
+    assert_any_count_gives_the_same_bits(lambda: np.column_stack(call()))
+
+
+@pytest.mark.parametrize(("width", "count"), [(1, 20_000), (16, 40_000), (64, 4000)])
+def test_many_threads_find_a_bad_id_and_leave_out_unchanged(native_isa, rng, width, count):
+    ids, out = rng.integers(0, count, 100_000), np.zeros((count, width), "f")
+    ids[-5] = count
+    for given in (None, out):
+        with ko.num_threads(16), pytest.raises(IndexError, match=r"\[99995\]"):
+            ko.unsorted_segment_sum(np.ones((len(ids), width), "f"), ids, count, out=given)
+    assert not out.any()
+
+
+def tasks_of(call, threads):
+    with ko.num_threads(threads):
+        return [len(job) for job in native.kernels.time_tasks(call)]
+
+
+def test_a_group_by_of_many_groups_has_tasks_for_many_threads(native_isa, rng):
+    values, ids = np.ones(2_000_000), rng.integers(0, 100_000, 2_000_000)
+    assert min(tasks_of(lambda: ko.unsorted_segment_mean(values, ids, 100_000), 16)) >= 16
+
+
+def test_a_batch_of_small_matrices_is_one_job_on_many_threads(native_isa):
+    batch = np.tile(np.eye(128, dtype="f"), (255, 1, 1))
+    assert tasks_of(lambda: ko.matrix_inverse(batch), 64) == [255]
 
 
 def test_many_python_threads_at_once(native_isa):
@@ -141,22 +193,11 @@ def test_threads_start_late_and_sleep_when_idle():
     assert output_of(source, OPENBLAS_NUM_THREADS="1", KERNELOPS_ISA="baseline") == "True"
 
 
-@on_linux
-@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
-def test_only_a_worker_that_has_no_core_of_its_own_counts_as_stalled(tmp_path):
-    native = Path(__file__).parents[2] / "kernelops/_native"
-    sources = [Path(__file__).with_name("stalls.cpp"), native / "core/pool.cpp"]
+def test_callers_share_the_workers_and_a_stalled_one_holds_up_no_other_call(tmp_path):
+    source = Path(__file__).parents[2] / "kernelops/_native"
+    files = [Path(__file__).with_name("sharing.cpp"), source / "core/pool.cpp"]
+    options = ["-std=c++17", "-pthread", "-DKERNELOPS_OVERSUBSCRIBE", f"-I{source}"]
     environment = {"PATH": os.environ["PATH"]}
-    command = ["c++", "-std=c++17", "-pthread", f"-I{native}", *sources, "-o", tmp_path / "stalls"]
-    subprocess.run(command, check=True, env=environment)
-
-    def stalls(way):
-        return int(subprocess.check_output([tmp_path / "stalls", way], env=environment))
-
-    # A busy machine adds real stalls. A rule that goes by the wait alone always gives 40 for both.
-    assert any(stalls("compute") < 40 for _ in range(50))
-    assert stalls("sleep") > 20
-    counts = (
-        subprocess.check_output([tmp_path / "stalls", "crowd"], env=environment) for _ in range(20)
-    )
-    assert [b"2", b"1", b"2"] in map(bytes.split, counts)
+    subprocess.run(["c++", *options, *files, "-o", tmp_path / "run"], check=True, env=environment)
+    printed = subprocess.check_output([tmp_path / "run"], env=environment, text=True)
+    assert printed.split() == ["beside", "2", "after", "4", "late", "4", "callers", "80"]

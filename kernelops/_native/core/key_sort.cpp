@@ -1,8 +1,9 @@
 #include "core/key_sort.h"
 
 #include <algorithm>
-#include <limits>
+#include <numeric>
 #include <type_traits>
+#include <utility>
 
 #include "core/pool.h"
 
@@ -12,32 +13,63 @@ namespace {
 // Up to this many keys, one counting pass has its counters in L2.
 constexpr Index kSinglePassKeys = 1 << 17;
 constexpr Index kBuckets = 256, kLineBytes = 64;
-constexpr Index kPairsPerTask = 1 << 14;
+constexpr Index kPairsPerTask = 1 << 12, kCountersPerTask = 1 << 13;
 
 template <class I>
 struct Pair {
   I key, row;
 };
 
-// A stable counting sort by key >> shift, into pairs or into rows alone. Returns where each bucket
-// ends.
-template <class I, class Item>
-const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Item* to, Scratch& counters) {
-  const Index tasks = clamp(pairs.count / max(kPairsPerTask, 2 * buckets), 1, thread_count());
+// Turns each task's count of each bucket into where those items start. Returns their total.
+template <class I>
+I accumulate_counts(I* counters, Index ld, Index tasks, Index buckets) {
+  const Index pieces = clamp(tasks * buckets / kCountersPerTask, 1, tasks);
+  const auto first_bucket = [&](Index piece) { return buckets * piece / pieces; };
+  I starts[kMaxThreads + 1];
+  starts[0] = 0;
+  parallel_for(pieces - 1, [&](Index piece) {
+    I total = 0;
+    for (const I* row = counters; row < counters + tasks * ld; row += ld)
+      total = std::accumulate(row + first_bucket(piece), row + first_bucket(piece + 1), total);
+    starts[piece + 1] = total;
+  });
+  std::partial_sum(starts, starts + pieces, starts);
+  parallel_for(pieces, [&](Index piece) {
+    I total = starts[piece];
+    for (Index bucket = first_bucket(piece), end = first_bucket(piece + 1); bucket < end; ++bucket) {
+      for (I* count = counters + bucket; count < counters + tasks * ld; count += ld)
+        total += std::exchange(*count, total);
+    }
+    if (piece == pieces - 1) starts[pieces] = total;
+  });
+  return starts[pieces];
+}
+
+// A task must have more pairs than counters.
+Index count_tasks(Index pairs, Index buckets) {
+  return clamp(pairs / max(kPairsPerTask, 2 * buckets), 1, thread_count());
+}
+
+// A stable counting sort by bucket_of(key), into pairs or into rows alone. It drops a pair whose
+// bucket is out of range, and returns where each bucket ends.
+template <class I, class Item, class BucketOf>
+const I* distribute(const KeyedRows& pairs, Index buckets, const BucketOf& bucket_of, Item* to,
+                    Scratch& counters) {
+  const Index tasks = count_tasks(pairs.count, buckets);
   const Index ld = round_up(buckets, 16);
   counters.resize(tasks * ld * kSize<I>);
   const auto for_each_pair = [&](Index task, bool with_rows, auto visit) {
     I* const counts = counters.as<I>() + task * ld;
     const Index end = pairs.count * (task + 1) / tasks;
     const Index own_buckets = buckets;  // Stores might alias what the lambda has captured.
-    const int own_shift = shift;
+    const BucketOf own_bucket_of = bucket_of;
     Index keys[kIdBatch], rows[kIdBatch];
     for (Index begin = pairs.count * task / tasks; begin < end; begin += kIdBatch) {
       const Index count = min(kIdBatch, end - begin);
       read_ids(pairs.keys, begin, count, keys);
       if (with_rows) read_ids(pairs.rows, begin, count, rows);
       for (Index i = 0; i < count; ++i) {
-        const Index bucket = keys[i] >> own_shift;
+        const Index bucket = own_bucket_of(keys[i]);
         if (!outside(bucket, own_buckets)) visit(counts[bucket], keys[i], rows[i]);
       }
     }
@@ -46,14 +78,7 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Item* to, 
     std::fill_n(counters.as<I>() + task * ld, buckets, 0);
     for_each_pair(task, false, [](I& count, const Index&, const Index&) { ++count; });
   });
-  I total = 0;
-  for (Index bucket = 0; bucket < buckets; ++bucket) {
-    for (Index task = 0; task < tasks; ++task) {
-      I& count = counters.as<I>()[task * ld + bucket];
-      total += count;
-      count = total - count;
-    }
-  }
+  const I total = accumulate_counts(counters.as<I>(), ld, tasks, buckets);
   parallel_for(tasks, [&](Index task) {
     for_each_pair(task, true, [to, limit = total](I& next, Index key, Index row) {
       // This matters only if another thread changes the ids between the two passes.
@@ -69,6 +94,10 @@ const I* distribute(const KeyedRows& pairs, Index buckets, int shift, Item* to, 
     });
   });
   return counters.as<I>() + (tasks - 1) * ld;
+}
+
+auto upper_bits(int shift) {
+  return [shift](Index key) { return key >> shift; };
 }
 
 // A stable counting sort by `bits` bits of the key, from bit `shift` up.
@@ -102,7 +131,9 @@ void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
 template <class I>
 KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   int shift = 0;
-  if (key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets)) {
+  // Two passes do twice the work of one, but may keep more threads busy.
+  const bool idles = 3 * count_tasks(pairs.count, key_limit) < count_tasks(pairs.count, kBuckets);
+  if (idles || key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets)) {
     while (key_limit >> shift > kBuckets) ++shift;
   }
   const Index buckets = ((key_limit - 1) >> shift) + 1;
@@ -111,10 +142,10 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   Scratch counters;
   Scratch staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
   Pair<I>* const bucketed = shift ? staging.as<Pair<I>>() : sorted;
-  const I* ends = distribute<I>(pairs, buckets, shift, bucketed, counters);
+  const I* ends = distribute<I>(pairs, buckets, upper_bits(shift), bucketed, counters);
   if (shift) {
     parallel_ranges(
-        buckets, pairs.count < kPairsPerTask / 8 ? buckets : 4, [&](Index first, Index last) {
+        buckets, pairs.count < kPairsPerTask / 2 ? buckets : 2, [&](Index first, Index last) {
           for (Index bucket = first; bucket < last; ++bucket) {
             const Index begin = bucket ? ends[bucket - 1] : 0;
             if (ends[bucket] > begin)
@@ -132,11 +163,35 @@ bool sort_words(const KeyedRows& pairs, Index key_limit, void* to) {
   if (key_limit > kSinglePassKeys || pairs.count >= INT32_MAX) return false;
   Scratch counters;
   if (pairs.rows.format == Ids::kInt32) {
-    distribute<std::int32_t>(pairs, key_limit, 0, static_cast<std::int32_t*>(to), counters);
+    distribute<std::int32_t>(pairs, key_limit, upper_bits(0), static_cast<std::int32_t*>(to), counters);
   } else {
-    distribute<std::int32_t>(pairs, key_limit, 0, static_cast<std::int64_t*>(to), counters);
+    distribute<std::int32_t>(pairs, key_limit, upper_bits(0), static_cast<std::int64_t*>(to), counters);
   }
   return true;
+}
+
+KeyedRows partition_by_key(const KeyedRows& pairs, const Index* starts, Index ranges, Index* ends,
+                           Scratch& storage) {
+  assert(ranges <= kMaxThreads && max(pairs.count, starts[ranges]) < INT32_MAX);
+  // A table gives each bin of keys its range. A range starts with a bin.
+  Index all_starts = 0;
+  for (Index range = 1; range < ranges; ++range) all_starts |= starts[range];
+  const int shift = __builtin_ctzll(all_starts | Index(1) << 30);
+  const Index bins = ((starts[ranges] - 1) >> shift) + 1;
+  const Scratch table(bins);
+  std::uint8_t* const range_of = table.as<std::uint8_t>();
+  for (Index range = 0; range < ranges; ++range) {
+    const Index end = range + 1 < ranges ? starts[range + 1] >> shift : bins;
+    std::fill(range_of + (starts[range] >> shift), range_of + end, range);
+  }
+  const auto bucket_of = [=, limit = starts[ranges]](Index key) {
+    return outside(key, limit) ? Index(-1) : range_of[key >> shift];
+  };
+  storage.resize((pairs.count + 1) * kSize<Pair<std::int32_t>>);
+  auto* const to = storage.as<Pair<std::int32_t>>();
+  Scratch counters;
+  std::copy_n(distribute<std::int32_t>(pairs, ranges, bucket_of, to, counters), ranges, ends);
+  return {{Ids::kInt32Pairs, &to->key}, {Ids::kInt32Pairs, &to->row}, ends[ranges - 1]};
 }
 
 KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage) {

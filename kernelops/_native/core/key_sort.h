@@ -15,8 +15,13 @@ struct KeyedRows {
 // `row_limit`. The order does not depend on the number of threads. The result lies in `storage`.
 KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, Scratch& storage);
 
-// The same where the rows are any words of 32 or 64 bits, which alone are written. It returns false
-// for more keys than one pass takes.
+// Orders the pairs only by which of some ranges of keys they lie in. Range r has the keys from
+// starts[r] up to starts[r + 1], and `ends` receives where its pairs end. Other keys are dropped.
+KeyedRows partition_by_key(const KeyedRows& pairs, const Index* starts, Index ranges, Index* ends,
+                           Scratch& storage);
+
+// As sort_by_key, where the rows are any words of 32 or 64 bits, which alone are written. It
+// returns false for more keys than one pass takes.
 bool sort_words(const KeyedRows& pairs, Index key_limit, void* to);
 
 }  // namespace kernelops

@@ -31,6 +31,13 @@ using TaskTimes = std::vector<std::vector<double>>;
 // Until this is called with null, the calling thread runs its tasks itself, and times them.
 void time_tasks(TaskTimes* times);
 
+// How many of `count` equal items get a thread each. The rest would leave threads idle, and are
+// done sooner one at a time by all threads, if those make one item `speed_up` times as fast.
+[[maybe_unused]] static Index count_for_one_thread_each(Index count, Index threads, Index speed_up) {
+  const Index rest = count % threads;
+  return count < 4 * threads && rest < min(speed_up, threads) ? count - rest : count;
+}
+
 void run_tasks(Index count, void (*callback)(const void*, Index), const void* context);
 
 // Calls body(task) once for each task in [0, count). A thread starts on the same share in every

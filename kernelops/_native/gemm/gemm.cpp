@@ -30,27 +30,28 @@ INLINE void for_each_run(const Gemm& p, Index cycles, Index group, const Body& b
   if (!p.batch_axes) return body(Offsets{}, BatchAxis{1, 0, 0}, threads);
   Index count = 1;
   for (int axis = 0; axis < p.batch_axes; ++axis) count *= p.batch[axis].size;
-  // A few large products would leave threads idle, so all threads take one at a time.
-  const bool shares_badly = count < 4 * threads && count % threads;
-  const bool one_at_a_time = shares_badly && cycles >= 8 * tuning::kTaskCycles;
-  const Index per_task = max(count / tuning::kMaxTasks, ceil_div(tuning::kTaskCycles, cycles));
   const BatchAxis last = p.batch[p.batch_axes - 1];
-  parallel_ranges(count, one_at_a_time ? count : round_up(per_task, group),
-                  [&](Index begin, Index end) {
-                    for (BatchAxis run = last; begin < end; begin += run.size) {
-                      Offsets at;
-                      at.c = begin * p.shape.m * p.shape.n * p.shape.parts;
-                      Index rest = begin;
-                      for (int axis = p.batch_axes - 1; axis >= 0; --axis) {
-                        const BatchAxis& along = p.batch[axis];
-                        at.a += rest % along.size * along.a_step;
-                        at.b += rest % along.size * along.b_step;
-                        rest /= along.size;
-                      }
-                      run.size = min(end - begin, last.size - begin % last.size);
-                      body(at, run, one_at_a_time ? threads : 1);
-                    }
-                  });
+  const auto walk = [&](Index begin, Index end, Index threads_of_each) {
+    for (BatchAxis run = last; begin < end; begin += run.size) {
+      Offsets at;
+      at.c = begin * p.shape.m * p.shape.n * p.shape.parts;
+      Index rest = begin;
+      for (int axis = p.batch_axes - 1; axis >= 0; --axis) {
+        const BatchAxis& along = p.batch[axis];
+        at.a += rest % along.size * along.a_step;
+        at.b += rest % along.size * along.b_step;
+        rest /= along.size;
+      }
+      run.size = min(end - begin, last.size - begin % last.size);
+      body(at, run, threads_of_each);
+    }
+  };
+  const Index apart = count_for_one_thread_each(count, threads, cycles / (4 * tuning::kTaskCycles));
+  const Index per_task =
+      max(apart / max(tuning::kMaxTasks, 8 * threads), ceil_div(tuning::kTaskCycles, cycles));
+  parallel_ranges(apart, round_up(per_task, group),
+                  [&](Index begin, Index end) { walk(begin, end, 1); });
+  walk(apart, count, threads);
 }
 
 template <class T>

@@ -136,6 +136,10 @@ Index count_tasks(GemmKernel kernel, const Block<T, S>& p, Index worthwhile, Ind
   Index per_thread = worthwhile / (tuning::kSpareTaskWeight * threads);
   if (kernel == GemmKernel::kPacked)
     per_thread = min(per_thread, max(p.m, p.n) / (2 * tuning::kWideTaskColumns * threads));
+  if (kernel == GemmKernel::kBlocked) {
+    const Index large_tasks = p.m * p.n * p.parts / tuning::kLargeTaskNumbers;
+    per_thread = min(per_thread, max(large_tasks, 2 * tuning::kMaxTasksPerThread) / threads);
+  }
   return min(worthwhile, threads * clamp(per_thread, 1, tuning::kMaxTasksPerThread));
 }
 

@@ -248,11 +248,19 @@ class Elimination {
         is_regular = eliminate_panel(end, next);
         continue;
       }
-      // The first task eliminates the next panel while the others bring the rest up to date.
+      // The first task eliminates the next panel while the others bring the rest up to date. That
+      // is the critical path, so many threads first share the update of the panel's own rows.
+      const bool shares_panel = threads_ >= tuning::kThreadsThatWait;
+      if (shares_panel) {
+        parallel_ranges(next - end, 12, [&](Index from, Index to) {
+          apply_panel(begin, end, own_rows(end + from, end + to));
+        });
+      }
       const Index step = even_step(rest, clamp(rest / (2 * threads_), 24, 192), 6);
       parallel_for(1 + ceil_div(rest, step), [&](Index task) {
         const Index from = task ? next + (task - 1) * step : end;
-        apply_panel(begin, end, own_rows(from, min(next + task * step, n_)));
+        if (task || !shares_panel)
+          apply_panel(begin, end, own_rows(from, min(next + task * step, n_)));
         if (task == 0) is_regular = eliminate_panel(end, next);
       });
     }

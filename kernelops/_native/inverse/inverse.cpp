@@ -16,16 +16,18 @@ void eliminate(const Systems<T>& p) {
       p.n <= tuning::kInterleavedMatrixSize && fills_lanes && p.columns <= tuning::kColumnsTogether;
   const Index cycles =
       size * ((p.n + p.columns) * p.parts + 16) / L + (interleaves ? 0 : 100 * p.n);
-  const bool one_at_a_time =
-      p.n >= tuning::kThreadedMatrixSize && p.count < 4 * threads && p.count % threads;
-  if (one_at_a_time && !interleaves) return eliminate_blocked(p, 0, p.count, threads);
+  const Index speed_up = interleaves ? 1 : p.n / tuning::kRowsPerThread;
+  const Index count = count_for_one_thread_each(p.count, threads, speed_up);
+  if (count < p.count) eliminate_blocked(p, count, p.count, threads);
+  if (!count) return;
+  const Index max_tasks = max(tuning::kMaxTasks, 8 * threads);
   const Index step =
-      round_up(max(ceil_div(p.count, tuning::kMaxTasks), ceil_div(tuning::kTaskCycles, cycles)),
+      round_up(max(ceil_div(count, max_tasks), ceil_div(tuning::kTaskCycles, cycles)),
                interleaves ? L : 1);
   const auto run = [&](Index begin, Index end) {
     interleaves ? eliminate_interleaved(p, begin, end) : eliminate_blocked(p, begin, end, 1);
   };
-  p.count < 2 * step ? run(0, p.count) : parallel_ranges(p.count, step, run);
+  count < 2 * step ? run(0, count) : parallel_ranges(count, step, run);
 }
 
 template void eliminate(const Systems<float>&);

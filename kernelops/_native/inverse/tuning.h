@@ -18,8 +18,10 @@ constexpr Index kColumnsTogether = 96;
 constexpr int kEstimateMargin = 32;
 // Up to so many right-hand sides of one matrix are solved for as vectors, and not by products.
 constexpr Index kFewColumns = 3;
-// From this size, one matrix is worth several threads.
-constexpr Index kThreadedMatrixSize = 128;
+// One matrix keeps a thread busy for each so many of its rows.
+constexpr Index kRowsPerThread = 64;
+// From so many threads on, the others would wait for the one that eliminates the next panel.
+constexpr Index kThreadsThatWait = 6;
 // Rows that are eliminated together, by the reals in a row: in a panel, and one by one.
 constexpr Index panel_rows(Index width) {
   if (width < 400) return 32;

@@ -22,13 +22,15 @@ constexpr Slot kStripeKeys = 1 << kStripeBits;
 
 class Buckets {
  public:
-  explicit Buckets(const SegmentProblem& p) : p_(p), panel_(p, 0) {
-    const Index keys = min(tuning::kBucketTableBytes / panel_.slot_bytes(), kMaxBucketKeys);
+  Buckets(const SegmentProblem& p, Index stretches) : p_(p), panel_(p, 0) {
+    const Index for_threads = max(p.segments / (2 * thread_count()), kStripeKeys);
+    const Index keys =
+        min(min(tuning::kBucketTableBytes / panel_.slot_bytes(), kMaxBucketKeys), for_threads);
     while (keys << bucket_bits_ < p.segments && 1 << bucket_bits_ < tuning::kMaxBuckets)
       ++bucket_bits_;
     buckets_ = 1 << bucket_bits_;
-    chunk_rows_ = max(tuning::kChunkRows, 128 * buckets_);
-    chunks_ = ceil_div(p.count, chunk_rows_);
+    stretch_chunks_ = ceil_div(p.count, stretches * max(tuning::kChunkRows, 128 * buckets_));
+    chunks_ = stretches * stretch_chunks_;
     // Rows that need nothing else are copied into their bucket. Others are fetched by position.
     const bool copies = !is_gathered(p) && !p.weights && (p.column_stride == 1 || p.width == 1);
     row_bytes_ = copies ? p.width * bytes_of(p.number) : 0;
@@ -54,8 +56,8 @@ class Buckets {
  private:
   // A counting sort of one chunk. Dropped rows go to one more bucket, which nobody collects.
   bool deal(Index chunk) const {
-    const Index begin = chunk * chunk_rows_;
-    const Index size = min(chunk_rows_, p_.count - begin);
+    const Index begin = p_.count * chunk / chunks_;
+    const Index size = p_.count * (chunk + 1) / chunks_ - begin;
     // A checked copy of the keys, since another thread may write to the caller's.
     Slot* const codes = static_cast<Slot*>(thread_workspace(size * kSize<Slot>));
     Position next[tuning::kMaxBuckets + 1];
@@ -149,12 +151,26 @@ class Buckets {
   bool collect(Index bucket) const {
     const Index stripes = ceil_div(ceil_div(p_.segments, kStripeKeys) - bucket, buckets_);
     const Slot spare = Slot(stripes * kStripeKeys);
-    char* const table =
-        static_cast<char*>(thread_workspace((spare + kSpareSlots) * panel_.slot_bytes()));
+    const Index bytes = round_up((spare + kSpareSlots) * panel_.slot_bytes(), kLineBytes);
+    char* const table = static_cast<char*>(thread_workspace(chunks_ > stretch_chunks_ ? 2 * bytes : bytes));
+    for (Index chunk = 0; chunk < chunks_; chunk += stretch_chunks_) {
+      if (!fill_table(bucket, chunk, spare, chunk ? table + bytes : table)) return false;
+      if (chunk) panel_.merge(table, table + bytes, spare);
+    }
+    for (Index stripe = 0; stripe < stripes; ++stripe) {
+      const Index first = (stripe * buckets_ + bucket) * kStripeKeys;
+      const char* const states = table + stripe * kStripeKeys * panel_.slot_bytes();
+      panel_.write(states, min(kStripeKeys, p_.segments - first), first);
+    }
+    return true;
+  }
+
+  // With the bucket's rows in one stretch of chunks.
+  bool fill_table(Index bucket, Index first_chunk, Slot spare, char* table) const {
     panel_.clear(table, spare + kSpareSlots);
     alignas(64) Slot slots[kIdBatch + kSlotsAhead] = {};
     alignas(64) Index positions[kIdBatch];
-    for (Index chunk = 0; chunk < chunks_; ++chunk) {
+    for (Index chunk = first_chunk; chunk < first_chunk + stretch_chunks_; ++chunk) {
       const Position* const piece = starts_.as<Position>() + chunk * (buckets_ + 1) + bucket;
       const Index step = chunk + 1 < chunks_ ? piece[buckets_ + 1] - piece[0] : 0;
       for (Index at = piece[0]; at < piece[1]; at += panel_.batch_rows()) {
@@ -172,18 +188,13 @@ class Buckets {
           return false;
       }
     }
-    for (Index stripe = 0; stripe < stripes; ++stripe) {
-      const Index first = (stripe * buckets_ + bucket) * kStripeKeys;
-      const char* const states = table + stripe * kStripeKeys * panel_.slot_bytes();
-      panel_.write(states, min(kStripeKeys, p_.segments - first), first);
-    }
     return true;
   }
 
   const SegmentProblem& p_;
   const Panel panel_;
   int bucket_bits_ = 0;
-  Index buckets_, chunk_rows_, chunks_, row_bytes_;
+  Index buckets_, stretch_chunks_, chunks_, row_bytes_;
   bool has_positions_;
   Scratch starts_, slots_, positions_, rows_;
 };
@@ -198,6 +209,6 @@ bool suits_buckets(const SegmentProblem& p) {
   return is_narrow && p.count <= UINT32_MAX && p.segments <= max_segments;
 }
 
-bool reduce_generic_in_buckets(const SegmentProblem& p) { return Buckets(p).run(); }
+bool reduce_generic_in_buckets(const SegmentProblem& p, Index stretches) { return Buckets(p, stretches).run(); }
 
 }  // namespace kernelops::KERNELOPS_ISA

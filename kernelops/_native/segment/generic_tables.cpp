@@ -1,5 +1,6 @@
 // The generic kernel for keys in any order, where a table with a slot for each key fits the caches.
 // Each stretch of the input, fixed by the shape, fills a table of its own; these are then merged.
+// If that leaves most threads idle, the buckets compute the same sums in the same order.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "segment/generic.h"
@@ -26,6 +27,13 @@ bool read_slots(const I* keys, Index count, Slot segments, bool drops, const Slo
   return I(too_large) >= 0 && (drops || I(negative) >= 0);
 }
 
+// Whether the result depends on where the input is cut.
+bool rounds(const SegmentProblem& p) {
+  if (p.reduction == Reduction::kMax || p.reduction == Reduction::kMin) return false;
+  if (is_average(p.reduction)) return is_float(p.number) || p.count > INT32_MAX;
+  return !reads_positions(p.reduction) && is_float(p.out_number);
+}
+
 class Tables {
  public:
   explicit Tables(const SegmentProblem& p)
@@ -35,18 +43,26 @@ class Tables {
     const bool is_tiny = p.segments * slot_bytes <= tuning::kReplicatedTableBytes;
     replicas_ = is_tiny && p.count > 64 * p.segments ? kReplicas : 1;
     table_bytes_ = round_up(replicas_ * slots_ * slot_bytes, kLineBytes);
-    // A table must earn its clearing and merging. Powers of two share out evenly.
     const Index tasks = p.count * (columns_ * bytes_of(p.number) + 32) / (2 * tuning::kTaskBytes);
-    const Index earned =
-        max(p.count / (32 * replicas_ * p.segments), 2 * p.count >= p.segments ? 2 : 1);
     const Index fitting = tuning::kAllTablesBytes / table_bytes_;
-    while (2 * tables_ <= min(min(tuning::kMaxTables / panels, tasks), min(earned, fitting)))
-      tables_ *= 2;
+    const Index limit = min(tasks, fitting);
+    const Index keys = replicas_ * p.segments;
+    const Index earned = earned_tables(p.count, keys, is_spread(p.reduction) ? 2 : 1);
+    const Index wanted = min(max(earned, 2 * p.count >= p.segments ? 2 : 1),
+                             max(earned, tuning::kFewTables) / panels);
+    while (2 * tables_ <= min(wanted, limit)) tables_ *= 2;  // Powers of two share out evenly.
+    if (!rounds(p)) {
+      const Index for_threads = min(ceil_div(thread_count(), panels), p.count / (2 * keys));
+      tables_ = max(min(tables_, 4 * thread_count()), min(for_threads, limit));
+    }
+    has_idle_threads_ = tuning::kWorkOfBuckets * tables_ * panels < min(thread_count(), tasks);
     round_panels_ = clamp(fitting / tables_, 1, panels);
-    states_.resize(round_panels_ * tables_ * table_bytes_);
   }
 
-  bool run() const {
+  bool run() {
+    if (has_idle_threads_ && replicas_ == 1 && suits_buckets(p_))
+      return reduce_generic_in_buckets(p_, rounds(p_) ? tables_ : 1);
+    states_.resize(round_panels_ * tables_ * table_bytes_);
     for (Index column = 0; column < p_.width; column += round_panels_ * columns_) {
       if (!run_round(column)) return false;
     }
@@ -113,6 +129,7 @@ class Tables {
   const SegmentProblem& p_;
   const Index columns_, slots_;
   Index tables_ = 1, replicas_, table_bytes_, round_panels_;
+  bool has_idle_threads_;
   Scratch states_;
 };
 

@@ -2,6 +2,7 @@
 // short total on to a long one in double precision.
 #pragma once
 
+#include "core/key_sort.h"
 #include "core/pool.h"
 #include "segment/segment.h"
 
@@ -9,43 +10,36 @@ namespace kernelops::KERNELOPS_ISA {
 
 using Count = std::uint32_t;
 
-// Cuts the keys into at most `wanted` ranges of about equal work, going by a sample of the ids.
-// Real ids are skewed, or lie in one part of the range. A cut changes no bit of the result.
-struct KeyRanges {
+// Cuts the keys into ranges of about equal work for `threads` threads, going by a sample of the
+// ids. Real ids are skewed, or lie in one part of the range. A cut changes no bit of the result.
+class KeyRanges {
+ public:
   Index count = 0;
-  Index starts[kMaxThreads + 1] = {};
+  Index starts[kMaxThreads + 1];  // multiples of `granule`, and then the number of segments
 
-  KeyRanges(const SegmentLayout& p, Index wanted) {
-    assert(wanted <= kMaxThreads);
-    if (wanted > 1) cut(p, wanted);
-    starts[++count] = p.segments;
+  KeyRanges(const SegmentLayout& p, Index threads, Index granule);
+
+  // The problem in which a range finds its rows.
+  template <class T>
+  FloatProblem<T> problem(FloatProblem<T> p) const {
+    if (!is_partitioned_) return p;
+    p.keys = pairs_.keys;
+    p.positions = pairs_.rows;
+    p.position_count = p.count;
+    return p;
   }
+  // Where in that problem a range's rows reach the given position of the original one.
+  Index find(Index range, Index position) const;
+
+  bool has_bad_id = false;
 
  private:
-  void cut(const SegmentLayout& p, Index wanted) {
-    constexpr Index kBins = 1024;
-    const Index samples = clamp(p.count / 64, 1, 2 * kBins);
-    const Index bin_keys = round_up(ceil_div(p.segments, kBins), 16);
-    const Index bins = ceil_div(p.segments, bin_keys);
-    Count hits[kBins] = {};
-    Index kept = 0;
-    for (Index sample = 0; sample < samples; ++sample) {
-      Index key = -1;
-      read_ids(p.keys, sample * (p.count / samples), 1, &key);
-      if (outside(key, p.segments)) continue;
-      ++hits[key / bin_keys];
-      ++kept;
-    }
-    // Work counts rows of input. A row of the result is written in order, which costs less.
-    const double hit_work = double(p.count) / double(samples);
-    const double bin_work = double(bin_keys) / tuning::kResultRowsPerInputRow;
-    const double share = (double(kept) * hit_work + double(bins) * bin_work) / double(wanted);
-    double work = 0;
-    for (Index bin = 1; bin < bins && count + 1 < wanted; ++bin) {
-      work += hits[bin - 1] * hit_work + bin_work;
-      if (work >= share * double(count + 1)) starts[++count] = bin * bin_keys;
-    }
-  }
+  void cut(const SegmentLayout& p, Index wanted, Index granule);
+
+  bool is_partitioned_ = false;
+  Scratch storage_;
+  KeyedRows pairs_ = {};
+  Index ends_[kMaxThreads];
 };
 
 // Row rows[i] goes to the key slots[i], counted from the range's first. Both lists go on for
@@ -65,18 +59,18 @@ INLINE bool for_rows_of_keys(const FloatProblem<T>& p, Index begin, Index end, I
   constexpr Index kAhead = tuning::kMaxPrefetchRows;
   alignas(64) Index rows[kIdBatch + kAhead] = {};
   alignas(64) Index slots[kIdBatch + kAhead] = {};
+  alignas(64) Index positions[kIdBatch];
   alignas(64) T weights[kIdBatch + kAhead];
-  const Index ahead = clamp(tuning::kPrefetchBytes / 2 / (p.width * kSize<T>), 1, kAhead);
+  const Index ahead_bytes = tuning::kPrefetchBytes / (p.positions.format == Ids::kCounting ? 2 : 1);
+  const Index ahead = clamp(ahead_bytes / (p.width * kSize<T>), 1, kAhead);
   Index kept = 0;  // The last few rows of a batch wait for the next, so that all are prefetched.
   for (Index at = begin; at < end; at += kIdBatch) {
     const Index count = min(kIdBatch, end - at);
     const Index stop = kept + count;
     read_ids(p.keys, at, count, slots + kept);
-    read_ids(p.rows, at, count, rows + kept);
-    if (p.rows.format != Ids::kCounting && !all_below(rows + kept, count, p.data_rows))
-      return false;
+    if (!read_rows(p, at, count, positions, rows + kept)) return false;
     if constexpr (Op::kWeighted) {
-      const T* read = read_weights(p, at, nullptr, rows + kept, count, weights + kept);
+      const T* read = read_weights(p, at, positions, rows + kept, count, weights + kept);
       if (read != weights + kept) std::memcpy(weights + kept, read, count * sizeof(T));
     }
     if (span == p.segments && all_below(slots + kept, count, span)) {

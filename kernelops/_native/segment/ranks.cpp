@@ -14,24 +14,64 @@ struct Word {
   Index before;
 };
 
+constexpr Index kIdsPerTask = tuning::kIdsPerTask / 8, kWordsPerTask = 1 << 10;
+
+// Sets a bit for each id, in `maps` bitmaps of `size` words. Threads that share one use atomics.
+template <class I>
+void mark_ids(const Ranks<I>& p, Index tasks, Index maps, Index size, std::uint64_t* bitmaps) {
+  parallel_ranges(maps * size, 8 * kWordsPerTask, [&](Index begin, Index end) {
+    fill(bitmaps + begin, end - begin, std::uint64_t(0));
+  });
+  parallel_for(tasks, [&](Index task) {
+    std::uint64_t* const bitmap = bitmaps + task % maps * size;
+    const I* const ids = p.ids;
+    const Index limit = p.limit, end = p.count * (task + 1) / tasks;
+    const bool is_shared = tasks > maps;
+    for (Index i = p.count * task / tasks; i < end; ++i) {
+      const Index id = ids[i];
+      if (outside(id, limit)) continue;  // Another thread of the program has changed it.
+      const std::uint64_t bit = std::uint64_t(1) << (id & 63);
+      if (is_shared) {
+        __atomic_fetch_or(bitmap + (id >> 6), bit, __ATOMIC_RELAXED);
+      } else {
+        bitmap[id >> 6] |= bit;
+      }
+    }
+  });
+}
+
 template <class I>
 Index rank_by_bits(const Ranks<I>& p) {
-  const Index size = (p.limit - 1) / 64 + 1;
-  const Scratch storage(size * kSize<Word>);
+  const Index size = round_up((p.limit - 1) / 64 + 1, 8);
+  Index tasks = clamp(p.count / kIdsPerTask, 1, thread_count());
+  const Index maps = clamp(2 * p.count / size, 1, tasks);
+  if (tasks < 4 * maps) tasks = maps;  // An atomic takes several times as long.
+  const Scratch marks(maps * size * kSize<std::uint64_t>), storage(size * kSize<Word>);
+  std::uint64_t* const bitmaps = marks.as<std::uint64_t>();
+  mark_ids(p, tasks, maps, size, bitmaps);
   Word* const words = storage.as<Word>();
-  std::memset(words, 0, size * sizeof(Word));
-  for (Index i = 0; i < p.count; ++i) {
-    const Index id = p.ids[i];
-    if (outside(id, p.limit)) return -1;
-    words[id >> 6].used |= std::uint64_t(1) << (id & 63);
-  }
+  const Index step = max(kWordsPerTask / 8, ceil_div(size, min(tasks, tuning::kMaxTasks)));
+  Index starts[tuning::kMaxTasks];
+  parallel_ranges(size, step, [&](Index begin, Index end) {
+    for (Index map = 1; map < maps; ++map) {
+      for (Index word = begin; word < end; ++word) bitmaps[word] |= bitmaps[map * size + word];
+    }
+    Index count = 0;  // No piece starts after the last.
+    for (Index word = begin; word < end && end < size; ++word) count += __builtin_popcountll(bitmaps[word]);
+    starts[begin / step] = count;
+  });
   Index found = 0;
-  for (Index word = 0; word < size; ++word) {
-    words[word].before = found;
-    for (std::uint64_t bits = words[word].used; bits; bits &= bits - 1)
-      p.distinct[found++] = I(64 * word + __builtin_ctzll(bits));
-  }
-  parallel_ranges(p.count, tuning::kIdsPerTask / 2, [&](Index begin, Index end) {
+  for (Index piece = 0; piece * step < size; ++piece) found += std::exchange(starts[piece], found);
+  parallel_ranges(size, step, [&](Index word, Index end) {
+    Index rank = starts[word / step];
+    for (; word < end; ++word) {
+      words[word] = {bitmaps[word], rank};
+      for (std::uint64_t bits = bitmaps[word]; bits; bits &= bits - 1)
+        p.distinct[rank++] = I(64 * word + __builtin_ctzll(bits));
+    }
+    if (end == size) found = rank;
+  });
+  parallel_ranges(p.count, kIdsPerTask, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
       const Index id = p.ids[i];  // Another thread of the program may have changed it.
       const Word& word = words[outside(id, p.limit) ? 0 : id >> 6];
@@ -71,14 +111,19 @@ Index rank_by_sorting(const Ranks<I>& p) {
 template <class I>
 Index ranks(const Ranks<I>& problem) {
   Ranks<I> p = problem;
-  I lowest = 0;
-  I highest = 0;
-  for (Index i = 0; i < p.count; ++i) {
-    lowest = p.ids[i] < lowest ? p.ids[i] : lowest;
-    highest = p.ids[i] > highest ? p.ids[i] : highest;
+  const Index step = max(tuning::kIdsPerTask / 2, ceil_div(p.count, tuning::kMaxTasks));
+  std::make_unsigned_t<I> highest[tuning::kMaxTasks];  // A negative id counts as a very high one.
+  parallel_ranges(p.count, step, [&](Index begin, Index end) {
+    std::make_unsigned_t<I> own = 0;
+    for (const I* id = p.ids + begin; id < p.ids + end; ++id)
+      own = decltype(own)(*id) > own ? *id : own;
+    highest[begin / step] = own;
+  });
+  p.limit = 0;
+  for (Index task = 0; task * step < p.count; ++task) {
+    if (outside(I(highest[task]), problem.limit)) return -1;
+    p.limit = max(p.limit, Index(highest[task]) + 1);
   }
-  if (lowest < 0 || highest >= p.limit) return -1;
-  p.limit = Index(highest) + 1;
   return p.limit / 64 <= tuning::kWordsPerId * p.count + 256 ? rank_by_bits(p) : rank_by_sorting(p);
 }
 

@@ -16,34 +16,46 @@ class DirectScatter {
 
  public:
   explicit DirectScatter(const FloatProblem<T>& p)
-      : p_(p),
+      : ranges_(p, count_threads(p), granule(p)),
+        p_(ranges_.problem(p)),
         ld_(round_up(p.width, kLineBytes / kSize<double>)),
-        counts_(p.segments * kSize<Count>),
+        counts_(p.segments * kSize<Count> + ranges_.count * kLineBytes),
         positions_(kSpills ? p.segments * kSize<Count> : 0),
         spills_(kSpills ? min(p.count / kRowsPerSum, p.segments) * ld_ * kSize<double> : 0) {}
 
   bool run() {
-    const Index tasks = (p_.count + p_.segments) * p_.width * kSize<T> / tuning::kTaskBytes;
-    const KeyRanges ranges(p_, clamp(tasks, 1, thread_count()));
+    if (ranges_.has_bad_id) return false;
     bool valid = true;
-    parallel_for(ranges.count, [&](Index range) {
-      if (!reduce(ranges.starts[range], ranges.starts[range + 1]))
-        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    parallel_for(ranges_.count, [&](Index range) {
+      if (!reduce(range)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
     return valid;
   }
 
  private:
-  bool reduce(Index first, Index end) {
+  static Index count_threads(const FloatProblem<T>& p) {
+    const Index bytes = (p.count + p.segments) * p.width * kSize<T>;
+    return clamp(bytes / tuning::kTaskBytes, 1, thread_count());
+  }
+
+  // A range has whole cache lines where it can. Among many keys, it keeps the partition's table
+  // small.
+  static Index granule(const FloatProblem<T>& p) { return p.segments > 1 << 18 ? 16 : 2; }
+
+  bool reduce(Index range) {
+    const Index first = ranges_.starts[range];
+    const Index end = ranges_.starts[range + 1];
+    // By key. A cache line lies between those of two ranges.
+    Count* const counts = counts_.as<Count>() + range * (kLineBytes / kSize<Count>);
     fill(p_.out + first * p_.width, (end - first) * p_.width, T(Op::kIdentity));
-    fill(counts_.as<Count>() + first, end - first, Count(0));
+    fill(counts + first, end - first, Count(0));
     return with_lanes<kLanes<T>>(p_.width, [&](auto lanes) {
       constexpr int L = int(max(lanes(), kChunk<T>));
       const auto add = [&](const KeptRows<T>& kept) {
-        p_.width == L ? add_rows<L, true>(first, kept) : add_rows<L, false>(first, kept);
+        p_.width == L ? add_rows<L, true>(first, counts + first, kept) : add_rows<L, false>(first, counts + first, kept);
       };
-      const bool valid = for_rows_of_keys<Op>(p_, 0, p_.count, first, end - first, add);
-      if (valid) finish<L>(first, end);
+      const bool valid = for_rows_of_keys<Op>(p_, ranges_.find(range, 0), ranges_.find(range, p_.count), first, end - first, add);
+      if (valid) finish<L>(first, end, counts);
       return valid;
     });
   }
@@ -57,14 +69,13 @@ class DirectScatter {
   }
 
   template <int L, bool OneVector>
-  [[gnu::noinline]] void add_rows(Index first, const KeptRows<T>& kept) {
+  [[gnu::noinline]] void add_rows(Index first, Count* counts, const KeptRows<T>& kept) {
     using V = Vec<T, L>;
     const auto [rows, slots, weights, count, ahead] = kept;
     const Index stride = p_.stride;
     const Index width = OneVector ? L : p_.width;
     const T* const data = p_.data;
     T* const out = p_.out + first * width;
-    Count* const counts = counts_.as<Count>() + first;
     // An input that cannot stay in L3 would only push the result out of it.
     const bool streams = !is_gathered(p_) && exceeds_l3(p_.count * width * kSize<T>, 1);
     const auto prefetch_input = [streams](const T* from, Index bytes) INLINED {
@@ -99,13 +110,12 @@ class DirectScatter {
   }
 
   template <int L>
-  void finish(Index key, Index end) const {
+  void finish(Index key, Index end, const Count* counts) const {
     using V = Vec<T, L>;
     const Index width = p_.width;
     const Reduction reduction = p_.reduction;
     const bool divides = is_average(reduction);
     const bool fills = p_.fill != T(Op::kIdentity);
-    const Count* const counts = counts_.as<Count>();
     for (T* totals = p_.out + key * width; key < end; ++key, totals += width) {
       const Count count = counts[key];
       if (kSpills && count >= kRowsPerSum) {
@@ -122,7 +132,8 @@ class DirectScatter {
     }
   }
 
-  const FloatProblem<T>& p_;
+  const KeyRanges ranges_;
+  const FloatProblem<T> p_;
   const Index ld_;
   const Scratch counts_, positions_, spills_;
   alignas(64) Count used_ = 0;

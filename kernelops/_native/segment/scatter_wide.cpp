@@ -21,9 +21,8 @@ class WideScatter {
       : p_(p), ld_(round_up(p.width, L)), slots_(round_up(p.segments, 16)) {
     // A table must earn its clearing and merging. Powers of two share out evenly.
     const Index tasks = p.count * p.width * kSize<T> / tuning::kTaskBytes;
-    const Index max_tables = min(min(tasks, tuning::kMaxTables),
-                                 min(max(p.count / (32 * p.segments), 2),
-                                     tuning::kAllTablesBytes / (3 * slots_ * ld_ * kSize<T>)));
+    const Index fitting = tuning::kAllTablesBytes / (3 * slots_ * ld_ * kSize<T>);
+    const Index max_tables = min(min(tasks, fitting), max(earned_tables(p.count, p.segments, 2), 2));
     while (2 * tables_ <= max_tables) tables_ *= 2;
     parts_ = max(min(thread_count(), tasks) / tables_, 1);
     totals_.resize(tables_ * slots_ * ld_ * kSize<T>);
@@ -33,10 +32,10 @@ class WideScatter {
 
   bool run() {
     bool valid = true;
-    const KeyRanges ranges(p_, parts_);
+    const KeyRanges ranges(p_, parts_, kLineBytes / kSize<Count>);
+    if (ranges.has_bad_id) return false;
     parallel_for(tables_ * ranges.count, [&](Index task) {
-      const Index* const start = ranges.starts + task / tables_;
-      if (!fill_table(task % tables_, start[0], start[1] - start[0]))
+      if (!fill_table(task % tables_, ranges, task / tables_))
         __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
     });
     if (valid) {
@@ -49,15 +48,17 @@ class WideScatter {
   }
 
  private:
-  bool fill_table(Index table, Index first_key, Index span) {
+  bool fill_table(Index table, const KeyRanges& ranges, Index range) {
+    const Index first_key = ranges.starts[range];
+    const Index span = ranges.starts[range + 1] - first_key;
     const Index first_slot = table * slots_ + first_key;
     fill(totals_.as<T>() + first_slot * ld_, span * ld_, T(Op::kIdentity));
     fill(counts_.as<Count>() + first_slot, span, Count(0));
     const auto add = [&](const KeptRows<T>& kept) {
       with_constant<1, 3>(ld_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
     };
-    return for_rows_of_keys<Op>(p_, p_.count * table / tables_, p_.count * (table + 1) / tables_,
-                                first_key, span, add);
+    const auto start = [&](Index stretch) { return ranges.find(range, p_.count * stretch / tables_); };
+    return for_rows_of_keys<Op>(ranges.problem(p_), start(table), start(table + 1), first_key, span, add);
   }
 
   // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the

@@ -27,17 +27,6 @@ bool all_batches(Ids ids, Index size, const Check& check) {
   return valid;
 }
 
-bool ids_are_valid(const SegmentLayout& p) {
-  const auto good_keys = [&](const Index* keys, Index count) {
-    if (p.grouping == Grouping::kSorted) return all_sorted(keys, count, p.segments);
-    return all_below(keys, count, p.segments, p.grouping == Grouping::kUnsorted);
-  };
-  const auto good_rows = [&](const Index* rows, Index count) {
-    return all_below(rows, count, p.data_rows);
-  };
-  return all_batches(p.keys, p.count, good_keys) && all_batches(p.rows, p.count, good_rows);
-}
-
 // Whether it is a plain reduction of contiguous rows of floats, into the precision of their sums.
 bool is_plain(const SegmentProblem& p) {
   const Number accumulator = is_half(p.number) ? Number::kFloat : p.number;
@@ -131,40 +120,15 @@ bool reduce_unsorted(const SegmentProblem& p) {
 }
 
 // The gradient of an average weighs each row of `grad` by the size of its segment.
-template <class T, class Count>
-bool reduce_weighted(SegmentProblem p) {
-  const Scratch counters(p.data_rows * kSize<Count>);
+template <class T>
+bool reduce_gradient(SegmentProblem p) {
   const Scratch factors(p.data_rows * kSize<T>);
-  Count* const counts = counters.as<Count>();
-  T* const weights = factors.as<T>();
-  Index used = 0;
-  Index rows[kIdBatch];  // Spare rows of `grad` cost nothing.
-  for (Index begin = 0; begin < p.count; begin += kIdBatch) {
-    const Index count = min(kIdBatch, p.count - begin);
-    read_ids(p.rows, begin, count, rows);
-    if (!all_below(rows, count, p.data_rows)) return false;
-    Index needed = used;
-    for (Index i = 0; i < count; ++i) needed = max(needed, rows[i] + 1);
-    for (; used < needed; ++used) counts[used] = 0;
-    for (Index i = 0; i < count; ++i) ++counts[rows[i]];
-  }
-  const bool root = p.reduction == Reduction::kSqrtN;
-  parallel_ranges(used, kIdsPerTask, [&](Index begin, Index end) {
-    for (Index row = begin; row < end; ++row) {
-      const double size = double(counts[row] ? counts[row] : 1);
-      weights[row] = root ? T(1 / __builtin_sqrt(size)) : 1 / T(size);
-    }
-  });
+  if (!weigh_by_uses(p, factors.as<T>())) return false;
   p.reduction = Reduction::kSum;
-  p.weights = weights;
+  p.weights = factors.as<T>();
   p.weight_number = sizeof(T) == 4 ? Number::kFloat : Number::kDouble;
   p.weighs_rows = true;
   return reduce_unsorted(p);
-}
-
-template <class T>
-bool reduce_gradient(const SegmentProblem& p) {
-  return p.count <= INT32_MAX ? reduce_weighted<T, std::int32_t>(p) : reduce_weighted<T, Index>(p);
 }
 
 bool reduce_with_widened_weights(SegmentProblem p) {
@@ -181,6 +145,17 @@ bool reduce_with_widened_weights(SegmentProblem p) {
 }
 
 }  // namespace
+
+bool ids_are_valid(const SegmentLayout& p) {
+  const auto good_keys = [&](const Index* keys, Index count) {
+    if (p.grouping == Grouping::kSorted) return all_sorted(keys, count, p.segments);
+    return all_below(keys, count, p.segments, p.grouping == Grouping::kUnsorted);
+  };
+  const auto good_rows = [&](const Index* rows, Index count) {
+    return all_below(rows, count, p.data_rows);
+  };
+  return all_batches(p.keys, p.count, good_keys) && all_batches(p.rows, p.count, good_rows);
+}
 
 bool reduce_segments(const SegmentProblem& p) {
   if (p.weights && is_half(p.weight_number)) return reduce_with_widened_weights(p);

@@ -100,6 +100,13 @@ INLINE double divisor(Reduction reduction, double count) {
   return reduction == Reduction::kSqrtN ? __builtin_sqrt(count) : count;
 }
 
+// The most tables that `count` rows earn, if a slot's merge costs as much as so many rows.
+INLINE Index earned_tables(Index count, Index slots, Index merge_cost) {
+  const Index rows = count / (slots * merge_cost);
+  return max(min(rows / tuning::kRowsPerKeyOfFewTables, tuning::kFewTables),
+             min(rows / tuning::kRowsPerKeyOfTable, tuning::kMaxTables));
+}
+
 // Bit i is set if keys[i] differs from the key before it, for at most 64. It reads whole vectors.
 INLINE std::uint64_t run_starts(const Index* keys, Index count) {
   std::uint64_t starts = 0;
@@ -137,6 +144,13 @@ const T* read_weights(const FloatProblem<S>& p, Index at, const Index* positions
   return buffer;
 }
 
+bool ids_are_valid(const SegmentLayout& problem);
+
+// Gives each row of the data the reciprocal of the divisor for its number of uses. Returns false if
+// it finds a bad row.
+template <class T>
+bool weigh_by_uses(const SegmentProblem& problem, T* weights);
+
 // All of these return false on a bad id. First the tuned kernels, for sums, products and extremes
 // of floats. This one takes sorted keys, run by run.
 template <class S>
@@ -152,7 +166,8 @@ bool scatter_direct(const FloatProblem<T>& problem);
 // The other two take any order, and check all ids before they write.
 bool reduce_generic_runs(const SegmentProblem& problem);
 bool reduce_generic_in_tables(const SegmentProblem& problem);
-bool reduce_generic_in_buckets(const SegmentProblem& problem);
+// With several stretches, it gives the bits of as many tables.
+bool reduce_generic_in_buckets(const SegmentProblem& problem, Index stretches = 1);
 
 bool suits_direct_scatter(const SegmentProblem& problem);
 bool suits_wide_scatter(const SegmentProblem& problem);

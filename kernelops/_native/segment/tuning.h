@@ -36,7 +36,14 @@ constexpr Index kCachedResultBytes = 4 << 20;
 constexpr double kResultRowsPerInputRow = 2;
 // Memory for all tables.
 constexpr Index kAllTablesBytes = 30 << 20;
-constexpr Index kMaxTables = 16;
+// Each table must earn its clearing and merging, with so many rows for each of its keys. The first
+// few need fewer, since they are what lets a common number of cores work.
+constexpr Index kFewTables = 16, kMaxTables = 64;
+constexpr Index kRowsPerKeyOfFewTables = 12, kRowsPerKeyOfTable = 128;
+// The buckets do about this many times the work of the tables, but can use any number of threads.
+constexpr Index kWorkOfBuckets = 3;
+// Up to so many threads each scan all ids for a range of keys.
+constexpr Index kMaxScanningThreads = 3;
 // A table this small is kept four times, so that a frequent id does not wait for its own store.
 constexpr Index kReplicatedTableBytes = 8 << 10;
 
