@@ -57,6 +57,28 @@ int core_count() {
   return static_cast<int>(max(std::thread::hardware_concurrency(), 1));
 }
 
+// It is -1 where the system does not tell.
+int current_core() {
+#if defined(__linux__)
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
+
+// Linux often wakes a worker on its caller's core, and can take over 10 ms to part the two while
+// another core is idle. This moves the calling thread off that core, and leaves its mask as it was.
+void leave_core([[maybe_unused]] int core) {
+#if defined(__linux__)
+  cpu_set_t allowed;
+  if (core < 0 || core != current_core() || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
 thread_local Team team = {};
 thread_local TaskTimes* task_times = nullptr;
 // GCC's OpenMP hangs in the child of a fork.
@@ -154,6 +176,7 @@ class Pool {
     const int invited = others ? usable_threads.load() : threads;
     spawn_workers(invited);
     slot.job = &job;
+    slot.callers_core.store(current_core(), std::memory_order_relaxed);
     slot.state = std::uint32_t(invited) << kInvitedShift | (others ? kHasRivals : 0) | kOpen;
     wake(invited - __builtin_popcountll(others));
     job.work(0);
@@ -172,6 +195,7 @@ class Pool {
   static_assert(kMaxThreads <= kInside, "the workers must fit their field");
   struct alignas(64) Slot {
     std::atomic<std::uint32_t> state{0};
+    std::atomic<int> callers_core{-1};
     Job* job = nullptr;
   };
 
@@ -219,30 +243,41 @@ class Pool {
     --sleeping_callers_;
   }
 
-  // Returns the slot of a job that the worker has entered, or null.
-  Slot* enter_any(int id) {
+  bool invites(std::uint32_t state, int id) const {
+    if (!(state & kOpen) || int(state >> kInvitedShift) <= id) return false;
+    // Each further caller needs a core, so the last workers leave theirs to it.
+    return !(state & kHasRivals) || id + __builtin_popcountll(taken_) <= usable_threads;
+  }
+
+  // Workers start at different slots, which spreads them over the jobs.
+  Slot* find_job(int id) {
     const int slots = __builtin_popcountll(used_);
     for (int offset = 0; offset < slots; ++offset) {
       Slot& slot = slots_[(id + offset) % slots];
-      for (std::uint32_t state = slot.state; state & kOpen && int(state >> kInvitedShift) > id;) {
-        // Each further caller needs a core, so the last workers leave theirs to it.
-        if (state & kHasRivals && id + __builtin_popcountll(taken_) > usable_threads) break;
-        if (slot.state.compare_exchange_weak(state, state + 1)) return &slot;
-      }
+      if (invites(slot.state, id)) return &slot;
     }
     return nullptr;
+  }
+
+  bool enter(Slot& slot, int id) {
+    for (std::uint32_t state = slot.state; invites(state, id);) {
+      if (slot.state.compare_exchange_weak(state, state + 1)) return true;
+    }
+    return false;
   }
 
   void serve(int id) {
     for (;;) {
       Slot* slot = nullptr;
-      if (!spin_until([&] { return slot = enter_any(id); })) {
+      if (!spin_until([&] { return slot = find_job(id); })) {
         std::unique_lock<std::mutex> lock(mutex_);
         job_posted_.wait(lock, [&] {
           if (id < first_sleeper_) first_sleeper_ = id;
-          return slot = enter_any(id);
+          return slot = find_job(id);
         });
       }
+      leave_core(slot->callers_core.load(std::memory_order_relaxed));
+      if (!enter(*slot, id)) continue;
       slot->job->help(id);
       if (slot->state & kOpen) slot->state &= ~kOpen;
       if (!(--slot->state & kInside) && sleeping_callers_) {
