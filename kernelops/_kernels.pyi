@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Array, Outcomes, Reduction, Shape
+from ._types import Array, Outcomes, Shape
 
 def relu(x: object, out: object, /) -> Array | None: ...
 def relu_grad(grad: object, features: object, out: object, /) -> Array | None: ...
@@ -114,22 +114,37 @@ def select_quantiles(
     /,
 ) -> bool | None: ...
 
-# Fills `out` and returns True. It may have written `out` if it declines. `pairs` is the result of
-# `sort_keys`, or None to sort them anew where need be, or False to be asked for it by False.
-def reduce_checked(
-    reduction: Reduction,
+# `ids` is a `CheckedIds`. The first is the fast path of its methods. The second fills `out` and
+# returns True; it may have written `out` if it declines.
+def reduce_prepared(
+    outcomes: Outcomes,
+    ids: object,
     data: object,
     indices: object,
     weights: object,
-    keys: object,
-    order: object,
-    pairs: object,
     skipna: object,
     ddof: object,
+    /,
+) -> Array | None: ...
+def reduce_checked(
+    code: int,
+    ids: object,
+    data: object,
+    indices: object,
+    weights: object,
+    skipna: object,
+    ddof: object,
+    is_gradient: object,
     fill: object,
     out: object,
     /,
 ) -> bool | None: ...
+
+# A copy in C order of an array whose last axis lies first in memory.
+def copy_transposed(array: object, /) -> Array | None: ...
+
+# A view of a tensor on the CPU, which keeps `owner` alive. `api` is DLPack's capsule.
+def view_tensor(tensor: object, owner: object, api: object, /) -> Array | None: ...
 
 # These fill their last argument, and return True. core/problems.h says with what.
 def expand_rows(table: object, blank: object, keys: object, out: object, /) -> bool | None: ...

@@ -1,7 +1,6 @@
 """Names shared by the operations and their back ends."""
 
-from collections.abc import Mapping
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,30 +9,15 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
-# Plain integers, in the order of the native Reduction: an enum lookup would show in a 300 ns call.
-Reduction: TypeAlias = int
-SUM: Final = 0
-MEAN: Final = 1
-SQRT_N: Final = 2
-PROD: Final = 3
-MAX: Final = 4
-MIN: Final = 5
-# Only `Segments` has these.
-COUNT: Final = 6
-VARIANCE: Final = 7
-DEVIATION: Final = 8
-FIRST: Final = 9
-LAST: Final = 10
-ARGMAX: Final = 11
-ARGMIN: Final = 12
-# These have no state in the native kernels.
-LOGSUMEXP: Final = 13
-SOFTMAX: Final = 14
-QUANTILE: Final = 15
-# The state of a mean and that of a variance, as 2 and 4 results. See `Segments.moments`.
-MEAN_MOMENTS: Final = 16
-VARIANCE_MOMENTS: Final = 17
-MOMENTS: Final = {MEAN_MOMENTS: 2, VARIANCE_MOMENTS: 4}
+Reduction: TypeAlias = str
+# The functions with TensorFlow's names have these, and so does every device's kernel.
+BASIC: Final = ("sum", "mean", "sqrt_n", "prod", "max", "min")
+POSITIONS: Final = ("argmax", "argmin")
+# The state of a mean and that of a variance, as so many results. See `Segments.moments`.
+MOMENTS: Final = {"mean_moments": 2, "var_moments": 4}
+# The number by which a kernel knows each. Any other reduction is composed of these.
+_NATIVE = (*BASIC, "count", "var", "std", "first", "last", *POSITIONS, *MOMENTS)
+CODES: Final = {name: code for code, name in enumerate(_NATIVE)}
 
 Order: TypeAlias = int
 ANY_ORDER: Final = 0
@@ -45,12 +29,17 @@ OFFSETS: Final = 3  # in place of sorted ids: where each segment starts, and the
 class Outcome(NamedTuple):
     """What a fast path computes from data of one dtype. `fill` is the value of an empty segment."""
 
-    reduction: Reduction
+    code: int
     dtype: np.dtype[Any]
-    fill: int | float
+    fill: int | float | None
 
 
-Outcomes: TypeAlias = Mapping[np.dtype[Any], Outcome]
+class Outcomes(Protocol):
+    """A reduction, and its outcome for data of each dtype."""
+
+    reduction: Reduction
+
+    def __getitem__(self, data: np.dtype[Any], /) -> Outcome: ...
 
 
 class IdRule(NamedTuple):
@@ -95,7 +84,7 @@ class Terms(NamedTuple):
     def is_basic(self, reduction: Reduction) -> bool:
         """Whether the functions with TensorFlow's names have this reduction too."""
         has_heads = self.weights is not None and self.weights.ndim > 1
-        return reduction <= MIN and not self.skipna and not has_heads
+        return reduction in BASIC and not self.skipna and not has_heads
 
 
 class Neighbours(NamedTuple):

@@ -29,6 +29,17 @@ BEYOND_THE_CACHE = ("1x768x50304", "1x4096x8192")
 INT8_SHAPES = [f"{m}x{size}" for size in ("768x3072", "2048x2048", "768x50304") for m in (1, 4, 32)]
 INT8_SHAPES += ["2x1024x1024", "8x3072x768", "128x768x3072"]
 
+# Unpacked products of a few dozen rows.
+FEW_ROWS = (
+    "16x512x512",
+    "20x20000x200",
+    "24x300x3000",
+    "32x1024x1024",
+    "40x2000x400",
+    "48x768x768",
+)
+FEW_ROWS_KINDS = ("NT float32", "TN float32", "NT float64", "NN complex64", "NT complex64")
+
 
 @dataclass(frozen=True)
 class NamedCase:
@@ -60,6 +71,9 @@ def all_cases(device: str = "cpu") -> Iterator[NamedCase]:
             shape = f"{min(10_000, 1_000_000 // n**2)}x{n}x{n}"
             case = matrix_inverse.pivoting_case(shape, dtype)
             yield NamedCase("pivoting", f"pivoting {shape} {dtype}", case, ("pivoting",))
+    for shape, kind in itertools.product(FEW_ROWS, FEW_ROWS_KINDS):
+        case = matmul.product(*f"{shape} {kind}".rsplit(" ", 1))
+        yield NamedCase("few_rows", f"few_rows {shape} {kind}", case, ("few_rows",))
     for family, shapes in SYSTEMS.items():
         for words in itertools.product(linear_systems.OPERATIONS, shapes, ("float32", "float64")):
             name, case = " ".join([family, *words]), linear_systems.system_case(*words)

@@ -79,28 +79,29 @@ def median_case(shape: str) -> Case:
     return Case(group_by, inputs, check, work, job="median", peers=("pandas", "polars"))
 
 
-def climatology_case(shape: str, statistic: str, layout: str) -> Case:
-    """Each month's statistic on a map. A shape reads "latitudes x longitudes x days"."""
+def climatology_case(shape: str, statistic: str, layout: str, is_weekly: bool = False) -> Case:
+    """Each month's or week's statistic on a map. A shape reads "latitudes x longitudes x days"."""
     *places, days = dimensions(shape)
     options = {"ddof": 1} if statistic == "std" else {}
+    periods = days // 7 if is_weekly else MONTHS
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         is_view = layout == "transposed"
         values = 280 + 9 * uniform(rng, (days, *places) if is_view else (*places, days))
-        months = np.arange(days) % 365 * MONTHS // 365
-        return values.transpose(1, 2, 0) if is_view else values, months, MONTHS
+        ids = np.arange(days) // 7 if is_weekly else np.arange(days) % 365 * MONTHS // 365
+        return values.transpose(1, 2, 0) if is_view else values, ids, periods
 
-    def check(result: Array, values: Array, months: Array, _: int) -> None:
+    def check(result: Array, values: Array, ids: Array, _: int) -> None:
         reduce = partial(getattr(np, statistic), axis=-1, dtype=float, **options)
-        expected = np.stack([reduce(values[..., months == x]) for x in range(MONTHS)], -1)
+        expected = np.stack([reduce(values[..., ids == x]) for x in range(periods)], -1)
         checks.close(result, expected, values.dtype, 2e-5 if statistic == "mean" else 1e-3)
 
-    def group_by(values: Array, months: Array, count: int) -> Any:
-        method = getattr(kernelops.Segments(months, count), statistic)
+    def group_by(values: Array, ids: Array, count: int) -> Any:
+        method = getattr(kernelops.Segments(ids, count), statistic)
         return method(values, axis=-1, skipna=True, **options)
 
     size = math.prod(places) * days
-    work = Work(size, "items", size, read=4 * size, written=4 * MONTHS * size // days)
+    work = Work(size, "items", size, read=4 * size, written=4 * periods * size // days)
     return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg",))
 
 

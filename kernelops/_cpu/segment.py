@@ -1,39 +1,31 @@
 """Segment reductions on the CPU: a native kernel where one reads the arguments, or else NumPy."""
 
-import functools
-import math
-from collections.abc import Iterator
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from .._types import (
-    ANY_ORDER,
-    COUNT,
+    CODES,
     DROPS_NEGATIVES,
-    MEAN,
     OFFSETS,
+    POSITIONS,
     SORTED,
-    SQRT_N,
-    SUM,
     Array,
-    Neighbours,
     Order,
+    Outcomes,
     Reduction,
-    Shape,
     Target,
     Terms,
 )
-from . import native, segment_numpy
-from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
-from .segment_ids import contiguous_ids, copy_ids, flatten, ids_of_offsets, private, rank_ids
+from . import native, segment_arrays, segment_numpy
+from .memory import allocate, contiguous, deliver, is_contiguous, tiles
+from .segment_ids import contiguous_ids, copy_ids, ids_of_offsets, rank_ids
 
 _FLOAT32, _FLOAT64, _INT64 = map(np.dtype, ("float32", "float64", "int64"))
-_SELECTED = (_FLOAT32, _FLOAT64, _INT64, np.dtype(np.uint64))
+_EXTREMES = ("max", "min", *POSITIONS)
 # From this mean length on, a segment is worth a call of NumPy's.
 _GIANT_ROWS = 1 << 15
-# The memory for the temporaries of a composed reduction, and more for each row.
-_TILE_BYTES, _TILE_BYTES_PER_ROW = 16 << 20, 32
 # The largest table that is copied whole, so that its rows can be gathered in one piece each.
 _TABLE_COPY_BYTES = 8 << 20
 
@@ -42,22 +34,27 @@ class CheckedIds:
     """`source` has the ids or the offsets. What follows from them is worked out when needed.
 
     That takes no lock, which a fork could leave held: two threads at worst do the same work.
+    The native kernels read `source`, `order`, `segments`, `is_own`, `keys`, `positions` and `sort`.
     """
 
     xp: Any = np
+    arrays: Any = segment_arrays
+    is_kept = False
+    positions: Array | None = None  # of each row's weight, if the rows have been put in order
+    tensor: Any = None  # `source`, for the graphs of `torch.compile`
+    _pairs: Array | None = None
+    _sizes: Array | None = None
+    _compact: tuple[Array, Self] | None = None
+    _edges: WeakKeyDictionary[Self, tuple[Self, Array]] | None = None
 
     def __init__(self, source: Array, segments: int, order: Order, is_own: bool) -> None:
-        self.source, self.segments, self._order = source, segments, order
-        self.count = int(source[-1]) if order == OFFSETS else len(source)
-        self.has_offsets = order == OFFSETS
-        self.offsets = source if self.has_offsets else None
-        # The sorted pairs of key and position. False until a reduction gains from them, and None
-        # where no second call would.
-        self._pairs: Array | bool | None = False if is_own else None
+        self.source, self.segments, self.order, self.is_own = source, segments, order, is_own
+        self.offsets = source if order == OFFSETS else None
         self._keys = None if order == OFFSETS else source
-        self._sizes: Array | None = None
+        self.count = int(source[-1]) if order == OFFSETS else len(source)
+        self.is_sparse = segments > 2 * self.count
+        self._has_giants = order >= SORTED and self.count >= _GIANT_ROWS * max(segments, 1)
         self._drops_rows = False if order >= SORTED else None
-        self._compact: tuple[Array, Self] | None = None
 
     @classmethod
     def borrow(cls, ids: Array, segments: int, is_sorted: bool = False) -> Self:
@@ -85,23 +82,39 @@ class CheckedIds:
             self._keys = ids_of_offsets(self.source)
         return self._keys
 
-    @property
-    def is_sparse(self) -> bool:
-        return self.segments > 2 * self.count
+    def sort(self) -> Array | None:
+        """A row (key, position) for each row that is not dropped, in the order of the keys."""
+        if self._pairs is None:
+            self._pairs = native.kernels.sort_keys(self.keys, self.segments)
+        return self._pairs
+
+    def edges_from(self, indices: Self) -> tuple[Self, Array] | None:
+        """These ids in order, and the indices with them: the layout of a CSR matrix.
+
+        It follows from two objects that never change, so it lives as long as both do.
+        """
+        known = self._edges = WeakKeyDictionary() if self._edges is None else self._edges
+        if (edges := known.get(indices)) is None and (pairs := self.sort()) is not None:
+            if indices.drops_rows():
+                pairs = pairs[indices.keys[pairs[:, 1]] >= 0]
+            offsets = pairs[:, 0].searchsorted(np.arange(self.segments + 1, dtype=pairs.dtype))
+            ordered = type(self)(offsets, self.segments, OFFSETS, True)
+            ordered.positions = pairs[:, 1].copy()
+            edges = known[indices] = ordered, indices.keys[ordered.positions]
+        return edges
 
     def compact(self) -> tuple[Array, Self]:
         if self._compact is None:
             used, ranks = rank_ids(self.keys, self.segments)
-            order, is_own = min(self._order, SORTED), self._pairs is not None
-            self._compact = used, type(self)(ranks, len(used), order, is_own)
+            self._compact = used, type(self)(ranks, len(used), min(self.order, SORTED), self.is_own)
         return self._compact
 
     def sizes(self) -> Array:
         if self._sizes is None:
             sizes, ones = allocate((self.segments,), _INT64), np.broadcast_to(1.0, (self.count,))
-            if self._order == OFFSETS:
+            if self.order == OFFSETS:
                 sizes = np.diff(self.source)
-            elif not self._run_kernel(COUNT, Terms(ones), 0, sizes):
+            elif not self._fill_natively("count", Terms(ones), 0, sizes):
                 sizes = segment_numpy.sizes_of(self.keys, self.segments)
             self._sizes = sizes
         return self._sizes
@@ -117,34 +130,25 @@ class CheckedIds:
             self._drops_rows = bool(self.keys.min(initial=0) < 0)
         return self._drops_rows
 
-    def reduce_ordinary(
-        self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
-    ) -> Array | None:
-        # Kernels check the indices of the rows that they read, and only unsorted ids drop any.
-        can_check = indices is None or (self._order >= SORTED and _is_vector_of_ids(indices))
-        if type(data) is not np.ndarray or not can_check:
+    def fast_path(self, outcomes: Outcomes, *arguments: Any) -> Array | None:
+        # A kernel checks the indices of the rows that it reads, and so not those of dropped ones.
+        leaves_indices = arguments[1] is not None and self.drops_rows()
+        if leaves_indices or (self._has_giants and outcomes.reduction in _EXTREMES):
             return None
-        if len(data if indices is None else indices) != self.count:
-            return None
-        result = allocate((self.segments, *data.shape[1:]), data.dtype)
-        terms = Terms(data, indices, None, skipna)
-        return result if self._run_kernel(reduction, terms, fill, result) else None
+        return native.kernels.reduce_prepared(outcomes, self, *arguments)
 
-    def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
-        result = self.destination(target, terms.data, terms.indices, terms.weights)
-        if result.size == 0 or self._run_kernel(reduction, terms, target.fill, result):
-            return deliver(result, target.out)
-        if not _is_for_numpy(reduction, terms, target.dtype):
-            return None
-        is_sorted = self._order >= SORTED
-        segment_numpy.reduce(reduction, terms.data, self.keys, is_sorted, target.fill, result)
+    def run_kernel(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
+        result = segment_arrays.destination(target, self.source, *terms[:3])
+        if result.size and not self._fill_natively(reduction, terms, target.fill, result):
+            if not _is_for_numpy(reduction, terms, target.dtype):
+                return None
+            is_sorted = self.order >= SORTED
+            segment_numpy.by_ufunc(reduction, terms.data, self.keys, is_sorted, target.fill, result)
         return deliver(result, target.out)
 
-    def _run_kernel(self, reduction: Reduction, terms: Terms, fill: Any, result: Array) -> bool:
+    def _fill_natively(self, reduction: Reduction, terms: Terms, fill: Any, result: Array) -> bool:
         data, indices, weights = terms.data, terms.indices, terms.weights
         if weights is not None:
-            if weights.shape[1:] != data.shape[1 : weights.ndim]:
-                return False
             is_single = result.real.dtype.itemsize <= 4 and weights.dtype.itemsize <= 4
             real = _FLOAT32 if is_single else _FLOAT64
             is_exact = result.dtype.kind in "iu" and weights.dtype.kind in "biu"
@@ -152,116 +156,39 @@ class CheckedIds:
         if indices is not None:
             indices = contiguous_ids(indices)
             data = data if data.flags.c_contiguous else _as_table(data, self.count)
-        if indices is None and weights is None and self._has_giant_segments(data):
+        elif self._has_giants and reduction in _EXTREMES and data.strides[0] == data.itemsize:
             starts = np.arange(self.segments + 1, dtype=self.source.dtype)
-            bounds = self.source if self._order == OFFSETS else self.keys.searchsorted(starts)
-            if segment_numpy.reduce_slices(reduction, data, bounds, terms.skipna, fill, result):
+            bounds = self.source if self.order == OFFSETS else self.keys.searchsorted(starts)
+            if segment_numpy.extremes_of_giants(
+                reduction, data, bounds, terms.skipna, fill, result
+            ):
                 return True
         fill = int(fill) if result.dtype.kind in "biu" else float(fill)
-        run = functools.partial(native.kernels.reduce_checked, reduction, data, indices, weights)
-        rest = terms.skipna, terms.ddof, fill, result
-        if self._order == OFFSETS and run(self.source, OFFSETS, None, *rest):
-            return True
-        order = ANY_ORDER if terms.is_gradient else min(self._order, SORTED)
-        done = run(self.keys, order, self._pairs, *rest)
-        if done is False:
-            done = run(self.keys, order, self._sorted_pairs(), *rest)
-        return bool(done)
-
-    def _sorted_pairs(self) -> Array | None:
-        if not isinstance(pairs := self._pairs, np.ndarray):
-            pairs = self._pairs = native.kernels.sort_keys(self.keys, self.segments)
-        return pairs
-
-    def sorted_positions(self) -> Array:
-        """Those of the rows that are not dropped, in the order of their segments."""
-        if (pairs := self._sorted_pairs()) is not None:
-            return pairs[:, 1]
-        return np.argsort(self.keys, kind="stable")[np.count_nonzero(self.keys < 0) :]
-
-    def _has_giant_segments(self, data: Array) -> bool:
-        is_long = self._order >= SORTED and self.count >= _GIANT_ROWS * max(self.segments, 1)
-        return is_long and data.strides[0] == data.itemsize
-
-    def select(self, terms: Terms) -> Neighbours | None:
-        data, pairs = terms.data, None
-        if native.isa == "numpy" or data.dtype not in _SELECTED:
-            return None
-        if self._order < SORTED:
-            # To sort a vector itself costs what sorting its positions does, and spares the gather.
-            vector = data if terms.indices is None else None
-            if (
-                ordered := native.kernels.sort_values(self.keys, self.segments, vector)
-            ) is not None:
-                data = ordered
-            else:
-                pairs = self._sorted_pairs()
-        bounds = np.concatenate([[0], self.sizes().cumsum()])
-        counts = allocate((self.segments, *data.shape[1:]), _INT64)
-        ends = allocate((2, len(terms.quantiles), *counts.shape), data.dtype)
-        indices = None if terms.indices is None else contiguous_ids(terms.indices)
-        rest = bounds, np.array(terms.quantiles), terms.skipna, counts, ends
-        done = native.kernels.select_quantiles(data, indices, pairs, *rest)
-        return Neighbours(ends[0], ends[1], counts) if done else None
+        arguments = (
+            data,
+            indices,
+            weights,
+            terms.skipna,
+            terms.ddof,
+            terms.is_gradient,
+            fill,
+            result,
+        )
+        return bool(native.kernels.reduce_checked(CODES[reduction], self, *arguments))
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         shape, dtype = (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("=")
-        result = self.destination(Target(shape, dtype, fill, out), rows)
+        result = segment_arrays.destination(Target(shape, dtype, fill, out), self.source, rows)
         blank = np.full((1, *rows.shape[1:]), fill, dtype)
         # A table in another layout is worth a copy where it is no larger than the result.
         table = contiguous(rows, dtype) if len(rows) <= len(result) else rows
         if not native.kernels.expand_rows(table, blank, self.keys, result):
-            for _, index in tiles(shape, _TILE_BYTES // 64):
+            for _, index in tiles(shape, segment_arrays.TILE_BYTES // 64):
                 keys, columns = np.maximum(self.keys[index[0]], -1), (slice(None), *index[1:])
                 if len(rows):
                     result[index] = table[columns][keys]
                 result[index][keys < 0] = blank[columns]
         return deliver(result, out)
-
-    def normalise(self, divides: bool, x: Array, table: Array, overwrites: bool) -> Array | None:
-        result = x if overwrites else allocate(x.shape, x.dtype)
-        done = native.kernels.normalise_rows(divides, x, table, self.keys, result)
-        return result if done else None
-
-    def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> Array | None:
-        result = allocate(shape, data.dtype)
-        rows = None if indices is None else contiguous_ids(indices)
-        data, table = contiguous(data, data.dtype), contiguous(table, data.dtype)
-        return result if native.kernels.dot_rows(data, rows, table, self.keys, result) else None
-
-    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> bool:
-        return bool(native.kernels.add_rows(rows, used, scale, np.asarray(table)))
-
-    def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
-        rows = max(self.count, 1)
-        columns = (_TILE_BYTES // rows + _TILE_BYTES_PER_ROW) // bytes_per_number
-        if math.prod(row_shape) <= columns:
-            return iter([()])
-        return (index for _, index in tiles(row_shape, max(columns, 1)))
-
-    def flatten(self, data: Array, axes: int) -> Terms:
-        return flatten(data, axes)
-
-    def destination(self, target: Target, *inputs: Array | None) -> Array:
-        shape, dtype, _, out = target
-        if out is None or not is_contiguous(out, dtype):
-            return allocate(shape, dtype)
-        return destination(out, shape, dtype, self.source, *inputs)
-
-    def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
-        return contiguous(data if indices is None else data[private(indices)], dtype)
-
-    def put(self, table: Array, used: Array, rows: Array) -> None:
-        table[used] = rows
-
-    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-        if out is None:
-            return np.require(result, dtype, ["C", "O"])
-        return deliver(result.astype(dtype, copy=False), out)
-
-
-def _is_vector_of_ids(value: Any) -> bool:
-    return type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "i"
 
 
 def _as_table(data: Array, uses: int) -> Array:
@@ -274,11 +201,11 @@ def _is_for_numpy(reduction: Reduction, terms: Terms, dtype: np.dtype[Any]) -> b
     """Whether NumPy can take what the kernels have declined, and no conversion would help them."""
     data = terms.data
     is_plain = terms.is_basic(reduction) and terms.indices is None and terms.weights is None
-    averages_integers = reduction in (MEAN, SQRT_N) and data.dtype.kind in "biu"
+    averages_integers = reduction in ("mean", "sqrt_n") and data.dtype.kind in "biu"
     is_converted = is_contiguous(data, data.dtype.newbyteorder("=") if averages_integers else dtype)
     return is_plain and (is_converted or not _has_kernel(reduction, dtype))
 
 
 def _has_kernel(reduction: Reduction, dtype: np.dtype[Any]) -> bool:
-    lacks = dtype.char in "gG" or (dtype.kind == "c" and reduction not in (SUM, MEAN, SQRT_N))
+    lacks = dtype.char in "gG" or (dtype.kind == "c" and reduction not in ("sum", "mean", "sqrt_n"))
     return native.isa != "numpy" and not lacks

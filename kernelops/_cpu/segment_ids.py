@@ -1,13 +1,8 @@
-"""Ids as the native kernels read them: their copies, their ranks, and rows that they count."""
-
-import functools
-import math
-from typing import Any
+"""Ids as the native kernels read them: their copies and their ranks."""
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from .._types import Array, Terms
+from .._types import Array
 from . import native
 from .memory import contiguous
 
@@ -54,23 +49,3 @@ def rank_ids(ids: Array, limit: int) -> tuple[Array, Array]:
     used, ranks = np.unique(np.maximum(ids, -1), return_inverse=True)
     drops = int(len(used) > 0 and used[0] < 0)
     return used[drops:], (ranks - drops).astype(ids.dtype)
-
-
-def flatten(data: Array, axes: int) -> Terms:
-    """Rows that no one stride walks, as those of a cropped image, are gathered and not copied."""
-    count, row_shape = math.prod(data.shape[:axes]), data.shape[axes:]
-    if data.flags.c_contiguous or data.size == 0:
-        return Terms(data.reshape(count, *row_shape))
-    step = math.gcd(*data.strides[:axes]) or 1
-    ranges = (
-        np.arange(size) * (stride // step)
-        for size, stride in zip(data.shape[:axes], data.strides, strict=False)
-    )
-    indices = functools.reduce(np.add.outer, ranges, np.zeros(1, _INT64)).reshape(count)
-    lowest: Any = (*np.unravel_index(indices.argmin(), data.shape[:axes]), ...)
-    indices -= indices.min()
-    # `as_strided` goes by the array interface, which cannot name bfloat16.
-    first = data[lowest].view(f"V{data.itemsize}")
-    table = as_strided(first, (indices.max() + 1, *row_shape), (step, *data.strides[axes:]))
-    is_in_order = len(table) == count and (indices[1:] > indices[:-1]).all()
-    return Terms(table.view(data.dtype), None if is_in_order else indices)

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .._types import ARGMAX, ARGMIN, MAX, MEAN, MIN, PROD, SQRT_N, Array, Reduction
+from .._types import Array, Reduction
 from .memory import tiles
 
-_UFUNCS: dict[Reduction, np.ufunc] = {PROD: np.multiply, MAX: np.maximum, MIN: np.minimum}
+_UFUNCS: dict[Reduction, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}
 # So many totals are kept at once, and so many numbers are converted at once, within L2.
 _TOTALS, _NUMBERS = 1 << 19, 1 << 16
 # Integers are averaged as three words of so many bits, whose sums cannot overflow.
@@ -31,11 +31,11 @@ def sizes_of(ids: Array, segments: int) -> Array:
     return sizes
 
 
-def reduce(
+def by_ufunc(
     reduction: Reduction, data: Array, ids: Array, is_sorted: bool, fill: Any, result: Array
 ) -> None:
     """Fill `result`, a few columns at a time."""
-    ufunc, averages = _UFUNCS.get(reduction, np.add), reduction in (MEAN, SQRT_N)
+    ufunc, averages = _UFUNCS.get(reduction, np.add), reduction in ("mean", "sqrt_n")
     is_exact = result.dtype.kind in "biu"
     wide = result.dtype if is_exact else np.result_type(np.float64, result.dtype)
     sizes = sizes_of(ids, len(result)) if averages or ufunc.identity is None else None
@@ -48,30 +48,30 @@ def reduce(
             else:
                 totals = totals_of(lambda x: x, wide)
             if sizes is not None and averages:
-                _average(totals, totals_of, sizes if reduction == MEAN else np.sqrt(sizes))
+                _average(totals, totals_of, sizes if reduction == "mean" else np.sqrt(sizes))
             result[index] = totals.reshape(result[index].shape)
     if sizes is not None:
         result[sizes == 0] = fill
 
 
-def reduce_slices(
+def extremes_of_giants(
     reduction: Reduction, data: Array, bounds: Array, skipna: bool, fill: Any, result: Array
 ) -> bool:
     """NumPy compares numbers at their own width, where our kernels first widen them.
 
-    Returns False for any other reduction, and where a NaN would have to be skipped.
+    Returns False for other dtypes, and where a NaN would have to be skipped.
     """
-    if reduction not in (MAX, MIN, ARGMAX, ARGMIN) or data.dtype.char not in "?bBhHiIlLqQfd":
+    if data.dtype.char not in "?bBhHiIlLqQfd":
         return False
     for segment, (start, end) in enumerate(itertools.pairwise(bounds.tolist())):
         rows = data[start:end]
         if start == end:
             result[segment] = fill
             continue
-        if reduction in (MAX, MIN):
+        if reduction in ("max", "min"):
             found = best = _UFUNCS[reduction].reduce(rows, keepdims=True)
         else:
-            places = (np.argmax if reduction == ARGMAX else np.argmin)(rows, 0, keepdims=True)
+            places = (np.argmax if reduction == "argmax" else np.argmin)(rows, 0, keepdims=True)
             found, best = places + start, np.take_along_axis(rows, places, 0) if skipna else 0
         if skipna and np.isnan(best).any():
             return False
@@ -101,7 +101,7 @@ def _totals(
 ) -> Array:
     """A matrix with a row for each segment, of the numbers that `read` makes of the data's."""
     width = math.prod(data.shape[1:])
-    totals = np.full((segments + 1, width), _identity(ufunc, dtype), dtype)
+    totals = np.full((segments + 1, width), _neutral_element(ufunc, dtype), dtype)
     step = max(_NUMBERS // width, 1)
     for start in range(0, len(ids), step):
         # This copy is safe to index with, and sends the dropped rows to the spare last one.
@@ -117,7 +117,7 @@ def _totals(
     return totals[:-1]
 
 
-def _identity(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
+def _neutral_element(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
     if ufunc.identity is not None:
         return ufunc.identity
     if dtype.kind in "iu":

@@ -13,16 +13,7 @@ import cupy
 import numpy as np
 from cupy_backends.cuda.libs import cublas
 
-from .._types import (
-    ANY_ORDER,
-    SORTED,
-    SUM,
-    Array,
-    IdRule,
-    Order,
-    Outcomes,
-    Shape,
-)
+from .._types import ANY_ORDER, SORTED, Array, IdRule, Order, Outcomes, Shape
 from .ids import COUNTING, FORMATS, Ids, count_if_valid
 from .launch import PREFIXES, c_type, launch
 from .matmul import LARGEST_INT, one_and_zero
@@ -83,7 +74,7 @@ def matmul(a: Any, b: Any, transpose_a: Any, transpose_b: Any, out: Any) -> Arra
     return result
 
 
-def reduce(
+def segment_reduction(
     function: Outcomes,
     order: Order,
     data: Any,
@@ -99,19 +90,19 @@ def reduce(
     device, dtype, data_shape = _current_device(), data.dtype, data.shape
     if not (dtype in _HIGHEST and data_shape and _is_ordinary(data, dtype, device)):
         return None
-    if (ids := _as_ids(keys, device)) is None:
+    if (ids := _ordinary_ids(keys, device)) is None:
         return None
     count, data_rows = keys.size, data_shape[0]
-    gather = COUNTING if rows is None else _as_ids(rows, device)
+    gather = COUNTING if rows is None else _ordinary_ids(rows, device)
     if gather is None or (data_rows if rows is None else rows.size) != count:
         return None
     if weights is not None and not (
         _is_ordinary(weights, dtype, device) and weights.shape == (count,)
     ):
         return None
-    reduction, _, default = function[dtype]
+    reduction = function.reduction
     if fill is None:
-        fill = default
+        fill = function[dtype].fill
     elif type(fill) not in (int, float) or not abs(fill) <= _HIGHEST[dtype]:
         return None
     if segments is None and order != ANY_ORDER:
@@ -125,25 +116,12 @@ def reduce(
         out = cupy.empty(shape, dtype)
     elif not _can_receive(out, shape, dtype, device, data, rows, keys, weights):
         return None
-    problem = Problem(
-        reduction,
-        data,
-        dtype,
-        data_rows,
-        width,
-        width,
-        gather,
-        ids,
-        count,
-        out,
-        segments,
-        fill,
-        weights,
-    )
+    inputs = data, dtype, data_rows, width, width, gather, ids, count
+    problem = Problem(reduction, *inputs, out, segments, fill, weights)
     if order == SORTED:
         is_valid = reduce_sorted(problem, check)
     else:
-        averages_gradient = order == ANY_ORDER and reduction != SUM
+        averages_gradient = order == ANY_ORDER and reduction != "sum"
         is_valid = reduce_in_any_order(problem, averages_gradient, order if check else None)
     result: Array = out
     return result if is_valid else None
@@ -151,7 +129,8 @@ def reduce(
 
 def is_table(data: Any, device: int) -> bool:
     """Whether a reduction's kernel reads it as it is."""
-    return data.dtype in _HIGHEST and data.ndim > 0 and _is_ordinary(data, data.dtype, device)
+    is_floats = type(data) is cupy.ndarray and data.dtype in _HIGHEST
+    return is_floats and data.ndim > 0 and _is_ordinary(data, data.dtype, device)
 
 
 def _is_ordinary(x: Any, dtype: np.dtype[Any], device: int) -> bool:
@@ -162,7 +141,7 @@ def _is_ordinary(x: Any, dtype: np.dtype[Any], device: int) -> bool:
     return is_usable
 
 
-def _as_ids(x: Any, device: int) -> Ids | None:
+def _ordinary_ids(x: Any, device: int) -> Ids | None:
     if type(x) is not cupy.ndarray or x.ndim != 1:
         return None
     dtype = x.dtype

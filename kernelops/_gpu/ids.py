@@ -22,7 +22,7 @@ Ids: TypeAlias = tuple[Any, int]
 COUNTING: Ids = (0, 0)  # 0, 1, 2 and so on
 
 
-def as_ids(array: Any) -> Ids:
+def for_launch(array: Any) -> Ids:
     array = contiguous(array, array.dtype if array.dtype in FORMATS else INT64)
     return array, FORMATS[array.dtype]
 
@@ -33,8 +33,8 @@ def count_if_valid(ids: IdRule, indices: IdRule | None) -> int | None:
     if count == 0:
         return 0
     status = zeroed(2)
-    first = (*as_ids(ids.array), _limit(ids), ids.order)
-    second = (*as_ids(indices.array), _limit(indices)) if indices else (*COUNTING, 0)
+    first = (*for_launch(ids.array), _limit(ids), ids.order)
+    second = (*for_launch(indices.array), _limit(indices)) if indices else (*COUNTING, 0)
     launch("check_ids", min(count, _MOST_CHECKERS), *first, *second, count, status)
     bad, segments = status.get().tolist()
     return None if bad else int(segments)
@@ -45,7 +45,7 @@ def rank_ids(ids: Any, limit: int) -> tuple[Any, Any]:
     count, words = ids.size, -(-limit // 64)
     if count == 0:
         return allocate((0,), INT64), allocate((0,), INT64)
-    readable = as_ids(ids)
+    readable = for_launch(ids)
     if words > _WORDS_PER_ID * count + _FREE_WORDS:
         distinct, ranks = cupy.unique(readable[0], return_inverse=True)
     else:

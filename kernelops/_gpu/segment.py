@@ -1,29 +1,26 @@
 """Segment reductions on a GPU: any dtype and layout becomes one that the kernels read."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, Self
 
 import cupy
 import numpy as np
 
 from .._types import (
+    BASIC,
     DROPS_NEGATIVES,
-    MEAN,
-    PROD,
     SORTED,
-    SQRT_N,
-    SUM,
     Array,
     IdRule,
+    Outcomes,
     Reduction,
-    Shape,
     Target,
     Terms,
 )
+from . import segment_arrays
 from .devices import HomeStream, on_device
 from .fast_path import is_table
-from .ids import COUNTING, as_ids, count_if_valid, rank_ids
+from .ids import COUNTING, count_if_valid, for_launch, rank_ids
 from .launch import launch
 from .memory import (
     FLOAT64,
@@ -43,6 +40,8 @@ class CheckedIds:
     """A copy is sorted at once, so its reductions need neither atomics nor a wait."""
 
     xp: Any = cupy
+    arrays: Any = segment_arrays
+    is_kept = False
     is_sparse = False  # To find the segments that have rows would be a wait.
 
     def __init__(self, keys: Any, segments: int, is_sorted: bool) -> None:
@@ -55,7 +54,7 @@ class CheckedIds:
 
     @classmethod
     def borrow(cls, ids: Any, segments: int, is_sorted: bool = False) -> Self:
-        return cls(as_ids(ids)[0].reshape((ids.size,)), segments, is_sorted)
+        return cls(for_launch(ids)[0].reshape((ids.size,)), segments, is_sorted)
 
     @classmethod
     def copy(cls, ids: Any, segments: int | None) -> Self | None:
@@ -84,8 +83,8 @@ class CheckedIds:
         positions, ordered, segments = COUNTING, self.keys, self.segments
         if not self._is_sorted:
             order = cupy.argsort(self.keys, kind="stable")
-            positions, ordered = as_ids(order), self.keys[order]
-        bounds, heads = allocate((segments + 1,), INT64), as_ids(ordered)
+            positions, ordered = for_launch(order), self.keys[order]
+        bounds, heads = allocate((segments + 1,), INT64), for_launch(ordered)
         unchecked = (*COUNTING, 0, 0, 0)
         launch("find_bounds", segments + 1, *heads, self.count, segments, bounds, *unchecked)
         self._sizes = bounds[1:] - bounds[:-1]
@@ -117,23 +116,22 @@ class CheckedIds:
                 self._drops_rows = (self.keys < 0).any().item()
         return bool(self._drops_rows)
 
-    def reduce_ordinary(
-        self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
-    ) -> Array | None:
-        device, count = self.keys.data.device_id, self.count
-        if indices is not None or skipna or cupy.cuda.runtime.getDevice() != device:
+    def fast_path(self, outcomes: Outcomes, *arguments: Any) -> Array | None:
+        (data, indices, weights, skipna, _), count = arguments, self.count
+        reduction, device = outcomes.reduction, self.keys.data.device_id
+        is_plain = reduction in BASIC and indices is weights is None and skipna is False
+        if not (is_plain and self._groups and cupy.cuda.runtime.getDevice() == device):
             return None
         if not (is_table(data, device) and data.shape[0] == count and self.segments):
             return None
         result: Array = allocate((self.segments, *data.shape[1:]), data.dtype)
         width = data.size // count
         rows = data, data.dtype, count, width, width, COUNTING, COUNTING, count
-        assert self._groups
-        problem = Problem(reduction, *rows, result, self.segments, fill, None)
+        problem = Problem(reduction, *rows, result, self.segments, outcomes[data.dtype].fill, None)
         reduce_groups(problem, self._groups, self._longest)
         return result
 
-    def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
+    def run_kernel(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
         if not terms.is_basic(reduction):
             return None
         problem = self._problem(reduction, terms, target)
@@ -144,18 +142,18 @@ class CheckedIds:
         elif self._is_sorted:
             reduce_sorted(problem)
         else:
-            reduce_in_any_order(problem, terms.is_gradient and reduction != SUM)
+            reduce_in_any_order(problem, terms.is_gradient and reduction != "sum")
         return deliver(problem.result, target.dtype, target.out)
 
     def _problem(self, reduction: Reduction, terms: Terms, target: Target) -> Problem:
         data, rows, weights = terms.data, terms.indices, terms.weights
         own, working = working_dtype(data.dtype), working_dtype(target.dtype)
-        averages = reduction in (MEAN, SQRT_N) and not terms.is_gradient
+        averages = reduction in ("mean", "sqrt_n") and not terms.is_gradient
         averages_integers = averages and own.kind in "iu"
         if averages_integers or (own.kind == working.kind and own.itemsize > working.itemsize):
             working = own
         item = part_dtype(working)  # The parts are columns of their own, except in a product.
-        if working.kind == "c" and reduction == PROD:
+        if working.kind == "c" and reduction == "prod":
             working = item = np.dtype("complex128")
         dtype = FLOAT64 if averages_integers else working
         result = result_for(target.out, target.shape, dtype, data, rows, self.keys, weights)
@@ -172,17 +170,14 @@ class CheckedIds:
             data_rows=len(data),
             stride=stride,
             width=width,
-            rows=COUNTING if rows is None else as_ids(rows),
-            keys=as_ids(self.keys),
+            rows=COUNTING if rows is None else for_launch(rows),
+            keys=for_launch(self.keys),
             count=self.count,
             result=result,
             segments=self.segments,
             fill=target.fill,
             weights=None if weights is None else contiguous(weights, item),
         )
-
-    def select(self, terms: Terms) -> None:
-        return None
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         table = readable(rows, rows.dtype)
@@ -192,39 +187,4 @@ class CheckedIds:
         else:
             result = allocate((self.count, *rows.shape[1:]), rows.dtype)
             result.fill(fill)
-        return self.deliver(result, rows.dtype, out)
-
-    def normalise(self, divides: bool, x: Array, table: Array, overwrites: bool) -> None:
-        return None
-
-    def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> None:
-        return None
-
-    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> bool:
-        return False
-
-    def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
-        """Launches cost more here than memory."""
-        return iter([()])
-
-    def flatten(self, data: Array, axes: int) -> Terms:
-        return Terms(contiguous(data, data.dtype).reshape((self.count, *data.shape[axes:])))
-
-    def destination(self, target: Target, *inputs: Array | None) -> Array:
-        result: Array = result_for(target.out, target.shape, target.dtype, self.keys, *inputs)
-        return result
-
-    def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
-        if indices is not None:
-            data = readable(data, data.dtype)[readable(indices, INT64)]
-        taken: Array = contiguous(data, dtype)
-        return taken
-
-    def put(self, table: Array, used: Array, rows: Array) -> None:
-        aligned = readable(table, table.dtype)
-        aligned[used] = readable(rows, table.dtype)
-        deliver(aligned, table.dtype, table)
-
-    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-        converted = contiguous(result, dtype) if out is None else readable(result, dtype)
-        return deliver(converted, dtype, out)
+        return segment_arrays.deliver(result, rows.dtype, out)

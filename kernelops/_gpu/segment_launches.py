@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import cupy
 import numpy as np
 
-from .._types import DROPS_NEGATIVES, MAX, MEAN, MIN, PROD, SQRT_N, SUM, Order, Reduction
+from .._types import CODES, DROPS_NEGATIVES, Order, Reduction
 from .ids import COUNTING, FORMATS, Ids
 from .launch import c_type, launch
 from .memory import INT64, zeroed
@@ -67,14 +67,14 @@ def reduce_sorted(p: Problem, check: bool = False) -> bool:
 def reduce_in_any_order(p: Problem, averages_gradient: bool, check: Order | None = None) -> bool:
     """The gradient of an average divides each row of the data by the number of its uses."""
     small = max(p.count, p.segments) * p.width <= _SMALL_ELEMENTS
-    atomic = p.item.kind == "f" and p.reduction != PROD
+    atomic = p.item.kind == "f" and p.reduction != "prod"
     method = _scatter if atomic and (p.width <= _NARROW_WIDTH or small) else _group
     return method(p, averages_gradient, check)
 
 
 def _scatter(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
     ld = p.width
-    if p.reduction in (MEAN, SQRT_N) and not averages_gradient:
+    if p.reduction in ("mean", "sqrt_n") and not averages_gradient:
         ld += 1 + (p.width if p.item.itemsize == 8 else 0)
     replicas, t = _count_replicas(p.count, p.segments, ld), c_type(p.item)
     slots, sizes, alarm = _counters(p, replicas * p.segments * ld, averages_gradient, check)
@@ -82,12 +82,12 @@ def _scatter(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
         launch("count_sizes", p.count, *p.rows, p.count, p.data_rows, sizes)
     weights, table = 0 if p.weights is None else p.weights, (slots, ld, replicas)
     rows = (p.data, p.data_rows, p.stride, p.width, *p.rows, sizes, weights, p.count)
-    keys = (*p.keys, p.segments, p.reduction)
+    keys = (*p.keys, p.segments, CODES[p.reduction])
     drops = int(check == DROPS_NEGATIVES)
     launch(f"scatter_rows<{t}>", p.count * p.width, *rows, *keys, *table, drops, alarm, 1)
     if check is not None and alarm.item():
         return False
-    result = (p.segments, p.width, p.reduction, float(p.fill), p.result)
+    result = (p.segments, p.width, CODES[p.reduction], float(p.fill), p.result)
     launch(f"finish_table<{t}>", p.segments * p.width, *table, *result)
     return True
 
@@ -139,7 +139,7 @@ def _launch_runs(p: Problem, plan: "_Plan", groups: Groups, sizes: Any) -> None:
     weights = 0 if p.weights is None else p.weights
     rows = (p.data, p.data_rows, p.stride // pack, p.width // pack, *positions, *p.rows)
     keys = (sizes, weights, p.count, *heads, 1 << shift if heads_are_keys else 1, bounds, ends)
-    arguments = rows + keys + (p.segments, p.reduction, _fill_bits(p), p.result, partials)
+    arguments = rows + keys + (p.segments, CODES[p.reduction], _fill_bits(p), p.result, partials)
     for threads, tier in launches:
         launch(name, threads, *(arguments + tier))
 
@@ -199,14 +199,14 @@ def _plan_of_shape(
 
 def _operator(reduction: Reduction, item: np.dtype[Any]) -> str:
     t, integer = c_type(item), item.kind in "iu"
-    if reduction in (MAX, MIN):
-        return f"Extreme<{t}, {'true' if reduction == MAX else 'false'}>"
-    if integer and reduction not in (SUM, PROD):
+    if reduction in ("max", "min"):
+        return f"Extreme<{t}, {'true' if reduction == 'max' else 'false'}>"
+    if integer and reduction not in ("sum", "prod"):
         return f"IntegerAverage<{t}>"
-    if t == "double" and reduction in (MEAN, SQRT_N):
+    if t == "double" and reduction in ("mean", "sqrt_n"):
         return "DoubleAverage"
     types = "Count, Count" if integer else f"{t}, {t if item.kind == 'c' else 'double'}"
-    return f"{'Product' if reduction == PROD else 'Sum'}<{types}>"
+    return f"{'Product' if reduction == 'prod' else 'Sum'}<{types}>"
 
 
 def _fill_bits(p: Problem) -> int:

@@ -1,6 +1,6 @@
 """What the CPU and the GPU back end both offer. Arguments have been checked by then."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -8,17 +8,7 @@ import numpy as np
 from .._cpu import elementwise, inverse, matmul, segment
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
-from .._types import (
-    Array,
-    Int8Matrix,
-    Neighbours,
-    Order,
-    Outcomes,
-    Reduction,
-    Shape,
-    Target,
-    Terms,
-)
+from .._types import Array, Int8Matrix, Outcomes, Reduction, Shape, Target, Terms
 
 
 class Elementwise(Protocol):
@@ -78,17 +68,37 @@ class Inverse(Protocol):
     def slogdet(self, a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]: ...
 
 
-class CheckedIds(Protocol):
-    """The segment of each of `count` rows, and all that a device does with those.
+class Arrays(Protocol):
+    """What a segment reduction does with a device's arrays, apart from its kernels."""
 
-    A method that returns None or False has no kernel for its arguments.
-    """
+    def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
+        """``data[indices]`` in C order. It is `data` itself where that will do."""
+
+    def put(self, table: Array, used: Array, rows: Array) -> None: ...
+
+    def flatten(self, data: Array, axes: int) -> Terms:
+        """The same rows along one axis, where the first `axes` axes of `data` count them."""
+
+    def column_tiles(self, rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice, ...]]:
+        """Parts of a row, so small that `cost` bytes for each number keep to the scratch memory."""
+
+    def destination(self, target: Target, *inputs: Array | None) -> Array:
+        """The target's `out` if a kernel can write it while it reads `inputs`, else a new array."""
+
+    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
+
+
+class CheckedIds(Protocol):
+    """The segment of each of `count` rows. It sorts them, once, when a kernel gains from that."""
 
     xp: Any  # NumPy or CuPy
+    arrays: Arrays
     source: Array  # an array on their device
     count: int
     segments: int
     offsets: Array | None  # if it was made from those
+    is_sparse: bool  # So many segments are empty that `compact` pays.
+    is_kept: bool  # It belongs to a `Segments`.
 
     @classmethod
     def borrow(cls, ids: Array, segments: int, is_sorted: bool = False) -> Self:
@@ -105,10 +115,6 @@ class CheckedIds(Protocol):
     def keys(self) -> Array:
         """The ids as the kernels read them. A negative one drops its row."""
 
-    @property
-    def is_sparse(self) -> bool:
-        """Whether so many segments are empty that `compact` pays."""
-
     def compact(self) -> tuple[Array, Self]:
         """The segments that have rows, and ids that count only those."""
 
@@ -122,44 +128,14 @@ class CheckedIds(Protocol):
 
     def drops_rows(self) -> bool: ...
 
-    def reduce_ordinary(
-        self, reduction: Reduction, data: Any, indices: Any, skipna: bool, fill: Any
-    ) -> Array | None:
-        """`data` holds floats and has an axis. Nothing else is checked, so it may decline."""
+    def fast_path(self, outcomes: Outcomes, *arguments: Any) -> Array | None:
+        """It takes data, indices, weights, skipna and ddof unchecked, and answers or declines."""
 
-    def reduce(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
+    def run_kernel(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
         """It answers at least for a basic reduction of contiguous data in the result's dtype, and
         for an average of contiguous integers. The fill of a sum is 0, and that of a product 1."""
 
-    def select(self, terms: Terms) -> Neighbours | None: ...
-
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array: ...
-
-    def normalise(self, divides: bool, x: Array, table: Array, overwrites: bool) -> Array | None:
-        """``x / table[keys]``, or else ``exp(x - table[keys])``. A dropped row gives zeros."""
-
-    def dots(self, data: Array, indices: Array | None, table: Array, shape: Shape) -> Array | None:
-        """``data[indices] * table[keys]``, summed over the last axes to leave `shape`."""
-
-    def add_rows(self, table: Array, used: Array, rows: Array, scale: float) -> bool:
-        """``table[used] += scale * rows``, for distinct indices."""
-
-    def column_tiles(self, row_shape: Shape, bytes_per_number: int) -> Iterator[tuple[slice, ...]]:
-        """Parts of a row, so small that temporaries of all rows keep to the scratch memory."""
-
-    def flatten(self, data: Array, axes: int) -> Terms:
-        """The same rows along one axis, where the first `axes` axes of `data` count them."""
-
-    def destination(self, target: Target, *inputs: Array | None) -> Array:
-        """The target's `out` if a kernel can write it while it reads `inputs`, else a new array."""
-
-    def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
-        """``data[indices]`` in C order. It is `data` itself where that will do."""
-
-    def put(self, table: Array, used: Array, rows: Array) -> None:
-        """``table[used] = rows``."""
-
-    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
 
 
 class FastPath(Protocol):
@@ -172,19 +148,8 @@ class FastPath(Protocol):
         self, a: Any, b: Any, transpose_a: Any, transpose_b: Any, out: Any
     ) -> Array | None: ...
 
-    def reduce(
-        self,
-        function: Outcomes,
-        order: Order,
-        data: Any,
-        rows: Any,
-        keys: Any,
-        segments: Any,
-        weights: Any,
-        fill: Any,
-        out: Any,
-        check: bool,
-    ) -> Array | None: ...
+    @property
+    def segment_reduction(self) -> Callable[..., Array | None]: ...
 
 
 # By the type of the first array. The first call on a GPU takes the slow path, which adds CuPy's.

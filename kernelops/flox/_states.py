@@ -8,7 +8,7 @@ import numpy as np
 
 from .._ops.segment.rules import identity
 from .._ops.segment.segments_class import Segments
-from .._types import MAX, MIN, Array
+from .._types import Array
 from ._blocks import along_last_axis
 from ._fields import Fields, fields_of
 
@@ -81,7 +81,7 @@ def extremes(method: str, skipna: bool, ids: Array, array: Array, *, size: int, 
 
 def merge_extremes(method: str, parts: Parts) -> Fields:
     is_present, values = fields_of(parts.states, 2)
-    worst = values.dtype.type(identity(MAX if method == "max" else MIN, values.dtype))
+    worst = values.dtype.type(identity(method, values.dtype))
     best = parts.reduce(method, np.where(is_present, values, worst))
     return Fields([parts.reduce("max", is_present), best])
 

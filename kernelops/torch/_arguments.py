@@ -8,9 +8,10 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from .._ops.segment.segments_class import Segments
-from ._arrays import Ids, checked, keys_of
-from ._graphs import kept
+from .._ops.segment.segments_class import Segments, checked_ids_of
+from .._types import OFFSETS
+from ._arrays import Ids
+from ._ids import checked, keys_of
 from ._operators import bag_ids
 
 _PLAIN, _CPU = (Tensor, torch.nn.Parameter), torch.device("cpu")
@@ -27,23 +28,25 @@ def is_traced(*values: object) -> bool:
     return False
 
 
-def as_ids(
+def as_operand(
     ids: Tensor | Segments, limit: int, name: str, limit_name: str, traced: bool, drops: bool = True
 ) -> Ids:
     if isinstance(ids, Segments):
-        own: Any = ids._ids
+        own: Any = checked_ids_of(ids)
         if traced:
             if own.xp is not np:
                 # A tracer has no memory to copy into, and the operator copies its ids anyway.
                 return torch.from_dlpack(own.keys)
-            return bag_ids(own.tensor, own.count, True) if own.has_offsets else own.tensor
+            # One that is older than this module has no tensor, and is copied too.
+            source = torch.from_numpy(own.source) if own.tensor is None else own.tensor
+            return bag_ids(source, own.count, True) if own.order == OFFSETS else source
         if own.segments == limit and (drops or not own.drops_rows()):
-            return kept(own)
+            return own
         ids = keys_of(own)
     return ids if traced else checked(ids, limit, name, limit_name, drops)
 
 
-def as_count(count: Any, ids: Tensor | Segments) -> int:
+def as_num_segments(count: Any, ids: Tensor | Segments) -> int:
     if count is None:
         if not isinstance(ids, Segments):
             raise TypeError("num_segments is needed, unless ids is a Segments")
@@ -61,7 +64,7 @@ def as_count(count: Any, ids: Tensor | Segments) -> int:
 def length_of(ids: Tensor | Segments, name: str) -> int:
     """It checks a tensor's type and shape."""
     if isinstance(ids, Segments):
-        return ids._ids.count
+        return checked_ids_of(ids).count
     check_tensor(ids, name)
     if ids.dtype not in (torch.int32, torch.int64):
         raise TypeError(f"{name} must hold int32 or int64, not {ids.dtype}")
@@ -83,7 +86,7 @@ def check_devices(**values: Tensor | Segments | None) -> None:
 def _device_of(value: Tensor | Segments) -> torch.device:
     if isinstance(value, Tensor):
         return value.device
-    ids: Any = value._ids
+    ids: Any = checked_ids_of(value)
     if ids.xp is np:
         return _CPU
     from ._cuda import device

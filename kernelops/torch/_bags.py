@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from .._ops.slow_path import slow_path
-from ._arguments import as_ids, check_devices, check_floats, check_tensor, is_traced, length_of
-from ._arrays import Ids, keys_of, of_offsets
+from ._arguments import as_operand, check_devices, check_floats, check_tensor, is_traced, length_of
+from ._arrays import Ids
 from ._gradients import SparseReduction
-from ._operators import bag_ids, reduce
+from ._ids import keys_of, of_offsets
+from ._operators import bag_ids, reduce_op
 
 
 class EmbeddingBag(torch.nn.EmbeddingBag):  # type: ignore[misc]
@@ -122,7 +123,7 @@ def embedding_bag(
     arguments = indices, weight, offsets, has_end, mode, per_sample_weights, padding_idx
     if sparse and weight.requires_grad and torch.is_grad_enabled():
         return _with_sparse_gradient(*arguments)
-    return reduce(*_operands(*arguments))
+    return reduce_op(*_operands(*arguments))
 
 
 @slow_path
@@ -144,13 +145,15 @@ def _operands(
     factors: Tensor | None,
     padding_idx: int | None,
 ) -> tuple[Any, ...]:
-    """Those of `reduce`."""
+    """Those of `reduce_op`."""
     count, traced = offsets.shape[0] - int(has_end), is_traced(indices, weight, offsets, factors)
     ids: Ids = (bag_ids if traced else of_offsets)(offsets, indices.shape[0], has_end)
     if padding_idx is not None:
-        ids = as_ids(keys_of(ids).masked_fill(indices == padding_idx, -1), count, "", "", traced)
+        ids = as_operand(
+            keys_of(ids).masked_fill(indices == padding_idx, -1), count, "", "", traced
+        )
     limit = "the number of rows of weight"
-    rows = as_ids(indices, weight.shape[0], "input", limit, traced, drops=False)
+    rows = as_operand(indices, weight.shape[0], "input", limit, traced, drops=False)
     return weight, ids, count, mode, rows, factors, "input weight"
 
 

@@ -6,15 +6,15 @@ from torch import Tensor
 from .._ops.segment.segments_class import Segments
 from . import _gradients  # noqa: F401
 from ._arguments import (
-    as_count,
-    as_ids,
+    as_num_segments,
+    as_operand,
     check_devices,
     check_floats,
     check_weights,
     is_traced,
     length_of,
 )
-from ._operators import expand, reduce
+from ._operators import expand_op, reduce_op
 
 
 def segment_sum(
@@ -45,7 +45,7 @@ def segment_sum(
     >>> segment_sum(torch.tensor([1.0, 2.0, 4.0]), torch.tensor([1, 0, 1]), 2)
     tensor([2., 5.])
     """
-    return _reduce("sum", data, ids, num_segments, indices, weights)
+    return _call_operator("sum", data, ids, num_segments, indices, weights)
 
 
 def segment_mean(
@@ -61,7 +61,7 @@ def segment_mean(
     >>> segment_mean(torch.tensor([1.0, 2.0, 4.0]), torch.tensor([1, 0, 1]), 2)
     tensor([2.0000, 2.5000])
     """
-    return _reduce("mean", data, ids, num_segments, indices)
+    return _call_operator("mean", data, ids, num_segments, indices)
 
 
 def segment_max(
@@ -77,7 +77,7 @@ def segment_max(
     >>> segment_max(torch.tensor([1.0, -2.0, 4.0]), torch.tensor([1, 0, 1]), 3)
     tensor([-2.,  4.,  0.])
     """
-    return _reduce("max", data, ids, num_segments, indices)
+    return _call_operator("max", data, ids, num_segments, indices)
 
 
 def segment_min(
@@ -93,7 +93,7 @@ def segment_min(
     >>> segment_min(torch.tensor([1.0, -2.0, 4.0]), torch.tensor([1, 0, 1]), 3)
     tensor([-2.,  1.,  0.])
     """
-    return _reduce("min", data, ids, num_segments, indices)
+    return _call_operator("min", data, ids, num_segments, indices)
 
 
 def segment_softmax(
@@ -106,7 +106,7 @@ def segment_softmax(
     >>> segment_softmax(torch.tensor([9.0, 2.0, 9.0]), torch.tensor([1, 0, 1]), 2)
     tensor([0.5000, 1.0000, 0.5000])
     """
-    return _reduce("softmax", data, ids, num_segments)
+    return _call_operator("softmax", data, ids, num_segments)
 
 
 def segment_logsumexp(
@@ -119,7 +119,7 @@ def segment_logsumexp(
     >>> segment_logsumexp(torch.tensor([500.0]), torch.tensor([1]), 2)
     tensor([-inf, 500.])
     """
-    return _reduce("logsumexp", data, ids, num_segments)
+    return _call_operator("logsumexp", data, ids, num_segments)
 
 
 def segment_expand(rows: Tensor, ids: Tensor | Segments) -> Tensor:
@@ -133,12 +133,12 @@ def segment_expand(rows: Tensor, ids: Tensor | Segments) -> Tensor:
     check_floats(rows, "rows")
     length_of(ids, "ids")
     check_devices(rows=rows, ids=ids)
-    return expand(
-        rows, as_ids(ids, rows.shape[0], "ids", "the length of rows", is_traced(rows, ids))
+    return expand_op(
+        rows, as_operand(ids, rows.shape[0], "ids", "the length of rows", is_traced(rows, ids))
     )
 
 
-def _reduce(
+def _call_operator(
     method: str,
     data: Tensor,
     ids: Tensor | Segments,
@@ -147,7 +147,7 @@ def _reduce(
     weights: Tensor | None = None,
 ) -> Tensor:
     check_floats(data, "data")
-    size, count = length_of(ids, "ids"), as_count(num_segments, ids)
+    size, count = length_of(ids, "ids"), as_num_segments(num_segments, ids)
     if indices is None and data.shape[0] != size:
         raise ValueError(f"there are {size} ids, but data has {data.shape[0]} rows")
     if indices is not None and (length := length_of(indices, "indices")) != size:
@@ -160,8 +160,8 @@ def _reduce(
     if needs_single and torch.is_autocast_enabled(data.device.type):
         data = data.float()
     traced, rows = is_traced(data, ids, indices, weights), None
-    own = as_ids(ids, count, "ids", "num_segments", traced)
+    own = as_operand(ids, count, "ids", "num_segments", traced)
     if indices is not None:
         limit = "the number of rows of data"
-        rows = as_ids(indices, data.shape[0], "indices", limit, traced, drops=False)
-    return reduce(data, own, count, method, rows, weights, "indices data")
+        rows = as_operand(indices, data.shape[0], "indices", limit, traced, drops=False)
+    return reduce_op(data, own, count, method, rows, weights, "indices data")

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from .._ops.back_ends import CheckedIds
-from ._arrays import Ids, joining_pytorch, keys_of, to_tensor
-from ._operators import dots, expand, reduce, sizes
+from ._arrays import Ids, joining_pytorch, to_tensor
+from ._ids import keys_of
+from ._operators import dots_op, expand_op, reduce_op, sizes_op
 
 Gradients = tuple[Tensor | None, ...]
 _NAMES = "indices data"
@@ -38,8 +39,8 @@ def _scatter(
 ) -> Tensor:
     """The transpose of a weighted sum."""
     if indices is not None:
-        return reduce(grad, indices, rows, "transposed", ids, weights, _NAMES)
-    spread = expand(grad, ids)
+        return reduce_op(grad, indices, rows, "transposed", ids, weights, _NAMES)
+    spread = expand_op(grad, ids)
     if weights is None:
         return spread
     # A dropped row has no gradient, even if its weight is not finite.
@@ -67,7 +68,7 @@ def _reduction_gradients(ctx: Any, grad: Tensor, is_sparse: bool = False) -> Gra
         sides = (
             (data, indices, grad, ids) if ctx.method == "transposed" else (grad, ids, data, indices)
         )
-        to_weights = dots(*sides, weights.ndim).sum_to_size(weights.shape).to(weights.dtype)
+        to_weights = dots_op(*sides, weights.ndim).sum_to_size(weights.shape).to(weights.dtype)
     return to_data, None, None, None, None, to_weights, None
 
 
@@ -77,19 +78,19 @@ def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows
     if method == "sum":
         found = _scatter(grad, ids, rows, targets, weights)
     elif method == "transposed":
-        found = reduce(grad, targets, rows, "sum", ids, weights, _NAMES)
+        found = reduce_op(grad, targets, rows, "sum", ids, weights, _NAMES)
     elif method == "mean":
-        divisors = _with_axes(sizes(count, ids).clamp(min=1), grad.ndim).to(_wide(grad))
+        divisors = _with_axes(sizes_op(count, ids).clamp(min=1), grad.ndim).to(_wide(grad))
         found = _scatter(grad / divisors, ids, rows, targets, None)
     elif method in ("max", "min"):
-        first = reduce(data.detach(), ids, count, f"arg{method}", indices, None, _NAMES)
+        first = reduce_op(data.detach(), ids, count, f"arg{method}", indices, None, _NAMES)
         found = _to_first_positions(grad, first, targets, rows)
     else:
         if method == "logsumexp":
-            found = reduce(data, ids, count, "shares", None, None, _NAMES) * expand(grad, ids)
+            found = reduce_op(data, ids, count, "shares", None, None, _NAMES) * expand_op(grad, ids)
         else:
             found = result * (
-                grad - expand(reduce(grad, ids, count, "sum", None, result, _NAMES), ids)
+                grad - expand_op(reduce_op(grad, ids, count, "sum", None, result, _NAMES), ids)
             )
         # A dropped row's share is 0, which would turn an infinite gradient into NaN.
         found = _zero_dropped_rows(found, ids)
@@ -131,7 +132,7 @@ def _save_expansion(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _expansion_gradients(ctx: Any, grad: Tensor) -> Gradients:
-    return reduce(grad, *_saved(ctx), ctx.count, "sum", None, None, _NAMES), None
+    return reduce_op(grad, *_saved(ctx), ctx.count, "sum", None, None, _NAMES), None
 
 
 def _save_dots(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -141,16 +142,16 @@ def _save_dots(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _dots_gradients(ctx: Any, grad: Tensor) -> Gradients:
     table, ids, data, indices = _saved(ctx)
     to_data = _scatter(table, ids, data.shape[0], indices, grad).to(data.dtype)
-    to_table = reduce(data, ids, table.shape[0], "sum", indices, grad, _NAMES).to(table.dtype)
+    to_table = reduce_op(data, ids, table.shape[0], "sum", indices, grad, _NAMES).to(table.dtype)
     return to_table, None, to_data, None, None
 
 
 class SparseReduction(torch.autograd.Function):  # type: ignore[misc]
-    """`reduce` of checked ids and indices, with a sparse gradient for the table."""
+    """`reduce_op` of checked ids and indices, with a sparse gradient for the table."""
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Tensor:
-        _save_reduction(ctx, inputs, output := reduce(*inputs))
+        _save_reduction(ctx, inputs, output := reduce_op(*inputs))
         return output
 
     @staticmethod
@@ -158,6 +159,6 @@ class SparseReduction(torch.autograd.Function):  # type: ignore[misc]
         return _reduction_gradients(ctx, grad, is_sparse=True)
 
 
-reduce.register_gradient(_save_reduction, _reduction_gradients)
-expand.register_gradient(_save_expansion, _expansion_gradients)
-dots.register_gradient(_save_dots, _dots_gradients)
+reduce_op.register_gradient(_save_reduction, _reduction_gradients)
+expand_op.register_gradient(_save_expansion, _expansion_gradients)
+dots_op.register_gradient(_save_dots, _dots_gradients)

@@ -7,42 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._ops.back_ends import CheckedIds
-from .._ops.segment import composed, dispatch
-from .._ops.segment.rules import Request
+from .._ops.segment.composed import row_dots
+from .._ops.segment.entry import reduce
+from .._ops.segment.rules import RULES, OutcomeTable, Request
 from .._ops.slow_path import slow_path
-from .._types import (
-    ARGMAX,
-    ARGMIN,
-    LOGSUMEXP,
-    MAX,
-    MEAN,
-    MIN,
-    SOFTMAX,
-    SUM,
-    Array,
-    Reduction,
-    Target,
-    Terms,
-)
-from ._arrays import Ids, checked, joining_pytorch, of_offsets, to_array, to_tensor
-from ._graphs import edges_of
+from .._types import POSITIONS, Terms
+from ._arrays import Ids, joining_pytorch, to_array, to_tensor
+from ._ids import checked, of_offsets
 
-_REDUCTIONS = {
-    "sum": SUM,
-    "mean": MEAN,
-    "max": MAX,
-    "min": MIN,
-    "softmax": SOFTMAX,
-    "logsumexp": LOGSUMEXP,
-    "argmax": ARGMAX,
-    "argmin": ARGMIN,
-    # The gradient of a sum, in which ids and indices change roles. So a negative index drops a row.
-    "transposed": SUM,
-    # The gradient of logsumexp: a softmax in which -inf has no share, even among its like.
-    "shares": SOFTMAX,
-}
-_EMPTY = {"logsumexp": -np.inf, "argmax": -1, "argmin": -1}
+_OUTCOMES = {x: OutcomeTable(x, y.of_tensors) for x, y in RULES.items() if y.of_tensors is not None}
+# The gradient of a sum, in which ids and indices change roles. So a negative index drops a row.
+_OUTCOMES["transposed"] = _OUTCOMES["sum"]
+# The gradient of logsumexp: a softmax in which -inf gets 0, even if its segment has nothing else.
+_OUTCOMES["shares"] = _OUTCOMES["softmax"]
 # Each operator waits for the check of its ids, which a CUDA graph cannot do. With this tag,
 # `torch.compile(mode="reduce-overhead")` leaves it out of its graphs.
 _TAGS = (torch.Tag.cudagraph_unsafe,)
@@ -77,7 +54,7 @@ class Operator:
         self.traced.register_autograd(backward, setup_context=save)
 
 
-def _reduce(
+def _reduce_tensors(
     data: Tensor,
     ids: Ids,
     count: int,
@@ -87,59 +64,56 @@ def _reduce(
     names: str,
 ) -> Tensor:
     """`names` has those of the indices and of the data, for an error."""
-    own, rows = checked(ids, count, "ids", "num_segments"), None
+    own: Any = checked(ids, count, "ids", "num_segments")
+    outcomes, drops, rows, edges = _OUTCOMES[method], method == "transposed", None, None
     with joining_pytorch(data, own, indices):
-        factors = None if weights is None else to_array(weights)
+        array, factors = to_array(data), None if weights is None else to_array(weights)
         while factors is not None and factors.ndim > 1 and factors.shape[-1] == 1:
             factors = factors[..., 0]
-        if indices is not None:
+        if isinstance(indices, Tensor):
             name, _, table = names.partition(" ")
-            limit, drops = f"the number of rows of {table}", method == "transposed"
-            picked = checked(indices, data.shape[0], name, limit, drops)
-            rows = picked.keys
-            if data.shape[0] == 0 and drops:  # There is no row to stand in for the dropped ones.
+            indices = checked(indices, len(array), name, f"the number of rows of {table}", drops)
+        if indices is not None:
+            if drops and not len(array):  # There is no row to stand in for the dropped ones.
                 return _fake_reduce(data, ids, count, method, indices, weights, names).zero_()
-            if not method.startswith("arg") and (edges := edges_of(own, picked)):
-                own, rows = edges.ids, edges.rows
-                factors = None if factors is None else edges.arrange(factors)
-            elif drops and picked.drops_rows():
+            if own.is_kept and indices.is_kept and own.xp is np:
+                edges = own.edges_from(indices)
+            if (
+                edges
+                and (found := edges[0].fast_path(outcomes, array, edges[1], factors, False, 0))
+                is not None
+            ):
+                return to_tensor(found)
+            rows = indices.keys
+            if drops and indices.drops_rows():
                 own = own.borrow(own.xp.where(rows < 0, own.keys.dtype.type(-1), own.keys), count)
                 rows = own.xp.maximum(rows, 0)
-        terms = Terms(to_array(data), rows, factors)
-        result = to_tensor(_run(own, _REDUCTIONS[method], terms, _EMPTY.get(method, 0)))
+        if (found := own.fast_path(outcomes, array, rows, factors, False, 0)) is None:
+            request = Request(outcomes.reduction, Terms(array, rows, factors), 0, outcomes.empty)
+            found = reduce(own, request)
+        result = to_tensor(found)
     return result.masked_fill_(data.isneginf(), 0) if method == "shares" else result
 
 
-def _run(ids: CheckedIds, reduction: Reduction, terms: Terms, empty: float) -> Array:
-    request = Request(reduction, terms)
-    if reduction == SUM:  # The general way takes as long as a small graph's sums.
-        target = Target((ids.segments, *terms.data.shape[1:]), request.natural_dtype(), 0, None)
-        return composed.reduce(ids, SUM, terms, target)
-    return dispatch.reduce(ids, request, empty)
-
-
 def _fake_reduce(
-    data: Tensor,
-    ids: Any,
-    count: int,
-    method: str,
-    indices: Ids | None,
-    weights: Tensor | None,
-    names: str,
+    data: Tensor, ids: Any, count: int, method: str, _: Any, weights: Any, *rest: Any
 ) -> Tensor:
-    rows = ids.shape[0] if _REDUCTIONS[method] == SOFTMAX else count
+    rows = ids.shape[0] if _OUTCOMES[method].reduction == "softmax" else count
     dtype = data.dtype if weights is None else torch.promote_types(data.dtype, weights.dtype)
-    is_position = method in ("argmax", "argmin")
-    return data.new_empty((rows, *data.shape[1:]), dtype=torch.int64 if is_position else dtype)
+    return data.new_empty(
+        (rows, *data.shape[1:]), dtype=torch.int64 if method in POSITIONS else dtype
+    )
 
 
-def _expand(rows: Tensor, ids: Ids) -> Tensor:
+def _expand_tensor(rows: Tensor, ids: Ids) -> Tensor:
     own = checked(ids, rows.shape[0], "ids", "the length of rows")
     with joining_pytorch(rows, own):
         return to_tensor(own.expand(to_array(rows), 0))
 
 
-def _dots(table: Tensor, ids: Ids, data: Tensor, indices: Ids | None, axes: int) -> Tensor:
+def _dots_of_tensors(
+    table: Tensor, ids: Ids, data: Tensor, indices: Ids | None, axes: int
+) -> Tensor:
     """``table[ids] * data[indices]``, summed over all but the first `axes` axes."""
     own, rows = checked(ids, table.shape[0], "ids", "num_segments"), None
     working = torch.promote_types(torch.promote_types(data.dtype, table.dtype), torch.float32)
@@ -151,33 +125,33 @@ def _dots(table: Tensor, ids: Ids, data: Tensor, indices: Ids | None, axes: int)
                 data, rows = data.index_select(0, to_tensor(rows)), None
         first, second = (to_array(x.to(working)) for x in (data, table))
         shape = (own.count, *data.shape[1:axes])
-        return to_tensor(composed.dots(own, first, rows, second, shape)).to(table.dtype)
+        return to_tensor(row_dots(own, first, rows, second, shape)).to(table.dtype)
 
 
-def _sizes(count: int, ids: Ids) -> Tensor:
+def _sizes_of_tensors(count: int, ids: Ids) -> Tensor:
     own = checked(ids, count, "ids", "num_segments")
     return to_tensor(own.sizes()).clone()
 
 
-reduce = Operator(
+reduce_op = Operator(
     "segment_reduce",
     "(Tensor data, Tensor ids, SymInt count, str method, Tensor? indices, Tensor? weights, "
     "str names) -> Tensor",
-    _reduce,
+    _reduce_tensors,
 )
-reduce.traced.register_fake(_fake_reduce)
-expand = Operator("segment_expand", "(Tensor rows, Tensor ids) -> Tensor", _expand)
-expand.traced.register_fake(lambda rows, ids: rows.new_empty((ids.shape[0], *rows.shape[1:])))
-dots = Operator(
+reduce_op.traced.register_fake(_fake_reduce)
+expand_op = Operator("segment_expand", "(Tensor rows, Tensor ids) -> Tensor", _expand_tensor)
+expand_op.traced.register_fake(lambda rows, ids: rows.new_empty((ids.shape[0], *rows.shape[1:])))
+dots_op = Operator(
     "segment_dots",
     "(Tensor table, Tensor ids, Tensor data, Tensor? indices, int axes) -> Tensor",
-    _dots,
+    _dots_of_tensors,
 )
-dots.traced.register_fake(
+dots_op.traced.register_fake(
     lambda table, ids, data, indices, axes: table.new_empty((ids.shape[0], *data.shape[1:axes]))
 )
-sizes = Operator("segment_sizes", "(SymInt count, Tensor ids) -> Tensor", _sizes)
-sizes.traced.register_fake(lambda count, ids: ids.new_empty(count, dtype=torch.int64))
+sizes_op = Operator("segment_sizes", "(SymInt count, Tensor ids) -> Tensor", _sizes_of_tensors)
+sizes_op.traced.register_fake(lambda count, ids: ids.new_empty(count, dtype=torch.int64))
 
 
 @torch.library.custom_op("kernelops::bag_ids", mutates_args=(), tags=_TAGS)

@@ -26,13 +26,14 @@ def run(program):
 @pytest.mark.parametrize("name", ["nanmean", "var", "nanstd", "nanmax", "min", "nansum", "count"])
 @pytest.mark.parametrize("min_count", [0, 1])
 def test_a_block_is_read_once_and_again_only_for_min_count(name, min_count, monkeypatch):
-    passes, run_kernel = [], segment.CheckedIds._run_kernel
+    passes, run_kernel = [], segment.CheckedIds._fill_natively
 
     def counted(self, reduction, terms, *rest):
         passes.append(terms.data.shape)
         return run_kernel(self, reduction, terms, *rest)
 
-    monkeypatch.setattr(segment.CheckedIds, "_run_kernel", counted)
+    monkeypatch.setattr(segment.CheckedIds, "_fill_natively", counted)
+    monkeypatch.setattr(segment.CheckedIds, "fast_path", lambda *_: None)
     monkeypatch.setattr(flox.core, "generic_aggregate", None)  # No engine of flox's may run.
     array, keys = da.ones((3, 20), chunks=(3, 10)), np.arange(20) % 2
     lazy, _ = flox.groupby_reduce(array, keys, func=getattr(ours, name), min_count=min_count)

@@ -106,7 +106,7 @@ class Fuzzer:
         fill = self.pick([None, 7, -np.inf]) if name in ("max", "min") else None
         entry = native.extension.reduce_sorted if is_sorted else native.extension.reduce_unsorted
         public = getattr(ko, f"{'' if is_sorted else 'unsorted_'}segment_{name}")
-        function = Function(REDUCTIONS.index(name), SORTED if is_sorted else DROPS_NEGATIVES)
+        function = Function(name, SORTED if is_sorted else DROPS_NEGATIVES)
         options = {} if fill is None else {"fill_value": fill}
         return (
             lambda *args, out: public(*args, **options, out=out),
@@ -126,9 +126,7 @@ class Fuzzer:
         return (
             lambda *x, out: public(*x[:4], **{"weights": x[4]} if weighs else {}, out=out),
             args,
-            lambda *x: entry(
-                Function(REDUCTIONS.index(name), SORTED), *x[:4], x[4] if weighs else None, x[-1]
-            ),
+            lambda *x: entry(Function(name, SORTED), *x[:4], x[4] if weighs else None, x[-1]),
         )
 
     def ranks(self):

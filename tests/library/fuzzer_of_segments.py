@@ -1,9 +1,12 @@
 """Throws random arguments at `Segments` and its entry points. The NumPy path says what is right."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 import kernelops as ko
 from kernelops._cpu import native
+from kernelops._ops.segment.rules import RULES, OutcomeTable
 
 from .fuzzer import JUNK, REFUSALS, Fuzzer, on_isa
 from .reference import METHODS
@@ -71,32 +74,19 @@ class SegmentsFuzzer(Fuzzer):
         x, table = self.values((count, *row)), self.values((segments, *row))
         pairs = np.stack([self.ids(count, segments, True), indices], 1).astype("int64")
         offsets = np.append(self.ids(segments, count, True).astype("int64"), count)
-        ids = self.pick(
-            [(keys, int(self.rng.integers(3)), x) for x in (None, False, pairs)]
-            + [(offsets, 3, None)]
-        )
+        source, order = self.pick([(keys, x) for x in range(3)] + [(offsets, 3)])
+        ids = SimpleNamespace(source=self.disturb(source), order=order, segments=segments)
+        ids.keys, ids.positions = self.disturb(keys), self.pick([None, None, self.disturb(indices)])
+        ids.is_own, ids.sort = self.chance(0.5), lambda: self.disturb(pairs)
         weights = self.pick([None, None, self.values((count, *row[:1]))])
         out = np.zeros(table.shape, self.pick([x.dtype, x.dtype, "d", "int64"]))
         code, fill = int(self.rng.integers(10)) * self.chance(0.6), self.pick([0, 0.0, 0.0])
+        terms = [ids, x, self.pick([None, indices]), weights, self.chance(0.3), 1.0]
         name, args = self.pick(
-            [
-                (
-                    "reduce_checked",
-                    [
-                        code,
-                        x,
-                        self.pick([None, indices]),
-                        weights,
-                        *ids,
-                        self.chance(0.3),
-                        1.0,
-                        fill,
-                        out,
-                    ],
-                )
-            ]
-            * 6
+            [("reduce_checked", [code, *terms, self.chance(0.2), fill, out])] * 5
+            + [("reduce_prepared", [OutcomeTable(self.pick(list(RULES)), 0), *terms])] * 2
             + [
+                ("copy_transposed", [np.moveaxis(x, 0, -1)]),
                 ("copy_keys", [keys]),
                 ("keys_of_offsets", [offsets]),
                 ("sort_keys", [keys, segments]),
@@ -117,7 +107,8 @@ class SegmentsFuzzer(Fuzzer):
         )
         args = [self.disturb(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
         if self.chance(0.1) and name != "sort_keys":
-            args[self.rng.integers(len(args))] = self.pick(JUNK)
+            first = 2 * name.startswith("reduce")  # Those two are ours, and never a caller's.
+            args[self.rng.integers(first, len(args))] = self.pick(JUNK)
         try:
             return bool(getattr(native.extension, name)(*args) is True)
         except IndexError:

@@ -135,7 +135,7 @@ def test_a_fork_waits_for_a_nested_call_into_blas():
 @pytest.mark.parametrize(
     ("made", "function"),
     [
-        ("([0, 1, 0])", "_run_kernel"),
+        ("([0, 1, 0])", "_fill_natively"),
         ("([0, 99, 0])", "rank_ids"),
         (".from_offsets([0, 1, 3])", "ids_of_offsets"),
     ],

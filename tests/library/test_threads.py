@@ -60,7 +60,9 @@ def test_the_thread_count_changes_no_bit_of_a_large_inverse(native_isa, rng):
     ("width", "count", "dtype"),
     [(1, 20_000, "d"), (1, 3000, "f"), (3, 9000, "f"), (1, 9000, "i"), (12, 60_000, "f")],
 )
-def test_the_thread_count_changes_no_bit_of_a_group_by(native_isa, rng, method, width, count, dtype):
+def test_the_thread_count_changes_no_bit_of_a_group_by(
+    native_isa, rng, method, width, count, dtype
+):
     """Many threads deal the rows into buckets or ranges, where few fill whole tables."""
     ids = (rng.random(200_000) ** 3 * count).astype(int)
     ids[-1000::7] = -1

@@ -76,7 +76,10 @@ def test_imports_run_one_way():
 
 def test_only_the_library_uses_its_private_modules():
     outside = {x: y for x, y in GRAPH.items() if not x.startswith("kernelops")}
-    del outside["benchmarks.studies.plans"]  # It tunes what is private.
+    del (
+        outside["benchmarks.studies.plans"],
+        outside["benchmarks.studies.cores"],
+    )  # They look inside.
     assert not [(x, z) for x, y in outside.items() for z in y if re.match(r"kernelops.*\._", z)]
 
 

@@ -13,6 +13,8 @@ bool is_bfloat16(Array* array) {
   return PyArray_EquivTypes(PyArray_DESCR(array), bfloat16);
 }
 
+PyArray_Descr* bfloat16_dtype() { return bfloat16; }
+
 ENTRY_POINT(set_bfloat16, 1) {
   if (!PyArray_DescrCheck(args[0])) return PyErr_Format(PyExc_TypeError, "%R is no dtype", args[0]);
   Py_XSETREF(bfloat16, reinterpret_cast<PyArray_Descr*>(Py_NewRef(args[0])));

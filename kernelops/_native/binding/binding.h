@@ -71,6 +71,8 @@ inline Array* float_array(PyObject* object, bool allow_complex) {
 }
 
 bool is_bfloat16(Array* array);
+// It is null until Python has named it.
+PyArray_Descr* bfloat16_dtype();
 
 // How the reals of a plain_array are stored, if they are floats that a kernel reads.
 inline std::optional<Storage> storage_of(Array* array) {
@@ -162,7 +164,8 @@ constexpr Index kBytesUnderGil = 64 << 10;
 // Settles which threads a call may use. It needs the GIL.
 void before_threaded_work();
 
-// The team of so many threads of an OpenMP runtime. Without one, it is the pool or the caller alone.
+// The team of so many threads of an OpenMP runtime. Without one, it is the pool or the caller
+// alone.
 Team team_of(void* parallel, PyObject* threads);
 
 // Calls body(), without the GIL unless the work is tiny. Returns false, with MemoryError set, if

@@ -1,4 +1,4 @@
-// The slow path's entry points: copies of ids, and reductions over ids that Python has checked.
+// What a `CheckedIds` is made of: copies of ids, their sort, and the selection of quantiles.
 #include "binding/segment.h"
 
 #include <cstring>
@@ -7,22 +7,7 @@
 #include "core/selection.h"
 
 namespace kernelops {
-namespace {
 
-// The `Order` of kernelops/_types.py that is no Grouping.
-constexpr Index kOffsets = Index(Grouping::kSorted) + 1;
-
-// The `Reduction` there for the moments of a mean. The next is for those of a variance.
-constexpr Index kMeanMoments = 16;
-
-bool describe_reduction(Index code, SegmentProblem& p) {
-  p.moments = code == kMeanMoments ? 2 : code == kMeanMoments + 1 ? 4 : 0;
-  if (p.moments) code = Index(p.moments == 2 ? Reduction::kMean : Reduction::kVariance);
-  p.reduction = Reduction(code);
-  return !outside(code, Index(Reduction::kArgMin) + 1);
-}
-
-// Pairs of a key and its position, in the order of the keys.
 bool describe_pairs(PyObject* object, SegmentProblem& p) {
   Array* pairs = id_array(object);
   if (!pairs || PyArray_NDIM(pairs) != 2 || PyArray_DIM(pairs, 1) != 2) return false;
@@ -35,40 +20,6 @@ bool describe_pairs(PyObject* object, SegmentProblem& p) {
   p.count = PyArray_DIM(pairs, 0);
   return true;
 }
-
-bool describe_offsets(Array* offsets, Array* out, SegmentProblem& p) {
-  if (PyArray_ITEMSIZE(offsets) != 8 || PyArray_NDIM(out) == 0) return false;
-  if (size_of(offsets) != PyArray_DIM(out, 0) + 1) return false;
-  p.offsets = data_of<Index>(offsets);
-  p.count = p.offsets[PyArray_DIM(out, 0)];
-  return true;
-}
-
-// Whether the generic kernels turn the data's numbers into those of the result.
-bool can_give(const SegmentProblem& p) {
-  if (p.weights && is_float(p.weight_number) != is_float(p.out_number)) return false;
-  switch (p.reduction) {
-    case Reduction::kSum:
-    case Reduction::kProd:
-      if (is_float(p.out_number)) return true;
-      return !is_float(p.number) && p.out_number != Number::kBool;
-    case Reduction::kMax:
-    case Reduction::kMin:
-    case Reduction::kFirst:
-    case Reduction::kLast:
-      return p.out_number == p.number || (is_float(p.number) && is_float(p.out_number));
-    case Reduction::kCount:
-      if (p.weights) return is_float(p.number) && is_float(p.out_number);
-      return is_float(p.number) && p.out_number == Number::kInt64;
-    case Reduction::kArgMax:
-    case Reduction::kArgMin:
-      return p.out_number == Number::kInt64;
-    default:
-      return is_float(p.out_number);
-  }
-}
-
-}  // namespace
 
 ENTRY_POINT(copy_keys, 1) {
   Array* ids = id_array(args[0]);
@@ -176,55 +127,6 @@ ENTRY_POINT(select_quantiles, 8) {
     if (p.number == Number::kUint64) select(std::uint64_t());
   });
   return done ? Py_NewRef(valid ? Py_True : Py_None) : nullptr;
-}
-
-ENTRY_POINT(reduce_checked, 11) {
-  Array* data = plain_array(args[1]);
-  Array* rows = id_array(args[2]);
-  Array* keys = id_array(args[4]);
-  const Index order = count_of(args[5]);
-  PyObject* const pairs = args[6];
-  const bool skips_nan = args[7] == Py_True;
-  Array* out = plain_array(args[10]);
-  SegmentProblem p = {};
-  if (!describe_reduction(count_of(args[0]), p) || !data || !keys || !out) Py_RETURN_NONE;
-  if (outside(order, kOffsets + 1) || !PyFloat_CheckExact(args[8])) Py_RETURN_NONE;
-  if (p.moments && (is_complex(data) || order == kOffsets)) Py_RETURN_NONE;
-  p.grouping = order == kOffsets ? Grouping::kSorted : Grouping(order);
-  p.ddof = PyFloat_AS_DOUBLE(args[8]);
-  if (p.grouping == Grouping::kGradient && p.reduction > Reduction::kSqrtN) Py_RETURN_NONE;
-  p.count = size_of(keys);
-  if (order == kOffsets && !describe_offsets(keys, out, p)) Py_RETURN_NONE;
-  if (p.count <= 0 || PyArray_NDIM(data) == 0 || PyArray_NDIM(out) == 0) Py_RETURN_NONE;
-  if (!describe_data(data, 1, p) || !describe_weights(args[3], p.count, p)) Py_RETURN_NONE;
-  const bool has_rows =
-      args[2] == Py_None ? p.data_rows == p.count : rows && size_of(rows) == p.count;
-  const bool fits = PyArray_ISCARRAY(out) && number_of(out) &&
-                    is_complex(out) == is_complex(data) && size_of(out, 1) == size_of(data, 1) &&
-                    PyArray_DIM(out, 0) >= max(p.moments, 1);
-  if (!has_rows || !fits) Py_RETURN_NONE;
-  for (Array* input : {data, rows, keys, plain_array(args[3])}) {
-    if (input && may_overlap(out, input)) Py_RETURN_NONE;
-  }
-  p.rows = ids_of(rows);
-  p.keys = ids_of(keys);
-  p.segments = p.moments ? PyArray_DIM(out, 0) / p.moments : PyArray_DIM(out, 0);
-  p.out = PyArray_DATA(out);
-  p.out_number = *number_of(out);
-  p.skips_nan = skips_nan && is_float(p.number);
-  // A complex number is missing if either part is. Integers are missing if their weight is.
-  const bool misses_otherwise = is_complex(data) || (p.weights && !is_float(p.number));
-  if (skips_nan && misses_otherwise) Py_RETURN_NONE;
-  if (!can_give(p) || !describe_fill(args[9], p)) Py_RETURN_NONE;
-  if (p.offsets && !ON_ACTIVE_ISA(can_read_offsets(p))) Py_RETURN_NONE;
-  if (p.grouping == Grouping::kUnsorted && pairs != Py_None &&
-      ON_ACTIVE_ISA(gains_from_sorted_keys(p))) {
-    if (pairs == Py_False) Py_RETURN_FALSE;
-    if (!describe_pairs(pairs, p)) Py_RETURN_NONE;
-  }
-  const std::optional<bool> valid = run_segments(p);
-  if (!valid) return nullptr;
-  return Py_NewRef(*valid ? Py_True : Py_None);
 }
 
 }  // namespace kernelops

@@ -1,6 +1,8 @@
 // The binary interface of DLPack 1, by which array libraries lend each other their tensors.
 #pragma once
 
+#include <Python.h>
+
 #include <cstdint>
 
 namespace kernelops::dlpack {
@@ -34,5 +36,13 @@ struct ExchangeApi {
   int (*object_of_managed)(ManagedTensor*, void** object);  // takes the tensor over
   int (*view_of_object)(void* object, Tensor*);             // may be null
 };
+
+// It is null unless the capsule holds one that can give views.
+inline const ExchangeApi* api_of(PyObject* capsule) {
+  const auto* api =
+      static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
+  if (!api) PyErr_Clear();
+  return api && api->major == kMajor && api->view_of_object ? api : nullptr;
+}
 
 }  // namespace kernelops::dlpack

@@ -90,11 +90,10 @@ struct Output : dlpack::ManagedTensor {
 }  // namespace
 
 ENTRY_POINT(linear, 9) {
-  const auto* api =
-      static_cast<const dlpack::ExchangeApi*>(PyCapsule_GetPointer(args[6], "dlpack_exchange_api"));
-  void* const parallel = api ? PyLong_AsVoidPtr(args[7]) : nullptr;
+  const dlpack::ExchangeApi* const api = dlpack::api_of(args[6]);
+  if (!api) Py_RETURN_NONE;
+  void* const parallel = PyLong_AsVoidPtr(args[7]);
   if (!parallel) PyErr_Clear();
-  if (!api || api->major != dlpack::kMajor || !api->view_of_object) Py_RETURN_NONE;
   Linear p = {0, count_of(args[3]), count_of(args[4]), {}, {}, {}, {}, {}, {}, {}, {}};
   Dense x, bias;
   if (!x.read(*api, args[0]) || !x.find(p.storage) || x.ndim > Output::kMaxAxes) Py_RETURN_NONE;

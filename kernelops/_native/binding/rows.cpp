@@ -56,6 +56,31 @@ ENTRY_POINT(expand_rows, 4) {
   return answer(done, valid);
 }
 
+ENTRY_POINT(copy_transposed, 1) {
+  Array* array = plain_array(args[0]);
+  if (!array || !number_of(array) || PyArray_NDIM(array) < 2 || PyArray_IS_C_CONTIGUOUS(array))
+    Py_RETURN_NONE;
+  const int last = PyArray_NDIM(array) - 1;
+  const Index item = PyArray_ITEMSIZE(array);
+  Index columns = 1;
+  for (int axis = last - 1; axis >= 0; columns *= PyArray_DIM(array, axis--)) {
+    if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) != columns * item)
+      Py_RETURN_NONE;
+  }
+  if ((item != 4 && item != 8) || is_complex(array) ||
+      PyArray_STRIDE(array, last) != columns * item)
+    Py_RETURN_NONE;
+  const Result result(Py_None, PyArray_TYPE(array), last + 1, PyArray_DIMS(array));
+  if (!result) Py_RETURN_NONE;
+  const auto copy = [&](auto word) {  // It only moves bits, so it serves integers too.
+    using T = decltype(word);
+    solve(Transposition<T>{data_of<T>(array), PyArray_DIM(array, last), columns,
+                           data_of<T>(result.array())});
+  };
+  const auto run = [&] { item == 4 ? copy(float()) : copy(double()); };
+  return without_gil(double(PyArray_NBYTES(array)), run) ? result.answer() : nullptr;
+}
+
 ENTRY_POINT(normalise_rows, 5) {
   Array* x = real_rows_of(args[1]);
   Array* table = real_rows_of(args[2]);

@@ -62,38 +62,16 @@ bool read_fill(PyObject* fill, SegmentProblem& p) {
   return false;
 }
 
-// The `Outcome` of kernelops/_types.py.
-struct Outcome {
-  Reduction reduction;
-  int type;
-  PyObject* fill;
-};
-
-// What the table of rules says of data like this. Returns nothing with an exception set.
-std::optional<Outcome> look_up(PyObject* function, Array* like) {
-  PyObject* const dtype = reinterpret_cast<PyObject*>(PyArray_DESCR(like));
-  PyObject* row = PyDict_Check(function) ? PyDict_GetItemWithError(function, dtype) : nullptr;
-  if (!row) {  // A `Function` works out each row at its first use, and keeps it.
-    Py_XDECREF(PyObject_GetItem(function, dtype));
-    if (PyErr_Occurred() || !(row = PyDict_GetItemWithError(function, dtype))) return std::nullopt;
-  }
-  assert(PyTuple_Check(row) && PyTuple_GET_SIZE(row) == 3);
-  return Outcome{Reduction(PyLong_AsLong(PyTuple_GET_ITEM(row, 0))),
-                 reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(row, 1))->type_num,
-                 PyTuple_GET_ITEM(row, 2)};
-}
-
 PyObject* reduce(const Call& call) {
   Array* data = plain_array(call.data);
   Array* keys = id_array(call.keys);
   Array* rows = call.rows ? id_array(call.rows) : nullptr;
   if (!data || !number_of(data) || !keys || (call.rows && !rows)) Py_RETURN_NONE;
   Array* weights = plain_array(call.weights);
-  const bool widens = weights && PyArray_TYPE(weights) == NPY_FLOAT && is_half(*number_of(data));
-  const std::optional<Outcome> outcome = look_up(call.function, widens ? weights : data);
+  const std::optional<Outcome> outcome = look_up(call.function, data, weights);
   if (!outcome) return nullptr;
   SegmentProblem p = {};
-  p.reduction = outcome->reduction;
+  p.reduction = Reduction(outcome->code);
   p.grouping = call.grouping;
   const int axes = PyArray_NDIM(keys);
   const int row_axes = PyArray_NDIM(data) - axes;
@@ -104,8 +82,7 @@ PyObject* reduce(const Call& call) {
   if (p.count == 0) Py_RETURN_NONE;
   if (!matches || !describe_data(data, axes, p) || !describe_weights(call.weights, p.count, p))
     Py_RETURN_NONE;
-  if (weights && (PyArray_NDIM(weights) != 1 || (p.weight_number != p.number && !widens)))
-    Py_RETURN_NONE;
+  if (weights && (PyArray_NDIM(weights) != 1 || !outcome->suits_weights)) Py_RETURN_NONE;
   // To gather rows whose columns lie apart, the slow path may first copy the table.
   if (rows && p.column_stride != 1) Py_RETURN_NONE;
   npy_intp shape[NPY_MAXDIMS] = {count_segments(call, keys)};
@@ -129,6 +106,21 @@ PyObject* reduce(const Call& call) {
 }
 
 }  // namespace
+
+std::optional<Outcome> look_up(PyObject* outcomes, Array* data, Array* weights) {
+  const bool widens = weights && PyArray_TYPE(weights) == NPY_FLOAT && is_half(*number_of(data));
+  PyObject* const dtype = reinterpret_cast<PyObject*>(PyArray_DESCR(widens ? weights : data));
+  PyObject* row = PyDict_Check(outcomes) ? PyDict_GetItemWithError(outcomes, dtype) : nullptr;
+  if (!row) {  // The table works out each row at its first use, and keeps it.
+    Py_XDECREF(PyObject_GetItem(outcomes, dtype));
+    if (PyErr_Occurred() || !(row = PyDict_GetItemWithError(outcomes, dtype))) return std::nullopt;
+  }
+  assert(PyTuple_Check(row) && PyTuple_GET_SIZE(row) == 3);
+  return Outcome{PyLong_AsLong(PyTuple_GET_ITEM(row, 0)),
+                 reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(row, 1))->type_num,
+                 PyTuple_GET_ITEM(row, 2),
+                 !weights || widens || number_of(weights) == number_of(data)};
+}
 
 bool describe_data(Array* data, int axes, SegmentProblem& p) {
   const std::optional<Number> number = number_of(data);

@@ -7,11 +7,25 @@
 
 namespace kernelops {
 
+// The `Outcome` of kernelops/_types.py.
+struct Outcome {
+  Index code;
+  int type;
+  PyObject* fill;
+  bool suits_weights;  // They leave the result's dtype as it is.
+};
+
+// What the table of rules says of such data and weights. Returns nothing with an exception set.
+std::optional<Outcome> look_up(PyObject* outcomes, Array* data, Array* weights);
+
 // Sets the problem's data, its width and its strides, where the first `axes` axes of `data` count
 // rows. Returns false unless two strides describe them. Complex numbers become rows twice as wide.
 bool describe_data(Array* data, int axes, SegmentProblem& problem);
 
-// The same for the weights of a sum or a count: None, or contiguous numbers with `count` rows.
+// Sets the problem's keys to pairs of a key and its position, in the order of the keys.
+bool describe_pairs(PyObject* pairs, SegmentProblem& problem);
+
+// Sets the weights of a sum or a count: None, or contiguous numbers with `count` rows.
 bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
 
 // Sets the value of an empty segment: a Python float for a result of floats, and else an int.

@@ -36,7 +36,8 @@ I accumulate_counts(I* counters, Index ld, Index tasks, Index buckets) {
   std::partial_sum(starts, starts + pieces, starts);
   parallel_for(pieces, [&](Index piece) {
     I total = starts[piece];
-    for (Index bucket = first_bucket(piece), end = first_bucket(piece + 1); bucket < end; ++bucket) {
+    for (Index bucket = first_bucket(piece), end = first_bucket(piece + 1); bucket < end;
+         ++bucket) {
       for (I* count = counters + bucket; count < counters + tasks * ld; count += ld)
         total += std::exchange(*count, total);
     }
@@ -163,9 +164,11 @@ bool sort_words(const KeyedRows& pairs, Index key_limit, void* to) {
   if (key_limit > kSinglePassKeys || pairs.count >= INT32_MAX) return false;
   Scratch counters;
   if (pairs.rows.format == Ids::kInt32) {
-    distribute<std::int32_t>(pairs, key_limit, upper_bits(0), static_cast<std::int32_t*>(to), counters);
+    distribute<std::int32_t>(pairs, key_limit, upper_bits(0), static_cast<std::int32_t*>(to),
+                             counters);
   } else {
-    distribute<std::int32_t>(pairs, key_limit, upper_bits(0), static_cast<std::int64_t*>(to), counters);
+    distribute<std::int32_t>(pairs, key_limit, upper_bits(0), static_cast<std::int64_t*>(to),
+                             counters);
   }
   return true;
 }

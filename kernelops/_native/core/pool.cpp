@@ -157,7 +157,9 @@ void run_timed(const Tasks& tasks) {
     tasks.callback(tasks.context, task);
     seconds[task] = std::chrono::duration<double>(Clock::now() - start).count();
   };
-  const auto call = [](const void* self, Index task) { (*static_cast<decltype(run)*>(self))(task); };
+  const auto call = [](const void* self, Index task) {
+    (*static_cast<decltype(run)*>(self))(task);
+  };
   Job job({tasks.count, call, &run}, 1);
   job.work(0);
   job.report();

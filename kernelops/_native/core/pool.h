@@ -33,7 +33,8 @@ void time_tasks(TaskTimes* times);
 
 // How many of `count` equal items get a thread each. The rest would leave threads idle, and are
 // done sooner one at a time by all threads, if those make one item `speed_up` times as fast.
-[[maybe_unused]] static Index count_for_one_thread_each(Index count, Index threads, Index speed_up) {
+[[maybe_unused]] static Index count_for_one_thread_each(Index count, Index threads,
+                                                        Index speed_up) {
   const Index rest = count % threads;
   return count < 4 * threads && rest < min(speed_up, threads) ? count - rest : count;
 }

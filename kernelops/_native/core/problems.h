@@ -64,6 +64,7 @@ struct SegmentLayout {
   // weights have stayed there.
   Ids positions;
   Index position_count;
+  bool has_sorted_rows;  // The rows have moved with the keys, and only the weights have stayed.
   // Null, or in place of the keys: where each segment starts, and then `count`.
   const Index* offsets;
   Index heads;       // A row is this many equal parts, each with a weight of its own.
@@ -119,6 +120,15 @@ struct Expansion {
 };
 // These three return false if an id is out of range.
 FOR_EACH_ISA(bool expand_rows(const Expansion&))
+
+// `out` receives the transpose of a matrix.
+template <class T>
+struct Transposition {
+  const T* matrix;
+  Index rows, columns;
+  T* out;
+};
+KERNEL(void, copy_transposed, Transposition)
 
 // The two steps of a softmax: exp(x - table[keys]), and x / table[keys]. `out` is `x`, or overlaps
 // nothing. A negative key gives zeros.

@@ -21,9 +21,8 @@ void eliminate(const Systems<T>& p) {
   if (count < p.count) eliminate_blocked(p, count, p.count, threads);
   if (!count) return;
   const Index max_tasks = max(tuning::kMaxTasks, 8 * threads);
-  const Index step =
-      round_up(max(ceil_div(count, max_tasks), ceil_div(tuning::kTaskCycles, cycles)),
-               interleaves ? L : 1);
+  const Index step = round_up(
+      max(ceil_div(count, max_tasks), ceil_div(tuning::kTaskCycles, cycles)), interleaves ? L : 1);
   const auto run = [&](Index begin, Index end) {
     interleaves ? eliminate_interleaved(p, begin, end) : eliminate_blocked(p, begin, end, 1);
   };

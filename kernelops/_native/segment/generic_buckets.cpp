@@ -152,7 +152,8 @@ class Buckets {
     const Index stripes = ceil_div(ceil_div(p_.segments, kStripeKeys) - bucket, buckets_);
     const Slot spare = Slot(stripes * kStripeKeys);
     const Index bytes = round_up((spare + kSpareSlots) * panel_.slot_bytes(), kLineBytes);
-    char* const table = static_cast<char*>(thread_workspace(chunks_ > stretch_chunks_ ? 2 * bytes : bytes));
+    char* const table =
+        static_cast<char*>(thread_workspace(chunks_ > stretch_chunks_ ? 2 * bytes : bytes));
     for (Index chunk = 0; chunk < chunks_; chunk += stretch_chunks_) {
       if (!fill_table(bucket, chunk, spare, chunk ? table + bytes : table)) return false;
       if (chunk) panel_.merge(table, table + bytes, spare);
@@ -209,6 +210,8 @@ bool suits_buckets(const SegmentProblem& p) {
   return is_narrow && p.count <= UINT32_MAX && p.segments <= max_segments;
 }
 
-bool reduce_generic_in_buckets(const SegmentProblem& p, Index stretches) { return Buckets(p, stretches).run(); }
+bool reduce_generic_in_buckets(const SegmentProblem& p, Index stretches) {
+  return Buckets(p, stretches).run();
+}
 
 }  // namespace kernelops::KERNELOPS_ISA

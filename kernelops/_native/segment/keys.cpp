@@ -26,7 +26,8 @@ KeySurvey copy_range(const I* __restrict ids, Index count, std::int32_t* __restr
 }  // namespace
 
 KeySurvey copy_keys(const KeyCopy& p) {
-  const Index step = max(tuning::kIdsPerTask / 2, round_up(ceil_div(p.count, tuning::kMaxTasks), 16));
+  const Index step =
+      max(tuning::kIdsPerTask / 2, round_up(ceil_div(p.count, tuning::kMaxTasks), 16));
   KeySurvey parts[tuning::kMaxTasks];
   parallel_ranges(p.count, step, [&](Index begin, Index end) {
     const auto copy = [&](const auto* ids) {

@@ -57,7 +57,8 @@ Index rank_by_bits(const Ranks<I>& p) {
       for (Index word = begin; word < end; ++word) bitmaps[word] |= bitmaps[map * size + word];
     }
     Index count = 0;  // No piece starts after the last.
-    for (Index word = begin; word < end && end < size; ++word) count += __builtin_popcountll(bitmaps[word]);
+    for (Index word = begin; word < end && end < size; ++word)
+      count += __builtin_popcountll(bitmaps[word]);
     starts[begin / step] = count;
   });
   Index found = 0;

@@ -4,6 +4,7 @@
 #include "segment/move_rows.h"
 #include "segment/segment.h"
 #include "simd/exp.h"
+#include "simd/transpose.h"
 
 namespace kernelops::KERNELOPS_ISA {
 namespace {
@@ -123,6 +124,20 @@ bool expand_rows(const Expansion& p) {
 }
 
 template <class T>
+void copy_transposed(const Transposition<T>& p) {
+  // A tile is read and written in runs of several cache lines, and stays in L2.
+  constexpr Index kNumbers = tuning::kTaskBytes / kSize<T>, kSide = 128;
+  const Index height = min(p.rows, max(kSide, kNumbers / p.columns));
+  const Index width = round_up(kNumbers / height + 1, 16);
+  const Index tiles_down = ceil_div(p.rows, height);
+  parallel_for(tiles_down * ceil_div(p.columns, width), [&](Index tile) {
+    const Index row = tile % tiles_down * height, column = tile / tiles_down * width;
+    transpose(p.matrix + row * p.columns + column, p.columns, p.out + column * p.rows + row, p.rows,
+              min(height, p.rows - row), min(width, p.columns - column), 1);
+  });
+}
+
+template <class T>
 bool normalise_rows(const Normalisation<T>& p) {
   const Index row_bytes = p.width * kSize<T>;
   const auto normalise = [&](Index at, const Index* keys, Index count) {
@@ -171,6 +186,8 @@ bool add_rows(const RowUpdate<T>& p) {
   return add_to_table<T>(p);
 }
 
+template void copy_transposed(const Transposition<float>&);
+template void copy_transposed(const Transposition<double>&);
 template bool normalise_rows(const Normalisation<float>&);
 template bool normalise_rows(const Normalisation<double>&);
 template bool dot_rows(const RowDots<float>&);

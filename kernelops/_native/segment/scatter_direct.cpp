@@ -52,9 +52,11 @@ class DirectScatter {
     return with_lanes<kLanes<T>>(p_.width, [&](auto lanes) {
       constexpr int L = int(max(lanes(), kChunk<T>));
       const auto add = [&](const KeptRows<T>& kept) {
-        p_.width == L ? add_rows<L, true>(first, counts + first, kept) : add_rows<L, false>(first, counts + first, kept);
+        p_.width == L ? add_rows<L, true>(first, counts + first, kept)
+                      : add_rows<L, false>(first, counts + first, kept);
       };
-      const bool valid = for_rows_of_keys<Op>(p_, ranges_.find(range, 0), ranges_.find(range, p_.count), first, end - first, add);
+      const bool valid = for_rows_of_keys<Op>(
+          p_, ranges_.find(range, 0), ranges_.find(range, p_.count), first, end - first, add);
       if (valid) finish<L>(first, end, counts);
       return valid;
     });

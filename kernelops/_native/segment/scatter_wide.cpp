@@ -22,7 +22,8 @@ class WideScatter {
     // A table must earn its clearing and merging. Powers of two share out evenly.
     const Index tasks = p.count * p.width * kSize<T> / tuning::kTaskBytes;
     const Index fitting = tuning::kAllTablesBytes / (3 * slots_ * ld_ * kSize<T>);
-    const Index max_tables = min(min(tasks, fitting), max(earned_tables(p.count, p.segments, 2), 2));
+    const Index max_tables =
+        min(min(tasks, fitting), max(earned_tables(p.count, p.segments, 2), 2));
     while (2 * tables_ <= max_tables) tables_ *= 2;
     parts_ = max(min(thread_count(), tasks) / tables_, 1);
     totals_.resize(tables_ * slots_ * ld_ * kSize<T>);
@@ -57,8 +58,11 @@ class WideScatter {
     const auto add = [&](const KeptRows<T>& kept) {
       with_constant<1, 3>(ld_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
     };
-    const auto start = [&](Index stretch) { return ranges.find(range, p_.count * stretch / tables_); };
-    return for_rows_of_keys<Op>(ranges.problem(p_), start(table), start(table + 1), first_key, span, add);
+    const auto start = [&](Index stretch) {
+      return ranges.find(range, p_.count * stretch / tables_);
+    };
+    return for_rows_of_keys<Op>(ranges.problem(p_), start(table), start(table + 1), first_key, span,
+                                add);
   }
 
   // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the

@@ -128,7 +128,8 @@ INLINE bool read_rows(const SegmentLayout& p, Index at, Index count, Index* posi
   } else {
     read_ids(p.positions, at, count, positions);
     if (!all_below(positions, count, p.position_count)) return false;
-    gather_ids(p.rows, positions, count, rows);
+    p.has_sorted_rows ? read_ids(p.rows, at, count, rows)
+                      : gather_ids(p.rows, positions, count, rows);
   }
   return p.rows.format == Ids::kCounting || all_below(rows, count, p.data_rows);
 }

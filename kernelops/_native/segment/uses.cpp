@@ -51,7 +51,8 @@ bool weigh(const SegmentProblem& p, T* weights) {
   }
   const Scratch storage(counters * kSize<Count>);
   Count* next = storage.as<Count>();
-  for (Uses<Count>* own = uses; own < uses + tasks; next += round_up(own->end - own->first, 16), ++own)
+  for (Uses<Count>* own = uses; own < uses + tasks;
+       next += round_up(own->end - own->first, 16), ++own)
     own->counts = next;
   parallel_for(tasks, [&](Index task) {
     const Uses<Count> own = uses[task];

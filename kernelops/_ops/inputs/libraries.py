@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._cpu import bfloat16
+from ..._cpu import bfloat16, native
 from ..._types import Array
 from .foreign_types import is_a, is_xarray
 from .nulls import WithNulls, can_have_nulls, read_columns
@@ -95,13 +95,16 @@ def view_tensor(tensor: Any) -> Array:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided:
         raise TypeError(f"its layout is {tensor.layout}; pass a dense tensor")
-    tensor = _resolved(tensor)
+    tensor = _resolved(tensor) if tensor.is_neg() or tensor.is_conj() else tensor
     # DLPack would export a null pointer, or an offset from one.
     if tensor.numel() and tensor.data_ptr() <= tensor.storage_offset() * tensor.itemsize:
         storage = tensor.untyped_storage()
         if storage.device.type != "cpu" or not storage.nbytes():
             raise TypeError(f"the tensor has no memory on its device ({tensor.device})")
         tensor = tensor.clone()  # Autograd has tensors of zeros that it never allocates.
+    api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    if (view := native.kernels.view_tensor(tensor, tensor.untyped_storage(), api)) is not None:
+        return view
     # `numpy()` forbids resizing a storage for ever, so it gets an alias with a storage of its own.
     # `numpy.from_dlpack` would not do for `out`: NumPy 1 makes that view read-only.
     alias = torch.from_dlpack(torch.utils.dlpack.to_dlpack(tensor))

@@ -6,13 +6,9 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from ..._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array
+from ..._types import Array
 from .functions import compact_gradient
-from .rules import Function
-
-_SUM = Function(SUM, ANY_ORDER, gathers=True)
-_MEAN = Function(MEAN, ANY_ORDER, gathers=True)
-_SQRT_N = Function(SQRT_N, ANY_ORDER, gathers=True)
+from .gradients import _MEAN, _SQRT_N, _SUM
 
 
 def sparse_segment_sum_grad_compact(

@@ -10,38 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import (
-    ARGMAX,
-    ARGMIN,
-    COUNT,
-    DEVIATION,
-    FIRST,
-    LAST,
-    LOGSUMEXP,
-    MAX,
-    MEAN,
-    MEAN_MOMENTS,
-    MIN,
-    MOMENTS,
-    PROD,
-    QUANTILE,
-    SOFTMAX,
-    SQRT_N,
-    SUM,
-    VARIANCE,
-    VARIANCE_MOMENTS,
-    Array,
-    Reduction,
-    Shape,
-    Target,
-    Terms,
-)
+from ..._cpu import segment_rows
+from ..._types import BASIC, MOMENTS, POSITIONS, Array, Reduction, Shape, Target, Terms
 from ..back_ends import CheckedIds
 from ..promotion import accumulator
-from . import quantiles
+from .quantiles import quantiles_of
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
-_SPREADS = (VARIANCE, DEVIATION, VARIANCE_MOMENTS)
+_SPREADS = ("var", "std", "var_moments")
 _NOWHERE = np.iinfo(np.int64).max
 # A formula holds about four arrays of float64 at once.
 _FORMULA_BYTES = 32
@@ -51,57 +27,65 @@ SLICE_NUMBERS = 1 << 14
 _SHRINK = 2.0**-64
 
 
-def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
-    if reduction in (SOFTMAX, LOGSUMEXP):
-        return (_softmax if reduction == SOFTMAX else _logsumexp)(ids, terms, target)
-    if reduction == QUANTILE:
-        return quantiles.reduce(ids, terms, target)
-    if reduction == MEAN and terms.weights is not None:
+def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
+    if reduction in ("softmax", "logsumexp"):
+        return (_softmax_formula if reduction == "softmax" else _logsumexp_formula)(
+            ids, terms, target
+        )
+    if reduction == "quantile":
+        return quantiles_of(ids, terms, target)
+    if reduction == "mean" and terms.weights is not None:
         return _weighted_mean(ids, terms, target)
     # A kernel cannot tell an empty sum from one that cancels, and would fill both complex parts.
-    own_fill = int(reduction == PROD)
-    fills_itself = reduction not in (SUM, PROD, COUNT) and target.dtype.kind != "c"
+    own_fill = int(reduction == "prod")
+    fills_itself = reduction not in ("sum", "prod", "count") and target.dtype.kind != "c"
     if not fills_itself and target.fill != own_fill:
-        result = reduce(ids, reduction, terms, _aside(target, own_fill))
+        result = compute(ids, reduction, terms, _temporary(target, own_fill))
         return _fill_empty(ids, result, terms, target)
-    if reduction == COUNT and not terms.skipna:
-        sizes = ids.xp.broadcast_to(_sizes(ids, terms.data.ndim), target.shape)
-        return ids.deliver(sizes.copy(), target.dtype, target.out)
-    if (found := ids.reduce(reduction, terms, target)) is not None:
+    if reduction == "count" and not terms.skipna:
+        sizes = ids.xp.broadcast_to(_sizes_with_axes(ids, terms.data.ndim), target.shape)
+        return ids.arrays.deliver(sizes.copy(), target.dtype, target.out)
+    if (found := ids.run_kernel(reduction, terms, target)) is not None:
         return found
-    if terms.is_gradient and reduction != SUM:
-        return reduce(ids, SUM, _shared_by_uses(ids, reduction, terms), target)
+    if terms.is_gradient and reduction != "sum":
+        return compute(ids, "sum", _shared_by_uses(ids, reduction, terms), target)
     if ids.is_sparse and reduction not in MOMENTS:
-        return _of_used_segments(ids, target, lambda own, part: reduce(own, reduction, terms, part))
+        return _of_used_segments(
+            ids, target, lambda own, part: compute(own, reduction, terms, part)
+        )
     if ids.xp is np and (axis := _axis_without_weights(ids, terms)):
         return _by_slices(ids, reduction, terms, target, axis)
     working = _working_dtype(reduction, terms, target.dtype)
-    only_converts = reduction <= MIN and not terms.skipna
+    only_converts = reduction in BASIC and not terms.skipna
 
     def formula(part: Terms) -> Array:
         tile = _Tile(ids, _values(ids, part, working), terms.skipna)
         if only_converts:
-            return tile.reduce(reduction, tile.values, target.fill)
+            return tile.apply(reduction, tile.values, target.fill)
         return _FORMULAS[reduction](tile, reduction, target.fill, terms.ddof)
 
     cost = 2 * working.itemsize if only_converts else _FORMULA_BYTES
     return _by_tiles(ids, terms, target, cost, formula)
 
 
-def _softmax(ids: CheckedIds, terms: Terms, target: Target) -> Array:
+def _softmax_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     ids = ids.compact()[1] if ids.is_sparse else ids
     working = _exponent_dtype(terms, target.dtype)
     with np.errstate(all="ignore"):
         _, powers, totals = _exponentials(ids, terms, working)
         result = _normalise(ids, True, powers, totals, overwrites=True)
-        return ids.deliver(result, target.dtype, target.out)
+        return ids.arrays.deliver(result, target.dtype, target.out)
 
 
-def _logsumexp(ids: CheckedIds, terms: Terms, target: Target) -> Array:
+def _logsumexp_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     if target.fill != -np.inf:
-        return _fill_empty(ids, _logsumexp(ids, terms, _aside(target, -np.inf)), terms, target)
+        return _fill_empty(
+            ids, _logsumexp_formula(ids, terms, _temporary(target, -np.inf)), terms, target
+        )
     if ids.is_sparse:
-        return _of_used_segments(ids, target, lambda own, part: _logsumexp(own, terms, part))
+        return _of_used_segments(
+            ids, target, lambda own, part: _logsumexp_formula(own, terms, part)
+        )
     working = _exponent_dtype(terms, target.dtype)
 
     def formula(part: Terms) -> Array:
@@ -112,11 +96,13 @@ def _logsumexp(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     return _by_tiles(ids, terms, target, 2 * working.itemsize, formula)
 
 
-def dots(ids: CheckedIds, data: Array, indices: Array | None, table: Array, shape: Shape) -> Array:
+def row_dots(
+    ids: CheckedIds, data: Array, indices: Array | None, table: Array, shape: Shape
+) -> Array:
     """The gradient of a weighted sum's weights, which have `shape`. `table` is that of the sum."""
-    if (found := ids.dots(data, indices, table, shape)) is not None:
+    if (found := segment_rows.dot_rows(ids, data, indices, table, shape)) is not None:
         return found
-    products = ids.take(data, indices, data.dtype) * ids.expand(table, 0)
+    products = ids.arrays.take(data, indices, data.dtype) * ids.expand(table, 0)
     sums: Array = products.sum(axis=tuple(range(len(shape), data.ndim)))
     return _zero_dropped_rows(ids, sums)
 
@@ -132,11 +118,11 @@ def _of_used_segments(
 
 def spread(ids: CheckedIds, used: Array, rows: Array, target: Target) -> Array:
     """The whole result, from the rows of the segments that are used."""
-    result = ids.destination(target)
+    result = ids.arrays.destination(target, ids.source)
     result.fill(target.fill)
     with np.errstate(all="ignore"):
-        ids.put(result, used, rows)
-    return ids.deliver(result, target.dtype, target.out)
+        ids.arrays.put(result, used, rows)
+    return ids.arrays.deliver(result, target.dtype, target.out)
 
 
 def real_parts(array: Array) -> Array:
@@ -149,7 +135,7 @@ def _shared_by_uses(ids: CheckedIds, reduction: Reduction, terms: Terms) -> Term
     assert terms.indices is not None
     _, sources = ids.borrow(terms.indices, len(terms.data)).compact()
     uses = sources.expand(sources.sizes(), 1)
-    return terms._replace(weights=1 / (uses if reduction == MEAN else np.sqrt(uses)))
+    return terms._replace(weights=1 / (uses if reduction == "mean" else np.sqrt(uses)))
 
 
 def _axis_without_weights(ids: CheckedIds, terms: Terms) -> int:
@@ -164,19 +150,19 @@ def _by_slices(
     ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target, axis: int
 ) -> Array:
     assert terms.weights is not None
-    result = ids.destination(target, terms.data, terms.indices, terms.weights)
+    result = ids.arrays.destination(target, ids.source, terms.data, terms.indices, terms.weights)
     weights = terms.weights.squeeze(axis)
     for data, part in zip(*(np.moveaxis(x, axis, 0) for x in (terms.data, result)), strict=True):
         own = terms._replace(data=data, weights=weights)
-        reduce(ids, reduction, own, target._replace(shape=part.shape, out=part))
-    return ids.deliver(result, target.dtype, target.out)
+        compute(ids, reduction, own, target._replace(shape=part.shape, out=part))
+    return ids.arrays.deliver(result, target.dtype, target.out)
 
 
-def _aside(target: Target, fill: Any) -> Target:
+def _temporary(target: Target, fill: Any) -> Target:
     return Target(target.shape, accumulator(target.dtype), fill, None)
 
 
-def _sizes(ids: CheckedIds, ndim: int) -> Array:
+def _sizes_with_axes(ids: CheckedIds, ndim: int) -> Array:
     return with_axes(ids.sizes(), ndim)
 
 
@@ -186,12 +172,12 @@ def with_axes(array: Array, ndim: int) -> Array:
 
 def _fill_empty(ids: CheckedIds, result: Array, terms: Terms, target: Target) -> Array:
     if terms.skipna:
-        counts = reduce(ids, COUNT, terms, Target(target.shape, _INT64, 0, None))
+        counts = compute(ids, "count", terms, Target(target.shape, _INT64, 0, None))
     else:
-        counts = _sizes(ids, result.ndim)
+        counts = _sizes_with_axes(ids, result.ndim)
     filled = ids.xp.where(counts == 0, result.dtype.type(target.fill), result)
     with np.errstate(all="ignore"):
-        return ids.deliver(filled, target.dtype, target.out)
+        return ids.arrays.deliver(filled, target.dtype, target.out)
 
 
 def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
@@ -201,7 +187,9 @@ def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
         means, is_safe = sums / totals, xp.isfinite(sums) & xp.isfinite(totals)
         if xp is not np or not is_safe.all():  # To look would make a GPU wait.
             # Smaller weights give the same means, from sums that do not overflow.
-            smaller = ids.take(terms.weights, None, totals.dtype) * totals.dtype.type(_SHRINK)
+            smaller = ids.arrays.take(terms.weights, None, totals.dtype) * totals.dtype.type(
+                _SHRINK
+            )
             sums, totals = _weighted_sums(ids, terms._replace(weights=smaller), target)
             means = xp.where(is_safe, means, sums / totals)
         return _fill_empty(ids, means, terms, target)
@@ -210,24 +198,24 @@ def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
 def _weighted_sums(ids: CheckedIds, terms: Terms, target: Target) -> tuple[Array, Array]:
     """Those of the values, and those of their weights."""
     assert terms.weights is not None
-    sums = reduce(ids, SUM, terms, _aside(target, 0))
+    sums = compute(ids, "sum", terms, _temporary(target, 0))
     real = sums.real.dtype
 
     def weights_of_present(part: Terms) -> Array:
         assert part.weights is not None
         tile = _Tile(ids, _values(ids, part, sums.dtype), skipna=True)
-        weights = with_axes(ids.take(part.weights, None, real), sums.ndim)
-        return tile.reduce(SUM, tile.where_present(weights, 0))
+        weights = with_axes(ids.arrays.take(part.weights, None, real), sums.ndim)
+        return tile.apply("sum", tile.where_present(weights, 0))
 
     if terms.skipna:
-        aside = Target(target.shape, real, 0, None)
+        temporary = Target(target.shape, real, 0, None)
         # With weights, a kernel's count is the sum of those of the values that are present.
-        totals = ids.reduce(COUNT, terms, aside)
+        totals = ids.run_kernel("count", terms, temporary)
         if totals is None:
-            totals = _by_tiles(ids, terms, aside, _FORMULA_BYTES, weights_of_present)
+            totals = _by_tiles(ids, terms, temporary, _FORMULA_BYTES, weights_of_present)
     else:
-        aside = Target((ids.segments, *terms.weights.shape[1:]), real, 0, None)
-        totals = with_axes(reduce(ids, SUM, Terms(terms.weights), aside), sums.ndim)
+        temporary = Target((ids.segments, *terms.weights.shape[1:]), real, 0, None)
+        totals = with_axes(compute(ids, "sum", Terms(terms.weights), temporary), sums.ndim)
     return sums, totals
 
 
@@ -240,17 +228,19 @@ def _exponentials(
 ) -> tuple[Array, Array, Array]:
     """Each segment's highest value, the exponential of each value less that, and their sums."""
     if _may_round(terms.data.dtype):
-        integers = ids.take(terms.data, terms.indices, np.result_type(terms.data.dtype))
+        integers = ids.arrays.take(terms.data, terms.indices, np.result_type(terms.data.dtype))
         highest, differences = _below_highest(ids, integers)
-        return ids.take(highest, None, dtype), *_exponentials(ids, Terms(differences), dtype)[1:]
-    x = ids.take(terms.data, terms.indices, dtype)
+        return ids.arrays.take(highest, None, dtype), *_exponentials(
+            ids, Terms(differences), dtype
+        )[1:]
+    x = ids.arrays.take(terms.data, terms.indices, dtype)
     target = Target((ids.segments, *x.shape[1:]), dtype, 0, None)
-    highest = reduce(ids, MAX, Terms(x, skipna=terms.skipna), target)
+    highest = compute(ids, "max", Terms(x, skipna=terms.skipna), target)
     # An infinite shift would turn the sum of a segment of -inf, which is 0, into NaN.
     shift = ids.xp.where(ids.xp.isfinite(highest), highest, dtype.type(0))
     is_copy = x is not terms.data and x.base is None
     powers = _normalise(ids, False, x, shift, overwrites=is_copy)
-    return shift, powers, reduce(ids, SUM, Terms(powers, skipna=terms.skipna), target)
+    return shift, powers, compute(ids, "sum", Terms(powers, skipna=terms.skipna), target)
 
 
 def _may_round(dtype: np.dtype[Any]) -> bool:
@@ -260,13 +250,13 @@ def _may_round(dtype: np.dtype[Any]) -> bool:
 
 def _below_highest(ids: CheckedIds, integers: Array) -> tuple[Array, Array]:
     """Each segment's highest value, and each value less that, rounded only afterwards."""
-    highest = _Tile(ids, integers, skipna=False).reduce(MAX, integers)
+    highest = _Tile(ids, integers, skipna=False).apply("max", integers)
     distances = ids.expand(highest, 0).view(np.uint64) - integers.view(np.uint64)
     return highest, distances * np.float64(-1)
 
 
 def _normalise(ids: CheckedIds, divides: bool, x: Array, table: Array, overwrites: bool) -> Array:
-    if (found := ids.normalise(divides, x, table, overwrites)) is not None:
+    if (found := segment_rows.normalise_rows(ids, divides, x, table, overwrites)) is not None:
         return found
     xp, result = ids.xp, ids.expand(table, 0)
     if not divides:
@@ -286,9 +276,9 @@ def _by_tiles(
     """Apply `formula` to a few columns at a time. It holds `cost` bytes for each number."""
     result, weights = None, terms.weights
     with np.errstate(all="ignore"):
-        for columns in ids.column_tiles(target.shape[1:], cost):
+        for columns in ids.arrays.column_tiles(ids.count, target.shape[1:], cost):
             if not columns:
-                return ids.deliver(formula(terms), target.dtype, target.out)
+                return ids.arrays.deliver(formula(terms), target.dtype, target.out)
             index = (slice(None), *columns)
             part = terms._replace(data=terms.data[index])
             if weights is not None:
@@ -298,17 +288,19 @@ def _by_tiles(
                 )
                 part = part._replace(weights=weights[tuple(own)])
             if result is None:
-                result = ids.destination(target, terms.data, terms.indices, weights)
-            ids.deliver(formula(part), target.dtype, result[index])
+                result = ids.arrays.destination(
+                    target, ids.source, terms.data, terms.indices, weights
+                )
+            ids.arrays.deliver(formula(part), target.dtype, result[index])
     assert result is not None
-    return ids.deliver(result, target.dtype, target.out)
+    return ids.arrays.deliver(result, target.dtype, target.out)
 
 
 def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) -> np.dtype[Any]:
     own = np.result_type(*map(accumulator, terms.dtypes()))
-    averages_integers = reduction in (MEAN, SQRT_N) and own.kind in "biu"
+    averages_integers = reduction in ("mean", "sqrt_n") and own.kind in "biu"
     is_shifted_first = reduction in _SPREADS and _may_round(own)
-    if reduction in (COUNT, ARGMAX, ARGMIN) or averages_integers or is_shifted_first:
+    if reduction in ("count", *POSITIONS) or averages_integers or is_shifted_first:
         return own
     if result.kind in "biu":
         return result
@@ -316,11 +308,13 @@ def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) ->
 
 
 def _values(ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]) -> Array:
-    values = ids.take(terms.data, terms.indices, dtype)
+    values = ids.arrays.take(terms.data, terms.indices, dtype)
     if terms.weights is None:
         return values
     parts = real_parts(values)
-    weighed: Array = parts * with_axes(ids.take(terms.weights, None, parts.dtype), parts.ndim)
+    weighed: Array = parts * with_axes(
+        ids.arrays.take(terms.weights, None, parts.dtype), parts.ndim
+    )
     return weighed.view(dtype)[..., 0] if dtype.kind == "c" else weighed
 
 
@@ -331,11 +325,11 @@ class _Tile:
         self.ids, self.xp, self.values = ids, ids.xp, values
         self._present = values == values if skipna else None
 
-    def reduce(self, reduction: Reduction, values: Array, fill: Any = 0) -> Array:
-        averages_integers = reduction in (MEAN, SQRT_N) and values.dtype.kind in "biu"
+    def apply(self, reduction: Reduction, values: Array, fill: Any = 0) -> Array:
+        averages_integers = reduction in ("mean", "sqrt_n") and values.dtype.kind in "biu"
         dtype = _FLOAT64 if averages_integers else values.dtype
         target = Target((self.ids.segments, *values.shape[1:]), dtype, fill, None)
-        result = self.ids.reduce(reduction, Terms(values), target)
+        result = self.ids.run_kernel(reduction, Terms(values), target)
         assert result is not None
         return result
 
@@ -347,33 +341,33 @@ class _Tile:
 
     def counts(self) -> Array:
         if self._present is None:
-            return _sizes(self.ids, self.values.ndim)
-        return self.reduce(SUM, self._present.astype(_INT64))
+            return _sizes_with_axes(self.ids, self.values.ndim)
+        return self.apply("sum", self._present.astype(_INT64))
 
     def extreme(self, reduction: Reduction) -> Array:
-        worst = -np.inf if reduction == MAX else np.inf
-        return self.reduce(reduction, self.where_present(self.values, worst))
+        worst = -np.inf if reduction == "max" else np.inf
+        return self.apply(reduction, self.where_present(self.values, worst))
 
     def filled(self, result: Array, counts: Array, fill: Any) -> Array:
         chosen: Array = self.xp.where(counts == 0, result.dtype.type(fill), result)
         return chosen
 
 
-def _total(tile: _Tile, reduction: Reduction, identity: Any, ddof: float) -> Array:
-    return tile.reduce(reduction, tile.where_present(tile.values, identity), identity)
+def _total_formula(tile: _Tile, reduction: Reduction, identity: Any, ddof: float) -> Array:
+    return tile.apply(reduction, tile.where_present(tile.values, identity), identity)
 
 
-def _count(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _count_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     return tile.counts()
 
 
-def _mean(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _mean_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     # The kernel of a mean does not overflow where that of a sum would.
-    diluted, counts = tile.reduce(MEAN, tile.where_present(tile.values, 0)), tile.counts()
-    return tile.filled(diluted * (_sizes(tile.ids, diluted.ndim) / counts), counts, fill)
+    diluted, counts = tile.apply("mean", tile.where_present(tile.values, 0)), tile.counts()
+    return tile.filled(diluted * (_sizes_with_axes(tile.ids, diluted.ndim) / counts), counts, fill)
 
 
-def _extreme(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _max_or_min(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     return tile.filled(tile.extreme(reduction), tile.counts(), fill)
 
 
@@ -385,25 +379,29 @@ def _deviations(tile: _Tile, counts: Array) -> tuple[Array, Array, Array]:
         rest = highest & highest.dtype.type(2047)  # float64 holds the other 53 bits.
         shift, extra = highest - rest, rest * counts.astype(_FLOAT64)
     else:  # The sum of huge values would overflow.
-        shift, extra = tile.reduce(MAX, tile.where_present(values.real, -np.inf)), 0
+        shift, extra = tile.apply("max", tile.where_present(values.real, -np.inf)), 0
         values = values - tile.ids.expand(shift, 0)
-    sums = tile.reduce(SUM, tile.where_present(values, 0))
+    sums = tile.apply("sum", tile.where_present(values, 0))
     deviations = tile.where_present(values - tile.ids.expand(sums / counts, 0), 0)
     # The deviations' own sum corrects the rounding of the mean.
-    drift = xp.square(xp.abs(tile.reduce(SUM, deviations))) / counts
-    squares = xp.maximum(tile.reduce(SUM, xp.square(xp.abs(deviations))) - drift, 0)
+    drift = xp.square(xp.abs(tile.apply("sum", deviations))) / counts
+    squares = xp.maximum(tile.apply("sum", xp.square(xp.abs(deviations))) - drift, 0)
     return sums + extra, squares, shift
 
 
 def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     xp, counts = tile.xp, tile.counts()
     variance = xp.where(counts > ddof, _deviations(tile, counts)[1] / (counts - ddof), np.nan)
-    return tile.filled(variance if reduction == VARIANCE else xp.sqrt(variance), counts, fill)
+    return tile.filled(variance if reduction == "var" else xp.sqrt(variance), counts, fill)
 
 
-def _moments(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _moments_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     counts = tile.counts()
-    sums = (_total(tile, SUM, 0, 0),) if reduction == MEAN_MOMENTS else _deviations(tile, counts)
+    sums = (
+        (_total_formula(tile, "sum", 0, 0),)
+        if reduction == "mean_moments"
+        else _deviations(tile, counts)
+    )
     result: Array = tile.xp.empty((MOMENTS[reduction], *sums[0].shape), sums[0].dtype)
     for row, moment in enumerate((counts, *sums)):
         tile.xp.copyto(result[row], tile.filled(moment, counts, 0))
@@ -412,10 +410,10 @@ def _moments(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array
 
 def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     xp, values = tile.xp, tile.values
-    best = tile.ids.expand(tile.extreme(MAX if reduction == ARGMAX else MIN), 0)
+    best = tile.ids.expand(tile.extreme("max" if reduction == "argmax" else "min"), 0)
     wins = tile.where_present((values == best) | (values != values), False)
     positions = xp.where(wins, with_axes(xp.arange(len(values)), values.ndim), _NOWHERE)
-    first = tile.reduce(MIN, positions, _NOWHERE)
+    first = tile.apply("min", positions, _NOWHERE)
     found: Array = xp.where(first == _NOWHERE, np.int64(fill), first)
     return found
 
@@ -425,26 +423,26 @@ def _end(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     if values.size == 0:
         nothing: Array = xp.full((tile.ids.segments, *values.shape[1:]), fill, values.dtype)
         return nothing
-    extreme, nowhere = (MIN, _NOWHERE) if reduction == FIRST else (MAX, -1)
+    extreme, nowhere = ("min", _NOWHERE) if reduction == "first" else ("max", -1)
     flat = tile.where_present(xp.arange(values.size).reshape(values.shape), nowhere)
-    ends = tile.reduce(extreme, flat, nowhere)
+    ends = tile.apply(extreme, flat, nowhere)
     found = values.reshape(-1)[xp.clip(ends, 0, values.size - 1)]
     return tile.filled(found, ends != nowhere, fill)
 
 
 _FORMULAS = {
-    SUM: _total,
-    PROD: _total,
-    COUNT: _count,
-    MEAN: _mean,
-    MAX: _extreme,
-    MIN: _extreme,
-    VARIANCE: _variance,
-    DEVIATION: _variance,
-    FIRST: _end,
-    LAST: _end,
-    ARGMAX: _first_position,
-    ARGMIN: _first_position,
-    MEAN_MOMENTS: _moments,
-    VARIANCE_MOMENTS: _moments,
+    "sum": _total_formula,
+    "prod": _total_formula,
+    "count": _count_formula,
+    "mean": _mean_formula,
+    "max": _max_or_min,
+    "min": _max_or_min,
+    "var": _variance,
+    "std": _variance,
+    "first": _end,
+    "last": _end,
+    "argmax": _first_position,
+    "argmin": _first_position,
+    "mean_moments": _moments_formula,
+    "var_moments": _moments_formula,
 }

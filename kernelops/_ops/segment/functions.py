@@ -13,49 +13,30 @@ from ..inputs.ids import as_ids, naming_a_stray_id, verify
 from ..inputs.labels import check_labels, labels_of
 from ..inputs.scalars import as_count, as_flag, as_real
 from ..slow_path import slow_path
-from . import dispatch
+from .entry import reduce
 from .rules import RULES, Function, Request, as_fill, result_dtype
 
 
-def reduce(
-    function: Function,
-    data: Any,
-    indices: Any,
-    ids: Any,
-    num_segments: Any,
-    weights: Any,
-    fill_value: Any,
-    out: Any,
-    check: bool,
-) -> Array:
-    """What a reduction calls once the native entry point has declined."""
-    arguments = data, indices, ids, num_segments, weights, fill_value, out, check
+def fall_back(function: Function, data: Any, indices: Any, *rest: Any) -> Array:
+    """What a function calls once the native entry point has declined."""
     fast = FAST_PATHS.get(type(data)) if (indices is not None) == function.gathers else None
-    result = fast.reduce(function, function.order, *arguments) if fast else None
-    return _reduce(function, *arguments) if result is None else result
+    result = (
+        fast.segment_reduction(function, function.order, data, indices, *rest) if fast else None
+    )
+    return _slow_reduction(function, data, indices, *rest) if result is None else result
 
 
-def gradient(
-    function: Function,
-    grad: Any,
-    indices: Any,
-    ids: Any,
-    rows: Any,
-    weights: Any,
-    out: Any,
-    accumulate: Any,
-    scale: Any,
-    check: bool,
-) -> Array:
+def gradient(function: Function, accumulate: Any, scale: Any, check: bool, *arrays: Any) -> Array:
     """The segment ids pick the rows of `grad`, and the indices say where they go."""
     if accumulate is False and type(scale) is int and scale == 1:
-        result = native.kernels.sparse_gradient(function, grad, indices, ids, rows, weights, out)
-        if result is None and ids is not None and (fast := FAST_PATHS.get(type(grad))):
-            arguments = grad, ids, indices, rows, weights, None, out, check
-            result = fast.reduce(function, function.order, *arguments)
-        if result is not None:
+        if (result := native.kernels.sparse_gradient(function, *arrays)) is not None:
             return result
-    return _gradient(function, grad, indices, ids, rows, weights, out, accumulate, scale, check)
+        grad, indices, ids, rows, weights, out = arrays
+        if ids is not None and (fast := FAST_PATHS.get(type(grad))):
+            arguments = grad, ids, indices, rows, weights, None, out, check
+            if (result := fast.segment_reduction(function, function.order, *arguments)) is not None:
+                return result
+    return _slow_gradient((function, accumulate, scale, check), *arrays)
 
 
 def compact_gradient(
@@ -67,11 +48,11 @@ def compact_gradient(
         found = native.kernels.sparse_gradient(function, grad, ranks, ids, len(used), weights, None)
         if found is not None:
             return found, used
-    return _compact_gradient(function, grad, indices, ids, rows, weights)
+    return _slow_compact_gradient(function, grad, indices, ids, rows, weights)
 
 
 @slow_path
-def _reduce(
+def _slow_reduction(
     function: Function,
     data: Any,
     indices: Any,
@@ -83,8 +64,7 @@ def _reduce(
     check: bool,
 ) -> Array:
     with back_end(data=data, indices=indices, segment_ids=ids, weights=weights, out=out) as kernels:
-        rule, within_data = RULES[function.reduction], None
-        advice = f"use unsorted_segment_{rule.name}"
+        within_data, advice = None, f"use unsorted_segment_{function.reduction}"
         if function.gathers:
             data, indices, ids, weights = _as_gathered(data, "data", indices, ids, weights)
             within_data = IdRule(indices, "indices", len(data), "the number of rows of data")
@@ -97,44 +77,35 @@ def _reduce(
         with naming_a_stray_id(ids, num_segments, segments):
             borrowed = kernels.ids.borrow(ids, segments, function.order == SORTED)
             terms = Terms(data, indices, weights)
-            terms = terms if ids.ndim == 1 else borrowed.flatten(data, ids.ndim)
-            request = Request(function.reduction, terms)
-            return dispatch.reduce(borrowed, request, function.empty, fill_value, out)
+            terms = terms if ids.ndim == 1 else borrowed.arrays.flatten(data, ids.ndim)
+            options = {"empty": function.empty, "fill_value": fill_value, "out": out}
+            return reduce(borrowed, Request(function.reduction, terms, **options))
 
 
 @slow_path
-def _gradient(
-    function: Function,
-    grad: Any,
-    indices: Any,
-    ids: Any,
-    rows: Any,
-    weights: Any,
-    out: Any,
-    accumulate: Any,
-    scale: Any,
-    check: bool,
+def _slow_gradient(
+    options: Any, grad: Any, indices: Any, ids: Any, rows: Any, weights: Any, out: Any
 ) -> Array:
+    function, accumulate, scale, check = options
     with back_end(grad=grad, indices=indices, segment_ids=ids, weights=weights, out=out) as kernels:
         accumulate = as_flag(accumulate, "accumulate")
         arguments = grad, indices, ids, rows, weights, check or accumulate
         borrowed, terms, _ = _as_gradient(kernels, *arguments)
         dtype = result_dtype(function.reduction, *terms.dtypes())
-        request = Request(function.reduction, terms, 0, _as_scale(scale, dtype))
+        request = Request(function.reduction, terms, scale=_as_scale(scale, dtype), out=out)
         _blame_weights(terms, dtype, out)
-        return dispatch.reduce(borrowed, request, function.empty, None, out, accumulate)
+        return reduce(borrowed, request._replace(accumulate=accumulate))
 
 
 @slow_path
-def _compact_gradient(
+def _slow_compact_gradient(
     function: Function, grad: Any, indices: Any, ids: Any, rows: Any, weights: Any
 ) -> tuple[Array, Array]:
     with back_end(grad=grad, indices=indices, segment_ids=ids, weights=weights) as kernels:
         borrowed, terms, of_indices = _as_gradient(kernels, grad, indices, ids, rows, weights, True)
         used, compact = borrowed.compact()
-        request = Request(function.reduction, terms)
-        found = dispatch.reduce(compact, request, function.empty)
-        return found, compact.take(used, None, np.result_type(of_indices))
+        found = reduce(compact, Request(function.reduction, terms))
+        return found, compact.arrays.take(used, None, np.result_type(of_indices))
 
 
 def _as_rows_with_ids(function: Function, data: Any, ids: Any) -> tuple[Array, Array]:

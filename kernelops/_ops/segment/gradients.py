@@ -6,13 +6,13 @@ from typing import SupportsFloat, SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from ..._types import ANY_ORDER, MEAN, SQRT_N, SUM, Array
+from ..._types import ANY_ORDER, Array
 from .functions import gradient
 from .rules import Function
 
-_SUM = Function(SUM, ANY_ORDER, gathers=True)
-_MEAN = Function(MEAN, ANY_ORDER, gathers=True)
-_SQRT_N = Function(SQRT_N, ANY_ORDER, gathers=True)
+_SUM = Function("sum", ANY_ORDER, gathers=True)
+_MEAN = Function("mean", ANY_ORDER, gathers=True)
+_SQRT_N = Function("sqrt_n", ANY_ORDER, gathers=True)
 
 
 def sparse_segment_sum_grad(
@@ -58,7 +58,7 @@ def sparse_segment_sum_grad(
     array([1. , 1. , 0.6])
     """
     return gradient(
-        _SUM, grad, indices, segment_ids, output_dim0, weights, out, accumulate, scale, check
+        _SUM, accumulate, scale, check, grad, indices, segment_ids, output_dim0, weights, out
     )
 
 
@@ -98,7 +98,7 @@ def sparse_segment_mean_grad(
     array([ 1.,  2., 11.,  0.])
     """
     return gradient(
-        _MEAN, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
+        _MEAN, accumulate, scale, check, grad, indices, segment_ids, output_dim0, None, out
     )
 
 
@@ -138,5 +138,5 @@ def sparse_segment_sqrt_n_grad(
     array([ 2.,  4., 12.,  0.])
     """
     return gradient(
-        _SQRT_N, grad, indices, segment_ids, output_dim0, None, out, accumulate, scale, check
+        _SQRT_N, accumulate, scale, check, grad, indices, segment_ids, output_dim0, None, out
     )

@@ -1,14 +1,12 @@
 """The arguments of the methods of `Segments`."""
 
-import functools
 import math
 import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._cpu import bfloat16
-from ..._types import COUNT, MIN, MOMENTS, QUANTILE, Array, IdRule, Reduction, Shape, Target, Terms
+from ..._types import MOMENTS, Array, IdRule, Reduction, Shape, Terms
 from ..back_ends import CheckedIds
 from ..device import back_end
 from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
@@ -19,9 +17,12 @@ from ..inputs.refusals import refuse_dask
 from ..inputs.scalars import as_flag, as_real
 from ..promotion import promote
 from ..slow_path import slow_path
-from . import dispatch, times
-from .dispatch import with_size
-from .rules import RULES, Request, as_fill
+from .axes import with_size
+from .entry import reduce
+from .rules import RULES, OutcomeTable, Request, as_fill
+from .times import as_time_fill
+
+_OUTCOMES = {name: OutcomeTable(name, rule.of_segments) for name, rule in RULES.items()}
 
 
 class Call(NamedTuple):
@@ -33,61 +34,36 @@ class Call(NamedTuple):
     axis: Any
     skipna: Any
     dtype: Any
-    out: Any
-    accumulate: Any
     fill_value: Any
     check: bool
+    accumulate: Any = False
     ddof: Any = 0
     q: Any = 0.5
 
 
-def reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call) -> Array:
-    return _protected(ids, labels, reduction, call, call.out)
-
-
 @slow_path
-def _protected(
-    ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, out: Any
+def call_method(
+    ids: CheckedIds, labels: Labels, reduction: Reduction, out: Any, call: Call
 ) -> Array:
-    result = _reduce(ids, labels, reduction, call, out)
+    data, indices, weights, axis, skipna, dtype, fill_value, _, accumulate, ddof, _ = call
+    result = None
+    if (
+        out is dtype is fill_value is None
+        and accumulate is False
+        and type(axis) is int
+        and not axis
+    ):
+        result = ids.fast_path(_OUTCOMES[reduction], data, indices, weights, skipna, ddof)
+    if result is None:
+        refuse_dask(data=data, indices=indices, weights=weights)
+        with back_end(ids=ids.source, data=data, indices=indices, weights=weights, out=out):
+            result = reduce(ids, _as_request(ids, labels, reduction, out, call))
     ids.protect()
     return result
 
 
-def _reduce(ids: CheckedIds, labels: Labels, reduction: Reduction, call: Call, out: Any) -> Array:
-    if (result := _try_plain(ids, reduction, call)) is not None:
-        return result
-    data, indices, weights = call.data, call.indices, call.weights
-    refuse_dask(data=data, indices=indices, weights=weights)
-    with back_end(ids=ids.source, data=data, indices=indices, weights=weights, out=out):
-        request = _as_request(ids, reduction, call)
-        _check_labels(labels, call, request.axis)
-        empty, accumulate = RULES[reduction].of_segments, as_flag(call.accumulate, "accumulate")
-        run = times.reduce if request.terms.data.dtype.kind in "mM" else dispatch.reduce
-        if reduction not in MOMENTS and np.ndim(call.q) == 0:
-            return run(ids, request, empty, call.fill_value, out, accumulate, call.dtype)
-        if reduction in MOMENTS and run is dispatch.reduce and request.axis == 0 and out is None:
-            # Moments can outweigh their data, so the kernel writes them into the result itself.
-            rows_shape = dispatch.result_shape(ids, request)
-            shape = (request.num_results(), ids.segments, *rows_shape[1:])
-            result = ids.destination(Target(shape, request.natural_dtype(), 0, None))
-            dispatch.reduce(ids, request, empty, out=result.reshape(rows_shape))
-            return result
-        rows = run(ids, request, empty, call.fill_value, None, False, call.dtype)
-        return _by_result(ids, request, rows, out)
-
-
-def _by_result(ids: CheckedIds, request: Request, rows: Array, out: Array | None) -> Array:
-    """Give the quantiles or the moments an axis of their own, the first."""
-    axis, shape = request.axis, rows.shape
-    split = rows.reshape((*shape[:axis], request.num_results(), ids.segments, *shape[axis + 1 :]))
-    result = split.transpose([axis, *range(axis), *range(axis + 1, split.ndim)])
-    check_out(out, result.shape, result.dtype)
-    return ids.deliver(result, result.dtype, out)
-
-
 @slow_path
-def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value: Any) -> Array:
+def call_expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value: Any) -> Array:
     refuse_dask(rows=rows)
     with back_end(ids=ids.source, rows=rows, out=out):
         rows, nulls = as_nullable(rows, "rows", real=False, has_axis=True, times=True)
@@ -100,43 +76,25 @@ def expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_value:
         dtype = promote(rows.dtype)
         check_out(out, with_size(rows.shape, axis, ids.count), dtype)
         if dtype.kind in "mM":
-            fill = times.as_fill(fill_value, dtype)
+            fill = as_time_fill(fill_value, dtype)
         else:
             fill = 0 if fill_value is None else as_fill(fill_value, dtype)
         if axis == 0:
             result = ids.expand(rows, fill, out)
         else:
             spread = ids.expand(rows.swapaxes(0, axis), fill).swapaxes(0, axis)
-            result = ids.deliver(spread, dtype, out)
+            result = ids.arrays.deliver(spread, dtype, out)
     ids.protect()
     return result
 
 
-def _try_plain(ids: CheckedIds, reduction: Reduction, call: Call) -> Array | None:
-    """The commonest call skips the checks that it cannot fail."""
-    data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, *_ = call
-    if not (weights is dtype is out is fill_value is None and accumulate is False):
-        return None
-    if not (reduction <= MIN and type(skipna) is bool and type(axis) is int and axis == 0):
-        return None
-    if not (type(data) is type(ids.source) and data.ndim and _is_float(data.dtype)):
-        return None
-    return ids.reduce_ordinary(reduction, data, indices, skipna, RULES[reduction].of_segments)
-
-
-@functools.cache
-def _is_float(dtype: np.dtype[Any]) -> bool:
-    """Whether a plain reduction's result has this same dtype."""
-    if bfloat16.matches(dtype):
-        return dtype == bfloat16.dtype()
-    return dtype.isnative and dtype.char in "efd"
-
-
-def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
+def _as_request(
+    ids: CheckedIds, labels: Labels, reduction: Reduction, out: Any, call: Call
+) -> Request:
     needs_order = RULES[reduction].needs_order
     data, nulls = as_nullable(call.data, "data", real=needs_order, has_axis=True, times=True)
     skipna = as_flag(call.skipna, "skipna")
-    if nulls is not None and not skipna and reduction == COUNT:
+    if nulls is not None and not skipna and reduction == "count":
         nulls = None
     if nulls is not None and not skipna:
         data, nulls = with_nan(data, nulls, "data"), None
@@ -150,15 +108,18 @@ def _as_request(ids: CheckedIds, reduction: Reduction, call: Call) -> Request:
         verify(IdRule(indices, "indices", data.shape[axis], limit), None, call.check)
     elif data.shape[axis] != count:
         raise ValueError(f"there are {count} ids, but data has {data.shape[axis]} rows{where}")
-    weights = _as_weights(call.weights, with_size(data.shape, axis, count), axis)
+    weights = _lined_up_weights(call.weights, with_size(data.shape, axis, count), axis)
     can_miss = any(x is not None and x.dtype.kind in "fcVmM" for x in (data, weights))
     ddof = as_real(call.ddof, "ddof")
     if not math.isfinite(ddof):
         raise ValueError(f"ddof must be finite, not {ddof}")
     terms = Terms(data, indices, weights, skipna and can_miss, ddof, nulls=nulls)
-    if reduction == QUANTILE:
+    if reduction == "quantile":
         terms = terms._replace(quantiles=_as_quantiles(call.q))
-    return Request(reduction, terms, axis)
+    _check_row_labels(labels, call, axis)
+    stacks = reduction in MOMENTS or (reduction == "quantile" and np.ndim(call.q) > 0)
+    given = as_flag(call.accumulate, "accumulate"), call.fill_value, call.dtype, out
+    return Request(reduction, terms, axis, RULES[reduction].of_segments, 1, stacks, *given)
 
 
 def _as_quantiles(value: Any) -> tuple[float, ...]:
@@ -174,7 +135,7 @@ def _as_quantiles(value: Any) -> tuple[float, ...]:
     return tuple(quantiles.tolist())
 
 
-def _check_labels(of_ids: Labels, call: Call, axis: int) -> None:
+def _check_row_labels(of_ids: Labels, call: Call, axis: int) -> None:
     data, indices, weights = map(labels_of, (call.data, call.indices, call.weights))
     if data and call.indices is not None:  # The rows of a table are not those of the ids.
         data = (*data[:axis], (None, None), *data[axis + 1 :])
@@ -193,7 +154,7 @@ def _as_axis(value: Any, array: Array, name: str) -> int:
     return axis % array.ndim
 
 
-def _as_weights(value: Any, shape: Shape, axis: int) -> Array | None:
+def _lined_up_weights(value: Any, shape: Shape, axis: int) -> Array | None:
     """With `axis` first, as `Terms` has them. `shape` is that of the rows to weigh."""
     if value is None:
         return None

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import ARGMAX, ARGMIN, COUNT, PROD, SUM, Array
+from ..._types import POSITIONS, Array
 from ..back_ends import CheckedIds
 from ..inputs.ids import on_host
 from ..promotion import accumulator
 from .rules import RULES, Request, Result, finite_range
 
-TOTALS = (SUM, PROD, COUNT)
+TOTALS = ("sum", "prod", "count")
 # A total that has wrapped is off by at least 2**64, which dwarfs the rounding of its estimate.
 WRAPPED = 2.0**62
 
 
 def is_narrowed(request: Request, dtype: np.dtype[Any]) -> bool:
-    can_be = request.reduction in (*TOTALS, ARGMAX, ARGMIN)
+    can_be = request.reduction in (*TOTALS, *POSITIONS)
     return dtype.kind in "iu" and can_be and dtype != request.natural_dtype()
 
 
@@ -50,7 +50,7 @@ def fitting(
     if used is not None:
         where[request.axis] = int(on_host(used)[where[request.axis]])
     raise OverflowError(
-        f"the {RULES[request.reduction].name} at {where} is {on_host(values).flat[flat]:.15g}, "
+        f"the {request.reduction} at {where} is {on_host(values).flat[flat]:.15g}, "
         f"which does not fit {dtype}; give dtype or out a wider type"
     )
 
@@ -58,6 +58,6 @@ def fitting(
 def _can_wrap(request: Request, dtype: np.dtype[Any], count: int) -> bool:
     """Whether 64 bits may not be enough either. They hold a plain sum of narrow integers."""
     terms = request.terms
-    multiplies = request.reduction == PROD or terms.weights is not None or request.scale != 1
+    multiplies = request.reduction == "prod" or terms.weights is not None or request.scale != 1
     is_long = 8 in (terms.data.itemsize, dtype.itemsize) or count >= 1 << 31
     return multiplies or is_long or (terms.data.dtype.kind, dtype.kind) == ("i", "u")

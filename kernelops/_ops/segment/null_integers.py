@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from ..._types import ARGMAX, ARGMIN, SOFTMAX, Array, Reduction, Target, Terms
+from ..._types import POSITIONS, Array, Reduction, Target, Terms
 from ..back_ends import CheckedIds
 from . import composed
 from .composed import with_axes
 
 
-def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
+def without_nulls(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
     """Each number becomes a row of its own, which is dropped if it is null."""
     assert terms.nulls is not None
-    data, nulls = (ids.take(x, terms.indices, x.dtype) for x in (terms.data, terms.nulls))
+    data, nulls = (ids.arrays.take(x, terms.indices, x.dtype) for x in (terms.data, terms.nulls))
     width, keys = math.prod(data.shape[1:]), with_axes(ids.keys, data.ndim)
     if width > 1:  # A negative id stays negative.
         keys = keys * np.int64(width) + np.arange(width).reshape(data.shape[1:])
@@ -22,12 +22,12 @@ def reduce(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) 
     if weights is not None:
         weights = np.broadcast_to(with_axes(weights, data.ndim), data.shape).reshape(-1)
     numbers = terms._replace(data=data.reshape(-1), indices=None, weights=weights, nulls=None)
-    finds_positions = reduction in (ARGMAX, ARGMIN)
+    finds_positions = reduction in POSITIONS
     flat = Target((math.prod(target.shape),), target.dtype, target.fill, None)
     flat = flat._replace(fill=-1) if finds_positions else flat
-    result = composed.reduce(present, reduction, numbers, flat).reshape(target.shape)
+    result = composed.compute(present, reduction, numbers, flat).reshape(target.shape)
     if finds_positions:
         result = np.where(result < 0, target.fill, result // width)
-    if reduction == SOFTMAX:
+    if reduction == "softmax":
         result[nulls & (keys >= 0)] = np.nan
-    return ids.deliver(result, target.dtype, target.out)
+    return ids.arrays.deliver(result, target.dtype, target.out)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..._cpu.segment_rows import select
 from ..._types import Array, Neighbours, Target, Terms
 from ..back_ends import CheckedIds
 from ..promotion import accumulator
@@ -12,30 +13,30 @@ from ..promotion import accumulator
 _SORT_BYTES = 64
 
 
-def reduce(ids: CheckedIds, terms: Terms, target: Target) -> Array:
+def quantiles_of(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     """An integer `target` asks for the nearest integers, as times do."""
     xp, row_shape = ids.xp, terms.data.shape[1:]
-    result = ids.destination(target._replace(out=None))
+    result = ids.arrays.destination(target._replace(out=None))
     if result.size == 0 or ids.count == 0:
         result.fill(target.fill)
-        return ids.deliver(result, target.dtype, target.out)
+        return ids.arrays.deliver(result, target.dtype, target.out)
     shape = (len(terms.quantiles), ids.segments, *row_shape)
-    whole = ids.select(terms)
-    for columns in [()] if whole else ids.column_tiles(row_shape, _SORT_BYTES):
+    whole = select(ids, terms)
+    for columns in [()] if whole else ids.arrays.column_tiles(ids.count, row_shape, _SORT_BYTES):
         found = whole or _of_a_copy(ids, terms._replace(data=terms.data[(slice(None), *columns)]))
         with np.errstate(all="ignore"):
             values = _interpolate(ids, found, terms.quantiles, target.dtype.kind in "iu")
             values = xp.where(found.counts == 0, values.dtype.type(target.fill), values)
             part = result.reshape(shape)[(slice(None), slice(None), *columns)]
-            ids.deliver(values, target.dtype, part)
-    return ids.deliver(result, target.dtype, target.out)
+            ids.arrays.deliver(values, target.dtype, part)
+    return ids.arrays.deliver(result, target.dtype, target.out)
 
 
 def _of_a_copy(ids: CheckedIds, terms: Terms) -> Neighbours:
     own = accumulator(np.result_type(terms.data.dtype))
     dtype = np.dtype(np.int64) if own.kind in "biu" and own.itemsize < 8 else own
-    copy = terms._replace(data=ids.take(terms.data, terms.indices, dtype), indices=None)
-    return ids.select(copy) or _by_sorting(ids, copy)
+    copy = terms._replace(data=ids.arrays.take(terms.data, terms.indices, dtype), indices=None)
+    return select(ids, copy) or _by_sorting(ids, copy)
 
 
 def _by_sorting(ids: CheckedIds, terms: Terms) -> Neighbours:
@@ -57,15 +58,15 @@ def _by_sorting(ids: CheckedIds, terms: Terms) -> Neighbours:
         found: Array = values[order[places]]
         return found
 
-    ranks, last = _ranks(ids, terms.quantiles, counts).astype(np.int64), of_rank(counts)
+    ranks, last = _quantile_ranks(ids, terms.quantiles, counts).astype(np.int64), of_rank(counts)
     lower, upper = (xp.where(last == last, of_rank(x), last) for x in (ranks, ranks + 1))
     return Neighbours(lower, upper, counts)
 
 
-def _ranks(ids: CheckedIds, quantiles: tuple[float, ...], counts: Array) -> Array:
+def _quantile_ranks(ids: CheckedIds, quantiles: tuple[float, ...], counts: Array) -> Array:
     """Where each quantile lies among the sorted values, counted from 0."""
     on_host = np.reshape(quantiles, (-1, *[1] * counts.ndim))
-    ranks: Array = ids.take(on_host, None, on_host.dtype) * (counts - 1)
+    ranks: Array = ids.arrays.take(on_host, None, on_host.dtype) * (counts - 1)
     return ranks
 
 
@@ -73,7 +74,7 @@ def _interpolate(
     ids: CheckedIds, found: Neighbours, quantiles: tuple[float, ...], rounds: bool
 ) -> Array:
     xp, (lower, upper, counts) = ids.xp, found
-    ranks = _ranks(ids, quantiles, counts)
+    ranks = _quantile_ranks(ids, quantiles, counts)
     share = ranks - xp.floor(ranks)
     if lower.dtype.kind in "iu":  # Their distance is exact, even where float64 would round them.
         distance = upper.view(np.uint64) - lower.view(np.uint64)

@@ -7,32 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import (
-    ARGMAX,
-    ARGMIN,
-    COUNT,
-    DEVIATION,
-    DROPS_NEGATIVES,
-    FIRST,
-    LAST,
-    LOGSUMEXP,
-    MAX,
-    MEAN,
-    MEAN_MOMENTS,
-    MIN,
-    MOMENTS,
-    PROD,
-    QUANTILE,
-    SOFTMAX,
-    SQRT_N,
-    SUM,
-    VARIANCE,
-    VARIANCE_MOMENTS,
-    Order,
-    Outcome,
-    Reduction,
-    Terms,
-)
+from ..._types import CODES, DROPS_NEGATIVES, MOMENTS, Array, Order, Outcome, Reduction, Terms
 from ..inputs.scalars import as_number, name_of_dtype
 from ..promotion import accumulator, promote
 
@@ -56,65 +31,79 @@ class Finite(Enum):
 
 
 class Rule(NamedTuple):
-    name: str
     result: Result
     needs_order: bool  # so complex numbers are refused
     # The value of an empty segment. The functions have TensorFlow's.
     of_segments: float | None
+    of_tensors: float | None = None
     of_sorted_function: float | None = None
     of_unsorted_function: float | Finite | None = None
 
 
 RULES = {
-    SUM: Rule("sum", Result.TOTAL, False, 0, 0, 0),
-    PROD: Rule("prod", Result.TOTAL, False, 1, 1, 1),
-    MEAN: Rule("mean", Result.FLOAT, False, np.nan, 0, 0),
-    SQRT_N: Rule("sqrt_n", Result.FLOAT, False, None, 0, 0),
-    MAX: Rule("max", Result.VALUE, True, np.nan, 0, Finite.LOWEST),
-    MIN: Rule("min", Result.VALUE, True, np.nan, 0, Finite.HIGHEST),
-    COUNT: Rule("count", Result.INDEX, False, 0),
-    VARIANCE: Rule("var", Result.SPREAD, False, np.nan),
-    DEVIATION: Rule("std", Result.SPREAD, False, np.nan),
-    QUANTILE: Rule("quantile", Result.FLOAT, True, np.nan),
-    FIRST: Rule("first", Result.VALUE, False, np.nan),
-    LAST: Rule("last", Result.VALUE, False, np.nan),
-    ARGMAX: Rule("argmax", Result.INDEX, True, -1),
-    ARGMIN: Rule("argmin", Result.INDEX, True, -1),
-    LOGSUMEXP: Rule("logsumexp", Result.FLOAT, True, -np.inf),
-    SOFTMAX: Rule("softmax", Result.FLOAT, True, 0),
-    MEAN_MOMENTS: Rule("moments", Result.WIDE, False, 0),
-    VARIANCE_MOMENTS: Rule("moments", Result.WIDE, False, 0),
+    "sum": Rule(Result.TOTAL, False, 0, 0, 0, 0),
+    "prod": Rule(Result.TOTAL, False, 1, None, 1, 1),
+    "mean": Rule(Result.FLOAT, False, np.nan, 0, 0, 0),
+    "sqrt_n": Rule(Result.FLOAT, False, None, None, 0, 0),
+    "max": Rule(Result.VALUE, True, np.nan, 0, 0, Finite.LOWEST),
+    "min": Rule(Result.VALUE, True, np.nan, 0, 0, Finite.HIGHEST),
+    "count": Rule(Result.INDEX, False, 0),
+    "var": Rule(Result.SPREAD, False, np.nan),
+    "std": Rule(Result.SPREAD, False, np.nan),
+    "quantile": Rule(Result.FLOAT, True, np.nan),
+    "first": Rule(Result.VALUE, False, np.nan),
+    "last": Rule(Result.VALUE, False, np.nan),
+    "argmax": Rule(Result.INDEX, True, -1, -1),
+    "argmin": Rule(Result.INDEX, True, -1, -1),
+    "logsumexp": Rule(Result.FLOAT, True, -np.inf, -np.inf),
+    "softmax": Rule(Result.FLOAT, True, 0, 0),
+    "mean_moments": Rule(Result.WIDE, False, 0),
+    "var_moments": Rule(Result.WIDE, False, 0),
 }
 
 
-class Function(dict[np.dtype[Any], Outcome]):
-    """A function with TensorFlow's name. As a mapping, it hands its rule down to the fast paths."""
+class OutcomeTable(dict[np.dtype[Any], Outcome]):
+    """A reduction with its value for an empty segment. It hands its rule down to the fast paths."""
 
-    def __init__(self, reduction: Reduction, order: Order, gathers: bool = False) -> None:
-        self.reduction, self.order, self.gathers = reduction, order, gathers
-        rule = RULES[reduction]
-        is_unsorted = order == DROPS_NEGATIVES
-        self.empty = rule.of_unsorted_function if is_unsorted else rule.of_sorted_function
+    def __init__(self, reduction: Reduction, empty: Any) -> None:
+        self.reduction, self.empty = reduction, empty
 
     def __missing__(self, data: np.dtype[Any]) -> Outcome:
-        dtype = result_dtype(self.reduction, data)
-        return self.setdefault(data, Outcome(self.reduction, dtype, fill_of(self.empty, dtype)))
+        dtype, code = result_dtype(self.reduction, data), CODES.get(self.reduction, -1)
+        return self.setdefault(data, Outcome(code, dtype, fill_of(self.empty, dtype)))
+
+
+class Function(OutcomeTable):
+    """That of a function with TensorFlow's name."""
+
+    def __init__(self, reduction: Reduction, order: Order, gathers: bool = False) -> None:
+        rule, self.order, self.gathers = RULES[reduction], order, gathers
+        is_unsorted = order == DROPS_NEGATIVES
+        super().__init__(
+            reduction, rule.of_unsorted_function if is_unsorted else rule.of_sorted_function
+        )
 
 
 class Request(NamedTuple):
-    """A reduction of checked terms along an axis, and the factor of its result."""
+    """A reduction of checked terms along an axis. The last three are the caller's, unchecked."""
 
     reduction: Reduction
     terms: Terms
     axis: int = 0
+    empty: Any = 0  # from the table
     scale: float = 1
+    stacks: bool = False  # Each segment's results get an axis of their own.
+    accumulate: bool = False
+    fill_value: Any = None
+    dtype: Any = None
+    out: Array | None = None
 
     def natural_dtype(self) -> np.dtype[Any]:
         return result_dtype(self.reduction, *self.terms.dtypes())
 
     def num_results(self) -> int:
         """Those of each segment. A kernel gives all segments' rows for each, in turn."""
-        if self.reduction == QUANTILE:
+        if self.reduction == "quantile":
             return len(self.terms.quantiles)
         return MOMENTS.get(self.reduction, 1)
 
@@ -148,7 +137,9 @@ def as_dtype(asked: Any, reduction: Reduction, natural: np.dtype[Any]) -> np.dty
     elif dtype.kind in "iu" or rule.result is Result.INDEX:
         is_allowed = natural.kind in "iu" and dtype.kind in "iu"
     else:
-        is_allowed = accumulator(dtype).kind in ("fc" if reduction in (SUM, PROD, MEAN) else "f")
+        is_allowed = accumulator(dtype).kind in (
+            "fc" if reduction in ("sum", "prod", "mean") else "f"
+        )
     if not is_allowed:
         raise TypeError(f"dtype {name} cannot hold this result, which would be {natural}")
     return dtype
@@ -171,10 +162,10 @@ def fill_of(empty: Any, dtype: np.dtype[Any]) -> Any:
 
 def identity(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
     """The value that leaves any other as it is, when the two are combined."""
-    if reduction not in (MAX, MIN):
-        return int(reduction == PROD)
+    if reduction not in ("max", "min"):
+        return int(reduction == "prod")
     ends = finite_range(dtype) if dtype.kind in "biu" else (-np.inf, np.inf)
-    return ends[reduction == MIN]
+    return ends[reduction == "min"]
 
 
 def as_fill(value: Any, dtype: np.dtype[Any], name: str = "fill_value") -> Any:

@@ -3,48 +3,21 @@
 from __future__ import annotations
 
 from datetime import date, timedelta
-from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, TypeGuard, cast
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..._types import (
-    ARGMAX,
-    ARGMIN,
-    COUNT,
-    DEVIATION,
-    DROPS_NEGATIVES,
-    FIRST,
-    LAST,
-    LOGSUMEXP,
-    MAX,
-    MEAN,
-    MEAN_MOMENTS,
-    MIN,
-    PROD,
-    QUANTILE,
-    SOFTMAX,
-    SUM,
-    VARIANCE,
-    VARIANCE_MOMENTS,
-    Array,
-    IdRule,
-)
-from ..back_ends import CPU, CheckedIds
+from ..._types import Array
+from ..back_ends import CheckedIds
 from ..device import back_end
-from ..inputs.ids import as_ids, check_offsets, on_host, verify
 from ..inputs.labels import Labels, labels_of
 from ..inputs.pickles import check_state
-from ..inputs.refusals import refuse_dask
 from ..inputs.scalars import as_count
-from ..slow_path import slow_path
-from .live import remembered
-from .methods import Call, expand, reduce
+from .methods import Call, call_expand, call_method
+from .owned_ids import copy_of_ids, copy_of_offsets, kept
 
 Fill: TypeAlias = SupportsFloat | np.datetime64 | np.timedelta64 | date | timedelta | None
-
-# The largest int64 is left free, so that one past the last segment can be counted.
-_MOST_SEGMENTS = np.iinfo(np.int64).max - 1
 
 
 class Segments:
@@ -74,7 +47,7 @@ class Segments:
     _labels: Labels
 
     def __init__(self, ids: ArrayLike, num_segments: SupportsIndex | None = None) -> None:
-        self._ids = remembered(_copy_ids(ids, num_segments))
+        self._ids = kept(copy_of_ids(ids, num_segments))
         self._labels = () if type(ids) is np.ndarray else labels_of(ids)
 
     @classmethod
@@ -87,7 +60,7 @@ class Segments:
         array([3, 0, 4])
         """
         segments = cls.__new__(cls)
-        segments._ids, segments._labels = remembered(_copy_offsets(offsets)), ()
+        segments._ids, segments._labels = kept(copy_of_offsets(offsets)), ()
         return segments
 
     @property
@@ -118,7 +91,7 @@ class Segments:
         >>> Segments([1, 0, 1, -1]).expand([10, 20])
         array([20, 10, 20,  0])
         """
-        return expand(self._ids, rows, axis, out, fill_value)
+        return call_expand(self._ids, rows, axis, out, fill_value)
 
     def sum(
         self,
@@ -166,8 +139,8 @@ class Segments:
         >>> Segments([0, 0, 1]).sum([1.0, 10.0], indices=[0, 1, 1], weights=[1, 2, -1])
         array([ 21., -10.])
         """
-        call = Call(data, indices, weights, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, self._labels, SUM, call)
+        call = Call(data, indices, weights, axis, skipna, dtype, fill_value, check, accumulate)
+        return call_method(self._ids, self._labels, "sum", out, call)
 
     def mean(
         self,
@@ -191,8 +164,8 @@ class Segments:
         >>> Segments([0, 0, 1]).mean([1.0, np.nan, np.nan], skipna=True)
         array([ 1., nan])
         """
-        call = Call(data, indices, weights, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, MEAN, call)
+        call = Call(data, indices, weights, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "mean", out, call)
 
     def prod(
         self,
@@ -214,8 +187,8 @@ class Segments:
         >>> Segments([0, 0, 2]).prod([2, 3, 4])
         array([6, 1, 4])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, self._labels, PROD, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, accumulate)
+        return call_method(self._ids, self._labels, "prod", out, call)
 
     def max(
         self,
@@ -239,8 +212,8 @@ class Segments:
         >>> Segments([0, 0, 2]).max([2, 3, 4], fill_value=0)
         array([3, 0, 4])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, self._labels, MAX, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, accumulate)
+        return call_method(self._ids, self._labels, "max", out, call)
 
     def min(
         self,
@@ -264,8 +237,8 @@ class Segments:
         >>> Segments([0, 0, 2]).min([2, 3, 4], fill_value=0)
         array([2, 0, 4])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, self._labels, MIN, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, accumulate)
+        return call_method(self._ids, self._labels, "min", out, call)
 
     def count(
         self,
@@ -287,8 +260,8 @@ class Segments:
         >>> Segments([0, 0, 1]).count([1.0, np.nan, np.nan])
         array([1, 0])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, accumulate, fill_value, check)
-        return reduce(self._ids, self._labels, COUNT, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, accumulate)
+        return call_method(self._ids, self._labels, "count", out, call)
 
     def var(
         self,
@@ -313,8 +286,8 @@ class Segments:
         >>> Segments([0, 0, 1]).var([1e9 + 1, 1e9 + 3, 5], ddof=1)
         array([ 2., nan])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
-        return reduce(self._ids, self._labels, VARIANCE, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, ddof=ddof)
+        return call_method(self._ids, self._labels, "var", out, call)
 
     def std(
         self,
@@ -336,8 +309,8 @@ class Segments:
         >>> Segments([0, 0, 1]).std([1, 5, 7])
         array([2., 0.])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, ddof)
-        return reduce(self._ids, self._labels, DEVIATION, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, ddof=ddof)
+        return call_method(self._ids, self._labels, "std", out, call)
 
     def moments(
         self,
@@ -366,9 +339,9 @@ class Segments:
         """
         if (highest := as_count(order, "order", minimum=1)) > 2:
             raise ValueError(f"order must be 1 or 2, not {highest}")
-        reduction = MEAN_MOMENTS if highest == 1 else VARIANCE_MOMENTS
-        call = Call(data, indices, None, axis, skipna, None, out, False, None, check)
-        return reduce(self._ids, self._labels, reduction, call)
+        reduction = "mean_moments" if highest == 1 else "var_moments"
+        call = Call(data, indices, None, axis, skipna, None, None, check)
+        return call_method(self._ids, self._labels, reduction, out, call)
 
     def median(
         self,
@@ -389,8 +362,8 @@ class Segments:
         >>> Segments([0, 0, 1, 0]).median([9, 1, 5, 2])
         array([2., 5.])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, QUANTILE, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "quantile", out, call)
 
     def quantile(
         self,
@@ -416,8 +389,8 @@ class Segments:
         array([[2., 5.],
                [8., 5.]])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check, q=q)
-        return reduce(self._ids, self._labels, QUANTILE, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check, q=q)
+        return call_method(self._ids, self._labels, "quantile", out, call)
 
     def first(
         self,
@@ -440,8 +413,8 @@ class Segments:
         >>> Segments([0, 1, 0]).first([np.nan, 5.0, 2.0], skipna=True)
         array([2., 5.])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, FIRST, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "first", out, call)
 
     def last(
         self,
@@ -462,8 +435,8 @@ class Segments:
         >>> Segments([0, 1, 0]).last([4, 5, 2])
         array([2, 5])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, LAST, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "last", out, call)
 
     def argmax(
         self,
@@ -487,8 +460,8 @@ class Segments:
         >>> Segments([2, 0, 0]).argmax([9, 4, 4])
         array([ 1, -1,  0])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, ARGMAX, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "argmax", out, call)
 
     def argmin(
         self,
@@ -512,8 +485,8 @@ class Segments:
         >>> Segments([2, 0, 0]).argmin([9, 4, 4])
         array([ 1, -1,  0])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, ARGMIN, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "argmin", out, call)
 
     def softmax(
         self,
@@ -536,8 +509,8 @@ class Segments:
         >>> Segments([0, 1, 0]).softmax([1000.0, -5.0, 1000.0])
         array([0.5, 1. , 0.5])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, None, check)
-        return reduce(self._ids, self._labels, SOFTMAX, call)
+        call = Call(data, indices, None, axis, skipna, dtype, None, check)
+        return call_method(self._ids, self._labels, "softmax", out, call)
 
     def logsumexp(
         self,
@@ -560,8 +533,8 @@ class Segments:
         >>> Segments([0, 0], num_segments=2).logsumexp([1000.0, -np.inf])
         array([1000.,  -inf])
         """
-        call = Call(data, indices, None, axis, skipna, dtype, out, False, fill_value, check)
-        return reduce(self._ids, self._labels, LOGSUMEXP, call)
+        call = Call(data, indices, None, axis, skipna, dtype, fill_value, check)
+        return call_method(self._ids, self._labels, "logsumexp", out, call)
 
     def __repr__(self) -> str:
         return f"<Segments: {self._ids.count} rows in {self.num_segments} segments>"
@@ -575,55 +548,12 @@ class Segments:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_state(state, "Segments", {"ids", "num_segments"}, {"offsets"})
         if "offsets" in state:
-            self._ids = remembered(_copy_offsets(state["offsets"]))
+            self._ids = kept(copy_of_offsets(state["offsets"]))
         else:
-            self._ids = remembered(_copy_ids(state["ids"], state["num_segments"]))
+            self._ids = kept(copy_of_ids(state["ids"], state["num_segments"]))
         self._labels = state.get("labels", ())
 
 
-def _is_plain_vector(value: object) -> TypeGuard[Array]:
-    """Such ids skip the checks that they cannot fail, which take as long as a small reduction."""
-    return (
-        type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "i" and value.size > 0
-    )
-
-
-@slow_path
-def _copy_ids(ids: ArrayLike, num_segments: SupportsIndex | None) -> CheckedIds:
-    is_plain = num_segments is None or (type(num_segments) is int and 0 <= num_segments < 1 << 31)
-    if is_plain and _is_plain_vector(ids):
-        found = CPU.ids.copy(ids, cast(int | None, num_segments))
-        if found is not None and found.segments <= _MOST_SEGMENTS:
-            return found
-    refuse_dask(ids=ids)
-    with back_end(ids=ids) as kernels:
-        ids = as_ids(ids, "ids", drops=True)
-        limit = None if num_segments is None else as_count(num_segments, "num_segments")
-        found = kernels.ids.copy(ids, limit) if (limit or 0) <= _MOST_SEGMENTS else None
-        if found is not None and found.segments <= _MOST_SEGMENTS:
-            return found
-        if limit is None:
-            verify(IdRule(ids, "ids", _MOST_SEGMENTS, "the limit", DROPS_NEGATIVES), None, True)
-        verify(IdRule(ids, "ids", limit, "num_segments", DROPS_NEGATIVES), None, True)
-        if (limit or 0) > _MOST_SEGMENTS:
-            raise ValueError(f"num_segments must be at most {_MOST_SEGMENTS}, not {limit}")
-        raise IndexError("an id went out of range during the call")
-
-
-@slow_path
-def _copy_offsets(offsets: ArrayLike) -> CheckedIds:
-    if _is_plain_vector(offsets) and (found := CPU.ids.copy_offsets(offsets)) is not None:
-        return found
-    refuse_dask(offsets=offsets)
-    with back_end(offsets=offsets) as kernels:
-        offsets = as_ids(offsets, "offsets")
-        if len(offsets) == 0:
-            raise ValueError(
-                "offsets must have one entry more than there are segments, but is empty"
-            )
-        if (found := kernels.ids.copy_offsets(offsets)) is not None:
-            return found
-        check_offsets(offsets)
-        raise ValueError(
-            f"offsets[-1] = {on_host(offsets)[-1]} is more rows than an array can have"
-        )
+def checked_ids_of(segments: Segments) -> CheckedIds:
+    """For the adapters within this package."""
+    return segments._ids

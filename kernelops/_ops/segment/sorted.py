@@ -7,15 +7,15 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import MAX, MEAN, MIN, PROD, SORTED, SUM, Array
-from .functions import reduce
+from ..._types import SORTED, Array
+from .functions import fall_back
 from .rules import Function
 
-_SUM = Function(SUM, SORTED)
-_MEAN = Function(MEAN, SORTED)
-_MAX = Function(MAX, SORTED)
-_MIN = Function(MIN, SORTED)
-_PROD = Function(PROD, SORTED)
+_SUM = Function("sum", SORTED)
+_MEAN = Function("mean", SORTED)
+_MAX = Function("max", SORTED)
+_MIN = Function("min", SORTED)
+_PROD = Function("prod", SORTED)
 
 
 def segment_sum(
@@ -48,7 +48,7 @@ def segment_sum(
     """
     result = native.kernels.reduce_sorted(_SUM, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_SUM, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_SUM, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -82,7 +82,7 @@ def segment_mean(
     """
     result = native.kernels.reduce_sorted(_MEAN, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_MEAN, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_MEAN, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -119,7 +119,7 @@ def segment_max(
     """
     result = native.kernels.reduce_sorted(_MAX, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce(_MAX, data, None, segment_ids, num_segments, None, fill_value, out, check)
+        return fall_back(_MAX, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -156,7 +156,7 @@ def segment_min(
     """
     result = native.kernels.reduce_sorted(_MIN, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce(_MIN, data, None, segment_ids, num_segments, None, fill_value, out, check)
+        return fall_back(_MIN, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -190,5 +190,5 @@ def segment_prod(
     """
     result = native.kernels.reduce_sorted(_PROD, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_PROD, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_PROD, data, None, segment_ids, num_segments, None, None, out, check)
     return result

@@ -7,13 +7,13 @@ from typing import SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import MEAN, SORTED, SQRT_N, SUM, Array
-from .functions import reduce
+from ..._types import SORTED, Array
+from .functions import fall_back
 from .rules import Function
 
-_SUM = Function(SUM, SORTED, gathers=True)
-_MEAN = Function(MEAN, SORTED, gathers=True)
-_SQRT_N = Function(SQRT_N, SORTED, gathers=True)
+_SUM = Function("sum", SORTED, gathers=True)
+_MEAN = Function("mean", SORTED, gathers=True)
+_SQRT_N = Function("sqrt_n", SORTED, gathers=True)
 
 
 def sparse_segment_sum(
@@ -56,7 +56,7 @@ def sparse_segment_sum(
         _SUM, data, indices, segment_ids, num_segments, weights, out
     )
     if result is None:
-        result = reduce(_SUM, data, indices, segment_ids, num_segments, weights, None, out, check)
+        return fall_back(_SUM, data, indices, segment_ids, num_segments, weights, None, out, check)
     return result
 
 
@@ -95,7 +95,7 @@ def sparse_segment_mean(
         _MEAN, data, indices, segment_ids, num_segments, None, out
     )
     if result is None:
-        result = reduce(_MEAN, data, indices, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_MEAN, data, indices, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -134,5 +134,5 @@ def sparse_segment_sqrt_n(
         _SQRT_N, data, indices, segment_ids, num_segments, None, out
     )
     if result is None:
-        result = reduce(_SQRT_N, data, indices, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_SQRT_N, data, indices, segment_ids, num_segments, None, None, out, check)
     return result

@@ -6,95 +6,75 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import (
-    ARGMAX,
-    ARGMIN,
-    COUNT,
-    DEVIATION,
-    FIRST,
-    LAST,
-    MAX,
-    MEAN,
-    MIN,
-    QUANTILE,
-    SUM,
-    Array,
-    Reduction,
-    Terms,
-)
+from ..._types import POSITIONS, Array, Terms
 from ..back_ends import CheckedIds
 from ..inputs.arrays import as_total, check_out
-from . import dispatch
+from .axes import into_temporary, result_shape, with_size
 from .composed import with_axes
 from .narrow_totals import WRAPPED
-from .rules import RULES, Request
+from .rules import Request
 
 _NAT = np.iinfo(np.int64).min
-_OF_ALL_TIMES = (MEAN, MAX, MIN, COUNT, DEVIATION, FIRST, LAST, ARGMAX, ARGMIN, QUANTILE)
+_OF_ALL_TIMES = ("mean", "max", "min", "count", "std", "first", "last", "quantile", *POSITIONS)
 
 
-def reduce(
-    ids: CheckedIds,
-    request: Request,
-    empty: Any,
-    fill_value: Any,
-    out: Array | None,
-    accumulate: bool,
-    dtype: Any,
-) -> Array:
-    """As `dispatch.reduce`. A result is rounded to the data's unit."""
-    reduction, terms, axis, _ = request
+def in_ticks(request: Request) -> tuple[Request, Array]:
+    """The same reduction of integers, and where those stand for NaT."""
+    reduction, terms, axis, *_ = request
     own = np.result_type(terms.data.dtype)
-    _check(reduction, own)
+    if reduction not in _OF_ALL_TIMES and (reduction, own.kind) != ("sum", "m"):
+        raise TypeError(f"data holds {own}, which has no {reduction.rpartition('_')[2]}")
     ticks = terms.data.astype(own, copy=False).view(np.int64)
     ticks = ticks if terms.indices is None else ticks.take(terms.indices, axis)
     nulls = ticks == _NAT
-    skips = terms.skipna and nulls.any()
-    numbers = terms._replace(data=ticks, indices=None, nulls=nulls if skips else None)
-    numbers = numbers._replace(skipna=terms.skipna and terms.weights is not None)
-    if reduction in (COUNT, ARGMAX, ARGMIN):
-        if reduction == ARGMAX:  # NaT wraps around, and so wins as NaN does.
-            numbers = numbers._replace(data=ticks - 1)
-        request = Request(reduction, numbers, axis)
-        return dispatch.reduce(ids, request, empty, fill_value, out, accumulate, dtype)
+    numbers = terms._replace(
+        data=ticks - 1 if reduction == "argmax" else ticks,  # NaT wraps, and so wins as NaN does.
+        indices=None,
+        nulls=nulls if terms.skipna and nulls.any() else None,
+        skipna=terms.skipna and terms.weights is not None,
+    )
+    return request._replace(terms=numbers), nulls
 
-    shape = dispatch.result_shape(ids, request)
-    unit = np.dtype(own.str.replace("M8", "m8")) if reduction == DEVIATION else own
+
+def as_times(ids: CheckedIds, request: Request) -> Array:
+    """A result that is itself a time. It is rounded to the data's unit."""
+    reduction, terms, axis, *_, fill_value, dtype, out = request
+    (request, nulls), own = in_ticks(request), np.result_type(terms.data.dtype)
+    unit = np.dtype(own.str.replace("M8", "m8")) if reduction == "std" else own
     if dtype is not None and unit != dtype:
         raise TypeError(
             f"dtype must be {unit} for data of {own}, not {dtype}; cast data to the unit that you "
             "want"
         )
-    request, missing = Request(reduction, numbers, axis), nulls | _lacks_weight(terms, axis)
-    if accumulate:
-        dispatch.refuse_fill(fill_value)
-        return _accumulate(ids, request, missing, terms.skipna, as_total(out, shape, unit))
+    shape, missing = result_shape(ids, request), nulls | _lacks_weight(terms, axis)
+    if request.accumulate:
+        return _combine_times(ids, request, missing, terms.skipna, as_total(out, shape, unit))
     check_out(out, shape, unit)
-    fill = as_fill(0 if reduction == SUM and fill_value is None else fill_value, unit)
+    fill = as_time_fill(0 if reduction == "sum" and fill_value is None else fill_value, unit)
     is_empty, is_nat = _gaps(ids, request, missing, terms.skipna)
-    result = _ticks(ids, request, is_nat).view(unit)
+    result = _result_ticks(ids, request, is_nat).view(unit)
     np.copyto(result, fill, where=is_empty)
-    return ids.deliver(result, unit, out)
+    return ids.arrays.deliver(result, unit, out)
 
 
-def _accumulate(
+def _combine_times(
     ids: CheckedIds, request: Request, missing: Array, skipna: bool, total: Array
 ) -> Array:
     used, ids = ids.compact() if ids.is_sparse else (slice(None), ids)
     rows = (*[slice(None)] * request.axis, used)
     before = np.asarray(total)[rows]
     is_empty, is_nat = _gaps(ids, request, missing, skipna)
-    if request.reduction == SUM:
-        after = _ticks(ids, request, is_nat | np.isnat(before), before.view(np.int64))
+    if request.reduction == "sum":
+        after = _result_ticks(ids, request, is_nat | np.isnat(before), before.view(np.int64))
     else:
         extremes = (np.fmax, np.fmin) if skipna else (np.maximum, np.minimum)
-        found = _ticks(ids, request, is_nat).view(total.dtype)
-        after = extremes[request.reduction == MIN](before, found)
+        found = _result_ticks(ids, request, is_nat).view(total.dtype)
+        after = extremes[request.reduction == "min"](before, found)
     total[rows] = np.where(is_empty, before, after.view(total.dtype))
     return total
 
 
-def as_fill(value: Any, dtype: np.dtype[Any]) -> Any:
+def as_time_fill(value: Any, dtype: np.dtype[Any]) -> Any:
     """By default it is NaT."""
     if value is None or str(value).lower() in ("nat", ""):
         return np.array("NaT", dtype)[()]
@@ -129,50 +109,51 @@ def _as_time(value: Any, dtype: np.dtype[Any]) -> Any:
     raise TypeError(f"fill_value must be {kind}, not {value!r}")
 
 
-def _check(reduction: Reduction, own: np.dtype[Any]) -> None:
-    if reduction not in _OF_ALL_TIMES and (reduction, own.kind) != (SUM, "m"):
-        raise TypeError(f"data holds {own}, which has no {RULES[reduction].name}")
-
-
 def _lacks_weight(terms: Terms, axis: int) -> Array | bool:
     if terms.weights is None:
         return False
     return with_axes(terms.weights != terms.weights, terms.data.ndim).swapaxes(0, axis)
 
 
-def _run(ids: CheckedIds, request: Request, dtype: Any = None) -> Array:
+def _of_ticks(ids: CheckedIds, request: Request, dtype: Any = None) -> Array:
     """An empty segment gives 0."""
-    return dispatch.aside(ids, request, np.dtype(dtype or request.natural_dtype()), 0)
+    return into_temporary(ids, request, np.dtype(dtype or request.natural_dtype()), 0)
 
 
 def _gaps(ids: CheckedIds, request: Request, missing: Array, skipna: bool) -> tuple[Array, Array]:
     """Where the result has no value to go by, and where a missing one makes it NaT."""
-    reduction, terms, axis, _ = request
+    reduction, terms, axis, *_ = request
     sizes = with_axes(ids.sizes(), missing.ndim).swapaxes(0, axis)
-    lost = _run(ids, Request(SUM, Terms(missing), axis)) if missing.any() else np.zeros_like(sizes)
-    if reduction == QUANTILE:
-        repeats = dispatch.with_size((1,) * missing.ndim, axis, len(terms.quantiles))
+    lost = (
+        _of_ticks(ids, Request("sum", Terms(missing), axis))
+        if missing.any()
+        else np.zeros_like(sizes)
+    )
+    if reduction == "quantile":
+        repeats = with_size((1,) * missing.ndim, axis, len(terms.quantiles))
         sizes, lost = np.tile(sizes, repeats), np.tile(lost, repeats)
-    spreads = not skipna and reduction not in (FIRST, LAST)
+    spreads = not skipna and reduction not in ("first", "last")
     return sizes == (lost if skipna else 0), (lost > 0) & spreads
 
 
-def _ticks(ids: CheckedIds, request: Request, is_nat: Array, start: Array | int = 0) -> Array:
+def _result_ticks(
+    ids: CheckedIds, request: Request, is_nat: Array, start: Array | int = 0
+) -> Array:
     """The result, added to `start`. What is computed where `is_nat` holds has no meaning."""
-    reduction, terms, axis, _ = request
-    if reduction in (MEAN, DEVIATION):
+    reduction, terms, axis, *_ = request
+    if reduction in ("mean", "std"):
         # float64 would round a date's nanoseconds, but not its distance from its neighbours.
         plain = Terms(terms.data, nulls=terms.nulls)
-        lowest, highest = (_run(ids, Request(x, plain, axis)) for x in (MIN, MAX))
+        lowest, highest = (_of_ticks(ids, Request(x, plain, axis)) for x in ("min", "max"))
         middles = lowest // 2 + (highest - highest // 2)
         distances = terms.data - ids.expand(middles.swapaxes(0, axis), 0).swapaxes(0, axis)
         request = request._replace(terms=terms._replace(data=distances))
-        start = middles if reduction == MEAN else 0
-    ticks = estimate = _run(ids, request, np.int64 if reduction == QUANTILE else None)
-    if reduction not in (SUM, MEAN, DEVIATION):  # It lies among the values, and so it fits.
+        start = middles if reduction == "mean" else 0
+    ticks = estimate = _of_ticks(ids, request, np.int64 if reduction == "quantile" else None)
+    if reduction not in ("sum", "mean", "std"):  # It lies among the values, and so it fits.
         return np.where(is_nat, _NAT, ticks)
     if ticks.dtype == np.int64:
-        estimate, fits = _run(ids, request, np.float64), np.ones(ticks.shape, bool)
+        estimate, fits = _of_ticks(ids, request, np.float64), np.ones(ticks.shape, bool)
     else:
         is_nat, fits = is_nat | ~np.isfinite(ticks), np.abs(ticks) < 2.0**63
         ticks = np.rint(np.where(fits, ticks, 0)).astype(np.int64)

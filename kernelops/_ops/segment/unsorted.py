@@ -7,16 +7,16 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._cpu import native
-from ..._types import DROPS_NEGATIVES, MAX, MEAN, MIN, PROD, SQRT_N, SUM, Array
-from .functions import reduce
+from ..._types import DROPS_NEGATIVES, Array
+from .functions import fall_back
 from .rules import Function
 
-_SUM = Function(SUM, DROPS_NEGATIVES)
-_MEAN = Function(MEAN, DROPS_NEGATIVES)
-_SQRT_N = Function(SQRT_N, DROPS_NEGATIVES)
-_MAX = Function(MAX, DROPS_NEGATIVES)
-_MIN = Function(MIN, DROPS_NEGATIVES)
-_PROD = Function(PROD, DROPS_NEGATIVES)
+_SUM = Function("sum", DROPS_NEGATIVES)
+_MEAN = Function("mean", DROPS_NEGATIVES)
+_SQRT_N = Function("sqrt_n", DROPS_NEGATIVES)
+_MAX = Function("max", DROPS_NEGATIVES)
+_MIN = Function("min", DROPS_NEGATIVES)
+_PROD = Function("prod", DROPS_NEGATIVES)
 
 
 def unsorted_segment_sum(
@@ -49,7 +49,7 @@ def unsorted_segment_sum(
     """
     result = native.kernels.reduce_unsorted(_SUM, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_SUM, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_SUM, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -83,7 +83,7 @@ def unsorted_segment_mean(
     """
     result = native.kernels.reduce_unsorted(_MEAN, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_MEAN, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_MEAN, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -117,7 +117,7 @@ def unsorted_segment_sqrt_n(
     """
     result = native.kernels.reduce_unsorted(_SQRT_N, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_SQRT_N, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_SQRT_N, data, None, segment_ids, num_segments, None, None, out, check)
     return result
 
 
@@ -154,7 +154,7 @@ def unsorted_segment_max(
     """
     result = native.kernels.reduce_unsorted(_MAX, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce(_MAX, data, None, segment_ids, num_segments, None, fill_value, out, check)
+        return fall_back(_MAX, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -191,7 +191,7 @@ def unsorted_segment_min(
     """
     result = native.kernels.reduce_unsorted(_MIN, data, segment_ids, num_segments, fill_value, out)
     if result is None:
-        result = reduce(_MIN, data, None, segment_ids, num_segments, None, fill_value, out, check)
+        return fall_back(_MIN, data, None, segment_ids, num_segments, None, fill_value, out, check)
     return result
 
 
@@ -225,5 +225,5 @@ def unsorted_segment_prod(
     """
     result = native.kernels.reduce_unsorted(_PROD, data, segment_ids, num_segments, None, out)
     if result is None:
-        result = reduce(_PROD, data, None, segment_ids, num_segments, None, None, out, check)
+        return fall_back(_PROD, data, None, segment_ids, num_segments, None, None, out, check)
     return result

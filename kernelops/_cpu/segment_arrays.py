@@ -1,0 +1,64 @@
+"""NumPy's arrays as a segment reduction handles them: see `Arrays` in _ops/back_ends.py."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from .._types import Array, Shape, Target, Terms
+from . import memory, native
+from .segment_ids import private
+
+# The memory for the temporaries of a composed reduction, and more for each row.
+TILE_BYTES, _TILE_BYTES_PER_ROW = 16 << 20, 32
+
+
+def take(data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
+    return memory.contiguous(data if indices is None else data[private(indices)], dtype)
+
+
+def put(table: Array, used: Array, rows: Array) -> None:
+    table[used] = rows
+
+
+def flatten(data: Array, axes: int) -> Terms:
+    """Rows that no one stride walks, as those of a cropped image, are gathered and not copied."""
+    count, row_shape = math.prod(data.shape[:axes]), data.shape[axes:]
+    if data.flags.c_contiguous or data.size == 0:
+        return Terms(data.reshape(count, *row_shape))
+    step = math.gcd(*data.strides[:axes]) or 1
+    ranges = (
+        np.arange(size) * (stride // step)
+        for size, stride in zip(data.shape[:axes], data.strides, strict=False)
+    )
+    indices = functools.reduce(np.add.outer, ranges, np.zeros(1, np.int64)).reshape(count)
+    lowest: Any = (*np.unravel_index(indices.argmin(), data.shape[:axes]), ...)
+    indices -= indices.min()
+    # `as_strided` goes by the array interface, which cannot name bfloat16.
+    first = data[lowest].view(f"V{data.itemsize}")
+    table = as_strided(first, (indices.max() + 1, *row_shape), (step, *data.strides[axes:]))
+    is_in_order = len(table) == count and (indices[1:] > indices[:-1]).all()
+    return Terms(table.view(data.dtype), None if is_in_order else indices)
+
+
+def column_tiles(rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice, ...]]:
+    columns = (TILE_BYTES // max(rows, 1) + _TILE_BYTES_PER_ROW) // cost
+    if math.prod(row_shape) <= columns:
+        return iter([()])
+    return (index for _, index in memory.tiles(row_shape, max(columns, 1)))
+
+
+def destination(target: Target, *inputs: Array | None) -> Array:
+    shape, dtype, _, out = target
+    is_suitable = out is not None and memory.is_contiguous(out, dtype)
+    return memory.destination(out if is_suitable else None, shape, dtype, *inputs)
+
+
+def deliver(result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+    if out is not None:
+        return memory.deliver(result.astype(dtype, copy=False), out)
+    copy = native.kernels.copy_transposed(result) if result.dtype == dtype else None
+    return np.require(result, dtype, ["C", "O"]) if copy is None else copy
