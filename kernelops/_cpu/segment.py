@@ -63,11 +63,13 @@ class CheckedIds:
 
     @classmethod
     def copy(cls, ids: Array, segments: int | None) -> Self | None:
-        keys, largest, is_sorted = copy_ids(ids)
+        keys, largest, is_sorted, drops = copy_ids(ids)
         if segments is not None and largest >= segments:
             return None
         order = SORTED if is_sorted else DROPS_NEGATIVES
-        return cls(keys, largest + 1 if segments is None else segments, order, True)
+        copied = cls(keys, largest + 1 if segments is None else segments, order, True)
+        copied._drops_rows = drops
+        return copied
 
     @classmethod
     def copy_offsets(cls, offsets: Array) -> Self | None:

@@ -22,8 +22,9 @@ def private(ids: Array) -> Array:
     return ids.copy()
 
 
-def copy_ids(ids: Array) -> tuple[Array, int, bool]:
-    """A copy with -1 for each negative id, the largest id, and whether all are sorted and kept."""
+def copy_ids(ids: Array) -> tuple[Array, int, bool, bool]:
+    """A copy with -1 for each negative id, the largest id, whether all are sorted and kept, and
+    whether any is dropped."""
     is_unsigned_long = ids.dtype.kind == "u" and ids.dtype.itemsize == 8
     if not is_unsigned_long and (copied := native.kernels.copy_keys(contiguous_ids(ids))):
         return copied
@@ -31,7 +32,8 @@ def copy_ids(ids: Array) -> tuple[Array, int, bool]:
     largest = max(int(ids.max()), -1) if ids.size else -1
     keys = np.maximum(ids.astype(_INT64), -1)
     keys = keys.astype(_INT32) if largest < np.iinfo(_INT32).max else keys
-    return keys, largest, bool((keys[:1] >= 0).all() and (keys[:-1] <= keys[1:]).all())
+    drops = bool(keys.min(initial=0) < 0)
+    return keys, largest, not drops and bool((keys[:-1] <= keys[1:]).all()), drops
 
 
 def ids_of_offsets(offsets: Array) -> Array:

@@ -37,7 +37,7 @@ def as_operand(
             if own.xp is not np:
                 # A tracer has no memory to copy into, and the operator copies its ids anyway.
                 return torch.from_dlpack(own.keys)
-            # One that is older than this module has no tensor, and is copied too.
+            # Only `gc.freeze` can have hidden one from `_lend_to_older_ids`.
             source = torch.from_numpy(own.source) if own.tensor is None else own.tensor
             return bag_ids(source, own.count, True) if own.order == OFFSETS else source
         if own.segments == limit and (drops or not own.drops_rows()):

@@ -109,7 +109,7 @@ def embedding_bag(
             )
         per_sample_weights = per_sample_weights.reshape(-1)
     offsets, has_end = _as_offsets(input, offsets, include_last_offset)
-    length_of(indices := input.reshape(-1), "input")
+    length_of(indices := input if input.ndim == 1 else input.reshape(-1), "input")
     check_devices(
         weight=weight, input=input, offsets=offsets, per_sample_weights=per_sample_weights
     )

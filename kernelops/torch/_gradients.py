@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._ops.back_ends import CheckedIds
-from ._arrays import Ids, joining_pytorch, to_tensor
+from .._ops.segment.compact_gradients import sparse_segment_mean_grad_compact
+from ._arrays import Ids, joining_pytorch, to_array, to_tensor
 from ._ids import keys_of
 from ._operators import dots_op, expand_op, reduce_op, sizes_op
 
@@ -24,14 +24,14 @@ def _saved(ctx: Any) -> list[Any]:
     return [y if x is None else x for x, y in zip(ctx.saved_tensors, ctx.others, strict=True)]
 
 
-def _with_axes(x: Tensor, ndim: int) -> Tensor:
+def _unsqueezed(x: Tensor, ndim: int) -> Tensor:
     return x.reshape(*x.shape, *[1] * (ndim - x.ndim))
 
 
-def _zero_dropped_rows(x: Tensor, ids: Ids) -> Tensor:
+def _mask_dropped(x: Tensor, ids: Ids) -> Tensor:
     if not isinstance(ids, Tensor) and not ids.drops_rows():
         return x
-    return x.masked_fill(_with_axes(keys_of(ids) < 0, x.ndim), 0)
+    return x.masked_fill(_unsqueezed(keys_of(ids) < 0, x.ndim), 0)
 
 
 def _scatter(
@@ -44,7 +44,7 @@ def _scatter(
     if weights is None:
         return spread
     # A dropped row has no gradient, even if its weight is not finite.
-    return spread * _with_axes(_zero_dropped_rows(weights, ids), grad.ndim)
+    return spread * _unsqueezed(_mask_dropped(weights, ids), grad.ndim)
 
 
 def _save_reduction(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -80,7 +80,7 @@ def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows
     elif method == "transposed":
         found = reduce_op(grad, targets, rows, "sum", ids, weights, _NAMES)
     elif method == "mean":
-        divisors = _with_axes(sizes_op(count, ids).clamp(min=1), grad.ndim).to(_wide(grad))
+        divisors = _unsqueezed(sizes_op(count, ids).clamp(min=1), grad.ndim).to(_wide(grad))
         found = _scatter(grad / divisors, ids, rows, targets, None)
     elif method in ("max", "min"):
         first = reduce_op(data.detach(), ids, count, f"arg{method}", indices, None, _NAMES)
@@ -93,23 +93,27 @@ def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows
                 grad - expand_op(reduce_op(grad, ids, count, "sum", None, result, _NAMES), ids)
             )
         # A dropped row's share is 0, which would turn an infinite gradient into NaN.
-        found = _zero_dropped_rows(found, ids)
-    return found.to(ctx.dtype)
+        found = _mask_dropped(found, ids)
+    return found if found.dtype == ctx.dtype else found.to(ctx.dtype)
 
 
 def _to_used_rows(ctx: Any, grad: Tensor, saved: list[Any]) -> Tensor:
     """A sparse tensor with each used row once, so that an optimizer has no duplicates to add."""
-    ids: CheckedIds = saved[1]
-    with joining_pytorch(grad, saved[2]):
-        numbers, ranks = saved[2].compact()
-    used = to_tensor(numbers).long()
-    values = _to_data(ctx, grad, saved, ranks, len(used))
+    _, ids, indices, *_ = saved
+    is_plain = ctx.method == "mean" and not (ids.drops_rows() or grad.requires_grad)
+    with joining_pytorch(grad, ids, indices):
+        if is_plain:  # One kernel counts and divides, where the operators take five calls.
+            arrays = to_array(grad), indices.keys, ids.keys, ctx.rows
+            values, used = map(to_tensor, sparse_segment_mean_grad_compact(*arrays))
+        else:
+            numbers, ranks = indices.compact()
+            values = _to_data(ctx, grad, saved, ranks, len(used := to_tensor(numbers)))
     if ids.drops_rows():  # The row of padding takes no step, not even one of momentum.
         is_kept = _scatter(grad.new_ones(ctx.count), ids, len(used), ranks, None) > 0
         used, values = used[is_kept], values[is_kept]
     shape = (ctx.rows, *grad.shape[1:])
     return torch.sparse_coo_tensor(
-        used[None], values, shape, is_coalesced=True, check_invariants=False
+        used[None].long(), values, shape, is_coalesced=True, check_invariants=False
     )
 
 

@@ -1,5 +1,6 @@
 """Between tensors of ids and the core's checked ids."""
 
+import gc
 import weakref
 from typing import Any
 
@@ -61,6 +62,13 @@ def _lend_tensor(ids: Any) -> None:
         ids.tensor.untyped_storage().checked_ids = weakref.ref(ids)
 
 
+def _lend_to_older_ids() -> None:
+    """A program may have made a `Segments` before it imported this module."""
+    for found in gc.get_objects():
+        if type(found) is CPU.ids and found.is_kept:
+            _lend_tensor(found)
+
+
 def _owner_of(ids: Tensor, limit: int) -> CheckedIds | None:
     found: Any = getattr(ids.untyped_storage(), "checked_ids", lambda: None)()
     is_whole = found and found.offsets is None and found.tensor.is_set_to(ids)
@@ -70,3 +78,4 @@ def _owner_of(ids: Tensor, limit: int) -> CheckedIds | None:
 
 
 ON_KEEPING.append(_lend_tensor)
+_lend_to_older_ids()

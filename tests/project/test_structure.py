@@ -3,10 +3,12 @@
 import ast
 import graphlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+
+import kernelops
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("kernelops", "benchmarks", "examples", "tracker/asv_paired")
@@ -126,6 +128,17 @@ def test_includes_run_one_way(part, allowed):
         *allowed.split("|")
     }
     assert any("Python.h" in text for text in texts) == (part == "binding")
+
+
+def test_no_function_of_the_segment_code_shares_its_name_with_another():
+    """The two back ends mirror each other, and so do the public functions and their operators."""
+    patterns = ["_ops/segment/*.py", "_ops/inputs/ids.py", "torch/_[abgio]*.py", "torch/_fu*.py"]
+    for back_end in (["_cpu/segment*.py"], ["_gpu/segment*.py", "_gpu/ids.py"]):
+        files = [y for x in patterns + back_end for y in (ROOT / "kernelops").glob(x)]
+        bodies = (y for x in files for y in ast.parse(x.read_text()).body)
+        names = Counter(x.name.strip("_") for x in bodies if isinstance(x, ast.FunctionDef))
+        assert "reduce" in names
+        assert not [x for x, count in names.items() if count > 1 and x not in kernelops.__all__]
 
 
 def test_each_module_says_what_it_is_for():

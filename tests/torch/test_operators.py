@@ -1,6 +1,7 @@
 """The operators of `kernelops.torch`, and `Segments` against pandas and PyTorch."""
 
 import doctest
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -247,6 +248,40 @@ def test_a_compiled_segments_serves_in_inference_mode(name):
     with torch.inference_mode():
         found = torch.compile(function, fullgraph=True, backend="aot_eager")(*inputs)
     torch.testing.assert_close(found, function(*inputs))
+
+
+def test_a_segments_that_is_older_than_the_import_serves_in_a_compiled_graph():
+    program = """
+        import kernelops as ko
+        old = ko.Segments([1, 0, 1]), ko.Segments.from_offsets([0, 1, 3])
+        import torch, kernelops.torch as kt
+        run = torch.compile(kt.segment_sum, fullgraph=True, backend="aot_eager")
+        print([run(torch.arange(3.0), x).tolist() for x in old])
+        with torch.inference_mode():
+            print([run(torch.arange(3.0), x).tolist() for x in old])
+    """
+    assert output_of(program).splitlines() == ["[[1.0, 2.0], [0.0, 3.0]]"] * 2
+
+
+@pytest.mark.parametrize("shape", [(1,), (3,), (40,), (2, 8), (3, 5)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_two_segments_give_what_their_tensors_do(shape, dtype):
+    """They put the edges in order once, and the kernels then find each weight by its position."""
+    torch.manual_seed(0)
+    ids, indices = torch.randint(-2, 300, (5000,)), torch.randint(200, (5000,))
+    shapes = (200, *shape), (5000, *shape[:-1])
+    inputs = [torch.randint(-2, 3, x).to(dtype).requires_grad_() for x in shapes]
+    both = ko.Segments(ids, 300), ko.Segments(indices, 200)
+    for call in (
+        lambda a, b, x, w: kt.segment_sum(x, a, 300, b, w),
+        lambda a, b, x, w: kt.segment_max(x, a, 300, b) * w.max(),
+    ):
+        found, expected = (
+            with_gradients(partial(call, *x), inputs) for x in (both, (ids, indices))
+        )
+        torch.testing.assert_close(
+            found, expected, rtol=0.02, atol=0.1 * (dtype.itemsize == 2) + 1e-4
+        )
 
 
 def test_a_segment_of_minus_infinity_has_a_gradient_of_zero():

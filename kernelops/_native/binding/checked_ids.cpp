@@ -32,8 +32,9 @@ ENTRY_POINT(copy_keys, 1) {
                    [&] { survey = ON_ACTIVE_ISA(copy_keys(problem)); }))
     return nullptr;
   if (survey.largest == INT32_MAX) Py_RETURN_NONE;
-  return Py_BuildValue("OLO", keys.array(), static_cast<long long>(survey.largest),
-                       survey.is_sorted ? Py_True : Py_False);
+  return Py_BuildValue("OLOO", keys.array(), static_cast<long long>(survey.largest),
+                       survey.is_sorted ? Py_True : Py_False,
+                       survey.has_negative ? Py_True : Py_False);
 }
 
 ENTRY_POINT(keys_of_offsets, 1) {

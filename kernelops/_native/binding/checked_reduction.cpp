@@ -120,7 +120,8 @@ bool fill_result(const Call& call, Array* out, SegmentProblem& p) {
   if (!of_positions) return false;
   Array* keys = id_array(source.get());
   const Index order = count_of(of_order.get());
-  if (!keys || outside(order, kOffsets + 1) || may_overlap(out, keys)) return false;
+  if (!keys || order < Index(Grouping::kUnsorted) || order > kOffsets || may_overlap(out, keys))
+    return false;
   p.grouping = call.is_gradient ? Grouping::kGradient : Grouping(min(order, kOffsets - 1));
   if (call.is_gradient && (p.reduction > Reduction::kSqrtN || order == kOffsets)) return false;
   if (call.is_gradient && call.rows == Py_None) return false;

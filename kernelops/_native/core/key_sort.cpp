@@ -135,7 +135,10 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   // Two passes do twice the work of one, but may keep more threads busy.
   const bool idles = 3 * count_tasks(pairs.count, key_limit) < count_tasks(pairs.count, kBuckets);
   if (idles || key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets)) {
-    while (key_limit >> shift > kBuckets) ++shift;
+    // Thinly spread keys are sorted digit by digit, which pays only in a bucket of many pairs.
+    const bool is_thin = key_limit > 32 * pairs.count;
+    const Index wanted = is_thin ? clamp(pairs.count / 512, 2, kBuckets) : kBuckets;
+    while (key_limit >> shift > wanted) ++shift;
   }
   const Index buckets = ((key_limit - 1) >> shift) + 1;
   storage.resize((pairs.count + 1) * kSize<Pair<I>>);
@@ -146,7 +149,7 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   const I* ends = distribute<I>(pairs, buckets, upper_bits(shift), bucketed, counters);
   if (shift) {
     parallel_ranges(
-        buckets, pairs.count < kPairsPerTask / 2 ? buckets : 2, [&](Index first, Index last) {
+        buckets, pairs.count < kPairsPerTask ? buckets : 2, [&](Index first, Index last) {
           for (Index bucket = first; bucket < last; ++bucket) {
             const Index begin = bucket ? ends[bucket - 1] : 0;
             if (ends[bucket] > begin)

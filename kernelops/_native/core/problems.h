@@ -107,6 +107,7 @@ struct KeyCopy {
 struct KeySurvey {
   Index largest;
   bool is_sorted;  // and none is negative
+  bool has_negative;
 };
 FOR_EACH_ISA(KeySurvey copy_keys(const KeyCopy&))
 

@@ -131,14 +131,18 @@ double cached_share(GemmPlan plan, const Block<T, S>& p) {
 
 // More tasks than threads even out a slow core, but each has its own set-up.
 template <class T, class S>
-Index count_tasks(GemmKernel kernel, const Block<T, S>& p, Index worthwhile, Index threads) {
+Index count_tasks(GemmPlan plan, const Block<T, S>& p, Index worthwhile, Index threads) {
   if (threads == 1) return 1;
   Index per_thread = worthwhile / (tuning::kSpareTaskWeight * threads);
-  if (kernel == GemmKernel::kPacked)
+  if (plan.kernel == GemmKernel::kPacked)
     per_thread = min(per_thread, max(p.m, p.n) / (2 * tuning::kWideTaskColumns * threads));
-  if (kernel == GemmKernel::kBlocked) {
-    const Index large_tasks = p.m * p.n * p.parts / tuning::kLargeTaskNumbers;
-    per_thread = min(per_thread, max(large_tasks, 2 * tuning::kMaxTasksPerThread) / threads);
+  if (plan.kernel == GemmKernel::kBlocked) {
+    // Each task transposes the small factor anew, unless that is a and lies along k.
+    const bool transposes = plan.transposed || p.a.inner != p.parts;
+    const Index most =
+        transposes ? max(p.m, p.n) / tuning::kLargeTaskSide : 2 * tuning::kMaxTasksPerThread;
+    const Index large = p.m * p.n * p.parts / (tuning::kLargeTaskSide * tuning::kLargeTaskSide);
+    per_thread = min(per_thread, max(large, most) / threads);
   }
   return min(worthwhile, threads * clamp(per_thread, 1, tuning::kMaxTasksPerThread));
 }
@@ -165,8 +169,8 @@ void multiply(const Block<T, S>& p, GemmPlan plan, Index cycles, Index threads) 
   const Index wanted_splits = count_k_splits(plan.kernel, p, worthwhile);
   const Index depth = round_up(ceil_div(p.k, wanted_splits), 16);
   const Index splits = ceil_div(p.k, depth);
-  const TaskSize task = cut_result(
-      plan, p, ceil_div(count_tasks(plan.kernel, p, worthwhile, threads), wanted_splits));
+  const TaskSize task =
+      cut_result(plan, p, ceil_div(count_tasks(plan, p, worthwhile, threads), wanted_splits));
   const Index m_tasks = ceil_div(p.m, task.rows);
   const Index n_tasks = ceil_div(p.n, task.columns);
   const Index size = p.m * p.n * p.parts;

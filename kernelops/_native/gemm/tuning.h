@@ -93,8 +93,8 @@ constexpr Index kLinearBufferBytes = 4 << 20;
 // ---- Tasks
 // A thread gets further tasks, up to a limit, while each is this many times kTaskCycles.
 constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;
-// A block of so many results outweighs the packing of its factors.
-constexpr Index kLargeTaskNumbers = 192 * 192;
+// A block of results with such sides outweighs the packing of its factors.
+constexpr Index kLargeTaskSide = 256;
 // Against this many columns, the packing of a is a few percent of a task.
 constexpr Index kWideTaskColumns = 512;
 // Split-k has at most this many parts, and this much memory for their results.

@@ -245,6 +245,9 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
     rows = {items, row_bytes};
   } else if (has_long_rows) {  // Each row is in another page, where no hardware prefetcher follows.
     rows = {data_ + source.at * stride, row_bytes, count * stride, stride - row_bytes};
+  } else if (has_plain_columns && p_.column_stride * row_bytes <= kCpu.l2_bytes / 4) {
+    // Short columns end before the hardware has learned them, so this fetches the next panel's.
+    rows = {data_ + p_.column_stride * row_bytes / p_.parts + source.at * row_bytes, row_bytes, 0};
   }
   s.lanes = {
       s.values, positions, count, width_, keys, rows, source.table_bytes > kCpu.l2_bytes / 2};

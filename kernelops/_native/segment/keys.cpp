@@ -10,17 +10,21 @@ template <class I>
 KeySurvey copy_range(const I* __restrict ids, Index count, std::int32_t* __restrict keys) {
   std::int32_t largest = -1;
   std::int32_t disorder = 0;
+  std::int32_t signs = 0;
   for (Index at = 0; at < count; at += tuning::kConvertedLanes) {
     const Index end = min(at + tuning::kConvertedLanes, count);
     for (Index i = at; i < end; ++i) {
       const I id = ids[i] < -1 ? -1 : ids[i];
       keys[i] = std::int32_t(id > INT32_MAX ? INT32_MAX : id);
     }
-    for (Index i = at; i < end; ++i) largest = keys[i] > largest ? keys[i] : largest;
+    for (Index i = at; i < end; ++i) {
+      largest = keys[i] > largest ? keys[i] : largest;
+      signs |= keys[i];
+    }
     if (disorder) continue;
     for (Index i = max(at, 1); i < end; ++i) disorder |= keys[i] < keys[i - 1];
   }
-  return {largest, !disorder && keys[0] >= 0};
+  return {largest, !disorder && signs >= 0, signs < 0};
 }
 
 }  // namespace
@@ -37,10 +41,11 @@ KeySurvey copy_keys(const KeyCopy& p) {
                               ? copy(static_cast<const std::int32_t*>(p.ids.data))
                               : copy(static_cast<const Index*>(p.ids.data));
   });
-  KeySurvey all = {-1, true};
+  KeySurvey all = {-1, true, false};
   for (Index begin = 0; begin < p.count; begin += step) {
     const KeySurvey& part = parts[begin / step];
     all.is_sorted = all.is_sorted && part.is_sorted && all.largest <= p.keys[begin];
+    all.has_negative |= part.has_negative;
     all.largest = max(all.largest, part.largest);
   }
   return all;

@@ -40,6 +40,21 @@ void mark_ids(const Ranks<I>& p, Index tasks, Index maps, Index size, std::uint6
   });
 }
 
+// Writes first + i for each bit i, and returns their number. It always writes two, since a thinly
+// filled bitmap would otherwise cost a mispredicted branch for each word.
+template <class I>
+INLINE Index list_bits(std::uint64_t bits, Index first, I* to) {
+  const Index count = __builtin_popcountll(bits);
+  const auto next = [&] {
+    return I(first +
+             __builtin_ctzll(std::exchange(bits, bits & (bits - 1)) | std::uint64_t(1) << 63));
+  };
+  to[0] = next();
+  to[1] = next();
+  for (Index i = 2; i < count; ++i) to[i] = next();
+  return count;
+}
+
 template <class I>
 Index rank_by_bits(const Ranks<I>& p) {
   const Index size = round_up((p.limit - 1) / 64 + 1, 8);
@@ -65,10 +80,15 @@ Index rank_by_bits(const Ranks<I>& p) {
   for (Index piece = 0; piece * step < size; ++piece) found += std::exchange(starts[piece], found);
   parallel_ranges(size, step, [&](Index word, Index end) {
     Index rank = starts[word / step];
-    for (; word < end; ++word) {
-      words[word] = {bitmaps[word], rank};
-      for (std::uint64_t bits = bitmaps[word]; bits; bits &= bits - 1)
-        p.distinct[rank++] = I(64 * word + __builtin_ctzll(bits));
+    constexpr Index kWords = 16;
+    for (I ids[64 * kWords + 2]; word < end;) {
+      Index count = 0;
+      for (const Index stop = min(word + kWords, end); word < stop; ++word) {
+        words[word] = {bitmaps[word], rank + count};
+        count += list_bits(bitmaps[word], 64 * word, ids + count);
+      }
+      std::memcpy(p.distinct + rank, ids, count * sizeof(I));
+      rank += count;
     }
     if (end == size) found = rank;
   });

@@ -95,16 +95,17 @@ def view_tensor(tensor: Any) -> Array:
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided:
         raise TypeError(f"its layout is {tensor.layout}; pass a dense tensor")
-    tensor = _resolved(tensor) if tensor.is_neg() or tensor.is_conj() else tensor
+    if not tensor.is_neg() and tensor.data_ptr() > 8 * tensor.storage_offset():
+        api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+        if (view := native.kernels.view_tensor(tensor, tensor.untyped_storage(), api)) is not None:
+            return view
+    tensor = _resolved(tensor)
     # DLPack would export a null pointer, or an offset from one.
     if tensor.numel() and tensor.data_ptr() <= tensor.storage_offset() * tensor.itemsize:
         storage = tensor.untyped_storage()
         if storage.device.type != "cpu" or not storage.nbytes():
             raise TypeError(f"the tensor has no memory on its device ({tensor.device})")
         tensor = tensor.clone()  # Autograd has tensors of zeros that it never allocates.
-    api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    if (view := native.kernels.view_tensor(tensor, tensor.untyped_storage(), api)) is not None:
-        return view
     # `numpy()` forbids resizing a storage for ever, so it gets an alias with a storage of its own.
     # `numpy.from_dlpack` would not do for `out`: NumPy 1 makes that view read-only.
     alias = torch.from_dlpack(torch.utils.dlpack.to_dlpack(tensor))

@@ -29,7 +29,7 @@ def reduce(ids: CheckedIds, request: Request) -> Array:
         if RULES[request.reduction].result is not Result.INDEX:
             return times.as_times(ids, request)
         request = times.in_ticks(request)[0]
-    shape, dtype, out = result_shape(ids, request), _result_dtype(request), request.out
+    shape, dtype, out = result_shape(ids, request), _chosen_dtype(request), request.out
     if request.accumulate:
         return _accumulate(ids, request, as_total(out, shape, dtype))
     check_out(out, shape, dtype)
@@ -68,7 +68,7 @@ def _stacked(ids: CheckedIds, request: Request) -> Array:
     return ids.arrays.deliver(result, result.dtype, out)
 
 
-def _result_dtype(request: Request) -> np.dtype[Any]:
+def _chosen_dtype(request: Request) -> np.dtype[Any]:
     natural = request.natural_dtype()
     if request.dtype is not None:
         return as_dtype(request.dtype, request.reduction, natural)
