@@ -45,9 +45,8 @@ def jobs() -> Iterator[tuple[str, str, Case]]:
         yield "medians", shape, group_by.median_case(shape)
     for words in itertools.product(["72x144x1826"], ["mean", "std"], group_by.LAYOUTS):
         yield "last_axis", " ".join(words), group_by.climatology_case(*words)
-    for shape, *words in itertools.product(WEEKS, ["mean", "std"], group_by.LAYOUTS):
-        case = group_by.climatology_case(shape, *words, is_weekly=True)
-        yield "short_runs", " ".join([shape, *words]), case
+    for words in itertools.product(WEEKS, ["mean", "std"], group_by.LAYOUTS):
+        yield "short_runs", " ".join(words), group_by.climatology_case(*words, is_weekly=True)
     for shape, optimizer in itertools.product(STEPS, ["SGD", "SparseAdam"]):
         yield "sparse_modules", f"{shape} {optimizer}", training_cases.module_step(shape, optimizer)
     for shape in AGGREGATIONS:

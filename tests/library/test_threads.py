@@ -73,10 +73,13 @@ def test_the_thread_count_changes_no_bit_of_a_group_by(
         data[::11] = 1 if dtype == "i" else np.nan
 
 
-@pytest.mark.parametrize("rows", [50, 40_000, 5_000_000])
+@pytest.mark.parametrize("rows", [50, 40_000, 5_000_000, 10**9])
 @pytest.mark.parametrize("is_sorted", [False, True])
 def test_the_thread_count_changes_no_bit_of_a_compact_gradient(native_isa, rng, rows, is_sorted):
-    indices, ids = rng.integers(0, rows, 90_000), rng.integers(0, 30_000, 90_000)
+    indices, ids = (
+        rng.choice(rng.integers(0, rows, 60_000), 90_000),
+        rng.integers(0, 30_000, 90_000),
+    )
     grad, ids = random(rng, (30_000, 9), "float32"), np.sort(ids) if is_sorted else ids
     call = partial(ko.sparse_segment_mean_grad_compact, grad, indices, ids, rows)
     assert_any_count_gives_the_same_bits(lambda: np.column_stack(call()))

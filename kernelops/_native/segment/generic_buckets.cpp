@@ -17,13 +17,17 @@ namespace {
 using ShortSlot = std::uint16_t;
 using Position = std::uint32_t;
 constexpr Index kMaxBucketKeys = 1 << 16;
-constexpr int kStripeBits = 8;
-constexpr Slot kStripeKeys = 1 << kStripeBits;
+// Narrow stripes spread frequent ids over more threads, and wide ones are written faster.
+constexpr int kNarrowStripeBits = 4, kWideStripeBits = 8;
 
 class Buckets {
  public:
-  Buckets(const SegmentProblem& p, Index stretches) : p_(p), panel_(p, 0) {
-    const Index for_threads = max(p.segments / (2 * thread_count()), kStripeKeys);
+  Buckets(const SegmentProblem& p, Index stretches)
+      : p_(p),
+        panel_(p, 0),
+        stripe_bits_(suits_tables(p) ? kNarrowStripeBits : kWideStripeBits),
+        stripe_keys_(1 << stripe_bits_) {
+    const Index for_threads = max(p.segments / (3 * thread_count()), stripe_keys_);
     const Index keys =
         min(min(tuning::kBucketTableBytes / panel_.slot_bytes(), kMaxBucketKeys), for_threads);
     while (keys << bucket_bits_ < p.segments && 1 << bucket_bits_ < tuning::kMaxBuckets)
@@ -125,6 +129,7 @@ class Buckets {
     using U = std::make_unsigned_t<I>;
     const Slot buckets = Slot(buckets_);
     const Slot bits = Slot(bucket_bits_);
+    const Slot stripe_bits = stripe_bits_, within_stripe = stripe_keys_ - 1;
     const U last = U(p_.segments - 1);
     U negative = 0;
     U too_large = 0;
@@ -132,8 +137,8 @@ class Buckets {
       const U key = U(keys[i]);
       negative |= key;
       too_large |= (last - key) & ~key;
-      const Slot stripe = Slot(key) >> kStripeBits;
-      const Slot slot = stripe >> bits << kStripeBits | Slot(key) % kStripeKeys;
+      const Slot stripe = Slot(key) >> stripe_bits;
+      const Slot slot = stripe >> bits << stripe_bits | (Slot(key) & within_stripe);
       const Slot code = (stripe & (buckets - 1)) << 16 | slot;
       codes[i] = Slot(key >> (8 * sizeof(U) - 1)) ? buckets << 16 : code;
     }
@@ -149,8 +154,8 @@ class Buckets {
   }
 
   bool collect(Index bucket) const {
-    const Index stripes = ceil_div(ceil_div(p_.segments, kStripeKeys) - bucket, buckets_);
-    const Slot spare = Slot(stripes * kStripeKeys);
+    const Index stripes = ceil_div(ceil_div(p_.segments, stripe_keys_) - bucket, buckets_);
+    const Slot spare = Slot(stripes * stripe_keys_);
     const Index bytes = round_up((spare + kSpareSlots) * panel_.slot_bytes(), kLineBytes);
     char* const table =
         static_cast<char*>(thread_workspace(chunks_ > stretch_chunks_ ? 2 * bytes : bytes));
@@ -159,9 +164,9 @@ class Buckets {
       if (chunk) panel_.merge(table, table + bytes, spare);
     }
     for (Index stripe = 0; stripe < stripes; ++stripe) {
-      const Index first = (stripe * buckets_ + bucket) * kStripeKeys;
-      const char* const states = table + stripe * kStripeKeys * panel_.slot_bytes();
-      panel_.write(states, min(kStripeKeys, p_.segments - first), first);
+      const Index first = (stripe * buckets_ + bucket) * stripe_keys_;
+      const char* const states = table + stripe * stripe_keys_ * panel_.slot_bytes();
+      panel_.write(states, min(stripe_keys_, p_.segments - first), first);
     }
     return true;
   }
@@ -194,6 +199,7 @@ class Buckets {
 
   const SegmentProblem& p_;
   const Panel panel_;
+  const Slot stripe_bits_, stripe_keys_;
   int bucket_bits_ = 0;
   Index buckets_, stretch_chunks_, chunks_, row_bytes_;
   bool has_positions_;

@@ -109,21 +109,46 @@ Index rank_by_sorting(const Ranks<I>& p) {
   const Ids ids = {sizeof(I) == 4 ? Ids::kInt32 : Ids::kInt64, p.ids};
   const KeyedRows sorted = sort_by_key({ids, {}, p.count}, p.limit, p.count, storage);
   if (sorted.count != p.count) return -1;
-  Index found = 0;
-  Index last = -1;
-  Index keys[kIdBatch];
-  Index positions[kIdBatch];
-  for (Index at = 0; at < p.count; at += kIdBatch) {
-    const Index count = min(kIdBatch, p.count - at);
-    read_ids(sorted.keys, at, count, keys);
-    read_ids(sorted.rows, at, count, positions);
-    for (Index i = 0; i < count; last = keys[i++]) {
-      if (outside(keys[i], p.limit) || outside(positions[i], p.count) || keys[i] < last) return -1;
-      found += keys[i] != last;
-      p.distinct[found - 1] = I(keys[i]);
-      p.ranks[positions[i]] = I(found - 1);
+  // Calls visit(rank, key, position) on a piece's pairs, and returns the next rank, or -1.
+  const auto walk = [&](Index begin, Index end, Index rank, const auto& visit) -> Index {
+    Index last = -1, keys[kIdBatch], positions[kIdBatch];
+    if (begin) read_ids(sorted.keys, begin - 1, 1, &last);
+    for (Index at = begin; at < end; at += kIdBatch) {
+      const Index count = min(kIdBatch, end - at);
+      read_ids(sorted.keys, at, count, keys);
+      read_ids(sorted.rows, at, count, positions);
+      if (keys[0] < last || !all_sorted(keys, count, p.limit) ||
+          !all_below(positions, count, p.count))
+        return -1;
+      for (Index i = 0; i < count; last = keys[i++]) {
+        rank += keys[i] != last;
+        visit(rank - 1, keys[i], positions[i]);
+      }
     }
+    return rank;
+  };
+  // With few threads, a pass that counts each piece's distinct keys would cost more than it saves.
+  const Index pieces = thread_count() < 4 ? 1 : clamp(p.count / kIdsPerTask, 1, thread_count());
+  const auto first = [&](Index piece) { return p.count * piece / pieces; };
+  Index starts[kMaxThreads + 1], found = 0;
+  parallel_for(pieces - 1, [&](Index piece) {
+    starts[piece] = walk(first(piece), first(piece + 1), 0, [](Index, Index, Index) {});
+  });
+  for (Index piece = 0; piece < pieces - 1; ++piece) {
+    if (starts[piece] < 0) return -1;
+    found += std::exchange(starts[piece], found);
   }
+  starts[pieces - 1] = found;
+  parallel_for(pieces, [&](Index piece) {
+    const Index own = starts[piece];
+    I before = 0;  // A key that the piece before has begun is written there.
+    const auto write = [&](Index rank, Index key, Index position) {
+      (rank < own ? before : p.distinct[rank]) = I(key);
+      p.ranks[position] = I(rank);
+    };
+    const Index next = walk(first(piece), first(piece + 1), own, write);
+    if (piece == pieces - 1) found = next;
+  });
   return found;
 }
 

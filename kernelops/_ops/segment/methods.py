@@ -46,14 +46,9 @@ def call_method(
     ids: CheckedIds, labels: Labels, reduction: Reduction, out: Any, call: Call
 ) -> Array:
     data, indices, weights, axis, skipna, dtype, fill_value, _, accumulate, ddof, _ = call
-    result = None
-    if (
-        out is dtype is fill_value is None
-        and accumulate is False
-        and type(axis) is int
-        and not axis
-    ):
-        result = ids.fast_path(_OUTCOMES[reduction], data, indices, weights, skipna, ddof)
+    is_plain = out is dtype is fill_value is None and accumulate is False and type(axis) is int
+    arguments = _OUTCOMES[reduction], data, indices, weights, skipna, ddof
+    result = ids.fast_path(*arguments) if is_plain and axis == 0 else None
     if result is None:
         refuse_dask(data=data, indices=indices, weights=weights)
         with back_end(ids=ids.source, data=data, indices=indices, weights=weights, out=out):
