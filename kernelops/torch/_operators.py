@@ -76,16 +76,19 @@ def _reduce_tensors(
         if indices is not None:
             if drops and not len(array):  # There is no row to stand in for the dropped ones.
                 return _fake_reduce(data, ids, count, method, indices, weights, names).zero_()
-            if own.is_kept and indices.is_kept and own.xp is np:
+            if own.is_kept and indices.is_kept and own.xp is np and method not in POSITIONS:
                 edges = own.edges_from(indices)
-            if (
-                edges
-                and (found := edges[0].fast_path(outcomes, array, edges[1], factors, False, 0))
-                is not None
-            ):
-                return to_tensor(found)
             rows = indices.keys
-            if drops and indices.drops_rows():
+            if edges:
+                ordered, rows = edges
+                if (
+                    found := ordered.fast_path(outcomes, array, rows, factors, False, 0)
+                ) is not None:
+                    return to_tensor(found)
+                # Only a kernel finds the weights by their positions.
+                own = own.borrow(ordered.keys, count, True)
+                factors = None if factors is None else factors.take(ordered.positions, 0)
+            elif drops and indices.drops_rows():
                 own = own.borrow(own.xp.where(rows < 0, own.keys.dtype.type(-1), own.keys), count)
                 rows = own.xp.maximum(rows, 0)
         if (found := own.fast_path(outcomes, array, rows, factors, False, 0)) is None:

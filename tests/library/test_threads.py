@@ -67,10 +67,11 @@ def test_the_thread_count_changes_no_bit_of_a_group_by(
     ids = (rng.random(200_000) ** 3 * count).astype(int)
     ids[-1000::7] = -1
     data = (1 + rng.normal(size=(len(ids), width)) * (9 if dtype == "i" else 0.01)).astype(dtype)
-    for skipna in (False, True):
+    for skipna in (False, False, True):
         call = partial(getattr(ko.Segments(ids, count), method), data, skipna=skipna, fill_value=0)
         assert_any_count_gives_the_same_bits(call)
-        data[::11] = 1 if dtype == "i" else np.nan
+        if dtype != "i":
+            data[::11], data[1::11], data[2::11] = np.nan, np.inf, -np.inf
 
 
 @pytest.mark.parametrize("rows", [50, 40_000, 5_000_000, 10**9])

@@ -284,6 +284,15 @@ def test_two_segments_give_what_their_tensors_do(shape, dtype):
         )
 
 
+def test_the_layout_of_a_graphs_state_changes_no_bit():
+    ends = [ko.Segments(torch.randint(3000, (50_000,)), 3000) for _ in range(2)]
+    state, weights = torch.randn(3000, 16), torch.rand(50_000)
+    sums = [
+        kt.segment_sum(x, ends[0], None, ends[1], weights) for x in (state, state.T.contiguous().T)
+    ]
+    assert torch.equal(*sums)
+
+
 def test_a_segment_of_minus_infinity_has_a_gradient_of_zero():
     x = torch.tensor([-torch.inf, 1.5, -torch.inf], requires_grad=True)
     totals = kt.segment_logsumexp(x, torch.tensor([0, 1, 0]), 2)

@@ -134,14 +134,13 @@ bool fill_result(const Call& call, Array* out, SegmentProblem& p) {
     p.count = p.offsets[p.segments];
   }
   p.position_count = p.count;
-  if (of_positions.get() != Py_None &&
-      (call.weights != Py_None || p.reduction >= Reduction::kFirst)) {
+  if (of_positions.get() != Py_None && call.weights != Py_None) {
     Array *const positions = id_array(of_positions.get()), *const weights =
                                                                plain_array(call.weights);
     if (!positions || size_of(positions) != p.count || p.grouping != Grouping::kSorted)
       return false;
     p.positions = ids_of(positions);
-    p.position_count = weights && PyArray_NDIM(weights) ? PyArray_DIM(weights, 0) : INT64_MAX;
+    p.position_count = weights && PyArray_NDIM(weights) ? PyArray_DIM(weights, 0) : 0;
     p.has_sorted_rows = true;
   }
   if (!describe_terms(call, out, p)) return false;

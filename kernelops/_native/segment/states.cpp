@@ -155,6 +155,16 @@ void merge(void* states, const void* later, Index count) {
   for (Index i = 0; i < count; ++i) into[i].merge(static_cast<const State*>(later)[i]);
 }
 
+template <class V>
+constexpr bool kHoldsDoubles = std::is_same_v<V, Vec<double, sizeof(V) / sizeof(double)>>;
+
+// Which of two NaNs a sum keeps depends on how its loop was compiled, and so on the thread count.
+template <class V>
+INLINE V with_one_nan(V x) {
+  if constexpr (kHoldsDoubles<V>) return x == x ? x : splat<V>(__builtin_nan(""));
+  return x;
+}
+
 template <class State>
 void finish(const void* table, Index rows, Index width, const Settings& given,
             Index* __restrict results) {
@@ -163,12 +173,10 @@ void finish(const void* table, Index rows, Index width, const Settings& given,
   const Index step = L == 1 ? 1 : width;
   const State* state = static_cast<const State*>(table);
   for (Index i = 0; i < rows; ++i) {
-    for (Index j = 0; j < step; j += L) store(results + i * step + j, state++->result(settings));
+    for (Index j = 0; j < step; j += L)
+      store(results + i * step + j, with_one_nan(state++->result(settings)));
   }
 }
-
-template <class V>
-constexpr bool kHoldsDoubles = std::is_same_v<V, Vec<double, sizeof(V) / sizeof(double)>>;
 
 template <class State>
 constexpr StateKernels kKernels = {
