@@ -129,6 +129,20 @@ void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
   if (passes % 2 == 0) std::copy_n(from, count, to);
 }
 
+// The pairs whose key is in range, as one bucket. Returns their number.
+template <class I>
+I copy_pairs(const KeyedRows& pairs, Index key_limit, Pair<I>* to) {
+  Index keys[kIdBatch], rows[kIdBatch], kept = 0;
+  for (Index at = 0; at < pairs.count; at += kIdBatch) {
+    const Index count = min(kIdBatch, pairs.count - at);
+    read_ids(pairs.keys, at, count, keys);
+    read_ids(pairs.rows, at, count, rows);
+    for (Index i = 0; i < count; kept += !outside(keys[i++], key_limit))
+      to[kept] = {I(keys[i]), I(rows[i])};
+  }
+  return I(kept);
+}
+
 template <class I>
 KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   int shift = 0;
@@ -137,8 +151,8 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   if (idles || key_limit > min(kSinglePassKeys, 8 * pairs.count + kBuckets)) {
     // Thinly spread keys are sorted digit by digit, which pays only in a bucket of many pairs.
     const bool is_thin = key_limit > 32 * pairs.count;
-    const Index wanted = is_thin ? clamp(pairs.count / 512, 2, kBuckets) : kBuckets;
-    while (key_limit >> shift > wanted) ++shift;
+    const Index many = pairs.count < kPairsPerTask ? 1 : min(pairs.count / 512, kBuckets);
+    while ((key_limit - 1) >> shift >= (is_thin ? many : kBuckets + 1)) ++shift;
   }
   const Index buckets = ((key_limit - 1) >> shift) + 1;
   storage.resize((pairs.count + 1) * kSize<Pair<I>>);
@@ -146,7 +160,9 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   Scratch counters;
   Scratch staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
   Pair<I>* const bucketed = shift ? staging.as<Pair<I>>() : sorted;
-  const I* ends = distribute<I>(pairs, buckets, upper_bits(shift), bucketed, counters);
+  const I kept = buckets == 1 ? copy_pairs(pairs, key_limit, bucketed) : 0;
+  const I* ends =
+      buckets == 1 ? &kept : distribute<I>(pairs, buckets, upper_bits(shift), bucketed, counters);
   if (shift) {
     parallel_ranges(
         buckets, pairs.count < kPairsPerTask ? buckets : 2, [&](Index first, Index last) {
