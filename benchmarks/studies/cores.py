@@ -8,6 +8,7 @@ leaves out memory bandwidth, and the traffic between the cores' caches.
 import heapq
 import sys
 import time
+import timeit
 from collections import deque
 from collections.abc import Callable, Sequence
 from statistics import geometric_mean
@@ -16,13 +17,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import kernelops
-from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 from kernelops._cpu import native
 
 from ..peers.cases import NamedCase, all_cases, select
 from ..suite.harness import Array
-from .timing import call_of, contender, ratio_of
+from .timing import call_of
 
 MODELLED = (16, 64)
 SHORTEST_SECONDS = 1e-3
@@ -30,8 +30,8 @@ SHORTEST_SECONDS = 1e-3
 JOB_SECONDS = 2e-6
 # Whole jobs that run without PyTorch, beside the suite's cases.
 JOBS = ("unsorted_sums", "prepared_sums", "missing_values", "medians", "last_axis")
-REPEATS = 5
-PACE = Pace(run_seconds=0.02, min_slices=2)
+# A call is timed so many times, or only once if it is long.
+REPEATS, LONG_SECONDS = 3, 0.1
 ROW = "{:<62} {:>9}" + " {:>8}" * 5
 
 
@@ -63,12 +63,21 @@ def trace(call: Callable[[], Any], threads: int) -> Trace:
     """Each part counts with its median, since one interrupted task would decide a job's span."""
     serial, runs = [], []
     with kernelops.num_threads(threads):
-        native.kernels.time_tasks(call)
-        for _ in range(REPEATS):
+        first = sum(x.sum() for x in native.kernels.time_tasks(call))
+        for _ in range(REPEATS if first < LONG_SECONDS else 1):
             start = time.perf_counter()
             runs.append(native.kernels.time_tasks(call))
             serial.append(time.perf_counter() - start - sum(x.sum() for x in runs[-1]))
     return Trace(float(np.median(serial)), [np.median(x, 0) for x in zip(*runs, strict=True)])
+
+
+def real_speed_up(call: Callable[[], Any], cores: int, turns: int) -> float:
+    """It is measured in this process, as the model is, in turns of a few calls."""
+    seconds = np.empty((turns, 2))
+    for turn, side in np.ndindex(seconds.shape):
+        with kernelops.num_threads(cores if side else 1):
+            seconds[turn, side] = min(timeit.repeat(call, number=1, repeat=turns))
+    return float(np.median(seconds[:, 0] / seconds[:, 1]))
 
 
 def speed_ups(named: NamedCase, cores: int) -> tuple[float, list[float], float] | None:
@@ -78,7 +87,7 @@ def speed_ups(named: NamedCase, cores: int) -> tuple[float, list[float], float] 
         return None
     traces = {x: trace(call, x) for x in (cores, *MODELLED)}
     modelled = [alone / traces[x].seconds(x) for x in (cores, *MODELLED)]
-    real = ratio_of(contender(call, cores), contender(call, 1), PACE, rounds=2).estimate.ratio
+    real = real_speed_up(call, cores, REPEATS if alone < LONG_SECONDS else 1)
     return alone, [real, *modelled], traces[MODELLED[0]].serial / alone
 
 
