@@ -55,7 +55,9 @@ class Tables {
       const Index for_threads = min(ceil_div(thread_count(), panels), p.count / (2 * keys));
       tables_ = max(min(tables_, 4 * thread_count()), min(for_threads, limit));
     }
-    has_idle_threads_ = tuning::kWorkOfBuckets * tables_ * panels < min(thread_count(), tasks);
+    const Index busy = tables_ * panels;
+    has_idle_threads_ = busy <= tuning::kTablesThatIdle &&
+                        tuning::kWorkOfBuckets * busy < min(thread_count(), tasks);
     round_panels_ = clamp(fitting / tables_, 1, panels);
   }
 

@@ -42,6 +42,8 @@ constexpr Index kFewTables = 16, kMaxTables = 64;
 constexpr Index kRowsPerKeyOfFewTables = 12, kRowsPerKeyOfTable = 128;
 // The buckets do about this many times the work of the tables, but can use any number of threads.
 constexpr Index kWorkOfBuckets = 3;
+// They stand in for at most so many tables, since all rows of a frequent id fall to one thread.
+constexpr Index kTablesThatIdle = 4;
 // Up to so many threads each scan all ids for a range of keys.
 constexpr Index kMaxScanningThreads = 3;
 // A table this small is kept four times, so that a frequent id does not wait for its own store.
