@@ -34,10 +34,10 @@ def _mask_dropped(x: Tensor, ids: Ids) -> Tensor:
     return x.masked_fill(_unsqueezed(keys_of(ids) < 0, x.ndim), 0)
 
 
-def _scatter(
+def _transposed_sum(
     grad: Tensor, ids: Ids, rows: int, indices: Ids | None, weights: Tensor | None
 ) -> Tensor:
-    """The transpose of a weighted sum."""
+    """The gradient of a weighted sum, with respect to its data."""
     if indices is not None:
         return reduce_op(grad, indices, rows, "transposed", ids, weights, _NAMES)
     spread = expand_op(grad, ids)
@@ -76,12 +76,12 @@ def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows
     """`targets` says which of `rows` rows gets each term's gradient."""
     (data, ids, indices, weights, result), count, method = saved, ctx.count, ctx.method
     if method == "sum":
-        found = _scatter(grad, ids, rows, targets, weights)
+        found = _transposed_sum(grad, ids, rows, targets, weights)
     elif method == "transposed":
         found = reduce_op(grad, targets, rows, "sum", ids, weights, _NAMES)
     elif method == "mean":
         divisors = _unsqueezed(sizes_op(count, ids).clamp(min=1), grad.ndim).to(_wide(grad))
-        found = _scatter(grad / divisors, ids, rows, targets, None)
+        found = _transposed_sum(grad / divisors, ids, rows, targets, None)
     elif method in ("max", "min"):
         first = reduce_op(data.detach(), ids, count, f"arg{method}", indices, None, _NAMES)
         found = _to_first_positions(grad, first, targets, rows)
@@ -109,7 +109,7 @@ def _to_used_rows(ctx: Any, grad: Tensor, saved: list[Any]) -> Tensor:
             numbers, ranks = indices.compact()
             values = _to_data(ctx, grad, saved, ranks, len(used := to_tensor(numbers)))
     if ids.drops_rows():  # The row of padding takes no step, not even one of momentum.
-        is_kept = _scatter(grad.new_ones(ctx.count), ids, len(used), ranks, None) > 0
+        is_kept = _transposed_sum(grad.new_ones(ctx.count), ids, len(used), ranks, None) > 0
         used, values = used[is_kept], values[is_kept]
     shape = (ctx.rows, *grad.shape[1:])
     return torch.sparse_coo_tensor(
@@ -145,7 +145,7 @@ def _save_dots(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _dots_gradients(ctx: Any, grad: Tensor) -> Gradients:
     table, ids, data, indices = _saved(ctx)
-    to_data = _scatter(table, ids, data.shape[0], indices, grad).to(data.dtype)
+    to_data = _transposed_sum(table, ids, data.shape[0], indices, grad).to(data.dtype)
     to_table = reduce_op(data, ids, table.shape[0], "sum", indices, grad, _NAMES).to(table.dtype)
     return to_table, None, to_data, None, None
 
