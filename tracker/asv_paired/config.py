@@ -19,7 +19,8 @@ TYPES: dict[tuple[type, ...], tuple[str, ...]] = {
     ),
     (list,): ("plugins", "branches", "pythons", "include", "exclude", "conda_channels"),
     (list, str, NOTHING): ("build_command", "install_command", "uninstall_command"),
-    (dict,): ("matrix", "regressions_first_commits", "regressions_thresholds"),
+    (dict,): ("matrix",),
+    (dict, NOTHING): ("regressions_first_commits", "regressions_thresholds"),
     (int, float): ("install_timeout", "default_benchmark_timeout"),
     (int,): ("hash_length", "build_cache_size"),
 }
