@@ -112,13 +112,12 @@ class CheckedIds:
         return self._compact
 
     def sizes(self) -> Array:
+        if self._sizes is None and self.offsets is not None:
+            self._sizes = np.diff(self.offsets)
         if self._sizes is None:
             sizes, ones = allocate((self.segments,), _INT64), np.broadcast_to(1.0, (self.count,))
-            if self.order == OFFSETS:
-                sizes = np.diff(self.source)
-            elif not self._fill_natively("count", Terms(ones), 0, sizes):
-                sizes = segment_numpy.sizes_of(self.keys, self.segments)
-            self._sizes = sizes
+            is_done = self._fill_natively("count", Terms(ones), 0, sizes)
+            self._sizes = sizes if is_done else segment_numpy.sizes_of(self.keys, self.segments)
         return self._sizes
 
     def protect(self) -> None:
@@ -166,17 +165,9 @@ class CheckedIds:
             ):
                 return True
         fill = int(fill) if result.dtype.kind in "biu" else float(fill)
-        arguments = (
-            data,
-            indices,
-            weights,
-            terms.skipna,
-            terms.ddof,
-            terms.is_gradient,
-            fill,
-            result,
-        )
-        return bool(native.kernels.reduce_checked(CODES[reduction], self, *arguments))
+        code, inputs = CODES[reduction], (data, indices, weights, terms.skipna, terms.ddof)
+        done = native.kernels.reduce_checked(code, self, *inputs, terms.is_gradient, fill, result)
+        return bool(done)
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         shape, dtype = (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("=")
