@@ -11,6 +11,7 @@ from typing import Any
 
 from asv_paired.store import records
 
+from . import stored
 from .environment import threads_of
 
 # The bandwidths are for working sets of this many bytes, twice that, and so on.
@@ -77,10 +78,10 @@ def probe(testbed: Any) -> None:
     """After a machine's first runs. The results are stored by now, so a failure only warns."""
     env, args, threads = testbed.environments[0], testbed.args, threads_of(testbed)
     folder = testbed.project.results / args.machine
-    # A probe without a line for one thread is older than that limit, and does not count.
+    # Only a run that has also probed one thread counts.
     earlier = sum(
-        first.get("threads") == threads and any(line.get("threads") == 1 for line in lines)
-        for first, *lines in records.read_all(folder, "limits", [])
+        first["threads"] == threads and any(line["threads"] == 1 for line in lines)
+        for first, *lines in stored.probes(folder, [])
     )
     is_due = folder.exists() and earlier < (1 if args.quick else PROBED_RUNS)
     if not (is_due and env.is_managed) or args.dry_run:

@@ -7,7 +7,7 @@ import pytest
 
 from asv_paired.git import Repository
 from asv_paired.history.series import arrange
-from asv_paired.store import notes, records
+from asv_paired.store import notes, records, upgrades
 from asv_paired.store.results import load
 from benchmarks.plugin.pages import peer_runs, roofline
 
@@ -110,8 +110,12 @@ def test_a_filtered_run_lends_its_compiler_to_no_other_case(visit, project):
 
 
 def test_notes_of_format_1_leave_open_which_run_had_a_case():
-    runs = [{"tools": {"Compiler": x}, "benchmarks": {y: {}}} for x, y in ("aR", "bR", "cM")]
-    assert notes.tools_of(runs, "R", ()) == {"Compiler": "b or a"}
+    lines = [
+        {"tools": {"Compiler": x}, "benchmarks": {y: {"cases": {}}}} for x, y in ("aR", "bR", "cM")
+    ]
+    runs = upgrades.runs(lines, {"R": [()], "M": [()]}, lambda note, point: False)
+    tools = [notes.surroundings_of(runs, name, ()).tools["Compiler"] for name in "RM"]
+    assert tools == ["b or a", "c"]
 
 
 def test_a_limit_has_the_threads_and_the_dtype_of_its_case(tmp_path):

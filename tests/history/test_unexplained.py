@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from asv_paired.store import upgrades
 from asv_paired.store.links import RUN, Link
 
 from .test_unlinked import on_hosted_runners, stairs
@@ -22,8 +23,8 @@ def linked(stored, notes=None, code=None, is_same_build=False, unlinked=()):
     for number, value in enumerate(stored):
         world.store_as(number, [float(value)])
         if notes:
-            run = {"tools": {}, "benchmarks": {case.name: {}}} | notes[number]
-            world.results[number].runs.append(run)
+            run = {"tools": {}, "benchmarks": {case.name: {"cases": {}}}} | notes[number]
+            world.results[number].runs += upgrades.runs([run], {case.name: [case.point]}, None)
         if number and number not in unlinked:
             logs = [math.log(code[number] if code else 1) + x for x in (-0.01, 0, 0.01)]
             digests = ("0", "0" if is_same_build else str(number))

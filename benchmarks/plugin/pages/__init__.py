@@ -9,8 +9,8 @@ from asv_paired.cases import Case
 from asv_paired.history.series import Series
 from asv_paired.report.units import counted
 from asv_paired.settings import Extras, Pages
-from asv_paired.store import records
 
+from .. import stored
 from ..limits import SUSPECT
 from ..rates import rate_of
 from . import peer_runs, roofline
@@ -24,7 +24,7 @@ def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
     peers = peer_runs.load(folder, problems)
     isa = series.conditions.get("isa", "") if series else ""
     own_peers = peers.get(isa) if isa else next(iter(peers.values()), None)
-    pipelines = [run for run in records.read_all(folder, "pipeline", problems) if run[1:]]
+    pipelines = stored.pipelines(folder, problems)
     suspects = sum(case["isSuspect"] for case in cases)
 
     def figures_of(family: str, device: str) -> dict[str, Any]:

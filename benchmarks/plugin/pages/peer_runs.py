@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import Any
 
-from asv_paired.store import records
+from .. import stored
 
 SUITE = Path(__file__).parents[2] / "suite"
 
@@ -101,8 +101,7 @@ def mean_of(races: list[Race]) -> float | None:
 def load(machine_folder: Path, problems: list[str]) -> dict[str, PeerTable]:
     """By ISA."""
     tables: dict[str, PeerTable] = {}
-    stored = records.read_all(machine_folder, "peers", problems)
-    for number, (first, *cases) in enumerate(stored, 1):
+    for number, (first, *cases) in enumerate(stored.races(machine_folder, problems), 1):
         run = Run(
             number, *(first[x] for x in ("date", "commit", "uncommitted_changes", "versions"))
         )
@@ -119,17 +118,8 @@ def load(machine_folder: Path, problems: list[str]) -> dict[str, PeerTable]:
 
 def _races(run: Run, case: dict[str, Any]) -> dict[str, Race]:
     """Each library's fastest formulation. A label starts with its library."""
-    best, samples = case["fastest_peer"], case.get("samples", {})
-    # A run may have stored only the times of the slower peers, which give no interval.
-    figures = {
-        label: [case["ratio"] * max(median(times) / median(samples[best]), 1)]
-        for label, times in samples.items()
-        if label != best and not label.startswith("kernelops")
-    }
-    figures |= case.get("ratios", {})
-    figures.pop(best, None)
-    ranked = [(best, [case["ratio"], *(case.get("interval") or ())])]
-    ranked += sorted(figures.items(), key=lambda item: item[1])
+    # The others may have had a single run, so the one that the race has named comes first.
+    ranked = sorted(case["ratios"].items(), key=lambda x: (x[0] != case["fastest_peer"], x[1]))
     races: dict[str, Race] = {}
     for label, (ratio, *interval) in ranked:
         fields = case["family"], case["case"], case["seconds"], ratio, interval or None, label

@@ -6,8 +6,8 @@ from typing import Any
 
 from asv_paired.history.series import Series, Track
 from asv_paired.site.provenance import anchor_of
-from asv_paired.store import records
 
+from .. import stored
 from ..limits import SUSPECT, Limits, is_double
 from ..rates import rate_of, work_of
 
@@ -29,18 +29,16 @@ class Device:
 
 def devices_of(series: Series, problems: list[str]) -> dict[str, Device]:
     """Probes of the CPU count only where they had the series' threads, or one."""
-    runs = records.read_all(series.folder, "limits", problems)
+    runs = stored.probes(series.folder, problems)
     threads = int(series.conditions.get("threads") or (runs[-1][0]["threads"] if runs else 1))
     probes = defaultdict(list)
-    for first, *lines in runs:
-        for line in lines:
-            used = line.get("threads", first["threads"]) if line["device"] == "cpu" else 1
-            probes[line["device"], used].append(line)
+    for line in (line for _, *lines in runs for line in lines):
+        probes[line["device"], line["threads"] if line["device"] == "cpu" else 1].append(line)
     devices = {}
     for name, used in (("cpu", threads), ("gpu", 1)):
         if whole := probes[name, used]:
             one = Limits.best_of(probes[name, 1]) if probes[name, 1] else None
-            calls = [line["call"] for line in whole if "call" in line]
+            calls = [line["call"] for line in whole if line["call"]]
             call = min(calls, default=USUAL_CALL_SECONDS[name])
             devices[name] = Device(Limits.best_of(whole), used, one, call, bool(calls))
     return devices

@@ -25,7 +25,7 @@ def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
     if machine.get("Memory", "").isdecimal():  # asv's default is a number of bytes.
         machine["Memory"] = format_value(int(machine["Memory"]), "bytes")
     if case:
-        tools = notes.tools_of(result.runs, case.name, case.point)
+        tools = dict(notes.surroundings_of(result.runs, case.name, case.point).tools)
     else:
         tools = result.runs[-1]["tools"] if result.runs else {}
     return machine | (tools or {"Python": result.machine.get("python", "not recorded")})
@@ -33,9 +33,11 @@ def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
 
 def packages_of(result: Result) -> dict[str, str]:
     """Those of its last run, with the build's digest; or nothing, if that run has stored none."""
-    run = result.runs[-1] if result.runs else {}
-    others = {"Build configuration": run.get("build"), "Processor": run.get("processor")}
-    return {x: y for x, y in (run.get("packages", {}) | others).items() if y}
+    if not result.runs:
+        return {}
+    run = result.runs[-1]
+    others = {"Build configuration": run["build"], "Processor": run["processor"]}
+    return {x: y for x, y in (run["packages"] | others).items() if y}
 
 
 def has_mixed_tools(result: Result) -> bool:

@@ -1,6 +1,5 @@
 """Links: the paired ratios between two commits, case by case. Each has a file of its own."""
 
-import functools
 import re
 import secrets
 from collections import defaultdict
@@ -10,8 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..cases import Point
-from ..labels import without_addresses
-from . import records
+from . import records, upgrades
 from .results import DAMAGE, MODE
 from .work import Work
 
@@ -78,7 +76,7 @@ def load(
 def _cases(lines: Sequence[Any], work: Work | None) -> Iterator[tuple[Identity, list[float]]]:
     for line in lines:
         name, version = line["benchmark"], line["version"]
-        points = [_stable(tuple(point)) for point, _ in line["cases"]]
+        points = [upgrades.link_point(tuple(point)) for point, _ in line["cases"]]
         digests = zip(map(", ".join, points), line.get("work", ()), strict=False)
         edited = work.edited(name, version, digests) if work else ()
         for point, (_, logs) in zip(points, line["cases"], strict=True):
@@ -86,8 +84,3 @@ def _cases(lines: Sequence[Any], work: Work | None) -> Iterator[tuple[Identity, 
                 raise ValueError(logs)
             if not edited or ", ".join(point) not in edited:
                 yield (name, version, point), logs
-
-
-@functools.cache
-def _stable(point: Point) -> Point:
-    return tuple(map(without_addresses, point))

@@ -5,26 +5,31 @@ asv writes NaN both for a skip and for a case that was not selected, and keeps n
 
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from .. import failures
 from ..cases import Benchmark, Point, points_of
-from ..labels import without_addresses
 from ..surroundings import Surroundings
 from . import records
 
 SKIPPED, FAILED = "skipped", "failed"
+# One line of the notes: what one run has added to a result.
+Run: TypeAlias = dict[str, Any]
 
 
 def path_of(result_file: Path) -> Path:
     return result_file.parent / "notes" / f"{result_file.stem}.jsonl"
 
 
-def read(result_file: Path, problems: list[str]) -> list[dict[str, Any]]:
-    """A line for each run that added to the result, oldest first."""
-    path = path_of(result_file)
-    lines = records.read(path, problems) if path.exists() else []
-    return [x for x in lines if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
+def read(result_file: Path, problems: list[str]) -> tuple[list[Run], list[Run]]:
+    """The runs up to the last damaged line, and those after it; each oldest first, as stored."""
+    path, gaps = path_of(result_file), [0]
+    lines = records.read(path, problems, gaps) if path.exists() else []
+    before, after = (
+        [x for x in part if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
+        for part in (lines[: gaps[-1]], lines[gaps[-1] :])
+    )
+    return before, after
 
 
 def of_benchmark(
@@ -45,38 +50,18 @@ def of_benchmark(
     return note
 
 
-def reason_of(run: Mapping[str, Any], name: str, label: str, shows_text: bool) -> str:
-    """What one run says of a case. Text that was stored unasked is never given out."""
-    cases = run["benchmarks"][name]["cases"]
-    if label not in cases and "failure_text" not in run:
-        cases = {without_addresses(x): y for x, y in cases.items() if " at 0x" in x}
-    kind, _, message = cases.get(label, "").partition(": ")
+def reason_of(run: Run, name: str, label: str, shows_text: bool) -> str:
+    """What one run says of a case."""
+    kind, _, message = run["benchmarks"][name]["cases"].get(label, "").partition(": ")
     if kind != FAILED:
         return str(kind)
-    if "failure_text" not in run:
-        return f"{FAILED}: {failures.kind_of_last_line(message)}"
     return f"{FAILED}: {message if shows_text else failures.without_text(message)}"
 
 
-def surroundings_of(runs: Sequence[Mapping[str, Any]], name: str, point: Point) -> Surroundings:
-    """Those of the last run that may have measured a case. Older notes have only the tools."""
+def surroundings_of(runs: Sequence[Run], name: str, point: Point) -> Surroundings:
+    """Those of the last run that has measured a case."""
     label = ", ".join(point)
     for run in reversed(runs):
-        if name in run["benchmarks"] and label in run["benchmarks"][name].get("selected", [label]):
-            return Surroundings(**{x: run[x] for x in Surroundings._fields if x in run})
+        if name in run["benchmarks"] and label in run["benchmarks"][name]["selected"]:
+            return Surroundings(*(run[field] for field in Surroundings._fields))
     return Surroundings()
-
-
-def tools_of(runs: Sequence[Mapping[str, Any]], name: str, point: Point) -> dict[str, str]:
-    """Those of the last run of a case. A note without `selected` leaves that open: "a or b"."""
-    candidates = []
-    for run in reversed(runs):
-        if (note := run["benchmarks"].get(name)) is None:
-            continue
-        if "selected" not in note:
-            candidates.append(run["tools"])
-        elif ", ".join(point) in note["selected"]:
-            candidates.append(run["tools"])
-            break
-    tools = dict.fromkeys(tool for candidate in candidates for tool in candidate)
-    return {x: " or ".join(dict.fromkeys(y[x] for y in candidates if x in y)) for x in tools}

@@ -26,13 +26,18 @@ def append(path: Path, lines: Iterable[Any]) -> None:
         file.write("".join(f"{json.dumps(line)}\n" for line in lines).encode())
 
 
-def read(path: Path, problems: list[str]) -> list[Any]:
-    """The lines that are whole, or none if the first is no header of a known format."""
-    lines = []
+def read(path: Path, problems: list[str], gaps: list[int] | None = None) -> list[Any]:
+    """The lines that are whole, or none if the first is no header of a known format.
+
+    For each damaged line, `gaps` gets the number of whole lines before it.
+    """
+    lines: list[Any] = []
     for number, text in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
         try:
             lines.append(json.loads(text))
         except ValueError:
+            if gaps is not None:
+                gaps.append(len(lines))
             problems.append(
                 f"Line {number} of {path} is cut off or damaged, and is left out. Delete that line."
             )

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple, TypeAlias
 from .. import asv_compat
 from ..cases import Point, points_of
 from ..settings import Settings
-from . import notes
-from .notes import FAILED, SKIPPED
+from . import notes, upgrades
+from .notes import FAILED, SKIPPED, Run
+from .upgrades import ASV_FORMAT as ASV_FORMAT
 from .work import Work
 
 # The variables that put results in a series of their own, and the modes, best first.
 MODE, AFFINITY = "BENCH_MODE", "BENCH_AFFINITY"
 FULL, PAIRED, QUICK = MODES = ("full", "paired", "quick")
-ASV_FORMAT = 2
 # What a damaged file can raise, in being parsed and taken apart.
 DAMAGE = (AttributeError, LookupError, TypeError, ValueError, asv_compat.AsvError)
 
@@ -52,12 +52,10 @@ class Result:
     machine: dict[str, str]
     conditions: dict[str, str]
     rows: dict[str, Row]
-    runs: list[dict[str, Any]]  # the notes of each run that added to it
-
-    @property
-    def is_filtered(self) -> bool:
-        """Whether each of those had a --bench pattern."""
-        return bool(self.runs) and all(run.get("filtered") for run in self.runs)
+    # The notes of the runs that added to it, after any damaged line: the run of that line may
+    # have replaced the values of all earlier ones.
+    runs: list[Run]
+    is_filtered: bool = False  # whether each run had a --bench pattern
 
     @property
     def mode(self) -> str:
@@ -153,19 +151,24 @@ def read(path: Path) -> dict[str, Any]:
     stored = json.loads(path.read_bytes())
     if stored["version"] > ASV_FORMAT:
         raise NewerFormat(f"it has asv's format {stored['version']}, which is newer than ours")
-    if stored["version"] < ASV_FORMAT:
-        return asv_compat.upgrade_result(stored)
+    stored = upgrades.result(stored)
     if missing := {"date", "python", "requirements"} - stored.keys():
         raise KeyError(*missing)
     return dict(stored)
 
 
 def _load_result(path: Path, settings: Settings, store: Store) -> Result:
-    stored, runs = read(path), notes.read(path, store.problems)
-    rows, has_notes = {}, notes.path_of(path).exists()
-    for name, cells in stored["results"].items():
-        row = dict(zip(stored["result_columns"], cells, strict=False))
-        points = points_of(row.get("params") or [])
+    stored = read(path)
+    columns = stored["result_columns"]
+    table = {x: dict(zip(columns, y, strict=False)) for x, y in stored["results"].items()}
+    grids = {name: points_of(row.get("params") or []) for name, row in table.items()}
+    before, after = (
+        upgrades.runs(lines, grids, settings.was_absent)
+        for lines in notes.read(path, store.problems)
+    )
+    runs, rows, has_notes = before + after, {}, notes.path_of(path).exists()
+    for name, row in table.items():
+        points = grids[name]
         values = row.get("result") or [None] * len(points)
         said = [run for run in runs if name in run["benchmarks"]]
         outcomes = [
@@ -177,9 +180,7 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
         highs = row.get("stats_q_75") or [None] * len(points)
         rows[name] = Row(row.get("version"), points, outcomes, highs)
         own = (run["benchmarks"][name] for run in said)
-        digests = (
-            x for y in own if "work" in y for x in zip(y["selected"], y["work"], strict=True)
-        )
+        digests = (x for y in own for x in zip(y["selected"], y["work"], strict=False))
         if store.work and (edited := store.work.edited(name, row.get("version", ""), digests)):
             rows[name] = _set_apart(rows[name], edited)
     return Result(
@@ -189,7 +190,8 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
         machine={"machine": stored["params"]["machine"], **stored["params"]},
         conditions=stored.get("env_vars", {}),
         rows=rows,
-        runs=runs,
+        runs=after,
+        is_filtered=bool(runs) and all(run["filtered"] for run in runs),
     )
 
 
@@ -201,9 +203,7 @@ def _set_apart(row: Row, edited: set[str]) -> Row:
     )
 
 
-def _explain(
-    value: Any, name: str, point: Point, said: list[dict[str, Any]], settings: Settings
-) -> Outcome:
+def _explain(value: Any, name: str, point: Point, said: list[Run], settings: Settings) -> Outcome:
     """What a value that is no finite float stands for. `said` has the notes of its runs."""
     if isinstance(value, int) and abs(value) <= sys.float_info.max:
         return float(value)
@@ -212,11 +212,8 @@ def _explain(
     kind = FAILED if value is None else SKIPPED
     if not said:
         return SKIPPED if kind == SKIPPED else f"{FAILED}: no message was stored"
-    if settings.was_absent(said[-1]["benchmarks"][name], point):
-        return SKIPPED
     for run in reversed(said):
-        if run["benchmarks"][name]["cases"]:
-            reason = notes.reason_of(run, name, ", ".join(point), settings.failure_text)
-            if reason.startswith(kind) or (reason == SKIPPED and run is said[-1]):
-                return reason
+        reason = notes.reason_of(run, name, ", ".join(point), settings.failure_text)
+        if reason.startswith(kind) or (reason == SKIPPED and run is said[-1]):
+            return reason
     return None

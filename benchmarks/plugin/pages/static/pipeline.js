@@ -20,7 +20,7 @@ onView(async (id) => {
     run.uncommitted_changes ? " with uncommitted edits" : "",
     `, from ${counted(run.threads, "thread")}. Each copies two arrays of ${formatValue(4 * run.elements, "bytes")}, `,
     `makes ${counted(run.adds, "add")}, and copies one back. `,
-    element("span", { className: "muted" }, run.versions
+    element("span", { className: "muted" }, Object.keys(run.versions).length
       ? `It ran on ${Object.entries(run.versions).map((pair) => pair.join(" ")).join(", ")}.`
       : "This run has not recorded its tools, or whether the tree had edits."),
   );
