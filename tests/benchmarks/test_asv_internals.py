@@ -127,7 +127,7 @@ def test_run_and_publish_on_a_new_machine_and_a_branch(project):
     project.git("checkout", "-q", "-b", "feature")
     project.commit()
     output = project.run()
-    assert "GFLOP/s" in output
+    assert "FLOP/s" in output
     assert "1 ok, 2 skipped" in output
     stored = project.stored()
     seconds, *others = stored["result"]

@@ -44,8 +44,8 @@ def test_a_first_overview_says_how_fast_and_why_some_cases_have_no_figure(visit,
     assert rows(page, ".families")[1][:4] == [
         "relu",
         "3.00 ms",
-        "0.375 G items/s",
-        "0.500 G items/s",
+        "375 M items/s",
+        "500 M items/s",
     ]
     assert "skipped" not in words(page)
     page.click(".gaps summary")
@@ -55,8 +55,8 @@ def test_a_first_overview_says_how_fast_and_why_some_cases_have_no_figure(visit,
     page.click(".families a >> text=relu")
     page.wait_for_url("**/results.html*")
     assert rows(settled(page)) == [
-        ["a", "2.00 ms", "0.500 G items/s"],
-        ["b", "4.00 ms", "0.250 G items/s"],
+        ["a", "2.00 ms", "500 M items/s"],
+        ["b", "4.00 ms", "250 M items/s"],
     ]
     assert f"{run} --bench '^relu\\b'" in words(page, "#gaps")
 

@@ -85,7 +85,7 @@ def test_a_failure_comes_with_its_text_and_the_table(project, fault, message):
     output = project.gate("Toy", "-a", "timeout=3", status=2)
     assert message in output
     assert re.search(r"failed +Toy\(relu, cpu\) .* failed", output)
-    assert re.search(r"Toy\(add, cpu\)(, in some calls)? +\d.* G items/s", output)
+    assert re.search(r"Toy\(add, cpu\)(, in some calls)? +\d.* [MG] items/s", output)
     stored = [x.rows["timed.Toy.track_time"] for x in load(project.path / ".asv/results").results]
     assert sum(message in str(row.outcomes[0]) for row in stored) == 1
 

@@ -1,17 +1,14 @@
 """Values as text, each in its own unit."""
 
 import math
+import re
 from collections.abc import Sequence
 
 TIME_UNITS = (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1))
 SIZE_UNITS = (("B", 1), ("KiB", 2**10), ("MiB", 2**20), ("GiB", 2**30))
 PREFIXES = (("", 1), ("k", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12))
-# Any other unit of throughput has its prefix already.
-RATE_UNITS = {
-    "B/s": tuple((f"{x}B/s", y) for x, y in PREFIXES),
-    "FLOP/s": tuple((f"{x}FLOP/s", y) for x, y in PREFIXES),
-    "items/s": tuple((f"{x} items/s".strip(), y) for x, y in PREFIXES),
-}
+# A unit such as "GB/s" or "M items/s". In any other, a first letter may be no prefix: "Tokens/s".
+RATE_UNIT = re.compile(r"([kMGT]?)(B/s|FLOP/s)|([kMGT] |(?=items/s))(\w+/s)")
 
 
 def is_measured(value: float | None) -> bool:
@@ -33,7 +30,12 @@ def format_time(seconds: float) -> str:
 
 
 def format_rate(rate: float, unit: str) -> str:
-    return _scaled(rate, RATE_UNITS.get(unit, ((unit, 1),)))
+    """With the prefix that suits the figure, whichever the unit has."""
+    if not (parts := RATE_UNIT.fullmatch(unit)):
+        return f"{digits(rate)} {unit}"
+    prefix, name = (parts[1], parts[2]) if parts[2] else (parts[3].strip(), f" {parts[4]}")
+    units = tuple((f"{x}{name}".strip(), scale) for x, scale in PREFIXES)
+    return _scaled(rate * dict(PREFIXES)[prefix], units)
 
 
 def digits(value: float) -> str:

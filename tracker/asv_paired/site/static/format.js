@@ -3,16 +3,33 @@
 const SCALES = new Map([
   ["seconds", [["ns", 1e-9], ["us", 1e-6], ["ms", 1e-3], ["s", 1]]],
   ["bytes", [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]]],
-  ...["B/s", "FLOP/s", " items/s"].map((name) => [
-    name.trim(), ["", "k", "M", "G", "T"].map((prefix, power) => [(prefix + name).trim(), 1000 ** power]),
-  ]),
 ]);
+const PREFIXES = ["", "k", "M", "G", "T"];
+// A unit such as "GB/s" or "M items/s". In any other, a first letter may be no prefix: "Tokens/s".
+const RATE_UNIT = /^(?:([kMGT]?)(B\/s|FLOP\/s)|([kMGT] |(?=items\/s))(\w+\/s))$/;
+
+/** The names and sizes that a value in this unit can be written in, if there are several. */
+function scalesOf(unit) {
+  const parts = RATE_UNIT.exec(unit);
+  if (!parts) return SCALES.get(unit);
+  const [prefix, name] = parts[2] ? [parts[1], parts[2]] : [parts[3].trim(), ` ${parts[4]}`];
+  return PREFIXES.map((x, power) => [(x + name).trim(), 1000 ** (power - PREFIXES.indexOf(prefix))]);
+}
+
+/** A rate as [figure, unit] without a prefix, so that "GB/s" can be sorted with "MB/s". */
+export function plainRate(rate, unit) {
+  const [name, scale] = scalesOf(unit)?.[0] ?? [unit, 1];
+  return [rate / scale, name];
+}
+
+/** The title of an axis, whose ticks have the unit unless that takes no prefix. */
+export const rateTitle = (unit) => (scalesOf(unit) ? "throughput" : `throughput in ${unit}`);
 
 export const digits = (x) => (Math.abs(x) >= 999.5 ? x.toFixed(0) : x.toPrecision(3));
 const trimmed = (x) => String(Number(x.toPrecision(6)));
 
 function scaled(value, unit, write) {
-  const scales = SCALES.get(unit);
+  const scales = scalesOf(unit);
   const [name, scale] = scales.find(([, x]) => Math.abs(value) < 999.5 * x) ?? scales.at(-1);
   return `${write(value / scale)} ${name}`;
 }
@@ -23,12 +40,11 @@ export function formatValue(value, unit = "seconds") {
   return ["unit", ""].includes(unit) ? trimmed(value) : `${trimmed(value)} ${unit}`;
 }
 
-/** A unit of throughput that is not in SCALES has its prefix already. */
-export const formatThroughput = (rate, unit) => (SCALES.has(unit) ? scaled(rate, unit, digits) : `${digits(rate)} ${unit}`);
+export const formatThroughput = (rate, unit) => (scalesOf(unit) ? scaled(rate, unit, digits) : `${digits(rate)} ${unit}`);
 
 export function formatTick(value, unit) {
   if (unit === "ratio") return `${trimmed(value)}×`;
-  return value && SCALES.has(unit) ? scaled(value, unit, trimmed) : trimmed(value);
+  return value && scalesOf(unit) ? scaled(value, unit, trimmed) : trimmed(value);
 }
 
 /** `ratio` is after over before, of a track. */

@@ -1,6 +1,6 @@
 // History's plot: the lines, and the marks for changes, tags and failures.
 import { formatRate, geometricMean, intervalOf, isMeasured, kindOf, lacksLinks, site } from "./data.js";
-import { counted, formatThroughput, formatValue, shortened } from "./format.js";
+import { counted, formatThroughput, formatValue, rateTitle, shortened } from "./format.js";
 import { changesOf } from "./history_lists.js";
 import { baselineOf } from "./history_view.js";
 import { navigate, noZoom, unique } from "./page.js";
@@ -133,7 +133,7 @@ function valueAxis(view, values) {
     const title = `${plain(view.metric)}, relative to ${view.base.short}`;
     return { title, unit: "ratio", values: [...values, LEAST_REACH, 1 / LEAST_REACH] };
   }
-  return { title: plain(view.rateUnit ?? view.metric), unit: view.rateUnit ?? (view.tracks[0]?.unit || "unit"), values: [...values, 0] };
+  return { title: plain(view.rateUnit ? rateTitle(view.rateUnit) : view.metric), unit: view.rateUnit ?? (view.tracks[0]?.unit || "unit"), values: [...values, 0] };
 }
 
 const pixelsPerCommit = ({ range }) => (document.getElementById("plot").clientWidth - 100) / range.length;

@@ -1,6 +1,6 @@
 // The chart of one benchmark on Results: a row for each shape, and a colour for its other axes.
 import { formatRate, isMeasured } from "./data.js";
-import { formatValue, shortened } from "./format.js";
+import { formatValue, rateTitle, shortened } from "./format.js";
 import { unique } from "./page.js";
 import { colour, draw, isNarrow, plain, style, symbol, tooltip } from "./plot.js";
 
@@ -42,7 +42,7 @@ export async function plotGrid(id, grid) {
   });
   node.style.height = `${90 + shapes.length * Math.max(26, hasBars ? 8 + 9 * labels.length : 0)}px`;
   const unit = hasRates ? benchmark.rateUnit : benchmark.unit || "unit";
-  const title = hasRates ? `throughput in ${unit}` : benchmark.isTime ? "time" : unit;
+  const title = hasRates ? rateTitle(unit) : benchmark.isTime ? "time" : unit;
   return draw(id, traces, {
     margin: { t: 24, r: 24, b: 44, l: 4 },
     annotations: [{
