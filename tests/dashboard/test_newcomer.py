@@ -140,7 +140,7 @@ def test_noise_is_not_shown_as_a_change(visit, project):
     page = settled(visit(project, "history.html"))
     assert "1.52× slower, may be noise" in rows(page)[0]
     page = settled(visit(project, f"compare.html?from={commits[19]}&to={commits[20]}&family=relu"))
-    assert (rows(page)[0][3], page.locator("td.bad").count()) == ("0.68×", 0)
+    assert (rows(page)[0][3], page.locator("td.bad").count()) == ("1.47× slower", 0)
     assert choose(page, "to", commits[-1]).locator("td.bad").count() == 4
 
 

@@ -96,7 +96,7 @@ def test_the_overview(visit, history):
     share = statistics.geometric_mean(x / (2e-6 * (i + 1)) for i, x in enumerate(limits))
     first, quick, _, last = (commit[:8] for commit in history.hashes)
     assert matmul[1:4] == ["11.0 us", "3.69 GFLOP/s", "7.28 GFLOP/s"]
-    assert matmul[5:-1] == ["4.00× faster", first, f"{share:.0%}", "2.00×", "0.50×"]
+    assert matmul[5:-1] == ["4.00× faster", first, f"{share:.0%}", "2.00× faster", "2.00× slower"]
     assert [gpu[0], *gpu[5:7]] == ["matmul gpu", "no change", quick]
     assert f"some as of {history.hashes[2][:8]}" in relu[-1]
     assert f"10 cases of matmul one At {last} {HOSTILE}" in words(page, ".change.open")
@@ -158,10 +158,10 @@ def test_compare_keeps_its_sort_in_the_url_and_the_csv(visit, history):
     heat, *_ = traces(page)
     assert heat["z"][0][::2] == approx([2] * 10)
     table = {row[0]: row[1:5] for row in rows(page, "#cases")}
-    assert table["Dense(1x64x64 NN, cpu)"] == ["8.00 us", "2.00 us", "4.00×", "3.91 to 4.09"]
+    assert table["Dense(1x64x64 NN, cpu)"] == ["8.00 us", "2.00 us", "4.00× faster", "3.91 to 4.09× faster"]
     assert [table[f"Relu({x}, cpu)"][1] for x in "abc"] == [FAILURE, "skipped", "unmeasured"]
     assert "relu (1 case): 1 is 40.00× faster; 1 newly failed." in words(page, "#families")
-    page.get_by_role("button", name="Speed").focus()
+    page.get_by_role("button", name="Change").focus()
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")
     shared = settled(visit(history, address(page)))
@@ -171,7 +171,7 @@ def test_compare_keeps_its_sort_in_the_url_and_the_csv(visit, history):
         shared.click("text=Download CSV")
     saved = list(csv.DictReader(download.value.path().read_text().splitlines()))
     assert [x["case"] for x in saved] == order
-    assert float(saved[0]["speed_low"]) < float(saved[0]["speed"]) == approx(40)
+    assert float(saved[0]["factor_low"]) < float(saved[0]["factor"]) == approx(40)
     assert (saved[0]["to_subject"], saved[0]["changed"]) == (f"'{HOSTILE}", "true")
 
 
@@ -211,8 +211,8 @@ def test_the_roofline_leads_with_the_time_to_win_and_flags_a_rate_above_the_limi
 def test_peers_put_losses_first(visit, history):
     page = visit(history, "peers.html")
     lost, summary = rows(page)
-    assert lost[:6] == ["lost", "0.50×", "0.45 to 0.55", "1.00 ms", "500 us", "numpy dot"]
-    assert summary == ["matmul float32", "2", "1", "2.00×", "0.50×"]
+    assert lost[:6] == ["lost", "2.00× slower", "1.82 to 2.22× slower", "1.00 ms", "500 us", "numpy dot"]
+    assert summary == ["matmul float32", "2", "1", "2.00× faster", "2.00× slower"]
     for text in (
         "we lose 1 of 2 cases",
         "numpy 2.4.6",

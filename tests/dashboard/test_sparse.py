@@ -64,7 +64,7 @@ def test_peers_show_without_any_result_of_asvs(visit, project):
     page.wait_for_selector(".losses")
     assert "we lose 2 of 3 cases, 1 of them within noise" in words(page)
     assert [row[0] for row in rows(page, ".losses")] == ["matmul", "relu"]
-    assert set(page.locator("td.good, td.bad").all_text_contents()) == {"0.50×"}
+    assert set(page.locator("td.good, td.bad").all_text_contents()) == {"2.00× slower"}
 
 
 def test_each_peer_keeps_its_latest_figure(project):

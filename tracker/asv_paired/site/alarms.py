@@ -1,6 +1,7 @@
 """Is anything wrong? The overview's headline, and its entries for the changes."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -59,11 +60,14 @@ class Entry:
 
     @property
     def groups(self) -> list[Group]:
-        return [
-            Group(x.group, *(math.exp(abs(x.size) + y * HALF_WIDTH * x.error) for y in (0, -1, 1)))
-            for x in self.changes
-            if x.group and 2 * sum(y.state == self.state for y in x.members) > len(x.members)
-        ]
+        """Each by the median of the cases that are listed, as Compare gives it."""
+        found = []
+        for change in (x for x in self.changes if x.group):
+            sizes = [abs(x.size) for x in change.members if x.state == self.state]
+            if 2 * len(sizes) > len(change.members):
+                size, margin = statistics.median(sizes), HALF_WIDTH * change.error
+                found.append(Group(change.group, *(math.exp(size + x * margin) for x in (0, -1, 1))))
+        return found
 
 
 class Headline(NamedTuple):

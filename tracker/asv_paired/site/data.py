@@ -139,7 +139,8 @@ def _track(series: Series, track: Track, own: Own) -> dict[str, Any]:
             {
                 "start": change.start,
                 "end": change.end,
-                "size": round(member.size, 4),
+                "size": round(member.size, 6),
+                "values": [float(f"{x:.6g}") for x in (member.before, member.after)],
                 "state": member.state,
                 "isCreep": change.is_creep,
                 "isOfSurroundings": change.is_of_surroundings,

@@ -3,9 +3,9 @@ import { heatMap } from "./compare_map.js";
 import { describeEnvironments, summarise } from "./compare_words.js";
 import {
   commitOf, commitOptions, familyOf, hasChanged, hasMargin, hasRun, historyLink, kindOf, marginBetween, packagesOf, rateCells, rateTitles, ratioOf,
-  seriesOf, site, tracksOf, valueCell,
+  seriesOf, site, tracksOf, valueCell, valuesBetween,
 } from "./data.js";
-import { counted } from "./format.js";
+import { counted, directionOf, factorOf, formatChange, formatInterval } from "./format.js";
 import { button, chosen, element, fill, menu, onView, query, unique } from "./page.js";
 import { shownOrder, table } from "./table.js";
 
@@ -32,7 +32,7 @@ onView(async (id) => {
   );
   summarise(rows, pair);
   describeEnvironments(rows, pair, packages);
-  const titles = ["Case", "#Before", "#After", "#Speed", "#Interval", ...rateTitles("#Throughput after")];
+  const titles = ["Case", "#Before", "#After", "#Change", "#Interval", ...rateTitles("#Throughput after")];
   fill("cases", ...(rows.length ? [table(titles, rows.map((row) => cellsOf(row, pair)))] : []));
   fill("unlisted", ...(idle.length ? [`Not listed: ${counted(idle.length, "case")} that neither commit has run.`] : []));
   await heatMap(all.filter(ranOnEither));
@@ -54,43 +54,53 @@ function pairOf(series) {
 }
 
 function rowOf(track, { from, to }) {
-  const [before, after] = [track.outcomes[from], track.outcomes[to]];
+  const [before, after] = valuesBetween(track, from, to);
   const ratio = ratioOf(before, after);
-  const row = { track, before, after, speed: ratio && ratio ** -track.sign, isReal: hasChanged(track, from, to) };
+  const row = { track, before, after, ratio, isReal: hasChanged(track, from, to) };
   const margin = ratio && !track.scale && hasMargin(track, from) && hasMargin(track, to) && marginBetween(track, from, to);
-  if (margin) row.interval = [-1, 1].map((sign) => Math.exp(sign * margin) * row.speed);
+  if (margin) row.interval = [-1, 1].map((sign) => Math.exp(sign * margin) * ratio);
   return row;
 }
 
 /** Failures first, then changes from the worst to the best, then the rest, and what has no ratio. */
-function rankOf({ after, speed, isReal }) {
+function rankOf({ track, after, ratio, isReal }) {
   if (kindOf(after) === "failed") return -1;
-  const withinTier = speed ? speed / (1 + speed) : 1;
+  const withinTier = ratio ? 1 / (1 + ratio ** track.sign) : 1;
   return isReal ? withinTier : 2 + withinTier;
 }
 
-function cellsOf({ track, before, after, speed, interval, isReal }, { base, head }) {
+function cellsOf({ track, before, after, ratio, interval, isReal }, { base, head }) {
   const tone = track.sign * (after - before) < 0 ? "good" : "bad";
   const direction = after < before ? "lower" : "higher";
-  const change = speed ? `${speed.toFixed(2)}×` : isReal && direction;
+  const change = ratio ? formatChange(ratio, track) : isReal && direction;
   return [
     [historyLink(track, { base: base.hash, at: head.hash })],
     valueCell(track, before),
     valueCell(track, after),
-    [change || "", speed, isReal ? tone : "muted"],
-    interval ? [interval.map((x) => x.toFixed(2)).join(" to "), interval[1] / interval[0], "muted"] : [""],
+    [change || "", ratio && ratio ** -track.sign, isReal ? tone : "muted"],
+    interval ? [formatInterval(interval, track), interval[1] / interval[0], "muted"] : [""],
     ...rateCells(track, after),
   ];
+}
+
+/** As the page says it: a direction, a factor of 1 or more, and the interval of that factor. */
+function changeFields({ track, ratio, interval = [] }) {
+  if (!ratio) return [null, null, null, null];
+  const [low, high] = ratio < 1 ? interval.map((x) => 1 / x).reverse() : interval;
+  return [ratio === 1 ? null : directionOf(ratio, track), factorOf(ratio), low, high];
 }
 
 function download(rows, { series, base, head }) {
   // A spreadsheet would run a cell that starts like a formula.
   const cell = (x) => (typeof x === "string" ? `"${x.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"` : (x ?? ""));
   const lines = [
-    ["machine", "from", "from_subject", "to", "to_subject", "case", "unit", "before", "after", "speed", "speed_low", "speed_high", "changed"],
-    ...rows.map(({ track, before, after, speed, interval, isReal }) => [
-      series.label, base.hash, base.subject, head.hash, head.subject, track.name, track.unit,
-      before ?? "unmeasured", after ?? "unmeasured", speed, interval?.[0], interval?.[1], isReal,
+    [
+      "machine", "from", "from_subject", "to", "to_subject", "case", "unit", "before", "after",
+      "direction", "factor", "factor_low", "factor_high", "changed",
+    ],
+    ...rows.map((row) => [
+      series.label, base.hash, base.subject, head.hash, head.subject, row.track.name, row.track.unit,
+      row.before ?? "unmeasured", row.after ?? "unmeasured", ...changeFields(row), row.isReal,
     ]),
   ];
   const file = new Blob(lines.map((line) => `${line.map(cell).join(",")}\r\n`), { type: "text/csv" });

@@ -1,6 +1,6 @@
 // Compare's heat map: a row for each benchmark, and a cell for each of its cases.
 import { isMeasured, kindOf } from "./data.js";
-import { shortened } from "./format.js";
+import { formatChange, shortened } from "./format.js";
 import { unique } from "./page.js";
 import { draw, isNarrow, plain, style, tooltip } from "./plot.js";
 
@@ -14,25 +14,26 @@ const GAPS = {
 };
 
 export function heatMap(rows) {
-  const telling = rows.filter((row) => row.speed || [row.before, row.after].map(kindOf).includes("failed"));
+  const telling = rows.filter((row) => row.ratio || [row.before, row.after].map(kindOf).includes("failed"));
   document.getElementById("map").hidden = !telling.length;
   if (!telling.length) return;
   const grid = unique(telling.map((row) => row.track.benchmark)).map((x) => rows.filter((row) => row.track.benchmark === x));
   const width = Math.max(...grid.map((cells) => cells.length));
   const each = (get) => grid.map((cells) => Array.from({ length: width }, (_, x) => (cells[x] ? get(cells[x]) : null)));
-  const strength = (row) => (row.isReal ? Math.log2(row.speed ?? 1) : 0);
+  const strength = (row) => (row.isReal ? -row.track.sign * Math.log2(row.ratio ?? 1) : 0);
   const reach = Math.min(Math.max(1, ...rows.map((row) => Math.ceil(Math.abs(strength(row))))), 3);
+  const [worse, better] = telling.every((row) => row.track.isTime) ? ["slower", "faster"] : ["worse", "better"];
   const cells = {
-    type: "heatmap", z: each((row) => row.speed && strength(row)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
-    text: each((row) => tooltip(row.track.name, `${row.speed?.toFixed(2)}×`)), hoverinfo: "text", hoverongaps: false,
+    type: "heatmap", z: each((row) => row.ratio && strength(row)), zmin: -reach, zmax: reach, xgap: 1, ygap: 2,
+    text: each((row) => tooltip(row.track.name, row.ratio ? formatChange(row.ratio, row.track) : "")), hoverinfo: "text", hoverongaps: false,
     // The least change is already tinted, so that 5% shows beside 100%.
     colorscale: [[0, style("c1")], [0.499, style("worse")], [0.5, style("line")], [0.501, style("better")], [1, style("c0")]],
     colorbar: {
       orientation: "h", y: 0, yanchor: "top", len: 0.7, thickness: 8, outlinewidth: 0, tickangle: 0,
-      tickvals: [-reach, 0, reach], ticktext: [`${1 / 2 ** reach}×`, "1×", `${2 ** reach}×`],
+      tickvals: [-reach, 0, reach], ticktext: [`${2 ** reach}× ${worse}`, "1×", `${2 ** reach}× ${better}`],
     },
   };
-  const gaps = grid.flatMap((line, y) => line.flatMap((row, x) => (row.speed ? [] : [{ row, x, y }])));
+  const gaps = grid.flatMap((line, y) => line.flatMap((row, x) => (row.ratio ? [] : [{ row, x, y }])));
   const marks = Object.entries(GAPS).map(([kind, [symbol, glyph, label]]) => {
     const own = gaps.filter(({ row }) => kindOf(isMeasured(row.after) ? row.before : row.after) === kind);
     return {

@@ -1,6 +1,6 @@
 // Compare in words: the verdict, each family, and what differs in the two environments.
-import { commitLink, familyOf, geometricMean, isMeasured, kindOf, lacksLinks, site, toolsOf, unexplainedBetween } from "./data.js";
-import { counted, formatChange, listed } from "./format.js";
+import { commitLink, familyOf, isMeasured, kindOf, lacksLinks, quantile, site, toolsOf, unexplainedBetween } from "./data.js";
+import { counted, factorOf, formatChange, listed } from "./format.js";
 import { code, element, fill, unique, viewLink } from "./page.js";
 
 const isCompared = ({ before, after }) => isMeasured(before) && isMeasured(after);
@@ -67,12 +67,12 @@ function findingsOf(rows) {
   return findings;
 }
 
+/** By the median case, as the overview and the gate size a group. */
 function sizeOf(rows) {
-  if (!rows.every((row) => row.speed)) return null;
-  const ratios = rows.map((row) => row.speed ** -row.track.sign);
-  const most = Math.max(...ratios.map((x) => Math.max(x, 1 / x)));
-  const mean = formatChange(geometricMean(ratios), rows[0].track);
-  return rows.length > 1 ? `${mean} on average, and up to ${most.toFixed(2)}×` : mean;
+  if (!rows.every((row) => row.ratio)) return null;
+  const median = formatChange(Math.exp(quantile(rows.map((row) => Math.log(row.ratio)), 0.5)), rows[0].track);
+  const most = Math.max(...rows.map((row) => factorOf(row.ratio)));
+  return rows.length > 1 ? `${median} in the median, and up to ${most.toFixed(2)}×` : median;
 }
 
 function surroundingsOf(rows, { from, to }) {

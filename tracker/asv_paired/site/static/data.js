@@ -71,6 +71,14 @@ export const isMeasured = (outcome) => typeof outcome === "number";
 export const kindOf = (outcome) => (isMeasured(outcome) ? "measured" : (outcome ?? "unmeasured").split(":")[0]);
 export const hasRun = (outcome) => ["measured", "failed"].includes(kindOf(outcome));
 export const geometricMean = (values) => Math.exp(values.reduce((sum, x) => sum + Math.log(x), 0) / values.length);
+/** Between its neighbours in order, if the share falls between two values. */
+export function quantile(values, share) {
+  const sorted = values.toSorted((a, b) => a - b);
+  const position = share * (sorted.length - 1);
+  const [below, above] = [Math.floor, Math.ceil].map((round) => sorted[round(position)]);
+  return below + (above - below) * (position % 1);
+}
+
 export const lacksLinks = (track, i) => track.isTime && track.linked[i] === "0";
 export const toolsOf = (track, i) => track.tools[i] ?? track.series.tools[track.series.toolsAt[i]];
 
@@ -89,6 +97,18 @@ export function ratioOf(before, after) {
   if (!isMeasured(before) || !isMeasured(after)) return null;
   if (before === after) return 1;
   return before > 0 && after > 0 ? after / before : null;
+}
+
+/**
+ * A case's values at two commits. A reported change is sized by several commits on either side of
+ * it, so between its very ends those means are used, and it has the same size on every page.
+ */
+export function valuesBetween(track, from, to) {
+  const [first, last] = [Math.min(from, to), Math.max(from, to)];
+  const steps = track.isStored ? [] : track.changes.filter(({ start, end }) => start < last && first < end);
+  if (steps.length !== 1 || steps[0].start !== first || steps[0].end !== last) return [track.outcomes[from], track.outcomes[to]];
+  const values = from < to ? steps[0].values : steps[0].values.toReversed();
+  return [from, to].map((i, side) => (isMeasured(track.outcomes[i]) ? values[side] : track.outcomes[i]));
 }
 
 /** The steps between two commits that the stored times show and the links do not. */

@@ -43,17 +43,26 @@ export function formatValue(value, unit = "seconds") {
 export const formatThroughput = (rate, unit) => (scalesOf(unit) ? scaled(rate, unit, digits) : `${digits(rate)} ${unit}`);
 
 export function formatTick(value, unit) {
-  if (unit === "ratio") return `${trimmed(value)}×`;
   return value && scalesOf(unit) ? scaled(value, unit, trimmed) : trimmed(value);
 }
 
-/** `ratio` is after over before, of a track. */
-export function formatChange(ratio, { isTime }) {
-  const size = Math.max(ratio, 1 / ratio).toFixed(2);
-  if (size === "1.00") return "1.00×";
-  const [up, down] = isTime ? ["slower", "faster"] : ["higher", "lower"];
-  return `${size}× ${ratio > 1 ? up : down}`;
+// Every page says a ratio as a factor of 1 or more and a direction, as in "3.02× slower".
+// The argument `ratio` is after over before, and `track` tells times from other values.
+export const factorOf = (ratio) => Math.max(ratio, 1 / ratio);
+export const directionOf = (ratio, { isTime }) => (isTime ? ["faster", "slower"] : ["lower", "higher"])[Number(ratio > 1)];
+
+export function formatChange(ratio, track) {
+  const factor = factorOf(ratio).toFixed(2);
+  return factor === "1.00" ? "1.00×" : `${factor}× ${directionOf(ratio, track)}`;
 }
+
+export function formatInterval([low, high], track) {
+  if (low < 1 && high > 1) return `${formatChange(low, track)} to ${formatChange(high, track)}`;
+  const [near, far] = low < 1 ? [high, low] : [low, high];
+  return `${factorOf(near).toFixed(2)} to ${formatChange(far, track)}`;
+}
+
+export const formatRatioTick = (ratio, track) => (ratio === 1 ? "1×" : `${trimmed(factorOf(ratio))}× ${directionOf(ratio, track)}`);
 
 export const formatShare = (share) => `${share > 0.0095 ? Math.round(100 * share) : (100 * share).toPrecision(1)}%`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,5 +1,5 @@
 // The chosen commit: its value, its tools, and the way on to Compare and to the commands.
-import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, lacksLinks, pageLink, ratioOf, site, toolsOf } from "./data.js";
+import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
 import { causeOf, formatChange, formatValue } from "./format.js";
 import { casesAt, previousOf } from "./history_view.js";
 import { button, code, element, fill, menu, navigate, query, unique } from "./page.js";
@@ -73,7 +73,7 @@ function readingOf(track, i, previous) {
   if (track.isStored) text += ", as stored";
   else if (track.isTime && intervalOf(track, i).length) text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
   if (track.rate && value > 0) text += `, ${formatRate(track, value)}`;
-  const ratio = ratioOf(track.outcomes[previous], value);
+  const ratio = previous !== null && ratioOf(...valuesBetween(track, previous, i));
   if (ratio) text += `; ${formatChange(ratio, track)} against ${track.series.own[previous].short}`;
   const [change, outside] = [changeAt(track, i), changeAt(track, i, true)];
   if (change?.isCreep) text += `, within a creep of ${wholeOf(track, change)}`;

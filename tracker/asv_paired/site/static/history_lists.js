@@ -1,5 +1,5 @@
 // What History lists below its plot: the changes, the failures, and each case's value.
-import { commits, hasChanged, historyLink, intervalOf, isMeasured, kindOf, lacksLinks, rateCells, rateTitles, ratioOf, toolsOf, valueCell } from "./data.js";
+import { commits, hasChanged, historyLink, intervalOf, isMeasured, kindOf, lacksLinks, rateCells, rateTitles, ratioOf, toolsOf, valueCell, valuesBetween } from "./data.js";
 import { causeOf, counted, formatChange, formatValue } from "./format.js";
 import { baselineOf } from "./history_view.js";
 import { code, element, fill, unique, viewLink } from "./page.js";
@@ -98,9 +98,9 @@ function intervalCell({ track, i, outcome }) {
   return [ends.join(" to "), track.margins[i], "muted"];
 }
 
-function sinceCell({ track, i, outcome }, base) {
+function sinceCell({ track, i }, base) {
   const baseline = baselineOf(track, base);
-  const ratio = ratioOf(track.outcomes[baseline], outcome);
+  const ratio = ratioOf(...valuesBetween(track, baseline, i));
   if (!ratio) return [""];
   const own = track.series.own[baseline];
   const text = formatChange(ratio, track) + (own === base ? "" : ` since ${own.short}`);

@@ -1,6 +1,6 @@
 // History's plot: the lines, and the marks for changes, tags and failures.
 import { formatRate, geometricMean, intervalOf, isMeasured, kindOf, lacksLinks, site } from "./data.js";
-import { counted, formatThroughput, formatValue, rateTitle, shortened } from "./format.js";
+import { counted, formatChange, formatThroughput, formatValue, rateTitle, shortened } from "./format.js";
 import { changesOf } from "./history_lists.js";
 import { baselineOf } from "./history_view.js";
 import { navigate, noZoom, unique } from "./page.js";
@@ -24,6 +24,8 @@ export function plotHistory(view) {
   });
 }
 
+/** What a relative plot's words go by. A throughput is higher where its time is lower. */
+const plotted = (view) => ({ isTime: !view.rateUnit && view.tracks[0]?.isTime });
 const onMachine = (view, series) => (view.shown.length > 1 ? ` on ${series.label}` : "");
 
 /** `at(i)` gives a point: its `y`, the `ends` of its whisker, and its `text`; or nothing. */
@@ -44,11 +46,11 @@ function curveOf(view, track) {
   };
   const hasBaseline = !view.base || track.series.own[baseline] === view.base;
   const label = track.name + onMachine(view, track.series);
-  return { track, series: track.series, label, caseName: track.name, isRelative: Boolean(view.base), hasBaseline, at };
+  return { track, series: track.series, label, caseName: track.name, ratioOf: view.base && plotted(view), hasBaseline, at };
 }
 
 /** One trace for the branch, and one for other commits. */
-function lines({ series, label, caseName, isRelative, at }, positions, index, width = 2) {
+function lines({ series, label, caseName, ratioOf, at }, positions, index, width = 2) {
   const branch = new Set(series.branch);
   const shown = series.own.flatMap((commit, i) => {
     const point = positions.has(commit.place) && at(i);
@@ -58,7 +60,7 @@ function lines({ series, label, caseName, isRelative, at }, positions, index, wi
   const describe = ({ commit, y, text, isFaint }) => tooltip(
     `${commit.short} ${commit.date}`,
     shortened(commit.subject, isNarrow() ? 38 : 60),
-    [isRelative && `${y.toFixed(2)}×`, text].filter(Boolean).join(", "),
+    [ratioOf && formatChange(y, ratioOf), text].filter(Boolean).join(", "),
     isFaint ? "uncertain: no links" : "",
   );
   return [true, false].map((onBranch) => {
@@ -125,13 +127,13 @@ function meanOf(view, members, name) {
     const margin = Math.hypot(...basis.map(({ track }) => track.margins[i])) / (isFaint ? Math.sqrt(basis.length) : basis.length);
     return { y, ends: [y * Math.exp(-margin), y * Math.exp(margin)], isFaint, text };
   };
-  return { series, label: `mean of ${counted(basis.length, "case")}${name}`, isRelative: Boolean(view.base), at };
+  return { series, label: `mean of ${counted(basis.length, "case")}${name}`, ratioOf: view.base && plotted(view), at };
 }
 
 function valueAxis(view, values) {
   if (view.base) {
     const title = `${plain(view.metric)}, relative to ${view.base.short}`;
-    return { title, unit: "ratio", values: [...values, LEAST_REACH, 1 / LEAST_REACH] };
+    return { title, unit: "ratio", ratioOf: plotted(view), values: [...values, LEAST_REACH, 1 / LEAST_REACH] };
   }
   return { title: plain(view.rateUnit ? rateTitle(view.rateUnit) : view.metric), unit: view.rateUnit ?? (view.tracks[0]?.unit || "unit"), values: [...values, 0] };
 }

@@ -1,7 +1,7 @@
 // Plotly, in the page's colours, with our own ticks and legend, and its zoom in the URL.
-import { formatTick } from "./format.js";
+import { formatRatioTick, formatTick } from "./format.js";
 import { button, element, navigate, query } from "./page.js";
-import { ticksOf } from "./ticks.js";
+import { ratioTicksOf, ticksOf } from "./ticks.js";
 
 // Eleven shapes and eight colours give 88 pairs.
 const GLYPHS = new Map([
@@ -30,6 +30,7 @@ export function tooltip(...lines) {
 /**
  * A trace with a `label` is in the legend. Beyond Plotly's own keys, an axis may have:
  *   unit    it then gets ticks in that unit, and a zoom; `values` are those that it must show
+ *   ratioOf with the unit "ratio": a track, which gives the words for up and down
  *   zoom    { to(low, high), reset, isZoomed }: its own parameters for the URL
  */
 export async function draw(id, traces, { xaxis, yaxis, onClick, ...layout }) {
@@ -51,7 +52,7 @@ export async function draw(id, traces, { xaxis, yaxis, onClick, ...layout }) {
   showLegend(node, traces, Object.values(axes).map((axis) => axis.zoom).filter((zoom) => zoom?.isZoomed));
 }
 
-function axisOf({ title, unit, values, zoom, ...given }, parameter, room, canZoom) {
+function axisOf({ title, unit, values, zoom, ratioOf, ...given }, parameter, room, canZoom) {
   const layout = {
     gridcolor: style("line"), zeroline: false, automargin: true, tickangle: 0,
     title: { text: title, standoff: 8 }, fixedrange: !canZoom || !(unit || zoom), ...given,
@@ -62,8 +63,8 @@ function axisOf({ title, unit, values, zoom, ...given }, parameter, room, canZoo
   const isZoomed = asked.length === 2 && asked.every(Number.isFinite) && asked[0] < asked[1] && !(isLog && asked[0] <= 0);
   const range = isZoomed ? asked : rangeOf(values, isLog);
   layout.range = isLog ? range.map(Math.log10) : range;
-  layout.tickvals = ticksOf(range, Math.max(Math.floor(room), 3), { isLog, isBinary: unit === "bytes" });
-  layout.ticktext = layout.tickvals.map((value) => formatTick(value, unit));
+  layout.tickvals = (ratioOf ? ratioTicksOf : ticksOf)(range, Math.max(Math.floor(room), 3), { isLog, isBinary: unit === "bytes" });
+  layout.ticktext = layout.tickvals.map((value) => (ratioOf ? formatRatioTick(value, ratioOf) : formatTick(value, unit)));
   const to = (...ends) => ({ [parameter]: ends.map((x) => (isLog ? 10 ** x : x).toPrecision(5)).join() });
   return { layout, zoom: { to, reset: { [parameter]: "" }, isZoomed } };
 }
