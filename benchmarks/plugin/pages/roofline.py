@@ -9,7 +9,7 @@ from asv_paired.site.provenance import anchor_of
 
 from .. import stored
 from ..limits import SUSPECT, Limits, is_double
-from ..rates import rate_of, work_of
+from ..rates import work_of
 
 # For probes that have not timed a call: np.empty(1), and the launch of a kernel.
 USUAL_CALL_SECONDS = {"cpu": 0.15e-6, "gpu": 5e-6}
@@ -74,7 +74,6 @@ def _place(series: Series, track: Track, device: Device) -> dict[str, Any] | Non
         "threads": threads,
         "isDouble": is_double(case.label),
         "seconds": seconds,
-        "rate": rate_of(case, seconds),
         "limit": limit,
         "bound": max(bounds, key=bounds.__getitem__),
         "isSuspect": limit > SUSPECT * seconds,

@@ -1,5 +1,5 @@
 // Roofline: what should be tuned next?
-import { historyLink, pageLink, seriesOf, site } from "./data.js";
+import { historyLink, pageLink, rateCells, seriesOf, site } from "./data.js";
 import { counted, formatShare, formatValue } from "./format.js";
 import { chosen, code, element, fill, menu, oneOf, onView, unique } from "./page.js";
 import { colour, draw, style, symbol, tooltip } from "./plot.js";
@@ -35,10 +35,13 @@ onView(async (id) => {
   await plotBandwidth(series.devices[device], cases, dots);
 });
 
-function linkTo(series, one) {
+/** As much of a track as a link and a throughput need. */
+function trackOf(series, one) {
   const benchmark = site.benchmarks.find(({ name }) => name === one.benchmark);
-  return historyLink({ series, benchmark, name: one.label, axes: benchmark.filters[one.index] }, { at: one.commit });
+  return { series, benchmark, name: one.label, axes: benchmark.filters[one.index], rate: benchmark.rates[one.index] };
 }
+
+const linkTo = (series, one) => historyLink(trackOf(series, one), { at: one.commit });
 
 function advise(series, cases) {
   const [most] = cases;
@@ -62,11 +65,11 @@ function listCases(series, cases) {
     const remark = one.isSuspect ? ", suspect" : "";
     return [
       [linkTo(series, one)], timeCell(toWin(one)), timeCell(one.seconds), timeCell(one.limit),
-      [formatShare(share) + remark, share, one.isSuspect ? "bad" : ""], [one.bound], [one.rate, parseFloat(one.rate)], [source],
+      [formatShare(share) + remark, share, one.isSuspect ? "bad" : ""], [one.bound], ...rateCells(trackOf(series, one), one.seconds), [source],
     ];
   });
   const titles = ["Case", "#To win", "#Time", "#Limit", "#Of the limit", "Limit set by", "#Throughput", "Commit"];
-  fill("cases", table(titles, rows, "-To win"));
+  fill("cases", table(titles, rows, { usualSort: "-To win" }));
 }
 
 function dotsOf(name, index, cases, getX, getY) {

@@ -1,7 +1,7 @@
 // The published results. An outcome is a number, "skipped", "failed: " and a message, or null where
 // nothing was measured. A `place` counts all machines' commits, and an `i` those of one series.
 // A track's `sign` is that of a change for the worse: -1 where higher is better.
-import { formatThroughput, formatValue } from "./format.js";
+import { formatThroughput, formatValue, plainRate } from "./format.js";
 import { LoadError, code, element, showFailure } from "./page.js";
 
 const fetched = new Map();
@@ -144,7 +144,7 @@ export function hasChanged(track, from, to) {
 
 /** Cells for `table`. */
 export function valueCell(track, outcome) {
-  if (isMeasured(outcome)) return [formatValue(outcome, track.unit), outcome];
+  if (isMeasured(outcome)) return [formatValue(outcome, track.unit), outcome, "", track.unit];
   return [element("span", { className: `chip ${kindOf(outcome)}` }, outcome ?? "unmeasured")];
 }
 
@@ -155,7 +155,9 @@ export const formatRate = (track, seconds) => formatThroughput(track.rate / seco
 
 export function rateCells(track, outcome) {
   if (!hasRates) return [];
-  return outcome > 0 && track.benchmark.rateUnit ? [[formatRate(track, outcome), track.rate / outcome]] : [[""]];
+  if (!(outcome > 0 && track.benchmark.rateUnit)) return [[""]];
+  const [rate, unit] = plainRate(track.rate / outcome, track.benchmark.rateUnit);
+  return [[formatRate(track, outcome), rate, "", unit]];
 }
 
 export function pageLink(page, series, view, ...children) {

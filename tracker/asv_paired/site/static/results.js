@@ -61,7 +61,7 @@ function sectionOf(grid, id, commit) {
     "section", { className: "grid" },
     element("h2", {}, shortName, element("small", { className: "muted" }, fixed)),
     ...(description ? [element("div", { className: "muted" }, ...withCode(description))] : []),
-    element("div", { className: "side-by-side" }, table(titles, cells), element("div", { className: "chart" }, plot)),
+    element("div", { className: "side-by-side" }, table(titles, cells, { name: shortName }), element("div", { className: "chart" }, plot)),
   );
 }
 

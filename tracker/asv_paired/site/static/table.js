@@ -3,16 +3,17 @@ import { addressWith, button, element, query } from "./page.js";
 import { explainTerms } from "./terms.js";
 
 /**
- * A title that starts with # stands over figures. A cell is [content, value to sort by, class].
- * The order is in the URL, as `sort=Title` or `sort=-Title`; `usualSort` names that of `rows`.
+ * A title that starts with # stands over figures. A cell is [content, value to sort by, class, unit].
+ * The order is in the URL, as `sort=Title` or `sort=-Title`, and `usualSort` names that of `rows`.
+ * On a page with several tables, each has a `name`, and its parameter is `sort.name`.
  */
-export function table(titles, rows, usualSort = "") {
+export function table(titles, rows, { usualSort = "", name = "" } = {}) {
   const classes = titles.map((title) => (title[0] === "#" ? "number" : ""));
   const head = titles.map((title, i) => element("th", { scope: "col", className: classes[i] }, title.replace("#", "")));
   const body = rows.map((cells, index) => {
-    const row = element("tr", {}, ...cells.map(([content, value, extra = ""], i) => {
+    const row = element("tr", {}, ...cells.map(([content, value, extra = "", unit = ""], i) => {
       const cell = element("td", { className: `${classes[i]} ${extra}` }, content);
-      if (classes[i]) cell.dataset.value = Number.isFinite(value) ? value : "";
+      if (classes[i]) Object.assign(cell.dataset, { value: Number.isFinite(value) ? value : "", unit });
       return cell;
     }));
     row.dataset.index = index;
@@ -21,8 +22,7 @@ export function table(titles, rows, usualSort = "") {
   const node = element("table", {}, element("thead", {}, element("tr", {}, ...head)), element("tbody", {}, ...body));
   dropEmptyColumns(node);
   labelCells(node);
-  const sortBy = makeSortable(node, (sort) => history.replaceState(null, "", addressWith({ sort })));
-  if (!sortBy(query().get("sort") ?? "")) sortBy(usualSort);
+  makeSortable(node, name, usualSort);
   return element("div", { className: "scroll", tabIndex: 0 }, node);
 }
 
@@ -44,8 +44,9 @@ function labelCells(node) {
   }
 }
 
-/** Returns the function that sorts it, and says whether there is such a column. */
-function makeSortable(node, onSort = () => {}) {
+/** Returns whether the URL has sorted it. */
+function makeSortable(node, name, usualSort = "") {
+  const parameter = name ? `sort.${name}` : "sort";
   const titles = [...node.tHead.rows[0].cells];
   const rows = [...node.tBodies[0].rows];
   const sortBy = (sort) => {
@@ -57,24 +58,29 @@ function makeSortable(node, onSort = () => {}) {
     const key = (row) => row.cells[title.cellIndex].dataset.value ?? row.cells[title.cellIndex].textContent;
     const hasFigures = rows.some((row) => "value" in row.cells[title.cellIndex].dataset);
     const order = (a, b) => (hasFigures ? a - b : a.localeCompare(b, "en", { numeric: true }));
-    // Cells without a figure stay last in either direction.
-    node.tBodies[0].append(...rows.toSorted((a, b) => !key(a) - !key(b) || sign * order(key(a), key(b))));
+    const unit = (row) => row.cells[title.cellIndex].dataset.unit ?? "";
+    // In either direction, cells without a figure stay last, and the figures of one unit stay together.
+    node.tBodies[0].append(...rows.toSorted((a, b) => !key(a) - !key(b) || unit(a).localeCompare(unit(b)) || sign * order(key(a), key(b))));
     return true;
   };
   for (const title of titles) {
-    const name = title.textContent;
-    title.replaceChildren(button(name, () => {
-      const sort = title.getAttribute("aria-sort") === "ascending" ? `-${name}` : name;
+    const text = title.textContent;
+    title.replaceChildren(button(text, () => {
+      const sort = title.getAttribute("aria-sort") === "ascending" ? `-${text}` : text;
       sortBy(sort);
-      onSort(sort);
+      history.replaceState(null, "", addressWith({ [parameter]: sort }) + location.hash);
     }));
   }
-  return sortBy;
+  const isAsked = sortBy(query().get(parameter) ?? "");
+  if (!isAsked) sortBy(usualSort);
+  return isAsked;
 }
 
 for (const node of document.querySelectorAll("table")) {
   dropEmptyColumns(node);
   labelCells(node);
-  if (node.classList.contains("sortable")) makeSortable(node);
+  if (!node.classList.contains("sortable") || !makeSortable(node, node.dataset.name)) continue;
+  // Whoever has shared the link had this table in view.
+  for (let fold = node; (fold = fold.parentNode.closest("details")); ) fold.open = true;
 }
 explainTerms();
