@@ -1,5 +1,5 @@
 // Pipeline: where does a round of the add chain spend its time?
-import { seriesOf } from "./data.js";
+import { quantile, seriesOf } from "./data.js";
 import { counted, formatValue } from "./format.js";
 import { chosen, code, element, fill, menu, onView } from "./page.js";
 import { colour, draw } from "./plot.js";
@@ -41,9 +41,9 @@ onView(async (id) => {
   fill("stages", table(
     ["Stage", "#Least", "#Median", "#9 in 10 below", "#Most", "#Unresolved rounds"],
     [...STAGES, "sum"].map((name, stage) => {
-      const sorted = columns[stage].filter((x) => x > 0).sort((a, b) => a - b);
-      const quantiles = [0, 0.5, 0.9, 1].map((share) => sorted[Math.round(share * (sorted.length - 1))]);
-      const unresolved = rounds.length - sorted.length;
+      const resolved = columns[stage].filter((x) => x > 0);
+      const quantiles = [0, 0.5, 0.9, 1].map((share) => quantile(resolved, share));
+      const unresolved = rounds.length - resolved.length;
       return [[name], ...quantiles.map((x) => (x ? [formatValue(x), x] : [""])), [String(unresolved), unresolved]];
     }),
   ));
