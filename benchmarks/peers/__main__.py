@@ -118,7 +118,7 @@ def summary(rows: list[dict[str, Any]]) -> str:
         ratios = [record["ratio"] for record in members]
         distance = statistics.geometric_mean(x["seconds"] / x["floor"] for x in members)
         figures = (f"{statistics.geometric_mean(ratios):.2f}x", f"{min(ratios):.2f}x")
-        lost = sum(ratio < 1 for ratio in ratios)
+        lost = sum(record["interval"][1] < 1 for record in members)
         lines.append([family, str(len(members)), *figures, str(lost), f"{distance:.2f}"])
     return align(lines, left=1)
 

@@ -1,6 +1,7 @@
 """Writes the tables of docs/performance.md and of the README from stored runs of `make peers`.
 
 The runs of this checkout's machines are first copied to docs/figures, which keeps all machines'.
+Runs with uncommitted edits are left out.
 """
 
 import argparse
@@ -95,7 +96,8 @@ class Figure(NamedTuple):
 def collect(results: Path, root: Path) -> None:
     problems: list[str] = []
     for machine in sorted(path.parent for path in results.glob("*/peers")):
-        for isa, table in peer_runs.load(machine, problems).items():
+        for table in (x for x in peer_runs.load(machine, problems) if not x.has_edits):
+            isa = table.isa
             path = root / "docs/figures" / f"{machine.name}-{isa}.jsonl"
             about, figures = _read(path) if path.exists() else ({"versions": {}}, {})
             for run in reversed(table.runs):

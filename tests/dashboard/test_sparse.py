@@ -62,8 +62,8 @@ def test_peers_show_without_any_result_of_asvs(visit, project):
     page = visit(project, "")
     page.click("nav >> text=Peers")
     page.wait_for_selector(".losses")
-    assert "we lose 2 of 3 cases, 1 of them within noise" in words(page)
-    assert [row[0] for row in rows(page, ".losses")] == ["matmul", "relu"]
+    assert "we lose 1 of 3 cases. In 1 more we are behind, but within noise." in words(page)
+    assert [row[0] for row in rows(page, ".losses")] == ["matmul"]
     assert set(page.locator("td.good, td.bad").all_text_contents()) == {"2.00× slower"}
 
 
@@ -78,7 +78,7 @@ def test_each_peer_keeps_its_latest_figure(project):
         records.append(
             project.results / f"one/peers/{number}.jsonl", [records.header(**first), case]
         )
-        (table,) = peer_runs.load(project.results / "one", []).values()
+        (table,) = peer_runs.load(project.results / "one", [])
         (found,) = table.worst_first
         return found.peer.split()[0], found.ratio, found.run.number
 

@@ -23,7 +23,7 @@ def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
     cases = roofline.place_cases(series, devices) if series else []
     peers = peer_runs.load(folder, problems)
     isa = series.conditions.get("isa", "") if series else ""
-    own_peers = peers.get(isa) if isa else next(iter(peers.values()), None)
+    own_peers = next((x for x in peers if isa in ("", x.isa) and not x.has_edits), None)
     pipelines = stored.pipelines(folder, problems)
     suspects = sum(case["isSuspect"] for case in cases)
 
@@ -40,7 +40,7 @@ def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
         for_templates={
             "devices": devices,
             "suspect": SUSPECT,
-            "peers": sorted(peers.values(), key=lambda table: table is not own_peers),
+            "peers": sorted(peers, key=lambda table: (table.has_edits, table is not own_peers)),
             "has_peers": bool(own_peers),
             "mean_of": peer_runs.mean_of,
             "figures_of": figures_of,

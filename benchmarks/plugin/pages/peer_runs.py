@@ -18,7 +18,6 @@ class Run:
     number: int
     date: str
     commit: str
-    has_edits: bool
     versions: dict[str, str]
 
 
@@ -40,15 +39,30 @@ class Race:
         """Whether its interval leaves out 1. Without one, it is taken at its word."""
         return not self.interval or not self.interval[0] <= 1 <= self.interval[1]
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether its whole interval lies below 1, as in docs/performance.md."""
+        return self.ratio < 1 and self.is_clear
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """The worst first. A loss is worse than any lower figure that noise can explain."""
+        return not self.is_lost, self.ratio
+
 
 @dataclass
 class PeerTable:
-    """The runs of one machine on one ISA."""
+    """The runs of one machine on one ISA: either those of commits, or those with edits."""
 
     isa: str
+    has_edits: bool
     # By case and by library. A run replaces only the figures of the libraries that it had.
     latest: dict[str, dict[str, Race]] = field(default_factory=dict)
     without_peer: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        return self.isa + "-edited" * self.has_edits
 
     def add(self, run: Run, case: dict[str, Any]) -> None:
         earlier = self.latest.get(case["case"], {})
@@ -57,9 +71,9 @@ class PeerTable:
 
     @cached_property
     def races(self) -> dict[str, Race]:
-        """Each case against its fastest peer, once all runs are added."""
+        """Each case against the peer that it does worst against, once all runs are added."""
         return {
-            name: replace(min(races.values(), key=lambda x: x.ratio), against=sorted(races))
+            name: replace(min(races.values(), key=lambda x: x.rank), against=sorted(races))
             for name, races in self.latest.items()
         }
 
@@ -69,11 +83,15 @@ class PeerTable:
 
     @property
     def worst_first(self) -> list[Race]:
-        return sorted(self.races.values(), key=lambda race: race.ratio)
+        return sorted(self.races.values(), key=lambda race: race.rank)
 
     @property
     def losses(self) -> list[Race]:
-        return [race for race in self.worst_first if race.ratio < 1]
+        return [race for race in self.worst_first if race.is_lost]
+
+    @property
+    def behind_within_noise(self) -> list[Race]:
+        return [race for race in self.worst_first if race.ratio < 1 and not race.is_lost]
 
     @property
     def runs(self) -> list[Run]:
@@ -98,22 +116,23 @@ def mean_of(races: list[Race]) -> float | None:
     return geometric_mean(race.ratio for race in races) if races else None
 
 
-def load(machine_folder: Path, problems: list[str]) -> dict[str, PeerTable]:
-    """By ISA."""
-    tables: dict[str, PeerTable] = {}
+def load(machine_folder: Path, problems: list[str]) -> list[PeerTable]:
+    """Nobody can measure uncommitted edits again, so their figures replace none of a commit."""
+    tables: dict[tuple[bool, str], PeerTable] = {}
     for number, (first, *cases) in enumerate(stored.races(machine_folder, problems), 1):
-        run = Run(
-            number, *(first[x] for x in ("date", "commit", "uncommitted_changes", "versions"))
-        )
+        run = Run(number, first["date"], first["commit"], first["versions"])
         isa = re.sub(r".*\((.*)\)", r"\1", run.versions["kernelops"])
-        table = tables.setdefault(isa, PeerTable(isa))
+        committed, edited = (tables.setdefault((x, isa), PeerTable(isa, x)) for x in (False, True))
+        table = edited if first["uncommitted_changes"] else committed
         for case in cases:
+            if table is committed:  # The edits have been committed by now, or given up.
+                edited.latest.pop(case["case"], None)
             if case["ratio"]:
                 table.add(run, case)
             else:
                 table.without_peer.add(case["case"])
         table.without_peer -= table.latest.keys()
-    return {isa: table for isa, table in tables.items() if table.latest}
+    return [table for table in tables.values() if table.latest]
 
 
 def _races(run: Run, case: dict[str, Any]) -> dict[str, Race]:
