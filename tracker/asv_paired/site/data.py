@@ -21,7 +21,7 @@ from ..stats.verdicts import HALF_WIDTH
 from ..store.results import Store
 from . import gaps
 from .alarms import differing_tools, reproduction
-from .provenance import has_mixed_tools, packages_of, tools_of
+from .provenance import NOT_RECORDED, has_mixed_tools, packages_of, tools_of
 from .stock_changes import Own, by_track
 from .views import View, filters_of
 
@@ -50,6 +50,7 @@ def write(
         "commands": {name: settings.command(name) for name in ("history", "profile")}
         | {name: spelled(f"asv {name}") for name in ("continuous", "find", "run")},
         "gaps": {kind: spelled(text) for kind, text in gaps.USUAL.items()},
+        "notRecorded": NOT_RECORDED,
         "threshold": CASE_THRESHOLD,
         "sureMargins": SURE / HALF_WIDTH,
         "firstFamily": settings.pages.first_family,

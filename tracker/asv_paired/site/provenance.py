@@ -11,12 +11,18 @@ from ..store import notes
 from ..store.results import Result, kind_of
 
 MACHINE_FIELDS = {"cpu": "CPU", "num_cpu": "Cores", "ram": "Memory", "os": "System", "gpu": "GPU"}
+# Stands among the tools where a run's note is lost, or where asv has stored a result by itself.
+NOT_RECORDED = "Tools"
 
 
 class Source(NamedTuple):
     place: int
     tools: dict[str, str]
     tracks: list[Track]
+
+    @property
+    def is_recorded(self) -> bool:
+        return NOT_RECORDED not in self.tools
 
 
 def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
@@ -25,9 +31,12 @@ def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
     if machine.get("Memory", "").isdecimal():  # asv's default is a number of bytes.
         machine["Memory"] = format_value(int(machine["Memory"]), "bytes")
     if case:
-        tools = dict(notes.surroundings_of(result.runs, case.name, case.point).tools)
+        run = notes.surroundings_of(result.runs, case.name, case.point)
+        tools = dict(run.tools) if run.date else None
     else:
-        tools = result.runs[-1]["tools"] if result.runs else {}
+        tools = result.runs[-1]["tools"] if result.runs else None
+    if tools is None:
+        return machine | {NOT_RECORDED: "not recorded"}
     return machine | (tools or {"Python": result.machine.get("python", "not recorded")})
 
 
@@ -41,7 +50,12 @@ def packages_of(result: Result) -> dict[str, str]:
 
 
 def has_mixed_tools(result: Result) -> bool:
-    return any(run["tools"] != result.runs[0]["tools"] for run in result.runs[1:])
+    """Whether its cases may differ in their tools, or in whether those are recorded."""
+    if not result.runs:
+        return False
+    is_mixed = any(run["tools"] != result.runs[0]["tools"] for run in result.runs[1:])
+    noted = {name for run in result.runs for name in run["benchmarks"]}
+    return is_mixed or result.has_lost_note or not noted >= result.rows.keys()
 
 
 def _latest_tools(series: Series, track: Track) -> dict[str, str]:
@@ -63,6 +77,11 @@ def sources_of_latest(series: Series) -> list[Source]:
             groups[place, tuple(_latest_tools(series, track).items())].append(track)
     sources = (Source(place, dict(tools), tracks) for (place, tools), tracks in groups.items())
     return sorted(sources, key=lambda source: -source.place)
+
+
+def tool_names(series: Series) -> list[str]:
+    """Those of its latest run that has recorded any."""
+    return next((list(x.runs[-1]["tools"]) for x in reversed(series.results) if x.runs), [])
 
 
 def changes_of_tools(series: Series) -> list[tuple[int, str, str, str]]:

@@ -3,6 +3,7 @@
 asv writes NaN both for a skip and for a case that was not selected, and keeps no error message.
 """
 
+import itertools
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,15 +22,14 @@ def path_of(result_file: Path) -> Path:
     return result_file.parent / "notes" / f"{result_file.stem}.jsonl"
 
 
-def read(result_file: Path, problems: list[str]) -> tuple[list[Run], list[Run]]:
-    """The runs up to the last damaged line, and those after it; each oldest first, as stored."""
+def read(result_file: Path, problems: list[str]) -> list[list[Run]]:
+    """The runs as they are stored, oldest first. Each damaged line ends a list, and starts one."""
     path, gaps = path_of(result_file), [0]
     lines = records.read(path, problems, gaps) if path.exists() else []
-    before, after = (
-        [x for x in part if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
-        for part in (lines[: gaps[-1]], lines[gaps[-1] :])
-    )
-    return before, after
+    return [
+        [x for x in lines[start:end] if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
+        for start, end in itertools.pairwise([*gaps, len(lines)])
+    ]
 
 
 def of_benchmark(

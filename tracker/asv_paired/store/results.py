@@ -55,6 +55,7 @@ class Result:
     # The notes of the runs that added to it, after any damaged line: the run of that line may
     # have replaced the values of all earlier ones.
     runs: list[Run]
+    has_lost_note: bool = False
     is_filtered: bool = False  # whether each run had a --bench pattern
 
     @property
@@ -162,11 +163,9 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
     columns = stored["result_columns"]
     table = {x: dict(zip(columns, y, strict=False)) for x, y in stored["results"].items()}
     grids = {name: points_of(row.get("params") or []) for name, row in table.items()}
-    before, after = (
-        upgrades.runs(lines, grids, settings.was_absent)
-        for lines in notes.read(path, store.problems)
-    )
-    runs, rows, has_notes = before + after, {}, notes.path_of(path).exists()
+    parts = [upgrades.runs(x, grids, settings.was_absent) for x in notes.read(path, store.problems)]
+    runs = [run for part in parts for run in part]
+    rows, has_notes = {}, notes.path_of(path).exists()
     for name, row in table.items():
         points = grids[name]
         values = row.get("result") or [None] * len(points)
@@ -190,7 +189,8 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
         machine={"machine": stored["params"]["machine"], **stored["params"]},
         conditions=stored.get("env_vars", {}),
         rows=rows,
-        runs=after,
+        runs=parts[-1],
+        has_lost_note=len(parts) > 1,
         is_filtered=bool(runs) and all(run["filtered"] for run in runs),
     )
 

@@ -91,15 +91,22 @@ export function describeEnvironments(rows, { from, to }, packages) {
   const compared = rows.filter(isCompared);
   if (from === to || !compared.length) return fill("environments");
   const differences = new Map();
+  const unrecorded = new Set();
   for (const { track } of compared) {
     const [before, after] = [from, to].map((i, side) => ({ ...packages[side], ...toolsOf(track, i) }));
-    for (const tool of Object.keys({ ...before, ...after }).filter((x) => before[x] !== after[x])) {
-      const text = `${tool}: from ${before[tool] ?? "not recorded"} to ${after[tool] ?? "not recorded"}`;
+    const lacking = [from, to].filter((i) => site.notRecorded in toolsOf(track, i));
+    for (const i of lacking) unrecorded.add(track.series.own[i].short);
+    // What one run has not recorded may well have been the same.
+    const known = Object.keys({ ...before, ...after }).filter((x) => !lacking.length || (x in before && x in after));
+    for (const tool of known.filter((x) => before[x] !== after[x])) {
+      const text = `${tool}: from ${before[tool] ?? "none"} to ${after[tool] ?? "none"}`;
       differences.set(text, (differences.get(text) ?? 0) + 1);
     }
   }
-  if (!differences.size) return fill("environments", element("p", { className: "muted" }, "The machine and the recorded tools are the same for both."));
+  const said = unrecorded.size ? `The tools of ${listed([...unrecorded])} are not recorded.` : "The machine and the recorded tools are the same for both.";
+  const remark = element("p", { className: "muted" }, said);
+  if (!differences.size) return fill("environments", remark);
   const items = [...differences].map(([text, count]) =>
     element("li", {}, count < compared.length ? `${text}, in ${counted(count, "case")}` : text));
-  fill("environments", element("div", { className: "notice" }, "The two runs had different environments:", element("ul", {}, ...items)));
+  fill("environments", element("div", { className: "notice" }, "The two runs had different environments:", element("ul", {}, ...items)), ...(unrecorded.size ? [remark] : []));
 }
