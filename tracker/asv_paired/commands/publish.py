@@ -147,7 +147,7 @@ def _write_stock(
         asv_compat.save_regressions(project.conf, benchmarks, regressions, revisions)
         add_throughput_graphs(benchmarks, graphs, project.settings.throughput_of, site)
         stock_pages.repair(site)
-        stock_text.edit_scripts(site)
+        stock_text.edit_scripts(site, benchmarks, project.settings)
         if not stock_pages.make_offline(site, own_folder() / "npm"):
             asv_compat.info("npm could not fetch asv's scripts, so its pages need a network.")
         if our_pages().has_overview:

@@ -1,8 +1,14 @@
-"""Edits the scripts of asv's own pages: names stay text, and a gain is not drawn as a loss."""
+"""Edits the scripts of asv's own pages.
 
+Names stay text, a gain is not drawn as a loss, and a tile without a line says what it lacks.
+"""
+
+import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from .. import asv_compat
+from ..settings import Settings
 
 # Defined in asv.js, which loads first. As HTML, `vector<int>` would read `vector`. `as_text` is
 # safe between tags and within double quotes.
@@ -16,6 +22,17 @@ function worsening(ratio) {
 function sign_of(name) {
     var benchmark = $.asv.main_json.benchmarks[name];
     return benchmark && benchmark.higher_is_better === true ? -1 : 1;
+}
+function explain_tile(plot, points) {
+    var count = points.filter(function(point) { return point[1] !== null; }).length;
+    if (count < 2) {
+        var style = {'white-space': 'normal', 'padding': '1em', 'color': '#555'};
+        plot.append($('<div class="missing"/>').css(style).text(TILE_SENTENCES[count]));
+    }
+    if (count === 0) {
+        plot.parent().removeAttr('href').css('cursor', 'default');
+    }
+    return count < 2;
 }
 """
 # By script: each place where a name meets markup. The name stands between the two ` signs.
@@ -42,6 +59,11 @@ PLACES = {
 }
 # By script: asv's text, and ours in its place.
 CORRECTIONS = {
+    "summarygrid.js": {
+        "callback_in_view(plot_div, function() {": "if (WITHOUT_GRAPH.includes(bm.name))"
+        " explain_tile(plot_div, []); else callback_in_view(plot_div, function() {",
+        "var options = {": "if (explain_tile(plot_div, data)) return; var options = {",
+    },
     "summarylist.js": {
         "if (change > 5)": "if (sign_of(row.name) * change > 5)",
         "if (change < -5)": "if (sign_of(row.name) * change < -5)",
@@ -62,8 +84,18 @@ CORRECTIONS = {
 }
 
 
-def edit_scripts(html: Path) -> None:
+def edit_scripts(html: Path, benchmarks: Iterable[str], settings: Settings) -> None:
+    graphs = {path.stem for path in html.glob("graphs/summary/*.json")}
+    values = {
+        "WITHOUT_GRAPH": [name for name in benchmarks if name not in graphs],
+        # By the number of commits that have a value.
+        "TILE_SENTENCES": [
+            "No run has measured this benchmark. The overview says why.",
+            f"Only one commit is measured. For a line, run: {settings.command('history')}",
+        ],
+    }
     with (html / "asv.js").open("a", encoding="utf-8") as script:
+        script.writelines(f"\nvar {name} = {json.dumps(x)};" for name, x in values.items())
         script.write(HELPERS)
     for name in PLACES.keys() | CORRECTIONS.keys():
         parts = (place.split("`") for place in PLACES.get(name, ()))
