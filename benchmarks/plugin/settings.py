@@ -1,5 +1,7 @@
 """What this project asks of the tracker."""
 
+import ast
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,13 +11,31 @@ from asv_paired.settings import Settings
 from . import environment, frames, limits, pages, rates
 
 
+@functools.cache
+def _legends() -> dict[str, str]:
+    """By family: the sentences of its module's docstring that say how a label reads."""
+    found = {}
+    for path in (environment.ROOT / "benchmarks/suite").glob("*.py"):
+        text = ast.get_docstring(ast.parse(path.read_bytes())) or ""
+        found[path.stem] = "".join(" ".join(text.split()).partition("A shape reads")[1:])
+    return found
+
+
 def _attributes(benchmark: Benchmark) -> dict[str, str]:
     """The harness calls every timed method `track_time`, which says nothing in a label."""
     stem, _, method = benchmark["name"].rpartition(".")
     if method != "track_time":
         return {}
-    names = {"short_name": stem.partition(".")[2], "throughput_name": f"{stem}.track_throughput"}
-    return names | {"unit": benchmark.get("unit", "seconds")}
+    family, _, short_name = stem.partition(".")
+    description = benchmark.get("description", "")
+    if "A shape reads" not in description:
+        description = f"{description} {_legends().get(family, '')}".strip()
+    return {
+        "short_name": short_name,
+        "throughput_name": f"{stem}.track_throughput",
+        "unit": benchmark.get("unit", "seconds"),
+        "description": description,
+    }
 
 
 def _was_absent(note: Mapping[str, Any], point: Point) -> bool:

@@ -1,4 +1,7 @@
-"""Addition and the gradient of ReLU, from the first cache level to main memory."""
+"""Addition and the gradient of ReLU, from the first cache level to main memory.
+
+A shape reads as the lengths of the array's axes.
+"""
 
 import math
 

@@ -156,7 +156,10 @@ class Medians(KernelBenchmark):
 
 
 class LastAxis(KernelBenchmark):
-    """The standard deviation of float32 values along their last axis, by month."""
+    """The standard deviation of float32 values along their last axis, by month.
+
+    A shape reads "latitudes x longitudes x days".
+    """
 
     version = "1"
     params = (["24x48x730"], LAYOUTS, DEVICES)
@@ -167,7 +170,10 @@ class LastAxis(KernelBenchmark):
 
 
 class DaskBlock(KernelBenchmark):
-    """What `kernelops.flox` does to one block of float32 values with gaps, on one thread."""
+    """What `kernelops.flox` does to one block of float32 values with gaps, on one thread.
+
+    A shape reads "days x latitudes x longitudes".
+    """
 
     version = "1"
     params = (["365x24x48"], ["mean", "var"], DEVICES)

@@ -1,4 +1,7 @@
-"""Solutions and log-determinants, of batches of small matrices and of one large one."""
+"""Solutions and log-determinants, of batches of small matrices and of one large one.
+
+A shape reads "n x n" for one matrix, and "batch x n x n" for several.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,7 @@
-"""Inverses of one matrix, and of batches."""
+"""Inverses of one matrix, and of batches.
+
+A shape reads "n x n" for one matrix, and "batch x n x n" for several.
+"""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""ReLU on the activations of a convolutional network."""
+"""ReLU on the activations of a convolutional network.
+
+A shape reads as the number of a layer, whose float32 values are 32 x 112 x 112 x 64 in relu0,
+32 x 56 x 56 x 192 in relu1, 32 x 28 x 28 x 352 in relu4, and 32 x 14 x 14 x 576 in relu10.
+"""
 
 import math
 

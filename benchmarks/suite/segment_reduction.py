@@ -1,11 +1,13 @@
-"""Reductions over sorted ids, in segments of one size."""
+"""Reductions over sorted ids, in segments of one size.
+
+A shape reads "rows x columns / rows in a segment".
+"""
 
 import numpy as np
 
 from .harness import DEVICES, Array, Case, KernelBenchmark, Work, dimensions, uniform
 from .harness.segments import check_reduction
 
-# Rows x columns / rows in a segment.
 SHAPES = ["64x32/1", "4096x128/1", "16x8/2", "64x32/2", "4096x32/2", "4096x128/2"]
 
 

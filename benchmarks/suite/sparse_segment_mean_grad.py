@@ -28,7 +28,10 @@ def gradient_case(size: int, uniqueness: str) -> Case:
 
 
 class SparseSegmentMeanGrad(KernelBenchmark):
-    """`size` indices, in segments of one or two, into rows of 128 columns."""
+    """`size` indices, in segments of one or two, into rows of 128 columns.
+
+    With the uniqueness "low", each index occurs once, and with "high" a hundred times.
+    """
 
     version = "1"
     params = (list(UNIQUENESS), [1000, 100_000], DEVICES)

@@ -4,7 +4,6 @@ import abc
 import importlib
 import inspect
 import itertools
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
@@ -16,12 +15,6 @@ from . import devices
 from .case import Inputs, seeded
 from .config import BenchmarkConfig, Loop, benchmark_config, take_samples, timed_loop
 from .library import Lacking, find, kernelops, skipping_what_is_newer
-
-
-def _shape_legend(grid: object) -> str:
-    """The sentences of its module's docstring that say how a shape reads."""
-    text = sys.modules[type(grid).__module__].__doc__ or ""
-    return "".join(" ".join(text.split()).partition("A shape reads")[1:])
 
 
 class Grid(abc.ABC):
@@ -61,7 +54,7 @@ class Grid(abc.ABC):
                 i for i, x in enumerate(points) if not self._measures(x.get("device", "cpu"))
             ],
             "on_request": list(self.on_request),
-            "description": " ".join(filter(None, (self.__doc__, _shape_legend(self)))),
+            "description": self.__doc__ or "",
             "code": f"# {self.__doc__}\n{inspect.getsource(self.case).strip()}",
         }
 

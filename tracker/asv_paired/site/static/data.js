@@ -166,7 +166,14 @@ export function pageLink(page, series, view, ...children) {
 
 export function historyLink(track, view = {}, text = track.name) {
   const filters = Object.fromEntries(Object.entries(track.axes).map(([axis, value]) => [`by.${axis}`, value]));
-  return pageLink("history", track.series, { family: familyOf(track.benchmark), ...filters, ...view }, text);
+  const link = pageLink("history", track.series, { family: familyOf(track.benchmark), ...filters, ...view }, text);
+  return text === track.name ? described(link, track.benchmark) : link;
+}
+
+/** Pointing at the node then says what the benchmark does, and how its labels read. */
+export function described(node, { description }) {
+  node.dataset.meaning = description.replaceAll("`", "");
+  return node;
 }
 
 /** The commit on the web, where the repository has a site. */

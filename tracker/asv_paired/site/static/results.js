@@ -1,6 +1,6 @@
 // Results: how fast is each case of a family, at one commit?
 import {
-  commitLink, commitOf, commitOptions, familyOf, hasRun, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf,
+  commitLink, commitOf, commitOptions, described, familyOf, hasRun, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf,
   usualFamily, valueCell,
 } from "./data.js";
 import { counted } from "./format.js";
@@ -50,7 +50,7 @@ function sectionOf(grid, id, commit) {
   const cells = grid.map(({ track, outcome }) => {
     const [content, value] = valueCell(track, outcome);
     return [
-      ...axes.map((axis) => [track.axes[axis] ?? "", Number(track.axes[axis])]),
+      ...axes.map((axis) => [labelOf(track, axis), Number(track.axes[axis])]),
       [historyLink(track, { at: commit.hash }, content), value],
       ...rateCells(track, outcome),
     ];
@@ -59,10 +59,16 @@ function sectionOf(grid, id, commit) {
   const plot = element("div", { id, className: "plot", role: "img", ariaLabel: "A chart of the table's figures" });
   return element(
     "section", { className: "grid" },
-    element("h2", {}, shortName, element("small", { className: "muted" }, fixed)),
+    element("h2", { className: "name" }, shortName, element("small", { className: "muted" }, fixed)),
     ...(description ? [element("div", { className: "muted" }, ...withCode(description))] : []),
     element("div", { className: "side-by-side" }, table(titles, cells, { name: shortName }), element("div", { className: "chart" }, plot)),
   );
+}
+
+/** The first axis is what a benchmark's description explains, as the shape of its input. */
+function labelOf({ axes, benchmark }, axis) {
+  const isExplained = benchmark.description && axis === benchmark.axes[0];
+  return isExplained ? described(element("span", { className: "term" }, axes[axis]), benchmark) : (axes[axis] ?? "");
 }
 
 function listGaps(rows, family, commit) {

@@ -1,23 +1,36 @@
-// Explains the glossary's terms: at their first use in the page's own words, and in a list below.
+// Explains the glossary's terms: in every title, at their first use in the page's own words, and in a list below.
+// Any other element with a `data-meaning`, such as the label of a case, explains itself in the same way.
 
-const glossary = Object.entries(JSON.parse(document.getElementById("glossary").textContent)).map(([term, meaning]) => (
-  { term, meaning, pattern: new RegExp(`\\b${term.replace(/[^\w ]/g, "\\$&")}s?\\b`, term === term.toUpperCase() ? "" : "i") }
-));
+const glossary = Object.entries(JSON.parse(document.getElementById("glossary").textContent)).map(([term, meaning]) => {
+  const isAbbreviation = /[A-Z]{2}|\//.test(term);
+  // A unit may have a prefix, as in GFLOP/s.
+  const prefix = term.endsWith("/s") ? "[kMGT]?" : "";
+  const pattern = new RegExp(`\\b${prefix}${term.replace(/[^\w ]/g, "\\$&")}s?\\b(?!/)`, isAbbreviation ? "" : "i");
+  return { term, meaning, isAbbreviation, pattern };
+});
 // Elsewhere a word may be part of a commit's subject or of a name, and mean something else.
-const PROSE = "p.muted, ul.muted, .notice, .prose, #families, thead";
+const TITLES = "thead th, h1, h2:not(.name), summary:not(.name)";
+const PROSE = "p.muted, ul.muted, .notice, .prose, #families";
 const tip = document.getElementById("meaning");
 const shown = (selector) => [...document.querySelectorAll(selector)].filter((node) => node.offsetParent);
 
 export function explainTerms() {
-  for (const old of document.querySelectorAll("span.term")) old.replaceWith(old.textContent);
+  for (const old of document.querySelectorAll("span.term.glossed")) {
+    const parent = old.parentNode;
+    old.replaceWith(old.textContent);
+    parent.normalize();
+  }
+  const titles = shown(`main :is(${TITLES}):not(#terms *)`);
   const blocks = shown(`main :is(${PROSE})`);
-  const cells = shown("tbody :is(td, th), h2 small");
+  const cells = shown("tbody :is(td, th), h2 small, dd:not(#terms *)");
   const used = glossary.filter((entry) => {
-    // An abbreviation means the same anywhere, as in the label of a case.
-    const isAbbreviation = !entry.pattern.ignoreCase;
-    const places = [...blocks, ...(isAbbreviation ? cells : [])].filter((node) => entry.pattern.test(node.textContent));
-    places.some((node) => mark(node, entry));
-    return places.length;
+    const having = (nodes) => nodes.filter((node) => entry.pattern.test(node.textContent));
+    // An abbreviation means the same anywhere, and a reader may point at any of its uses.
+    const everywhere = having([...titles, ...(entry.isAbbreviation ? cells : [])]);
+    const once = having(blocks);
+    for (const [index, node] of everywhere.entries()) mark(node, entry, index === 0);
+    once.some((node) => mark(node, entry, true));
+    return everywhere.length + once.length;
   });
   const list = document.getElementById("terms");
   list.hidden = !used.length;
@@ -25,21 +38,18 @@ export function explainTerms() {
   list.lastChild.replaceChildren(...used.flatMap(({ term, meaning }) => [item("dt", term), item("dd", meaning)]));
 }
 
-/** Returns whether the term has its mark. A click on a link or a button does something else. */
-function mark(block, { meaning, pattern }) {
+/** Returns whether the term has its mark. The Tab key stops only at a term's first use. */
+function mark(block, { meaning, pattern }, isFirst) {
   const texts = document.createTreeWalker(block, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
     const text = texts.currentNode;
     const match = pattern.exec(text.data);
-    const control = text.parentNode.closest("a, button");
     if (!match || text.parentNode.closest("code, .term")) continue;
-    if (control) {
-      control.title ||= meaning;
-      continue;
-    }
     const word = text.splitText(match.index);
     word.splitText(match[0].length);
-    const span = Object.assign(document.createElement("span"), { className: "term", tabIndex: 0, ariaDescription: meaning });
+    const span = Object.assign(document.createElement("span"), { className: "term glossed", ariaDescription: meaning });
+    span.dataset.meaning = meaning;
+    if (isFirst && !text.parentNode.closest("a, button, summary")) span.tabIndex = 0;
     word.replaceWith(span);
     span.append(word);
     return true;
@@ -48,13 +58,16 @@ function mark(block, { meaning, pattern }) {
 }
 
 function showMeaning({ target }) {
-  tip.hidden = !target.matches?.(".term");
+  const source = target.closest?.("[data-meaning]") ?? (target.matches?.("th, button") && target.querySelector("[data-meaning]"));
+  tip.hidden = !source?.dataset?.meaning;
   if (tip.hidden) return;
-  tip.textContent = target.ariaDescription;
-  const { left, bottom } = target.getBoundingClientRect();
+  tip.textContent = source.dataset.meaning;
+  const { left, bottom } = source.getBoundingClientRect();
   tip.style.left = `${scrollX + Math.max(Math.min(left, document.documentElement.clientWidth - tip.offsetWidth - 8), 0)}px`;
   tip.style.top = `${scrollY + bottom + 4}px`;
 }
 
 for (const type of ["mouseover", "focusin"]) addEventListener(type, showMeaning);
 addEventListener("keydown", ({ key }) => key === "Escape" && (tip.hidden = true));
+// A fold-out's table is not shown, and so not marked, until it opens.
+addEventListener("toggle", ({ target }) => target.open && target.querySelector("table") && explainTerms(), true);
