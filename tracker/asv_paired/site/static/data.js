@@ -1,7 +1,7 @@
 // The published results. An outcome is a number, "skipped", "failed: " and a message, or null where
 // nothing was measured. A `place` counts all machines' commits, and an `i` those of one series.
 // A track's `sign` is that of a change for the worse: -1 where higher is better.
-import { formatThroughput, formatValue, plainRate } from "./format.js";
+import { factorOf, formatThroughput, formatValue, plainRate } from "./format.js";
 import { LoadError, code, element, showFailure } from "./page.js";
 
 const fetched = new Map();
@@ -55,7 +55,7 @@ export async function tracksOf(series, benchmarks) {
       const name = benchmark.shortName + (point.length ? `(${point.join(", ")})` : "");
       const own = { axes: benchmark.filters[index], pattern: benchmark.patterns[index], rate: benchmark.rates[index] };
       const { unit, isTime, sign } = benchmark;
-      return { series, benchmark, point, name, unit, isTime, sign, ...own, ...fields };
+      return { series, benchmark, point, name, unit, isTime, sign, ...own, ...fields, levels: fields.outcomes };
     }),
   );
 }
@@ -80,6 +80,9 @@ export function quantile(values, share) {
 }
 
 export const lacksLinks = (track, i) => track.isTime && track.linked[i] === "0";
+// Runs of the same code differ by 5 to 8% at the median, so this is far beyond the usual.
+const OUTLIER_FACTOR = 1.25;
+export const isOutlier = (track, i) => track.linked[i] === "1" && factorOf(track.raw[i] / track.levels[i]) > OUTLIER_FACTOR;
 export const toolsOf = (track, i) => track.tools[i] ?? track.series.tools[track.series.toolsAt[i]];
 
 /** Without links, a margin comes from the scatter of the case's runs, which a few do not show. */

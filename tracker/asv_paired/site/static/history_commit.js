@@ -1,5 +1,5 @@
 // The chosen commit: its value, its tools, and the way on to Compare and to the commands.
-import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
+import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, isOutlier, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
 import { causeOf, formatChange, formatValue } from "./format.js";
 import { casesAt, previousOf } from "./history_view.js";
 import { button, code, element, fill, menu, navigate, query, unique } from "./page.js";
@@ -79,7 +79,15 @@ function readingOf(track, i, previous) {
   if (change?.isCreep) text += `, within a creep of ${wholeOf(track, change)}`;
   if (outside) text += `. It is ${wholeOf(track, outside)}${causeOf(outside.differences)}`;
   else if (ratio && ratio !== 1 && !change && track.series.own[i].onBranch) text += ", which is no reported change";
-  return lacksLinks(track, i) ? `${text}. It has no links, so it is uncertain.` : `${text}.`;
+  return `${text}. ${lacksLinks(track, i) ? "It has no links, so it is uncertain." : otherFigureOf(track, i)}`.trim();
+}
+
+/** Results shows what the commit's own run has measured, and History by default its level. */
+function otherFigureOf(track, i) {
+  const [own, level] = [track.raw[i], track.levels[i]].map((x) => formatValue(x, track.unit));
+  if (own === level) return "";
+  const remark = isOutlier(track, i) ? ", which is an outlier: paired runs with other commits do not bear it out" : "";
+  return track.isStored ? `Its level is ${level}${remark && ", so this time is an outlier"}.` : `That is its level. Its own run measured ${own}${remark}.`;
 }
 
 function leadsOf(track, i, previous) {

@@ -1,5 +1,5 @@
 // History's plot: the lines, and the marks for changes, tags and failures.
-import { formatRate, geometricMean, intervalOf, isMeasured, kindOf, lacksLinks, site } from "./data.js";
+import { formatRate, geometricMean, intervalOf, isMeasured, isOutlier, kindOf, lacksLinks, site } from "./data.js";
 import { counted, formatChange, formatThroughput, formatValue, rateTitle, shortened } from "./format.js";
 import { changesOf } from "./history_lists.js";
 import { baselineOf } from "./history_view.js";
@@ -13,6 +13,7 @@ export function plotHistory(view) {
   const positions = new Map(view.range.map((commit, x) => [commit.place, x]));
   const curves = view.tracks.map((track) => curveOf(view, track));
   const traces = view.isMany ? bundles(view, curves, positions) : curves.flatMap((x, index) => lines(x, positions, index));
+  traces.push(...outlierOf(view, curves, positions));
   const values = traces.flatMap((trace) => trace.extent ?? trace.y).filter(isMeasured);
   document.getElementById("caption").textContent = captionOf(view, curves);
   return draw("plot", traces.filter((trace) => trace.x.length), {
@@ -44,9 +45,22 @@ function curveOf(view, track) {
       text: view.rateUnit ? formatRate(track, value) : formatValue(value, track.unit),
     };
   };
+  const storedAt = (i) => absolute(track.raw[i]) / divisor;
   const hasBaseline = !view.base || track.series.own[baseline] === view.base;
   const label = track.name + onMachine(view, track.series);
-  return { track, series: track.series, label, caseName: track.name, ratioOf: view.base && plotted(view), hasBaseline, at };
+  return { track, series: track.series, label, caseName: track.name, ratioOf: view.base && plotted(view), hasBaseline, at, storedAt };
+}
+
+/** The chosen point's own run, if that is an outlier. Marks for all of them would hide the line. */
+function outlierOf(view, curves, positions) {
+  const curve = curves.find(({ track }) => track === view.subject);
+  const i = curve?.series.indices.get(view.at.place);
+  if (!curve || !positions.has(view.at.place) || !isOutlier(curve.track, i)) return [];
+  const label = `outlier: its own run measured ${formatValue(curve.track.raw[i])}`;
+  return [{
+    label, glyph: "✕", caseName: curve.caseName, seriesId: curve.series.id, mode: "markers", text: [tooltip(label)], hoverinfo: "text",
+    x: [positions.get(view.at.place)], y: [curve.storedAt(i)], marker: { symbol: "x", size: 11, color: style("bad") },
+  }];
 }
 
 /** One trace for the branch, and one for other commits. */

@@ -1,10 +1,10 @@
 // Results: how fast is each case of a family, at one commit?
 import {
-  commitLink, commitOf, commitOptions, described, familyOf, hasRun, historyLink, kindOf, pageLink, rateCells, rateTitles, seriesOf, site, tracksOf,
-  usualFamily, valueCell,
+  commitLink, commitOf, commitOptions, described, familyOf, hasRun, historyLink, isOutlier, kindOf, pageLink, rateCells, rateTitles, seriesOf,
+  site, tracksOf, usualFamily, valueCell,
 } from "./data.js";
-import { counted } from "./format.js";
-import { chosen, element, fill, menu, oneOf, onView, query, unique, withCode } from "./page.js";
+import { counted, formatValue } from "./format.js";
+import { chosen, element, fill, menu, noZoom, oneOf, onView, query, unique, withCode } from "./page.js";
 import { plotGrid } from "./results_chart.js";
 import { table } from "./table.js";
 
@@ -16,9 +16,17 @@ onView(async (id) => {
   const i = commitIndex(series, tracks);
   const commit = series.own[i];
   // A level is fitted to other commits' runs too. This page has what the commit's own run measured.
-  const rows = tracks.map((track) => ({ track, outcome: track.raw[i] ?? track.outcomes[i] }));
+  const all = tracks.map((track) => ({ track, outcome: track.raw[i] ?? track.outcomes[i], level: isOutlier(track, i) && track.levels[i] }));
+  const { rows, menus } = narrowed(all);
   const ran = rows.filter(({ outcome }) => hasRun(outcome));
-  fill("controls", menu("Family", "family", families, family), menu("Commit", "at", commitOptions(series.own), commit.hash));
+  fill(
+    "controls",
+    menu("Family", "family", families, family, { ...noZoom(), benchmark: "", device: "" }),
+    ...menus,
+    menu("Commit", "at", commitOptions(series.own), commit.hash),
+  );
+  const outliers = ran.filter(({ level }) => level).length;
+  fill("outliers", ...(outliers ? [`This run has ${counted(outliers, "outlier")}. History draws such a case at its level, which the table gives too.`] : []));
   fill(
     "commit", `${counted(ran.length, "case")} of ${family}, as measured at `, commitLink(commit), commit.subject ? `, "${commit.subject}". ` : ". ",
     ...(series.own.length > 1 ? [pageLink("history", series, { family, at: commit.hash }, "Their history")] : []),
@@ -29,6 +37,20 @@ onView(async (id) => {
   listGaps(rows.filter(({ outcome }) => !hasRun(outcome)), family, commit);
   for (const [index, grid] of grids.entries()) await plotGrid(`plot${index || ""}`, grid);
 });
+
+/** The rows that the URL chooses, and a menu for each choice that has several options. */
+function narrowed(all) {
+  const choices = [["Benchmark", "benchmark", (track) => track.benchmark.shortName], ["Device", "device", (track) => track.axes.device]];
+  const menus = [];
+  let rows = all;
+  for (const [label, name, valueOf] of choices) {
+    const options = unique(all.filter(({ track }) => track.outcomes.some(hasRun)).map(({ track }) => valueOf(track))).filter(Boolean);
+    const value = chosen(name, ["", ...options]);
+    if (value) rows = rows.filter(({ track }) => valueOf(track) === value);
+    if (options.length > 1) menus.push(menu(label, name, [["", "all"], ...options], value));
+  }
+  return { rows, menus };
+}
 
 /** By default, the newest commit that has run the family. */
 function commitIndex(series, tracks) {
@@ -46,13 +68,15 @@ function sectionOf(grid, id, commit) {
   const axes = all.filter((axis) => grid.length === 1 || grid.some(({ track }) => track.axes[axis] !== first.axes[axis]));
   const fixed = all.filter((axis) => !axes.includes(axis)).map((axis) => ` · ${axis} ${first.axes[axis]}`).join("");
   const isNumeric = (axis) => grid.every(({ track }) => Number.isFinite(Number(track.axes[axis] || NaN)));
-  const titles = [...axes.map((axis) => (isNumeric(axis) ? `#${axis}` : axis)), first.isTime ? "#Time" : "#Value", ...rateTitles("#Throughput")];
-  const cells = grid.map(({ track, outcome }) => {
+  const titles = [...axes.map((axis) => (isNumeric(axis) ? `#${axis}` : axis)), first.isTime ? "#Time" : "#Value", ...rateTitles("#Throughput"), "#Level"];
+  const cells = grid.map(({ track, outcome, level }) => {
     const [content, value] = valueCell(track, outcome);
+    const marks = level ? [" ", element("span", { className: "chip outlier" }, "outlier")] : [];
     return [
       ...axes.map((axis) => [labelOf(track, axis), Number(track.axes[axis])]),
-      [historyLink(track, { at: commit.hash }, content), value],
+      [element("span", {}, historyLink(track, { at: commit.hash }, content), ...marks), value],
       ...rateCells(track, outcome),
+      level ? [formatValue(level), level] : [""],
     ];
   });
   const { shortName, description } = first.benchmark;
