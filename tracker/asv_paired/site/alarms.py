@@ -92,11 +92,16 @@ def entries(view: View) -> list[Entry]:
 
 
 def reproduction(series: Series, change: Change, member: Member) -> str:
-    """The gate over all commits of a change. A small one needs a factor well below its size."""
+    """The gate over all commits of a change."""
     base, head = (series.commits[x].hash[:8] for x in (change.start, change.end))
+    options = f"--bench '{member.track.case.pattern}'{factor_option(member)}"
+    return spelled(f"asv continuous {base} {head} {options}")
+
+
+def factor_option(member: Member) -> str:
+    """To show a small change, the gate needs a factor well below its size."""
     half = abs(member.size) / 2
-    factor = f" --factor {max(math.exp(half), 1.01):.2f}" if half < CASE_THRESHOLD else ""
-    return spelled(f"asv continuous {base} {head} --bench '{member.track.case.pattern}'{factor}")
+    return f" --factor {max(math.exp(half), 1.01):.2f}" if half < CASE_THRESHOLD else ""
 
 
 def differing_tools(series: Series, change: Change) -> list[str]:

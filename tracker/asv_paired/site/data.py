@@ -20,7 +20,7 @@ from ..stats.shifts import SURE
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import Store
 from . import gaps
-from .alarms import differing_tools, reproduction
+from .alarms import differing_tools, factor_option
 from .provenance import NOT_RECORDED, has_mixed_tools, packages_of, tools_of
 from .stock_changes import Own, by_track
 from .views import View, filters_of
@@ -106,6 +106,7 @@ def _benchmark(cases: list[Case], settings: Settings) -> dict[str, Any]:
         "axes": first.benchmark["param_names"],
         "points": [case.point for case in cases],
         "filters": [filters_of(case, settings.pages) for case in cases],
+        "pattern": "^" + re.sub(r"\W", ".", first.name) + (r"\(" if first.point else "$"),
         "patterns": [case.pattern for case in cases],
         "hasProfile": first.is_time and not is_timeraw(first.name),
         "unit": first.unit,
@@ -147,7 +148,7 @@ def _track(series: Series, track: Track, own: Own) -> dict[str, Any]:
                 "isOfSurroundings": change.is_of_surroundings,
                 "differences": differing_tools(series, change),
                 "margin": round(HALF_WIDTH * change.error, 4),
-                "command": reproduction(series, change, member),
+                "factorOption": factor_option(member),
                 "reason": " ".join(entry.reason for entry in member.accepted),
             }
             for change, member in own

@@ -1,12 +1,21 @@
 // The chosen commit: its value, its tools, and the way on to Compare and to the commands.
 import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, isOutlier, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
 import { causeOf, formatChange, formatValue } from "./format.js";
+import { changeOfMean, commandOfMean } from "./history_mean.js";
 import { casesAt, previousOf } from "./history_view.js";
-import { button, code, element, fill, menu, navigate, query, unique } from "./page.js";
+import { button, code, element, fill, menu, navigate, query, unique, withCode } from "./page.js";
+
+/** After a click in the plot, which does not take the focus by itself. */
+export function revealCommit() {
+  document.getElementById("plot").focus({ preventScroll: true });
+  document.getElementById("reading").scrollIntoView({ block: "nearest" });
+}
 
 export function showCommit(view) {
-  const { at, subject, range } = view;
-  const names = unique(casesAt(view).map((track) => track.name));
+  const { at, subject, mean, range } = view;
+  const cases = casesAt(view);
+  const names = unique([...(cases.length ? view.bundles : []), ...cases].map((x) => x.name));
+  const shown = mean ?? subject;
   /** From the URL, since keys can be faster than the draws. */
   const stepCommit = (step) => {
     const now = range.indexOf(commitOf(query().get("at")));
@@ -14,8 +23,8 @@ export function showCommit(view) {
     navigate({ at: range[Math.min(Math.max(next, 0), range.length - 1)].hash }, { isSmallStep: true });
   };
   const stepCase = (step) => {
-    if (!subject) return stepCommit(0);
-    const now = names.includes(query().get("case")) ? query().get("case") : subject.name;
+    if (!shown) return stepCommit(0);
+    const now = names.includes(query().get("case")) ? query().get("case") : shown.name;
     navigate({ case: names.at((names.indexOf(now) + step) % names.length) }, { isSmallStep: true });
   };
   const keys = {
@@ -34,24 +43,39 @@ export function showCommit(view) {
     menu("Commit", "at", [["", "none chosen"], ...commitOptions(view.commits)], at?.hash ?? "", {}),
     button("←", keys.ArrowLeft, { name: "earlier", ariaLabel: "The commit before" }),
     button("→", keys.ArrowRight, { name: "later", ariaLabel: "The commit after" }),
-    ...(names.length > 1 ? [menu("Case", "case", names, subject.name, {})] : []),
+    ...(names.length > 1 ? [menu("Case", "case", names, shown.name, {})] : []),
   );
   if (!at) {
     fill("reading");
     return fill("leads");
   }
   const title = [commitLink(at), ` ${at.subject} `, element("span", { className: "muted date" }, at.date), element("br")];
-  if (!subject) {
+  if (!shown) {
     fill("reading", ...title, "This commit has measured none of these cases.");
     return fill("leads");
   }
-  const i = subject.series.indices.get(at.place);
-  const previous = previousOf(subject, i);
-  const machine = view.shown.length > 1 ? ` on ${subject.series.label}` : "";
-  const reading = element("span", { className: "prose" }, readingOf(subject, i, previous));
-  fill("reading", ...title, element("b", {}, subject.name), `${machine}: `, reading);
-  const results = pageLink("results", subject.series, { family: view.family, at: at.hash }, `All results of ${view.family} at this commit`);
-  fill("leads", element("p", {}, results), ...leadsOf(subject, i, previous), toolsList(subject, i));
+  const i = shown.series.indices.get(at.place);
+  const [text, leads] = mean ? aboutMean(view, i) : aboutCase(subject, i);
+  const machine = view.shown.length > 1 ? ` on ${shown.series.label}` : "";
+  fill("reading", ...title, element("b", {}, shown.name), `${machine}: `, element("span", { className: "prose" }, text));
+  const results = pageLink("results", shown.series, { family: view.family, at: at.hash }, `All results of ${view.family} at this commit`);
+  fill("leads", element("p", {}, results), ...leads);
+}
+
+function aboutCase(track, i) {
+  const previous = previousOf(track, i);
+  const { description } = track.benchmark;
+  const legend = description ? [element("p", { className: "muted" }, ...withCode(description))] : [];
+  return [readingOf(track, i, previous), [...leadsOf(track, i, previous), ...legend, toolsList(track, i)]];
+}
+
+function aboutMean({ mean, all, family }, i) {
+  const found = changeOfMean(mean, i);
+  if (!found.span) return [found.text, []];
+  const [base, last] = found.span.map((x) => mean.series.own[x]);
+  const compare = pageLink("compare", mean.series, { from: base.hash, to: last.hash, family }, `Compare each case with ${base.short}`);
+  const commands = found.change?.isOfSurroundings ? [] : [commandList([["Reproduce", commandOfMean(mean, all, found)]])];
+  return [found.text, [element("p", {}, compare), ...commands]];
 }
 
 /** One commit can have a change of the code and one of its surroundings. */
@@ -97,7 +121,7 @@ function leadsOf(track, i, previous) {
   // One step of a creep is too small for the gate or a profile, so the commands span all of it.
   const change = changeAt(track, i);
   const [base, last] = (change ? [change.start, change.end] : [previous, i]).map((x) => series.own[x]);
-  const commands = [["Reproduce", change?.command ?? `${site.commands.continuous} ${base.short} ${last.short} --bench '${pattern}'`]];
+  const commands = [["Reproduce", `${site.commands.continuous} ${base.short} ${last.short} --bench '${pattern}'${change?.factorOption ?? ""}`]];
   if (last.parent !== base.place && !change?.isCreep) {
     commands.push(["Find the commit", `${site.commands.find} ${base.short}..${last.short} '${pattern}'`]);
   }

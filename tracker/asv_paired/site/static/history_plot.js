@@ -1,9 +1,10 @@
 // History's plot: the lines, and the marks for changes, tags and failures.
 import { formatRate, geometricMean, intervalOf, isMeasured, isOutlier, kindOf, lacksLinks, site } from "./data.js";
 import { counted, formatChange, formatThroughput, formatValue, rateTitle, shortened } from "./format.js";
+import { revealCommit } from "./history_commit.js";
 import { changesOf } from "./history_lists.js";
-import { baselineOf } from "./history_view.js";
-import { navigate, noZoom, unique } from "./page.js";
+import { baselineOf, hasBaseline } from "./history_view.js";
+import { navigate, noZoom } from "./page.js";
 import { TICK_PIXELS, colour, draw, isNarrow, plain, style, symbol, tooltip } from "./plot.js";
 
 // A relative axis reaches at least this far, so that noise of a percent looks like noise.
@@ -21,7 +22,10 @@ export function plotHistory(view) {
     yaxis: { ...valueAxis(view, values), type: view.scale },
     ...marksOf(view),
     hoverdistance: -1,
-    onClick: (point) => navigate({ at: view.range[point.x].hash, case: point.data.caseName, on: view.shown.length > 1 && point.data.seriesId }),
+    onClick: async ({ x, data }) => {
+      await navigate({ at: view.range[x].hash, case: data.caseName, on: view.shown.length > 1 && data.seriesId });
+      revealCommit();
+    },
   });
 }
 
@@ -46,9 +50,8 @@ function curveOf(view, track) {
     };
   };
   const storedAt = (i) => absolute(track.raw[i]) / divisor;
-  const hasBaseline = !view.base || track.series.own[baseline] === view.base;
   const label = track.name + onMachine(view, track.series);
-  return { track, series: track.series, label, caseName: track.name, ratioOf: view.base && plotted(view), hasBaseline, at, storedAt };
+  return { track, series: track.series, label, caseName: track.name, ratioOf: view.base && plotted(view), at, storedAt };
 }
 
 /** The chosen point's own run, if that is an outlier. Marks for all of them would hide the line. */
@@ -98,14 +101,13 @@ function lines({ series, label, caseName, ratioOf, at }, positions, index, width
 
 /** For each device and machine: a thin line for each case, and their mean. Then the chosen case. */
 function bundles(view, curves, positions) {
-  const nameOf = ({ track }) => (track.axes.device ? `, ${track.axes.device}` : "") + onMachine(view, track.series);
-  const names = unique(curves.map(nameOf));
-  const traces = names.flatMap((name, index) => {
-    const members = curves.filter((curve) => nameOf(curve) === name);
-    return [thinLines(members, positions, index), ...lines(meanOf(view, members, name), positions, index, 3)];
-  });
+  const curvesOf = (tracks) => curves.filter(({ track }) => tracks.includes(track));
+  const traces = view.bundles.flatMap((bundle, index) => [
+    thinLines(curvesOf(bundle.tracks), positions, index),
+    ...lines(meanOf(view, bundle, curvesOf(bundle.basis)), positions, index, 3),
+  ]);
   const chosen = curves.find((curve) => curve.track === view.subject);
-  return chosen ? [...traces, ...lines(chosen, positions, names.length)] : traces;
+  return chosen ? [...traces, ...lines(chosen, positions, view.bundles.length)] : traces;
 }
 
 function thinLines(members, positions, index) {
@@ -121,14 +123,7 @@ function thinLines(members, positions, index) {
   };
 }
 
-/** A mean over whichever cases a commit happens to have would move when no case does. */
-function meanOf(view, members, name) {
-  const { series } = members[0];
-  const countOf = ({ track }) => track.outcomes.filter(isMeasured).length;
-  const most = Math.max(...members.map(countOf));
-  const usual = members.filter((curve) => 2 * countOf(curve) > most);
-  const anchored = usual.filter((curve) => curve.hasBaseline);
-  const basis = anchored.length ? anchored : usual;
+function meanOf(view, { series, name }, basis) {
   const at = (i) => {
     const points = basis.map((curve) => curve.at(i));
     if (!points.every((point) => point?.y > 0)) return null;
@@ -141,7 +136,7 @@ function meanOf(view, members, name) {
     const margin = Math.hypot(...basis.map(({ track }) => track.margins[i])) / (isFaint ? Math.sqrt(basis.length) : basis.length);
     return { y, ends: [y * Math.exp(-margin), y * Math.exp(margin)], isFaint, text };
   };
-  return { series, label: `mean of ${counted(basis.length, "case")}${name}`, ratioOf: view.base && plotted(view), at };
+  return { series, label: name + onMachine(view, series), caseName: name, ratioOf: view.base && plotted(view), at };
 }
 
 function valueAxis(view, values) {
@@ -211,7 +206,7 @@ function marksOf(view) {
 
 function captionOf(view, curves) {
   if (!curves.length) return "None of these cases has a result. Choose another family, or other filters.";
-  const adrift = curves.filter((curve) => !curve.hasBaseline).length;
+  const adrift = curves.filter((curve) => !hasBaseline(curve.track, view.base)).length;
   const hasFaint = view.tracks.some((track) => track.outcomes.some((x, i) => isMeasured(x) && lacksLinks(track, i)));
   const hasLevels = view.tracks.some((track) => track.linked.includes("1"));
   const hasWhiskers = hasLevels || view.tracks.some((track) => track.hasSpread);

@@ -1,5 +1,6 @@
 // From History's URL to what it shows.
 import { commitOf, commits, familyOf, isMeasured, ratioOf, seriesOf, site, tracksOf, usualFamily } from "./data.js";
+import { counted } from "./format.js";
 import { chosen, oneOf, query, unique } from "./page.js";
 
 export const ABSOLUTE = "none";
@@ -16,7 +17,10 @@ export async function readView(id) {
   await readCases(view, given);
   readMetric(view, given);
   readBaseline(view, given);
-  view.subject = subjectOf(view, given.get("case"), given.get("on"));
+  view.bundles = view.isMany ? bundlesOf(view) : [];
+  const named = view.bundles.filter((x) => view.at && x.name === given.get("case") && x.series.indices.has(view.at.place));
+  view.mean = named.find((x) => x.series.id === given.get("on")) ?? named[0];
+  view.subject = view.mean ? undefined : subjectOf(view, given.get("case"), given.get("on"));
   return view;
 }
 
@@ -80,6 +84,26 @@ function readBaseline(view, given) {
   view.scale = oneOf(view.scales, given.get("scale") ?? usualScale);
 }
 
+/**
+ * The cases of each device and machine, and the `basis` of their mean. A mean over whichever cases
+ * a commit happens to have would move when no case does.
+ */
+function bundlesOf(view) {
+  const keyOf = (track) => `${track.series.id} ${track.axes.device}`;
+  const countOf = (track) => track.outcomes.filter(isMeasured).length;
+  return unique(view.tracks.map(keyOf)).map((key) => {
+    const tracks = view.tracks.filter((track) => keyOf(track) === key);
+    const [{ series, axes: { device } }] = tracks;
+    const most = Math.max(...tracks.map(countOf));
+    const usual = tracks.filter((track) => 2 * countOf(track) > most);
+    const anchored = usual.filter((track) => hasBaseline(track, view.base));
+    const basis = anchored.length ? anchored : usual;
+    return { series, tracks, basis, name: `mean of ${counted(basis.length, "case")}${device ? `, ${device}` : ""}` };
+  });
+}
+
+export const hasBaseline = (track, base) => !base || track.series.own[baselineOf(track, base)] === base;
+
 /** The track's commit that stands for the baseline: that one, or else its nearest with a value. */
 export function baselineOf(track, base) {
   const distance = (i) => Math.abs(track.series.own[i].place - base.place);
@@ -99,8 +123,8 @@ export function casesAt(view) {
   return view.matching.filter((track) => (track.outcomes[track.series.indices.get(view.at?.place)] ?? null) !== null);
 }
 
-/** The case that the commit's panel is about: the one named, or else the one that has moved most.
- * With an overlay, `on` says of which machine. */
+/** The case that the commit's panel is about: the one named, or else the one that has moved most,
+ * and first among those with a reported change. With an overlay, `on` says of which machine. */
 function subjectOf(view, name, on) {
   const move = (track) => {
     const i = track.series.indices.get(view.at.place);
@@ -108,6 +132,7 @@ function subjectOf(view, name, on) {
     return ratio ? Math.abs(Math.log(ratio)) : -1 - (track.outcomes[i] === "skipped");
   };
   const narrowed = (tracks, test) => (tracks.some(test) ? tracks.filter(test) : tracks);
+  const isReported = (track) => track.changes.some(({ end }) => track.series.own[end] === view.at);
   const named = narrowed(narrowed(casesAt(view), (track) => track.series.id === on), (track) => track.name === name);
-  return named.toSorted((a, b) => move(b) - move(a))[0];
+  return narrowed(named, isReported).toSorted((a, b) => move(b) - move(a))[0];
 }

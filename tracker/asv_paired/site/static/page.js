@@ -20,10 +20,10 @@ export function addressWith(changes) {
   return `?${next}`;
 }
 
-/** A small step, such as that of an arrow key, makes no entry in the browser's history. */
+/** A small step, such as that of an arrow key, makes no entry in the browser's history. Settles once the view is drawn. */
 export function navigate(changes, { isSmallStep = false } = {}) {
   history[isSmallStep ? "replaceState" : "pushState"](null, "", addressWith(changes));
-  show();
+  return show();
 }
 
 /** The parameters that hold a plot's zoom, each emptied. */
@@ -49,6 +49,7 @@ export function onView(draw) {
       if (mine === last) document.body.setAttribute("aria-busy", "false");
     });
     last = mine;
+    return mine;
   };
   redraw();
 }
@@ -135,7 +136,7 @@ function show() {
   document.documentElement.classList.remove("waiting");
   showUnknown();
   explainTerms();
-  redraw();
+  return redraw();
 }
 
 picker?.addEventListener("change", () => navigate({ ...noZoom(), series: picker.value }));
