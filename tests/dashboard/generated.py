@@ -24,7 +24,7 @@ MACHINES = ("desk", "gpu-box")
 
 @functools.cache
 def released(pattern):
-    with tarfile.open(Path(__file__).with_name("results-format-1.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name("results-559cb7a.tar.xz")) as archive:
         return {
             x.name: archive.extractfile(x).read() for x in archive if re.search(pattern, x.name)
         }

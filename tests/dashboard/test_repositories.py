@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import tarfile
 
 import pytest
 
 from asv_paired.store.results import load
 
-from .project import ROOT, times
+from .project import times
+from .released import unpack
 
 EXPORT = ("-m", "asv_paired", "export")
 
@@ -110,25 +110,16 @@ def test_no_setting_ref_or_encoding_matters(project, tmp_path):
     }
 
 
-def date_of(path):
-    return json.loads(path.read_text())["date"]
-
-
-def test_results_of_format_1_publish_and_export_whole(project, tmp_path):
-    """They were stored by 559cb7a. Only their commits are replaced, by some that this clone has."""
-    shutil.rmtree(project.results)
-    with tarfile.open(ROOT / "tests/dashboard/results-format-1.tar.xz") as archive:
-        archive.extractall(project.results, filter="data")
-    values = 0
-    for path in sorted(project.results.glob("*/*-*.json"), key=date_of):
-        stored = json.loads(path.read_text()) | {"commit_hash": project.commit(path.name[:8])}
-        path.write_text(json.dumps(stored))
-        values += sum(x == x for row in stored["results"].values() for x in row[0] or () if x)
+@pytest.mark.parametrize(("release", "least"), [("559cb7a", 800), ("d08a6bf", 300), ("c1da3fa", 300)])
+def test_the_results_of_each_release_publish_and_export_whole(tmp_path, release, least):
+    project = unpack(tmp_path, release)
+    stored = [json.loads(path.read_text()) for path in project.results.glob("*/*-*.json")]
+    values = sum(x == x for y in stored for row in y["results"].values() for x in row[0] or () if x)
     assert not load(project.results).problems
     assert "left out" not in project.publish()
     project.run(*EXPORT, "all.json")
     rows = json.loads((tmp_path / "all.json").read_text())
-    assert sum(row["outcome"] == "measured" for row in rows) == values > 800
+    assert sum(row["outcome"] == "measured" for row in rows) == values > least
     tracks = [
         x for path in project.html.glob("data/*/*.json") for x in json.loads(path.read_text())
     ]
@@ -136,7 +127,9 @@ def test_results_of_format_1_publish_and_export_whole(project, tmp_path):
     assert not json.loads((project.html / "regressions.json").read_text())["regressions"]
     assert sum(len(row["samples"] or ()) for row in rows) > 5 * values
     (series,) = json.loads((project.html / "data/site.json").read_text())["series"]
-    assert (len(series["pipelines"][0]), len(series["roofline"]) > 200) == (101, True)
+    assert len(series["roofline"]) > 200
     kernels = [x for x in series["roofline"] if x["family"] != "events"]
     assert "0%" not in {f"{x['limit'] / x['seconds']:.0%}" for x in kernels}
-    assert "of 11 cases" in (project.html / "peers.html").read_text()
+    if release == "559cb7a":
+        assert len(series["pipelines"][0]) == 101
+        assert "of 11 cases" in (project.html / "peers.html").read_text()

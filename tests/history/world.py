@@ -34,7 +34,7 @@ SAME_LIBRARY = ("d510d6a", "b5fdd5a", "559cb7a")
 def raw_noise():
     """For each case: each run's least sample and upper quartile, over the median of the least."""
     runs = []
-    with tarfile.open(HERE.parent / "dashboard/results-format-1.tar.xz") as archive:
+    with tarfile.open(HERE.parent / "dashboard/results-559cb7a.tar.xz") as archive:
         for entry in archive:
             name = Path(entry.name).name
             if name.startswith(SAME_LIBRARY) and name.endswith(".json"):
