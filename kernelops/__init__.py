@@ -1,4 +1,26 @@
-"""Fast kernels for NumPy and CuPy arrays: matmul, ReLU, segment reductions and linear systems."""
+"""Fast kernels for NumPy and CuPy arrays: matmul, ReLU, segment reductions and linear systems.
+
+These rules hold for every operation.
+
+- Results own their data, and one without axes is a 0-d array. On the CPU, `relu`, `relu_grad` and
+  `add` keep their inputs' order of axes in memory. All other results are in C order.
+- `out` may have any strides. An error in the arguments leaves it unchanged. It may be a tensor of
+  PyTorch's, which is then returned, and autograd learns that it has changed. If that tensor
+  requires gradients, make the call under ``torch.no_grad()``.
+- A wrong type is a `TypeError`, a wrong shape or order a `ValueError`, an id or index out of range
+  an `IndexError`, and a number that does not fit the dtype that you chose an `OverflowError`.
+- Sums, products and extremes of integers never pass through floats. Complex numbers have no `relu`,
+  `max` or `min`. No floating-point mode of the process is changed.
+- A frame's columns meet in the dtype to which NumPy promotes them. If that would change a value,
+  such as a 64-bit integer beside floats, it is a `ValueError`. Times with a zone are read in UTC.
+- Integers with a null become float64, and are a `ValueError` if that would round one. A null among
+  ids or indices is a `TypeError`.
+- Labels agree if their values do, so ``Int64`` may meet ``int64``. A `Segments` and a
+  `PackedMatrix` remember the labels of what they were made from.
+- A function computes all of a Dask array that it is given, and `Segments` refuses one.
+- Under `torch.compile`, a call breaks the graph and runs as usual. Under `torch.jit.trace`, a
+  tensor is a `TypeError`, because the trace would keep the result as a constant.
+"""
 
 from . import _threadpoolctl as _threadpoolctl
 from ._config import get_config, show_config

@@ -69,6 +69,14 @@ def matrix_inverse(
     IllConditionedWarning
         A condition number is above 2**45, so only a few digits may be correct.
 
+    Notes
+    -----
+    The condition number holds for the worst right-hand side. So a random triangular matrix of 50
+    rows may be refused although many of its results are exact. `scipy.linalg.solve_triangular`
+    makes no such test. A sparse matrix whose rows and columns have unrelated units can lose digits
+    that a better scaling would keep. As in LAPACK, nothing detects the rare matrices whose entries
+    grow during the elimination.
+
     Examples
     --------
     >>> matrix_inverse([[1.0, 1.0], [2.0, 4.0]])

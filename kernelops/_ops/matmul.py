@@ -43,6 +43,13 @@ def matmul(
     out : ndarray, optional
         Receives the result.
 
+    Notes
+    -----
+    0 times infinity is NaN. One large product goes to NumPy's BLAS: from about 256 x 400 x 256 with
+    AVX-512, and from 128 rows and columns with AVX2. That needs BLAS to use our instruction set and
+    our thread count, which must be above 1. A fork of the process waits until such a call has
+    ended, because OpenBLAS would deadlock. kernelops cannot do that for a ``@`` of your own.
+
     Examples
     --------
     >>> matmul([[1.0, 2.0]], [[3.0, 4.0], [5.0, 6.0]], transpose_b=True)

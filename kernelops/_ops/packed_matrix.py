@@ -127,6 +127,23 @@ def pack_matrix(
         half the memory, and half the time where that is read from memory. By default, as they are.
         A finite number that would become infinite is an `OverflowError`. "int8" rounds floats to
         255 steps, with a scale for each 128 rows of a column, and makes products faster still.
+        NaN and infinity are then a `ValueError`, and so that integers are never rounded, those of
+        another type than int8 are a `TypeError`.
+
+    Notes
+    -----
+    From 16,384 numbers on, a packed matrix takes at most 1.1 times their memory. Integers, complex
+    numbers, a matrix on a GPU, one with under 32 columns, and one that would grow by over 10% if
+    its width were padded to a multiple of 16 are kept as a plain copy, and gain nothing.
+
+    A product has the dtype that the plain matrix would give. Its rounding error is that of a `b` in
+    C order, which can be 3 times that with `transpose_b`.
+
+    A product with int8 weights rounds the numbers of `a`, the activations, to 16 bits. Against the
+    exact product with ``unpack()``, the relative error is under 1e-4, also if all activations of a
+    row share a large offset. If one of those is near 0 instead, it can reach 2e-3. If one is 1,000
+    times its neighbours, it stays under 3e-4, or 1e-2 where that activation's weights are 0. On a
+    GPU, without a compiler, and for a float64 `a`, each call converts int8 weights to floats.
 
     Examples
     --------

@@ -37,7 +37,8 @@ def segment_sum(
     num_segments : int, optional
         Rows of the result. The default is the largest id + 1.
     out : ndarray, optional
-        Receives the result.
+        Receives the result. For a total of integers it may have any integer dtype, and a total
+        that does not fit is an `OverflowError`.
     check : bool
         False spares a GPU the wait for the check of the ids. The CPU always checks.
 

@@ -142,7 +142,11 @@ def _name_commits(project: Project, outcome: Outcome, wants_merge_base: bool) ->
 
 
 def _choose_base(project: Project, outcome: Outcome, wants_merge_base: bool) -> None:
-    """What the base's branch has gained since the head left it is not the head's doing."""
+    """What the base's branch has gained since the head left it is not the head's doing.
+
+    So the merge base is taken if the base is a branch and each has commits that the other lacks.
+    A hash or a tag as the base, or a tag as the head, is taken as given, unless typed as A...B.
+    """
     repo, (base, head), commits = project.repo, outcome.names, outcome.commits
     is_branch = repo.kind_of(base) == "branch" and repo.kind_of(head) != "tag"
     fork = repo.merge_base(*commits, may_fetch=wants_merge_base or is_branch)

@@ -1,4 +1,8 @@
-"""`asv find`: bisects with paired runs, since times taken minutes apart cannot be compared."""
+"""`asv find`: bisects with paired runs, since times taken minutes apart cannot be compared.
+
+It leaves out commits that do not build, and looks into the branch that a merge has brought. It
+exits with 1 if it cannot confirm the commit that it names.
+"""
 
 import contextlib
 import math

@@ -1,4 +1,7 @@
-"""Profiles one case on two builds with py-spy, native frames included, and prints both."""
+"""Profiles one case on two builds with py-spy, native frames included, and prints both.
+
+A profile covers Python's threads, without the set-up and without waits for a lock.
+"""
 
 import argparse
 import re

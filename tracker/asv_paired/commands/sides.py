@@ -1,4 +1,11 @@
-"""Builds each of two commits with its own configuration, and says how the two sides differ."""
+"""Builds each of two commits with its own configuration, and says how the two sides differ.
+
+The base falls back to today's configuration if it does not build with its own, or if today's suite
+can be imported only in today's environment. The head never does, so a broken build fails the gate.
+With --python=same nothing is installed, so only build_command and repo_subdir are followed.
+The history takes a link for the effect of the code alone, so sides whose surroundings differ store
+no link, and a side whose configuration is not today's stores no times.
+"""
 
 import copy
 from collections.abc import Sequence

@@ -5,6 +5,9 @@ dependency, a compiler flag or the machine changes. A line follows each lasting 
 
 A few runs on another kind of hosted runner look the same. So a step raises an alarm only once it is
 confirmed, which takes the longer, the less the runs' notes say of its cause.
+
+A step lies where the runs changed, which need not be where asv.conf.json did: `asv run` on a range
+measures every commit with today's packages. So `asv-paired history` does not narrow these steps.
 """
 
 import itertools

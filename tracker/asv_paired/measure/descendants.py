@@ -1,4 +1,7 @@
-"""The processes that a process has started, in whatever group or session they are."""
+"""The processes that a process has started, in whatever group or session they are.
+
+On macOS, they are found only from Python 3.13 on, and only while their parent is alive.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,8 @@
-"""How much of the cores' time other jobs take, by the counters that `top` reads."""
+"""How much of the cores' time other jobs take, by the counters that `top` reads.
+
+Pairing does not cancel the wait for a core. Beside other jobs, a call of 1 ms usually ends before
+the system interrupts it, and a call of 3 ms does not, so a true ratio of 3 can read as 6.
+"""
 
 import contextlib
 import time
