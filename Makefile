@@ -14,6 +14,8 @@
 # make lint, test-tracker, test-guest, sanitize, test-races and the other checks: see docs/checks.md
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.15
+# The instruction sets that the extension is built for: host, all, or the name of one.
+ISA ?= $(or $(KERNELOPS_BUILD_ISA),$(filter-out numpy,$(KERNELOPS_ISA)),host)
 MINUTES ?= 30
 SHARE ?= 1/1
 BASE ?= MAINLINE
@@ -98,8 +100,8 @@ lint: .venv/lint.txt .venv/test.txt .venv/bench.txt
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files '*.cpp' '*.h' '*.cu' '*.cuh')
 
 extension: .venv/test.txt
-	@echo "Building the extension; the first time takes a few minutes."
-	$(BIN)/python setup.py -q build_ext --inplace
+	@echo "Building the extension; the first time takes a minute or two."
+	KERNELOPS_BUILD_ISA=$(ISA) $(BIN)/python setup.py -q build_ext --inplace
 
 # Builds the package into build/$(1) with the flags $(2), and runs pytest $(4) on it, after $(3).
 # CUDA cannot start beside a sanitizer, so any card is hidden.
@@ -152,6 +154,9 @@ IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # These have no wheel for some Pythons and platforms. What needs one is skipped without it.
 OPTIONAL := '^(astropy|cupy|cuda-toolkit|flox|numbagg|pandas|playwright|polars|py-spy|pyarrow|tensorflow|xarray)'
 
+# Compiling every module ahead takes most of the time, and few of them are ever imported.
+PIP_INSTALL = $(@D)/bin/python -m pip install -q --no-compile
+
 # Installs one extra of setup.cfg, without building the package.
 define install_extra
 	@test -d $(@D) || $(PYTHON) $(IS_NEW_ENOUGH) || { echo "kernelops needs Python 3.11 or later, and \
@@ -161,10 +166,12 @@ define install_extra
 	Delete that folder, and run make again." >&2; exit 1; }
 	@$(@D)/bin/python -c 'import configparser; c = configparser.ConfigParser(); c.read("setup.cfg"); \
 	print(c["options"]["install_requires"], c["options.extras_require"]["$*"])' > $@.new
-	grep -vE $(OPTIONAL) $@.new | $(@D)/bin/python -m pip install -q -r /dev/stdin
-	@grep -E $(OPTIONAL) $@.new | while read -r name; do \
-	$(@D)/bin/python -m pip install -q --only-binary :all: "$$name" || echo "Going on without $$name"; done
-	$(if $(filter bench,$*),$(@D)/bin/python -m pip install -q --no-deps -e tracker)
+	grep -vE $(OPTIONAL) $@.new | $(PIP_INSTALL) -r /dev/stdin
+	@! grep -qE $(OPTIONAL) $@.new || \
+	grep -E $(OPTIONAL) $@.new | $(PIP_INSTALL) --only-binary :all: -r /dev/stdin 2> /dev/null || \
+	grep -E $(OPTIONAL) $@.new | while read -r name; do \
+	$(PIP_INSTALL) --only-binary :all: "$$name" || echo "Going on without $$name"; done
+	$(if $(filter bench,$*),$(PIP_INSTALL) --no-deps -e tracker)
 	@mv $@.new $@
 endef
 

@@ -99,10 +99,11 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
             return
         targets = architectures or [sysconfig.get_platform()]
         self.isas = list(ISAS) if all(x.endswith("x86_64") for x in targets) else ["baseline"]
-        if only := os.environ.get("KERNELOPS_BUILD_ISA"):
-            if only not in self.isas:
-                sys.exit(f"KERNELOPS_BUILD_ISA must be {' or '.join(self.isas)}, not {only!r}")
-            self.isas = [only]
+        only = os.environ.get("KERNELOPS_BUILD_ISA") or "all"
+        if only not in (choices := [*self.isas, "host", "all"]):
+            sys.exit(f"KERNELOPS_BUILD_ISA must be {' or '.join(choices)}, not {only!r}")
+        if only != "all":
+            self.isas = [self.best_of_host() if only == "host" else only]
         if b"Free Software" in self.version:
             FLAGS.append(GCC_FLAG)
         for isa in self.isas:
@@ -110,6 +111,15 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
                 print(f"kernelops: the assembler is too old for VNNI in {isa}", file=sys.stderr)
                 ISAS[isa] = [*ISAS[isa], "-DKERNELOPS_NO_VNNI"]
         super().build_extensions()
+
+    def best_of_host(self) -> str:
+        """The last ISA whose every flag the compiler would also set for this processor."""
+        if len(self.isas) == 1:
+            return self.isas[0]
+        command = [*self.command, "-march=native", "-dM", "-E", "-x", "c++", os.devnull]
+        macros = output_of(command, "the compiler cannot tell the processor").decode().split()
+        needs = {x: [f"__{y[2:].upper()}__" for y in ISAS[x] if "=" not in y] for x in self.isas}
+        return [isa for isa in self.isas if set(needs[isa]) <= set(macros)][-1]
 
     def assembles(self, instruction: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -156,8 +166,11 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         paths = [f"-I{folder}" for folder in (NATIVE, *self.compiler.include_dirs)]
         paths += ["-isystem", numpy.get_include(), *defines, source]
         failure = f"{source} does not compile for {isa}"
+        # Without debugging information, an object does not depend on the paths of its headers.
+        last_level = [flag for flag in command if flag.startswith("-g")][-1]
+        options = ["-P", "-E"] if last_level == "-g0" else ["-E"]
         # A compiler preprocesses for one architecture at a time.
-        texts = [output_of([*command, *x, *paths, "-E"], failure) for x in self.architectures]
+        texts = [output_of([*command, *x, *paths, *options], failure) for x in self.architectures]
         command += [word for flag in self.architectures for word in flag]
         digest = hashlib.sha256(repr([self.version, command, texts]).encode()).hexdigest()
         target = OBJECTS / f"{digest}.o"

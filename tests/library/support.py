@@ -10,11 +10,14 @@ import numpy as np
 from hypothesis import strategies as st
 
 import kernelops
+from kernelops._cpu import native
 
 FLOATS = ["float32", "float64"]
 COMPLEX = ["complex64", "complex128"]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 REALS = ["float16", *FLOATS, *INTEGERS]
+# For a test that needs any native kernels. A build may have those of one ISA alone.
+LEAST_ISA = native.available_isas()[-2:][0]
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
 

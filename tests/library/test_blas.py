@@ -8,7 +8,7 @@ import pytest
 import kernelops as ko
 from kernelops._cpu import blas, native
 
-from .support import assert_same, output_of, random, run_python
+from .support import LEAST_ISA, assert_same, output_of, random, run_python
 
 SIZE = 320
 
@@ -77,13 +77,14 @@ def test_an_interrupt_on_the_way_reaches_the_caller(native_isa, monkeypatch):
 def test_the_real_library_is_found_beside_scipys(setting, calls):
     source = f"""
         import numpy as np, scipy.linalg, threadpoolctl, kernelops as ko
+        ko._cpu.blas._WIDE_ENOUGH.clear()  # OpenBLAS may not know this processor.
         calls = []
         np.matmul = lambda *args: calls.append(args)
         with threadpoolctl.threadpool_limits(2), ko.num_threads(2):
             ko.matmul(*np.ones((2, {SIZE}, {SIZE})))
         print(len(calls))
     """
-    assert output_of(source, KERNELOPS_BLAS=setting, KERNELOPS_ISA="baseline") == calls
+    assert output_of(source, KERNELOPS_BLAS=setting, KERNELOPS_ISA=LEAST_ISA) == calls
 
 
 def test_a_bad_setting():

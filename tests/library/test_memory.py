@@ -8,7 +8,7 @@ import pytest
 
 import kernelops as ko
 
-from .support import assert_same, output_of, run_python
+from .support import LEAST_ISA, assert_same, output_of, run_python
 
 MIB = 1 << 20
 
@@ -50,7 +50,7 @@ def test_the_cache_keeps_to_its_limit(limit, kept):
         del results
         print(ko.release_memory())
     """
-    assert output_of(source, KERNELOPS_CACHE_BYTES=str(limit), KERNELOPS_ISA="baseline") == str(
+    assert output_of(source, KERNELOPS_CACHE_BYTES=str(limit), KERNELOPS_ISA=LEAST_ISA) == str(
         kept
     )
 
@@ -190,4 +190,4 @@ UNDER_A_LIMIT = """
 )
 def test_the_cache_follows_a_memory_limit_and_is_emptied_before_we_fail(call, given, expected):
     program = SCRATCH + UNDER_A_LIMIT.format(call=call)
-    assert output_of(program, KERNELOPS_CACHE_BYTES=given, KERNELOPS_ISA="baseline") == expected
+    assert output_of(program, KERNELOPS_CACHE_BYTES=given, KERNELOPS_ISA=LEAST_ISA) == expected

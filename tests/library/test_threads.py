@@ -16,7 +16,7 @@ import kernelops as ko
 from kernelops._cpu import native
 
 from .calls import OPERATIONS, arguments
-from .support import assert_same, output_of, random
+from .support import LEAST_ISA, assert_same, output_of, random
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -196,7 +196,7 @@ def test_threads_start_late_and_sleep_when_idle():
             time.sleep(0.1)
         print(activity() == asleep and not any("running" in line for line in asleep))
     """
-    assert output_of(source, OPENBLAS_NUM_THREADS="1", KERNELOPS_ISA="baseline") == "True"
+    assert output_of(source, OPENBLAS_NUM_THREADS="1", KERNELOPS_ISA=LEAST_ISA) == "True"
 
 
 def test_callers_share_the_workers_and_a_stalled_one_holds_up_no_other_call(tmp_path):
