@@ -158,7 +158,12 @@ def test_compare_keeps_its_sort_in_the_url_and_the_csv(visit, history):
     heat, *_ = traces(page)
     assert heat["z"][0][::2] == approx([2] * 10)
     table = {row[0]: row[1:5] for row in rows(page, "#cases")}
-    assert table["Dense(1x64x64 NN, cpu)"] == ["8.00 us", "2.00 us", "4.00× faster", "3.91 to 4.09× faster"]
+    assert table["Dense(1x64x64 NN, cpu)"] == [
+        "8.00 us",
+        "2.00 us",
+        "4.00× faster",
+        "3.91 to 4.09× faster",
+    ]
     assert [table[f"Relu({x}, cpu)"][1] for x in "abc"] == [FAILURE, "skipped", "unmeasured"]
     assert "relu (1 case): 1 is 40.00× faster; 1 newly failed." in words(page, "#families")
     page.get_by_role("button", name="Change").focus()
@@ -211,7 +216,14 @@ def test_the_roofline_leads_with_the_time_to_win_and_flags_a_rate_above_the_limi
 def test_peers_put_losses_first(visit, history):
     page = visit(history, "peers.html")
     lost, summary = rows(page)
-    assert lost[:6] == ["lost", "2.00× slower", "1.82 to 2.22× slower", "1.00 ms", "500 us", "numpy dot"]
+    assert lost[:6] == [
+        "lost",
+        "2.00× slower",
+        "1.82 to 2.22× slower",
+        "1.00 ms",
+        "500 us",
+        "numpy dot",
+    ]
     assert summary == ["matmul float32", "2", "1", "2.00× faster", "2.00× slower"]
     for text in (
         "we lose 1 of 2 cases",

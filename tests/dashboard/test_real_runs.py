@@ -116,7 +116,10 @@ def test_compare_says_a_ratio_in_one_way(visit, slowed):
     page = visit(slowed, "compare.html")
     heat, *_ = traces(page)
     changes = {row[0]: row[3] for row in rows(page, "#cases")}
-    assert [changes[f"track_cliff({x})"] for x in (134, 185)] == ["134.00× slower", "185.00× slower"]
+    assert [changes[f"track_cliff({x})"] for x in (134, 185)] == [
+        "134.00× slower",
+        "185.00× slower",
+    ]
     assert (changes["track_step(1)"], changes["track_step(11)"]) == ("3.02× slower", "1.50× faster")
     assert "12 are 3.02× slower in the median, and up to 185.00×" in words(page, "#families")
     assert "track_step(1)<br>3.02× slower" in [text for line in heat["text"] for text in line]

@@ -1,7 +1,6 @@
 """Publishing, whatever the repository, its settings and the site's folder hold."""
 
 import json
-import shutil
 
 import pytest
 
@@ -110,7 +109,9 @@ def test_no_setting_ref_or_encoding_matters(project, tmp_path):
     }
 
 
-@pytest.mark.parametrize(("release", "least"), [("559cb7a", 800), ("d08a6bf", 300), ("c1da3fa", 300)])
+@pytest.mark.parametrize(
+    ("release", "least"), [("559cb7a", 800), ("d08a6bf", 300), ("c1da3fa", 300)]
+)
 def test_the_results_of_each_release_publish_and_export_whole(tmp_path, release, least):
     project = unpack(tmp_path, release)
     stored = [json.loads(path.read_text()) for path in project.results.glob("*/*-*.json")]

@@ -50,9 +50,7 @@ def test_the_cache_keeps_to_its_limit(limit, kept):
         del results
         print(ko.release_memory())
     """
-    assert output_of(source, KERNELOPS_CACHE_BYTES=str(limit), KERNELOPS_ISA=LEAST_ISA) == str(
-        kept
-    )
+    assert output_of(source, KERNELOPS_CACHE_BYTES=str(limit), KERNELOPS_ISA=LEAST_ISA) == str(kept)
 
 
 def test_a_bad_limit():

@@ -66,7 +66,9 @@ class Entry:
             sizes = [abs(x.size) for x in change.members if x.state == self.state]
             if 2 * len(sizes) > len(change.members):
                 size, margin = statistics.median(sizes), HALF_WIDTH * change.error
-                found.append(Group(change.group, *(math.exp(size + x * margin) for x in (0, -1, 1))))
+                found.append(
+                    Group(change.group, *(math.exp(size + x * margin) for x in (0, -1, 1)))
+                )
         return found
 
 
