@@ -1,28 +1,28 @@
-// Put in front of every .cu file. NVRTC has no standard headers.
+// This header is prepended to every .cu file. NVRTC has no standard headers.
 //
 // A kernel's parameters are pointers, Index or double: CuPy passes a Python int as 64 bits and a
-// float as a double, and checks nothing. Threads meet only within a warp.
+// float as a double, and checks nothing. Threads synchronise only within a warp.
 
 using Index = long long;
 using Count = unsigned long long;
 
 #define DEVICE __device__ __forceinline__
 #define KERNEL __global__ void __launch_bounds__(256)
-// Says how many blocks must fit a multiprocessor. Left to guess, the compiler spills to fit more.
+// `blocks` must fit a multiprocessor. Without that bound, the compiler spills to fit more blocks.
 #define KERNEL_FITTING(blocks) __global__ void __launch_bounds__(256, blocks)
 #define UNROLL _Pragma("unroll")
 
 constexpr unsigned kWholeWarp = 0xffffffff;
 constexpr Index kLargestIndex = 0x7fffffffffffffff;
 
-// The order of kernelops/_types.py.
+// The values are in the same order as in kernelops/_types.py.
 enum Reduction { kSum, kMean, kSqrtN, kProd, kMax, kMin };
 
-// Any grid covers any size.
+// A grid-stride loop, so a grid of any size covers all elements.
 #define FOR_EACH(i, size)                                                  \
   for (Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x; i < (size); \
        i += Index(gridDim.x) * blockDim.x)
-// For a body that shuffles: the last warp stays whole, so `i` may pass `size`.
+// For a body with warp shuffles: all lanes of the last warp run, so `i` may reach past `size`.
 #define FOR_EACH_IN_WARPS(i, size) FOR_EACH(i, ((size) + 31) / 32 * 32)
 
 DEVICE int warp_lane() { return threadIdx.x % 32; }
@@ -31,7 +31,7 @@ DEVICE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
 DEVICE double not_a_number() { return __longlong_as_double(0x7ff8000000000000); }
 
 // CuPy compiles with -ftz=true, so a comparison takes a subnormal float for 0. A kernel that only
-// selects compares these instead. They order all numbers but NaN, with both zeros alike.
+// selects compares order_of(x) instead, which orders all numbers but NaN, with -0 equal to +0.
 template <class T>
 DEVICE T order_of(T x) {
   return x;
@@ -71,7 +71,7 @@ DEVICE T largest_in_group(T value) {
 // A bit for each lane that holds the same value. The whole warp must call it.
 DEVICE unsigned lanes_with(Count value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
-  return 1u << warp_lane();  // These cards cannot match, so each lane acts alone.
+  return 1u << warp_lane();  // Before sm_70 there is no __match_any_sync: each lane acts alone.
 #else
   return __match_any_sync(kWholeWarp, value);
 #endif
@@ -110,12 +110,12 @@ DEVICE R divisor(Index reduction, R size) {
 }
 
 // The sum within an average of doubles could overflow, and to scale all its terms down would lose
-// the subnormal ones. So only the huge terms are scaled, exactly, and summed apart.
+// the subnormal ones. So only the huge terms are scaled, exactly, and summed separately.
 constexpr double kShrink = 0x1p-64, kGrow = 0x1p64;
 DEVICE bool is_huge(double x) { return x > 0x1p900 || x < -0x1p900; }
 
-// Counts the id at position i. A run of equal ids adds its end and subtracts its start, however
-// long.
+// Counts the id at position i into `sizes`. A run of equal ids costs two atomics at most: its last
+// id adds the run's end position, and its first id subtracts the start position.
 DEVICE void count_id(Ids ids, Index i, Index count, Index limit, Count* sizes) {
   const Index id = ids[i];
   const bool starts = i == 0 || ids[i - 1] != id;
@@ -124,7 +124,7 @@ DEVICE void count_id(Ids ids, Index i, Index count, Index limit, Count* sizes) {
     atomicAdd(sizes + id, Count((ends ? i + 1 : 0) - (starts ? i : 0)));
 }
 
-// Whether a key in any order is an error. With `drops`, a negative one only drops its row.
+// Whether an unsorted key is an error. With `drops`, a negative key only drops its row.
 DEVICE bool is_bad_key(Index key, Index segments, Index drops) {
   return key >= segments || (key < 0 && !drops);
 }

@@ -24,7 +24,7 @@ struct Add {
   }
 };
 
-// V numbers from `first` on, of an array that repeats after `size`.
+// Reads V numbers from `first` on, and wraps around to the start of the array at `size`.
 template <class T, int V>
 DEVICE Pack<T, V> read_pack(const T* array, Index first, Index size) {
   if (Count(array + first) % 16 == 0 && first + V <= size)

@@ -1,10 +1,10 @@
 // Checks ids, and finds the rows of each segment. Segment s has the positions from bounds[s] up to
 // bounds[s + ends]. No kernel here trusts an id.
 //
-// A kernel with an `alarm` checks the ids on its way, and writes `stamp` there if one is bad. Each
-// call has a stamp of its own, so the alarm needs no clearing. It may be null.
+// A kernel with an `alarm` checks the ids as it works, and writes `stamp` to *alarm if one is bad.
+// Each call has its own stamp, so that error flag needs no clearing. `alarm` may be null.
 
-// The order of kernelops/_types.py.
+// The values are in the same order as in kernelops/_types.py.
 enum Order { kAnyOrder, kDropsNegatives, kSorted };
 
 // status[0] is set if an id or an index is bad. status[1] becomes the largest id + 1.
@@ -26,7 +26,7 @@ KERNEL check_ids(const void* id_data, Index id_format, Index id_limit, Index ord
   if (warp_lane() == 0 && largest >= 0) atomicMax(status + 1, Count(largest) + 1);
 }
 
-// For sorted keys, with ends = 1. A binary search never decreases with what it seeks, so the
+// For sorted keys, with ends = 1. A binary search's result is monotonic in its target, so the
 // ranges lie within `count` and do not overlap even if the keys are not sorted.
 KERNEL find_bounds(const void* key_data, Index key_format, Index count, Index segments,
                    Index* bounds, const void* row_data, Index row_format, Index data_rows,
@@ -51,16 +51,16 @@ KERNEL find_bounds(const void* key_data, Index key_format, Index count, Index se
   }
 }
 
-// The next three group keys in any order, with ends = segments + 1. Rows to drop form one more
-// segment. So that a frequent key is no bottleneck, a warp makes one atomic for all its uses, and
-// warps take turns at `replicas` counters, a power of two.
+// count_keys, assign_positions and place_rows group unsorted keys, with ends = segments + 1.
+// Dropped rows form one more segment. To limit contention on a frequent key, a warp issues one
+// atomic per distinct key, and warps rotate through `replicas` counters, a power of two.
 DEVICE Index counter_of(Ids keys, Index i, Index count, Index segments, Index replicas) {
   if (i >= count) return -1;
   const Index key = keys[i];
   return (i / 32 & (replicas - 1)) * (segments + 1) + (outside(key, segments) ? segments : key);
 }
 
-// Unless `sizes` is null, it counts the uses of each row there.
+// Unless `sizes` is null, it receives the number of uses of each data row.
 KERNEL count_keys(const void* key_data, Index key_format, Index count, Index segments,
                   Index replicas, Count* counters, const void* row_data, Index row_format,
                   Index data_rows, Count* sizes, Index drops, Count* alarm, Index stamp) {
@@ -112,7 +112,7 @@ KERNEL place_rows(const void* key_data, Index key_format, const void* row_data, 
     const Count claimed = claims ? atomicAdd(counters + counter, Count(__popc(peers))) : 0;
     const unsigned earlier_peers = peers & ((1u << warp_lane()) - 1);
     const Index position = from_lane(claimed, first_of(peers)) + __popc(earlier_peers);
-    // The second holds only if another stream has changed the keys meanwhile.
+    // `position` is out of range only if another stream has changed the keys since count_keys.
     if (i >= count || outside(position, count)) continue;
     grouped[position] = rows[i];
     if (position >> shift << shift == position) heads[position >> shift] = keys[i];

@@ -74,8 +74,8 @@ DEVICE T spoiled() {
   return T(not_a_number()) * T(not_a_number());
 }
 
-// The scales are those of kernelops/_equilibration.py, which explains them. This is the exponent of
-// a size, within the range in which 2 to its negative is a normal number.
+// The exponent of a magnitude, clamped so that 2^-exponent is a normal number. It gives the scales
+// that kernelops/_equilibration.py explains.
 template <class R>
 DEVICE int exponent_of(R size, bool is_of_column = false) {
   constexpr bool single = sizeof(R) == 4;
@@ -84,7 +84,7 @@ DEVICE int exponent_of(R size, bool is_of_column = false) {
 }
 
 // Gauss-Jordan on matrices of up to N by N, with one column in each lane, so that loads and stores
-// are whole rows. Pivots are chosen among the lanes and never moved. The registers turn by one in
+// are whole rows. Pivots are chosen among the lanes and never moved. The registers rotate by one in
 // each step, which keeps the pivot in x[0] without unrolling the steps.
 template <class T, int N>
 KERNEL_FITTING(sizeof(T) * N <= 64    ? 3
@@ -139,7 +139,7 @@ invert_small(const T* a, Index matrix_step, Index row_step, Index column_step, I
     }
     const Real norm = largest_in_group<G>(nan_as_infinity(sum));
 
-    int my_step = -1, pivot_of_step = 0;  // The second is that of step `lane`.
+    int my_step = -1, pivot_of_step = 0;  // pivot_of_step is the pivot lane of step number `lane`.
     bool singular = false;
     T scale = 0;
     _Pragma("unroll 1") for (int step = 0; step < n; ++step) {

@@ -5,7 +5,7 @@ KERNEL mark_ids(const void* id_data, Index id_format, Index count, Index limit, 
   FOR_EACH(i, count) {
     const Index id = ids[i];
     if (outside(id, limit)) continue;
-    // A frequent id needs one atomic, not one for each use. A stale read only costs another.
+    // A frequent id needs one atomic, not one for each use. A stale read costs one more atomic.
     const Count bit = Count(1) << (id & 63);
     if (!(*static_cast<volatile Count*>(marks + (id >> 6)) & bit)) atomicOr(marks + (id >> 6), bit);
   }
@@ -15,7 +15,7 @@ KERNEL count_marks(const Count* marks, Index words, Index* sizes) {
   FOR_EACH(word, words) sizes[word] = __popcll(marks[word]);
 }
 
-// `ends` is the running total of those sizes.
+// `ends` is the running total of the `sizes` that count_marks wrote.
 KERNEL rank_ids(const void* id_data, Index id_format, Index count, Index limit, const Count* marks,
                 const Index* ends, Index* distinct, Index* ranks) {
   const Ids ids = {id_data, id_format};

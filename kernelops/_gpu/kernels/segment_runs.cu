@@ -1,8 +1,8 @@
 // Reduces segments whose positions are known, with no atomics. A group of up to 32 threads takes
 // one segment and some columns. So that a long segment is spread over the grid, the positions are
 // cut into chunks of 1 << shift. Earlier launches total each chunk that lies within one segment,
-// and then chunks of those totals, tier upon tier. A segment adds only its ragged ends in each
-// tier.
+// and then chunks of those totals, tier upon tier. In each tier, a segment adds only its partial
+// chunks.
 
 // An operator reads Item, keeps Total and writes Result. With kFolds, a few items are combined in
 // their own precision first, which spares cards that are slow in double precision.
@@ -106,8 +106,8 @@ struct Share {
   DEVICE Index operator[](Index j) const { return begin + j + (begin + j < low ? 0 : high - low); }
 };
 
-// Where the keys have been sorted, `positions` has where each stood among `count`. Its row and its
-// weight are still there.
+// If the keys have been sorted, `positions` holds each key's original position, below `count`. The
+// row indices and the weights have not moved, so they are read at that position.
 struct Gather {
   Ids positions, rows;
   Index count;
@@ -118,15 +118,15 @@ struct Gather {
   }
 };
 
-// A few floats that overflow in their own precision do not in that of their total.
+// A partial sum that overflows in float is redone in the total's wider type, where it fits.
 template <class T>
 DEVICE bool may_have_overflowed(T) {
   return false;
 }
 DEVICE bool may_have_overflowed(float x) { return x - x != 0; }
 
-// Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it.
-// Where there are `weights`, it is multiplied by that of its position.
+// With `sizes`, each row is divided by the divisor that `reduction` has for sizes[row], as a
+// gradient needs. With `weights`, each row is multiplied by the weight of its position.
 template <class Op, int V>
 DEVICE void add_rows(Pack<typename Op::Total, V>& total, const Share& share,
                      const Pack<typename Op::Item, V>* column, Index data_rows, Index stride,

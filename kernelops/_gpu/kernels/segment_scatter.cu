@@ -1,11 +1,12 @@
-// Reduces narrow rows with keys in any order, by atomics on a zeroed table of 8-byte slots. So that
-// a frequent key is no bottleneck, a warp adds up its own uses of a slot first, and warps take
-// turns at `replicas` copies of the table, a power of two. Sums are doubles. Where `ld` exceeds
-// `width`, the slot after a row's sums counts it. Further slots are for the
-// huge terms of an average of doubles.
+// Reduces narrow rows with unsorted keys, by atomics on a zeroed table of 8-byte slots. To limit
+// contention on a frequent key, a warp first sums its own terms for a slot, and warps rotate
+// through `replicas` copies of the table, a power of two. Sums are doubles. If `ld` exceeds
+// `width`, the slot after a segment's sums counts its rows. Any further slots hold the huge terms
+// (see is_huge) of an average of doubles.
 
-// Maps numbers to integers in the same order or, with `reverses`, in the opposite one. NaN is above
-// all, and nothing is at 0. It works on the bits, since arithmetic would flush a subnormal float.
+// Maps numbers to integers in the same order or, with `reverses`, in the opposite one. NaN ranks
+// highest. No number maps to 0, which marks an empty slot. It works on the bits, since arithmetic
+// would flush a subnormal float.
 constexpr Count kSign = Count(1) << 63;
 
 template <class T>
@@ -25,8 +26,8 @@ DEVICE T from_rank(Count rank, bool reverses) {
   return x;
 }
 
-// The first of `peers` gets the sum of their values. Each lane adds what the next one has gathered,
-// and then looks twice as far, so this takes five steps at most, and none without a repeat.
+// The first lane of `peers` gets the sum of their values, by pointer jumping: each lane adds the
+// next peer's sum, then looks twice as far. That takes at most five steps, and none without peers.
 DEVICE double sum_of_peers(double value, unsigned peers) {
   int next = first_of(peers & ~((2u << warp_lane()) - 1));
   while (__ballot_sync(kWholeWarp, next >= 0)) {
@@ -38,8 +39,8 @@ DEVICE double sum_of_peers(double value, unsigned peers) {
   return value;
 }
 
-// Where there are `sizes`, a row is divided as the gradient of that `reduction` divides it. ids.cu
-// describes the alarm.
+// With `sizes`, each row is divided by the divisor that `reduction` has for sizes[row], as a
+// gradient needs. ids.cu describes `alarm` and `stamp`.
 template <class T>
 KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, const void* row_data,
                     Index row_format, const Count* sizes, const T* weights, Index count,
@@ -63,7 +64,7 @@ KERNEL scatter_rows(const T* data, Index data_rows, Index stride, Index width, c
     if (is_apart) x *= kShrink;
     const Index at = active ? first + column + (is_apart ? width + 1 : 0) : -1 - warp_lane();
     if (reduction >= kMax) {
-      // Few rows set a record. A stale read only costs an atomic.
+      // Few rows raise the maximum, so read it first. A stale read only costs an atomic.
       const Count rank = to_rank(x, reduction == kMin);
       if (active && rank > static_cast<volatile Count*>(table)[at]) atomicMax(table + at, rank);
       continue;

@@ -1,4 +1,4 @@
-// NumPy has no bfloat16, so Python names the one in use.
+// NumPy has no bfloat16 of its own, so Python registers the dtype in use with set_bfloat16.
 #include "binding/binding.h"
 
 namespace kernelops {

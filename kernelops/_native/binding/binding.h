@@ -1,5 +1,6 @@
-// What the entry points share. Each takes a public function's arguments unchecked, and answers or
-// declines with None: see kernelops/_kernels.pyi. Errors are worded in Python alone.
+// What the entry points share. Each takes a public function's arguments unchecked, and returns the
+// result, or None to decline the call: see kernelops/_kernels.pyi. Errors are worded in Python
+// alone.
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -59,7 +60,7 @@ inline bool is_complex(Array* array) {
   return PyArray_TYPE(array) == NPY_CFLOAT || PyArray_TYPE(array) == NPY_CDOUBLE;
 }
 
-// The same, for an array that is not empty and has a dtype with kernels.
+// Like plain_array, but the array must also be non-empty, in single or double precision.
 inline Array* float_array(PyObject* object, bool allow_complex) {
   Array* array = plain_array(object);
   if (!array) return nullptr;
@@ -71,7 +72,7 @@ inline Array* float_array(PyObject* object, bool allow_complex) {
 }
 
 bool is_bfloat16(Array* array);
-// It is null until Python has named it.
+// Returns null until Python has called set_bfloat16.
 PyArray_Descr* bfloat16_dtype();
 
 // How the reals of a plain_array are stored, if they are floats that a kernel reads.
@@ -84,7 +85,7 @@ inline std::optional<Storage> storage_of(Array* array) {
   return std::nullopt;
 }
 
-// What a plain_array holds, if a segment kernel reads that. Of complex numbers, it is their parts.
+// The element type of a plain_array, if segment kernels read it. For complex, that of one part.
 inline std::optional<Number> number_of(Array* array) {
   const int type = PyArray_TYPE(array);
   if (type == NPY_FLOAT || type == NPY_CFLOAT) return Number::kFloat;
@@ -110,7 +111,7 @@ inline Ids ids_of(Array* ids) {
   return {PyArray_ITEMSIZE(ids) == 4 ? Ids::kInt32 : Ids::kInt64, PyArray_DATA(ids)};
 }
 
-// The value of an integer argument. It is 0 or less for anything else.
+// The value of an integer argument. Any other object gives 0 or less.
 inline Index count_of(PyObject* object) {
   if (!PyLong_CheckExact(object) && !PyArray_IsScalar(object, Integer)) return 0;
   const Index count = PyNumber_AsSsize_t(object, PyExc_OverflowError);
@@ -139,8 +140,8 @@ T* data_of(Array* array) {
 // Whether the two arrays' extents in memory meet.
 bool may_overlap(Array* a, Array* b);
 
-// The array that an entry point writes: the caller's `out`, or a new one. It is false where `out`
-// does not suit or memory is short; the entry point then declines.
+// The array that an entry point writes: the caller's `out`, or a new one. It converts to false if
+// `out` is unsuitable or memory is short; the entry point then declines.
 class Result {
  public:
   Result(PyObject* out, int type, int ndim, const npy_intp* shape, bool fortran = false);
@@ -161,11 +162,11 @@ class Result {
 // Releasing the GIL costs about as much as touching this many bytes.
 constexpr Index kBytesUnderGil = 64 << 10;
 
-// Settles which threads a call may use. It needs the GIL.
+// Runs, once, the Python callback that settles which threads calls may use. It needs the GIL.
 void before_threaded_work();
 
-// The team of so many threads of an OpenMP runtime. Without one, it is the pool or the caller
-// alone.
+// A Team of `threads` threads of the OpenMP runtime whose GOMP_parallel is `parallel`. If that is
+// null, the team is the caller alone when `threads` is 1, and otherwise the pool.
 Team team_of(void* parallel, PyObject* threads);
 
 // Calls body(), without the GIL unless the work is tiny. Returns false, with MemoryError set, if
@@ -185,7 +186,7 @@ bool without_gil(double bytes, const Body& body) {
   return done;
 }
 
-// The same, with body(T()) for the precision of `like`.
+// Like without_gil, but calls body(T()), where T is the real type of `like`.
 template <class Body>
 bool run_kernel(Array* like, double bytes, const Body& body) {
   const bool single = real_size(like) == 4;

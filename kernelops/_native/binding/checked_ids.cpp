@@ -1,4 +1,4 @@
-// What a `CheckedIds` is made of: copies of ids, their sort, and the selection of quantiles.
+// The entry points behind `CheckedIds`: they copy ids, sort them, and select quantiles.
 #include "binding/segment.h"
 
 #include <cstring>

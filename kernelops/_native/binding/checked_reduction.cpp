@@ -1,5 +1,4 @@
-// Reductions over a `CheckedIds`, which is asked for its keys or its sort where a kernel needs
-// them.
+// Reductions over a Python `CheckedIds`, which supplies its keys, plain or sorted, on demand.
 #include "binding/segment.h"
 
 #include <cmath>
@@ -8,10 +7,10 @@
 namespace kernelops {
 namespace {
 
-// The `Order` of kernelops/_types.py that is no Grouping.
+// The one value of `Order` in kernelops/_types.py that has no counterpart in Grouping.
 constexpr Index kOffsets = Index(Grouping::kSorted) + 1;
 
-// The code there for the moments of a mean. The next is for those of a variance.
+// Python's reduction code for the moments of a mean. The next code is for those of a variance.
 constexpr Index kMeanMoments = Index(Reduction::kArgMin) + 1;
 
 bool describe_reduction(Index code, SegmentProblem& p) {
@@ -21,7 +20,7 @@ bool describe_reduction(Index code, SegmentProblem& p) {
   return !outside(code, Index(Reduction::kArgMin) + 1);
 }
 
-// Whether the generic kernels turn the data's numbers into those of the result.
+// Whether the generic kernels can compute the result's type from the data's type.
 bool can_give(const SegmentProblem& p) {
   if (p.weights && is_float(p.weight_number) != is_float(p.out_number)) return false;
   switch (p.reduction) {
@@ -51,7 +50,7 @@ class CheckedIds {
  public:
   explicit CheckedIds(PyObject* object) : object_(object) {}
 
-  // Each of these is null after an exception.
+  // Each accessor returns null if a Python exception is set.
 #define ATTRIBUTE(name)                                                               \
   Reference name() const {                                                            \
     static PyObject* const text = PyUnicode_InternFromString(#name);                  \
@@ -77,7 +76,7 @@ struct Call {
   bool is_gradient;
 };
 
-// Sets all but the keys, whose number is known.
+// Fills in all of `p` but the keys. The caller has set p.count.
 bool describe_terms(const Call& call, Array* out, SegmentProblem& p) {
   Array *const data = call.data, *const rows = id_array(call.rows);
   Array* const weights = plain_array(call.weights);
@@ -102,7 +101,7 @@ bool describe_terms(const Call& call, Array* out, SegmentProblem& p) {
   p.out_number = *number_of(out);
   const bool skipna = call.skipna == Py_True;
   p.skips_nan = skipna && is_float(p.number);
-  // A complex number is missing if either part is. Integers are missing if their weight is.
+  // The kernels cannot skip a complex number with one NaN part, or an integer with a NaN weight.
   if (skipna && (is_complex(data) || (p.weights && !is_float(p.number)))) return false;
   p.ddof = PyFloat_CheckExact(call.ddof) ? PyFloat_AS_DOUBLE(call.ddof) : NAN;
   if (int is_huge = 0; PyLong_CheckExact(call.ddof)) {
@@ -153,7 +152,7 @@ bool fill_result(const Call& call, Array* out, SegmentProblem& p) {
     p.offsets = nullptr;
   }
   p.keys = ids_of(keys);
-  // Ids that are borrowed for one call leave any sort to the kernel.
+  // Only ids that the object owns are sorted here. Ids borrowed for one call go in unsorted.
   if (p.grouping == Grouping::kUnsorted && call.ids.is_own().get() == Py_True &&
       ON_ACTIVE_ISA(gains_from_sorted_keys(p))) {
     if (!(other_form = call.ids.sort()) || !describe_pairs(other_form.get(), p)) return false;
@@ -174,7 +173,7 @@ ENTRY_POINT(reduce_prepared, 7) {
   if (!outcome->suits_weights || !describe_reduction(outcome->code, p) || p.moments) Py_RETURN_NONE;
   // The kernel of a count always skips NaN.
   if (p.reduction == Reduction::kCount && args[5] != Py_True) Py_RETURN_NONE;
-  // To gather rows whose columns lie apart, the slow path may first copy the table.
+  // Leave a gather of strided rows to the Python path, which may first copy the table.
   const int last = PyArray_NDIM(data) - 1;
   if (args[3] != Py_None && last && PyArray_STRIDE(data, last) != PyArray_ITEMSIZE(data))
     Py_RETURN_NONE;

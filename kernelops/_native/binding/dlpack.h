@@ -37,7 +37,7 @@ struct ExchangeApi {
   int (*view_of_object)(void* object, Tensor*);             // may be null
 };
 
-// It is null unless the capsule holds one that can give views.
+// Returns null unless the capsule holds an API of our major version with view_of_object.
 inline const ExchangeApi* api_of(PyObject* capsule) {
   const auto* api =
       static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));

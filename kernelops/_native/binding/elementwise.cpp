@@ -5,7 +5,7 @@
 namespace kernelops {
 namespace {
 
-// Whether `part`, leading axes of length 1 aside, has the shape of the last axes of `whole`.
+// Whether `part`, without its leading axes of length 1, has the shape of the last axes of `whole`.
 bool repeats_to_fill(Array* part, Array* whole) {
   const int missing = PyArray_NDIM(whole) - PyArray_NDIM(part);
   if (missing < 0) return false;

@@ -5,7 +5,7 @@
 namespace kernelops {
 namespace {
 
-// A vector of that type which holds panels of `rows` x `columns`, and their padding.
+// Returns the array if it has dtype `type` and the size of padded panels of `rows` x `columns`.
 Array* panels_of(PyObject* object, int type, Index rows, Index columns) {
   Array* array = plain_array(object);
   if (!array || PyArray_TYPE(array) != type || !PyArray_IS_C_CONTIGUOUS(array)) return nullptr;

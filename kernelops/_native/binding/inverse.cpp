@@ -1,5 +1,5 @@
-// The inverse, solutions and determinants. Each answers with its results, and then with the
-// matrices' condition numbers, or with None if none of those times epsilon is above `bound`.
+// The inverse, solutions and determinants. Each entry point returns a tuple: its results, then the
+// condition numbers, or None in their place if none of them times epsilon exceeds `bound`.
 #include "binding/binding.h"
 
 #include <cstring>
@@ -39,7 +39,7 @@ PyObject* run(const Call& call) {
   const Index b_step = call.b && size_of(call.b) > n * columns ? n * columns * parts : 0;
   const double bound = PyFloat_AsDouble(call.bound);
   if (PyErr_Occurred()) return nullptr;
-  double few[kFewMatrices];  // To allocate would add a tenth to a small call.
+  double few[kFewMatrices];  // A heap allocation would add a tenth to a small call's time.
   Scratch many;
   void* conditions = few;
   std::atomic<bool> passes_limit{false};

@@ -36,7 +36,7 @@ struct Dense : dlpack::Tensor {
 
   bool holds(dlpack::Code kind, int width) const { return code == kind && bits == width; }
 
-  // Returns false unless it holds float32 or a half.
+  // Sets `storage`. Returns false unless the tensor holds float32, float16 or bfloat16.
   bool find(Storage& storage) const {
     if (holds(dlpack::kFloat, 32)) {
       storage = Storage::kFloat32;
@@ -65,7 +65,7 @@ bool read_weights(const dlpack::ExchangeApi& api, PyObject* of_panels, PyObject*
          fills_panels(scales.size, ceil_div(p.k, kInt8Block), p.n);
 }
 
-// The result. Its numbers come from the cache of blocks, which spares a large one its page faults.
+// The result tensor. Its memory comes from the block cache, which saves a large one page faults.
 struct Output : dlpack::ManagedTensor {
   static constexpr int kMaxAxes = 16;
   std::int64_t shape[kMaxAxes], strides[kMaxAxes];

@@ -63,18 +63,18 @@ struct Operand {
   }
 
   Index real_bytes() const { return bytes_of(layout.storage); }
-  // A shift, since a division would show in a small product.
+  // A shift, since a division would measurably slow a small product.
   Index stride(int axis) const {
     return PyArray_STRIDE(array, axis) >> __builtin_ctzll(real_bytes());
   }
-  // These count axes of a batch of `axes`, which may have more than the operand.
+  // `axis` indexes the broadcast batch of `axes` axes, which may be more than the operand has.
   Index batch_size(int axis, int axes) const {
     return axis + batch_axes < axes ? 1 : PyArray_DIM(array, axis + batch_axes - axes);
   }
   Index batch_step(int axis, int axes) const {
     return batch_size(axis, axes) == 1 ? 0 : stride(axis + batch_axes - axes);
   }
-  // BLAS has no batch, and no rows that overlap or run backwards. NumPy would conjugate a copy.
+  // BLAS takes no batch and no overlapping or reversed rows. To conjugate, NumPy would copy.
   bool blas_can_read() const {
     if (batch_axes || layout.conjugate) return false;
     if (is_half(layout.storage) || layout.is_packed) return false;
@@ -97,7 +97,7 @@ struct Call {
   int type;  // of the result
   Storage storage;
 
-  // As NumPy promotes, where that needs no whole copy.
+  // Sets the result's type as NumPy would. Returns false if that needs a copy of an operand.
   bool promote() {
     type = PyArray_TYPE(a.array);
     storage = a.layout.storage;
@@ -176,7 +176,7 @@ PyObject* multiply(Call& call, PyObject* out, const GemmPlan* forced = nullptr) 
   return done ? result.answer() : nullptr;
 }
 
-// Python knows a plan by this number.
+// The number that identifies a plan in Python.
 Index number_of(GemmPlan plan) { return 2 * Index(plan.kernel) + plan.transposed; }
 GemmPlan plan_numbered(Index number) { return {GemmKernel(number / 2), number % 2 == 1}; }
 constexpr Index kPlans = 2 * Index(GemmKernel::kCount);

@@ -63,7 +63,7 @@ ENTRY_POINT(cache_capacity, 0) { return PyLong_FromSize_t(cache_limit()); }
 ENTRY_POINT(cache_size, 0) { return PyLong_FromSize_t(cached_bytes()); }
 ENTRY_POINT(release_cache, 0) { return PyLong_FromSize_t(empty_cache()); }
 
-// It ends with an empty entry.
+// The module's method table, which ends with the empty entry that CPython requires.
 std::vector<PyMethodDef>& methods() {
   static auto& table = *new std::vector<PyMethodDef>(1);
   return table;

@@ -1,5 +1,5 @@
-// What goes row by row through a list of ids. Each entry point answers True once it has filled its
-// last argument.
+// The entry points that work row by row through a list of ids. Each returns True once it has filled
+// its last argument.
 #include "binding/binding.h"
 
 #include "core/problems.h"
@@ -72,7 +72,7 @@ ENTRY_POINT(copy_transposed, 1) {
     Py_RETURN_NONE;
   const Result result(Py_None, PyArray_TYPE(array), last + 1, PyArray_DIMS(array));
   if (!result) Py_RETURN_NONE;
-  const auto copy = [&](auto word) {  // It only moves bits, so it serves integers too.
+  const auto copy = [&](auto word) {  // A transpose only moves bits, so it serves integers too.
     using T = decltype(word);
     solve(Transposition<T>{data_of<T>(array), PyArray_DIM(array, last), columns,
                            data_of<T>(result.array())});
@@ -141,7 +141,7 @@ ENTRY_POINT(add_rows, 4) {
     valid = solve(RowUpdate<T>{PyArray_DATA(table), *number, PyArray_DIM(table, 0), width,
                                ids_of(used), data_of<T>(rows), size_of(used), T(scale)});
   });
-  // To decline now would add some rows twice.
+  // Raise instead of declining: the fallback would add again the rows that are already added.
   if (done && !valid) return PyErr_Format(PyExc_IndexError, "a row to update is out of range");
   return answer(done, valid);
 }

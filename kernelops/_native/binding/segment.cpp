@@ -83,7 +83,7 @@ PyObject* reduce(const Call& call) {
   if (!matches || !describe_data(data, axes, p) || !describe_weights(call.weights, p.count, p))
     Py_RETURN_NONE;
   if (weights && (PyArray_NDIM(weights) != 1 || !outcome->suits_weights)) Py_RETURN_NONE;
-  // To gather rows whose columns lie apart, the slow path may first copy the table.
+  // Leave a gather of strided rows to the Python path, which may first copy the table.
   if (rows && p.column_stride != 1) Py_RETURN_NONE;
   npy_intp shape[NPY_MAXDIMS] = {count_segments(call, keys)};
   if (shape[0] <= 0) Py_RETURN_NONE;
@@ -129,7 +129,7 @@ bool describe_data(Array* data, int axes, SegmentProblem& p) {
   const std::optional<Index> column_stride = common_stride(data, axes, PyArray_NDIM(data));
   const Index item = bytes_of(*number);
   if (!stride || !column_stride || (*stride | *column_stride) & (item - 1)) return false;
-  const int shift = __builtin_ctzll(item);  // Divisions would show in a small call.
+  const int shift = __builtin_ctzll(item);  // Divisions would slow a small call.
   const Index width = size_of(data, axes);
   p.data = PyArray_DATA(data);
   p.number = *number;

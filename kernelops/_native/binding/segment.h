@@ -12,10 +12,10 @@ struct Outcome {
   Index code;
   int type;
   PyObject* fill;
-  bool suits_weights;  // They leave the result's dtype as it is.
+  bool suits_weights;  // whether the weights leave the result's dtype unchanged
 };
 
-// What the table of rules says of such data and weights. Returns nothing with an exception set.
+// Looks up the Outcome for these data and weights. On an exception, returns nullopt.
 std::optional<Outcome> look_up(PyObject* outcomes, Array* data, Array* weights);
 
 // Sets the problem's data, its width and its strides, where the first `axes` axes of `data` count
@@ -31,8 +31,8 @@ bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
 // Sets the value of an empty segment: a Python float for a result of floats, and else an int.
 bool describe_fill(PyObject* fill, SegmentProblem& problem);
 
-// Returns false if an id is bad, or if the kernel lacks the range: for the sum within an average,
-// or for the integers of a variance. Returns nothing with MemoryError set.
+// Returns false if an id is bad, if the sum within an average overflows, or if a variance's
+// integers do not fit a double exactly. Returns nullopt, with MemoryError set, if memory ran out.
 std::optional<bool> run_segments(const SegmentProblem& problem);
 
 }  // namespace kernelops

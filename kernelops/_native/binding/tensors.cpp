@@ -1,4 +1,4 @@
-// NumPy's views of PyTorch's tensors. Through Python, one takes longer than a small reduction.
+// NumPy views of PyTorch tensors. Making one in Python takes longer than a small reduction.
 #include "binding/binding.h"
 
 #include "binding/dlpack.h"

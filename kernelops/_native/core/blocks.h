@@ -16,7 +16,7 @@ void* acquire_block(std::size_t bytes);
 void release_block(void* data);
 std::size_t block_size(const void* data);
 
-// Unless `share_divisor` is 0, the cache also keeps to that part of the process's resource limits.
+// Unless `share_divisor` is 0, the limit is also at most RLIMIT_AS and RLIMIT_DATA divided by it.
 void set_cache_limit(std::size_t bytes, std::size_t share_divisor);
 std::size_t cache_limit();
 std::size_t cached_bytes();

@@ -16,9 +16,9 @@ constexpr Index KiB = 1 << 10, MiB = 1 << 20;
 constexpr double kNever = INFINITY;
 
 // The generic row comes from AMD's Zen. Two Zen 3 cores write 45 GB/s with non-temporal stores, and
-// up to 120 GB/s with plain ones. Those slow down from these shares of L3 on, and end
-// at 22 GB/s. Two Skylake cores write 11 GB/s with non-temporal stores, and 17 GB/s with
-// prefetched plain ones.
+// up to 120 GB/s with plain ones. Plain stores slow down above the shares of L3 in the table, to 22
+// GB/s. Two Skylake cores write 11 GB/s with non-temporal stores, and 17 GB/s with prefetched plain
+// ones.
 // clang-format off
 //                               L2         L3        non-temporal  for GEMM  panel prefetch
 constexpr CpuProfile kGeneric = {512 * KiB, 32 * MiB, 1.25,         0.65,     1024};

@@ -7,7 +7,7 @@
 
 namespace kernelops {
 
-// How a real is stored. The halves are accumulated in float32.
+// How a real is stored. The half-precision types are accumulated in float32.
 enum class Storage { kFloat32, kFloat64, kFloat16, kBFloat16 };
 
 static constexpr bool is_half(Storage storage) { return storage >= Storage::kFloat16; }
@@ -17,8 +17,8 @@ static constexpr Index bytes_of(Storage storage) {
   return storage == Storage::kFloat32 ? 4 : 8;
 }
 
-// One factor. `outer` steps along m or n, and `inner` along k. One of the two is `parts`, and so is
-// the stride of an axis of length 1.
+// One factor. `outer` steps along m or n, and `inner` along k. One of the two equals `parts`, as
+// does the stride of an axis of length 1.
 struct Layout {
   Storage storage;
   Index outer, inner;
@@ -27,8 +27,8 @@ struct Layout {
 };
 
 // A packed b lies in panels of this many columns, each contiguous, row after row. The last is
-// padded with zeros. `inner` is this number, and `outer` the distance between panels over this
-// number. Every ISA reads the same panels: a row is one cache line of float32.
+// padded with zeros. `inner` is kPanelColumns, and `outer` is the panel stride / kPanelColumns.
+// Every ISA reads the same panels: a row is one cache line of float32.
 constexpr Index kPanelColumns = 16;
 
 // All that a plan depends on. No size is 0.
@@ -42,7 +42,7 @@ static constexpr bool has_halves(const GemmShape& p) {
   return is_half(p.a.storage) || is_half(p.b.storage);
 }
 
-// gemm/kernels.h describes them. kernelops/_cpu/plans.py has their names, in this order.
+// gemm/kernels.h describes the kernels. kernelops/_cpu/plans.py has their names, in this order.
 enum class GemmKernel {
   kBlocked,
   kAxpy,
@@ -64,7 +64,7 @@ struct BatchAxis {
   Index size, a_step, b_step;
 };
 
-// `c` is contiguous, and overlaps no input. It holds halves only if both factors do.
+// `c` is contiguous, and overlaps no input. It is in half precision only if both factors are.
 struct Gemm {
   GemmShape shape;
   const void *a, *b;
@@ -81,7 +81,7 @@ FOR_EACH_ISA(bool can_run(const Gemm&, GemmPlan))
 FOR_EACH_ISA(void run_gemm(const Gemm&, const GemmPlan* forced))
 FOR_EACH_ISA(bool suits_blas(Index m, Index k, Index n, Index item_size))
 
-// Copies a real matrix of k x n into panels. Only float32 and the halves convert to each other.
+// Copies a real k x n matrix into panels. It converts only among float32, float16 and bfloat16.
 struct Packing {
   Index k, n;
   const void* from;

@@ -35,7 +35,7 @@ constexpr Index kIdBatch = 256;
   }
 }
 
-// Reads the ids at `positions`. They are not pairs.
+// Reads the ids at `positions`. `ids` must not have a pair format.
 [[maybe_unused]] static void gather_ids(Ids ids, const Index* positions, Index count,
                                         Index* __restrict to) {
   assert(ids.format <= Ids::kInt64);

@@ -5,7 +5,7 @@
 
 namespace kernelops {
 
-// So many weights along k share a scale. kernelops/_types.py has the same number.
+// This many weights along k share a scale. kernelops/_types.py has the same number.
 constexpr Index kInt8Block = 128;
 
 // Both arrays of b lie in panels of kPanelColumns, each contiguous, row after row. The last panel

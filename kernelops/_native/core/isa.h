@@ -1,5 +1,5 @@
-// All but binding/ and core/ is compiled once for each ISA, in a namespace of that name. This calls
-// the copy of the ISA that is in use.
+// All code outside binding/ and core/ is compiled once for each ISA, in a namespace of that name.
+// These macros declare those copies, and call the one for the active ISA.
 #pragma once
 
 #include <atomic>

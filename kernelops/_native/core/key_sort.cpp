@@ -82,9 +82,9 @@ const I* distribute(const KeyedRows& pairs, Index buckets, const BucketOf& bucke
   const I total = accumulate_counts(counters.as<I>(), ld, tasks, buckets);
   parallel_for(tasks, [&](Index task) {
     for_each_pair(task, true, [to, limit = total](I& next, Index key, Index row) {
-      // This matters only if another thread changes the ids between the two passes.
+      // This can happen only if another thread changes the ids between the two passes.
       if (next >= limit) return;
-      // The hardware follows only a few streams.
+      // Prefetch the bucket's next line: the hardware prefetcher follows only a few streams.
       const auto ahead = reinterpret_cast<std::uintptr_t>(to + next) + kLineBytes;
       __builtin_prefetch(reinterpret_cast<const void*>(ahead), 1);
       if constexpr (std::is_integral_v<Item>) {
@@ -112,7 +112,7 @@ void sort_by_digit(const Pair<I>* from, Index count, int shift, int bits, I* nex
   for (Index i = 0; i < count; ++i) to[next[digit(from[i])]++] = from[i];
 }
 
-// Sorts pairs whose keys differ only in their lowest `bits` bits. It spoils `from`.
+// Sorts pairs whose keys differ only in their lowest `bits` bits. It overwrites `from`.
 template <class I>
 void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
   const int passes = Index(1) << bits <= 32 * count ? 1 : (bits + 7) / 8;
@@ -129,7 +129,7 @@ void sort_bucket(Pair<I>* from, Index count, int bits, Pair<I>* to) {
   if (passes % 2 == 0) std::copy_n(from, count, to);
 }
 
-// The pairs whose key is in range, as one bucket. Returns their number.
+// Copies the pairs whose key is in range, as one bucket. Returns their number.
 template <class I>
 I copy_pairs(const KeyedRows& pairs, Index key_limit, Pair<I>* to) {
   Index keys[kIdBatch], rows[kIdBatch], kept = 0;
@@ -195,7 +195,7 @@ bool sort_words(const KeyedRows& pairs, Index key_limit, void* to) {
 KeyedRows partition_by_key(const KeyedRows& pairs, const Index* starts, Index ranges, Index* ends,
                            Scratch& storage) {
   assert(ranges <= kMaxThreads && max(pairs.count, starts[ranges]) < INT32_MAX);
-  // A table gives each bin of keys its range. A range starts with a bin.
+  // A table maps each bin of 2^shift keys to its range. Every range starts at a bin boundary.
   Index all_starts = 0;
   for (Index range = 1; range < ranges; ++range) all_starts |= starts[range];
   const int shift = __builtin_ctzll(all_starts | Index(1) << 30);

@@ -20,8 +20,8 @@ KeyedRows sort_by_key(const KeyedRows& pairs, Index key_limit, Index row_limit, 
 KeyedRows partition_by_key(const KeyedRows& pairs, const Index* starts, Index ranges, Index* ends,
                            Scratch& storage);
 
-// As sort_by_key, where the rows are any words of 32 or 64 bits, which alone are written. It
-// returns false for more keys than one pass takes.
+// Like sort_by_key, but the rows are arbitrary 32- or 64-bit words, and only they are written to
+// `to`. Returns false if there are too many keys or pairs for a single counting pass.
 bool sort_words(const KeyedRows& pairs, Index key_limit, void* to);
 
 }  // namespace kernelops

@@ -18,7 +18,7 @@ struct Linear {
   const void* bias;  // may be null
   Storage bias_storage;
 };
-// Returns false where multiply_int8 does.
+// Returns false in the same cases as multiply_int8.
 FOR_EACH_ISA(bool run_linear(const Linear&))
 
 }  // namespace kernelops

@@ -10,7 +10,7 @@
 
 namespace kernelops {
 
-// Whether this thread has overflowed since it last asked. The pool hands its workers' overflows to
+// Whether this thread has overflowed since the last call. The pool hands its workers' overflows to
 // the thread whose tasks they ran.
 #if defined(__x86_64__)  // <cfenv> also reads the x87's flags, which adds a tenth to a small call.
 inline bool take_overflow() {

@@ -57,7 +57,7 @@ int core_count() {
   return static_cast<int>(max(std::thread::hardware_concurrency(), 1));
 }
 
-// It is -1 where the system does not tell.
+// Returns -1 if the system does not report the core.
 int current_core() {
 #if defined(__linux__)
   return sched_getcpu();
@@ -66,8 +66,8 @@ int current_core() {
 #endif
 }
 
-// Linux often wakes a worker on its caller's core, and can take over 10 ms to part the two while
-// another core is idle. This moves the calling thread off that core, and leaves its mask as it was.
+// Linux often wakes a worker on its caller's core, and can take over 10 ms to separate them while
+// another core is idle. This moves the calling thread off that core, and restores its affinity.
 void leave_core([[maybe_unused]] int core) {
 #if defined(__linux__)
   cpu_set_t allowed;
@@ -116,12 +116,12 @@ class Job {
     use_team(before);
   }
 
-  // The same on any thread but the caller's.
+  // Runs work() on a thread other than the caller's, and records any floating-point overflow.
   void help(int id) {
     if (overflows([&] { work(id); })) has_overflowed_ = true;
   }
 
-  // Passes on to the caller what its helpers have met.
+  // Passes an overflow or a failed allocation in any task on to the calling thread.
   void report() const {
     if (has_overflowed_) note_overflow();
     if (is_out_of_memory_) throw std::bad_alloc();
@@ -174,7 +174,7 @@ class Pool {
     if (others == kAllSlots) return job.work(0);
     const int index = __builtin_ctzll(~others);
     Slot& slot = slots_[index];
-    // A lone caller invites only the workers that it has a share for. The others stay asleep.
+    // If no other job is running, wake only the workers that have a share of the tasks.
     const int invited = others ? usable_threads.load() : threads;
     spawn_workers(invited);
     slot.job = &job;
@@ -191,7 +191,7 @@ class Pool {
  private:
   static constexpr std::uint64_t kAllSlots = ~std::uint64_t(0);
   // A slot's state holds, from its lowest bit: the workers inside the job, whether it has tasks
-  // left, whether it was posted beside another, and the number of threads that it invites.
+  // left, whether it was posted while another job ran, and the number of threads that it invites.
   static constexpr std::uint32_t kInside = 0x3ff, kOpen = 1 << 10, kHasRivals = 1 << 11;
   static constexpr int kInvitedShift = 12;
   static_assert(kMaxThreads <= kInside, "the workers must fit their field");
@@ -247,7 +247,7 @@ class Pool {
 
   bool invites(std::uint32_t state, int id) const {
     if (!(state & kOpen) || int(state >> kInvitedShift) <= id) return false;
-    // Each further caller needs a core, so the last workers leave theirs to it.
+    // Each concurrent caller needs a core, so the workers with the highest ids stay out.
     return !(state & kHasRivals) || id + __builtin_popcountll(taken_) <= usable_threads;
   }
 
@@ -291,7 +291,7 @@ class Pool {
 
   Slot slots_[64];
   alignas(64) std::atomic<std::uint64_t> taken_{0};  // a bit for each slot
-  alignas(64) std::atomic<std::uint64_t> used_{0};   // the same, for all that were ever taken
+  alignas(64) std::atomic<std::uint64_t> used_{0};   // a bit for each slot ever taken
   std::atomic<int> workers_{0}, first_sleeper_{kMaxThreads}, sleeping_callers_{0};
   alignas(64) std::mutex mutex_;
   std::condition_variable job_posted_, workers_left_;

@@ -11,19 +11,19 @@ constexpr int kMaxThreads = 256;
 
 void set_thread_count(int count);
 int requested_thread_count();
-// What work is split for: that number, or the team's if it is smaller. Fewer run if there are fewer
-// cores.
+// The number of threads to split work for: the requested count, or the team's size if that is
+// smaller. Fewer threads run if there are fewer cores.
 int thread_count();
 
-// The threads that run the calling thread's tasks. With 0 threads, those are the pool's.
+// The threads that run the calling thread's tasks. `threads` = 0 selects the pool.
 struct Team {
-  // An OpenMP runtime's GOMP_parallel. Its threads spin after each of their library's operations,
-  // on the cores that our workers would want.
+  // GOMP_parallel of another library's OpenMP runtime, such as PyTorch's. We borrow its threads
+  // because they spin after each of that library's operations, on the cores our workers would need.
   void (*parallel)(void (*function)(void*), void* data, unsigned threads, unsigned flags);
   int threads;
 };
 constexpr Team kAlone = {nullptr, 1};
-// Returns the team before.
+// Sets the calling thread's team, and returns the previous one.
 Team use_team(Team team);
 
 // The seconds that each task of each job took.

@@ -49,7 +49,7 @@ enum class Reduction {
   kArgMax,
   kArgMin
 };
-// In the order of `Order` there. The keys of a gradient come in any order, and none drops its row.
+// In the order of `Order` in _types.py. A gradient's keys are unsorted, and never drop a row.
 enum class Grouping { kGradient, kUnsorted, kSorted };
 
 // For each i below `count`, row rows[i] of the data goes into row keys[i] of the result.
@@ -60,11 +60,11 @@ struct SegmentLayout {
   Ids rows, keys;
   Index count, segments;
   bool check_first;  // whether bad ids must leave the result unchanged
-  // Once the keys have been sorted: where each stood, among `position_count`. The rows and the
-  // weights have stayed there.
+  // If the keys have been sorted: each key's original position, below `position_count`. The row
+  // indices and the weights have not moved, so they are read at that position.
   Ids positions;
   Index position_count;
-  bool has_sorted_rows;  // The rows have moved with the keys, and only the weights have stayed.
+  bool has_sorted_rows;  // The row indices were sorted with the keys, but the weights were not.
   // Null, or in place of the keys: where each segment starts, and then `count`.
   const Index* offsets;
   Index heads;       // A row is this many equal parts, each with a weight of its own.
@@ -88,14 +88,14 @@ struct SegmentProblem : SegmentLayout {
   Index integer_fill;
   bool skips_nan;
   double ddof;
-  // If it is not 0, a mean or a variance gives so many of its moments in its place: the count, the
-  // sum, the squared deviations and the shift. `out` has all segments' rows for each, in turn.
+  // If not 0, a mean or a variance writes this many moments instead of its result: the count, the
+  // sum, the squared deviations and the shift. `out` holds one full result for each moment.
   Index moments;
 };
 // Returns false if an id is out of range or out of order.
 FOR_EACH_ISA(bool reduce_segments(const SegmentProblem&))
 FOR_EACH_ISA(bool can_read_offsets(const SegmentProblem&))
-// Whether unsorted keys that have been sorted beforehand would make it faster.
+// Whether an unsorted reduction would be faster if its keys had been sorted beforehand.
 FOR_EACH_ISA(bool gains_from_sorted_keys(const SegmentProblem&))
 
 // Copies ids of any format into `keys`, with -1 for every negative one.
@@ -119,7 +119,7 @@ struct Expansion {
   Index count;
   void* out;
 };
-// These three return false if an id is out of range.
+// expand_rows, normalise_rows and dot_rows return false if an id is out of range.
 FOR_EACH_ISA(bool expand_rows(const Expansion&))
 
 // `out` receives the transpose of a matrix.
@@ -192,7 +192,7 @@ struct Systems {
   bool adjoint;
   T* out;  // the inverses, the solutions, or the determinants' signs
   // The 1-norm condition number of each equilibrated matrix. A pivot of zero gives infinity, and a
-  // matrix that is not finite NaN. The flag is set if any is above the limit.
+  // matrix that is not finite NaN. *passes_limit is set if any exceeds `limit`.
   T* conditions;
   T limit;
   std::atomic<bool>* passes_limit;

@@ -1,6 +1,6 @@
 // A segment's values are gathered into a buffer, and partitioned there until the wanted ranks are
-// in their places. No comparison of two values decides a branch, since half of those would be
-// mispredicted.
+// in their sorted positions. No comparison of two values decides a branch, since half of those
+// would be mispredicted.
 #include "core/selection.h"
 
 #include <algorithm>
@@ -15,7 +15,7 @@ namespace {
 
 constexpr Index kSortedWhole = 8;
 constexpr Index kValuesPerTask = 1 << 12;
-// Neighbouring columns go to one task, so that they find each other's cache lines.
+// Neighbouring columns go to one task, since they share cache lines.
 constexpr Index kPanelColumns = 16;
 
 template <class T>
@@ -58,7 +58,7 @@ Index partition(T* values, Index count, const GoesFirst& goes_first) {
   return first;
 }
 
-// Puts the values of some ranks, which are sorted and lie from `begin` to `end`, in their places.
+// Quickselect: moves the values of ascending `ranks` in [begin, end) to their sorted positions.
 template <class T>
 void place(T* values, Index begin, Index end, const Index* ranks, const Index* ranks_end,
            int attempts) {
@@ -69,7 +69,7 @@ void place(T* values, Index begin, Index end, const Index* ranks, const Index* r
     if (attempts == 0) return std::sort(part, part + count);  // The pivots have been very poor.
     const T pivot = choose_pivot(part, count);
     const Index below = partition(part, count, [=](T x) { return x < pivot; });
-    // Where the pivot is the lowest value, its copies are set apart, and are in their places.
+    // If the pivot is the minimum, its copies go to the front, which is their sorted position.
     const Index split =
         begin + (below ? below : partition(part, count, [=](T x) { return x == pivot; }));
     const Index* later = ranks;
@@ -133,7 +133,7 @@ class Selector {
         gather_ids(p_.rows, positions, count, picked);
         rows = picked;
       }
-      // Loads that nothing waits for overlap their cache misses, so NaNs are dropped afterwards.
+      // Independent loads overlap their cache misses, so NaNs are dropped in a second loop.
       T* const batch = values + present;
       for (Index i = 0; i < count; ++i) {
         if (outside(rows[i], p_.data_rows)) return -1;

@@ -6,7 +6,7 @@
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-// A repeating operand is laid out to at least this length, so that its loop is a long one.
+// A repeating operand is tiled to at least this length, so that the inner loop is long.
 constexpr Index kPatternSize = 1024;
 // One Zen 3 core writes L3 no faster than it streams to memory. So near the size of L3, plain
 // stores gain it nothing, and lose a third where another process holds a part of that cache.

@@ -18,7 +18,7 @@ void add_long_rows(const T* a, Index a_step, const S* b, Index ldb, Index width,
     x[i / MR][i % MR] = splat<V>(a[i / MR * a_step + i % MR]);
   }
   for_each_vector<T>(width, [&](Index j, auto get, auto) INLINED {
-    // Not an array: with 16 registers, GCC would store that after every multiply-add.
+    // The sums are not an array: with 16 registers, GCC would store it after every multiply-add.
     V y = get(b + j);
     V first = x[0][0] * y;
     V second = x[0][MR - 1] * y;
@@ -49,7 +49,7 @@ void accumulate_long_rows(const Block<T, S>& p, T* accumulators, Index ld) {
   add_while_they_last(Constant<1>());
 }
 
-// The same through the micro-kernel, `kc` rows of b at a time.
+// Accumulates like accumulate_long_rows, but through the micro-kernel, `kc` rows of b at a time.
 template <class T>
 void accumulate_tiles(const Block<T>& p, Index kc, T* accumulators, Index ld) {
   const Index rows = p.m * p.parts;
@@ -63,7 +63,7 @@ void accumulate_tiles(const Block<T>& p, Index kc, T* accumulators, Index ld) {
   strip.b_tile = nr_vectors * kLanes<T>;
   strip.c = accumulators;
   strip.ldc = ld;
-  // The processor follows long rows by itself, but not the jump to the next short ones.
+  // The hardware prefetcher follows long rows, but not the jump to the next `kc` short rows.
   const bool are_short = width * kSize<T> <= tuning::kShortRowBytes;
   const Index lead = are_short ? kc * strip.ldb : kLineBytes / kSize<T>;
   for (Index done = 0; done < p.k; done += kc) {
@@ -105,7 +105,7 @@ void write_c(const Block<T, S>& p, const T* accumulators, Index ld) {
   }
 }
 
-// Eight long rows fit L1's ways at any stride. Short rows need more to hide a call.
+// Eight long rows fit L1's ways at any stride. Short rows need a larger KC to amortise a call.
 INLINE Index choose_kc(Index k, Index row_bytes) {
   if (row_bytes > tuning::kShortRowBytes) return 8;
   return k <= 512 || row_bytes > 256 ? 16 : 32;
@@ -120,7 +120,7 @@ void multiply_axpy(const Block<T, S>& p) {
   const Index width = p.n * p.parts;
   const Index row_bytes = p.whole_n * p.parts * kSize<T>;
   const Index kc = choose_kc(p.k, row_bytes);
-  // An accumulator takes 64 sums of KC before it meets c. Blocks end with whole steps and tiles.
+  // An accumulator adds 64 sums of KC before it goes to c. Blocks end on whole steps and tiles.
   const Index k_block = even_step(p.k, 64 * kc, 3 * kc);
   const Index nc = even_step(width, tuning::kAccumulatorBytes / kSize<T> / rows, 24 * kLanes<T>);
   const Index ld = padded<T>(nc);

@@ -1,6 +1,6 @@
-// More rows than one micro-kernel has, against a b that is contiguous along n. A tile of b stays in
-// registers while all rows of a and their accumulators pass it through L1. So b is loaded once and
-// in order, whatever its stride, and none of it is packed. Of a complex b, the registers also hold
+// The kernel for more rows than one micro-kernel has, with b contiguous along n. A tile of b stays
+// in registers while all rows of a and their accumulators stream through L1. So b is loaded once
+// and in order, whatever its stride, and is never packed. For a complex b, the registers also hold
 // i times b.
 #include "core/blocks.h"
 #include "gemm/kernels.h"

@@ -32,7 +32,7 @@ void pack_b(const Block<T, S>& p, Index nr, Index panel_stride, T* packed) {
     });
   };
   if (p.b.outer == parts) {
-    constexpr Index kRows = 8;  // They fit L1's ways at any stride.
+    constexpr Index kRows = 8;  // Eight rows fit L1's ways at any stride.
     for (Index row = 0; row < p.k; row += kRows) {
       T* to = packed + row * parts * nr;
       const Index count = min(kRows, p.k - row);
@@ -62,7 +62,7 @@ Index choose_nr_vectors(Index m, Index width) {
   const Index vectors = ceil_div(width, kLanes<T>);
   if (m <= tuning::max_mr(3)) return min(vectors, tuning::max_nr_vectors(m));
   if (vectors <= 3) return vectors;
-  // A last panel of one vector would run at half speed, which shows among few panels.
+  // A last panel of one vector would run at half speed, which matters if there are few panels.
   const bool leaves_one = vectors % tuning::kNrVectors == 1 && vectors % 3 != 1;
   return leaves_one && vectors < 16 ? 3 : tuning::kNrVectors;
 }
@@ -87,7 +87,8 @@ void pass_strips(const Block<T, S>& p, Strip<T> strip, Index nr_vectors, Index k
   strip.lda = p.a.outer;
   strip.a_step = p.parts == 2 ? 1 : p.a.inner;
   strip.ldc = p.ldc;
-  // Rows that would share a few sets of L1 are copied apart, if enough tiles will read them.
+  // Rows that would share a few sets of L1 are copied to a padded buffer, if enough tiles will read
+  // them.
   constexpr Index kCopyLd = tuning::kKc + kLineBytes / kSize<T>;
   alignas(kLineBytes) T copy[tuning::kMaxMr * kCopyLd];
   const bool rows_alias = strip.a_step == 1 && p.a.outer * kSize<T> % tuning::kAliasingBytes == 0;
@@ -126,7 +127,7 @@ template <class T, class S>
 bool is_worth_packing_b(const Block<T, S>& p, Index nr_vectors) {
   if (!b_in_place(p)) return true;
   if (p.m <= 2 * tuning::max_mr(nr_vectors)) return false;
-  // Rows that already lie as `padded` would lay them gain little.
+  // Packing gains little if the rows of b are already aligned, at the stride that `padded` gives.
   const bool is_laid_out = is_aligned(p.b.data) && p.b.inner == padded<T>(p.b.inner);
   return span_bytes(p.b, p.k) > (is_laid_out ? kCpu.l2_bytes / 2 : tuning::kL1Bytes);
 }
@@ -150,7 +151,7 @@ void multiply_blocked(const Block<T, S>& p) {
   strip.b = b_in_place(p);
   strip.ldb = packs_b ? nr : p.b.inner;
   strip.b_tile = nr;
-  // A transposed a is packed anew for each block of b, which is then better wide than near.
+  // A transposed a is repacked for each block of b, so a wide block beats one that fits L2.
   const Index room = (packs_a ? tuning::kWideBlockBytes : kCpu.l2_bytes / 2) / kSize<T>;
   const bool is_one_block = !packs_a && !packs_b && depth * width <= room;
   if (is_one_block) return pass_strips(p, strip, nr_vectors, kc);

@@ -1,6 +1,6 @@
-// One or two strips of real rows, against a b that is contiguous along n and is read where it lies.
-// A tile of c stays in registers through KC rows of b. Those rows are few enough for the processor
-// to follow each as a stream, and the tiles run along them.
+// One or two strips of real rows, against a b that is contiguous along n and is read in place. A
+// tile of c stays in registers through KC rows of b. Those rows are few enough for the processor to
+// follow each as a stream, and the tiles run along them.
 #include "core/blocks.h"
 #include "gemm/tall_tile.h"
 
@@ -11,7 +11,7 @@ template <class T, class S>
 struct RowWalk {
   const S* b;
   Index ldb;
-  // Each two steps prefetch the tile's lines at these distances into L2.
+  // Every second step prefetches the tile's lines at these distances into L2.
   Index first_prefetch_bytes, second_prefetch_bytes;
   Index width;  // of a tile of one vector
 
@@ -55,12 +55,12 @@ void pass_rows(const Block<T, S>& p, const T* a, const Strips& strips, Index nr_
       tile.width = min(vectors * kLanes<T>, p.n - column);
       walk.width = tile.width;
       walk.b = p.b.data + done * walk.ldb + column;
-      // At the end of these rows comes the start of the next KC.
+      // Near the end of these rows, prefetch the start of the next KC rows instead.
       const bool wraps = column + lead >= p.n;
       const Index ahead = wraps ? kc * walk.ldb + min(lead - p.n, 0) : lead;
       for (Index strip = 0, row = 0; strip < strips.count; ++strip) {
         const Index rows = strips.rows_of(strip);
-        // Two strips take every other row each, so that memory is busy during both.
+        // Two strips prefetch alternate rows of b, so that memory is busy during both.
         walk.first_prefetch_bytes = (ahead + strip * walk.ldb) * kSize<S>;
         walk.second_prefetch_bytes =
             strips.count == 1 ? (ahead + walk.ldb) * kSize<S> : walk.first_prefetch_bytes;
@@ -81,7 +81,7 @@ void multiply_c_stationary(const Block<T, S>& p) {
   const Index nr_vectors =
       widest_tile_for<RowWalk<T, S>>(p.m, ceil_div(p.m, tuning::max_tall_mr(2)));
   const Strips strips(p.m, tuning::max_tall_mr(nr_vectors));
-  // An accumulator takes 32 sums of KC before it meets c.
+  // An accumulator adds up 32 sums of KC products before it is added to c.
   const Index k_block = even_step(p.k, 32 * tuning::kInPlaceKc, tuning::kInPlaceKc);
   const Index nc =
       even_step(p.n, tuning::kInPlaceAccumulatorBytes / (p.m * kSize<T>), nr_vectors * kLanes<T>);

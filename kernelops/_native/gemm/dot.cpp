@@ -31,8 +31,8 @@ INLINE void write_dots(const Vec<T> (&accumulators)[Rows * Parts][NR], T* c, Ind
   }
 }
 
-// Rows rows against the first `columns` columns, NR at a time. A Lone tile has one column, which
-// it sums NR ways. If it Prefetches, it asks for two columns at that distance.
+// Multiplies `Rows` rows by the first `columns` columns, NR at a time. A Lone tile has one column,
+// with NR partial sums. With Prefetches, each step prefetches two columns `prefetch_bytes` ahead.
 template <class T, class S, int Parts, int Rows, bool Lone, bool Prefetches>
 [[gnu::noinline]] void dot_tiles(const Block<T, S>& p, const T* a_first, const S* b_first, T* c,
                                  Index columns, Index prefetch_bytes) {
@@ -89,7 +89,7 @@ template <class T, class S, int Parts, int Rows, bool Lone, bool Prefetches>
   }
 }
 
-// Each tile's columns meet all rows while they are in L1.
+// Multiplies each tile's columns of b by all rows of a while those columns are in L1.
 template <class T, class S, int Parts, bool Lone>
 INLINE void pass_columns(const Block<T, S>& p, Index begin, Index end) {
   constexpr int kMaxRows = tuning::kDotMr / Parts;

@@ -119,13 +119,13 @@ bool can_run(const Gemm& problem, GemmPlan plan) {
 }
 
 void run_gemm(const Gemm& problem, const GemmPlan* forced) {
-  // The copy that folding makes would show in a small product.
+  // Without a batch, skip folded(): its copy of the problem would slow a small product.
   if (!problem.batch_axes) return run_folded(problem, forced);
   run_folded(folded(problem), forced);
 }
 
-// Products that are long on every axis, where packing costs nothing and any good kernel is at the
-// processor's peak. kernelops/_cpu/blas.py decides whether NumPy's BLAS takes them.
+// Whether a product is long on every axis, where packing costs nothing and any good kernel is at
+// the processor's peak. kernelops/_cpu/blas.py decides whether NumPy's BLAS takes it.
 bool suits_blas(Index m, Index k, Index n, Index item_size) {
   const bool is_long = min(m, n) >= 16 * kLanes<float> && k >= 256;
   return is_long && double(m) * double(k) * double(n) * double(item_size) >= 1e8;

@@ -77,7 +77,7 @@ Layout dense_floats(const Layout& layout, Index size, Index depth) {
   return {Storage::kFloat32, 1, depth == 1 ? 1 : size, false};
 }
 
-// Lays `count` matrices out as dense_floats says.
+// Widens `count` matrices to float32, in the layout that dense_floats returns.
 void widen_matrices(const void* data, const Layout& layout, Index offset, Index size, Index depth,
                     Index step, Index count, float* to) {
   const bool along_k = lies_along_k(layout, size, depth);

@@ -6,7 +6,7 @@
 
 namespace kernelops::KERNELOPS_ISA {
 
-// Calls body(S()), for float32 or a half.
+// Calls body(S()), where S is float, Float16 or BFloat16.
 template <class Body>
 INLINE void with_storage(Storage storage, const Body& body) {
   assert(storage != Storage::kFloat64);
@@ -28,7 +28,7 @@ void convert_rows(const From* from, Index from_ld, To* to, Index to_ld, Index ro
   parallel_ranges(rows, ceil_div(kTaskSize, length), convert_range);
 }
 
-// One product of `p`, whose matrices start at these offsets.
+// Computes one product of the batch `p`, whose matrices start at the offsets `at`.
 void multiply_halves(const Gemm& p, Offsets at, GemmPlan plan, Index threads);
 
 // Matrices this small are widened many at a time, and take the float32 kernels for batches.
@@ -37,10 +37,10 @@ INLINE bool is_batch_of_tiny_halves(const GemmShape& s) {
   return (s.m + s.n) * s.k + s.m * s.n <= tuning::kTinyHalfProduct;
 }
 
-// Their shape once they are widened into dense matrices.
+// The shape of such a batch once it is widened into dense float32 matrices.
 GemmShape widened_shape(const GemmShape& s);
 
-// Widens a run of them, and calls `multiply_floats` on each group.
+// Widens a run of such matrices, and calls `multiply_floats` on each group.
 void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
                           void (*multiply_floats)(const Gemm&, GemmPlan));
 

@@ -3,8 +3,8 @@
 // Activations of int8 would be faster only with VNNI, and have 250 times the error.
 //
 // An offset that a row's activations share would use up their 16 bits, and may cancel in the
-// product. So it is the row's zero point: a b = (a - offset) b + offset (ones b). The sums of b's
-// columns come from one more row of activations, which only a call with such an offset has.
+// product. So it is subtracted as a zero point: a b = (a - offset) b + offset (ones b). The sums of
+// b's columns come from one more row of activations, which only a call with such an offset has.
 //
 //   for each MC rows, whose activations stay in L2:
 //     for each NR columns:                their panels come from memory once
@@ -38,7 +38,7 @@ struct Activations {
   }
 };
 
-// Returns false for what a scale cannot express. A NaN becomes the scale, and so spreads.
+// Returns false if the block is infinite or too small to scale. A NaN propagates via the scale.
 bool round_block(const float* x, std::int16_t* to, float& scale) {
   // As integers, the magnitudes keep their order, and a NaN is above them all.
   Pairs highest = {};
@@ -64,7 +64,7 @@ bool round_block(const float* x, std::int16_t* to, float& scale) {
   return true;
 }
 
-// The middle of a row whose numbers have one sign and lie within a factor of 8, and else 0. With a
+// The zero point: the midrange of a row with one sign and within a factor of 8, and else 0. With a
 // wider range, it would cost the smallest numbers more than 2 bits. Equal numbers round exactly.
 float offset_of(const float* x, Index k) {
   std::int32_t lowest = INT32_MAX, highest = INT32_MIN;
@@ -106,7 +106,7 @@ struct Tile {
   Index width;  // below kPanelColumns only in the last panel, whose further lanes hold anything
   float *c, *last_row;  // The strip's last row need not follow the others.
   Index ldc;
-  // The next tile's weights, of which each step prefetches so many bytes into L2.
+  // The next tile's weights, of which each step prefetches next_bytes_per_step into L2.
   const char* next;
   Index next_bytes_per_step;
 };
@@ -114,7 +114,7 @@ struct Tile {
 template <int MR, int Panels, bool Ragged, bool Vnni>
 void micro_kernel(const Tile& t) {
   constexpr int NV = Panels * kPanelVectors;
-  // Fewer rows wait for their weights alone, and have no time for other prefetches.
+  // A tile with fewer rows is bound by loading its weights, so it skips the other prefetches.
   constexpr bool kIsTall = MR >= 4 || Panels == 1;
   const Index ld = Ragged ? t.width : kPanelColumns;
   const Index panel_pairs = t.depth * kPanelColumns;
@@ -147,7 +147,7 @@ void micro_kernel(const Tile& t) {
       const auto b_at = [&](int j) {
         return load_int8_pairs(b + pair * ld + offset(j, panel_pairs));
       };
-      // The shorter side is held in registers, and the longer passes through one.
+      // The tile's shorter side stays in registers; the longer is loaded one at a time.
       if constexpr (NV <= MR) {
         Pairs row[NV];
         UNROLL for (int j = 0; j < NV; ++j) { row[j] = b_at(j); }
@@ -172,7 +172,7 @@ void micro_kernel(const Tile& t) {
     }
     Index left = min(kBlockPairs, t.depth - block * kBlockPairs);
     for (; !Ragged && left >= kUnroll; left -= kUnroll) {
-      // Near its end, a panel's stream goes on in the next tile, and not in its own neighbour.
+      // Near a panel's end, prefetch its successor in the next tile, not the adjacent panel.
       const bool is_near_end = b - t.pairs + ahead / 2 >= panel_pairs;
       const Index distance = is_near_end ? ahead + (Panels - 1) * 2 * panel_pairs : ahead;
       UNROLL for (int byte = 0; byte < kUnroll * kRowBytes; byte += kLineBytes) {
@@ -205,7 +205,7 @@ void micro_kernel(const Tile& t) {
     };
     // Zeroing c beforehand would take 5% of a tile's time.
     block ? add_block(false) : add_block(true);
-    asm volatile("" : "+m"(c));  // They wait in L1, and leave the registers to the sums.
+    asm volatile("" : "+m"(c));  // Keep c in L1, which leaves the registers to the sums.
   }
   if (t.bias) {
     V bias[NV] = {};
@@ -265,7 +265,7 @@ void multiply_columns(const Int8Gemm& p, const Activations& a, Index rows, float
   }
 }
 
-// Rows whose activations have been rounded. No cut of the work changes a bit.
+// Multiplies rows that are already rounded. The result does not depend on the split into tasks.
 void multiply_rows(const Int8Gemm& p, const Activations& a, Index rows, float* c, float* last_row) {
   constexpr Index kTileColumns = kMaxPanels * kPanelColumns;
   const Index threads = thread_count();
@@ -298,14 +298,14 @@ void multiply_with_offsets(const Int8Gemm& p, const Activations& a, Index rows, 
   const Scratch memory(p.n * kSize<float>);
   float* const sums = memory.as<float>();
   Int8Gemm product = p;
-  product.bias = nullptr;  // The sums must not have it.
+  product.bias = nullptr;  // The column sums must not include the bias, so it is added below.
   multiply_rows(product, a, rows + 1, c, sums);
   parallel_ranges(rows, ceil_div(tuning::kTaskBytes, p.n * kSize<float>),
                   [&](Index row, Index end) {
                     for (; row < end; ++row) {
                       const float offset = offsets[row];
                       float* const to = c + row * p.n;
-                      // A row's bits must not depend on the other rows, so 0 adds nothing.
+                      // A row's bits must not depend on the other rows, so skip an offset of 0.
                       for (Index j = 0; offset != 0 && j < p.n; ++j) to[j] += offset * sums[j];
                       for (Index j = 0; p.bias && j < p.n; ++j) to[j] += p.bias[j];
                     }
@@ -318,7 +318,7 @@ bool multiply_int8(const Int8Gemm& p) {
   const Index blocks = ceil_div(p.k, kInt8Block);
   const Index row_bytes = blocks * (kInt8Block * kSize<std::int16_t> + kSize<float>);
   const Index step = even_step(p.m, max(tuning::kInt8ActivationBytes / row_bytes, max_rows(1)));
-  // An odd number keeps the blocks of a row out of each other's cache sets.
+  // An odd `ld` keeps the blocks of a row out of each other's cache sets.
   const Index ld = (step + 1) | 1;
   const Scratch memory(ld * (row_bytes + kSize<float>));
   std::int16_t* const numbers = memory.as<std::int16_t>();

@@ -11,7 +11,7 @@ constexpr int kGroupVectors = 4;
 template <class T>
 constexpr int kGroup = kGroupVectors * kLanes<T>;
 
-// Each real of `p` stands for kGroup of them in a, b and c.
+// Multiplies kGroup interleaved products: each real of `p` is kGroup adjacent reals in a, b, c.
 template <class T, int Parts>
 void multiply_group(const Block<T>& p, const T* a, const T* b, T* c) {
   using V = Vec<T>;

@@ -30,8 +30,8 @@ struct Block {
   Index ldc;
   Index m, k, n, parts;
   Write write = Write::kSet;       // only the blocked, dot and axpy kernels add
-  Index c_step = parts;            // along n; a kernel takes no other
-  Index whole_m = m, whole_n = n;  // before threads cut them
+  Index c_step = parts;            // the stride of c along n; kernels need `parts`
+  Index whole_m = m, whole_n = n;  // m and n before the split into tasks
   const T* bias = nullptr;         // added to each row, by the packed kernel alone
 
   INLINE Block rows(Index first, Index count) const {
@@ -78,8 +78,8 @@ void multiply_rank_one(const Block<T>& block);
 // b in panels. Columns may be cut at multiples of kPanelColumns only.
 template <class T, class S>
 void multiply_packed(const Block<T, S>& block);
-// Batches with adjacent results: small products, set up once for all, or tiny ones, one in each
-// lane.
+// Batches whose results are contiguous. multiply_small shares one set-up among all the products.
+// multiply_interleaved gives each tiny product one lane.
 template <class T, class S>
 void multiply_small(const Block<T, S>& first, const BatchAxis& batch);
 template <class T>
@@ -91,7 +91,7 @@ void multiply_interleaved(const Block<T>& first, const BatchAxis& batch);
   template void kernel(const Block<float, Float16>&, ##__VA_ARGS__); \
   template void kernel(const Block<float, BFloat16>&, ##__VA_ARGS__)
 
-// Whether one chain of KC covers k, and both factors fit L1.
+// Whether k is at most KC, and both factors fit L1.
 template <class T, class Shape>
 INLINE bool is_small(const Shape& p) {
   const Index depth = p.k * p.parts;
@@ -107,7 +107,7 @@ INLINE Index even_step(Index size, Index limit, Index multiple = 1) {
 struct Strips {
   Index count = 1;
   Index rows;
-  Index tall = 0;  // so many of the first have one row more
+  Index tall = 0;  // the first `tall` strips have one row more
 
   INLINE Strips(Index m, Index max_rows) : rows(m) {
     if (m <= max_rows) return;
@@ -165,7 +165,7 @@ struct ComplexSigns {
         times_i(alternate<Vec<T>>(-a * b, a)) {}
 };
 
-// Calls body(Constant<parts>()). Halves are never complex.
+// Calls body(Constant<parts>()). Half precision is never complex.
 template <class S, class Body>
 INLINE void with_parts(Index parts, const Body& body) {
   assert(parts == 1 || !kIsHalf<S>);

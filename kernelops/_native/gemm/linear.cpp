@@ -26,7 +26,7 @@ bool multiply_floats(const Linear& p, Index m, const float* x, const float* bias
 
 template <class S>
 bool multiply_converted(const Linear& p, const float* bias) {
-  // Each step reads all weights, which only enough rows outweigh.
+  // Each step reads all the weights, so it needs enough rows to amortise that.
   const Index fitting = tuning::kLinearBufferBytes / ((p.k + p.n) * kSize<float>);
   const Index step = even_step(p.m, max(fitting, tuning::kPackedMc));
   const Scratch inputs(step * p.k * kSize<float>), outputs(step * p.n * kSize<float>);

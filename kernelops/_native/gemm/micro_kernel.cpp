@@ -16,8 +16,8 @@ class Tile {
     UNROLL for (int i = 0; i < MR * NV; ++i) { accumulators_[i / NV][i % NV] = V{}; }
   }
 
-  // Adds the outer product of a column of a, whose numbers are a_at(i), and a row of b. The shorter
-  // side is held in registers, and the longer passes through one.
+  // Adds the outer product of a column of a, whose numbers are a_at(i), and a row of b. The tile's
+  // shorter side stays in registers; the longer is loaded one at a time.
   template <class Column>
   INLINE void add_outer_product(const Column& a_at, const T* b) {
     if constexpr (MR == 1) {
@@ -47,7 +47,7 @@ class Tile {
     });
   }
 
-  // The accumulators start from zero and meet c last, which keeps their chains at KC.
+  // c is added to the accumulators last, which keeps each chain of additions at KC terms.
   INLINE void write_c(T* c, Index ldc, Write write) {
     if (!Ragged && write == Write::kSetNonTemporal) {
       return for_rows(c, ldc, [&](int i, T* row) INLINED {
@@ -103,7 +103,7 @@ void micro_kernel(const Strip<T>& s, Index index, Index column, Index width) {
     Tile<T, MR, NV, Ragged> tile(ragged);
     const T* a = s.a;
     const T* b = s.b + index * s.b_tile;
-    // A tile with nothing to prefetch takes what is in L1 already, which spares a branch.
+    // A tile with nothing to prefetch prefetches a, already in L1, which saves a branch.
     const T* ahead = index < s.prefetch.tiles ? s.prefetch.from + index * s.prefetch.per_tile : a;
     const Index ahead_step = s.prefetch.per_step;
     Index left = s.depth;

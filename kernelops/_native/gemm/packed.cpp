@@ -19,7 +19,7 @@ struct PanelWalk {
   const S* b;
   Index panel_stride;
   Index prefetch_bytes;  // into L1, along the tile's own panels
-  // Each two steps also prefetch a line of each of the next tile's panels into L2.
+  // Every second step also prefetches a line of each of the next tile's panels into L2.
   const char* next;
   Index next_bytes_per_step;
 
@@ -41,7 +41,7 @@ struct PanelWalk {
       UNROLL for (int byte = 0; byte < 2 * kRowBytes; byte += kLineBytes) {
         prefetch(b + panel * panel_stride, prefetch_bytes + byte);
       }
-      // The widest tile has too little arithmetic to hide more.
+      // The widest tile has too little arithmetic to hide these extra prefetches.
       if (NV < tuning::kMaxNrVectors) prefetch_to_l2(next, panel * panel_stride * kSize<S>);
     }
   }
@@ -63,7 +63,7 @@ void pass_columns(const Block<T, S>& p, const T* a, const Strips& strips, Index 
   Walk walk;
   walk.panel_stride = kPanelColumns * p.b.outer;
   walk.prefetch_bytes = kCpu.panel_prefetch_bytes;
-  // A lone strip prefetches only the start of the next panels, which its own streams cannot see.
+  // A single strip prefetches only the start of the next panels, beyond its L1 prefetches' reach.
   const Index share =
       strips.count > 1 ? p.k * Walk::kRowBytes / strips.count : 2 * walk.prefetch_bytes;
   walk.next_bytes_per_step = min(ceil_div(share, p.k), kLineBytes / 2);
@@ -93,7 +93,7 @@ template <class T, class S>
 void multiply_packed(const Block<T, S>& p) {
   using Walk = PanelWalk<T, S>;
   assert(p.parts == 1 && p.b.inner == kPanelColumns);
-  // One strip reads b only once. Of several, those of three vectors have the fewest loads per FMA.
+  // One strip reads b only once. With several, three-vector tiles have the fewest loads per FMA.
   const bool is_one_strip = p.m <= tuning::max_tall_mr(2);
   const Index nr_vectors = is_one_strip ? widest_tile_for<Walk>(p.m, 1) : widest_tile<Walk>(3);
   const Index mc = even_step(p.m, tuning::kPackedMc);

@@ -7,7 +7,7 @@ namespace {
 
 // A task's block. Its rows are read a page at a time, and its panels written in long runs.
 constexpr Index kBlockRows = 256, kBlockColumns = 1024;
-// So many rows are read side by side: as many streams as the processor follows.
+// This many rows are read side by side: as many streams as the hardware prefetcher follows.
 constexpr Index kStreams = 16;
 
 // Stores whole rows of panels, and remembers whether one overflowed.

@@ -19,7 +19,7 @@ template <class T>
 bool is_feasible(const GemmShape& p, GemmPlan plan) {
   const Layout& b = plan.transposed ? p.a : p.b;
   const Index rows = (plan.transposed ? p.n : p.m) * p.parts;
-  constexpr Index kMaxUnblockedRows = 128;  // These kernels pack all rows of a at once.
+  constexpr Index kMaxUnblockedRows = 128;  // B-stationary and dot pack all rows of a at once.
   if (p.b.is_packed) return plan.kernel == GemmKernel::kPacked && !plan.transposed;
   switch (plan.kernel) {
     case GemmKernel::kAxpy:
@@ -51,7 +51,8 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
   const bool is_complex = parts == 2;
   const bool is_batch = p.batch > 1;
 
-  // Few columns are few rows of the transposed product. Of equals, dot products take the better.
+  // If n is less than m, transpose, so that the kernel sees few rows. If m equals n, transpose when
+  // that lets the dot kernel read along k.
   const bool only_a_lies_along_k = p.a.inner == parts && p.b.inner != parts;
   const bool transposed = p.n < p.m || (p.n == p.m && only_a_lies_along_k);
   const Layout& large = transposed ? p.a : p.b;
@@ -81,10 +82,10 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
     if (is_feasible<T>(p, {GemmKernel::kRankOne})) return {GemmKernel::kRankOne};
   }
 
-  // A vector against rows.
+  // A matrix-vector product whose matrix is contiguous along k.
   if (is_vector && along_k && depth >= L) return {GemmKernel::kDot, transposed};
 
-  // Complex vectors against columns, where packing would cost as much as the product.
+  // A few complex rows times a factor that lies across k: packing would double the cost.
   const bool suits_axpy = across_k && rows <= t.axpy_max_rows;
   if (suits_axpy && is_complex) {
     const bool is_long =
@@ -92,11 +93,11 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
     if (is_long) return {GemmKernel::kAxpy, transposed};
   }
 
-  // Small products, where any other kernel's set-up would show.
+  // Small products, where any other kernel's set-up would cost too much.
   const bool set_up_shows = fmas / L < (is_batch ? t.small_batched_fmas : t.small_fmas);
   if (set_up_shows && (is_batch || !is_vector)) return {GemmKernel::kBlocked};
 
-  // A long k against rows, with too few of them to fill the micro-kernel's vectors.
+  // A long k, contiguous in the large factor, and too few rows to fill the micro-kernel's vectors.
   const bool both_along_k = along_k && small.inner == parts;
   if (along_k && depth >= max(t.dot_min_k_vectors * L, t.dot_min_k_per_row * rows)) {
     const bool is_thin_and_deep = rows <= L && depth >= t.dot_long_k_vectors * L;
@@ -109,14 +110,14 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
   const bool is_narrow = 2 * columns <= L && depth >= t.dot_narrow_min_k;
   if (is_narrow && small.inner == parts) return {GemmKernel::kDot, !transposed};
 
-  // A few rows against a factor in L2, which the micro-kernel reads where it lies.
+  // A few rows against a factor in L2, which the micro-kernel reads in place.
   const bool is_real_across_k = across_k && !is_complex;
   const bool fits_l2 = columns * p.k * kSize<T> <= t.in_place_max_bytes && !is_half(large.storage);
   const bool is_wide = columns >= t.stationary_min_column_vectors * L;
   if (is_real_across_k && fits_l2 && is_wide && !is_vector && rows <= t.in_place_max_rows)
     return {GemmKernel::kBlocked, transposed};
 
-  // Few rows against a factor that is read once, in order. Each strip widens halves anew.
+  // Few rows times a factor read once, in order. In half precision each strip would widen it again.
   const Index strips = is_half(large.storage) ? 1 : 2;
   const Index max_tall_rows = min(strips * tuning::max_tall_mr(2), t.c_stationary_max_rows);
   const bool fills_tile = is_wide && p.k >= t.stationary_min_k && !fits_l1;
@@ -130,7 +131,7 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
     return {GemmKernel::kBStationary, transposed};
 
   if (transposed) {
-    // Few columns and a short k: the vectors had better run along m.
+    // Few columns and a short k: it is faster to vectorise along m.
     const bool is_tall = rows < L && columns >= t.transposed_min_column_vectors * L;
     return {GemmKernel::kBlocked, is_tall && (is_vector || across_k)};
   }

@@ -44,7 +44,7 @@ template <class T, class Walk, int MR, int NV>
   for (Index done = 0; done < tile.depth; done += tile.kc) {
     V accumulators[MR][NV];
     UNROLL for (int i = 0; i < MR * NV; ++i) { accumulators[i / NV][i % NV] = V{}; }
-    // The shorter side is held in registers, and the longer passes through one.
+    // The tile's shorter side stays in registers; the longer is loaded one at a time.
     const auto step = [&](int l) INLINED {
       if constexpr (NV <= MR) {
         V row[NV];
@@ -105,7 +105,7 @@ INLINE Index widest_tile(Index limit) {
   return max(limit, 1);
 }
 
-// The widest tile that covers m rows in so many strips.
+// The widest tile that covers m rows in `strips` strips.
 template <class Walk>
 INLINE Index widest_tile_for(Index m, Index strips) {
   Index vectors = widest_tile<Walk>(tuning::kMaxNrVectors);

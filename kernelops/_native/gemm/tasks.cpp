@@ -69,7 +69,7 @@ Index count_k_splits(GemmKernel kernel, const Block<T, S>& p, Index tasks) {
   const Index results_that_fit = 1 + tuning::kSplitKBytes / (p.m * p.n * p.parts * kSize<T>);
   const Index limit = min(min(tasks, p.k / min_depth), min(results_that_fit, tuning::kMaxKSplits));
   Index splits = 1;
-  while (2 * splits <= limit) splits *= 2;  // Powers of two share out evenly.
+  while (2 * splits <= limit) splits *= 2;  // A power of two divides evenly among threads.
   return splits;
 }
 
@@ -86,7 +86,7 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
     return round_up(ceil_div(size, ways), multiple);
   };
   if (plan.kernel == GemmKernel::kPacked) {
-    // Each task packs its rows of a, which only enough columns outweigh.
+    // Each task packs its rows of a, so it needs enough columns to amortise that.
     Index m_ways = 1;
     const auto is_narrow = [&] {
       return p.n * m_ways / tasks < min(p.m / m_ways, tuning::kWideTaskColumns / 2);
@@ -117,8 +117,8 @@ TaskSize cut_result(GemmPlan plan, const Block<T, S>& p, Index tasks) {
   return {cut(p.m, m_ways, 1), cut(p.n, n_ways, max(nr, line))};
 }
 
-// The share of the result's rows that get plain stores. Those stay in L3, and the others go past
-// it, so that the cost of a byte has no step at any size.
+// The share of the result's rows that get plain stores. Those stay in L3, and the others get
+// non-temporal stores, so that the cost per byte does not jump at any size.
 template <class T, class S>
 double cached_share(GemmPlan plan, const Block<T, S>& p) {
   const bool has_them = plan.kernel == GemmKernel::kBlocked || plan.kernel == GemmKernel::kRankOne;

@@ -9,7 +9,7 @@ namespace kernelops::KERNELOPS_ISA {
 struct Offsets {
   Index a = 0, b = 0, c = 0;
 
-  // Those of the product `count` further along a batch axis.
+  // The offsets of the product that is `count` steps further along a batch axis.
   INLINE Offsets after(Index count, const BatchAxis& axis, const GemmShape& s) const {
     return {a + count * axis.a_step, b + count * axis.b_step, c + count * s.m * s.n * s.parts};
   }
@@ -38,7 +38,7 @@ INLINE Block<T, S> oriented(GemmPlan plan, Factor<T> small, Factor<S> large, T* 
   return {small, large, c, parts, n, k, m, parts, Write::kSet, n * parts};
 }
 
-// `block` is oriented.
+// `block` must already be transposed as the plan says: see oriented().
 template <class T, class S>
 void multiply(const Block<T, S>& block, GemmPlan plan, Index cycles, Index threads);
 

@@ -16,7 +16,7 @@ constexpr int max_mr(Index nr_vectors) {
   if (kManyRegisters) return nr_vectors == 4 ? 6 : kMaxMr;
   return nr_vectors == 1 ? kMaxMr : int(12 / nr_vectors);
 }
-// The reverse.
+// The largest NR, in vectors, for an MR of this many rows.
 constexpr int max_nr_vectors(Index mr) {
   int vectors = mr == 1 ? kMaxNrVectors : 4;
   while (max_mr(vectors) < mr) --vectors;
@@ -29,7 +29,7 @@ static_assert((max_mr(kNrVectors) + 1) * kNrVectors + 1 <= kRegisters,
 // Accumulate at most KC products before adding to c: float32 error grows with the chain's length.
 // BLAS's kernel of the same width has about this KC.
 constexpr Index kKc = kVectorBytes > 16 ? 256 : 128;
-// From this depth on, a tile takes longer than a miss of its rows of c, which it then prefetches.
+// From this depth on, a tile takes longer than a cache miss on c, so it prefetches its rows of c.
 constexpr Index kPrefetchCDepth = 48;
 
 // ---- Blocked
@@ -43,7 +43,7 @@ constexpr Index kAliasingBytes = 2048;
 constexpr Index kStoreBoundDepth = 64;
 
 // ---- Axpy and B-stationary
-// The accumulators that they keep in L1.
+// The accumulators that these kernels keep in L1.
 constexpr Index kAccumulatorBytes = 20 << 10;
 // The processor does not prefetch a walk through rows up to this long.
 constexpr Index kShortRowBytes = 1 << 10;
@@ -52,7 +52,7 @@ constexpr int kStationaryDepth = kManyRegisters ? 6 : 4,
               kStationaryVectors = kManyRegisters ? 4 : 3;
 
 // ---- Rank one
-// One stream of stores keeps too few misses in flight by itself.
+// One stream of stores keeps too few cache misses in flight by itself.
 constexpr Index kStorePrefetchBytes = 2 << 10;
 
 // ---- Dot
@@ -71,7 +71,7 @@ constexpr int max_tall_mr(Index nr_vectors) {
 // Intel's L2 prefetcher follows 32 streams. A longer KC gained nothing, and 256 lost 15%.
 constexpr Index kInPlaceKc = 32;
 constexpr Index kInPlacePrefetchBytes = 384;
-// The accumulators may spill into L2: long runs of each row of b count for more.
+// The accumulators may spill into L2: reading long runs of each row of b matters more.
 constexpr Index kInPlaceAccumulatorBytes = 64 << 10;
 
 // ---- Packed b
@@ -93,7 +93,7 @@ constexpr Index kLinearBufferBytes = 4 << 20;
 // ---- Tasks
 // A thread gets further tasks, up to a limit, while each is this many times kTaskCycles.
 constexpr Index kSpareTaskWeight = 40, kMaxTasksPerThread = 8;
-// A block of results with such sides outweighs the packing of its factors.
+// A block of results with sides this long amortises the packing of its factors.
 constexpr Index kLargeTaskSide = 256;
 // Against this many columns, the packing of a is a few percent of a task.
 constexpr Index kWideTaskColumns = 512;
@@ -101,11 +101,11 @@ constexpr Index kWideTaskColumns = 512;
 constexpr Index kMaxKSplits = 32, kSplitKBytes = 2 << 20;
 // A result that is computed transposed passes through a buffer of this size.
 constexpr Index kTransposedBytes = 512 << 10;
-// So do the small factor and the result of a product of halves. A square tile of this size is long
-// enough to hide its conversion. Tiles end with whole cache lines, and whole panels.
+// In half precision, the small factor and the result use conversion buffers of this size, at which
+// a square tile amortises its conversion. Tiles end on whole cache lines and whole panels.
 constexpr Index kConvertedBytes = 1 << 20, kTileMultiple = 32;
-// The numbers in a, b and c up to which the set-up of one product of halves would show, and the
-// numbers of such products that are widened at a time.
+// A half-precision product with at most kTinyHalfProduct elements in a, b and c is too small for
+// its own set-up. Such products are widened together, kWidenedGroup elements at a time.
 constexpr Index kTinyHalfProduct = 2048, kWidenedGroup = 32 << 10;
 
 }  // namespace kernelops::KERNELOPS_ISA::tuning

@@ -86,7 +86,7 @@ class Factorization : Elimination<T, Parts, false> {
     const T* const b = p_.b + position * p_.b_step;
     T* const out = p_.out + position * n_ * columns * Parts;
     // Hager's estimate of the inverse's norm is the norm of one of its columns. That column is
-    // solved for beside the right-hand sides, which saves a pass over the factors.
+    // solved for together with the right-hand sides, which saves a pass over the factors.
     T poison = choose_largest_column();
     if (few) read_sides(b, vector(1), few, 2 * ld_);
     solve_vectors(1 + few);
@@ -95,7 +95,7 @@ class Factorization : Elimination<T, Parts, false> {
       sum += magnitude(load<V>(vector(0) + j)) * load<V>(column_sizes_ + j);
     if (few) transpose(vector(1), 2 * ld_, out, few * Parts, few, n_, Parts);
     if (columns > few) solve_many(b, out);
-    // The substitution ends with the first row, so an overflow anywhere has reached that.
+    // The substitution ends with the first row, so an overflow anywhere shows in that row.
     for (Index j = 0; kReportsOverflow<T> && j < columns * Parts; ++j) poison += out[j] * 0;
     this->write_condition(position, sum_lanes(sum) + poison);
     if (p_.job == Job::kDeterminant) multiply_pivots(position);
@@ -192,7 +192,7 @@ class Factorization : Elimination<T, Parts, false> {
     });
   }
 
-  // The pivots' exponents are summed apart, so that their product cannot overflow.
+  // The pivots' exponents are summed separately, so that their product cannot overflow.
   void multiply_pivots(Index position) const {
     double product[2] = {1, 0}, logarithm = 0;
     Index exponents = 0;

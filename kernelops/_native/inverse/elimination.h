@@ -1,4 +1,4 @@
-// Equilibrates and eliminates one matrix, in operations that are nearly all products.
+// Equilibrates and eliminates one matrix, with nearly all the work in matrix products.
 //
 // The work matrix holds the transpose, so that a pivot is sought along a row and every update runs
 // along rows. A position in such a row stands for a row of the matrix. Eliminating row k leaves in
@@ -26,7 +26,7 @@ class Elimination {
   using Mask = Vec<Bits<T>>;
   static constexpr Index L = kLanes<T>;
 
-  // Rows that the eliminated ones are applied to. Each gives one column of `upper`.
+  // Rows to update with the already eliminated rows. Each gives one column of `upper`.
   struct Targets {
     T* rows;
     Index count;
@@ -41,7 +41,7 @@ class Elimination {
         ld_(padded<T>(width_)),
         threads_(threads),
         panel_(tuning::panel_rows(n_ * Parts) / Parts),
-        // Without an inverse, only the diagonal blocks are kept, so their rows lie as in a band.
+        // Without an inverse, only the diagonal blocks are kept, in band storage.
         multiplier_ld_((Inverts ? n_ : min(n_, panel_)) * Parts),
         task_rows_(threads == 1 ? n_
                                 : round_up(ceil_div(n_, min(4 * threads, tuning::kMaxTasks)), 16)) {
@@ -61,7 +61,7 @@ class Elimination {
     exchanges_ = owners_ + n_;
   }
 
-  // Returns false if it has written a failure instead.
+  // For a matrix that is not finite or has a zero pivot, calls write_failure and returns false.
   bool factor(Index position) {
     read_equilibrated(p_.a + position * n_ * n_ * Parts);
     norm_ = largest_sum();
@@ -120,9 +120,9 @@ class Elimination {
 
   const Systems<T>& p_;
   const Index n_, width_, ld_, threads_, panel_, multiplier_ld_, task_rows_;
-  T* multipliers_;              // In the diagonal blocks they stand on both sides of the diagonal.
-  T* upper_;                    // -U[k][j] / U[k][k], for each j after k
-  T *diagonal_, *reciprocals_;  // the pivots
+  T* multipliers_;                 // L's multipliers; the diagonal blocks also hold their transpose
+  T* upper_;                       // -U[k][j] / U[k][k], for each j after k
+  T *diagonal_, *reciprocals_;     // the pivots
   T *row_scales_, *column_sizes_;  // a power of two for each real of a row
   T* sums_;                        // of the magnitudes in each row of the work matrix
   Bits<T>* used_;                  // -1 at the positions that were pivots, and in the padding
@@ -215,7 +215,7 @@ class Elimination {
         fill(of_columns + i * Parts, Parts, largest_lane(largest)[0]);
       }
     });
-    Mask excess{};  // of the rows' largest entries over the columns'
+    Mask excess{};  // the sum of the row maxima's exponents, less that of the column maxima's
     V largest{};
     for (Index j = 0; j < width_; j += L) {
       const V of_rows = of_both_parts(of_all_tasks(maxima_ + j));
@@ -318,14 +318,14 @@ class Elimination {
     std::memcpy(diagonal_ + k * Parts, reciprocal, Parts * sizeof(T));
     if (pivot == 0 && reciprocal[1] == 0) return false;
     if (Parts == 2) invert_complex(reciprocal[0], reciprocal[1]);
-    // Single numbers change through whole vectors, since a load cannot bypass a narrower store.
+    // Update one element with a whole-vector store: a narrower store cannot forward to a load.
     const Mask here = lanes_of<Parts, Mask>(at - home);
     store(used_ + home, load<Mask>(used_ + home) | here);
     const V identity = Inverts ? alternate<V>(T(-1), T(Parts == 2 ? 0 : -1)) : V{};
     store(source + home, here ? identity : load<V>(source + home));
     for (Index j = active; j < width; j += L) {
       const V x = -load<V>(source + j);
-      // A real division leaves exactly 0 of a repeated row, which then has a pivot of zero.
+      // Dividing, not multiplying by 1 / pivot, cancels a repeated row exactly: a zero pivot.
       store(source + j,
             Parts == 1 ? x / pivot : add_multiple<Parts>(V{}, reciprocal, x, times_i(x)));
     }
@@ -345,7 +345,7 @@ class Elimination {
     return true;
   }
 
-  // An inverse grows from zeros at the pivots' positions. The other jobs never use those again.
+  // Copies one number. An inverse also zeroes the source, since it accumulates there afterwards.
   INLINE static void take(T* to, T* from) {
     UNROLL for (int q = 0; q < Parts; ++q) {
       to[q] = from[q];

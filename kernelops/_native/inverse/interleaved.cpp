@@ -152,7 +152,7 @@ class Interleaved {
   }
 
   Index n() const { return N ? N : n_; }
-  // Odd where a column would otherwise fall into a few sets of the cache.
+  // The leading dimension is odd above 8, so that a column does not fall into a few cache sets.
   static Index ld_of(Index n) { return n > 8 ? n | 1 : n; }
   Index ld() const { return ld_of(n()); }
 
@@ -212,7 +212,7 @@ class Interleaved {
   INLINE V equilibrate() const {
     constexpr Index kMost = N ? N : tuning::kInterleavedMatrixSize;
     V by_diagonal[kMost], of_columns[kMost], scales[kMost], top{};
-    Mask excess{};  // of the rows' largest entries over the columns'
+    Mask excess{};  // the sum of the row maxima's exponents, less that of the column maxima's
     for_steps([&](Index i) INLINED {
       by_diagonal[i] = diagonal_scale<T>(of_columns[i] = lu_[i * ld() + i].largest_part());
     });
@@ -261,7 +261,7 @@ class Interleaved {
     return norm + poison;
   }
 
-  // GCC unrolls no long loop by itself, even of two steps.
+  // Unrolls explicitly: GCC does not unroll a loop with a long body, even for two iterations.
   template <int First = 0, class Body>
   INLINE void for_steps(const Body& body) const {
     if constexpr (N) {
@@ -292,7 +292,7 @@ class Interleaved {
     UNROLL for (int r = 0; r < R; ++r) { finish(r, sums[r]); }
   }
 
-  // Exchanges line k with the line that was each lane's pivot at step k.
+  // In each lane, exchanges row or column k with the one that was that lane's pivot at step k.
   INLINE void exchange(E* matrix, Index k, Index line, Index step, Index length) const {
     const Mask pivots = pivots_[k];
     const auto with = [&](Index other) {
@@ -346,7 +346,7 @@ class Interleaved {
       lu[k * ld + k] = reciprocal;
       for (Index i = k + 1; i < n(); ++i) {
         E& entry = lu[i * ld + k];
-        // A real division leaves exactly 0 of a repeated row, which then has a pivot of zero.
+        // Dividing, not multiplying by 1 / pivot, cancels a repeated row exactly: a zero pivot.
         if constexpr (Parts == 1) entry.part[0] /= pivot.part[0];
         if constexpr (Parts == 2) entry = entry * reciprocal;
       }
@@ -360,7 +360,7 @@ class Interleaved {
     return singular;
   }
 
-  // R rows of V U = I, and then of X L = V.
+  // Solves R rows of V U = I, and then of X L = V.
   template <int R>
   INLINE void invert_rows(Index first) const {
     const Index ld = this->ld();
@@ -418,7 +418,7 @@ class Interleaved {
     from_lanes(reinterpret_cast<T*>(b_), p_.out + first_ * size, size, size);
   }
 
-  // The pivots' exponents are summed apart, so that their product cannot overflow.
+  // The pivots' exponents are summed separately, so that their product cannot overflow.
   INLINE void multiply_pivots() const {
     E product{};
     product.part[0] += 1;
@@ -456,7 +456,7 @@ class Interleaved {
     E local[N ? N : 1];
     E* const z = N ? local : x_;
     V largest{}, poison{};
-    // The substitution ends with the first row, so an overflow anywhere has reached that.
+    // The substitution ends with the first row, so an overflow anywhere shows in that row.
     for (Index j = 0; kReportsOverflow<T> && j < p_.columns; ++j) poison += b_[j].size() * 0;
     for_steps([&](Index k) INLINED {
       dots<1>(z, 0, 1, lu_ + k, ld, k, [&](int, E sum) {

@@ -10,7 +10,7 @@ void eliminate(const Systems<T>& p) {
   constexpr Index L = kLanes<T>;
   const Index threads = thread_count();
   const Index size = p.n * p.n * p.parts;
-  // The smaller the matrices, the fewer lanes need be full.
+  // The smaller the matrices, the fewer lanes must be full for interleaving to pay.
   const bool fills_lanes = p.count >= L || p.count * 8 >= p.n * L / 4 + 8;
   const bool interleaves =
       p.n <= tuning::kInterleavedMatrixSize && fills_lanes && p.columns <= tuning::kColumnsTogether;

@@ -23,7 +23,7 @@ INLINE V magnitude(V x) {
   return V(Vec<B, kLanesOf<V>>(x) & std::numeric_limits<B>::max());
 }
 
-// A NaN in `b` is passed over.
+// The maximum, which ignores a NaN in `b`.
 template <class V>
 INLINE V larger(V a, V b) {
   return b > a ? b : a;
@@ -40,10 +40,10 @@ INLINE void invert_complex(V& re, V& im) {
   im *= -factor;
 }
 
-// kernelops/_equilibration.py explains the scales. Those of the columns change neither a pivot nor
-// a rounding, so these kernels only scale the rows, and weigh the norms by the columns' sizes.
+// kernelops/_equilibration.py explains the scales. Column scales change neither the pivots nor the
+// rounding, so these kernels only scale the rows, and weigh the norms by the columns' sizes.
 //
-// This brings a magnitude to between 2 and 4, by inverting the bits of its exponent.
+// Returns the scale that brings a magnitude to between 2 and 4, by inverting its exponent bits.
 template <class T>
 INLINE Vec<T> scale_of(Vec<T> size) {
   using Integers = Vec<Bits<T>>;
@@ -51,25 +51,25 @@ INLINE Vec<T> scale_of(Vec<T> size) {
   return Vec<T>(~Integers(size) & Integers(splat<Vec<T>>(kInfinity<T>)));
 }
 
-// This brings it to between 1 and 2, and so leaves a row of ordinary size alone.
+// The scale that brings a magnitude to between 1 and 2. It leaves a row of ordinary size alone.
 template <class T>
 INLINE Vec<T> row_scale(Vec<T> size) {
   const Vec<T> most = splat<Vec<T>>(std::numeric_limits<T>::max());
   return scale_of<T>(size + size < most ? size + size : most);
 }
 
-// The columns go first if the rows' largest entries have exponents that add up to this much more.
+// Columns are scaled first if the row maxima's exponents sum to this much more than the columns'.
 constexpr int kColumnsMargin = 4;
 
-// A row's scale where the columns go first. `scaled` is its largest magnitude once scale_of has
-// been applied to those. Since it never is, a huge matrix is also brought down as a whole.
+// A row's scale if columns are scaled first. `scaled` is its largest magnitude after the column
+// scales. Those are never applied to the matrix, so this scale also shrinks a huge matrix.
 template <class T>
 INLINE Vec<T> row_scale_after_columns(Vec<T> scaled, Vec<T> largest_of_all) {
   constexpr T kHuge = std::numeric_limits<T>::max() * T(0x1p-24);
   return scale_of<T>(scaled * larger(splat<Vec<T>>(T(1)), largest_of_all * (1 / kHuge)));
 }
 
-// The square of this brings a magnitude on the diagonal to between 1 and kDiagonalLimit.
+// The scale whose square brings a magnitude on the diagonal to between 1 and kDiagonalLimit.
 template <class T>
 INLINE Vec<T> diagonal_scale(Vec<T> size) {
   using Unsigned = Vec<std::make_unsigned_t<Bits<T>>>;
@@ -88,15 +88,15 @@ INLINE Vec<T> column_size(Vec<T> largest) {
   return Vec<T>(Integers(largest) & Integers(splat<Vec<T>>(kInfinity<T>)));
 }
 
-// The quotient of x and such a size.
+// x / size, for a power of two from column_size.
 template <class T>
 INLINE Vec<T> divided(Vec<T> x, Vec<T> size) {
   using Integers = Vec<Bits<T>>;
   return x * Vec<T>((2 * kExponentBias<T> << kFractionBits<T>)-Integers(size));
 }
 
-// A solution in single precision that is not finite counts as ill-conditioned, since double
-// precision may not overflow.
+// A solution in single precision that is not finite counts as ill-conditioned, since in double
+// precision it might not overflow.
 template <class T>
 constexpr bool kReportsOverflow = sizeof(T) == 4;
 

@@ -63,7 +63,7 @@ INLINE void set_to_dot(T* x, Index at, const T* number, const T* row, Index begi
   store(x + home, lanes_of<Parts, Vec<Bits<T>>>(at - home) ? sum : load<V>(x + home));
 }
 
-// The offset of the first largest number among those where `used` is 0; elsewhere it is -1.
+// The offset of the first largest magnitude among unused entries. `used` is 0 there, and else -1.
 template <int Parts, class T>
 INLINE Index find_pivot(const T* row, const Bits<T>* used, Index width) {
   using Mask = Vec<Bits<T>>;

@@ -111,7 +111,7 @@ void rank_lanes(const Settings& settings, Lanes& lanes, Index* to) {
     return;
   }
   const V nan_rank = splat<V>(settings.skips_nan ? kNoRank : INT64_MAX);
-  // Adding 0 makes -0 tie with 0, as it must for a position. Adding -0 changes nothing.
+  // Adding 0 makes -0 tie with 0, as argmax and argmin need. Adding -0 changes nothing.
   const double zero = settings.reduction >= Reduction::kArgMax ? 0.0 : -0.0;
   map_lanes<double>(
       lanes, to, [=](Vec<double> x) { return x == x ? order_bits(V(x + zero)) ^ flip : nan_rank; });
@@ -137,7 +137,7 @@ bool compares(Reduction reduction) {
          reduction >= Reduction::kArgMax;
 }
 
-// Whether its state has no identity to put in the place of a NaN, and so looks for those itself.
+// Whether the reduction's state skips NaNs itself, having no identity to replace them with.
 bool skips_by_itself(Reduction reduction) {
   return is_average(reduction) || is_spread(reduction) || reduction == Reduction::kFirst ||
          reduction == Reduction::kLast;
@@ -206,7 +206,7 @@ void Panel::transpose_columns(Index at, Index count, ConversionBuffer& s) const 
     for (Index j = 0; j < pieces; ++j)
       widen_all(first + j * p_.column_stride * item, p_.number, ld, has_doubles_, s.items + j * ld);
   }
-  // It only moves bits, so it serves integers too.
+  // A transpose only moves bits, so it serves integers too.
   transpose(static_cast<const double*>(columns), ld, reinterpret_cast<double*>(s.values), width_,
             pieces, count, p_.parts);
 }
@@ -238,7 +238,7 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
 
   // Only our own buffers may be read past their end.
   const bool is_wide_already = item == 8 && has_doubles_ == is_float(p_.number);
-  const Stream own = {s.values, 0, 0};  // It stands in where there is nothing to prefetch.
+  const Stream own = {s.values, 0, 0};  // a dummy, for when there is nothing to prefetch
   const Stream keys = source.keys.at ? source.keys : own;
   Stream rows = source.copy.at ? source.copy : own;
   if (is_adjacent) {
@@ -246,7 +246,7 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
   } else if (has_long_rows) {  // Each row is in another page, where no hardware prefetcher follows.
     rows = {data_ + source.at * stride, row_bytes, count * stride, stride - row_bytes};
   } else if (has_plain_columns && p_.column_stride * row_bytes <= kCpu.l2_bytes / 4) {
-    // Short columns end before the hardware has learned them, so this fetches the next panel's.
+    // Short columns end before the hardware prefetcher starts, so prefetch the next panel's.
     rows = {data_ + p_.column_stride * row_bytes / p_.parts + source.at * row_bytes, row_bytes, 0};
   }
   s.lanes = {
@@ -265,13 +265,12 @@ bool Panel::convert_rows(const RowSource& source, Index count, Slot* slots, Slot
     }
     store(s.values + count * width_, Vec<Index>{});
   }
-  // The variance of large integers lies in the bits that a double loses, so Python shifts them
-  // first.
+  // Converting large integers to double loses their variance. Decline, so that Python shifts them.
   const bool may_round = is_spread(p_.reduction) && item == 8 && !is_float(p_.number);
   if (may_round && !are_exact(s.lanes)) return false;
   using V = Vec<double>;
   const bool counts = p_.reduction == Reduction::kCount;
-  if (counts && p_.weights) {  // It sums the weights of the values that are present.
+  if (counts && p_.weights) {  // A weighted count sums the weights of the non-NaN values.
     map_lanes<double>(s.lanes, s.values, [](V x) { return x == x ? splat<V>(1.0) : x; });
   }
   if (p_.weights) weigh(p_.weighs_rows ? s.rows : positions, s.lanes, s.values);
@@ -356,7 +355,7 @@ Index Panel::add_in_place(Index at, Index end, Index replica_slots, Index table_
                               p_.number == Number::kFloat,
                               prefetches_slots};
   const Index limit = min(end, p_.count - kSlotsAhead);
-  // One dropped row suggests more, so the first batch that is declined ends the attempts.
+  // One dropped row suggests more, so stop at the first batch that add_vector rejects.
   while (at + kIdBatch <= limit && kernels_.add_vector(vector, at, table)) at += kIdBatch;
   return at;
 }

@@ -1,5 +1,5 @@
 // The generic kernels: any reduction, of any number, in any layout. A batch of rows goes through
-// short loops in L1, so that types, layouts and reductions add up instead of multiplying:
+// short loops in L1, so that no code is needed per combination of type, layout and reduction:
 //
 //   gather -> widen to 64 bits -> weigh -> skip or rank -> add to the states in a table's slots
 //
@@ -30,7 +30,7 @@ struct Settings {
   Number number;
   bool skips_nan;
   double ddof, fill;
-  Index fill_bits;  // the same in a lane of the result's kind
+  Index fill_bits;  // `fill` as the bits of a double or an integer, to match the result
   Index rank_flip;
   Output output = Output::kResult;
 };
@@ -67,7 +67,7 @@ struct StateKernels {
   Index lanes, state_bytes;
   bool reads_doubles, needs_positions;
   void (*clear)(void* states, Index count);
-  // `slots` goes on for kSlotsAhead more, which may hold anything.
+  // `slots` must have kSlotsAhead more entries, of any value, for prefetching.
   void (*add)(const Lanes&, const Slot* slots, const Settings&, void* table);
   // Takes kIdBatch rows from `at` on; kSlotsAhead more keys must follow. Adds nothing and returns
   // false if a key is out of range. Null unless a state is of one double.
@@ -75,15 +75,15 @@ struct StateKernels {
   // Slot r takes the rows from ends[r - 1] up to ends[r]. A row is one state.
   void (*add_runs)(const Lanes&, const int* ends, const Settings&, void* table);
   void (*merge)(void* states, const void* later, Index count);
-  // May write a vector too many.
+  // May write up to one vector past the end of `results`.
   void (*finish)(const void* table, Index rows, Index width, const Settings&, Index* results);
 };
 const StateKernels& state_kernels(const SegmentProblem& problem, Index width);
 
 // Where a batch of rows is.
 struct RowSource {
-  Index at;                          // They are those of the keys from here on,
-  const Index* positions = nullptr;  // unless these are given.
+  Index at;                          // The batch starts at this position among the keys,
+  const Index* positions = nullptr;  // unless its positions are listed here.
   Stream copy = {};                  // The rows themselves, if they have been copied together.
   Stream keys = {};
   Index table_bytes = 0;
@@ -112,8 +112,8 @@ class Panel {
   bool add(const RowSource& source, Index count, Slot* slots, Slot spare, char* table) const;
   bool add_runs(const RowSource& source, Index count, const int* ends, char* table) const;
 
-  // A vector of floats is so little work for each row that converting it would add a quarter to it.
-  // This adds whole batches from `at` on for as long as it can, and returns the first row left.
+  // Adds a float vector without a conversion buffer, which would add a quarter to its time. It
+  // takes whole batches from `at` on for as long as it can, and returns the first row not added.
   Index add_in_place(Index at, Index end, Index replica_slots, Index table_bytes,
                      char* table) const;
 

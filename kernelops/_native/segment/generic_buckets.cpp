@@ -4,8 +4,8 @@
 //
 //   chunk 0: [ bucket 0 | bucket 1 | ... ]   chunk 1: [ bucket 0 | bucket 1 | ... ]   ...
 //
-// Buckets take turns at stripes of keys, so they share the work even where ids come in order of
-// frequency, or from one part of the range.
+// Stripes of keys go to buckets round-robin, so these share the work even where ids come in order
+// of frequency, or from one part of the range.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "segment/generic.h"
@@ -35,7 +35,7 @@ class Buckets {
     buckets_ = 1 << bucket_bits_;
     stretch_chunks_ = ceil_div(p.count, stretches * max(tuning::kChunkRows, 128 * buckets_));
     chunks_ = stretches * stretch_chunks_;
-    // Rows that need nothing else are copied into their bucket. Others are fetched by position.
+    // Contiguous, unweighted, ungathered rows are copied to their bucket. Others go by position.
     const bool copies = !is_gathered(p) && !p.weights && (p.column_stride == 1 || p.width == 1);
     row_bytes_ = copies ? p.width * bytes_of(p.number) : 0;
     has_positions_ = !copies || panel_.needs_positions();
@@ -62,7 +62,7 @@ class Buckets {
   bool deal(Index chunk) const {
     const Index begin = p_.count * chunk / chunks_;
     const Index size = p_.count * (chunk + 1) / chunks_ - begin;
-    // A checked copy of the keys, since another thread may write to the caller's.
+    // A checked copy of the keys, since another thread may write to the caller's array.
     Slot* const codes = static_cast<Slot*>(thread_workspace(size * kSize<Slot>));
     Position next[tuning::kMaxBuckets + 1];
     fill(next, buckets_ + 1, Position(0));
@@ -100,7 +100,7 @@ class Buckets {
     return true;
   }
 
-  // Meanwhile it prefetches the rows, and where they go: the hardware follows only a few streams.
+  // Also prefetches the rows and their destinations: the hardware follows only a few streams.
   void count_buckets(Index begin, Index size, const Slot* codes, Position* sizes) const {
     constexpr int kGroup = 8;
     const Index row_bytes = row_bytes_;
@@ -171,7 +171,7 @@ class Buckets {
     return true;
   }
 
-  // With the bucket's rows in one stretch of chunks.
+  // Fills `table` from the bucket's rows in the stretch_chunks_ chunks from `first_chunk` on.
   bool fill_table(Index bucket, Index first_chunk, Slot spare, char* table) const {
     panel_.clear(table, spare + kSpareSlots);
     alignas(64) Slot slots[kIdBatch + kSlotsAhead] = {};

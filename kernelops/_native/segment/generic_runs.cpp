@@ -8,11 +8,11 @@
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-// What a task leaves of the run that was open at its start, and of the one that is open at its end.
+// A task's partial states: for the run that was open at its start, and the one open at its end.
 struct Ends {
   char *first, *last;
   Index last_key;
-  bool has_first;  // If not, the two are one run.
+  bool has_first;  // If false, one run spans the whole task, and only `last` is set.
 };
 
 class RunTask {
@@ -82,7 +82,7 @@ class RunTask {
   // Writes all runs but the last, and the empty segments between them.
   void close(Index runs) {
     const bool has_gaps = run_keys_[runs] - run_keys_[0] > runs;
-    // Narrow rows are cheaper to write twice than to branch on.
+    // For narrow rows, filling the whole range and overwriting it beats a branch for each run.
     if (has_gaps && panel_.slot_bytes() <= kLineBytes) {
       panel_.write_empty(run_keys_[0] + 1, run_keys_[runs]);
     } else if (has_gaps) {
@@ -130,7 +130,7 @@ bool reduce_generic_runs(const SegmentProblem& p) {
   const Index row_cost = max(p.width * kSize<Index> + 16, is_gathered(p) ? kLineBytes : 0);
   const Index tasks = min(p.count * row_cost / tuning::kTaskBytes, tuning::kMaxTasks);
   const Index ranges = clamp(tasks / panels, 1, max(p.count, 1));
-  // With one range, a task joins its own ends, so a wide row needs no memory for all panels'.
+  // With one range, each task joins its own Ends, so they need not be stored for all panels.
   const Scratch states(ranges > 1 ? 2 * ranges * panels * slot_bytes : 0);
   Ends all_ends[tuning::kMaxTasks];
   bool valid = true;

@@ -1,6 +1,6 @@
 // The generic kernel for keys in any order, where a table with a slot for each key fits the caches.
 // Each stretch of the input, fixed by the shape, fills a table of its own; these are then merged.
-// If that leaves most threads idle, the buckets compute the same sums in the same order.
+// If that leaves most threads idle, generic_buckets.cpp computes the same sums in the same order.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "segment/generic.h"
@@ -9,7 +9,7 @@ namespace kernelops::KERNELOPS_ISA {
 namespace {
 
 // Reads keys as slots; a negative one becomes a spare slot. Returns false if a key is too large, or
-// negative where that is no way to drop a row.
+// negative when `drops` is false.
 template <class I>
 bool read_slots(const I* keys, Index count, Slot segments, bool drops, const Slot* replicas,
                 Slot* __restrict slots) {
@@ -50,7 +50,7 @@ class Tables {
     const Index earned = earned_tables(p.count, keys, is_spread(p.reduction) ? 2 : 1);
     const Index wanted = min(max(earned, 2 * p.count >= p.segments ? 2 : 1),
                              max(earned, tuning::kFewTables) / panels);
-    while (2 * tables_ <= min(wanted, limit)) tables_ *= 2;  // Powers of two share out evenly.
+    while (2 * tables_ <= min(wanted, limit)) tables_ *= 2;  // This divides evenly among threads.
     if (!rounds(p)) {
       const Index for_threads = min(ceil_div(thread_count(), panels), p.count / (2 * keys));
       tables_ = max(min(tables_, 4 * thread_count()), min(for_threads, limit));
@@ -72,7 +72,7 @@ class Tables {
   }
 
  private:
-  // As many panels as have room for their tables.
+  // Reduces the panels from `column` on, as many as there is memory for their tables.
   bool run_round(Index column) const {
     const Index panels = min(round_panels_, ceil_div(p_.width - column, columns_));
     bool valid = true;

@@ -7,7 +7,7 @@ namespace kernelops::KERNELOPS_ISA {
 KeyRanges::KeyRanges(const SegmentLayout& p, Index threads, Index granule) {
   is_partitioned_ = threads > tuning::kMaxScanningThreads && max(p.count, p.segments) < INT32_MAX;
   starts[0] = 0;
-  // A sample misjudges some ranges, which spare ones even out.
+  // The sample misjudges some ranges, so more ranges than threads even out the load.
   if (threads > 1) cut(p, min(threads * (is_partitioned_ ? 4 : 1), kMaxThreads), granule);
   starts[++count] = p.segments;
   if (!is_partitioned_) return;
@@ -47,7 +47,7 @@ void KeyRanges::cut(const SegmentLayout& p, Index wanted, Index granule) {
     ++hits[bin_of(keys[i])];
     ++kept;
   }
-  // Work counts rows of input. A row of the result is written in order, which costs less.
+  // Work is measured in input rows. A result row is written in order, which costs less.
   const double hit_work = double(p.count) / double(samples);
   const auto work_below = [=](Index key, Index below) {
     return double(below) * hit_work + double(key) / tuning::kResultRowsPerInputRow;

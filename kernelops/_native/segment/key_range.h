@@ -1,5 +1,5 @@
-// What the scatters of whole vectors share: reading the rows of a range of keys, and moving a
-// short total on to a long one in double precision.
+// What scatter_direct.cpp and scatter_wide.cpp share: reading the rows of a range of keys, and
+// spilling a short partial total into a running total in double precision.
 #pragma once
 
 #include "core/key_sort.h"
@@ -19,7 +19,7 @@ class KeyRanges {
 
   KeyRanges(const SegmentLayout& p, Index threads, Index granule);
 
-  // The problem in which a range finds its rows.
+  // `p`, with the partitioned keys and positions if the ids were partitioned.
   template <class T>
   FloatProblem<T> problem(FloatProblem<T> p) const {
     if (!is_partitioned_) return p;
@@ -28,7 +28,7 @@ class KeyRanges {
     p.position_count = p.count;
     return p;
   }
-  // Where in that problem a range's rows reach the given position of the original one.
+  // The index in problem() of the range's first row at or after `position` of the original ids.
   Index find(Index range, Index position) const;
 
   bool has_bad_id = false;
@@ -42,8 +42,8 @@ class KeyRanges {
   Index ends_[kMaxThreads];
 };
 
-// Row rows[i] goes to the key slots[i], counted from the range's first. Both lists go on for
-// `ahead` more entries, to prefetch.
+// Row rows[i] goes to the key slots[i], counted from the range's first. Both lists have `ahead`
+// more entries, for prefetching.
 template <class T>
 struct KeptRows {
   const Index *rows, *slots;

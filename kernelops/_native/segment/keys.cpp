@@ -5,7 +5,7 @@
 namespace kernelops::KERNELOPS_ISA {
 namespace {
 
-// Each id is read once, since another thread may write to the caller's.
+// Each id is read once, since another thread may write to the caller's array.
 template <class I>
 KeySurvey copy_range(const I* __restrict ids, Index count, std::int32_t* __restrict keys) {
   std::int32_t largest = -1;

@@ -60,7 +60,7 @@ Index rank_by_bits(const Ranks<I>& p) {
   const Index size = round_up((p.limit - 1) / 64 + 1, 8);
   Index tasks = clamp(p.count / kIdsPerTask, 1, thread_count());
   const Index maps = clamp(2 * p.count / size, 1, tasks);
-  if (tasks < 4 * maps) tasks = maps;  // An atomic takes several times as long.
+  if (tasks < 4 * maps) tasks = maps;  // An atomic OR costs several plain ones.
   const Scratch marks(maps * size * kSize<std::uint64_t>), storage(size * kSize<Word>);
   std::uint64_t* const bitmaps = marks.as<std::uint64_t>();
   mark_ids(p, tasks, maps, size, bitmaps);
@@ -71,7 +71,7 @@ Index rank_by_bits(const Ranks<I>& p) {
     for (Index map = 1; map < maps; ++map) {
       for (Index word = begin; word < end; ++word) bitmaps[word] |= bitmaps[map * size + word];
     }
-    Index count = 0;  // No piece starts after the last.
+    Index count = 0;  // The last piece needs no count, since no piece follows it.
     for (Index word = begin; word < end && end < size; ++word)
       count += __builtin_popcountll(bitmaps[word]);
     starts[begin / step] = count;
@@ -141,7 +141,7 @@ Index rank_by_sorting(const Ranks<I>& p) {
   starts[pieces - 1] = found;
   parallel_for(pieces, [&](Index piece) {
     const Index own = starts[piece];
-    I before = 0;  // A key that the piece before has begun is written there.
+    I before = 0;  // Takes the writes of a key that belongs to the previous piece.
     const auto write = [&](Index rank, Index key, Index position) {
       (rank < own ? before : p.distinct[rank]) = I(key);
       p.ranks[position] = I(rank);

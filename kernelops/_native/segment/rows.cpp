@@ -1,4 +1,4 @@
-// What reduces nothing, but goes row by row through a list of ids.
+// Kernels that work row by row through a list of ids, without reducing segments.
 #include "core/blocks.h"
 #include "core/pool.h"
 #include "segment/move_rows.h"
@@ -12,7 +12,7 @@ namespace {
 constexpr Index kAhead = tuning::kMaxPrefetchRows / 2;
 
 // Calls body(at, ids, count) on batches, in parallel, and returns whether all ids were in range and
-// all calls returned true. `ids` goes on for kAhead more, to prefetch.
+// all calls returned true. `ids` has kAhead more entries, for prefetching.
 template <class Body>
 bool for_batches(Ids ids, Index size, Index limit, Index row_bytes, const Body& body) {
   const Index batch = clamp(tuning::kConvertedLanes * kSize<Index> / row_bytes, 1, kIdBatch);
@@ -50,7 +50,7 @@ void copy_rows(const void* table, const void* blank, const Index* keys, Index co
       [=](Index i) { return static_cast<char*>(out) + i * bytes; });
 }
 
-// Sums a chunk's worth of dot products across their lanes at once.
+// Reduces kChunk<T> dot products across their lanes at once.
 template <class T, int L>
 void dot_batch(const RowDots<T>& p, const Index* rows, const Index* keys, Index count, T* out) {
   using V = Vec<T, L>;

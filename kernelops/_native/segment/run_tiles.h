@@ -54,7 +54,7 @@ INLINE void reduce_tile(const Runs<S>& r, Index column, Index last, const int* s
   constexpr bool kHeaded = std::is_same_v<Op, HeadedSum>;
   const auto offset = [last](int j) { return j == N - 1 ? last : j * L; };
   const S* const data = r.data + column;
-  // Aligned rows, as PyTorch's are, end in a line that is prefetched already. To ask for it again
+  // Aligned rows, as PyTorch's are, end in a line that is prefetched already. Prefetching it again
   // costs a narrow row a tenth of its time.
   constexpr Index kAlignment = N * L * kSize<S> <= kLineBytes / 2 ? kLineBytes / 2 : kLineBytes;
   const bool straddles = (std::uintptr_t(data) | std::uintptr_t(r.stride * kSize<S>)) % kAlignment;

@@ -126,7 +126,7 @@ class RangeReducer {
   }
 
  private:
-  // The rounding to a half hides that of a whole batch's sum in float32.
+  // A half-precision result's rounding hides the error of summing a whole batch in float32.
   Index rows_per_sum() const { return kIsHalf<S> && p_.half_out ? kIdBatch : kRowsPerSum; }
 
   void choose_narrow_kernels() {
@@ -158,7 +158,7 @@ class RangeReducer {
     return all_sorted(keys_ - before, keys, p_.segments) ? find_runs(count) : -1;
   }
 
-  // The same from offsets. It sets only the keys at the two ends of each run.
+  // Like read_keys, but from offsets. It sets only the keys at the two ends of each run.
   Index read_offsets(Index at, Index count) {
     const Index* const offsets = p_.offsets;
     if (last_key_ < 0 && at > 0) last_key_ = segment_at(at - 1);
@@ -239,7 +239,7 @@ class RangeReducer {
 
   void fill_gaps(Index runs, Index count) {
     if (keys_[count - 1] - keys_[-1] == runs - (keys_[0] == keys_[-1])) return;
-    // Narrow rows are cheaper to write twice than to branch on.
+    // For narrow rows, filling the whole range and overwriting it beats a branch for each run.
     if (p_.width * kSize<T> < kLineBytes) return fill_rows(keys_[-1] + 1, keys_[count - 1]);
     for (Index run = 0; run < runs; ++run) {
       const Index* key = keys_ + starts_[run];
@@ -367,7 +367,7 @@ bool reduce_in_tasks(const FloatProblem<S>& p) {
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kTaskColumns)), 16);
   const Index panels = ceil_div(p.width, panel);
   const Index ld = round_up(p.width, 8);
-  // A task has to find its first segment and to share two, so plentiful ones are made larger.
+  // Each task must find its first segment and share two, so with ample work tasks are made larger.
   const Index most = bytes / tuning::kTaskBytes;
   const Index tasks = min(most, clamp(most / 4, tuning::kMaxTasks / 4, tuning::kMaxTasks));
   const Index wanted = min(tasks / panels, tuning::kPartialBytes / (2 * ld * kSize<double>));

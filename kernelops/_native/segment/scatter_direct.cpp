@@ -1,4 +1,4 @@
-// Reductions over keys in any order, where a key has too few rows to earn a table or a sort. The
+// Reductions over keys in any order, where a key has too few rows to pay for a table or a sort. The
 // result itself holds the totals, and each thread takes a range of its keys. The few keys with many
 // rows get a second total in double precision.
 #include "core/blocks.h"
@@ -38,14 +38,14 @@ class DirectScatter {
     return clamp(bytes / tuning::kTaskBytes, 1, thread_count());
   }
 
-  // A range has whole cache lines where it can. Among many keys, it keeps the partition's table
-  // small.
+  // Key ranges start at multiples of this. That gives them whole cache lines where possible and,
+  // with many keys, keeps the table of partition_by_key small.
   static Index granule(const FloatProblem<T>& p) { return p.segments > 1 << 18 ? 16 : 2; }
 
   bool reduce(Index range) {
     const Index first = ranges_.starts[range];
     const Index end = ranges_.starts[range + 1];
-    // By key. A cache line lies between those of two ranges.
+    // The counts are indexed by key, with a cache line between two ranges against false sharing.
     Count* const counts = counts_.as<Count>() + range * (kLineBytes / kSize<Count>);
     fill(p_.out + first * p_.width, (end - first) * p_.width, T(Op::kIdentity));
     fill(counts + first, end - first, Count(0));

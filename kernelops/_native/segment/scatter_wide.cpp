@@ -19,7 +19,7 @@ class WideScatter {
  public:
   explicit WideScatter(const FloatProblem<T>& p)
       : p_(p), ld_(round_up(p.width, L)), slots_(round_up(p.segments, 16)) {
-    // A table must earn its clearing and merging. Powers of two share out evenly.
+    // A table must repay its clearing and merging. A power of two divides evenly among threads.
     const Index tasks = p.count * p.width * kSize<T> / tuning::kTaskBytes;
     const Index fitting = tuning::kAllTablesBytes / (3 * slots_ * ld_ * kSize<T>);
     const Index max_tables =

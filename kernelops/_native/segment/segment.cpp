@@ -27,7 +27,7 @@ bool all_batches(Ids ids, Index size, const Check& check) {
   return valid;
 }
 
-// Whether it is a plain reduction of contiguous rows of floats, into the precision of their sums.
+// Whether `p` plainly reduces contiguous float rows, into their own or their accumulator's type.
 bool is_plain(const SegmentProblem& p) {
   const Number accumulator = is_half(p.number) ? Number::kFloat : p.number;
   const bool keeps_precision = p.out_number == accumulator || p.out_number == p.number;
@@ -55,7 +55,7 @@ bool reduce_sorted(const SegmentProblem& p) {
 
 enum class Method { kDirectScatter, kWideScatter, kTables, kBuckets, kSort };
 
-// For keys in any order. It goes by the shape alone, since the method decides the rounding.
+// Chooses the method for unsorted keys, by the shape alone, since the method decides the rounding.
 Method plan(const SegmentProblem& p) {
   if (is_plain(p) && !is_half(p.number) && p.heads == 1) {
     if (suits_direct_scatter(p)) return Method::kDirectScatter;
@@ -70,7 +70,7 @@ Method plan(const SegmentProblem& p) {
 
 bool sort_and_reduce(SegmentProblem p) {
   if (!ids_are_valid(p)) return false;
-  // Where nothing else goes by the position, the sort carries the rows themselves.
+  // If neither weights nor the reduction need positions, the sort carries the row indices instead.
   const bool needs_positions = (p.weights && !p.weighs_rows) || reads_positions(p.reduction);
   const KeyedRows pairs = {p.keys, needs_positions ? Ids() : p.rows, p.count};
   Scratch storage;

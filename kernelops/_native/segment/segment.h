@@ -92,7 +92,7 @@ INLINE bool is_spread(Reduction reduction) {
   return reduction == Reduction::kVariance || reduction == Reduction::kDeviation;
 }
 
-// Whether it goes by the positions of the rows among the ids.
+// Whether the result depends on the rows' positions: first, last, argmax and argmin.
 INLINE bool reads_positions(Reduction reduction) { return reduction >= Reduction::kFirst; }
 
 // What an average divides the sum of `count` rows by.
@@ -100,14 +100,14 @@ INLINE double divisor(Reduction reduction, double count) {
   return reduction == Reduction::kSqrtN ? __builtin_sqrt(count) : count;
 }
 
-// The most tables that `count` rows earn, if a slot's merge costs as much as so many rows.
+// The most tables that `count` rows pay for, if merging a slot costs `merge_cost` rows.
 INLINE Index earned_tables(Index count, Index slots, Index merge_cost) {
   const Index rows = count / (slots * merge_cost);
   return max(min(rows / tuning::kRowsPerKeyOfFewTables, tuning::kFewTables),
              min(rows / tuning::kRowsPerKeyOfTable, tuning::kMaxTables));
 }
 
-// Bit i is set if keys[i] differs from the key before it, for at most 64. It reads whole vectors.
+// Bit i is set if keys[i] differs from the key before it, for `count` <= 64. Reads whole vectors.
 INLINE std::uint64_t run_starts(const Index* keys, Index count) {
   std::uint64_t starts = 0;
   for (Index i = 0; i < count; i += kLanes<Index>)
@@ -147,19 +147,18 @@ const T* read_weights(const FloatProblem<S>& p, Index at, const Index* positions
 
 bool ids_are_valid(const SegmentLayout& problem);
 
-// Gives each row of the data the reciprocal of the divisor for its number of uses. Returns false if
-// it finds a bad row.
+// Sets each data row's weight to 1 / divisor(its number of uses). Returns false on a bad row.
 template <class T>
 bool weigh_by_uses(const SegmentProblem& problem, T* weights);
 
-// All of these return false on a bad id. First the tuned kernels, for sums, products and extremes
-// of floats. This one takes sorted keys, run by run.
+// All kernels below return false on a bad id. The first three are tuned for sums, products and
+// extremes of floats. reduce_runs takes sorted keys, run by run.
 template <class S>
 bool reduce_runs(const FloatProblem<S>& problem);
-// This one takes keys in any order, through tables of totals, and checks all ids before it writes.
+// Takes keys in any order, through tables of totals, and checks all ids before it writes.
 template <class T>
 bool scatter_wide(const FloatProblem<T>& problem);
-// This one keeps its totals in the result, so a bad id may have changed that.
+// Takes keys in any order and accumulates in the result, so a bad id may leave that changed.
 template <class T>
 bool scatter_direct(const FloatProblem<T>& problem);
 
@@ -167,7 +166,7 @@ bool scatter_direct(const FloatProblem<T>& problem);
 // The other two take any order, and check all ids before they write.
 bool reduce_generic_runs(const SegmentProblem& problem);
 bool reduce_generic_in_tables(const SegmentProblem& problem);
-// With several stretches, it gives the bits of as many tables.
+// With several `stretches`, it rounds exactly as that many tables would.
 bool reduce_generic_in_buckets(const SegmentProblem& problem, Index stretches = 1);
 
 bool suits_direct_scatter(const SegmentProblem& problem);

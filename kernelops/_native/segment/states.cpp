@@ -88,7 +88,7 @@ bool add_vector_of(const KeyedVector& vector, Index at, State* table) {
   const T* const values = static_cast<const T*>(vector.values) + at;
   const U last = U(vector.segments - 1);
   U outside = 0;
-  // A checked copy of the keys, since another thread may write to the caller's.
+  // A checked copy of the keys, since another thread may write to the caller's array.
   alignas(64) Slot slots[kIdBatch];
   for (Index i = 0; i < kIdBatch; ++i) {
     const U key = keys[i];

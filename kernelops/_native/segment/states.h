@@ -7,7 +7,7 @@
 
 namespace kernelops::KERNELOPS_ISA {
 
-// Which lanes count. For a single column it is a constant: there the caller has dropped the NaNs.
+// The lanes that are not skipped NaNs. For one column it is true: the caller has dropped the NaNs.
 template <class V>
 INLINE auto is_present(V x, bool skips_nan) {
   if constexpr (std::is_arithmetic_v<V>) {
@@ -26,7 +26,7 @@ INLINE bool any_lane(Mask mask) {
   }
 }
 
-// Compilers would branch on scalars.
+// A branchless select: for scalars, compilers would turn ?: into a branch.
 template <class Mask, class V>
 INLINE V select(Mask takes_first, V first, V second) {
   if constexpr (std::is_arithmetic_v<V>) {
@@ -79,7 +79,7 @@ struct Average {
   }
 };
 
-// The upper and the lower halves are summed apart, so 2^31 integers neither overflow nor round.
+// The high and low 32 bits are summed separately, so 2^31 integers neither overflow nor round.
 template <int L>
 struct IntegerAverage {
   using V = Vec<Index, L>;
@@ -107,9 +107,9 @@ struct IntegerAverage {
   }
 };
 
-// Sums the deviations from a shift, and their squares: exact for values far from zero, and with no
-// division for each row, as Welford's update has. The shift starts as the first value and then
-// follows the mean, so an outlier in first position costs at most a factor of kRowsPerShift in
+// Sums the deviations from a shift, and their squares: exact for values far from zero, and without
+// the division for each row that Welford's update needs. The shift starts as the first value and
+// then follows the mean, so an outlier in first position costs at most a factor of kRowsPerShift in
 // error.
 template <int L>
 struct Variance {
@@ -157,7 +157,7 @@ struct Variance {
  private:
   INLINE static V at_least_one(V x) { return x > 1 ? x : splat<V>(1.0); }
   INLINE V size() const { return convert<V>(count); }
-  // From the shift.
+  // The mean, relative to the shift.
   INLINE V mean() const { return sum / at_least_one(size()); }
   // The sum of the squared deviations from the mean.
   INLINE V spread() const { return squares - sum * mean(); }
@@ -225,14 +225,14 @@ struct Highest {
   }
 };
 
-// Also for the extremes of 64-bit integers, which leave no rank free to mark an empty segment.
+// Argmax and argmin. Also the extremes of 64-bit integers, which have no rank free for "empty".
 template <int L>
 struct FirstHighest {
   using V = Vec<Index, L>;
   static constexpr Index kNowhere = INT64_MAX;
   V rank = splat<V>(kNoRank), position = splat<V>(kNowhere);
 
-  // A state's rows come in order. Few of a long segment's set a record, so a branch is cheapest.
+  // A state's rows come in order. Few of them are a new maximum, so a branch is cheapest.
   INLINE void add(V x, Index at, const Settings&) {
     if constexpr (L > 1) {
       merge({x, splat<V>(at)});

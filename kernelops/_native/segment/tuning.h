@@ -32,33 +32,33 @@ constexpr Index kDirectRowBytes = 256;
 // Once the keys are sorted, gathering beats scattering for rows of whole cache lines, unless the
 // result is this small.
 constexpr Index kCachedResultBytes = 4 << 20;
-// In cutting the keys into ranges of equal work.
+// When keys are cut into ranges of equal work, this many result rows cost one input row.
 constexpr double kResultRowsPerInputRow = 2;
 // Memory for all tables.
 constexpr Index kAllTablesBytes = 30 << 20;
-// Each table must earn its clearing and merging, with so many rows for each of its keys. The first
-// few need fewer, since they are what lets a common number of cores work.
+// A table needs this many rows per key to repay its clearing and merging. The first kFewTables need
+// fewer, since they are what keeps a common number of cores busy.
 constexpr Index kFewTables = 16, kMaxTables = 64;
 constexpr Index kRowsPerKeyOfFewTables = 12, kRowsPerKeyOfTable = 128;
 // The buckets do about this many times the work of the tables, but can use any number of threads.
 constexpr Index kWorkOfBuckets = 3;
-// They stand in for at most so many tables, since all rows of a frequent id fall to one thread.
+// The buckets replace at most this many tables, since one thread gets all rows of a frequent id.
 constexpr Index kTablesThatIdle = 4;
-// Up to so many threads each scan all ids for a range of keys.
+// Up to this many threads each scan all ids for a range of keys.
 constexpr Index kMaxScanningThreads = 3;
 // A table this small is kept four times, so that a frequent id does not wait for its own store.
 constexpr Index kReplicatedTableBytes = 8 << 10;
 
-// The generic kernels convert this many numbers at a time, in L1, and at most so many columns.
+// The generic kernels convert this many numbers at a time, in L1, and from at most kPanelColumns.
 constexpr Index kConvertedLanes = 2048;
 constexpr Index kPanelColumns = 256;
-// From this width on, a panel's rows are widened where they lie, and are not copied together first.
+// From this width on, a panel's rows are widened in place, and are not copied together first.
 constexpr Index kWidenedInPlace = 64;
-// Where columns are contiguous, so few of them leave whole cache lines of each in a batch.
+// The panel width for column-major data: narrow, so a batch has whole cache lines of each column.
 constexpr Index kColumnMajorPanel = 8;
 // From this mean length on, a run of equal keys is reduced in registers.
 constexpr Index kLongRun = 12;
-// A larger table is cut into buckets, each with a table of the second size, which stays in L2.
+// A larger table is cut into buckets, each with a table of kBucketTableBytes, which stays in L2.
 constexpr Index kMaxTableBytes = 3 << 20;
 constexpr Index kBucketTableBytes = 128 << 10;
 constexpr Index kMaxBuckets = 1024;

@@ -26,7 +26,7 @@ bool weigh(const SegmentProblem& p, T* weights) {
     }
   };
   // Segment ids mostly come sorted, and then the tasks' counters hardly overlap. If they do, fewer
-  // tasks keep them within the size of the ids. Spare rows of `grad` cost nothing.
+  // tasks run, to keep at most two counters per id. Unused rows of `grad` cost nothing.
   Index counters = 0, used = 0;
   for (;; tasks = max(tasks * p.count / counters, 1)) {
     const bool counts_all_rows = tasks * p.data_rows <= p.count;

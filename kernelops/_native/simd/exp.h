@@ -24,7 +24,7 @@ INLINE Vec<T> exp(Vec<T> x) {
   // Numbers of this size are 1 apart, so adding it rounds, and leaves the integer in the low bits.
   constexpr T kRounder = kSingle ? 0x1.8p23 : 0x1.8p52;
 
-  // A masked score is far below the lowest. It is kept from underflowing, which is slow on Intel.
+  // Masked softmax scores lie far below kLowest. Zero them first: underflow is slow on Intel.
   const B vanishes = x < kLowest;
   x = vanishes ? V{} : x;
   x = x > kHighest ? splat<V>(kHighest) : x;

@@ -19,7 +19,7 @@ constexpr bool kIsHalf = std::is_same_v<S, Float16> || std::is_same_v<S, BFloat1
 template <class S>
 using Accumulator = std::conditional_t<kIsHalf<S>, float, S>;
 
-// As many halves as a vector has floats, and the bits of those floats.
+// As many 16-bit floats as a vector has float32 lanes, and the bits of those floats.
 using HalfBits = Vec<std::uint16_t, kLanes<float>>;
 using FloatBits = Vec<std::uint32_t>;
 
@@ -30,7 +30,7 @@ constexpr std::uint32_t kExtraBias = (127 - 15) << 23;
 constexpr std::uint32_t kSmallestNormalFloat16 = kExtraBias + (1 << 23);
 
 INLINE FloatBits zero_extend(HalfBits bits) {
-#if defined(__AVX512F__)  // GCC 12 would extend by halves.
+#if defined(__AVX512F__)  // GCC 12 would extend half a vector at a time.
   return FloatBits(_mm512_maskz_cvtepu16_epi32(0xffff, __m256i(bits)));
 #elif defined(__AVX2__) && !EMULATED
   return FloatBits(_mm256_cvtepu16_epi32(__m128i(bits)));
@@ -39,7 +39,7 @@ INLINE FloatBits zero_extend(HalfBits bits) {
 #endif
 }
 
-// The high halves are 0.
+// The high 16 bits of each lane must be 0.
 INLINE HalfBits low_halves(FloatBits bits) {
 #if defined(__AVX2__) && !defined(__AVX512F__) && !EMULATED  // GCC 12 would mask them first.
   return HalfBits(_mm_packus_epi32(_mm256_castsi256_si128(__m256i(bits)),

@@ -57,8 +57,7 @@ INLINE void add_pair_products(Pairs& sum, Pairs x, Pairs y) {
   sum += low(x) * low(y) + (x >> 16) * (y >> 16);
 #endif
 #if defined(__SSE2__) && !EMULATED
-  asm(""
-      : "+v"(sum));  // Or the compiler would add the products to each other first, and spill them.
+  asm("" : "+v"(sum));  // Without this, the compiler reassociates the sums and spills.
 #endif
 }
 

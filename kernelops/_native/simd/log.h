@@ -26,7 +26,7 @@ INLINE Vec<T> two_to_minus(Vec<Bits<T>> exponent) {
   return Vec<T>((kExponentBias<T> - exponent) << kFractionBits<T>);
 }
 
-// That of x * 2^exponent, by the series of 2 atanh((x - 1) / (x + 1)).
+// The logarithm of x * 2^exponent, by the series of 2 atanh((x - 1) / (x + 1)).
 template <class T>
 INLINE Vec<T> log(Vec<T> x, Vec<Bits<T>> exponent) {
   using V = Vec<T>;
@@ -37,7 +37,7 @@ INLINE Vec<T> log(Vec<T> x, Vec<Bits<T>> exponent) {
   UNROLL for (int odd = sizeof(T) == 4 ? 9 : 21; odd > 0; odd -= 2) {
     series = series * (s * s) + T(2) / T(odd);
   }
-  // A small integer in the last bits of this number converts without an instruction for it.
+  // Converts a small integer to floating point by adding it to the low bits of this number.
   const V magic = splat<V>(T(Bits<T>(3) << (kFractionBits<T> - 1)));
   const V whole = V(Vec<Bits<T>>(magic) + own + exponent) - magic;
   return whole * T(__builtin_log(2.0)) + s * series;

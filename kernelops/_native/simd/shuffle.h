@@ -50,7 +50,7 @@ INLINE auto join(V low, V high) {
   return shuffle<Counting<0>, 2 * kLanesOf<V>>(low, high);
 }
 
-// Exchanges lane i with lane i ^ Flip. With Flip = 1, real and imaginary parts change places.
+// Exchanges lane i with lane i ^ Flip. With Flip = 1, real and imaginary parts are swapped.
 template <int Flip, class V>
 INLINE V flip(V v) {
   return shuffle<Counting<0, Flip>, kLanesOf<V>>(v, v);
@@ -218,7 +218,7 @@ class FirstLanes {
 };
 
 // Calls body(i, load, store) for each vector of a row of `size`. The last may be partial. Both take
-// pointers to T, or to halves, which they convert.
+// pointers to T, or to half-precision numbers, which they convert.
 template <class T, class Body>
 INLINE void for_each_vector(Index size, const Body& body) {
   const auto load_whole = [](const auto* from) INLINED { return load_widened(from); };
@@ -232,7 +232,7 @@ INLINE void for_each_vector(Index size, const Body& body) {
   body(i, load_rest, store_rest);
 }
 
-// Copies a row, and converts it where one side holds halves.
+// Copies a row, and converts it where one side is in half precision.
 template <class From, class To>
 INLINE void convert_row(const From* from, To* to, Index size) {
   for_each_vector<Accumulator<From>>(

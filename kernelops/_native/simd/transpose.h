@@ -71,7 +71,7 @@ template <class T>
 void transpose(const T* from, Index from_ld, T* to, Index to_ld, Index rows, Index columns,
                Index parts);
 
-// The same for real halves, which it widens.
+// The same for real half-precision numbers, which it widens to float32.
 template <class S, class = std::enable_if_t<kIsHalf<S>>>
 void transpose(const S* from, Index from_ld, float* to, Index to_ld, Index rows, Index columns,
                Index parts);

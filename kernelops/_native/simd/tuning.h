@@ -6,7 +6,7 @@
 
 namespace kernelops::KERNELOPS_ISA::tuning {
 
-// The least that a task reads and writes: about two microseconds, well above a hand-over.
+// The least that a task reads and writes: about two microseconds, far more than dispatching it.
 constexpr Index kTaskBytes = 96 << 10;
 constexpr Index kMaxTasks = 128;
 // How far ahead a lone long input is prefetched. Two inputs keep memory busy by themselves.

@@ -123,7 +123,7 @@ template <class To, class From>
 INLINE To convert(From value) {
   if constexpr (std::is_arithmetic_v<From>) {
     return static_cast<To>(value);
-#if defined(__AVX512F__)  // GCC 12 would convert these two by halves
+#if defined(__AVX512F__)  // GCC 12 would do these two conversions half a vector at a time
   } else if constexpr (std::is_same_v<From, Vec<float, 8>> && std::is_same_v<To, Vec<double>>) {
     return _mm512_maskz_cvtps_pd(0xff, value);
 #endif
