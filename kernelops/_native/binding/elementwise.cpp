@@ -47,7 +47,7 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
   return done ? result.answer() : nullptr;
 }
 
-PyObject* relu_of_halves(Array* x, Storage storage, PyObject* out) {
+PyObject* half_precision_relu(Array* x, Storage storage, PyObject* out) {
   const bool fortran = !PyArray_IS_C_CONTIGUOUS(x);
   if (fortran && !PyArray_IS_F_CONTIGUOUS(x)) Py_RETURN_NONE;
   if (!size_of(x)) Py_RETURN_NONE;
@@ -68,7 +68,7 @@ ENTRY_POINT(relu, 2) {
   Array* x = plain_array(args[0]);
   if (x && PyArray_ITEMSIZE(x) == 2) {
     if (const std::optional<Storage> storage = storage_of(x))
-      return relu_of_halves(x, *storage, args[1]);
+      return half_precision_relu(x, *storage, args[1]);
   }
   return apply(Map::kRelu, args[0], args[0], args[1]);
 }

@@ -158,8 +158,8 @@ KeyedRows sort_as(const KeyedRows& pairs, Index key_limit, Scratch& storage) {
   storage.resize((pairs.count + 1) * kSize<Pair<I>>);
   Pair<I>* const sorted = storage.as<Pair<I>>();
   Scratch counters;
-  Scratch staging(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
-  Pair<I>* const bucketed = shift ? staging.as<Pair<I>>() : sorted;
+  Scratch bucket_storage(shift ? (pairs.count + 1) * kSize<Pair<I>> : 0);
+  Pair<I>* const bucketed = shift ? bucket_storage.as<Pair<I>>() : sorted;
   const I kept = buckets == 1 ? copy_pairs(pairs, key_limit, bucketed) : 0;
   const I* ends =
       buckets == 1 ? &kept : distribute<I>(pairs, buckets, upper_bits(shift), bucketed, counters);

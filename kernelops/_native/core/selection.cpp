@@ -60,8 +60,8 @@ Index partition(T* values, Index count, const GoesFirst& goes_first) {
 
 // Quickselect: moves the values of ascending `ranks` in [begin, end) to their sorted positions.
 template <class T>
-void place(T* values, Index begin, Index end, const Index* ranks, const Index* ranks_end,
-           int attempts) {
+void select_ranks(T* values, Index begin, Index end, const Index* ranks, const Index* ranks_end,
+                  int attempts) {
   for (; ranks != ranks_end; --attempts) {
     T* const part = values + begin;
     const Index count = end - begin;
@@ -78,7 +78,7 @@ void place(T* values, Index begin, Index end, const Index* ranks, const Index* r
       end = split;
       continue;
     }
-    if (below && later != ranks) place(values, begin, split, ranks, later, attempts - 1);
+    if (below && later != ranks) select_ranks(values, begin, split, ranks, later, attempts - 1);
     begin = split;
     ranks = later;
   }
@@ -101,7 +101,7 @@ class Selector {
       for (Index i = 0; i < 2 * p_.quantile_count; ++i) ranks_[i] = rank(i / 2, i % 2, present);
       if (p_.quantile_count > 1) std::sort(ranks_.begin(), ranks_.end());
       const int attempts = 3 * (64 - __builtin_clzll(present));
-      place(values, 0, present, ranks_.data(), ranks_.data() + ranks_.size(), attempts);
+      select_ranks(values, 0, present, ranks_.data(), ranks_.data() + ranks_.size(), attempts);
     }
     const T none = has_nan ? std::numeric_limits<T>::quiet_NaN() : T(0);
     Index at = segment * p_.width + column;

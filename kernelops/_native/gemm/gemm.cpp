@@ -77,7 +77,7 @@ void run_in_one_type(const Gemm& p, GemmPlan plan) {
   });
 }
 
-void run_with_halves(const Gemm& p, GemmPlan plan) {
+void run_half_precision(const Gemm& p, GemmPlan plan) {
   const GemmShape& s = p.shape;
   const Index cycles = estimate_cycles<float>(s.m, s.k, s.n, 1);
   for_each_run(p, cycles, 1, [&](Offsets at, BatchAxis run, Index threads) {
@@ -85,7 +85,7 @@ void run_with_halves(const Gemm& p, GemmPlan plan) {
   });
 }
 
-void run_tiny_halves(const Gemm& p) {
+void run_tiny_half_precision(const Gemm& p) {
   const GemmShape& s = p.shape;
   const GemmPlan plan = plan_gemm<float>(widened_shape(s), kCpu);
   for_each_run(p, estimate_cycles<float>(s.m, s.k, s.n, 1), 64,
@@ -101,11 +101,11 @@ GemmPlan plan_of_folded(const Gemm& p) {
 }
 
 void run_folded(const Gemm& p, const GemmPlan* forced) {
-  if (!forced && is_batch_of_tiny_halves(p.shape)) return run_tiny_halves(p);
+  if (!forced && is_batch_of_tiny_halves(p.shape)) return run_tiny_half_precision(p);
   const GemmPlan plan = forced ? *forced : plan_of_folded(p);
   assert(can_run(p, plan));
   if (is_double(p)) return run_in_one_type<double>(p, plan);
-  if (has_halves(p.shape)) return run_with_halves(p, plan);
+  if (has_halves(p.shape)) return run_half_precision(p, plan);
   run_in_one_type<float>(p, plan);
 }
 

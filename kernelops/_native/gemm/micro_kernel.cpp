@@ -137,17 +137,17 @@ void micro_kernel(const Strip<T>& s, Index index, Index column, Index width) {
 // The table has a whole and a ragged kernel for each MR and NV.
 constexpr int kKernelsPerMr = 2 * tuning::kMaxNrVectors;
 
-template <class T, int Place>
+template <class T, int Position>
 constexpr typename Tiling<T>::Kernel kernel_at() {
-  constexpr int MR = Place / kKernelsPerMr + 1;
-  constexpr int NV = Place % kKernelsPerMr / 2 + 1;
-  if constexpr (MR <= tuning::max_mr(NV)) return micro_kernel<T, MR, NV, Place % 2>;
+  constexpr int MR = Position / kKernelsPerMr + 1;
+  constexpr int NV = Position % kKernelsPerMr / 2 + 1;
+  if constexpr (MR <= tuning::max_mr(NV)) return micro_kernel<T, MR, NV, Position % 2>;
   return nullptr;
 }
 
-template <class T, int... Place>
-auto kernel_for(Index rows, Index width, std::integer_sequence<int, Place...>) {
-  static constexpr typename Tiling<T>::Kernel table[] = {kernel_at<T, Place>()...};
+template <class T, int... Position>
+auto kernel_for(Index rows, Index width, std::integer_sequence<int, Position...>) {
+  static constexpr typename Tiling<T>::Kernel table[] = {kernel_at<T, Position>()...};
   const Index vectors = ceil_div(width, kLanes<T>);
   assert(rows <= tuning::max_mr(vectors) && vectors <= tuning::kMaxNrVectors);
   const Index whole = (rows - 1) * kKernelsPerMr + 2 * (vectors - 1);
