@@ -1,4 +1,4 @@
-"""The steps of LAPACK's gesvx around an elimination that has none, in NumPy or in CuPy.
+"""The steps of LAPACK's gesvx for a solver that lacks them, in NumPy or in CuPy.
 
 To equilibrate a matrix is to scale its rows and columns by powers of two, which rounds nothing,
 until the largest entry of each is near 1. Pivoting then does not go by the matrix's units.
@@ -35,7 +35,7 @@ class Equilibrated:
         return self._checked(self.inverses * columns * rows)
 
     def solutions(self, solve: Callable[[Array], Array], b: Array) -> Array:
-        """`solve` takes right-hand sides of the equilibrated matrices."""
+        """Solve ``a @ x = b``, given a `solve` for the equilibrated matrices."""
         return self._checked(solve(b * self.rows) * self.columns.swapaxes(-1, -2))
 
     def determinants(self, slogdet: Callable[[Array], tuple[Array, Array]]) -> tuple[Array, Array]:
@@ -57,7 +57,7 @@ def logarithm_of_scales(xp: Any, rows: Array, columns: Array) -> Array:
 
 
 def _scales(xp: Any, a: Array) -> tuple[Array, Array]:
-    """Those of the rows and of the columns. The native and the CUDA kernels follow this."""
+    """Return the row scales and the column scales. The native and CUDA kernels do the same."""
     sizes = xp.maximum(xp.abs(a.real), xp.abs(a.imag)) if a.dtype.kind == "c" else xp.abs(a)
     limits = np.finfo(sizes.dtype)
     tiny, one = float(limits.tiny), sizes.dtype.type(1)
@@ -69,9 +69,9 @@ def _scales(xp: Any, a: Array) -> tuple[Array, Array]:
     # brings the diagonal to between 1 and 4, and is used if it leaves no other entry above that.
     by_diagonal = xp.ldexp(one, -(exponents(sizes.diagonal(0, -2, -1)[..., None]) >> 1))
     top = (sizes * by_diagonal.swapaxes(-1, -2) * by_diagonal).max((-2, -1), keepdims=True)
-    # Otherwise, as in geequb, the rows go by their largest entries, and then the columns do. But
-    # that makes the pivots depend on the columns' units. So the columns go first if the product of
-    # their largest entries is the smaller by over 2**4, which shows that they are what has units.
+    # Otherwise, as in geequb, scale the rows by their largest entries, and then the columns. But
+    # that makes the pivots depend on the columns' units. So scale the columns first if the product
+    # of their largest entries is over 2**4 times smaller than the rows': then they carry the units.
     of_rows, of_columns = (exponents(sizes.max(axis, keepdims=True)) for axis in (-1, -2))
     excess = of_rows.sum(-2, keepdims=True) - of_columns.sum(-1, keepdims=True)
     weighted = sizes * xp.where(excess > 4, xp.ldexp(one, -of_columns), one)

@@ -69,7 +69,7 @@ def matmul_int8(
 ) -> Array | None: ...
 
 # A linear layer on tensors, whose first six arguments are those of the operator
-# `kernelops::packed_linear`. `api` is DLPack's capsule, and the last two are those of `use_team`.
+# `kernelops::packed_linear`. `api` is DLPack's capsule, and the last two go to `use_team`.
 def linear(
     x: object,
     panels: object,
@@ -97,7 +97,7 @@ def keys_of_offsets(offsets: object, /) -> Array | None: ...
 # A row (key, position) for each key that is not negative, in the order of the keys.
 def sort_keys(keys: object, segments: object, /) -> Array | None: ...
 
-# A vector's values in the order of their keys. In the place of dropped ones, it ends with garbage.
+# A vector's values in the order of their keys. The end has garbage, one for each dropped value.
 def sort_values(keys: object, segments: object, values: object, /) -> Array | None: ...
 
 # Fills `counts`, and `ends` with the lower values and then the upper ones: see core/selection.h.
@@ -114,8 +114,8 @@ def select_quantiles(
     /,
 ) -> bool | None: ...
 
-# `ids` is a `CheckedIds`. The first is the fast path of its methods. The second fills `out` and
-# returns True; it may have written `out` if it declines.
+# `ids` is a `CheckedIds`. `reduce_prepared` is the fast path of the methods of `Segments`.
+# `reduce_checked` fills `out` and returns True; it may have written `out` if it declines.
 def reduce_prepared(
     outcomes: Outcomes,
     ids: object,
@@ -146,7 +146,7 @@ def copy_transposed(array: object, /) -> Array | None: ...
 # A view of a tensor on the CPU, which keeps `owner` alive. `api` is DLPack's capsule.
 def view_tensor(tensor: object, owner: object, api: object, /) -> Array | None: ...
 
-# These fill their last argument, and return True. core/problems.h says with what.
+# These fill their last argument, and return True. core/problems.h describes each operation.
 def expand_rows(table: object, blank: object, keys: object, out: object, /) -> bool | None: ...
 def normalise_rows(
     divides: object, x: object, table: object, keys: object, out: object, /
@@ -159,8 +159,8 @@ def add_rows(rows: object, used: object, scale: object, table: object, /) -> boo
 # The distinct ids in order, and the position of each id among them.
 def rank_ids(ids: object, limit: object, /) -> tuple[Array, Array] | None: ...
 
-# These end their answer with the condition numbers, or with None if none of those times epsilon is
-# above `bound`. `b` is one vector, or has the batch of `a`.
+# The last item of each result has the condition numbers, or is None if none of them times epsilon
+# is above `bound`. `b` is one vector, or has the batch of `a`.
 def matrix_inverse(
     a: object, adjoint: object, out: object, bound: float, /
 ) -> tuple[Array, Array | None] | None: ...
@@ -182,7 +182,7 @@ def cache_capacity() -> int: ...
 def cache_size() -> int: ...
 def release_cache() -> int: ...
 
-# Chooses the threads for this thread's calls, and returns their number before: see `Team` in
+# Chooses the threads for this thread's calls, and returns the previous count: see `Team` in
 # core/pool.h. `parallel` is an address, or 0.
 def use_team(parallel: int, threads: int, /) -> int: ...
 

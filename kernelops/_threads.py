@@ -99,7 +99,7 @@ def default_count() -> int:
 def _follow_data_loader() -> None:
     """PyTorch holds each worker of a DataLoader to one thread, since together they fill the cores.
 
-    It does so after the process has started, so this looks at our first use there.
+    PyTorch sets that limit after the worker has started, so we check at our first use there.
     """
     global _is_first_use
     if not _is_first_use:

@@ -5,17 +5,17 @@ from typing import Any, Final, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-# A NumPy array, or a CuPy array in its position.
+# A NumPy array or a CuPy array.
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 Reduction: TypeAlias = str
-# The functions with TensorFlow's names have these, and so does every device's kernel.
+# The reductions that the functions with TensorFlow's names offer, and every device has kernels for.
 BASIC: Final = ("sum", "mean", "sqrt_n", "prod", "max", "min")
 POSITIONS: Final = ("argmax", "argmin")
-# The state of a mean and that of a variance, as so many results. See `Segments.moments`.
+# The number of results for each segment, in the state of a mean and of a variance.
 MOMENTS: Final = {"mean_moments": 2, "var_moments": 4}
-# The number by which a kernel knows each. Any other reduction is composed of these.
+# A kernel knows each reduction by its index here. Any other reduction is composed of these.
 _NATIVE = (*BASIC, "count", "var", "std", "first", "last", *POSITIONS, *MOMENTS)
 CODES: Final = {name: code for code, name in enumerate(_NATIVE)}
 
@@ -76,7 +76,7 @@ class Terms(NamedTuple):
     ddof: float = 0.0
     is_gradient: bool = False
     nulls: Array | None = None  # True for each integer of `data` that is to be left out
-    quantiles: tuple[float, ...] = ()  # The result has all segments' rows for each, in turn.
+    quantiles: tuple[float, ...] = ()  # The result has one block of all segments for each quantile.
 
     def dtypes(self) -> tuple[np.dtype[Any], ...]:
         return (self.data.dtype,) if self.weights is None else (self.data.dtype, self.weights.dtype)
@@ -99,7 +99,7 @@ class Neighbours(NamedTuple):
     counts: Array
 
 
-# So many int8 weights along k share a scale. core/int8_gemm.h has the same number.
+# This many int8 weights along k share a scale. core/int8_gemm.h has the same number.
 INT8_BLOCK: Final = 128
 
 
@@ -129,7 +129,7 @@ class Int8Matrix(NamedTuple):
 
 
 def not_a_number(dtype: np.dtype[Any]) -> Any:
-    """NaN in every part."""
+    """Return NaN, in both the real and the imaginary part if `dtype` is complex."""
     return dtype.type(complex(np.nan, np.nan) if dtype.kind == "c" else np.nan)
 
 

@@ -28,7 +28,7 @@ MINUTES = 9
 
 
 def plan(pattern: str, timings_only: bool) -> list[Step]:
-    """Most valuable first. A step that ends early leaves its time to the later ones."""
+    """Return the steps, most valuable first. A step's unused time goes to the later ones."""
     timings = [sys.executable, "-m", f"{__package__}.comparison", pattern]
     large, others = (Step(x, [*timings, x.split()[0]], 90) for x in TIMINGS)
     callbacks = Step("callbacks", [*timings, "callbacks"], 15)
@@ -53,7 +53,7 @@ def sanitizer_steps() -> list[Step]:
         print("compute-sanitizer is not installed, so it is left out.")
         return []
     sanitizer = [path, f"--error-exitcode={SANITIZER_FAULT}", "--report-api-errors=no"]
-    # If CuPy's own kernels fail under it, the cause is the device, its driver or its permissions.
+    # If the sanitizer fails on CuPy's own kernels, the cause is the device, driver or permissions.
     try:
         subprocess.run([*sanitizer, sys.executable, "-c", PROBE], timeout=60, check=True)
     except subprocess.SubprocessError:
@@ -67,7 +67,7 @@ def sanitizer_steps() -> list[Step]:
 def run_all(steps: list[Step], path: Path, minutes: float) -> int:
     deadline, ended = time.monotonic() + 60 * minutes, {}
     for number, step in enumerate(steps):
-        Journal(path, step.name).forgive_hangs()  # Those of the run that is resumed.
+        Journal(path, step.name).forgive_hangs()  # A resumed run retries its hung items.
         share = step.seconds / sum(later.seconds for later in steps[number:])
         print(f"\n== {step.name}", flush=True)
         ended[step.name] = run_step(step, path, share * (deadline - time.monotonic()))

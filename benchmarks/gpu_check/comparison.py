@@ -33,7 +33,7 @@ from .table import TARGETS
 ROUNDS = 3
 # A slice queues many calls, and then waits for the device once.
 PACE = Pace(slice_seconds=0.004, warmup_seconds=0.008, max_slices=4)
-# Many times the L2 of an H100, and over 100 us there: neither the cache nor a launch shows.
+# This is many times an H100's L2 and takes over 100 us, so neither caches nor launches matter.
 LARGE_BYTES = 400e6
 SLOWEST_PEER_SECONDS = 1
 OURS, UNCHECKED = "ours", "ours, unchecked"
@@ -59,7 +59,7 @@ def compare_all(pattern: str, part: str, journal: Journal) -> bool:
 
 
 def cases_of(pattern: str, part: str) -> list[NamedCase]:
-    """The "large" cases or the "other" ones; or, "first" of all, each family's middle case."""
+    """Select by `part`: "large", "other", or "first" for each family's middle case."""
     cases = [x for x in select(pattern, "gpu") if x.case.threads != 1]
     # Each case is timed with and without its check anyway.
     cases = [x for x in cases if "check" not in x.case.options]
@@ -121,7 +121,7 @@ def _compare(
 
 
 def _peers(case: Case, inputs: tuple[Any, ...], host: tuple[Any, ...]) -> Formulations:
-    """Those that take the case, and get it right."""
+    """Return the peers' calls that support the case and give the right result."""
     ways: Formulations = {}
     if case.peers is None:
         with _leaving_out("cupy"):

@@ -15,7 +15,7 @@ from typing import Any
 # and CuPy keeps what is compiled on disk. So it gets further tries, each with twice the time.
 ITEM_SECONDS = 40
 PASSED, FAILED, SKIPPED, STARTED = "passed", "failed", "skipped", "started"
-# The step's time ran out during it, or its own did. It counts as not yet run.
+# The step's time, or the item's own, ran out during an item. The item counts as not yet run.
 CUT_SHORT, TOO_SLOW = "cut short", "too slow"
 
 
@@ -40,7 +40,7 @@ class Journal:
         return [record for record in records if record["step"] == self.step]
 
     def slow_tries(self) -> Counter[str]:
-        """A step takes these items last, so that a hang holds up no other."""
+        """Count each item's timeouts. Such items run last, so that a hang delays no other."""
         return Counter(x["item"] for x in self._records() if x["outcome"] == TOO_SLOW)
 
     def start(self, item: str, is_ours: bool = True) -> None:

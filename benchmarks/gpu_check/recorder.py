@@ -17,7 +17,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report() -> Generator[None, Any, Any]:
-    """A file that needs an optional package costs only its own tests."""
+    """Skip a test file whose optional package is missing, and go on with the others."""
     report = yield
     lacking = [
         x for x in OPTIONAL if report.failed and f"No module named '{x}'" in str(report.longrepr)

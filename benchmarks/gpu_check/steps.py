@@ -16,7 +16,7 @@ RESTART, SANITIZER_FAULT = 75, 76
 # Some tests and cases are left out without these.
 OPTIONAL = ["astropy", "dask", "hypothesis", "ml_dtypes", "nanoarrow", "pandas", "pint", "polars"]
 OPTIONAL += ["pyarrow", "torch", "xarray"]
-# pytest's for no failure, for failures that the journal has, and for nothing left to run.
+# pytest's exit statuses for success, for failures (which the journal has), and for no tests.
 _FINISHED = (0, 1, 5)
 
 
@@ -29,7 +29,7 @@ class Step:
 
 
 def run_step(step: Step, path: Path, seconds: float) -> bool:
-    """Return whether it reached its end."""
+    """Return whether the step ran to its end."""
     journal, deadline = Journal(path, step.name), time.monotonic() + seconds
     while True:
         before = len(journal.items())

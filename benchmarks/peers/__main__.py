@@ -47,7 +47,7 @@ def main() -> int:
         parser.error(f"the filter {args.filter!r} is no regular expression: {error}")
     if not cases:
         parser.error(f"no case matches {args.filter!r}")
-    # These would hold OpenBLAS to an older kernel than its best.
+    # The variables below would hold OpenBLAS to an older kernel than its best.
     if "KERNELOPS_ISA" not in os.environ:
         os.environ.pop("OPENBLAS_CORETYPE", None)
         os.environ.pop("OPENBLAS_L2_SIZE", None)
@@ -95,7 +95,7 @@ def measure(named: NamedCase, servers: dict[str, ForkServer], limits: Limits) ->
     record |= {"seconds": best.seconds[0], "samples": {ours: best.samples[0]}}
     if fastest == ITSELF:
         return record | {"fastest_peer": None, "ratio": None, "interval": None}
-    if packed_as(named.case) == "int8":  # Here speed can be bought with error.
+    if packed_as(named.case) == "int8":  # A library can trade accuracy for speed here.
         sides = (label.split(" ", 1) for label in (ours, fastest))
         calls = ((servers[x], partial(worker.error_of_product, x, named.name, y)) for x, y in sides)
         record["errors"] = [server.call_in_child(call, None) for server, call in calls]

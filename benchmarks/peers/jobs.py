@@ -26,7 +26,7 @@ GRAPH_LAYERS = [(12_000, 2500), (40_000, 4000), (120_000, 15_000), (400_000, 30_
 
 
 def jobs() -> Iterator[tuple[str, str, Case]]:
-    """Each one's family, the rest of its name, and its case."""
+    """Yield each job's family, the rest of its name, and its case."""
     for family in ("unsorted_sums", "prepared_sums"):
         for rows, columns, counts in SCATTERS:
             for shape in (f"{rows}x{columns}>{count}" for count in counts):

@@ -19,12 +19,12 @@ ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 5, 3, 0.1
 HOPELESS = 1.8
 # Long enough for a library's threads to wake, and for its data to be back in the caches.
 SLICE_SECONDS, SLICES = 0.01, 4
-# Stands for the peers of a case that none of them has.
+# A case that no peer supports is timed against kernelops itself, under this name.
 ITSELF = "kernelops again"
 
 
 def library_server(**variables: str) -> AbstractContextManager[ForkServer]:
-    """A new Python, so that it reads the variables of BLAS and OpenMP as they now stand."""
+    """Start a new Python, so that BLAS and OpenMP read the current environment variables."""
     paths = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
     return fork_server([sys.executable], os.environ | {"PYTHONPATH": paths} | variables, Path())
 
@@ -58,7 +58,7 @@ def race(name: str, servers: Mapping[str, ForkServer]) -> tuple[str, dict[str, R
     best = min(first.values())
     hopeful = [x for x, y in first.items() if y.estimate.ratio < HOPELESS * best.estimate.ratio]
     rounds = SLOW_ROUNDS if max(best.seconds) > SLOW_SECONDS else ROUNDS
-    # The run that chose them is left out of their ratios: it would favour the luckiest.
+    # Leave the run that selected the peers out of their ratios: it would favour the luckiest.
     final = ratios_of(hopeful, rounds, check=False)
     ranked = [*sorted(final, key=final.__getitem__), *(x for x in first if x not in final)]
     return ours, {label: final.get(label) or first[label] for label in ranked}

@@ -100,7 +100,7 @@ def attention_step(shape: str) -> Case:
 
 
 def _library(name: str) -> Any:
-    """These two import PyTorch, which only a library's own process may do."""
+    """Import a module late: it imports PyTorch, which only a library's own process may do."""
     return importlib.import_module(f"{__package__}.libraries.{name}")
 
 

@@ -20,7 +20,7 @@ from .libraries import packed_as
 
 
 def version(library: str) -> str:
-    """Or nothing, where it is not installed."""
+    """Return the library's version, or "" if it is not installed."""
     try:
         return str(_module(library).VERSION)
     except ImportError:
@@ -43,13 +43,13 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
     if case.threads == 1 and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     call = _module(library).formulations(case, inputs)[way]
-    result = call()  # It may compile.
+    result = call()  # The first call may compile.
     if check:
         # A peer must compute the same thing, but need not round as well as we do.
         slack = 100 if packed_as(case) in (None, "float32") else 2**13
         with checks.tolerance(1 if library == "kernelops" else slack):
             fetch = getattr(_module(library), "fetch", np.asarray)
-            # PyTorch's product of halves is one of halves, and ours is float32.
+            # PyTorch's product of half precision is half precision, and ours is float32.
             case.verify(
                 result, (lambda x: fetch(x).astype("f")) if packed_as(case) else fetch, inputs
             )
@@ -60,7 +60,7 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
 
 
 def error_of_product(library: str, name: str, way: str) -> float:
-    """Relative to the exact product, in the 2-norm."""
+    """Return the error relative to the exact product, in the 2-norm."""
     case, (a, b) = _load(name)
     result, exact = _module(library).formulations(case, (a, b))[way](), a.astype(float) @ b
     return float(np.linalg.norm(result - exact) / np.linalg.norm(exact))

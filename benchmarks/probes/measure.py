@@ -1,4 +1,4 @@
-"""Run as a script with a number of threads, prints each device's limits, and one thread's.
+"""A script that prints each device's limits, for a given number of threads and for one thread.
 
 It needs NumPy alone.
 """
@@ -98,7 +98,7 @@ def measure_gpu(cupy: Any) -> dict[str, Any]:
 
 
 def _call_seconds(statement: str, **names: Any) -> float:
-    """Of a call from Python that returns a new array, and has next to nothing to compute."""
+    """Time a call from Python that returns a new array, and has almost nothing to compute."""
     return min(timeit.repeat(statement, number=1000, repeat=_TRIES, globals=names)) / 1000
 
 

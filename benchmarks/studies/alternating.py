@@ -1,7 +1,7 @@
 """How fast is a loop that alternates our calls with NumPy's `@`?
 
-After each of its calls OpenBLAS's threads spin, on the cores that ours want. The loop is held
-against itself with kernelops on one thread, and with OPENBLAS_THREAD_TIMEOUT=16, which makes
+After each of its calls OpenBLAS's threads spin, on the cores that ours want. The loop is compared
+with itself with kernelops on one thread, and with OPENBLAS_THREAD_TIMEOUT=16, which makes
 OpenBLAS's threads sleep at once. Above 1, the default settings are faster.
 """
 
@@ -36,7 +36,7 @@ CASES = {
     "relu": relu.Relu().case("relu10", "cpu", 4),
     "unsorted sum": scatters.scatter_case("100000x32>1000", "uniform", prepared=False),
 }
-# So many calls of ours, and then one product of NumPy's of this size.
+# Each step has a number of our calls, and then the size of one product of NumPy's.
 STEPS = [(1, 200), (20, 200), (20, 600)]
 OTHERS = {
     "one thread": {"KERNELOPS_NUM_THREADS": "1"},
@@ -59,7 +59,7 @@ def open_loop(name: str, calls: int, size: int) -> Iterator[Workload]:
 
 
 def main() -> None:
-    # The servers find it by this module's name, which they cannot do for `__main__`.
+    # The servers import `open_loop` by this module's name, which fails for `__main__`.
     opener = import_module(__spec__.name).open_loop
     for other, variables in OTHERS.items():
         print(f"\nThe default on {kernelops.get_num_threads()} threads, {other}, and their ratio:")

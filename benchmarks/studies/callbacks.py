@@ -44,7 +44,7 @@ def _peer(name: str, stack: ExitStack) -> NoOps:
 
 
 def _latencies(device: Device) -> list[float]:
-    """From the end of an operation to the start of a callback that was already waiting for it."""
+    """Time from the end of an operation to the start of a callback that was waiting for it."""
 
     def work() -> float:
         time.sleep(0.0005)

@@ -24,7 +24,7 @@ from asv_paired.report.units import format_time
 from .timing import contender, ratio_of
 
 SHAPE = (3650, 60, 120)
-# A median needs all the times of a place in one block. Each way of cutting gives ten blocks.
+# A median needs all the times of a grid point in one block. Each chunking gives ten blocks.
 CHUNKS = {"on Dask": {"time": 365}, "on Dask, cut in space": {"y": 6}}
 # Given a fill, flox has each group's values counted in a second pass.
 FILLED = "in memory, with fill_value"

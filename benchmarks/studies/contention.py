@@ -10,7 +10,7 @@ from asv_paired.report.units import format_time
 from ..peers.cases import select
 from .timing import call_of, contender, ratio_of
 
-# A slice spans several of the scheduler's, or the neighbour would seldom get in the way.
+# A timing slice spans several of the scheduler's, or the busy process would seldom interfere.
 PACE = Pace(slice_seconds=0.02, max_slices=2)
 ROW = "{:<52} {:>9} {:>22} {:>22}"
 

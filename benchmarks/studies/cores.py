@@ -1,6 +1,6 @@
 """How much faster would each case run on 16 and on 64 cores?
 
-This is a model by work and span. A call is planned for so many threads, and its tasks and its
+This is a model by work and span. A call is planned for that many threads, and its tasks and its
 serial parts are timed on one core. The tasks are then shared out as the pool would. The model
 leaves out memory bandwidth, and the traffic between the cores' caches.
 """
@@ -26,11 +26,11 @@ from .timing import call_of
 
 MODELLED = (16, 64)
 SHORTEST_SECONDS = 1e-3
-# To start a job on workers that are awake, and to wait for their last task.
+# The time to start a job on workers that are awake, and to wait for their last task.
 JOB_SECONDS = 2e-6
 # Whole jobs that run without PyTorch, beside the suite's cases.
 JOBS = ("unsorted_sums", "prepared_sums", "missing_values", "medians", "last_axis")
-# A call is timed so many times, or only once if it is long.
+# A call is timed this many times, or only once if it is long.
 REPEATS, LONG_SECONDS = 3, 0.1
 ROW = "{:<62} {:>9}" + " {:>8}" * 5
 
@@ -72,7 +72,7 @@ def trace(call: Callable[[], Any], threads: int) -> Trace:
 
 
 def real_speed_up(call: Callable[[], Any], cores: int, turns: int) -> float:
-    """It is measured in this process, as the model is, in turns of a few calls."""
+    """Measure the speed-up in this process, as the model does, alternating a few calls."""
     seconds = np.empty((turns, 2))
     for turn, side in np.ndindex(seconds.shape):
         with kernelops.num_threads(cores if side else 1):
@@ -93,7 +93,7 @@ def speed_ups(named: NamedCase, cores: int) -> tuple[float, list[float], float] 
 
 def main(pattern: str) -> None:
     cores, found = kernelops.get_num_threads(), []
-    native.kernels.set_blas_callback(lambda *_: False)  # Its tasks are none of ours.
+    native.kernels.set_blas_callback(lambda *_: False)  # We cannot time BLAS's tasks.
     cases = select(pattern) if pattern else all_cases()
     print("Speed-ups over one core. All but the first are a model without memory bandwidth.")
     titles = (f"model {x}" for x in (cores, *MODELLED))

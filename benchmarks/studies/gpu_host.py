@@ -73,7 +73,7 @@ def main() -> None:
         "sparse_segment_mean_grad": partial(kernelops.sparse_segment_mean_grad, x, ids, ids, 1000),
     }
     for name, call in calls.items():
-        call()  # It reads its kernels' sources.
+        call()  # The first call reads the kernels' sources.
         seconds = ratio_of(contender(call), contender(call), PACE, rounds=3).seconds[0]
         print(f"{name:<26} {format_time(seconds):>8}")
 

@@ -53,7 +53,7 @@ def arguments_of(
 
 
 def cases(pattern: str) -> Iterator[tuple[str, Call, Call]]:
-    """Each one's label, NumPy's fastest call, and ours."""
+    """Yield each case's label, NumPy's fastest call, and ours."""
     for name, dtype, (layout, *form) in itertools.product(OPERATIONS, DTYPES, LAYOUTS):
         label = f"{name} {dtype} {layout}"
         lacks_meaning = (dtype == "complex64" and re.search("relu|max|min", name)) or (

@@ -1,7 +1,7 @@
 """Is there a size at which a result suddenly costs more for each byte?
 
 A result that leaves the cache is written with other instructions. Each size from 1 to 128 MiB is
-held against one that is 15% larger.
+compared with one that is 15% larger.
 """
 
 import itertools

@@ -57,7 +57,7 @@ def half_bag_case(shape: str, dtype: str) -> Case:
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         if dtype == "bfloat16":
-            importlib.import_module("ml_dtypes")  # It teaches NumPy that name.
+            importlib.import_module("ml_dtypes")  # This registers the name "bfloat16".
         indices, ids = skewed_bags(rng, size, count)
         offsets = ids.searchsorted(np.arange(count + 1)).astype(np.int32)
         return _aligned(uniform(rng, (TABLE_ROWS, columns)).astype(dtype)), indices, offsets
@@ -78,7 +78,7 @@ def half_bag_case(shape: str, dtype: str) -> Case:
 
 
 def _aligned(table: Array) -> Array:
-    """At the start of a cache line, as PyTorch's is. NumPy's own rows straddle one line more."""
+    """Copy to a cache-line boundary, as in PyTorch. NumPy's rows would span one line more."""
     memory = np.empty(table.nbytes + 64, np.uint8)
     aligned = memory[-memory.ctypes.data % 64 :][: table.nbytes].view(table.dtype)
     aligned[...] = table.reshape(-1)

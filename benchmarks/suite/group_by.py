@@ -198,7 +198,7 @@ class Integers(KernelBenchmark):
 
         def check(result: Array, data: Array, ids: Array, _: int) -> None:
             sums = np.bincount(ids, data[:, 0], count)[:, np.newaxis]
-            # Up to d08a6bf, a sum of int32 was int32.
+            # The measured commit may sum int32 in int32 or in int64, so accept both.
             checks.equal(result, sums.astype("int32" if result.dtype == values else "int64"))
 
         work = Work(rows, "items", rows, (np.dtype(values).itemsize + 4) * rows, 4 * count)

@@ -12,7 +12,7 @@ from .harness import Array, Case, KernelBenchmark, Work, checks, uniform
 from .matrix_inverse import pivoting_case
 from .skewed_segments import reduction_case
 
-# Larger than any for which the table's counters are replicated.
+# The table is too large for the GPU kernels to replicate its counters.
 TABLE_ROWS = 2_000_000
 
 

@@ -13,7 +13,7 @@ from .matmul import product
 DENSE = [f"{m}x{n}x{n}" for n in (512, 1024) for m in (1, 8, 16, 128)]
 SOFTMAX = ["1x200x10000", "8x200x10000", "20x200x10000", "20x200x20000"]
 BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "int8": 1}
-# int8 weights meet activations of 16 bits. That is this many times the usual bound of the error.
+# With int8 weights, activations are rounded to 16 bits, so the error bound is this much larger.
 INT16_ROUNDING = 32
 
 
@@ -37,9 +37,7 @@ class Packing:
             weights *= 256
             np.round(weights, out=weights)
             weights /= 256
-        if (
-            self.dtype == "int8"
-        ):  # They are exact there too, if each block's largest is 127 of them.
+        if self.dtype == "int8":  # They are exact in int8 too, if each block's largest is 127/256.
             np.clip(weights, -127 / 256, 127 / 256, out=weights)
             weights[::128] = 127 / 256
         return weights

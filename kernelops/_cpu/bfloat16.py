@@ -11,7 +11,7 @@ from . import native
 
 @functools.cache
 def dtype() -> np.dtype[Any]:
-    """From the first call on, the native kernels know it too."""
+    """Return bfloat16, and register it with the native kernels at the first call."""
     found: np.dtype[Any] = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
     if native.extension:
         native.extension.set_bfloat16(found)

@@ -11,8 +11,8 @@ from .._types import Array
 from . import native
 from .fork_guard import without_fork
 
-# OpenBLAS's kernels that are as wide as an ISA of ours. It falls back to a narrow one on a
-# processor that it does not know.
+# For each of our ISAs, the OpenBLAS kernels whose vectors are at least as wide. OpenBLAS falls back
+# to a narrower kernel on a processor that it does not know.
 _AVX512 = {"skylakex", "cooperlake", "sapphirerapids"}
 _WIDE_ENOUGH = {"avx512": _AVX512, "avx2": {*_AVX512, "haswell", "zen"}}
 
@@ -20,7 +20,7 @@ _WIDE_ENOUGH = {"avx512": _AVX512, "avx2": {*_AVX512, "haswell", "zen"}}
 def multiply(
     a: Array, b: Array, transpose_a: int, transpose_b: int, result: Array, threads: int
 ) -> bool:
-    """Called by the native matmul. Declines unless BLAS would use as much of the machine as we."""
+    """The native matmul's callback. Declines unless BLAS has our threads and vector width."""
     library = _library()
     if library is None or library.num_threads != threads:
         return False

@@ -6,20 +6,20 @@ from pathlib import Path
 
 
 def cpu_quotas(root: Path = Path("/")) -> Iterator[int]:
-    """In whole cores."""
+    """Yield each CPU quota, rounded up to whole cores."""
     for values in _settings(root, "cpu", "cpu.max", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         if len(values) == 2:
             yield math.ceil(values[0] / values[1])
 
 
 def memory_limits(root: Path = Path("/")) -> Iterator[int]:
-    """In bytes."""
+    """Yield each memory limit, in bytes."""
     for values in _settings(root, "memory", "memory.max", ["memory.limit_in_bytes"]):
         yield from values
 
 
 def _settings(root: Path, controller: str, v2: str, v1: Sequence[str]) -> Iterator[list[int]]:
-    """The positive numbers in those files, for the process's group and each one above it."""
+    """Yield the positive numbers in the named files, for our cgroup and each ancestor."""
     mount = root / "sys/fs/cgroup"
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)

@@ -17,7 +17,7 @@ def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
     def piece(values: Array, result: Array) -> None:
         if native.kernels.relu(values, result) is not None:
             return
-        if dtype.itemsize == 2:  # NumPy would convert each one.
+        if dtype.itemsize == 2:  # NumPy would convert each half-precision number.
             # As signed integers, all negative numbers are at most -inf, and every NaN is above it.
             bits, limit = values.view(np.int16), np.array(-np.inf, dtype).view(np.int16)
             np.multiply(bits, bits > limit, out=result.view(np.int16))
@@ -75,7 +75,7 @@ def _is_in_c_order(array: Array) -> bool:
 
 
 def _in_memory_order(inputs: list[Array], result: Array) -> list[Array]:
-    """Views of all, in which a result with permuted axes is contiguous."""
+    """Return views of the inputs and the result, transposed so that the result is in C order."""
     if result.flags.c_contiguous or any(x.shape != result.shape for x in inputs):
         return [*inputs, result]
     axes = sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))

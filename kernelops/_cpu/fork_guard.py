@@ -1,4 +1,4 @@
-"""Makes `os.fork` wait for our calls into NumPy's BLAS. OpenBLAS deadlocks in a fork during one."""
+"""Makes `os.fork` wait for our calls into NumPy's BLAS, during which OpenBLAS would deadlock."""
 
 import os
 import threading

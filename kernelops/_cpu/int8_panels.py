@@ -26,7 +26,7 @@ class Int8Panels(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """That of the numbers that it stands for."""
+        """The dtype of the dequantized weights."""
         return self.scales.dtype
 
     @property
@@ -39,7 +39,7 @@ class Int8Panels(NamedTuple):
         return native.kernels.matmul_int8(a, self.pairs, self.scales, self.k, self.n, out)
 
     def plain(self, rows: slice = slice(None), columns: slice = slice(None)) -> Int8Matrix:
-        """A copy of a part that starts at a block and at a panel."""
+        """Copy a part out of the panels. It must start at a block and panel boundary."""
         start, stop, _ = rows.indices(self.k)
         pairs = _read(self.pairs, self.n, slice(start // 2, -(-stop // 2)), columns)
         scales = _read(
@@ -67,7 +67,7 @@ def pack(matrix: Int8Matrix) -> Int8Panels:
 
 
 def _views(memory: Array, n: int) -> tuple[Array, Array]:
-    """The whole panels, as rows x panels x COLUMNS, and the last one, as rows x what is left."""
+    """View the full panels, as rows x panels x COLUMNS, and the remaining columns."""
     rows, (whole, rest) = (len(memory) - COLUMNS) // n, divmod(n, COLUMNS)
     cut = whole * rows * COLUMNS
     panels = memory[:cut].reshape(whole, rows, COLUMNS).swapaxes(0, 1)

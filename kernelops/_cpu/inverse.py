@@ -76,14 +76,14 @@ def _working(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _tiles(shape: Shape, dtype: np.dtype[Any]) -> Iterator[Any]:
-    """Parts of a batch whose copies stay in L2."""
+    """Return the indices of parts of a batch, small enough for their copies to stay in L2."""
     matrices = _TILE_BYTES // (dtype.itemsize * shape[-2] * max(shape[-2:]))
     return ((*index, ...) for _, index in tiles(shape[:-2], max(matrices, 1)))
 
 
 def _by_tiles(compute: Callable[..., Array | None], result: Array, *operands: Array) -> Array:
-    """`compute` takes contiguous operands, fills its last argument, and returns their condition
-    numbers. This returns those of the whole batch."""
+    """Fill `result` tile by tile, and return the batch's condition numbers. `compute` takes
+    contiguous operands, fills its last argument, and returns that tile's condition numbers."""
     working = _working(result.dtype)
     conditions = allocate(result.shape[:-2], np.finfo(working).dtype)
     is_whole = native.isa != "numpy" and all(is_contiguous(x, working) for x in (result, *operands))
@@ -110,9 +110,9 @@ def _slogdet_with_numpy(a: Array) -> tuple[Array, Array, Array]:
 
 
 def _with_lapack(function: Callable[..., Array], *operands: Array) -> Array:
-    """NumPy raises for a whole batch if one matrix has a pivot of zero. This gives NaN for it.
+    """Call `function`, but give NaN for a matrix with a zero pivot, where NumPy would raise.
 
-    The batch is halved to find those, since NumPy's `slogdet` may round its pivots differently.
+    Bisection finds such matrices, since NumPy's `slogdet` may round its pivots differently.
     """
     try:
         return without_fork(function, *operands)

@@ -13,7 +13,7 @@ from .int8_panels import Int8Panels
 from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
 from .panels import Panels
 
-# Up to four tiles are alive at once. A square one of float32 is long enough to hide its copy.
+# Up to four tiles are alive at once. A square float32 tile has enough arithmetic to hide its copy.
 _TILE_BYTES = 1 << 20
 # The axes of the whole problem are those of the batch, and then these.
 _M, _K, _N = -3, -2, -1
@@ -50,7 +50,7 @@ def matmul(
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
         return deliver(result, out)
-    # Other libraries' arrays come here only to be viewed.
+    # Another library's array reaches this path only to be viewed, so a kernel may read it now.
     if not (conjugate_a or conjugate_b) and try_native(a, b, False, False, result) is not None:
         return deliver(result, out)
     if isinstance(b, Int8Panels) and dtype == np.float32 and _multiply_rows(a, b, result):
@@ -61,7 +61,7 @@ def matmul(
     if a.ndim == 1:
         a, c = a[np.newaxis], c[..., np.newaxis, :]
     working = np.dtype(np.float32) if _is_half(dtype) else dtype
-    # The kernel reads one operand's half precision as it is. The other makes its result float32.
+    # The kernel reads one operand in half precision. With the other in float32, so is the result.
     second: _Operand | _PackedOperand
     if not isinstance(b, np.ndarray):
         a_dtype, second = working, _PackedOperand(b, working)
@@ -75,7 +75,7 @@ def matmul(
 
 
 def _multiply_rows(a: Array, b: Int8Panels, c: Array) -> bool:
-    """By the int8 kernel, for an `a` or a `c` that it cannot use as it is. It may decline."""
+    """Run the int8 kernel on contiguous copies of a's rows. Return False if it declines."""
     for _, index in tiles(a.shape[:-1], max(4 * _TILE_BYTES // (c.itemsize * max(b.shape)), 16)):
         if (rows := b.multiply(contiguous(a[index], c.dtype), None)) is None:
             return False
@@ -91,7 +91,7 @@ class _Operand:
         # A batch that repeats one matrix is converted once.
         array = array[tuple(slice(None) if step else slice(1) for step in array.strides[:-2])]
         self.array, self.conjugate, self.dtype = array, conjugate, dtype
-        # The axis of the problem for each of its own, or None where it broadcasts.
+        # For each axis of the array, the axis of the problem, or None where the array broadcasts.
         self.axes = [*(x if array.shape[x] > 1 else None for x in range(ndim - 2)), *axes]
         self.is_copied = not self._is_readable()
         self._last: tuple[tuple[slice, ...], Array] | None = None
@@ -101,7 +101,7 @@ class _Operand:
         if array.dtype != self.dtype or not array.flags.aligned:
             return False
         matrix = array[(0,) * (array.ndim - 2)]
-        if not _has_kernel(self.dtype):  # NumPy would copy anything else, and whole.
+        if not _has_kernel(self.dtype):  # NumPy would copy any other layout whole.
             return matrix.flags.forc and not self.conjugate
         steps = [step for step, size in zip(matrix.strides, matrix.shape, strict=True) if size > 1]
         return not steps or self.dtype.itemsize in steps
@@ -116,7 +116,7 @@ class _Operand:
         return self._last[1]
 
     def _copy(self, part: Array) -> Array:
-        """It keeps the order of the last two axes in memory, since a transposing copy is slow."""
+        """Keep the memory order of the last two axes, since a transposing copy is slow."""
         if abs(part.strides[-1]) > abs(part.strides[-2]) > 0:
             part = contiguous(part.swapaxes(-1, -2), self.dtype).swapaxes(-1, -2)
         else:
@@ -154,7 +154,7 @@ def _read_as(dtype: np.dtype[Any], working: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def _tile_sizes(sizes: Shape, buffers: list[list[int]], most: int) -> list[int]:
-    """Halve until each buffer fits: its batch first, and then the longer side of its matrices."""
+    """Halve the tile until each buffer fits: its batch first, then its matrices' longer side."""
     tile = list(sizes)
 
     def elements(axes: list[int]) -> int:
@@ -197,7 +197,7 @@ def _multiply_tiles(
 
 
 def _multiply(a: Array, b: Array | Panels, conjugate_a: bool, conjugate_b: bool, c: Array) -> None:
-    if c.ndim > 2:  # Both may repeat along one axis of the batch.
+    if c.ndim > 2:  # Both operands may broadcast along the same axis of the batch.
         a = np.broadcast_to(a, c.shape[:-2] + a.shape[-2:])
     if isinstance(b, Panels):
         answer = try_native(a, b, False, False, c)

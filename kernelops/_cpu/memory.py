@@ -59,7 +59,7 @@ def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
 def contiguous(array: Array, dtype: np.dtype[Any]) -> Array:
     """Return `array` as the native kernels want it: aligned, in C order and of this dtype."""
     if type(array) is np.ndarray and is_contiguous(array, dtype):
-        return array  # `require` takes two microseconds to find that.
+        return array  # `np.require` would take two microseconds to return the same.
     return np.require(array, dtype, ["C", "A"])
 
 

@@ -26,7 +26,7 @@ except ImportError as error:
     extension = None
     why_missing = f"{error}; install kernelops again with GCC 11 or later, or with Clang"
 
-# What the operations call. `select` sets both.
+# The operations read `kernels` and `isa`. `select` sets both.
 if TYPE_CHECKING:
     from .. import _kernels
 
@@ -51,7 +51,7 @@ def select(name: str) -> None:
 
 
 def set_threads(count: int) -> int:
-    """Return the count that holds, which the pool caps."""
+    """Set the number of threads, and return it after the pool has capped it."""
     return int(extension.set_threads(count)) if extension else count
 
 

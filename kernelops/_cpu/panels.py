@@ -11,7 +11,7 @@ from .memory import allocate, contiguous, tiles
 COLUMNS = 16
 # With fewer columns, dot products along k keep more lanes busy.
 _MIN_COLUMNS = 2 * COLUMNS
-# Padding may add this share, or any to a matrix of up to this many elements.
+# Padding may add 10% to a matrix, or any amount while the padded matrix has at most 2**14 elements.
 _MAX_PADDING, _SMALL_ELEMENTS = 0.1, 1 << 14
 # What the kernel cannot read is converted this many elements at a time.
 _TILE_ELEMENTS = 1 << 17
@@ -106,7 +106,7 @@ def _cast(array: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
 
 
 def _narrow(floats: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
-    """NumPy takes ten times as long. In rows of 16, any array is a matrix of one panel."""
+    """Round to half precision by packing as one panel: NumPy's cast takes ten times as long."""
     rows = np.empty((-(-floats.size // COLUMNS), COLUMNS), np.float32)
     rows[-1] = 0
     rows.reshape(-1)[: floats.size].reshape(floats.shape)[...] = floats

@@ -6,18 +6,18 @@ from functools import partial
 from .._types import Array
 from . import native
 
-# In the order of the native GemmKernel. Its last is for a packed b, which has no choice.
+# In the order of the native enum GemmKernel, without its last entry: a packed b has only one plan.
 KERNELS = ("blocked", "axpy", "c_stationary", "b_stationary", "dot", "interleaved", "rank_one")
 PLANS = [f"{kernel}{suffix}" for kernel in KERNELS for suffix in ("", "_transposed")]
 
 
 def plan_of(a: Array, b: Array) -> str:
-    """The plan that ``matmul(a, b)`` takes, unless it is for BLAS or a batch of tiny halves."""
+    """The plan of ``matmul(a, b)``, except for BLAS and batches of tiny half-precision products."""
     return PLANS[_plans(a, b)[0]]
 
 
 def forced_calls(a: Array, b: Array) -> dict[str, Callable[[], Array | None]]:
-    """``matmul(a, b)`` by each plan that can compute it."""
+    """Return, for each plan that can compute ``matmul(a, b)``, a call that forces that plan."""
     feasible = _plans(a, b)[1]
     return {
         name: partial(native.kernels.matmul_by_plan, number, a, b)

@@ -24,24 +24,24 @@ from .segment_ids import contiguous_ids, copy_ids, ids_of_offsets, rank_ids
 
 _FLOAT32, _FLOAT64, _INT64 = map(np.dtype, ("float32", "float64", "int64"))
 _EXTREMES = ("max", "min", *POSITIONS)
-# From this mean length on, a segment is worth a call of NumPy's.
+# From this mean length on, a segment is long enough to pay for a NumPy call of its own.
 _GIANT_ROWS = 1 << 15
 # The largest table that is copied whole, so that its rows can be gathered in one piece each.
 _TABLE_COPY_BYTES = 8 << 20
 
 
 class CheckedIds:
-    """`source` has the ids or the offsets. What follows from them is worked out when needed.
+    """Checked ids on the CPU. `source` has the ids or offsets, and the rest is derived lazily.
 
-    That takes no lock, which a fork could leave held: two threads at worst do the same work.
+    Deriving takes no lock, which a fork could leave held: two threads at worst do the same work.
     The native kernels read `source`, `order`, `segments`, `is_own`, `keys`, `positions` and `sort`.
     """
 
     xp: Any = np
     arrays: Any = segment_arrays
     is_kept = False
-    positions: Array | None = None  # of each row's weight, if the rows have been put in order
-    tensor: Any = None  # `source`, for the graphs of `torch.compile`
+    positions: Array | None = None  # each row's original position, if the rows have been sorted
+    tensor: Any = None  # `source` as a tensor, for the graphs of `torch.compile`
     _pairs: Array | None = None
     _sizes: Array | None = None
     _compact: tuple[Array, Self] | None = None
@@ -91,9 +91,9 @@ class CheckedIds:
         return self._pairs
 
     def edges_from(self, indices: Self) -> tuple[Self, Array] | None:
-        """These ids in order, and the indices with them: the layout of a CSR matrix.
+        """Return these ids sorted, and `indices` in the same order, as in a CSR matrix.
 
-        It follows from two objects that never change, so it lives as long as both do.
+        The result depends only on two immutable objects, so it is cached while both live.
         """
         known = self._edges = WeakKeyDictionary() if self._edges is None else self._edges
         if (edges := known.get(indices)) is None and (pairs := self.sort()) is not None:
@@ -185,7 +185,7 @@ class CheckedIds:
 
 
 def _as_table(data: Array, uses: int) -> Array:
-    """A copy pays only where the columns lie apart, and most rows are gathered."""
+    """Copy `data` to C order if it is small, its rows are strided, and most are gathered."""
     pays = 2 * uses >= len(data) and data.nbytes <= _TABLE_COPY_BYTES
     return data.copy() if pays and not data[:1].flags.c_contiguous else data
 

@@ -12,7 +12,7 @@ from .._types import Array, Shape, Target, Terms
 from . import memory, native
 from .segment_ids import private
 
-# The memory for the temporaries of a composed reduction, and more for each row.
+# A composed reduction's temporaries may take 16 MiB, plus 32 bytes for each row.
 TILE_BYTES, _TILE_BYTES_PER_ROW = 16 << 20, 32
 
 
@@ -25,7 +25,7 @@ def put(table: Array, used: Array, rows: Array) -> None:
 
 
 def flatten(data: Array, axes: int) -> Terms:
-    """Rows that no one stride walks, as those of a cropped image, are gathered and not copied."""
+    """Merge the leading axes without a copy. Uneven rows, as in a cropped image, get indices."""
     count, row_shape = math.prod(data.shape[:axes]), data.shape[axes:]
     if data.flags.c_contiguous or data.size == 0:
         return Terms(data.reshape(count, *row_shape))

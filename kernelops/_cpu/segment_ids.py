@@ -23,8 +23,8 @@ def private(ids: Array) -> Array:
 
 
 def copy_ids(ids: Array) -> tuple[Array, int, bool, bool]:
-    """A copy with -1 for each negative id, the largest id, whether all are sorted and kept, and
-    whether any is dropped."""
+    """Return a copy with -1 for each negative id, the largest id, whether the ids are sorted with
+    none negative, and whether any is negative."""
     is_unsigned_long = ids.dtype.kind == "u" and ids.dtype.itemsize == 8
     if not is_unsigned_long and (copied := native.kernels.copy_keys(contiguous_ids(ids))):
         return copied

@@ -16,11 +16,11 @@ from .._types import Array, Reduction
 from .memory import tiles
 
 _UFUNCS: dict[Reduction, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}
-# So many totals are kept at once, and so many numbers are converted at once, within L2.
+# The most totals that are held at once, and the most numbers converted at once, to stay in L2.
 _TOTALS, _NUMBERS = 1 << 19, 1 << 16
-# Integers are averaged as three words of so many bits, whose sums cannot overflow.
+# Integers are averaged as three words of this many bits, whose sums cannot overflow.
 _WORD_BITS = 22
-# An exact factor that makes room for the sum of any number of floats.
+# Scaling by this power of two rounds nothing, and keeps any sum of floats from overflowing.
 _SHRINK = 2.0**-64
 
 
@@ -57,7 +57,8 @@ def by_ufunc(
 def extremes_of_giants(
     reduction: Reduction, data: Array, bounds: Array, skipna: bool, fill: Any, result: Array
 ) -> bool:
-    """NumPy compares numbers at their own width, where our kernels first widen them.
+    """Find the extremes of very long segments with NumPy, which compares numbers at their own
+    width, where our kernels first widen them.
 
     Returns False for other dtypes, and where a NaN would have to be skipped.
     """
@@ -81,7 +82,7 @@ def extremes_of_giants(
 
 
 def _average(sums: Array, totals_of: Callable[..., Array], divisors: Array) -> None:
-    # By parts, since a complex division would turn an infinite part into NaN.
+    # Divide real and imaginary parts separately: complex division turns an infinity into NaN.
     parts, divisors = sums.view(sums.real.dtype), divisors[:, np.newaxis]
     may_have_overflowed = ~np.isfinite(parts)
     parts /= divisors
@@ -99,7 +100,7 @@ def _totals(
     read: Callable[[Array], Array],
     dtype: np.dtype[Any],
 ) -> Array:
-    """A matrix with a row for each segment, of the numbers that `read` makes of the data's."""
+    """Reduce ``read(data)`` into a matrix with a row for each segment."""
     width = math.prod(data.shape[1:])
     totals = np.full((segments + 1, width), _neutral_element(ufunc, dtype), dtype)
     step = max(_NUMBERS // width, 1)
@@ -127,7 +128,7 @@ def _neutral_element(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
 
 
 def _sum_exactly(totals_of: Callable[..., Array], dtype: np.dtype[Any]) -> Array:
-    """Sums of integers as float64. Carrying in integers first lets huge terms cancel."""
+    """Sum integers exactly, and round to float64 only at the end, so that huge terms cancel."""
     int64, mask = np.dtype(np.int64), (1 << _WORD_BITS) - 1
     if dtype.itemsize <= 2:
         return totals_of(lambda x: x, int64).astype(np.float64)

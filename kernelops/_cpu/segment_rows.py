@@ -18,7 +18,7 @@ def select(ids: Any, terms: Terms) -> Neighbours | None:
     if not isinstance(ids, CheckedIds) or native.isa == "numpy" or data.dtype not in _SELECTED:
         return None
     if ids.order < SORTED:
-        # To sort a vector itself costs what sorting its positions does, and spares the gather.
+        # Sorting a vector's values costs the same as sorting their positions, and saves a gather.
         vector = data if terms.indices is None else None
         ordered = native.kernels.sort_values(ids.keys, ids.segments, vector)
         data, pairs = (data, ids.sort()) if ordered is None else (ordered, None)

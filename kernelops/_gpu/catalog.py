@@ -59,7 +59,7 @@ FILE_OF = {name: file for file, names in KERNELS.items() for name in names}
 
 
 def source(file: str) -> str:
-    """One text, with no #include: CuPy's cache of kernels would miss a header's change."""
+    """Return the source with its header inlined: CuPy's cache ignores changes to an #include."""
     folder = files(__package__) / "kernels"
     return "".join(
         f'#line 1 "{name}"\n{(folder / name).read_text()}' for name in ("common.cuh", file)

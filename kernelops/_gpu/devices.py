@@ -23,8 +23,8 @@ if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 2):
 
 @contextlib.contextmanager
 def on_device(index: int) -> Iterator[None]:
-    """CuPy's own `with` ends by selecting the GPU that was current, by default GPU 0. Since CUDA 12
-    that takes a context there, with hundreds of MB. Changing the driver's context takes none."""
+    """Make a GPU current by switching the driver's context. CuPy's own `with` ends by selecting the
+    previous GPU, by default 0, and since CUDA 12 that creates a context of hundreds of MB."""
     runtime, driver = cupy.cuda.runtime, cupy.cuda.driver
     if (selected := runtime.getDevice()) == index:
         yield
@@ -41,7 +41,7 @@ def on_device(index: int) -> Iterator[None]:
 
 
 def on_own_thread(index: int, work: Callable[[], R]) -> R:
-    """Run it with that GPU selected, and leave the caller's selection alone."""
+    """Run `work` with GPU `index` selected, and leave the caller's selection alone."""
 
     def run() -> R:
         cupy.cuda.runtime.setDevice(index)
@@ -59,8 +59,8 @@ def _context_of(index: int) -> int:
 class HomeStream:
     """The stream on which an object has allocated its memory.
 
-    Once the object is dropped, the pool hands that memory to this stream's next work. That does not
-    wait for any other stream, which may still have a kernel to run on it.
+    Once the object is dropped, the pool hands that memory to this stream's next work. That work
+    does not wait for any other stream, which may still have a kernel to run on it.
     """
 
     def __init__(self, index: int) -> None:
@@ -68,7 +68,8 @@ class HomeStream:
         self._key = self._current()
 
     def protect(self, owner: object) -> None:
-        """Call it after queueing work that reads the owner's memory."""
+        """Call this after queueing work that reads the memory of `owner`. If the current stream is
+        not the home stream, `owner` stays alive until that work has run."""
         if self._current() != self._key:
             with on_device(self._index):
                 keep_until_passed(owner)
@@ -79,7 +80,7 @@ class HomeStream:
 
 
 def keep_until_passed(arrays: object) -> None:
-    """Their owners would hand the memory to other streams as soon as it is released."""
+    """Hold `arrays` until the current stream's work has run, so that no pool reuses them."""
     stream = cupy.cuda.get_current_stream()
     # A wait would break the capture of a graph, whose maker has to keep its inputs anyway.
     if stream.is_capturing():
@@ -91,7 +92,7 @@ def keep_until_passed(arrays: object) -> None:
 
 @functools.cache
 def _keeper() -> "SimpleQueue[tuple[int, Any, object]]":
-    """A thread, since a callback in the stream may not call CUDA, as a release does."""
+    """Start the thread that releases arrays: a release calls CUDA, which a callback may not."""
     queue: SimpleQueue[tuple[int, Any, object]] = SimpleQueue()
 
     def release_next() -> None:

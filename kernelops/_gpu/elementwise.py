@@ -1,4 +1,4 @@
-"""ReLU, its gradient and addition. Our kernel moves floats 16 bytes at once; CuPy has integers."""
+"""ReLU, its gradient and addition. Floats use our 16-byte kernel, and integers use CuPy."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from .memory import (
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if dtype.kind in "fV":  # The second is bfloat16.
+    if dtype.kind in "fV":  # bfloat16 has the kind "V".
         return _map("Relu", x, x, x.shape, dtype, out)
     result = result_for(out, x.shape, dtype, x)
     cupy.maximum(readable(x, dtype), dtype.type(0), out=result)

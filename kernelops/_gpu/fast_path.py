@@ -1,7 +1,7 @@
 """Contiguous CuPy arrays of floats on the current device go straight to their launches.
 
-The slow path takes longer than most kernels. Each function here declines with None, also where
-it finds a bad id: the slow path then words the error.
+The slow path takes longer than most kernels. Each function here declines with None, also where it
+finds a bad id: the slow path then raises the error.
 """
 
 import functools
@@ -23,7 +23,7 @@ from .segment_launches import Problem, reduce_in_any_order, reduce_sorted
 ARRAY: type = cupy.ndarray
 _current_device = cupy.cuda.runtime.getDevice
 _cublas_handle = cupy.cuda.device.get_cublas_handle
-# The slow path has the message for a result that no card holds.
+# No card holds a larger result, so the slow path takes the call and raises the error.
 _MOST_NUMBERS = 1 << 34
 _HIGHEST = {dtype: float(np.finfo(dtype).max) for dtype in (FLOAT32, FLOAT64)}
 _MAPS = {
@@ -128,7 +128,7 @@ def segment_reduction(
 
 
 def is_table(data: Any, device: int) -> bool:
-    """Whether a reduction's kernel reads it as it is."""
+    """Whether a reduction's kernel can read `data` without a conversion."""
     is_floats = type(data) is cupy.ndarray and data.dtype in _HIGHEST
     return is_floats and data.ndim > 0 and _is_ordinary(data, data.dtype, device)
 
@@ -157,7 +157,7 @@ def _can_receive(out: Any, shape: Any, dtype: np.dtype[Any], device: int, *input
 def _plan_product(
     dtype: np.dtype[Any], a: Shape, b: Shape, transpose_a: bool, transpose_b: bool
 ) -> tuple[Callable[..., None], Shape, tuple[int, ...]] | None:
-    """cuBLAS's function, the result's shape, and the arguments that are no address of an array."""
+    """Return cuBLAS's function, the result's shape, and all arguments but the arrays."""
     has_matrices = len(b) == 2 and (len(a) == 2 or (len(a) > 2 and not transpose_a))
     if not (has_matrices and dtype.char in PREFIXES and dtype.isnative):
         return None
@@ -167,7 +167,7 @@ def _plan_product(
     m = math.prod(rows)
     if k != inner or max(m, k, n) > LARGEST_INT or m * n > _MOST_NUMBERS:
         return None
-    # In cuBLAS's eyes this is the transposed result: b transposed times a transposed.
+    # cuBLAS is column-major, so it computes the transposed result, b.T @ a.T.
     first, second = (
         cublas.CUBLAS_OP_T if x else cublas.CUBLAS_OP_N for x in (transpose_b, transpose_a)
     )

@@ -22,7 +22,7 @@ def view_dlpack(value: Any) -> Any:
 
 
 def view_interface(value: Any) -> Any:
-    """CuPy would copy the array to the current device, and make the host wait for its stream."""
+    """View the array. Left alone, CuPy would copy it to the current GPU and block the host."""
     interface, runtime = value.__cuda_array_interface__, cupy.cuda.runtime
     pointer = interface["data"][0]
     index = runtime.pointerGetAttributes(pointer).device if pointer else runtime.getDevice()

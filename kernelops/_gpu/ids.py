@@ -11,7 +11,7 @@ from .memory import INT64, allocate, contiguous, zeroed
 
 FORMATS = {np.dtype("int32"): 1, np.dtype("int64"): 2, np.dtype("uint64"): 3}
 _LARGEST = (1 << 63) - 1
-# Each warp ends with an atomic on one address, so there are no more than fill a large card.
+# Each warp ends with an atomic on one address, so launch only enough threads to fill a large card.
 _MOST_CHECKERS = 1 << 18
 # Distinct ids are found in a bitmap, unless it would be so large that sorting them costs less.
 _WORDS_PER_ID, _FREE_WORDS = 8, 1 << 18

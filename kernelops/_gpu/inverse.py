@@ -20,8 +20,8 @@ __all__ = ["deliver", "matrix_inverse", "matrix_solve", "readable", "slogdet", "
 xp = cupy
 
 _INT32 = np.dtype(np.int32)
-# cuBLAS gives a matrix one block of threads, so its time grows as n^3, and cuSOLVER the whole card,
-# whose time grows about as n. So the first takes batches of (n / 64)^2 or more, up to a size.
+# cuBLAS gives each matrix one thread block, so its time grows as n^3. cuSOLVER uses the whole card,
+# and its time grows about as n. So cuBLAS takes batches of (n / 64)^2 or more, up to n = 512.
 _BATCHED_UNIT, _LARGEST_BATCHED = 64, 512
 
 
@@ -68,7 +68,7 @@ def _invert_small(a: Any, adjoint: bool, result: Any) -> Any:
 
 
 def _invert(a: Any) -> Any:
-    """For finite matrices. One with a pivot of zero gives a result that is not finite."""
+    """Invert finite matrices. A pivot of zero gives a result that is not finite."""
     n, result = a.shape[-1], allocate(a.shape, a.dtype)
     if n <= INVERSE_SIZES[-1]:
         _invert_small(a, False, result)

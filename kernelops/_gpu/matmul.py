@@ -31,7 +31,7 @@ class _Axis(NamedTuple):
 
 
 def pack(b: Any, dtype: np.dtype[Any]) -> tuple[Array, bool]:
-    """cuBLAS reads a plain matrix as well as any. This waits if a number may have overflowed."""
+    """Store a plain copy, which suits cuBLAS. A narrowing cast waits to check for overflow."""
     b = readable(b, b.dtype)
     stored = b.astype(dtype, order="C")
     if np.can_cast(b.dtype, dtype):
@@ -63,7 +63,7 @@ def matmul(
     batch = shape[: max(a.ndim, b.ndim) - 2]
     shares_b = b.size == b.shape[-2] * b.shape[-1]
     if batch and shares_b and a.flags.c_contiguous and a.size // a.shape[-1] <= LARGEST_INT:
-        # One tall product reads b once, and fills the card where each of the batch would not.
+        # One tall product reads b once, and fills the card, unlike the batch's small ones.
         a, b, batch = a.reshape((-1, a.shape[-1])), b[(0,) * (b.ndim - 2)], ()
     (m, k), n = a.shape[-2:], b.shape[-1]
     if max(m, k, n) > LARGEST_INT:
@@ -96,7 +96,7 @@ def _factor(x: Any, conjugate: bool) -> _Factor:
 
 
 def _batch_axes(batch: Shape, a: Any, b: Any, result_step: int) -> list[_Axis]:
-    """The fewest axes that walk the batch, longest first: cuBLAS takes one, and we the rest."""
+    """Merge the batch axes, and sort them longest first. cuBLAS loops over only the first."""
     axes: list[_Axis] = []
     for back, size in enumerate(reversed(batch), 3):
         if size == 1:
@@ -114,7 +114,7 @@ def _batch_axes(batch: Shape, a: Any, b: Any, result_step: int) -> list[_Axis]:
 def _multiply_floats(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis) -> None:
     (m, k), n, dtype = a.array.shape[-2:], b.array.shape[-1], a.array.dtype
     one, zero = one_and_zero(dtype)[1:]
-    # In cuBLAS's eyes this is the transposed result: b transposed times a transposed.
+    # cuBLAS is column-major, so it computes the transposed result, b.T @ a.T.
     head = (cupy.cuda.device.get_cublas_handle(), b.operation, a.operation, n, m, k, one)
     if batch.size == 1:
         at_a, at_b, at_result = pointers
@@ -140,6 +140,6 @@ def _multiply_integers(a: _Factor, b: _Factor, pointers: list[int], batch: _Axis
 
 @functools.cache
 def one_and_zero(dtype: np.dtype[Any]) -> tuple[Array, int, int]:
-    """The array, which the cache keeps alive, and the host address of each number."""
+    """Return the array [1, 0], which the cache keeps alive, and each number's host address."""
     numbers = np.array([1, 0], dtype)
     return numbers, numbers.ctypes.data, numbers.ctypes.data + dtype.itemsize

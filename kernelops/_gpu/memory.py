@@ -17,7 +17,7 @@ FLOAT32, FLOAT64, INT64, UINT64 = map(np.dtype, ("float32", "float64", "int64", 
 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype with kernels that holds every value of `dtype`."""
-    if dtype.kind in "fcV":  # The last is bfloat16.
+    if dtype.kind in "fcV":  # bfloat16 has the kind "V".
         return FLOAT32 if dtype.itemsize == 2 else dtype
     return UINT64 if dtype == UINT64 else INT64
 
@@ -41,7 +41,7 @@ def zeroed(count: int) -> Any:
 
 
 def readable(array: Any, dtype: np.dtype[Any]) -> Any:
-    """On the device, aligned and of this dtype, but with any strides."""
+    """Return `array` on the device, aligned and of this dtype, but with any strides."""
     if isinstance(array, np.ndarray):  # It was a list or a number.
         # CuPy would query an event for the copy, and so spoil the capture. A number needs no copy.
         if array.ndim and cupy.cuda.get_current_stream().is_capturing():
@@ -57,7 +57,7 @@ def readable(array: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def contiguous(array: Any, dtype: np.dtype[Any]) -> Any:
-    """The same, in C order."""
+    """As `readable`, but in C order."""
     array = readable(array, dtype)
     return array if array.flags.c_contiguous else array.copy()
 
@@ -70,7 +70,7 @@ def is_aligned(array: Any) -> bool:
 
 
 def overlaps(a: Any, b: Any) -> bool:
-    """`cupy.may_share_memory` misses views of one memory that have different owners."""
+    """Compare addresses: `cupy.may_share_memory` overlooks views with different owners."""
     if not (a.size and b.size):
         return False
     (a_begin, a_end), (b_begin, b_end) = _extent(a), _extent(b)

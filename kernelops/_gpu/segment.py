@@ -37,12 +37,12 @@ from .segment_launches import Groups, Problem, reduce_groups, reduce_in_any_orde
 
 
 class CheckedIds:
-    """A copy is sorted at once, so its reductions need neither atomics nor a wait."""
+    """Checked ids on a GPU. `copy` sorts them at once, so reductions need no atomics or wait."""
 
     xp: Any = cupy
     arrays: Any = segment_arrays
     is_kept = False
-    is_sparse = False  # To find the segments that have rows would be a wait.
+    is_sparse = False  # Finding the non-empty segments would wait for the GPU.
 
     def __init__(self, keys: Any, segments: int, is_sorted: bool) -> None:
         self.source = self.keys = keys
@@ -99,7 +99,7 @@ class CheckedIds:
             self._home.protect(self)
 
     def compact(self) -> tuple[Array, Self]:
-        """Only a gradient asks for this, and that drops no row."""
+        """Assume that no id is negative: only gradients call this, and they drop no row."""
         used, ranks = rank_ids(self.keys, self.segments)
         return used, type(self)(ranks, len(used), self._is_sorted)
 
@@ -152,7 +152,8 @@ class CheckedIds:
         averages_integers = averages and own.kind in "iu"
         if averages_integers or (own.kind == working.kind and own.itemsize > working.itemsize):
             working = own
-        item = part_dtype(working)  # The parts are columns of their own, except in a product.
+        # Real and imaginary parts are separate columns, but not in prod.
+        item = part_dtype(working)
         if working.kind == "c" and reduction == "prod":
             working = item = np.dtype("complex128")
         dtype = FLOAT64 if averages_integers else working

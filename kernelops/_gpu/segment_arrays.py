@@ -12,7 +12,7 @@ from .memory import INT64, contiguous, readable, result_for
 
 
 def column_tiles(rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice, ...]]:
-    """Launches cost more here than memory."""
+    """Return one tile of all columns: on a GPU, more launches cost more than the memory."""
     return iter([()])
 
 

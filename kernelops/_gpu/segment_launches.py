@@ -20,7 +20,8 @@ _CHUNK_BITS, _TOP_TIER = 5, 256
 _MOST_REPLICAS, _REPLICATED_SLOTS = 32, 1 << 19
 # Atomics beat grouping for rows up to this many reals, and where launches cost more than the work.
 _NARROW_WIDTH, _SMALL_ELEMENTS = 8, 1 << 20
-# For the alarm of ids.cu. Memory that holds one by chance only sends a call down the slow path.
+# A kernel of ids.cu reports a bad id by writing its call's stamp. If uncleared memory holds that
+# value by chance, the call only takes the slow path.
 _STAMPS = itertools.count(0x5A3C_96E1_0000_0000)
 _INT64_FORMAT = FORMATS[INT64]
 _DOUBLE, _INDEX = struct.Struct("d"), struct.Struct("q")
@@ -51,7 +52,7 @@ Groups: TypeAlias = tuple[Ids, Ids, bool, Any, int]
 
 
 def reduce_sorted(p: Problem, check: bool = False) -> bool:
-    """This and the next return False, with the result unchanged, if a check finds a bad id."""
+    """Return False, with the result unchanged, if `check` finds a bad id."""
     bounds = cupy.empty((p.segments + 2,), INT64)
     alarm: Any = bounds[-1:] if check else 0
     stamp = next(_STAMPS)
@@ -65,7 +66,8 @@ def reduce_sorted(p: Problem, check: bool = False) -> bool:
 
 
 def reduce_in_any_order(p: Problem, averages_gradient: bool, check: Order | None = None) -> bool:
-    """The gradient of an average divides each row of the data by the number of its uses."""
+    """As `reduce_sorted`, for ids in any order. With `averages_gradient`, each row of the data is
+    divided by the number of its uses, or by that number's root for sqrt_n."""
     small = max(p.count, p.segments) * p.width <= _SMALL_ELEMENTS
     atomic = p.item.kind == "f" and p.reduction != "prod"
     method = _scatter if atomic and (p.width <= _NARROW_WIDTH or small) else _group
@@ -101,7 +103,7 @@ def _group(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
     if check is not None and alarm.item():
         return False
     plan = _plan(p, None)
-    # Their sizes follow from those of arrays that exist, so they need no check.
+    # These arrays are about as large as ones that exist already, so their sizes need no check.
     bounds, grouped = cupy.empty((2 * keys,), INT64), cupy.empty((p.count,), INT64)
     heads = cupy.empty(((p.count >> plan.shift) + 1,), INT64)
     launch("assign_positions", keys, p.segments, replicas, counters, bounds)
@@ -116,7 +118,7 @@ def _group(p: Problem, averages_gradient: bool, check: Order | None) -> bool:
 
 
 def _counters(p: Problem, count: int, has_sizes: bool, check: Order | None) -> tuple[Any, Any, Any]:
-    """That many, the sizes, and the alarm, all cleared at once. 0 stands for what is not needed."""
+    """Return `count` counters, the sizes and the error flag, zeroed at once. Unused ones are 0."""
     memory = zeroed(count + (p.data_rows if has_sizes else 0) + 1)
     return memory, memory[count:] if has_sizes else 0, 0 if check is None else memory[-1:]
 
@@ -171,7 +173,7 @@ def _plan_of_shape(
 ) -> _Plan:
     can_pack = item.kind == "f" and width * item.itemsize % 16 == 0
     pack = 16 // item.itemsize if can_pack and is_aligned else 1
-    # As if rows were packed where they can be, so that an address never changes the rounding.
+    # Plan as if the rows were aligned for 16-byte loads, so that addresses never change rounding.
     packs = width * item.itemsize // 16 if can_pack else width
     average = count // (4 * segments)
     lane_bits = max(min(5 - (packs - 1).bit_length(), average.bit_length() - 1), 0)

@@ -25,10 +25,10 @@ class Elementwise(Protocol):
 
 class Matmul(Protocol):
     def pack(self, b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
-        """A copy of its own, and whether a finite number has become infinite."""
+        """Return a packed copy of `b`, and whether a finite number has become infinite."""
 
     def pack_int8(self, matrix: Int8Matrix) -> Int8Matrix | Int8Panels:
-        """One that stays as it is has no kernel, and is converted for each product."""
+        """Return the kernel's layout, or `matrix` if each product has to dequantize it."""
 
     def matmul(
         self,
@@ -43,16 +43,16 @@ class Matmul(Protocol):
 
 
 class Inverse(Protocol):
-    """Each operation ends its answer with the condition numbers of a's own batch, in the precision
-    that it computed in. A pivot of zero gives infinity. A matrix that is not finite gives NaN,
-    there and in its results. No array is empty, and nothing waits. A result lies in `out` only
-    where that changes no input, and may be wider than its dtype until it is delivered.
+    """The last item of each result has the condition number of each matrix of `a`, in the working
+    precision. A zero pivot gives infinity. A matrix that is not finite gives NaN, there and in its
+    results. No array is empty, and no call waits for a GPU. `out` is written only where that
+    changes no input, and a result may be wider than its dtype until `deliver` casts it.
     """
 
     xp: Any  # NumPy or CuPy
 
     def readable(self, array: Array, dtype: np.dtype[Any]) -> Array:
-        """As `xp` can read it."""
+        """Return `array` in a form that `xp` can read."""
 
     def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
 
@@ -77,10 +77,10 @@ class Arrays(Protocol):
     def put(self, table: Array, used: Array, rows: Array) -> None: ...
 
     def flatten(self, data: Array, axes: int) -> Terms:
-        """The same rows along one axis, where the first `axes` axes of `data` count them."""
+        """Merge the first `axes` axes of `data` into one axis of rows."""
 
     def column_tiles(self, rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice, ...]]:
-        """Parts of a row, so small that `cost` bytes for each number keep to the scratch memory."""
+        """Split the columns into tiles that fit the scratch memory, at `cost` bytes a number."""
 
     def destination(self, target: Target, *inputs: Array | None) -> Array:
         """The target's `out` if a kernel can write it while it reads `inputs`, else a new array."""
@@ -89,24 +89,24 @@ class Arrays(Protocol):
 
 
 class CheckedIds(Protocol):
-    """The segment of each of `count` rows. It sorts them, once, when a kernel gains from that."""
+    """The segment id of each of `count` rows. The ids are sorted once, if a kernel needs it."""
 
     xp: Any  # NumPy or CuPy
     arrays: Arrays
     source: Array  # an array on their device
     count: int
     segments: int
-    offsets: Array | None  # if it was made from those
+    offsets: Array | None  # None unless `copy_offsets` made these ids
     is_sparse: bool  # So many segments are empty that `compact` pays.
     is_kept: bool  # It belongs to a `Segments`.
 
     @classmethod
     def borrow(cls, ids: Array, segments: int, is_sorted: bool = False) -> Self:
-        """A view for one call. It neither copies nor sorts the ids."""
+        """Wrap the ids for one call, without copying or sorting them."""
 
     @classmethod
     def copy(cls, ids: Array, segments: int | None) -> Self | None:
-        """For many calls. This and the next return None if their argument breaks a rule."""
+        """Copy the ids for many calls. This and `copy_offsets` return None for bad input."""
 
     @classmethod
     def copy_offsets(cls, offsets: Array) -> Self | None: ...
@@ -116,24 +116,25 @@ class CheckedIds(Protocol):
         """The ids as the kernels read them. A negative one drops its row."""
 
     def compact(self) -> tuple[Array, Self]:
-        """The segments that have rows, and ids that count only those."""
+        """Return the non-empty segments, and the ids renumbered among those segments."""
 
     def sizes(self) -> Array:
-        """It may be their own array, which no caller of ours must get."""
+        """Return the rows in each segment. The array may be cached, so give users a copy."""
 
     def protect(self) -> None:
-        """After a use: keep their memory until the current stream has passed that."""
+        """Keep the ids' memory alive until the current stream's queued work has run."""
 
     def has_empty_segment(self) -> bool: ...
 
     def drops_rows(self) -> bool: ...
 
     def fast_path(self, outcomes: Outcomes, *arguments: Any) -> Array | None:
-        """It takes data, indices, weights, skipna and ddof unchecked, and answers or declines."""
+        """Reduce unchecked (data, indices, weights, skipna, ddof), or return None."""
 
     def run_kernel(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
-        """It answers at least for a basic reduction of contiguous data in the result's dtype, and
-        for an average of contiguous integers. The fill of a sum is 0, and that of a product 1."""
+        """Run a kernel, or return None. It never declines a basic reduction of contiguous data in
+        the result's dtype, or an average of contiguous integers. The fill of a sum is 0, and that
+        of a product 1."""
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array: ...
 
@@ -152,7 +153,7 @@ class FastPath(Protocol):
     def segment_reduction(self) -> Callable[..., Array | None]: ...
 
 
-# By the type of the first array. The first call on a GPU takes the slow path, which adds CuPy's.
+# Keyed by the first array's type. The first call on a GPU takes the slow path, which adds CuPy's.
 FAST_PATHS: dict[type, FastPath] = {}
 
 
@@ -167,7 +168,7 @@ CPU = BackEnd(elementwise, inverse, matmul, segment.CheckedIds)
 
 
 def gpu() -> BackEnd:
-    """This imports CuPy."""
+    """Import CuPy, register its fast path, and return the GPU's back end."""
     from .._gpu import elementwise, fast_path, inverse, matmul, segment
 
     FAST_PATHS[fast_path.ARRAY] = fast_path

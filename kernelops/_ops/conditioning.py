@@ -48,7 +48,7 @@ def refuse_singular(bounds: Array) -> None:
 
 
 def warn_of_ill_conditioned(bounds: Array, has_result: Array, result: str) -> None:
-    """Every such matrix has been tried in double precision by now."""
+    """Warn of the matrices that are still ill-conditioned in double precision."""
     if (chosen := has_result & (bounds > ILL_CONDITIONED)).any():
         condition = float(bounds[chosen].max()) / float(np.finfo(np.float64).eps)
         warnings.warn(

@@ -19,7 +19,7 @@ def is_on_gpu(value: object) -> bool:
 
 
 def home_stream_of(value: Any) -> Any:
-    """For an array that has just been allocated. On the CPU there is none."""
+    """Return the `HomeStream` of a newly allocated GPU array, or None on the CPU."""
     if not is_on_gpu(value):
         return None
     from .._gpu.devices import HomeStream

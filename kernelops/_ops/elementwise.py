@@ -117,7 +117,8 @@ def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array
 def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     with back_end(a=a, b=b, out=out) as kernels:
         first, second = _operand(a, "a"), _operand(b, "b")
-        check_labels(a=labels_of(a)[::-1], b=labels_of(b)[::-1])  # The last axes meet.
+        # Broadcasting aligns the last axes.
+        check_labels(a=labels_of(a)[::-1], b=labels_of(b)[::-1])
         dtype = _dtype_of_sum(first, second)
         a, b = _as_operand_array(first, "a", dtype), _as_operand_array(second, "b", dtype)
         try:

@@ -1,4 +1,4 @@
-"""From checked square matrices to their results: a back end's elimination, then the verdict."""
+"""Runs a back end's elimination, retries ill-conditioned matrices, and reports singular ones."""
 
 from typing import Any
 
@@ -36,7 +36,8 @@ def compute(
         result = own.xp.moveaxis(found.reshape(columns.shape), 0, -2).reshape(shape)
         return own.deliver(result.copy(), dtype, out)
     waits = kernels is CPU or (raises and check)
-    if check and not waits:  # It would be a wait to find out which matrices need double precision.
+    # Finding the matrices that need double precision would wait for the GPU.
+    if check and not waits:
         target = target._replace(dtype=np.dtype(complex if dtype.kind == "c" else float))
     if b is None:
         result, conditions = own.matrix_inverse(a, adjoint, target.dtype, out)

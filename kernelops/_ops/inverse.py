@@ -20,7 +20,7 @@ from .promotion import promote
 from .slow_path import slow_path
 
 OnSingular: TypeAlias = Literal["raise", "nan"]
-_RAISE = "raise"  # To compare it by identity first spares a small call a tenth of its time.
+_RAISE = "raise"  # Comparing by identity first saves a tenth of a small call's time.
 
 
 class SlogdetResult(NamedTuple):
@@ -166,7 +166,7 @@ def _solve(a: Any, b: Any, adjoint: Any, raises: bool, out: Array | None) -> Arr
         )
         sides = b if b.ndim > 1 else b[:, np.newaxis]
         shape = _shape_of_solutions(a.shape, b.shape, sides.shape)
-        # The rows of b meet those of a, and the batches meet from the right.
+        # The rows of b align with those of a, and the batch axes align from the right.
         rows = of_a[:-2] + of_a[-1:] if adjoint else of_a[:-1]
         check_labels(a=rows[::-1], b=(of_b if b.ndim == 1 else of_b[:-1])[::-1])
         own_shape, dtype = shape if b.ndim > 1 else shape[:-1], _dtype(a=a, b=b)

@@ -123,7 +123,7 @@ def _operand(
 
 
 def _check_labels(a: Labels, b: Labels, transposes_a: object, transposes_b: object) -> None:
-    """The inner axes meet, and so do those of the batches, from the last one back."""
+    """Compare the labels of the inner axes, and of the batch axes from the last one back."""
     inner_a = a[-2:][:1] if transposes_a else a[-1:]
     inner_b = b[-1:] if transposes_b else b[-2:][:1]
     check_labels(a=inner_a + a[-3::-1], b=inner_b + b[-3::-1])

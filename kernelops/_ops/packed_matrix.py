@@ -54,7 +54,7 @@ class PackedMatrix:
         self._home = home_stream_of(stored[0] if isinstance(stored, tuple) else stored)
 
     def _protect(self) -> None:
-        """After a use: keep its memory until the current stream has passed that."""
+        """Keep the matrix's memory alive until the current stream's queued work has run."""
         if self._home:
             self._home.protect(self)
 
@@ -91,7 +91,7 @@ class PackedMatrix:
         raise TypeError("a PackedMatrix is only for the b of kernelops.matmul; call its unpack()")
 
     def __getstate__(self) -> dict[str, Any]:
-        """The plain matrix, so that neither the layout nor ml_dtypes is part of the pickle."""
+        """Pickle the plain matrix, so that loading needs neither our layout nor ml_dtypes."""
         labels = {"labels": self._labels} if self._labels else {}
         stored = self._stored.plain() if isinstance(self._stored, Int8Panels) else self._stored
         if isinstance(stored, Int8Matrix):

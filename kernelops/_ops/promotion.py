@@ -1,4 +1,4 @@
-"""The dtype in which arrays meet, and the one in which they are summed."""
+"""The common dtype of several arrays, and the dtype in which they are summed."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from .._cpu import bfloat16
 
 
 def promote(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
-    """As NumPy does. bfloat16 holds all of 8 bits, and meets anything else as float32."""
+    """Promote as NumPy does. bfloat16 absorbs 8-bit dtypes, and otherwise counts as float32."""
     others = [dtype for dtype in dtypes if not bfloat16.matches(dtype)]
     if len(others) == len(dtypes):
         return np.result_type(*others)

@@ -11,7 +11,7 @@ from .device import is_on_gpu
 _HIGHEST = np.float32(127)
 # A larger scale would be rounded to one whose product with 127 is infinite.
 _LARGEST_SCALE = np.nextafter(np.finfo(np.float32).max / _HIGHEST, np.float32(0))
-# The temporaries of so many numbers stay in L2.
+# The temporaries of this many numbers stay in L2.
 _TILE_NUMBERS = 1 << 16
 
 

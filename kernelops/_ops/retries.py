@@ -13,7 +13,7 @@ from .._types import Array, Target
 from .back_ends import BackEnd
 from .conditioning import ILL_CONDITIONED, error_bounds
 
-# So many numbers of a batch are copied at a time.
+# At most this many numbers of a batch are copied at a time.
 _PIECE_SIZE: Final = 1 << 20
 
 _Index: TypeAlias = tuple[Array, ...]

@@ -17,9 +17,9 @@ _INNER = ("kernelops._ops.", "torch._dynamo.")
 
 
 def slow_path(function: Callable[P, R]) -> Callable[P, R]:
-    """Keep `torch.compile` out of it, and empty the cache of results before it lacks memory.
+    """Hide `function` from `torch.compile`. On MemoryError, free the cached blocks and retry.
 
-    If it has a positional parameter `out`, which it returns, that may be a tensor.
+    If `function` has a positional parameter `out` and returns it, `out` may be a PyTorch tensor.
     """
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     out_at = names.index("out") if "out" in names else None

@@ -25,8 +25,8 @@ class Reduction(Named, flox.Aggregation):  # type: ignore[misc]
         super().__init__(f"kernelops_{name}" if name in _RENAMED else name, **steps)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """For `min_count` or a fill, flox adds its own count to our kernels. Ours is ten times as
-        fast. But flox finds the count of a position by that name, so there it stays."""
+        """For `min_count` or a fill, flox appends its count "nanlen" to our kernels. Swap in ours,
+        which is ten times as fast, except in argmin and argmax, where flox looks for that name."""
         if name in ("numpy", "chunk") and self.reduction_type == "reduce":
             value = tuple(Kernel("count") if x == "nanlen" else x for x in value)
         super().__setattr__(name, value)
@@ -35,8 +35,8 @@ class Reduction(Named, flox.Aggregation):  # type: ignore[misc]
         return f"kernelops.flox.{self.flox_name}"
 
     def __dask_tokenize__(self) -> object:
-        """flox's token lacks the last two, so Dask would take two variances for the same task even
-        if their `ddof` differs."""
+        """flox's token omits `finalize_kwargs` and `min_count`, so Dask would take two variances
+        for the same task even if their `ddof` differs."""
         from dask.base import tokenize
 
         settings = self.fill_value, self.dtype, self.finalize_kwargs, self.min_count
@@ -75,8 +75,8 @@ def extreme(name: str) -> Reduction:
 
 
 class NanExtreme(Reduction):
-    """flox's own gives the caller's `fill_value` to a group without values, which it finds by
-    counting. Our state knows those groups, and so our last step fills them."""
+    """nanmin or nanmax. flox's own counts values to find the empty groups, and gives them the
+    caller's `fill_value`. Our state marks those groups, so our last step fills them."""
 
     def __init__(self, name: str) -> None:
         method = name.removeprefix("nan")
@@ -105,7 +105,7 @@ class NanExtreme(Reduction):
 
 
 def position(name: str) -> Reduction:
-    """flox wants a block's extremes and their positions from a kernel each."""
+    """Build argmin or argmax. flox wants one kernel for the extremes and one for positions."""
     method = name[-3:]
     merge = partial(_states.combine, partial(_states.merge_extremes, method))
     return Reduction(
@@ -127,14 +127,15 @@ def _position_alone(extremes: Fields, positions: Array) -> Array:
 
 
 def end(name: str) -> Reduction:
-    """As in flox, blocks merge only if NaN is skipped, since NaN marks a group that one lacks."""
+    """Build first or last. As in flox, blocks merge only if NaN is skipped, since NaN marks a group
+    that a block lacks."""
     if name.startswith("nan"):
         return Reduction(name, combine=name, fill_value=NA, preserves_dtype=True)
     return Reduction(name, chunk=None, combine=None, preserves_dtype=True)
 
 
 def quantile(name: str) -> Reduction:
-    """No state of a fixed size gives one, so each group must lie within one block."""
+    """A quantile has no state of a fixed size, so each group must lie within one block."""
     steps: dict[str, Any] = {"final_dtype": np.floating}
     if name.endswith("quantile"):
         steps = {"final_dtype": np.float64, "new_dims_func": quantile_new_dims_func}

@@ -22,7 +22,7 @@ _NAT = np.iinfo(np.int64).min
 
 
 class Named:
-    """It equals the name of flox's own reduction.
+    """An object that compares equal to the name of flox's own reduction.
 
     flox chooses some steps by comparing a reduction with names. That is how a quantile gets its
     axis, and how a count of dates stays a number.
@@ -38,7 +38,7 @@ class Named:
 
 
 class Kernel(Named):
-    """It reduces the last axis. `fill_value` is for the groups that have no rows.
+    """Reduces the last axis of a block. `fill_value` is for the groups that have no rows.
 
     A partial result is one that flox will merge with those of other blocks.
     """
@@ -81,7 +81,7 @@ class Kernel(Named):
 
 
 def along_last_axis(segments: Segments, method: str, array: Array, /, **options: Any) -> Array:
-    """xarray has moved that axis there in a view. The result keeps its place in memory too."""
+    """Reduce the last axis, keeping the memory order: xarray moves it there only in a view."""
     refuse_unreadable(array, "data")
     if method in _ARITHMETIC:
         _refuse_nat(array)
@@ -108,8 +108,9 @@ def _refuse_nat(array: Array) -> None:
 def _sharing_the_machine() -> Iterator[None]:
     """Any thread but the program's main one is taken for a worker of Dask's.
 
-    The other workers fill the cores, so it stays off our pool. On a cluster it also empties our
-    cache of freed results, which Dask would count against the worker's memory but could not spill.
+    The other workers fill the cores, so such a thread stays off our pool. On a cluster it also
+    empties our cache of freed results, which Dask would count against the worker's memory but could
+    not spill.
     """
     is_main = threading.current_thread() is threading.main_thread()
     if not native.extension or (is_main and multiprocessing.parent_process() is None):
@@ -127,12 +128,13 @@ def _sharing_the_machine() -> Iterator[None]:
 def _is_on_cluster() -> bool:
     try:
         return sys.modules["distributed"].get_worker() is not None
-    except (AttributeError, KeyError, ValueError):  # It is not imported, or this is no task of its.
+    # `distributed` is not imported, or has no worker.
+    except (AttributeError, KeyError, ValueError):
         return False
 
 
 def _is_wider(dtype: np.dtype[Any], own: np.dtype[Any]) -> bool:
-    """To any other dtype the result is cast, which may wrap or round, as it does in flox."""
+    """Whether to compute in `dtype`. Otherwise a cast follows, and may wrap or round as in flox."""
     return dtype.kind == "f" and np.can_cast(own, dtype)
 
 

@@ -12,7 +12,7 @@ class Fields:
     """flox calls a kernel for each array of partial results, and each call reads the block. As one
     array, several results take one pass. A structured dtype would merge four times as slowly.
 
-    flox's fill for it is False: a zero in each field, which takes on that field's dtype.
+    flox's fill for a `Fields` is False: a zero in each field, which takes on that field's dtype.
     """
 
     def __init__(self, arrays: Iterable[Array]) -> None:
@@ -54,7 +54,7 @@ class Fields:
         )
 
     def __sizeof__(self) -> int:
-        """Dask's workers go by it when they decide what to spill to disk."""
+        """Dask's workers use this size when they decide what to spill to disk."""
         return sum(x.nbytes for x in self.arrays)
 
 

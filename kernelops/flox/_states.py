@@ -14,7 +14,7 @@ from ._fields import Fields, fields_of
 
 
 class Parts(NamedTuple):
-    """The states of many blocks, how those of a group are reduced, and how each gets the result."""
+    """The states of many blocks. `reduce` merges them by group, and `expand` broadcasts back."""
 
     states: Fields | Array
     reduce: Callable[[str, Array], Array]
@@ -70,8 +70,8 @@ def finish(method: str, states: Fields | Array, ddof: float = 0) -> Array:
 
 
 def extremes(method: str, skipna: bool, ids: Array, array: Array, *, size: int, **_: Any) -> Fields:
-    """Whether each group has a value, and its extreme. No fill could mark the others, since any
-    integer may be a value."""
+    """Return whether each group has a value, and its extreme. No fill could mark the empty groups,
+    since any integer may be a value."""
     segments, fill = Segments(ids, size), 0 if array.dtype.kind in "iu" else None
     found = along_last_axis(segments, method, array, skipna=skipna, fill_value=fill)
     is_present = found == found if skipna else np.ones_like(found, bool)

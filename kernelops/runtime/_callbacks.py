@@ -1,8 +1,8 @@
 """The callbacks of one stream, and the thread that runs them.
 
 Producers take no lock: with many of them, handing a lock around costs more than a callback. The
-thread sleeps on a queue of wake-ups. It says so and then looks once more, while a producer
-appends and then looks whether to notify, so no wake-up is lost.
+thread sleeps on a queue of wake-ups. It sets `sleeps` and then checks for work once more, while a
+producer appends and then checks `sleeps`, so no wake-up is lost.
 """
 
 import threading
@@ -27,7 +27,7 @@ class Event:
     cap: PendingCap | None
     future: Future
     marker: Marker
-    slot: object  # of the cap
+    slot: object  # its token in the PendingCap
 
 
 _Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | None, object]
@@ -89,7 +89,7 @@ class CallbackQueue:
         self.thread.join()
 
     def unreported_fault(self) -> None:
-        """A callback's error is its future's alone, and costs no other work."""
+        """Return None: a callback's error goes only to its future, and skips no other work."""
 
     def _serve(self) -> None:
         context.in_callback = True

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 
 class _Context(threading.local):
-    # In a callback or an operation. Waiting for room could then be waiting for oneself.
+    # True in a callback or an operation, where waiting for a slot or for memory could deadlock.
     in_runtime = False
     in_callback = False
 

@@ -16,7 +16,7 @@ from ._platforms import Platform, check_host_array
 
 
 class CudaStream:
-    """It waits for CuPy's default stream, so arrays that were made there are safe to pass."""
+    """A CUDA stream that waits for CuPy's default stream, so arrays made there are safe."""
 
     def __init__(self, device: int) -> None:
         self._device, self._free = device, list[Any]()
@@ -29,9 +29,7 @@ class CudaStream:
             return call()
 
     def wait_for(self, other: "CudaStream") -> None:
-        with on_device(
-            self._device
-        ):  # A wait keeps the event's state, so one event serves them all.
+        with on_device(self._device):  # A wait captures the event's state, so one event is enough.
             self._handover.record(other._stream)
             self._stream.wait_event(self._handover)
 
@@ -125,6 +123,6 @@ def _download(pinned: Array | None, destination: Array, source: Any) -> None:
 
 
 def _copy_on_host(destination: Array, source: Array) -> None:
-    """In the stream's order. CUDA's thread gets bare addresses, since it must not free an array."""
+    """Copy in stream order. CUDA's thread gets bare addresses, as it must not free an array."""
     addresses = destination.ctypes.data, source.ctypes.data, source.nbytes
     cupy.cuda.get_current_stream().launch_host_func(lambda x: ctypes.memmove(*x), addresses)

@@ -61,7 +61,7 @@ class EventManager:
             if queue.sleeps:
                 queue.notify()
             if queue.stopping and not queue.thread.is_current:
-                queue.join()  # `close` came in between. Its last look may have missed this.
+                queue.join()  # `close` ran meanwhile, and may not have seen this event.
                 if not future.done():
                     raise lifecycle.closed_error()
         except BaseException:
@@ -86,7 +86,7 @@ class EventManager:
         self._set_polling(False)
 
     def start_polling(self) -> None:
-        """Run callbacks as they become due. A new manager does."""
+        """Run callbacks as they become due. This is the default."""
         self._set_polling(True)
 
     def poll_events(self) -> int:
@@ -119,7 +119,7 @@ class EventManager:
                         self._queues.pop(worker).stop()
                 queue = CallbackQueue(stream.name, self._free, self._polling)
                 self._lifecycle.start(queue)
-                if self._lifecycle.is_stopped:  # `close` came in between, and may have missed it.
+                if self._lifecycle.is_stopped:  # `close` ran meanwhile, and may not have seen it.
                     queue.stop()
                 self._queues[stream._worker] = queue
             return self._queues[stream._worker]

@@ -16,7 +16,7 @@ class Fault:
     number: int = 0  # of the operation, in the order of their queueing
     source: str = "an operation"
     seen: bool = False
-    skipped_on: set[str] = field(default_factory=set)  # the streams on which it has cost work
+    skipped_on: set[str] = field(default_factory=set)  # the streams that skipped work for it
 
     def __post_init__(self) -> None:
         self._traceback = self.error.__traceback__
@@ -29,7 +29,7 @@ class Fault:
         return self.error.with_traceback(self._traceback)
 
     def warn(self, stacklevel: int = 1) -> None:
-        """For where there is no caller to raise it to."""
+        """Report the error as a warning, where there is no caller to raise it to."""
         ending = "later work was skipped" if self.seen else "nobody looked"
         self.seen = True
         message = f"{self.source} failed, and {ending}: {self.error!r}"

@@ -81,7 +81,7 @@ class Future(StandardFuture[Any]):
                 return
             try:
                 self._on_done.remove(call)
-            except ValueError:  # The finisher has taken it.
+            except ValueError:  # The finishing thread has taken the call.
                 return
         _call_and_log(call, Exception)
 

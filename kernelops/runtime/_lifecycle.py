@@ -24,7 +24,7 @@ class Worker(Protocol):
     def wait_until_idle(self) -> None: ...
 
     def stop(self) -> None:
-        """Let the thread end after what is queued. The collector may call this, at any point."""
+        """Let the thread end after what is queued. Garbage collection may call this."""
 
     def join(self) -> None: ...
 
@@ -32,7 +32,7 @@ class Worker(Protocol):
 
 
 class Lifecycle:
-    """All that can queue work holds it, and no worker does. So it dies when no more can come."""
+    """An open or closed state. Only what can queue work holds it, so `__del__` stops workers."""
 
     def __init__(self, owner: str, events: "Lifecycle | None" = None) -> None:
         self.is_open, self.is_stopped = True, False
@@ -107,7 +107,7 @@ def _drain(workers: Callable[[], Iterable[Worker]]) -> None:
     """Wait until a whole pass finds nothing new, since any worker may feed another."""
 
     def serving() -> list[Worker]:
-        # What reaches a thread that has ended is refused to its sender, and never finishes.
+        # Work that reaches an ended thread is refused, and never counts as finished.
         return [worker for worker in workers() if worker.thread.is_serving]
 
     seen = None
@@ -145,7 +145,7 @@ def _close_after_other_threads() -> None:
 
 
 def _close_as_a_child_ends(_: object = None) -> None:
-    """multiprocessing ends a forked child without `atexit`. It closes its queues at priority 10."""
+    """multiprocessing ends a forked child without `atexit`. Its queues close at priority 10."""
     multiprocessing.util.Finalize(None, _close_after_other_threads, exitpriority=100)
 
 

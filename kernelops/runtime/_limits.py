@@ -16,12 +16,12 @@ from ._lifecycle import Worker
 
 # With no work pending, another thread may still be about to drop an array.
 _GRACE_SECONDS = 0.05
-# A release wakes one thread. The others look this often.
+# A release wakes one thread. The others poll at this interval.
 _POLL_SECONDS = 0.005
 
 
 class PendingCap:
-    """A slot is known by any object, so that giving it back twice, or too early, does no harm."""
+    """Limits unfinished work. Slots are tokens, so a repeated or early release does no harm."""
 
     def __init__(self, cap: int) -> None:
         self._cap, self._lock = cap, threading.Lock()
@@ -29,7 +29,7 @@ class PendingCap:
         self._waiting: dict[object, SimpleQueue[None]] = {}
 
     def take(self, slot: object) -> None:
-        """After an exception in here, the caller gives the slot back all the same."""
+        """Wait for a free slot. The caller must give `slot` back even if this raises."""
         while True:
             with self._lock:
                 if len(self._taken) < self._cap or context.in_runtime:
@@ -96,14 +96,14 @@ class MemoryBudget:
         return self._limit is None or live + size <= self._limit
 
     def _count(self, array: Any, size: int) -> Any:
-        # The newest reference is called first, so the note is there before the wake-up.
+        # The newest weak reference fires first, so the release is recorded before the wake-up.
         waker = weakref.ref(array, self._wake_ups.put)
         noter = weakref.ref(array, self._freed.append)
         self._blocks[id(noter)] = _Block(size, (waker, noter))
         self._live += size
         if self._live > self.peak:
             self.peak = self._live
-        with contextlib.suppress(Empty):  # One for each array, so that they do not pile up.
+        with contextlib.suppress(Empty):  # Take one wake-up for each array, so that none pile up.
             self._wake_ups.get_nowait()
         return array
 

@@ -11,7 +11,7 @@ from ._fault import Fault
 
 
 class Marker:
-    """It holds no array and no future, so it may be kept for any length of time."""
+    """A point in a thread's work. It holds no array or future, so keeping it costs no memory."""
 
     __slots__ = ("_listeners", "fault", "finisher", "is_passed", "is_settled")
 
@@ -37,7 +37,7 @@ class Marker:
                 wake_ups.get(timeout=timeout if timeout is None else max(timeout, 0))
 
     def sleep(self, wake_ups: SimpleQueue[None], can_fail: bool = False) -> None:
-        """For a thread that others may wait for: until this settles, or another wake-up comes."""
+        """Sleep until this settles or another wake-up comes. Record the wait, to find cycles."""
         if not self._listen(wake_ups):
             return
         wait = _Wait(self, wake_ups, can_fail)
@@ -66,7 +66,7 @@ class Marker:
 class _Wait:
     marker: Marker
     wake_ups: SimpleQueue[None]
-    can_fail: bool  # It is a call of the program's, and not the runtime's own order of work.
+    can_fail: bool  # True for the user's waits, and False for those that order the runtime's work.
     has_failed: bool = False
 
 
@@ -75,7 +75,7 @@ _lock = threading.RLock()
 
 
 def _break_cycle(first: threading.Thread) -> None:
-    """The runtime itself waits only for earlier work, so a cycle has a wait that can fail."""
+    """Fail one of the user's waits in a deadlock. The runtime's own waits never form a cycle."""
     chain: list[_Wait] = []
     thread = first
     while (wait := _waits.get(thread)) and not (wait.marker.is_settled or wait.has_failed):

@@ -18,7 +18,7 @@ class GpuStream(Protocol):
         """Return an event after all that has been launched."""
 
     def finish(self, event: Any) -> None:
-        """Wait for the event without the GIL, and take it back. Raise the work's error."""
+        """Wait for the event without the GIL, and recycle it. Raise the work's error."""
 
 
 class Platform:

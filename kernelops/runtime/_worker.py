@@ -23,7 +23,7 @@ class Operation:
     def __init__(self, thread: RuntimeThread, call: Callable[[], Any] | None = None) -> None:
         self.call = call  # It holds the arguments, and so keeps their memory alive.
         self.marker, self.number = Marker(thread), next(_NUMBERS)
-        self.slot: object = None  # of the cap
+        self.slot: object = None  # its token in the PendingCap
         self.result = self.event = None
         self.future: Future | None = None
         self.after: Marker | None = None  # in another stream
@@ -79,7 +79,7 @@ class StreamWorker:
         self.thread.join()
 
     def unreported_fault(self) -> Fault | None:
-        """One that nobody has seen, or that has cost this stream work since it was synchronized."""
+        """Return the fault if it is unread, or skipped work here since the last synchronize."""
         fault = self.fault
         return fault if fault and (not fault.seen or self.name in fault.skipped_on) else None
 

@@ -10,7 +10,7 @@ except ImportError as error:
         f"kernelops.torch needs PyTorch, which cannot be imported: {error}"
     ) from error
 
-# Its streams have `__cuda_stream__` from then on. The version is no plain text, and compares well.
+# PyTorch's streams have `__cuda_stream__` from 2.10 on. `__version__` compares as a version.
 if _torch.__version__ < "2.10.0a0":
     raise ImportError(f"kernelops.torch needs PyTorch 2.10 or later, not {_torch.__version__}")
 

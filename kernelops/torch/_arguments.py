@@ -37,7 +37,7 @@ def as_operand(
             if own.xp is not np:
                 # A tracer has no memory to copy into, and the operator copies its ids anyway.
                 return torch.from_dlpack(own.keys)
-            # Only `gc.freeze` can have hidden one from `_lend_to_older_ids`.
+            # `tensor` is None only if `gc.freeze` hid these ids from `_lend_to_older_ids`.
             source = torch.from_numpy(own.source) if own.tensor is None else own.tensor
             return bag_ids(source, own.count, True) if own.order == OFFSETS else source
         if own.segments == limit and (drops or not own.drops_rows()):
@@ -62,7 +62,7 @@ def as_num_segments(count: Any, ids: Tensor | Segments) -> int:
 
 
 def length_of(ids: Tensor | Segments, name: str) -> int:
-    """It checks a tensor's type and shape."""
+    """Return the number of ids, after checking a tensor's dtype and shape."""
     if isinstance(ids, Segments):
         return checked_ids_of(ids).count
     check_tensor(ids, name)

@@ -1,4 +1,4 @@
-"""Between tensors and the arrays of the core, and the threads and streams that those run on."""
+"""Converts between tensors and arrays, and runs our kernels on PyTorch's threads and streams."""
 
 import ctypes
 from contextlib import AbstractContextManager
@@ -14,7 +14,7 @@ from .._ops.inputs.arrays import as_array
 from .._ops.inputs.libraries import view_tensor
 from .._types import Array
 
-# Ids are checked once where a call runs at once. A graph of `torch.compile` holds only tensors.
+# An eager call checks its ids once. A graph of `torch.compile` can hold only tensors.
 Ids: TypeAlias = CheckedIds | Tensor
 # GCC's, Intel's and LLVM's OpenMP all have this function. A PyTorch without OpenMP gives 0.
 _PARALLEL = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
@@ -30,8 +30,8 @@ class _OnItsThreads:
 
 
 def joining_pytorch(tensor: Tensor, *used: Ids | None) -> AbstractContextManager[None]:
-    """Our kernels join PyTorch's stream and its allocator, and `used` outlive them there. On the
-    CPU they run on its threads, which would otherwise compete with ours."""
+    """On a GPU, use PyTorch's stream and allocator, and keep `used` alive until the kernels have
+    run. On the CPU, use PyTorch's threads, which would otherwise compete with ours."""
     if not tensor.is_cuda:
         return _OnItsThreads()
     from ._cuda import joining

@@ -128,7 +128,7 @@ def embedding_bag(
 
 @slow_path
 def _with_sparse_gradient(*arguments: Any) -> Tensor:
-    """A compiled graph cannot give one, so this breaks the graph."""
+    """A compiled graph cannot return a sparse gradient, so this call breaks the graph."""
     if is_traced(*arguments):
         raise NotImplementedError(
             "sparse=True has no gradient in a traced graph; use torch.no_grad()"
@@ -145,7 +145,7 @@ def _operands(
     factors: Tensor | None,
     padding_idx: int | None,
 ) -> tuple[Any, ...]:
-    """Those of `reduce_op`."""
+    """Convert the arguments of `embedding_bag` to those of `reduce_op`."""
     count, traced = offsets.shape[0] - int(has_end), is_traced(indices, weight, offsets, factors)
     ids: Ids = (bag_ids if traced else of_offsets)(offsets, indices.shape[0], has_end)
     if padding_idx is not None:

@@ -39,7 +39,7 @@ def joining(index: int, used: Sequence[CheckedIds] = ()) -> Iterator[None]:
     ):
         try:
             yield
-        except MemoryError as error:  # A program that halves its batch catches PyTorch's.
+        except MemoryError as error:  # A program that shrinks its batch expects PyTorch's error.
             raise torch.OutOfMemoryError(str(error)) from error
         for ids in used:
             ids.protect()

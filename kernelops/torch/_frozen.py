@@ -11,7 +11,7 @@ from ._packed import Packed, linear, unpack
 # These read a tensor's memory without an operator.
 _READERS = {"tolist", "numpy", "__array__", "__dlpack__", "__format__"}
 _READERS |= {"__reduce_ex__", "__deepcopy__"}
-# These write to it without an operator.
+# These write to a tensor's memory without an operator.
 _WRITERS = {"set data", "apply_", "map_", "map2_", "share_memory_"}
 _THAWERS = {"set requires_grad", "requires_grad_"}
 _NO_GRADIENT = (
@@ -106,7 +106,7 @@ class FrozenWeight(Tensor):  # type: ignore[misc]
             views = operator(*_unpacked(args), **kwargs)
         return _map(lambda view: cls(view, None, (None, False, view.dtype)), Tensor, views)
 
-    # `torch.compile` traces the tensors inside by these two.
+    # `torch.compile` reaches the inner tensors through these two methods.
     def __tensor_flatten__(self) -> tuple[list[str], Any]:
         names = ["numbers"] if self.scales is None else ["numbers", "scales"]
         return names, (self.sizes, self.is_transposed, self.dtype)

@@ -15,7 +15,7 @@ _NAMES = "indices data"
 
 
 def _save(ctx: Any, *values: Any) -> None:
-    """Whatever tensor is saved may not change until the gradient."""
+    """Save tensors through autograd, which checks that they do not change, and keep the rest."""
     ctx.others = [None if isinstance(x, Tensor) else x for x in values]
     ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in values])
 
@@ -64,7 +64,7 @@ def _reduction_gradients(ctx: Any, grad: Tensor, is_sparse: bool = False) -> Gra
     elif ctx.needs_input_grad[0]:
         to_data = _to_data(ctx, grad, saved, indices, ctx.rows)
     if weights is not None and ctx.needs_input_grad[5]:
-        # Of its two sides, only the first may drop rows.
+        # `dots_op` takes two (table, ids) pairs, and only the first may drop rows.
         sides = (
             (data, indices, grad, ids) if ctx.method == "transposed" else (grad, ids, data, indices)
         )
@@ -73,7 +73,7 @@ def _reduction_gradients(ctx: Any, grad: Tensor, is_sparse: bool = False) -> Gra
 
 
 def _to_data(ctx: Any, grad: Tensor, saved: list[Any], targets: Ids | None, rows: int) -> Tensor:
-    """`targets` says which of `rows` rows gets each term's gradient."""
+    """Return the data's gradient, of `rows` rows. `targets` has the row of each term."""
     (data, ids, indices, weights, result), count, method = saved, ctx.count, ctx.method
     if method == "sum":
         found = _transposed_sum(grad, ids, rows, targets, weights)

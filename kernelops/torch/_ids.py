@@ -1,4 +1,4 @@
-"""Between tensors of ids and the core's checked ids."""
+"""Converts between tensors of ids and `CheckedIds`."""
 
 import gc
 import weakref
@@ -16,7 +16,7 @@ from ._arrays import Ids, joining_pytorch, to_array, to_tensor
 
 
 def checked(ids: Ids, limit: int, name: str, limit_name: str, drops: bool = True) -> CheckedIds:
-    """A copy, so that the gradient finds the same ids. The names are for an error."""
+    """Check and copy the ids, so that the backward pass sees the same. The names are for errors."""
     if not isinstance(ids, Tensor):
         return ids
     with joining_pytorch(ids):
@@ -47,7 +47,7 @@ def of_offsets(offsets: Tensor, size: int, has_end: bool) -> CheckedIds:
 
 
 def keys_of(ids: Ids) -> Tensor:
-    """It must not be written to."""
+    """Return the ids as a tensor, which may share their memory and must not be written to."""
     return ids if isinstance(ids, Tensor) else to_tensor(ids.keys)
 
 

@@ -92,7 +92,7 @@ class PackedLinear(nn.Module):  # type: ignore[misc]
         return f"{sizes}, bias={self.bias is not None}, dtype={name_of_dtype(self.stored_dtype)}"
 
     def _oriented(self, matrix: Tensor) -> Tensor:
-        """Between the axes of `weight` and those of the kernels, in either direction."""
+        """Transpose between the layout of `weight` and the kernels', in either direction."""
         return matrix if self.transposed else matrix.T
 
     def _pack(self, weight: Tensor, dtype: torch.dtype | None, name: str) -> Packed:
@@ -125,7 +125,7 @@ class PackedLinear(nn.Module):  # type: ignore[misc]
             self._hold(self._pack(value, self.stored_dtype, name), value.dtype)
 
     def _apply(self, convert: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        """`to`, `half`, `cuda` and their like come here."""
+        """PyTorch calls this for `to`, `half`, `cuda` and similar methods."""
         like = convert(torch.empty(0, dtype=self.weight.dtype, device="cpu"))
         if not (like.is_cpu and like.is_floating_point()):
             raise TypeError(
@@ -137,12 +137,12 @@ class PackedLinear(nn.Module):  # type: ignore[misc]
         return super()._apply(convert, recurse)
 
     def _stored(self) -> dict[str, Tensor]:
-        """Plain numbers and scales, with the axes of `weight`."""
+        """Return the unpacked weights and any scales, with the axes of `weight`."""
         stored = self._packed.for_kernels()
         if not isinstance(stored, Int8Panels):
             return {"weight": self._oriented(unpack(*self._packed)).contiguous()}
         values, scales = (self._oriented(to_tensor(x)).contiguous() for x in stored.plain())
-        # With a third axis, an ordinary layer refuses them. It would take the integers for weights.
+        # The third axis makes nn.Linear refuse this state, and not load the integers as weights.
         return {"weight": values[None], "weight_scales": scales}
 
     def _repack(self, weight: Tensor, scales: Tensor | None, dtype: Any, name: str) -> Packed:

@@ -68,9 +68,9 @@ def pack_model(
         for name in names:
             model.set_submodule(name, packed)
             if isinstance(parent := _parent(model, name), nn.TransformerEncoderLayer):
-                # Or `torch.compile` takes its fused kernel, which would unpack at every call.
+                # Otherwise `torch.compile` uses the fused kernel, which unpacks at every call.
                 parent.activation_relu_or_gelu = 0
-    release_memory()  # Or malloc keeps a fifth of the old weights' pages.
+    release_memory()  # Otherwise malloc keeps a fifth of the old weights' pages.
     return model
 
 
@@ -92,7 +92,7 @@ def skipped_layers(model: nn.Module) -> dict[str, str]:
 
 
 def _linear_layers(model: nn.Module) -> dict[nn.Module, list[str]]:
-    """Each with all of its names: a model may use one layer in several places."""
+    """Map each linear layer to all of its names: a model may use one layer several times."""
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
     found: dict[nn.Module, list[str]] = {}

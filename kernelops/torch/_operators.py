@@ -63,7 +63,7 @@ def _reduce_tensors(
     weights: Tensor | None,
     names: str,
 ) -> Tensor:
-    """`names` has those of the indices and of the data, for an error."""
+    """`names` is such as "indices data": what an error message calls those two arguments."""
     own: Any = checked(ids, count, "ids", "num_segments")
     outcomes, drops, rows, edges = _OUTCOMES[method], method == "transposed", None, None
     with joining_pytorch(data, own, indices):
@@ -85,7 +85,7 @@ def _reduce_tensors(
                     found := ordered.fast_path(outcomes, array, rows, factors, False, 0)
                 ) is not None:
                     return to_tensor(found)
-                # Only a kernel finds the weights by their positions.
+                # Only the fast path looks weights up by position, so reorder them here.
                 own = own.borrow(ordered.keys, count, True)
                 factors = None if factors is None else factors.take(ordered.positions, 0)
             elif drops and indices.drops_rows():

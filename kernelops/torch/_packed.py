@@ -16,7 +16,7 @@ from ._arguments import check_floats, is_traced
 from ._arrays import PARALLEL_ADDRESS, joining_pytorch, to_array, to_tensor
 
 FLOATS = (torch.float32, torch.float16, torch.bfloat16)
-# Without it, the native entry declines, and the kernels get NumPy's views of the tensors.
+# Without DLPack's C API, the native `linear` declines, and the kernels get NumPy views instead.
 _DLPACK = getattr(Tensor, "__dlpack_c_exchange_api__", None)
 # A CUDA graph would not replay work that the CPU does.
 _ON_THE_CPU = (torch.Tag.cudagraph_unsafe,)
@@ -79,7 +79,7 @@ def pack_int8(matrix: Int8Matrix) -> Packed:
 
 
 def linear(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor:
-    """``input @ matrix + bias``. Where nothing records it, it skips the operator's 10 us."""
+    """``input @ matrix + bias``. A call that nothing records skips the operator's 10 us."""
     if torch.is_autocast_enabled("cpu") and input.dtype in FLOATS:
         input = input.to(torch.get_autocast_dtype("cpu"))
     if type(input) is Tensor and (bias is None or type(bias) is Parameter) and not is_traced():
@@ -109,7 +109,7 @@ def _try_native(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor | 
 
 
 def _of_nested(input: Tensor, packed: Packed, bias: Tensor | None) -> Tensor:
-    """`TransformerEncoder` makes one of a padded batch, unless its first layer is packed."""
+    """`TransformerEncoder` nests a padded batch, unless its first layer is packed."""
     if input.layout == torch.jagged:
         values = linear(input.values(), packed, bias)
         return torch.nested.nested_tensor_from_jagged(values, input.offsets(), input.lengths())

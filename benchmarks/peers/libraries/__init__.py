@@ -16,7 +16,7 @@ from ...suite.packed_matmul import Packing
 Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
 PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
-# These race only the cases that name them. The last two are kernelops itself, on wider weights.
+# These run only on the cases that name them. The last two are kernelops itself, on wider weights.
 SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "polars", "float32", "float16")
 
 
@@ -61,7 +61,7 @@ def packed_as(case: Case) -> str | None:
 
 
 def has_weights(inputs: tuple[Any, ...]) -> bool:
-    """Of a gathered reduction: they follow the data, the indices, the ids and the count."""
+    """In a gathered reduction, weights follow the data, the indices, the ids and the count."""
     return len(inputs) == 5
 
 

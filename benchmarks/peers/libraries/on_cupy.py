@@ -1,4 +1,4 @@
-"""For `make gpu-check`. Its inputs are on the device already."""
+"""CuPy's formulations, for `make gpu-check`. The inputs are on the device already."""
 
 from functools import partial
 from typing import Any

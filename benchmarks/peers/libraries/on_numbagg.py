@@ -10,7 +10,7 @@ from . import Formulations
 
 VERSION = numbagg.__version__
 numba.config.THREADING_LAYER = "workqueue"
-# Compiled here, in the server, each run's process has them already.
+# Compile in the fork server, so that each run's process inherits the compiled functions.
 for _function in (numbagg.group_nanmean, numbagg.group_nanvar, numbagg.group_nanargmax):
     _function(np.ones(2), np.arange(2), num_labels=2)
 for _function in (numbagg.group_nanmean, numbagg.group_nanstd):
@@ -24,5 +24,5 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
 
 
 def _as_places(call: "partial[Array]") -> Array:
-    """It gives floats, and NaN for an empty group."""
+    """Convert numbagg's float positions, with NaN for an empty group, to int64 with -1."""
     return np.nan_to_num(call(), copy=False, nan=-1).astype(np.int64)

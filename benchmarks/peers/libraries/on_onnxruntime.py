@@ -29,7 +29,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
 
 
 def _quantized(weights: Array) -> dict[str, Array]:
-    """As `pack_matrix` rounds them, in unsigned bytes whose zero is 128."""
+    """Round the weights as `pack_matrix` does, to unsigned bytes whose zero point is 128."""
     padded = np.pad(weights, [(0, -len(weights) % _BLOCK), (0, 0)])
     blocks = np.ascontiguousarray(padded.T).reshape(weights.shape[1], -1, _BLOCK)
     scales = np.abs(blocks).max(axis=-1, keepdims=True) / 127

@@ -9,7 +9,7 @@ VERSION = pl.__version__
 
 
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
-    """Its groups come in any order, and it is spared their sorting."""
+    """polars returns its groups in any order, and is not timed for sorting them."""
     values, ids, _ = inputs
     frame = pl.DataFrame({"id": ids, "value": values})
     statistic = getattr(pl.col("value"), case.job)()

@@ -16,7 +16,7 @@ torch.set_grad_enabled(False)
 def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
     tensors = tuple(_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs)
     if tensors[0].is_cpu:
-        # After torch.set_num_threads, its batched inverse fails inside MKL.
+        # After torch.set_num_threads, PyTorch's batched inverse fails inside MKL.
         threadpool_limits(min(case.threads or _ALL_THREADS, _ALL_THREADS), "openmp")
     x = tensors[0]
     match case.job:
@@ -27,7 +27,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "add":
             return {"add": partial(torch.add, *tensors)}
         case "matmul" if packed_as(case) in ("float16", "bfloat16"):
-            # It has no product of mixed dtypes, so it is spared the conversion of the activations.
+            # PyTorch cannot multiply mixed dtypes, so the activations are converted untimed.
             a, b = (y.to(getattr(torch, str(packed_as(case)))) for y in tensors)
             linear = partial(torch.nn.functional.linear, a, b.mT.contiguous())
             return {"mm": partial(torch.mm, a, b), "linear": linear}
@@ -85,7 +85,7 @@ def _tensor(array: Any) -> Any:
 
 
 def _sgd_step(table: Any, indices: Any, ids: Any, grad: Any) -> Any:
-    """Its users have the bags' offsets, so it is spared finding them."""
+    """PyTorch's users have the bags' offsets already, so finding them is not timed."""
     offsets = torch.searchsorted(ids, torch.arange(len(grad), device=ids.device))
     return training.bag_step(torch.nn.EmbeddingBag, "SGD", table, indices.long(), offsets, grad)
 

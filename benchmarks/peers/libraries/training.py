@@ -1,4 +1,4 @@
-"""Steps of training in PyTorch. Both sides share their frame."""
+"""Steps of training in PyTorch, with the code that kernelops and its peers share."""
 
 from collections.abc import Callable
 from functools import partial

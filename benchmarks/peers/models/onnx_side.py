@@ -57,7 +57,7 @@ def export(name: str, model: Any) -> None:
 
 
 class Model:
-    """It is called as a model of transformers is."""
+    """An ONNX Runtime session with the interface of a model of transformers."""
 
     def __init__(self, name: str, threads: int) -> None:
         options = onnxruntime.SessionOptions()

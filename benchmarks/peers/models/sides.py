@@ -37,7 +37,8 @@ def versions() -> str:
 
 
 def load(name: str) -> None:
-    """Make the forms that children can inherit. OpenMP hangs in them once it has run threads."""
+    """Build the models for children to inherit. This uses one thread, because OpenMP hangs in a
+    forked child once it has run threads."""
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -59,7 +60,7 @@ def export(name: str) -> None:
 
 
 def _with_linears(model: Any) -> Any:
-    """A copy. The peers round only `nn.Linear`, so GPT-2's `Conv1D` becomes one for them."""
+    """Copy the model with each `Conv1D` as an `nn.Linear`, the only layer that peers quantize."""
     model = copy.deepcopy(model)
     for name, layer in list(model.named_modules()):
         if isinstance(layer, transformers.Conv1D):
@@ -75,7 +76,7 @@ def _form(name: str, side: str) -> Any:
         return onnx_side.Model(name, _THREADS)
     if side not in (OURS, PACKED):
         return _forms[side]
-    # Only now: if kernelops was imported before a fork, it stays off PyTorch's threads.
+    # Import late: if kernelops was imported before a fork, it stays off PyTorch's threads.
     from kernelops.torch import pack_model
 
     return pack_model(_forms[PLAIN], "int8" if side == OURS else None)

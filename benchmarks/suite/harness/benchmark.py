@@ -33,7 +33,7 @@ class Grid(abc.ABC):
 
     @abc.abstractmethod
     def case(self, *values: Any, **named: Any) -> Any:
-        """It takes one value of each axis. asv leaves out the classes that lack this method."""
+        """Return the case for one value of each axis. asv skips classes without this method."""
 
     @classmethod
     def points(cls) -> list[dict[str, Any]]:
@@ -120,7 +120,7 @@ class TimedGrid(Grid):
         importlib.import_module("kernelops")
 
     def shared_inputs(self, *values: Any) -> tuple[Any, ...]:
-        """What two builds that are compared can share. It needs neither `setup` nor kernelops."""
+        """Return inputs that two compared builds can share, without `setup` or kernelops."""
         return ()
 
     @abc.abstractmethod
@@ -192,7 +192,7 @@ class DeviceMemoryBenchmark(Grid):
         import cupy
 
         host, arguments = self._load(self._case.inputs)
-        pool = cupy.cuda.MemoryPool()  # It returns nothing to the card, so its size is its peak.
+        pool = cupy.cuda.MemoryPool()  # A pool frees nothing, so its size is its peak.
         with cupy.cuda.using_allocator(pool.malloc), _skipping_in_asv():
             result = self._case.call(arguments)()
         self._case.verify(result, self._device.fetch, host)

@@ -1,4 +1,4 @@
-"""Holds results to references in wider precision.
+"""Compares results with references in wider precision.
 
 Large results are checked through random probe vectors, in time proportional to their size. No
 check calls BLAS, whose threads would go on spinning into the timing.
@@ -94,7 +94,7 @@ def _expect_near(actual: Array, expected: Array, scale: Array, dtype: np.dtype[A
 
 def _probes(size: int, dtype: np.dtype[Any]) -> Array:
     wide = np.float64 if np.finfo(dtype).bits == 32 else np.longdouble
-    # Neither small, which would hide an entry, nor equal, which would hide an exchange.
+    # A probe's entries are neither small, which would hide an error, nor equal, which hides a swap.
     rng = np.random.default_rng(1)
     shape = (_PROBES, size)
     return np.asarray(rng.uniform(0.5, 1, shape) * rng.choice([-1, 1], shape), wide)

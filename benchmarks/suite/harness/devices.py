@@ -38,7 +38,7 @@ def may_exist(name: str) -> bool:
 
 
 def open_device(name: str) -> Device:
-    """For a device that may exist. asv takes a NotImplementedError as a skip."""
+    """Open a device for which `may_exist` holds. asv takes a NotImplementedError as a skip."""
     if name == "cpu":
         return Device(lambda array: array, np.asarray, lambda: None)
     if importlib.util.find_spec("kernelops._gpu") is None:

@@ -66,7 +66,7 @@ def skipping_what_is_newer() -> Iterator[None]:
 
 @functools.cache
 def _todays_names() -> set[str]:
-    """As "kernelops.relu", "Segments.mean" and "relu(out=)". Only the commit can be imported."""
+    """Parse this checkout for names like "kernelops.relu", "Segments.mean" and "relu(out=)"."""
     names = set()
     for path in (CHECKOUT / "kernelops").rglob("*.py"):
         body = ast.parse(path.read_bytes()).body

@@ -21,7 +21,7 @@ def as_array(value: object, name: str, *, real: bool = False, has_axis: bool = F
 def as_nullable(
     value: object, name: str, *, real: bool, has_axis: bool, times: bool = False
 ) -> WithNulls:
-    """The same, but integers with nulls stay integers. `times` admits dates and time spans."""
+    """As `as_array`, but integers with nulls stay integers. `times` admits dates and spans."""
     array, nulls = convert(value, name)
     if bfloat16.matches(array.dtype):
         bfloat16.dtype()

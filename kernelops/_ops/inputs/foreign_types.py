@@ -4,7 +4,7 @@ import sys
 
 
 def is_a(value: object, module: str, *names: str) -> bool:
-    """No instance of a type exists before the program has imported its module."""
+    """`isinstance` without an import: no instance can exist before its module is loaded."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(value, tuple(getattr(loaded, x, ()) for x in names))
 

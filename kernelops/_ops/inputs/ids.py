@@ -35,7 +35,7 @@ def as_ids(value: object, name: str, *, vector: bool = True, drops: bool = False
 
 
 def _refuse_labels(value: Any, name: str) -> None:
-    """pandas would hand over a category's labels, which may well be integers."""
+    """Refuse labels as ids. pandas would convert categories to labels, which may be integers."""
     is_of_arrow = is_a(value, "pyarrow", "Array", "ChunkedArray")
     dtype: Any = value.type if is_of_arrow else getattr(value, "dtype", None)
     if is_a(dtype, "pandas", "ArrowDtype"):
@@ -62,7 +62,7 @@ def verify(ids: IdRule, indices: IdRule | None, check: bool) -> int:
             return ids.limit
         if (count := count_if_valid(ids, indices)) is not None:
             return count if ids.limit is None else ids.limit
-        rules = [rule._replace(array=on_host(rule.array)) for rule in rules]  # to word the error
+        rules = [rule._replace(array=on_host(rule.array)) for rule in rules]  # for the message
     for rule in rules:
         (_check_sorted if rule.order == SORTED else _check_range)(rule)
     if ids.limit is not None:

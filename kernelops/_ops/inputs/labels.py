@@ -52,7 +52,7 @@ def _difference(one: tuple[Any, Any], other: tuple[Any, Any]) -> str:
 
 
 def _comparable(index: Any) -> Any:
-    """`Index.equals` also compares time zones, and the dtypes that NumPy does not have."""
+    """Normalise time zones and pandas' own dtypes, which `Index.equals` would compare too."""
     if is_a(index, "pandas", "MultiIndex"):
         return index.set_levels(list(map(_comparable, index.levels)))
     if not is_a(index, "pandas", "DatetimeIndex"):

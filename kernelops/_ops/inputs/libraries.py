@@ -18,7 +18,7 @@ _OURS = (type(None), np.ndarray, np.generic, list, tuple, int, float, complex)
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
-# Within an operation: each argument that has been adopted, by its id, and what it became.
+# Within an operation: each foreign argument and its converted form, keyed by the argument's `id`.
 adopted: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("adopted", default=None)
 
 
@@ -117,7 +117,7 @@ def view_tensor(tensor: Any) -> Array:
 def _has_cuda_interface(value: Any) -> bool:
     try:
         return hasattr(value, "__cuda_array_interface__")
-    except _REFUSALS:  # Reading it on the host then says why.
+    except _REFUSALS:  # Reading the value on the host then raises a better error.
         return False
 
 
@@ -133,5 +133,5 @@ def is_tensor(value: Any) -> bool:
 
 
 def _resolved(value: Any) -> Any:
-    """PyTorch may only have noted a conjugation or a negation, which its memory does not show."""
+    """Apply a tensor's lazy conjugation or negation, which its memory does not show."""
     return value.resolve_conj().resolve_neg() if is_tensor(value) else value

@@ -99,7 +99,7 @@ def _marked(numbers: Array, nulls: Array) -> WithNulls:
 
 
 def with_nan(integers: Array, nulls: Array, name: str) -> Array:
-    """For an operation that does not skip the nulls, and so needs NaN to spread them."""
+    """Return the integers as float64 with NaN for nulls, for an operation that propagates them."""
     if (changed := _changed_by(np.dtype(np.float64), integers, nulls)).size:
         raise ValueError(
             f"{name} has a null, which needs NaN, but float64 would round its integer "
@@ -109,7 +109,7 @@ def with_nan(integers: Array, nulls: Array, name: str) -> Array:
 
 
 def _pandas_column(column: Any) -> WithNulls:
-    """pandas exports Arrow only where pyarrow is installed, and so is asked itself."""
+    """Read a column through pandas itself, since its Arrow export needs pyarrow."""
     if is_a(column.dtype, "pandas", "SparseDtype"):
         raise TypeError(f"its dtype is {column.dtype}; pass a dense one")
     if isinstance(column.dtype, np.dtype) or column.dtype.kind == "f":
@@ -130,7 +130,7 @@ def _pandas_column(column: Any) -> WithNulls:
 
 
 def _arrow_column(value: Any) -> WithNulls:
-    """A struct gives a frame."""
+    """Read an Arrow array. A struct becomes a matrix, with a column for each field."""
     import nanoarrow  # It takes 20 ms, and few programs need it.
 
     is_of_pyarrow = is_a(value, "pyarrow", "Array", "ChunkedArray")
@@ -146,7 +146,7 @@ def _arrow_column(value: Any) -> WithNulls:
 
 
 def _survives_as_array(array: Any, within_nulls: bool = False) -> bool:
-    """The library's own NumPy array may round a nested struct, and integers beside a null."""
+    """Whether `np.asarray` is exact: it may round a nested struct, and integers beside a null."""
     kind = array.schema.type.name
     has_nulls = within_nulls or any(chunk.null_count for chunk in array.iter_chunk_views())
     if array.n_children:

@@ -101,7 +101,7 @@ def _units_of(item: object) -> object:
 
 
 def _own(value: object, name: str) -> Any:
-    """Without `__getattr__`, by which pandas offers its columns and xarray its notes."""
+    """Get an attribute without `__getattr__`, where pandas has columns and xarray `attrs`."""
     try:
         return object.__getattribute__(value, name)
     except AttributeError:
@@ -125,7 +125,7 @@ def arrays_within(value: object) -> Iterator[object]:
 
 
 def _wrapped_by(wrapper: Any) -> object:
-    """xarray holds an array of any kind, and Dask an empty sample of one."""
+    """Return the array inside an xarray object, or the empty sample array of a Dask array."""
     if is_xarray(wrapper):
         return wrapper.data
     return wrapper._meta if is_a(wrapper, "dask.array", "Array") else None

@@ -18,7 +18,7 @@ def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
         raise TypeError(f"{name} must be an integer, not a bool")
     try:
         count = operator.index(value)
-    except (TypeError, AttributeError):  # TensorFlow raises the second.
+    except (TypeError, AttributeError):  # TensorFlow raises AttributeError.
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
     if count < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {count}")
@@ -54,7 +54,7 @@ def as_real(value: Any, name: str) -> float:
 
 
 def name_of_dtype(dtype: Any) -> str:
-    """Of anything that names one, PyTorch's too."""
+    """Return the name of a NumPy dtype, a PyTorch dtype, or anything that stands for one."""
     try:
         known = np.dtype(dtype)
     except (TypeError, ValueError):

@@ -11,7 +11,7 @@ from .arrays import convert
 
 @contextmanager
 def written(tensor: Any) -> Iterator[Array]:
-    """Yield a view of it. Autograd then learns of the change, as after PyTorch's own operations."""
+    """Yield a view of `tensor`, and then tell autograd that the tensor has changed."""
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
         raise TypeError(

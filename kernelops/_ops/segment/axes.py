@@ -29,7 +29,7 @@ def along_axis(ids: CheckedIds, request: Request, target: Target) -> Array:
     data, has_heads = terms.data, terms.weights is not None and terms.weights.ndim > 1
     if axis == 0 and (data.ndim < 3 or has_heads or data.flags.c_contiguous):
         return compute(ids, reduction, terms, target)
-    if has_heads:  # `Terms` has them with the two axes swapped.
+    if has_heads:  # `Terms` has the weights with `axis` and axis 0 swapped.
         order = [axis, *(x if x != axis else 0 for x in range(1, data.ndim))]
         outer = 0
     else:
@@ -37,7 +37,7 @@ def along_axis(ids: CheckedIds, request: Request, target: Target) -> Array:
         others = sorted((x for x in range(data.ndim) if x != axis), key=lambda x: -strides[x])
         outer = sum(strides[x] > strides[axis] for x in others)
         inner = math.prod(data.shape[x] for x in others[outer:])
-        # No one stride walks axes on both sides of the reduced one, so large slices go one by one.
+        # One stride cannot span axes on both sides of the reduced one, so loop over large slices.
         if ids.xp is not np or inner == 1 or inner * ids.count < SLICE_NUMBERS:
             outer = 0
         order = [*others[:outer], axis, *others[outer:]]

@@ -23,7 +23,7 @@ _NOWHERE = np.iinfo(np.int64).max
 _FORMULA_BYTES = 32
 # From this size on, a slice of the data is worth a call of its own.
 SLICE_NUMBERS = 1 << 14
-# An exact factor that makes room for the sum of any number of terms.
+# Scaling by this power of two rounds nothing, and keeps any sum from overflowing.
 _SHRINK = 2.0**-64
 
 
@@ -99,7 +99,7 @@ def _logsumexp_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
 def row_dots(
     ids: CheckedIds, data: Array, indices: Array | None, table: Array, shape: Shape
 ) -> Array:
-    """The gradient of a weighted sum's weights, which have `shape`. `table` is that of the sum."""
+    """Return the gradient of a weighted sum's weights. `table` is the gradient of the sum."""
     if (found := segment_rows.dot_rows(ids, data, indices, table, shape)) is not None:
         return found
     products = ids.arrays.take(data, indices, data.dtype) * ids.expand(table, 0)
@@ -126,7 +126,7 @@ def spread(ids: CheckedIds, used: Array, rows: Array, target: Target) -> Array:
 
 
 def real_parts(array: Array) -> Array:
-    """A view to scale by reals. Complex arithmetic would turn an infinite part into NaN."""
+    """View complex numbers as pairs of reals: a complex product turns an infinity into NaN."""
     return array[..., np.newaxis].view(array.real.dtype) if array.dtype.kind == "c" else array
 
 
@@ -139,7 +139,7 @@ def _shared_by_uses(ids: CheckedIds, reduction: Reduction, terms: Terms) -> Term
 
 
 def _axis_without_weights(ids: CheckedIds, terms: Terms) -> int:
-    """One that the weights skip, as (ids, 1, features) do, if its slices are long. Or else 0."""
+    """Return an axis with large slices along which the weights broadcast, or else 0."""
     shape, weighed = terms.data.shape, () if terms.weights is None else terms.weights.shape
     skipped = (axis for axis in range(1, len(weighed)) if weighed[axis] < shape[axis])
     numbers = ids.count * math.prod(shape[1:])
@@ -185,7 +185,7 @@ def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     xp, (sums, totals) = ids.xp, _weighted_sums(ids, terms, target)
     with np.errstate(all="ignore"):
         means, is_safe = sums / totals, xp.isfinite(sums) & xp.isfinite(totals)
-        if xp is not np or not is_safe.all():  # To look would make a GPU wait.
+        if xp is not np or not is_safe.all():  # Reading `is_safe` would wait for a GPU.
             # Smaller weights give the same means, from sums that do not overflow.
             smaller = ids.arrays.take(terms.weights, None, totals.dtype) * totals.dtype.type(
                 _SHRINK
@@ -196,7 +196,7 @@ def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
 
 
 def _weighted_sums(ids: CheckedIds, terms: Terms, target: Target) -> tuple[Array, Array]:
-    """Those of the values, and those of their weights."""
+    """Return each segment's weighted sum of values, and its sum of weights."""
     assert terms.weights is not None
     sums = compute(ids, "sum", terms, _temporary(target, 0))
     real = sums.real.dtype
@@ -209,7 +209,7 @@ def _weighted_sums(ids: CheckedIds, terms: Terms, target: Target) -> tuple[Array
 
     if terms.skipna:
         temporary = Target(target.shape, real, 0, None)
-        # With weights, a kernel's count is the sum of those of the values that are present.
+        # With weights, a kernel's count sums the weights of the values that are not NaN.
         totals = ids.run_kernel("count", terms, temporary)
         if totals is None:
             totals = _by_tiles(ids, terms, temporary, _FORMULA_BYTES, weights_of_present)
@@ -226,7 +226,7 @@ def _exponent_dtype(terms: Terms, dtype: np.dtype[Any]) -> np.dtype[Any]:
 def _exponentials(
     ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]
 ) -> tuple[Array, Array, Array]:
-    """Each segment's highest value, the exponential of each value less that, and their sums."""
+    """Return each segment's maximum, ``exp(x - maximum)`` for each value, and their sums."""
     if _may_round(terms.data.dtype):
         integers = ids.arrays.take(terms.data, terms.indices, np.result_type(terms.data.dtype))
         highest, differences = _below_highest(ids, integers)
@@ -244,12 +244,12 @@ def _exponentials(
 
 
 def _may_round(dtype: np.dtype[Any]) -> bool:
-    """Whether it has integers that float64 cannot tell apart."""
+    """Whether `dtype` has integers that float64 cannot tell apart."""
     return dtype.kind in "iu" and dtype.itemsize == 8
 
 
 def _below_highest(ids: CheckedIds, integers: Array) -> tuple[Array, Array]:
-    """Each segment's highest value, and each value less that, rounded only afterwards."""
+    """Return each segment's maximum, and ``x - maximum``, which is exact before it is rounded."""
     highest = _Tile(ids, integers, skipna=False).apply("max", integers)
     distances = ids.expand(highest, 0).view(np.uint64) - integers.view(np.uint64)
     return highest, distances * np.float64(-1)

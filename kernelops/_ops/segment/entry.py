@@ -79,10 +79,10 @@ def _chosen_dtype(request: Request) -> np.dtype[Any]:
 
 
 def _without_empty_segments(ids: CheckedIds, request: Request, dtype: np.dtype[Any]) -> Array:
-    """For a result of integers, which have no value to mark an empty segment with."""
+    """Compute an integer result, and raise if a segment is empty: integers have no NaN."""
     marker = identity(request.reduction, dtype)
     result = into_temporary(ids, request, dtype, marker)
-    # On the CPU, a look at the result costs less than counting the rows. On a GPU it is a wait.
+    # On the CPU, scanning the result is cheaper than counting rows. On a GPU, a scan would wait.
     if result.size == 0 or (ids.xp is np and not (result == marker).any()):
         return result
     if request.terms.nulls is not None:

@@ -150,7 +150,7 @@ def _as_axis(value: Any, array: Array, name: str) -> int:
 
 
 def _lined_up_weights(value: Any, shape: Shape, axis: int) -> Array | None:
-    """With `axis` first, as `Terms` has them. `shape` is that of the rows to weigh."""
+    """Check the weights and swap `axis` to the front. `shape` is that of the weighted rows."""
     if value is None:
         return None
     weights = as_weights(value)

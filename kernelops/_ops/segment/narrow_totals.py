@@ -56,7 +56,7 @@ def fitting(
 
 
 def _can_wrap(request: Request, dtype: np.dtype[Any], count: int) -> bool:
-    """Whether 64 bits may not be enough either. They hold a plain sum of narrow integers."""
+    """Whether even a 64-bit total may wrap. A plain sum of narrow integers cannot."""
     terms = request.terms
     multiplies = request.reduction == "prod" or terms.weights is not None or request.scale != 1
     is_long = 8 in (terms.data.itemsize, dtype.itemsize) or count >= 1 << 31

@@ -15,12 +15,12 @@ from ..slow_path import slow_path
 
 # The largest int64 is left free, so that one past the last segment can be counted.
 _MOST_SEGMENTS = np.iinfo(np.int64).max - 1
-# An adapter to another library adds what it must do with the ids of each new `Segments`.
+# Hooks that run on the ids of each new `Segments`. `kernelops.torch` adds one.
 ON_KEEPING: list[Callable[[CheckedIds], None]] = []
 
 
 def kept(ids: CheckedIds) -> CheckedIds:
-    """Note that these belong to a `Segments`, and so may come again."""
+    """Mark `ids` as owned by a `Segments`, and so likely to be used again."""
     ids.is_kept = True
     for adapt in ON_KEEPING:
         adapt(ids)

@@ -76,9 +76,9 @@ def _interpolate(
     xp, (lower, upper, counts) = ids.xp, found
     ranks = _quantile_ranks(ids, quantiles, counts)
     share = ranks - xp.floor(ranks)
-    if lower.dtype.kind in "iu":  # Their distance is exact, even where float64 would round them.
+    if lower.dtype.kind in "iu":  # Integers subtract exactly, even where float64 would round them.
         distance = upper.view(np.uint64) - lower.view(np.uint64)
-        # From the middle, so that ends of opposite signs cancel before anything is rounded.
+        # Start from the midpoint, so that ends of opposite signs cancel before any rounding.
         middle = (lower.view(np.uint64) + (distance >> np.uint64(1))).view(lower.dtype)
         step = distance * (share - 0.5) + (distance & np.uint64(1)) * 0.5
         base, step = (

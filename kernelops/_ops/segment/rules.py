@@ -16,8 +16,8 @@ class Result(Enum):
     """What a reduction makes of the dtype of its terms."""
 
     TOTAL = auto()  # Integers and booleans widen to 64 bits, as in `numpy.sum`.
-    FLOAT = auto()  # They give float64.
-    SPREAD = auto()  # The same, and complex numbers give real ones.
+    FLOAT = auto()  # Integers and booleans give float64.
+    SPREAD = auto()  # As FLOAT, and complex numbers give real ones.
     WIDE = auto()  # At least double precision.
     VALUE = auto()  # The dtype stays.
     INDEX = auto()  # int64
@@ -63,7 +63,7 @@ RULES = {
 
 
 class OutcomeTable(dict[np.dtype[Any], Outcome]):
-    """A reduction with its value for an empty segment. It hands its rule down to the fast paths."""
+    """Maps a data dtype to the `Outcome` of one reduction, for the fast paths to look up."""
 
     def __init__(self, reduction: Reduction, empty: Any) -> None:
         self.reduction, self.empty = reduction, empty
@@ -74,7 +74,7 @@ class OutcomeTable(dict[np.dtype[Any], Outcome]):
 
 
 class Function(OutcomeTable):
-    """That of a function with TensorFlow's name."""
+    """The `OutcomeTable` of a function with TensorFlow's name, such as `segment_sum`."""
 
     def __init__(self, reduction: Reduction, order: Order, gathers: bool = False) -> None:
         rule, self.order, self.gathers = RULES[reduction], order, gathers
@@ -85,12 +85,12 @@ class Function(OutcomeTable):
 
 
 class Request(NamedTuple):
-    """A reduction of checked terms along an axis. The last three are the caller's, unchecked."""
+    """A reduction of checked terms along an axis. The last three fields are still unchecked."""
 
     reduction: Reduction
     terms: Terms
     axis: int = 0
-    empty: Any = 0  # from the table
+    empty: Any = 0  # the value of an empty segment, from RULES
     scale: float = 1
     stacks: bool = False  # Each segment's results get an axis of their own.
     accumulate: bool = False
@@ -102,7 +102,7 @@ class Request(NamedTuple):
         return result_dtype(self.reduction, *self.terms.dtypes())
 
     def num_results(self) -> int:
-        """Those of each segment. A kernel gives all segments' rows for each, in turn."""
+        """Count the results of one segment. A kernel writes them as that many whole tables."""
         if self.reduction == "quantile":
             return len(self.terms.quantiles)
         return MOMENTS.get(self.reduction, 1)
@@ -110,7 +110,7 @@ class Request(NamedTuple):
 
 @functools.cache
 def result_dtype(reduction: Reduction, *terms: np.dtype[Any]) -> np.dtype[Any]:
-    """From the dtype of the data, and that of any weights."""
+    """`terms` has the data's dtype, and then that of any weights."""
     result, dtype = RULES[reduction].result, promote(*terms)
     if result is Result.INDEX:
         return np.dtype(np.int64)
@@ -153,7 +153,7 @@ def finite_range(dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 def fill_of(empty: Any, dtype: np.dtype[Any]) -> Any:
-    """An entry of the table, as a number for a result of this dtype. Integers have no NaN: None."""
+    """Convert an empty segment's value in RULES to `dtype`. NaN gives None for integers."""
     value = finite_range(dtype)[empty.value] if isinstance(empty, Finite) else empty
     if dtype.kind in "biu":
         return None if value != value else int(value)
@@ -171,7 +171,7 @@ def identity(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
 def as_fill(value: Any, dtype: np.dtype[Any], name: str = "fill_value") -> Any:
     value = as_number(value, name)
     try:
-        if dtype.kind in "fcV":  # The last is bfloat16, which has the range of float32.
+        if dtype.kind in "fcV":  # "V" is bfloat16, which has the range of float32.
             with np.errstate(over="raise", under="ignore"):
                 return (np.float32 if dtype.kind == "V" else np.finfo(dtype).dtype.type)(value)
         lowest, highest = finite_range(dtype)

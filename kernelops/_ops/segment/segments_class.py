@@ -555,5 +555,5 @@ class Segments:
 
 
 def checked_ids_of(segments: Segments) -> CheckedIds:
-    """For the adapters within this package."""
+    """Return the private ids of `segments`, for adapters such as `kernelops.torch`."""
     return segments._ids

@@ -19,7 +19,7 @@ _OF_ALL_TIMES = ("mean", "max", "min", "count", "std", "first", "last", "quantil
 
 
 def in_ticks(request: Request) -> tuple[Request, Array]:
-    """The same reduction of integers, and where those stand for NaT."""
+    """Return the request with its times viewed as int64, and a mask of the NaTs."""
     reduction, terms, axis, *_ = request
     own = np.result_type(terms.data.dtype)
     if reduction not in _OF_ALL_TIMES and (reduction, own.kind) != ("sum", "m"):
@@ -37,7 +37,7 @@ def in_ticks(request: Request) -> tuple[Request, Array]:
 
 
 def as_times(ids: CheckedIds, request: Request) -> Array:
-    """A result that is itself a time. It is rounded to the data's unit."""
+    """Run a reduction whose result is a time, and round that to the data's unit."""
     reduction, terms, axis, *_, fill_value, dtype, out = request
     (request, nulls), own = in_ticks(request), np.result_type(terms.data.dtype)
     unit = np.dtype(own.str.replace("M8", "m8")) if reduction == "std" else own
@@ -75,7 +75,7 @@ def _combine_times(
 
 
 def as_time_fill(value: Any, dtype: np.dtype[Any]) -> Any:
-    """By default it is NaT."""
+    """Convert a `fill_value` to a time of `dtype`. None gives NaT."""
     if value is None or str(value).lower() in ("nat", ""):
         return np.array("NaT", dtype)[()]
     with contextlib.suppress(OverflowError):
@@ -87,7 +87,7 @@ def as_time_fill(value: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _as_time(value: Any, dtype: np.dtype[Any]) -> Any:
-    """In a unit that holds it exactly. Where NumPy's own conversion would wrap, this overflows."""
+    """Convert to a NumPy time that is exact. Raise OverflowError where NumPy would wrap."""
     time = value.to_numpy() if hasattr(value, "to_numpy") else value
     time = time[()] if isinstance(time, np.ndarray) else time
     if dtype.kind == "m" and isinstance(time, timedelta):
@@ -116,12 +116,12 @@ def _lacks_weight(terms: Terms, axis: int) -> Array | bool:
 
 
 def _of_ticks(ids: CheckedIds, request: Request, dtype: Any = None) -> Array:
-    """An empty segment gives 0."""
+    """Reduce the int64 ticks into a new array, with 0 for an empty segment."""
     return into_temporary(ids, request, np.dtype(dtype or request.natural_dtype()), 0)
 
 
 def _gaps(ids: CheckedIds, request: Request, missing: Array, skipna: bool) -> tuple[Array, Array]:
-    """Where the result has no value to go by, and where a missing one makes it NaT."""
+    """Return masks of the empty segments, and of those that a missing value makes NaT."""
     reduction, terms, axis, *_ = request
     sizes = with_axes(ids.sizes(), missing.ndim).swapaxes(0, axis)
     lost = (
@@ -150,7 +150,7 @@ def _result_ticks(
         request = request._replace(terms=terms._replace(data=distances))
         start = middles if reduction == "mean" else 0
     ticks = estimate = _of_ticks(ids, request, np.int64 if reduction == "quantile" else None)
-    if reduction not in ("sum", "mean", "std"):  # It lies among the values, and so it fits.
+    if reduction not in ("sum", "mean", "std"):  # The result lies among the values, so it fits.
         return np.where(is_nat, _NAT, ticks)
     if ticks.dtype == np.int64:
         estimate, fits = _of_ticks(ids, request, np.float64), np.ones(ticks.shape, bool)
