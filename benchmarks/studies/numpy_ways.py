@@ -62,8 +62,8 @@ def _scatter(name: str, dtype: np.dtype[Any], data: Array, ids: Array, segments:
     ufunc, data = _ufunc(name), data.astype(dtype, copy=False)
     first = data.flat[0] if ufunc.identity is None else ufunc.identity  # Only its time counts.
     totals = np.full((segments, *data.shape[1:]), first, dtype)
-    places = ids if data.ndim == 1 else ids[:, None] * data.shape[1] + np.arange(data.shape[1])
-    ufunc.at(totals.reshape(-1), places.reshape(-1), data.reshape(-1))
+    positions = ids if data.ndim == 1 else ids[:, None] * data.shape[1] + np.arange(data.shape[1])
+    ufunc.at(totals.reshape(-1), positions.reshape(-1), data.reshape(-1))
     return _averaged(name, totals, ids)
 
 

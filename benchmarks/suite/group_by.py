@@ -33,13 +33,13 @@ def group_by_case(shape: str, statistic: str) -> Case:
         return values, skewed_ids(rng, rows, count).astype(np.int64), count
 
     def check(result: Array, values: Array, ids: Array, _: int) -> None:
-        places = np.flatnonzero(~np.isnan(values))
-        x, ids = values[places], ids[places]
+        positions = np.flatnonzero(~np.isnan(values))
+        x, ids = values[positions], ids[positions]
         if statistic == "argmax":
             highest, first = np.full(count, -np.inf), np.full(count, -1)
             np.maximum.at(highest, ids, x)
             wins = x == highest[ids]
-            first[ids[wins]] = places[wins]  # These values have no ties.
+            first[ids[wins]] = positions[wins]  # These values have no ties.
             checks.equal(result, first)
             return
         sizes = np.bincount(ids, minlength=count)
@@ -81,13 +81,13 @@ def median_case(shape: str) -> Case:
 
 def climatology_case(shape: str, statistic: str, layout: str, is_weekly: bool = False) -> Case:
     """Each month's or week's statistic on a map. A shape reads "latitudes x longitudes x days"."""
-    *places, days = dimensions(shape)
+    *map_shape, days = dimensions(shape)
     options = {"ddof": 1} if statistic == "std" else {}
     periods = days // 7 if is_weekly else MONTHS
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         is_view = layout == "transposed"
-        values = 280 + 9 * uniform(rng, (days, *places) if is_view else (*places, days))
+        values = 280 + 9 * uniform(rng, (days, *map_shape) if is_view else (*map_shape, days))
         ids = np.arange(days) // 7 if is_weekly else np.arange(days) % 365 * MONTHS // 365
         return values.transpose(1, 2, 0) if is_view else values, ids, periods
 
@@ -100,18 +100,18 @@ def climatology_case(shape: str, statistic: str, layout: str, is_weekly: bool = 
         method = getattr(kernelops.Segments(ids, count), statistic)
         return method(values, axis=-1, skipna=True, **options)
 
-    size = math.prod(places) * days
+    size = math.prod(map_shape) * days
     work = Work(size, "items", size, read=4 * size, written=4 * periods * size // days)
     return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg",))
 
 
 def block_case(shape: str, statistic: str) -> Case:
     """The monthly moments of a block of "days x latitudes x longitudes"."""
-    days, *places = dimensions(shape)
+    days, *map_shape = dimensions(shape)
     order = 1 if statistic == "mean" else 2
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        values = 280 + 9 * uniform(rng, (days, *places))
+        values = 280 + 9 * uniform(rng, (days, *map_shape))
         values[rng.random(values.shape, "float32") < MISSING] = np.nan
         return values, np.arange(days) * MONTHS // days
 
@@ -128,7 +128,7 @@ def block_case(shape: str, statistic: str) -> Case:
     def moments(values: Array, months: Array) -> Any:
         return kernelops.Segments(months, MONTHS).moments(values, order=order, skipna=True)
 
-    size = math.prod(places) * days
+    size = math.prod(map_shape) * days
     work = Work(size, "items", size, read=4 * size, written=16 * order * MONTHS * size // days)
     return Case(moments, inputs, check, work, threads=1, peers=())
 

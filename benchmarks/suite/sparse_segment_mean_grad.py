@@ -15,8 +15,11 @@ def gradient_case(size: int, uniqueness: str) -> Case:
     table_rows, segments = int(UNIQUENESS[uniqueness] * size), int(0.8 * (size - 1)) + 1
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        places = np.arange(size)
-        indices, ids = (31 * places % table_rows).astype(np.int32), (0.8 * places).astype(np.int32)
+        positions = np.arange(size)
+        indices, ids = (
+            (31 * positions % table_rows).astype(np.int32),
+            (0.8 * positions).astype(np.int32),
+        )
         return uniform(rng, (segments, COLUMNS)), indices, ids, table_rows
 
     def check(result: Array, grad: Array, indices: Array, ids: Array, rows: int) -> None:

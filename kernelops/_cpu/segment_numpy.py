@@ -72,8 +72,8 @@ def extremes_of_giants(
         if reduction in ("max", "min"):
             found = best = _UFUNCS[reduction].reduce(rows, keepdims=True)
         else:
-            places = (np.argmax if reduction == "argmax" else np.argmin)(rows, 0, keepdims=True)
-            found, best = places + start, np.take_along_axis(rows, places, 0) if skipna else 0
+            positions = (np.argmax if reduction == "argmax" else np.argmin)(rows, 0, keepdims=True)
+            found, best = positions + start, np.take_along_axis(rows, positions, 0) if skipna else 0
         if skipna and np.isnan(best).any():
             return False
         with np.errstate(all="ignore"):

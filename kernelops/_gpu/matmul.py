@@ -73,9 +73,9 @@ def matmul(
     first, second = _factor(a, conjugate_a), _factor(b, conjugate_b)
     inner, *outer = _batch_axes(batch, first.array, second.array, m * n * working.itemsize)
     multiply = _multiply_floats if working.kind in "fc" else _multiply_integers
-    for place in itertools.product(*(range(axis.size) for axis in outer)):
+    for position in itertools.product(*(range(axis.size) for axis in outer)):
         pointers = [first.array.data.ptr, second.array.data.ptr, result.data.ptr]
-        for i, axis in zip(place, outer, strict=True):
+        for i, axis in zip(position, outer, strict=True):
             pointers = [at + i * step for at, step in zip(pointers, axis.steps, strict=True)]
         multiply(first, second, pointers, inner)
     return deliver(result, dtype, out)

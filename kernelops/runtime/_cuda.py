@@ -107,12 +107,12 @@ def _copy_on_device(destination: Any, source: Any) -> None:
 def _upload(pinned: Array | None, destination: Any, source: Array) -> None:
     if pinned is not None:
         _copy_on_host(pinned, source)
-    staged = destination if destination.flags.c_contiguous else allocate(source.shape, source.dtype)
+    buffer = destination if destination.flags.c_contiguous else allocate(source.shape, source.dtype)
     # `set` and `get` would select the GPU, which the caller's thread would then have to undo.
     host, stream = source if pinned is None else pinned, cupy.cuda.get_current_stream()
-    staged.data.copy_from_host_async(host.ctypes.data, host.nbytes, stream)
-    if staged is not destination:
-        cupy.copyto(destination, staged)
+    buffer.data.copy_from_host_async(host.ctypes.data, host.nbytes, stream)
+    if buffer is not destination:
+        cupy.copyto(destination, buffer)
 
 
 def _download(pinned: Array | None, destination: Array, source: Any) -> None:

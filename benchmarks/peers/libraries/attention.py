@@ -25,9 +25,9 @@ def step(
 
 def attend_with_torch(state: Any, sent: Any, received: Any, sources: Any, targets: Any) -> Any:
     scores = leaky_relu(sent.index_select(0, sources) + received.index_select(0, targets), SLOPE)
-    places = targets[:, None].expand_as(scores)
+    positions = targets[:, None].expand_as(scores)
     highest = torch.zeros_like(sent).scatter_reduce_(
-        0, places, scores.detach(), "amax", include_self=False
+        0, positions, scores.detach(), "amax", include_self=False
     )
     powers = (scores - highest.index_select(0, targets)).exp()
     totals = torch.zeros_like(sent).index_add_(0, targets, powers)

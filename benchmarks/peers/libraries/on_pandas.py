@@ -18,11 +18,11 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         statistic = case.job.removeprefix("nan")
         return {"groupby": lambda: column.groupby(key, observed=False).agg(statistic).to_numpy()}
 
-    def places() -> Any:
+    def positions() -> Any:
         present = column.notna().to_numpy()  # idxmax refuses a group of nothing but NaN.
         found = column[present].groupby(key[present], observed=True).idxmax()
         result = np.full(count, -1)
         result[found.index.codes] = found.to_numpy()
         return result
 
-    return {"groupby": places}
+    return {"groupby": positions}

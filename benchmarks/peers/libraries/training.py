@@ -36,9 +36,9 @@ def by_csr(sources: Any, targets: Any, weights: Any, state: Any) -> Callable[[An
     """A sparse product. Its matrix and that matrix's transpose are made beforehand."""
 
     def csr(rows: Any, columns: Any) -> Any:
-        places = torch.stack([rows, columns])
+        positions = torch.stack([rows, columns])
         wide = torch.sparse_coo_tensor(
-            places, weights, (len(state), len(state)), check_invariants=True
+            positions, weights, (len(state), len(state)), check_invariants=True
         )
         return wide.to_sparse_csr()
 

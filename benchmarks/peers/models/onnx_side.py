@@ -46,7 +46,7 @@ def export(name: str, model: Any) -> None:
     if MODELS[name][1]:
         with torch.no_grad():
             past = [x for y in model(ids).past_key_values.layers for x in (y.keys, y.values)]
-        axes |= {f"past{place}": {2: "past"} for place in range(len(past))}
+        axes |= {f"past{i}": {2: "past"} for i in range(len(past))}
     FOLDER.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
         floats, rounded = Path(folder, "floats.onnx"), Path(folder, "rounded.onnx")

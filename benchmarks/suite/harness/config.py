@@ -53,7 +53,7 @@ def timed_loop(
         synchronize()
         return time.perf_counter()
 
-    names = [f"argument{place}" for place in range(len(arguments))]
+    names = [f"argument{i}" for i in range(len(arguments))]
     timer = timeit.Timer(
         f"function({', '.join([*names, *(f'{key}={key}' for key in options)])})",
         f"{', '.join(['function', *names, *options])}, = values",

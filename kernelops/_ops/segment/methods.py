@@ -104,11 +104,11 @@ def _as_request(
     elif data.shape[axis] != count:
         raise ValueError(f"there are {count} ids, but data has {data.shape[axis]} rows{where}")
     weights = _lined_up_weights(call.weights, with_size(data.shape, axis, count), axis)
-    can_miss = any(x is not None and x.dtype.kind in "fcVmM" for x in (data, weights))
+    can_be_nan = any(x is not None and x.dtype.kind in "fcVmM" for x in (data, weights))
     ddof = as_real(call.ddof, "ddof")
     if not math.isfinite(ddof):
         raise ValueError(f"ddof must be finite, not {ddof}")
-    terms = Terms(data, indices, weights, skipna and can_miss, ddof, nulls=nulls)
+    terms = Terms(data, indices, weights, skipna and can_be_nan, ddof, nulls=nulls)
     if reduction == "quantile":
         terms = terms._replace(quantiles=_as_quantiles(call.q))
     _check_row_labels(labels, call, axis)

@@ -54,8 +54,8 @@ def _by_sorting(ids: CheckedIds, terms: Terms) -> Neighbours:
     starts, counts = bounds[:-1].reshape(shape), (bounds[1:] - bounds[:-1]).reshape(shape)
 
     def of_rank(ranks: Array) -> Array:
-        places = xp.clip(starts + xp.minimum(ranks, counts - 1), 0, len(values) - 1)
-        found: Array = values[order[places]]
+        positions = xp.clip(starts + xp.minimum(ranks, counts - 1), 0, len(values) - 1)
+        found: Array = values[order[positions]]
         return found
 
     ranks, last = _quantile_ranks(ids, terms.quantiles, counts).astype(np.int64), of_rank(counts)
