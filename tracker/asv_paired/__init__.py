@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def fits_asv() -> bool:
-    """A project's own plugin asks this before it imports any module of ours but `settings`."""
+    """Return whether asv is supported. A plugin asks before importing more than `settings`."""
     from . import plugin
 
     return plugin.take_over()

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def run() -> int | None:
         asv_compat.start_log()
-        if not args.run:  # It alone needs no configuration.
+        if not args.run:  # Only `init` needs no configuration.
             return init.run()
         args.config = args.config and os.path.abspath(args.config)
         given = config.read(args.config)

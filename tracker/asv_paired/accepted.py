@@ -20,16 +20,16 @@ class Acceptance(NamedTuple):
     pattern: str
     ratio: float
     reason: str
-    commit: str = ""  # of a slowdown that was merged before its entry
+    commit: str = ""  # names a slowdown that was merged before this entry was written
 
 
 def path_in(project: Project) -> str:
-    """Beside asv.conf.json; or at the top, where that lies outside the measured repository."""
+    """The file's path: beside asv.conf.json, or at the repository's top if that is outside."""
     return str(PurePosixPath(project.place_in_repository(Path()) or ".", FILE))
 
 
 def added(project: Project, base: str, head: str) -> list[Acceptance]:
-    """What `head` allows beyond `base`. An entry that is merged excuses no later slowdown."""
+    """The slowdowns that `head` accepts beyond `base`. A merged entry excuses no later one."""
     (old, new), found = _before_and_after(project, base, head), []
     for pattern in dict.fromkeys(entry.pattern for entry in new):
         before, after = ([x for x in entries if x.pattern == pattern] for entries in (old, new))

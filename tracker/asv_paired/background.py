@@ -17,7 +17,7 @@ R = TypeVar("R")
 def in_background(
     work: Callable[[], R], shared: Iterable[object] = ()
 ) -> Iterator[Callable[[], R]]:
-    """Yield a function that waits for the result. In that, each of `shared` is our own, no copy."""
+    """Run `work` in a fork, and yield a getter. The result refers to `shared` without copies."""
     context, by_id = multiprocessing.get_context("fork"), {id(x): x for x in shared}
     receiver, sender = context.Pipe(duplex=False)
 

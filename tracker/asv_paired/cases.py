@@ -35,7 +35,7 @@ class Case:
 
     @property
     def test_file(self) -> str:
-        """Of a test of pytest's, from the folder of asv.conf.json. Nothing for asv's benchmarks."""
+        """A pytest test's file, relative to asv.conf.json. Empty for asv's benchmarks."""
         return str(self.benchmark.get("pytest_node", "")).partition("::")[0]
 
     @property
@@ -48,12 +48,12 @@ class Case:
 
     @property
     def sign(self) -> int:
-        """That of a change for the worse."""
+        """1 if a higher value is worse, and -1 if it is better."""
         return sign_of(self.benchmark)
 
     @property
     def is_looped(self) -> bool:
-        """Whether one process makes many calls. Any other value is of one call, as in asv."""
+        """Whether one process makes many calls. Otherwise it makes one, as in asv."""
         is_timed = self.benchmark["type"] == "time" and not is_timeraw(self.name)
         return is_timed or bool(self.benchmark.get("has_own_loop"))
 
@@ -76,7 +76,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        """What every table and page calls it."""
+        """The name of the case in every table and page."""
         return with_values(self.short_name, self.point)
 
     @property
@@ -102,12 +102,12 @@ def with_values(name: str, values: Point) -> str:
 
 
 def is_timeraw(name: str) -> bool:
-    """benchmarks.json gives these the same type as `time_` ones."""
+    """Tell a `timeraw_` benchmark by its name: its type in benchmarks.json is "time" too."""
     return name.rpartition(".")[2].lower().startswith("timeraw")
 
 
 def cases_of(benchmarks: Iterable[Benchmark]) -> list[Case]:
-    """Give the whole suite: a short name depends on the others."""
+    """List all cases. Pass the whole suite, since each short name depends on the others."""
     benchmarks = list(benchmarks)
     names = short_names(benchmarks)
     return [
@@ -122,7 +122,7 @@ def cases_of(benchmarks: Iterable[Benchmark]) -> list[Case]:
 
 
 def short_names(benchmarks: Sequence[Benchmark]) -> dict[str, str]:
-    """Its `short_name`, or its name without the module, unless two would then meet."""
+    """Map each name to its `short_name`, or drop its module. Names that would clash stay full."""
     names = [benchmark["name"] for benchmark in benchmarks]
     short = {
         name: benchmark.get("short_name") or name.partition(".")[2] or name
@@ -143,13 +143,13 @@ def _points(params: tuple[Point, ...]) -> tuple[Point, ...]:
 
 
 def _unquoted(axis: Sequence[str]) -> Point:
-    """An axis that has both 1 and '1' keeps its quotes."""
+    """Strip the quotes from an axis's labels, unless two would clash, as 1 and '1' would."""
     plain = tuple(re.sub(r"(?s)^'(.*)'$", r"\1", value) for value in axis)
     return plain if len(set(plain)) == len(plain) else tuple(axis)
 
 
 def group_names(cases: Sequence[Case]) -> dict[Case, list[str]]:
-    """A case's family and its class. Another device, unit or direction is a group apart."""
+    """Each case's groups: its family and class, split by device, unit and direction."""
     units = defaultdict(set)
     for case in cases:
         units[case.family].add((case.unit, case.sign))

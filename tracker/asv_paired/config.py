@@ -31,7 +31,7 @@ PLUGIN = ".asv_paired"
 
 
 def read(path: str | None = None) -> dict[str, Any]:
-    """That file, or else the working directory's. As in asv, it may have comments."""
+    """Read and check `path`, or else ./asv.conf.json. As in asv, it may have comments."""
     if not (file := next(filter(Path.is_file, map(Path, [path] if path else NAMES)), None)):
         raise UserError(
             f"--config: there is no file {path}."
@@ -66,7 +66,7 @@ def check_types(given: Mapping[str, Any], file: Path | str) -> None:
 
 
 def require_plugin(given: dict[str, Any], is_loaded: bool) -> None:
-    """asv looks for a name without a dot among its own plugins, and says nothing if it fails."""
+    """Raise unless the tracker is loaded. asv silently ignores a plugin name without a dot."""
     if is_loaded:
         return
     for name in map(str, given.get("plugins", ())):
@@ -80,7 +80,7 @@ def require_plugin(given: dict[str, Any], is_loaded: bool) -> None:
 
 
 def configured_path(key: str) -> Path:
-    """For a program that runs without asv, and perhaps without the file."""
+    """A configured folder or its default, for programs that may lack asv or asv.conf.json."""
     try:
         given = read() if any(map(Path.is_file, map(Path, NAMES))) else {}
     except UserError as error:
@@ -89,12 +89,12 @@ def configured_path(key: str) -> Path:
 
 
 def parse(text: str) -> Any:
-    """Raises ValueError."""
+    """Parse JSON, which may have comments. Raises ValueError."""
     if not text.strip():
         raise ValueError("it is empty. Delete it, and `asv-paired init` writes a new one.")
     try:
         return json.loads(text)
     except ValueError:
-        import json5  # It comes with asv, and such a program may have neither.
+        import json5  # Imported late: it comes with asv, which the caller may not have.
 
         return json5.loads(text)

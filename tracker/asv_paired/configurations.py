@@ -21,14 +21,14 @@ class Configurations:
     """Each side has its own value of a key in which the two commits differ.
 
     The other keys are today's, as in asv. So old commits still build after the configuration has
-    been repaired, and an uncommitted edit holds for both. `path` is that of --config.
+    been repaired, and an uncommitted edit holds for both. `path` is the value of --config.
     """
 
     def __init__(self, project: Project, path: str | None, commits: Sequence[str]) -> None:
         self.project, self.commits = project, commits
         files = [Path(path)] if path else list(map(Path, config.NAMES))
         self.name = next(filter(Path.is_file, files), files[0]).name
-        # None, if the file lies outside the measured repository.
+        # The file's possible paths in the measured repository. Empty if it lies outside.
         self.places = list(filter(None, map(project.place_in_repository, files)))
         base, head = own = list(map(self._read, commits))
         self.differing = [x for x in KEYS if base and head and base[x] != head[x]]
@@ -48,7 +48,7 @@ class Configurations:
         return list(filter(None, listing.split("\0")))
 
     def text_of(self, commit: str, place: str) -> str:
-        """Nothing, if the commit lacks the file."""
+        """The text of a file at a commit, or "" if the commit lacks it."""
         text = self.project.repo.git("cat-file", "blob", f"{commit}:{place}")
         return text.removeprefix("\ufeff")
 

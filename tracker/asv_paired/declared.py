@@ -19,7 +19,7 @@ class Throughput(NamedTuple):
 
 
 def throughput(benchmark: Benchmark) -> Throughput | None:
-    """Raises ValueError for a mistake in the attributes."""
+    """The work that a benchmark declares, if any. Raises ValueError for a wrong attribute."""
     if not (names := [name for name in AMOUNTS if name in benchmark]):
         return None
     if len(names) > 1:
@@ -52,7 +52,7 @@ def throughput(benchmark: Benchmark) -> Throughput | None:
 
 
 def other_mistakes(benchmark: Benchmark) -> Iterator[str]:
-    """Those that `throughput` does not raise."""
+    """Yield the mistakes in a benchmark's attributes that `throughput` does not check."""
     for given, meant in benchmark.get("misspelt", {}).items():
         yield f"the attribute {given} is unknown. Did you mean {meant}? If not, rename it"
     if version := benchmark.get("imported_version"):
@@ -68,7 +68,7 @@ def other_mistakes(benchmark: Benchmark) -> Iterator[str]:
 
 
 def _number_in(label: str) -> float | str:
-    """A label is a value's `repr`, which NumPy writes as np.int64(5)."""
+    """Parse a label as a number if possible. NumPy's `repr` writes 5 as np.int64(5)."""
     try:
         return float(re.sub(r"^np\.\w+\((.*)\)$", r"\1", label))
     except ValueError:
@@ -76,5 +76,5 @@ def _number_in(label: str) -> float | str:
 
 
 def _shown(value: Any) -> str:
-    """The listing has only the type of a value that JSON cannot hold."""
+    """Format a value for a message. If JSON cannot hold it, the listing has only its type."""
     return f"a {value.get('type', 'dict')}" if isinstance(value, dict) else repr(value)

@@ -7,19 +7,19 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Difference:
-    """In one environment. The sequences have the base's entry, and then the head's."""
+    """How the sides differ in one environment. Pairs have the base first, then the head."""
 
     environment: str
     code: bool
     # In words: the commands that made the builds, and what the builds then run with.
     commands: list[str]
     at_run_time: list[str]
-    # The keys of asv.conf.json whose change has reached a side.
+    # The keys of asv.conf.json whose change the two sides really reflect.
     followed: Collection[str]
     # By a package's name: the installed version, and what the project's own metadata asks for.
     packages: Sequence[Mapping[str, str]]
     required: Sequence[Mapping[str, str]]
-    # What one side has installed over the other's version, so that both use it.
+    # Modules that one side has installed over the other's version, so that both use the same.
     replaced: Collection[str]
 
     @property

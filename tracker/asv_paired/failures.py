@@ -11,7 +11,7 @@ _EXCEPTION = re.compile(
     r"(?:[\w.<>]+\.)?(\w+)(?::|$)",
     re.MULTILINE,
 )
-# The types that can be told from a word of the text, where the traceback is gone.
+# Exception names that can be recognised without a traceback, and are no ordinary words.
 _PLAIN_TYPE = re.compile(r"(?:[A-Z][A-Za-z]*)?(?:Error|Exception|Warning|Exit|Interrupt)(?=:|$)")
 TIMED_OUT, NOT_BUILT = "timed out", "the commit did not build or install"
 # Enough for a sentence and a few figures.
@@ -19,7 +19,7 @@ MAX_TEXT = 500
 
 
 def from_traceback(output: str) -> str:
-    """The message of the exception that ended it; or nothing, if it has none."""
+    """The type and text of the exception in a traceback, or "" if `output` has none."""
     if not (found := list(_EXCEPTION.finditer(output))):
         return ""
     # A message may quote another traceback, in which any word would pass for a type.
@@ -29,7 +29,7 @@ def from_traceback(output: str) -> str:
 
 
 def from_process(text: str) -> str:
-    """From the error of another process, which is a traceback unless it has died or hung."""
+    """Summarise another process's error, which is a traceback unless it has died or hung."""
     return from_traceback(text) or text
 
 
@@ -38,7 +38,7 @@ def without_text(message: str) -> str:
 
 
 def kind_of_last_line(line: str) -> str:
-    """Of a note that has only the last line of some output, which may be all text."""
+    """The kind of failure, from a note that has only the output's last line, perhaps private."""
     if found := _PLAIN_TYPE.match(line):
         return found[0]
     if line.startswith("asv: benchmark timed out"):
@@ -47,7 +47,7 @@ def kind_of_last_line(line: str) -> str:
 
 
 def without_output(report: str) -> str:
-    """Of an error of a whole command, whose first line is ours and whose others are a program's."""
+    """Keep our first line of a command's error, and drop the program's output below it."""
     first, _, output = report.partition("\n")
     if not output:
         return first

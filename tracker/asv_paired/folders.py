@@ -10,7 +10,7 @@ _MARK = "# Made by asv-paired, which may remove anything in this folder.\n*\n"
 
 
 def own_folder(root: Path = Path()) -> Path:
-    """Make it if need be. `root` holds asv.conf.json, and is asv's working directory."""
+    """Return our folder, creating it if needed. `root` is the folder of asv.conf.json."""
     folder = root.absolute() / REPORTS / "paired"
     folder.mkdir(parents=True, exist_ok=True)
     mark = folder / ".gitignore"

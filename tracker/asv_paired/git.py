@@ -25,15 +25,15 @@ LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR
 
 class Commit(NamedTuple):
     hash: str
-    parent: str  # the first
+    parent: str  # the first parent
     date: str
     subject: str
-    place: int  # No commit comes before its parents.
+    place: int  # its position in an order where parents come before their children
     on_branch: bool
 
 
 def use_plain_settings() -> None:
-    """For every git that this process starts, asv's included."""
+    """Apply PLAIN_SETTINGS to every git that this process or asv starts."""
     for name in LOCAL_VARIABLES:
         os.environ.pop(name, None)
     count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
@@ -47,7 +47,7 @@ class Repository:
     path: Path
 
     def git(self, *arguments: str, check: bool = False, text: str = "", **variables: str) -> str:
-        """Return what git prints. If it fails, return nothing, or with `check` raise."""
+        """Return git's output. If git fails, return "", or raise if `check` is set."""
         process = subprocess.run(
             ["git", "-C", self.path, *arguments],
             input=text,
@@ -65,7 +65,7 @@ class Repository:
         )
 
     def find_commit(self, name: str) -> str:
-        """A CI clone may have a branch only as origin's, or not yet have fetched it."""
+        """Resolve a name. A CI clone may have a branch only as origin's, or need to fetch it."""
         if commit := self.commit_of(name) or self.commit_of(f"origin/{name}"):
             return commit
         name = name.removeprefix("origin/")
@@ -77,11 +77,11 @@ class Repository:
         return self.commit_of(f"origin/{name}")
 
     def first_parents(self, *revisions: str, check: bool = False) -> list[str]:
-        """Newest first."""
+        """The first-parent history of the revisions, newest first."""
         return self.git("rev-list", "--first-parent", *revisions, "--", check=check).split()
 
     def ancestors(self, *revisions: str) -> set[str]:
-        """With the commits themselves."""
+        """All ancestors of the revisions, including the revisions themselves."""
         return set(self.git("rev-list", *revisions, "--").split())
 
     def pushed(self, branches: Sequence[str]) -> list[str]:
@@ -96,14 +96,14 @@ class Repository:
         return ["--remotes=origin", *filter(self.commit_of, copies)]
 
     def kind_of(self, name: str) -> str:
-        """ "branch" or "tag"; or nothing, for a hash or for a name such as main~2."""
+        """Return "branch" or "tag", or "" for a hash or for a name such as main~2."""
         spelt = name if self.commit_of(name) else f"origin/{name}"
         full = self.git("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", spelt)
         is_branch = full.startswith(("refs/heads/", "refs/remotes/"))
         return "branch" if is_branch else "tag" if full.startswith("refs/tags/") else ""
 
     def merge_base(self, base: str, head: str, may_fetch: bool) -> str:
-        """Nothing, if the two share no commit that this clone has or, with `may_fetch`, can get."""
+        """The merge base, or "" if there is none. `may_fetch` deepens a shallow clone."""
         # A shallow clone hides a commit's parents, but the commit still names them.
         if f"\nparent {base}\n" in self.git("cat-file", "commit", head).partition("\n\n")[0]:
             return base
@@ -114,7 +114,7 @@ class Repository:
         return self.git("merge-base", base, head)
 
     def is_mirror(self) -> bool:
-        """As asv clones a repository that is given by its URL. All its refs are the remote's."""
+        """Whether this is a mirror, as asv clones from a URL. All its refs are the remote's."""
         return self.git("config", "--bool", "remote.origin.mirror") == "true"
 
     def is_shallow(self) -> bool:
@@ -125,7 +125,7 @@ class Repository:
         return f"{commit[:8]} {_printable(subject)}"
 
     def tags(self) -> dict[str, str]:
-        """Oldest first. A tag may also point at a tree or a blob, and those are left out."""
+        """Each tag's commit, oldest first. Tags of trees and blobs are left out."""
         listing = ("for-each-ref", "--sort=taggerdate", "--format=%(refname:strip=2)", "refs/tags")
         names = list(filter(None, self.git(*listing).split("\n")))
         queries = "".join(f"refs/tags/{name}^{{commit}}\n" for name in names)
@@ -149,7 +149,7 @@ class Repository:
             return run("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Working tree", tree)
 
     def tracks_python(self) -> bool:
-        """In the folder `path`."""
+        """Whether git tracks any Python file in the folder `path`."""
         return bool(self.git("ls-files", "*.py"))
 
     def folder_tree(self) -> str:
@@ -165,12 +165,12 @@ class Repository:
             return run("rev-parse", f"{run('write-tree')}:./")
 
     def folder_trees(self, revisions: Sequence[str]) -> set[str]:
-        """Each hash that the folder `path` has had in their history, among other objects."""
+        """All object hashes in the revisions' history of `path`, including the folder's own."""
         options = ("--objects", "--no-object-names", "--full-history")
         return set(self.git("rev-list", *options, *revisions, "--", ".").split())
 
     def edited_submodules(self) -> list[str]:
-        """A commit cannot hold their edits."""
+        """The submodules with uncommitted edits, which a snapshot cannot hold."""
         options = ("--porcelain=v2", "--untracked-files=no", "--ignore-submodules=untracked")
         status = self.git("--no-optional-locks", "status", *options)
         return re.findall(r"(?m)^1 .. S.M. (?:\S+ ){5}(.*)$", status)
@@ -187,7 +187,7 @@ class Repository:
         return bool(self.git("--no-optional-locks", "status", "--porcelain", mode, "--", *paths))
 
     def existing_branches(self, configured: Sequence[str]) -> list[str]:
-        """Those of them that this clone has, and the one that is checked out."""
+        """The configured branches that this clone has, and the one that is checked out."""
         found = (next(filter(self.commit_of, (x, f"origin/{x}")), "") for x in configured)
         branches = list(filter(None, found))
         current = self.git("symbolic-ref", "--quiet", "--short", "HEAD")
@@ -200,9 +200,9 @@ class Repository:
     def all_commits(
         self, branches: Sequence[str] = (), measured: Collection[str] = ()
     ) -> dict[str, Commit]:
-        """Oldest first. The branch is HEAD's history, which one of `branches` may continue.
+        """All commits, oldest first. `on_branch` marks HEAD's history, or a branch that has HEAD.
 
-        It is the first of those instead, where HEAD's history would hide one of its results.
+        It marks the first of `branches` instead if a `measured` commit of that would be hidden.
         """
         head = self.commit_of("HEAD")
         histories = [set(self.first_parents(name)) for name in (*branches, "HEAD")]
@@ -219,12 +219,12 @@ class Repository:
         return commits
 
     def web_address(self) -> str:
-        """Where a commit's hash can be appended, if the remote is on a site that we know."""
+        """The URL prefix of a commit's page, or "" if the remote is on no site that we know."""
         pattern = r"(github\.com|gitlab\.com|codeberg\.org)[:/]([\w./-]+?)(\.git)?/?$"
         match = re.search(pattern, self.git("remote", "get-url", "origin"))
         return f"https://{match[1]}/{match[2]}/commit/" if match else ""
 
 
 def _printable(text: str) -> str:
-    """git's names and subjects need not be UTF-8."""
+    """Replace undecodable bytes: git's names and subjects need not be UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="replace")

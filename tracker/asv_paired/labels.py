@@ -15,12 +15,12 @@ def without_addresses(text: str) -> str:
 
 
 def stable_labels(params: Sequence[Sequence[str]]) -> list[list[str]]:
-    """The same in every process. asv drops a value's address, but not one that is nested in it."""
+    """Make labels equal in every process. asv drops a value's address, but no nested ones."""
     return [_numbered([without_addresses(label) for label in axis]) for axis in params]
 
 
 def _numbered(labels: list[str]) -> list[str]:
-    """Labels that are alike get their number among those, as in asv."""
+    """Append a number to each repeated label, as asv does."""
     uses, seen = Counter(labels), Counter[str]()
     numbered = []
     for label in labels:

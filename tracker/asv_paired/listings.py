@@ -20,25 +20,25 @@ ORIGIN = "listed_from"
 
 
 class Listing(NamedTuple):
-    """What is not known of its origin is empty, as in a listing that asv alone has written."""
+    """A copy of benchmarks.json and its origin, which is empty if asv alone has written it."""
 
     path: Path
     tree: str = ""  # git's hash of each of the suite's folders, with spaces between
     checkout: str = ""  # the commit that the suite's repository had checked out
-    commit: str = ""  # that of the build, from which an axis may take its values
+    commit: str = ""  # the commit of the build, from which an axis may take its values
 
 
 def origin_of(project: Project, commit: str) -> list[str]:
-    """Ask when the suite is imported, since the user may change branches during a run."""
+    """A listing's origin. Call this at import: the user may change branches during a run."""
     folders = suite_folders(project)
     trees = " ".join(filter(None, (folder.folder_tree() for folder in folders)))
     return [trees, folders[0].commit_of("HEAD"), project.repo.commit_of(commit)]
 
 
 def with_origin(project: Project, benchmarks: Iterable[Benchmark], origin: list[str]) -> list[Any]:
-    """The entries of a new listing. The one that it will replace is kept."""
+    """Add the origin to a new listing's entries, and keep a copy of the listing it replaces."""
     for old in _read(project.results / "benchmarks.json"):
-        # One of each kind for a suite, so that no private listing displaces a public one.
+        # Keep pushed and unpushed listings apart, so that no private one displaces a public one.
         kind = "pushed" if old.commit in project.pushed else "unpushed"
         _kept().mkdir(exist_ok=True)
         name = hashlib.sha256(old.tree.encode()).hexdigest()
@@ -52,18 +52,18 @@ def newest_first(project: Project) -> list[Listing]:
 
 
 def suite_folders(project: Project) -> list[Repository]:
-    """Each may be in another repository than the project."""
+    """The suite's folders, each of which may be in another repository than the project."""
     folders = (path.parent if path.is_file() else path for path in project.layout.paths)
     return list(map(Repository, dict.fromkeys(folders)))
 
 
 def _kept() -> Path:
-    """Not among the results, which many projects share."""
+    """The folder of earlier listings. It lies outside the results, which projects often share."""
     return own_folder() / "listings"
 
 
 def _read(path: Path) -> list[Listing]:
-    """Nothing, if it is missing or damaged."""
+    """A list with the listing at `path`, or an empty one if the file is missing or damaged."""
     try:
         entries = [x for name, x in json.loads(path.read_bytes()).items() if name != "version"]
         return [Listing(path, *entry.get(ORIGIN, ())) for entry in entries[:1]]

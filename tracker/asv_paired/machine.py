@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def describe_machine() -> dict[str, str]:
-    """Return asv's fields. Each of them splits a series, so none changes with an update."""
+    """asv's fields for this machine. A changed field splits a series, so none has a version."""
     cpu, cores, gpu = processor(), os.cpu_count() or 1, ask_gpu("name")
     name = "-".join(re.findall(r"[A-Za-z0-9.]+", f"{cpu} {cores} cores {gpu}"))
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -26,7 +26,7 @@ def describe_machine() -> dict[str, str]:
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """Those that this process may run on, within the quota of its cgroup and of each above it."""
+    """The number of cores that this process may use, by its affinity and its cgroups' quotas."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [cores or 1]
     mount = root / "sys/fs/cgroup"
@@ -35,7 +35,7 @@ def usable_cores(root: Path = Path("/")) -> int:
     ):
         if not controllers:
             folder, files = mount, ["cpu.max"]
-        elif "cpu" in controllers.split(","):  # version 1
+        elif "cpu" in controllers.split(","):  # cgroup version 1
             folder, files = mount / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
         else:
             continue

@@ -70,7 +70,7 @@ def read_metadata(folder: Path) -> Metadata:
 def _expanded(
     wanted: Sequence[str], groups: Mapping[str, list[Any]], project: str, seen: set[str]
 ) -> Iterator[str]:
-    """A group may include another, by its name or as an extra of the project itself."""
+    """Yield the groups' requirements, following included groups and the project's own extras."""
     for group in (x for x in map(canonicalize_name, wanted) if x not in seen):
         seen.add(group)
         for line in groups.get(group, ()):
@@ -88,7 +88,7 @@ def _expanded(
 
 
 def _requirements_files(folder: Path) -> dict[str, list[str]]:
-    """By the rest of a name such as requirements-test.txt, or requirements/test.txt."""
+    """Each requirements file's lines, by group: "test" for requirements-test.txt, for example."""
     files = [*folder.glob("*requirements*.txt"), *folder.glob("requirements/*.txt")]
     return {
         x.stem.replace("requirements", "").strip("-_."): _text_of(x).splitlines() for x in files

@@ -15,16 +15,16 @@ from .settings import Settings
 
 # We use their private API, whose meaning any release may change without an error.
 TESTED = {"asv": "0.6.6", "asv_runner": TESTED_RUNNER}
-# What asv's own version of these commands would do, which nobody who lists the tracker expects.
+# The commands that stop if asv is untested, and the harm that asv's own version would do.
 REFUSED = {
     "continuous": "pass or fail a change without paired runs",
     "gh-pages": "push results and source that are private",
 }
-# `asv continuous` keeps 1 for a regression. No crash ends with it, in any command.
+# `asv continuous` reserves 1 for a regression, so a crash exits with 2 in every command.
 ERROR, CRASH, INTERRUPTED = 1, 2, 130
 
 settings = Settings()
-is_listed = False  # in the plugins of asv.conf.json
+is_listed = False  # whether "plugins" in asv.conf.json has loaded the tracker
 
 
 def install(given: Settings | None) -> None:
@@ -54,7 +54,7 @@ def take_over() -> bool:
 
 
 def guarded(command: Callable[[], Any], error_status: int = ERROR) -> int:
-    """Run it, and return its exit code."""
+    """Run a command, report any error, and return the exit code."""
     from . import asv_compat
 
     try:

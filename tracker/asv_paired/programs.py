@@ -9,7 +9,7 @@ _COMMANDS = "continuous|find|history|init|preview|profile|publish|quickstart|rm|
 
 
 def spelled(text: str) -> str:
-    """A command starts the text, or follows a backtick.
+    """Add the program's folder to each command that starts the text or follows a backtick.
 
     The programs of a virtual environment inside the project are seldom on the PATH, so they get
     their folder. One outside it gets none, since a page must not give away a private path.

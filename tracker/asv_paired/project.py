@@ -15,13 +15,13 @@ from .settings import Settings
 from .store.results import Store, load
 from .suite_layout import Layout
 
-# Names of commits that git does not have: the files as they are, and the first of "branches".
+# Our own names for commits: the working tree, and the first of "branches".
 WORKING_TREE, MAINLINE = "WORKTREE", "MAINLINE"
 
 
 class Project:
     def __init__(self, conf: Any, settings: Settings) -> None:
-        # The plugin's settings alone, which a mistake in asv.conf.json cannot spoil.
+        # `hooks` has only the plugin's settings, which a mistake in asv.conf.json cannot spoil.
         self.conf, self.hooks = conf, settings
         self.results = Path(conf.results_dir).absolute()
         self._configured_branches = list(conf.branches)
@@ -45,13 +45,13 @@ class Project:
 
     @functools.cached_property
     def branches(self) -> list[str]:
-        """Those of the configuration. Where it names none, the repository's usual one."""
+        """The configured branches, or the repository's default branch if none is named."""
         usual = (self.asv_repo.get_branch_name(), "main", "master")
         default = next(filter(self.repo.commit_of, usual), usual[0])
         return [branch or default for branch in self._configured_branches]
 
     def use_existing_branches(self) -> None:
-        """asv stops at a branch that the clone lacks, and leaves out the checked-out one."""
+        """Drop branches that the clone lacks, at which asv would stop, and add the current one."""
         self.conf.branches = self.repo.existing_branches(self.branches)
 
     def load(self, folder: Path | None = None) -> Store:
@@ -68,7 +68,7 @@ class Project:
         return self.repo.ancestors(*self.repo.pushed(self.branches))
 
     def keep_to_pushed(self) -> None:
-        """For a site that may be sent away."""
+        """Restrict the project to pushed commits, for a site that may be published."""
         repo, named = self.repo, self.repo.existing_branches(self.branches)
         configured = [
             x for x in named if x.removeprefix("origin/") in self.branches or x in self.branches
@@ -84,11 +84,11 @@ class Project:
         return {name: commit for name, commit in self.repo.tags().items() if self.may_show(commit)}
 
     def may_show(self, commit: str) -> bool:
-        """Whether the site may have its results and its tags."""
+        """Whether the site may show this commit's results and tags."""
         return not self._is_kept_to_pushed or commit in self.public
 
     def commits(self, measured: Collection[str] = ()) -> dict[str, Commit]:
-        """As `Repository.all_commits`, with no subject that is not public."""
+        """Like `Repository.all_commits`, but blanks the subjects of private commits."""
         found = self.repo.all_commits(self.repo.existing_branches(self.branches), measured)
         return {x: y if x in self.public else y._replace(subject="") for x, y in found.items()}
 

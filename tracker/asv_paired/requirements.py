@@ -1,4 +1,4 @@
-"""The dependencies that a project declares, each as what is asked of a package, by its name."""
+"""Reads a project's declared dependencies, as a map from package names to version specifiers."""
 
 import contextlib
 import re
@@ -38,13 +38,13 @@ def in_file(place: str, text: str, with_build_system: bool) -> dict[str, str]:
 
 
 def in_metadata(folder: str, project: str) -> dict[str, str]:
-    """Of the project as it is installed there, whichever file has declared them."""
+    """The requirements of the project as installed in `folder`, whichever file declared them."""
     found = metadata.distributions(name=project, path=[folder])
     return _by_name(line for package in found for line in package.requires or ())
 
 
 def in_matrix(conf: Any) -> dict[str, str]:
-    """A key may have a range of its own. A pin is in asv's notation, which is only compared."""
+    """The matrix's requirements. A key may have a version range; pins are compared, not parsed."""
     found: dict[str, str] = defaultdict(str)
     with contextlib.suppress(asv_compat.AsvError, TypeError, ValueError):
         for key, pins in asv_compat.matrix_requirements(conf).items():

@@ -28,7 +28,7 @@ def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
 
 
 def select_to_run(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
-    """Without what runs only on request, and without absent devices, which would cost a process.
+    """Like `select`, without unrequested cases, or absent devices, which would cost a process.
 
     A benchmark that has only absent cases keeps them, so that it shows as skipped.
     """

@@ -35,7 +35,7 @@ COMMANDS = {
 
 
 class Conditions(NamedTuple):
-    """Of one environment. Each value of `series` has a series of its own; `tools` is only shown."""
+    """An environment's conditions. A change in `series` starts a new one; `tools` is only shown."""
 
     series: dict[str, str]  # The names start with BENCH_. Benchmarks see them as variables.
     tools: dict[str, str]
@@ -47,7 +47,7 @@ class Conditions(NamedTuple):
 class Extras:
     """What a project's pages have for one machine and series."""
 
-    pages: Collection[str] = ()  # those that have data
+    pages: Collection[str] = ()  # the pages that have data
     for_templates: Mapping[str, Any] = field(default_factory=dict)
     for_scripts: Mapping[str, Any] = field(default_factory=dict)
     # What is wrong, such as "2 suspect rates", and the page that shows it.
@@ -58,12 +58,12 @@ class Extras:
 class Pages:
     """A project's additions to the dashboard."""
 
-    # It has templates/, with a file for each page and perhaps extras.html, and static/.
+    # The folder has templates/, with a file for each page and perhaps extras.html, and static/.
     folder: Path | None = None
     titles: Mapping[str, str] = field(default_factory=dict)
-    # (a machine's folder, its series or None if it has no result of asv's, problems)
+    # Takes a machine's folder, its series (None without asv results), and the list of problems.
     extras: Callable[[Path, Any, list[str]], Extras] = lambda folder, series, problems: Extras()
-    # What History filters a case by, and the family that it opens with.
+    # The axes by which the History page filters a case, and the family that the page opens with.
     axes: Callable[[Case], dict[str, str]] = lambda case: case.axes
     first_family: str = ""
     # A Markdown table of further terms, which the pages explain where they occur.
@@ -72,7 +72,7 @@ class Pages:
 
 @dataclass(frozen=True)
 class Settings:
-    """tracker/docs/settings.md describes each."""
+    """A project's settings and hooks, which tracker/docs/settings.md describes."""
 
     estimator: str = "median"
     machine_name: str = "auto"
@@ -87,7 +87,7 @@ class Settings:
     requirements: Sequence[str] = ()
     launch_method: str | None = None
     commands: Mapping[str, str] = field(default_factory=dict)
-    # (environment, usable cores)
+    # Takes the environment and the number of usable cores.
     conditions: Callable[[Any, int], Conditions] = lambda env, cores: Conditions({}, {})
     # These two take the Testbed.
     while_measuring: Callable[[Any], contextlib.AbstractContextManager[Any]] = (
@@ -97,18 +97,18 @@ class Settings:
     throughput: Callable[[Benchmark], Throughput | None] = lambda benchmark: None
     work: Callable[[Benchmark], Sequence[Any] | None] = lambda benchmark: None
     attributes: Callable[[Benchmark], Mapping[str, Any]] = lambda benchmark: {}
-    # (a benchmark's part of a note, a case's labels)
+    # Takes a benchmark's part of a run's note, and a case's labels.
     was_absent: Callable[[Mapping[str, Any], Point], bool] = lambda note, point: False
     export_columns: Mapping[str, str] = field(default_factory=dict)
     frame_name: Callable[[str], str] = lambda frame: frame
     pages: Pages = field(default_factory=Pages)
 
     def command(self, name: str) -> str:
-        """As messages tell the user to type it."""
+        """A command as messages tell the user to type it."""
         return spelled(self.commands.get(name, COMMANDS[name]))
 
     def throughput_of(self, benchmark: Benchmark) -> Throughput | None:
-        """By the hook, or else by the benchmark's attributes, unless those have a mistake."""
+        """A benchmark's work, from the hook or else from its attributes if they are valid."""
         if found := self.throughput(benchmark):
             return found
         with contextlib.suppress(ValueError):
@@ -116,7 +116,7 @@ class Settings:
         return None
 
     def mistakes(self, benchmarks: Iterable[Benchmark]) -> list[str]:
-        """A sentence for each mistake in their attributes."""
+        """A sentence for each mistake in the benchmarks' attributes."""
         found = []
         for benchmark in benchmarks:
             own = list(declared.other_mistakes(benchmark))
@@ -128,7 +128,7 @@ class Settings:
         return found
 
     def refuse_mistakes(self, benchmarks: Iterable[Benchmark]) -> None:
-        """Before anything is measured. A wrong attribute would give a wrong rate or verdict."""
+        """Raise before measuring, since a wrong attribute would give a wrong rate or verdict."""
         if found := self.mistakes(benchmarks):
             raise UserError("\n".join(found))
 
@@ -144,7 +144,7 @@ class Settings:
         return described
 
     def updated(self, given: Any) -> "Settings":
-        """With the values of asv.conf.json."""
+        """Return a copy with the values of "asv_paired" in asv.conf.json, after checking them."""
         if not isinstance(given, dict):
             raise UserError(f'"asv_paired" in asv.conf.json must be an object, not {given!r}.')
         for key, value in given.items():

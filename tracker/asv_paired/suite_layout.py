@@ -12,7 +12,7 @@ from .errors import UserError
 ASV_BENCHMARK = re.compile(r"(?m)^\s*(async )?def (time|timeraw|track|mem|peakmem)_|benchmark_name")
 # Options of pytest's whose value is a path that selects no test.
 PATH_OPTIONS = ("-c", "--config-file", "--confcutdir", "--deselect", "--ignore", "--rootdir")
-# And those whose value may happen to be the name of a folder, as in `-k bench`.
+# Options whose value may happen to be the name of a folder, as in `-k bench`.
 WORD_OPTIONS = ("-k", "-m", "-p")
 # A top-level package of one of these names holds tests, even if the project's wheel has it.
 TEST_PACKAGES = ("test", "tests", "bench", "benchmarks")
@@ -22,7 +22,7 @@ TEST_PACKAGES = ("test", "tests", "bench", "benchmarks")
 class Layout:
     root: Path  # the folder of asv.conf.json
     folder: Path | None  # asv's benchmark_dir
-    pytest: tuple[str, ...] | None  # its arguments
+    pytest: tuple[str, ...] | None  # pytest's arguments
 
     @classmethod
     def of(cls, benchmark_dir: str, pytest: Sequence[str] | None) -> "Layout":
@@ -39,7 +39,7 @@ class Layout:
 
     @property
     def test_paths(self) -> list[Path]:
-        """Without any among its arguments, pytest may look anywhere."""
+        """The paths among pytest's arguments, or else the root, since pytest may look anywhere."""
         if self.pytest is None:
             return []
         return list(self._paths_by_place().values()) or [self.root]
@@ -62,7 +62,7 @@ class Layout:
             )
 
     def moved(self, top: Path, checkout: Path) -> "Layout":
-        """As another checkout of the repository at `top` has it. What lies outside stays."""
+        """This layout in another checkout of the repository at `top`. Outside paths stay."""
 
         def there(path: Path) -> Path:
             path = path.resolve()

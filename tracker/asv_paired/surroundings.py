@@ -19,17 +19,17 @@ PLAIN = re.compile(r"[\w.!+-]+")
 
 
 class Surroundings(NamedTuple):
-    """An empty field was not recorded, and so differs from nothing."""
+    """The surroundings of one run. An empty field was not recorded, and never counts as changed."""
 
     packages: Mapping[str, str] = {}  # versions, by name
     build: str = ""  # from `build_digest`
-    tools: Mapping[str, str] = {}  # those that the project's hook `conditions` names
+    tools: Mapping[str, str] = {}  # the versions that the project's hook `conditions` reports
     processor: str = ""
-    date: str = ""  # of the run that has noted them
+    date: str = ""  # the date of the run that recorded them
 
 
 def installed_packages(env: Environment, project: str, ahead: Sequence[str] = ()) -> dict[str, str]:
-    """All but the project itself. The folders `ahead` hide the environment's own packages."""
+    """Each package's version, except the project's. The folders `ahead` are searched first."""
     listing = env.run("-c", "import json, sys; print(json.dumps(sys.path))").splitlines()[-1]
     folders = [*ahead, *filter(None, json.loads(listing))]
     found: dict[str, str] = {}
@@ -42,13 +42,13 @@ def installed_packages(env: Environment, project: str, ahead: Sequence[str] = ()
 
 
 def build_digest(conf: Any, toolchain: str = "") -> str:
-    """Of asv's configuration, and of any text that stands for the compilers and their flags."""
+    """A digest of asv's build settings, and of a text that identifies the compilers and flags."""
     parts = [toolchain, *(getattr(conf, key, None) for key in BUILD_KEYS)]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def differences(before: Surroundings, after: Surroundings) -> list[str]:
-    """In words, such as "toydep 1.0 to 2.0"."""
+    """Describe each difference in words, such as "toydep 1.0 to 2.0"."""
     found = []
     if before.build and after.build and before.build != after.build:
         found.append("the build's configuration")
@@ -69,7 +69,7 @@ def differences(before: Surroundings, after: Surroundings) -> list[str]:
 
 
 def _python_packages(folders: list[str], home: Path) -> Iterator[tuple[str, str]]:
-    """Without what asv has built in `home`: that is the project, whatever name it installs as."""
+    """Yield names and versions, except of what asv has built in `home`, which is the project."""
     for package in metadata.distributions(path=folders):
         try:
             origin, fields = package.read_text("direct_url.json") or "", package.metadata
@@ -80,7 +80,7 @@ def _python_packages(folders: list[str], home: Path) -> Iterator[tuple[str, str]
 
 
 def _conda_packages(home: Path) -> Iterator[tuple[str, str]]:
-    """These include native libraries, such as a BLAS."""
+    """Yield conda's names and versions, which include native libraries such as a BLAS."""
     for record in sorted(home.glob("conda-meta/*-*-*.json")):
         name, version, _ = record.stem.rsplit("-", 2)
         yield name, version

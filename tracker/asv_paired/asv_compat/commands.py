@@ -12,9 +12,9 @@ from ..errors import UserError
 
 
 def wrap_commands(wrappers: Mapping[str, Callable[..., Any]]) -> None:
-    """Make each call wrapper(stock, conf, args), where stock(conf, args) is the original.
+    """Replace each command by wrapper(stock, conf, args); stock(conf, args) is the original.
 
-    They go by the name of the command's class.
+    The keys of `wrappers` are the names of the commands' classes.
     """
     classes = {x.__name__: x for x in util.iter_subclasses(commands.Command)}
     for name, wrapper in wrappers.items():
@@ -23,7 +23,7 @@ def wrap_commands(wrappers: Mapping[str, Callable[..., Any]]) -> None:
 
 
 def load_configuration(path: str | None) -> Any:
-    """As asv does before a command: go to its folder, and load its plugins."""
+    """Change to the configuration's folder, and load it and its plugins, as asv does."""
     if path:
         os.chdir(os.path.dirname(path))
     conf = config.Config.load(path)
@@ -40,7 +40,7 @@ def default_configuration() -> dict[str, Any]:
 
 
 def given_options(*names: str) -> set[str]:
-    """Those that were typed. asv has put its defaults in the arguments before a plugin loads."""
+    """Which of these options the user typed. asv fills in defaults before a plugin loads."""
     parser, subparsers = commands.make_argparser()
     for subparser in subparsers.choices.values():
         subparser.set_defaults(**dict.fromkeys(names))

@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator
 
 from asv.console import log
 
-# Held by whoever writes to the terminal, while a second thread may.
+# Hold this lock to write to the terminal while a second thread may be writing too.
 lock = threading.RLock()
 
 
 def start_log() -> None:
-    """As asv does for its own commands."""
     log.enable(False)
 
 
 @contextlib.contextmanager
 def before_each_message(prepare: Callable[[], None]) -> Iterator[None]:
-    """Call it, and write the message, with `lock` held."""
+    """Call `prepare` before each log message, and hold `lock` during both."""
     emitters = {handler: handler.emit for handler in logging.getLogger().handlers}
 
     def guarded(emit: Callable[[logging.LogRecord], None]) -> Callable[[logging.LogRecord], None]:

@@ -26,7 +26,7 @@ OTHER_BUILDS = "asv-paired-other-builds"
 
 
 class Environment:
-    """One of asv's. `repo` gives asv's repository, when one is needed."""
+    """Wraps an asv environment. `repo` returns asv's repository, and is called on demand."""
 
     def __init__(self, env: Any, conf: Any, repo: Callable[[], Any]) -> None:
         self._env, self.conf, self._repo = env, conf, repo
@@ -35,7 +35,7 @@ class Environment:
 
     @staticmethod
     def is_asvs_own(name: str) -> bool:
-        """Of an entry at the top of its folder: whether asv or the tracker keeps that."""
+        """Whether this top-level entry of an environment belongs to asv or the tracker."""
         return name == "project" or name.startswith("asv-")
 
     @property
@@ -54,7 +54,7 @@ class Environment:
 
     @property
     def entries(self) -> frozenset[tuple[str, str, str]]:
-        """What the matrix has chosen for it, each as (kind, name, value)."""
+        """The matrix's choices for this environment, each as (kind, name, value)."""
         env, ours = self._env, getattr(self._env, "_conditions", {})
         chosen = {("type", ""): env.tool_name, ("python", ""): env.python}
         chosen |= {("req", name): value for name, value in env.requirements.items()}
@@ -62,9 +62,9 @@ class Environment:
         return frozenset((*key, str(value)) for key, value in chosen.items())
 
     def set_conditions(self, variables: Mapping[str, str]) -> None:
-        """It then has a name, files and series of its own, and benchmarks see the variables.
+        """Add variables that benchmarks see, and that give this a separate name and series.
 
-        The matrix would reach neither an existing environment nor one of "include".
+        Adding them to the matrix would miss existing environments and those of "include".
         """
         env = self._env
         env._conditions = {("nobuild", name): value for name, value in variables.items()}
@@ -72,15 +72,15 @@ class Environment:
         env._global_env_vars["ASV_ENV_NAME"] = env.name
 
     def share_conditions(self, other: "Environment") -> None:
-        """Benchmarks read a series' variables, so both sides of a pair need the same."""
+        """Copy the conditions of `other`: benchmarks read them, so both sides must agree."""
         self.set_conditions({name: value for (_, name), value in other._env._conditions.items()})
 
     def cache_builds_apart(self, name: str) -> None:
-        """asv keys its cache by the commit alone, so other build commands need another cache."""
+        """Use a separate cache for other build commands: asv's key is the commit alone."""
         self._env._cache = BuildCache(self.conf, os.path.join(self._env._path, OTHER_BUILDS, name))
 
     def variables(self) -> dict[str, str]:
-        """As asv gives them to a benchmark."""
+        """The environment variables that asv would give a benchmark."""
         found = {**os.environ, **self._env.env_vars, **self._env._global_env_vars}
         found["PYTHONPATH"] = found.pop("ASV_PYTHONPATH", "")
         found["PATH"] = os.pathsep.join([os.path.dirname(self.python), found.get("PATH", "")])
@@ -89,19 +89,19 @@ class Environment:
         return found
 
     def create(self) -> None:
-        """Unless it is there. Raises AsvError or ProcessError."""
+        """Create the environment unless it exists. Raises AsvError or ProcessError."""
         with log.set_level(logging.WARNING):
             self._env.create()
 
     def run(self, *arguments: str) -> str:
-        """Run its Python, and return what that prints. Raises ProcessError."""
+        """Run the environment's Python, and return its output. Raises ProcessError."""
         command = [self.python, *arguments]
         options = {"env": self.variables(), "timeout": self.conf.install_timeout}
         return str(util.check_output(command, dots=False, display_error=False, **options))
 
     @functools.cached_property
     def version(self) -> tuple[int, ...]:
-        """That of its Python."""
+        """The major and minor version of the environment's Python."""
         program = "import sys; print('%d %d' % sys.version_info[:2])"
         return tuple(map(int, self.run("-c", program).split()[-2:]))
 
@@ -113,7 +113,7 @@ class Environment:
         return [Path(line).resolve() for line in self.run("-I", "-c", program).splitlines()]
 
     def add_packages(self, requirements: Sequence[str]) -> None:
-        """Once. Unlike the matrix, they leave its name as it is; and its pins hold."""
+        """Install packages once, keeping the environment's name and the matrix's pins."""
         record = self.folder / "further-requirements.txt"
         done = record.read_text().splitlines() if record.exists() else []
         if not self.is_managed or set(requirements) <= set(done):
@@ -127,7 +127,7 @@ class Environment:
         record.write_text("\n".join([*others, *requirements]))
 
     def forget_builds_unless(self, toolchain: str) -> None:
-        """asv keys its cache by the commit alone."""
+        """Drop cached builds if the toolchain has changed: asv's key is the commit alone."""
         record = self.folder / "asv-paired-toolchain.txt"
         if record.exists() and record.read_text(errors="replace") == toolchain:
             return
@@ -151,7 +151,7 @@ class Environment:
             self._env._uninstall_project()
 
     def build_wheels(self, commit: str) -> list[Path]:
-        """For an existing environment, in which asv neither builds nor finds programs."""
+        """Build for an existing environment, where asv neither builds nor finds programs."""
         env, cache = self._env, self._env._cache
         if not (folder := cache.get_cache_dir(commit)):
             sources = str(self.checkout(commit) / self.conf.repo_subdir)
@@ -167,7 +167,7 @@ class Environment:
 
 
 def _silenced() -> Any:
-    """The caller reports a failure, with the part of the output that matters."""
+    """Silence asv's log. The caller reports a failure, with the output that matters."""
     return log.set_level(logging.CRITICAL)
 
 
@@ -177,27 +177,27 @@ def find_environments(
     repo: Callable[[], Any],
     on_missing: Callable[[str], object] = lambda reason: None,
 ) -> list[Environment]:
-    """`on_missing` is told of each that asv leaves out, such as one whose Python is not there."""
+    """`on_missing` gets the reason whenever asv omits an environment, as for a missing Python."""
     with replace(asv.environment, "log", types.SimpleNamespace(warning=on_missing)):
         found = list(asv.environment.get_environments(conf, specifiers))
     return [Environment(env, conf, repo) for env in found]
 
 
 def matrix_requirements(conf: Any) -> dict[str, Any]:
-    """In either of the two forms that asv reads. Raises AsvError."""
+    """The matrix's packages, from either of the two forms that asv reads. Raises AsvError."""
     parsed = asv.environment._parse_matrix(conf.matrix)
     return {name.removeprefix("pip+"): x for (kind, name), x in parsed.items() if kind == "req"}
 
 
 def create_ahead(found: Sequence[Environment], parallel: int) -> None:
-    """For --parallel. What fails here fails again in `Environment.create`, which names it."""
+    """Create environments for --parallel. `Environment.create` reports any failure later."""
     if parallel != 1:
         with contextlib.suppress(Exception):
             Setup.perform_setup([env._env for env in found], parallel)
 
 
 def install_ahead(found: Sequence[Environment], commit: str, parallel: int) -> None:
-    """For --parallel. What fails here fails again in `Environment.install`."""
+    """Install a commit for --parallel. `Environment.install` reports any failure later."""
     by_folder = {x.folder: [(x._env, x.conf, x._repo(), commit)] for x in found if x.is_managed}
     if parallel != 1 and len(by_folder) > 1:
         count = util.get_multiprocessing(parallel)[0]

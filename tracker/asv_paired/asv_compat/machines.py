@@ -16,7 +16,7 @@ def default_machine() -> dict[str, str]:
 
 
 def load_machine(name: str, file: Path | None = None) -> dict[str, str] | None:
-    """From that file, or else from the user's. It writes neither."""
+    """Read a machine's description from `file`, or else from the user's file. Write nothing."""
     try:
         return dict(MachineCollection.load(name, _path=file and str(file)))
     except (util.UserError, TypeError, ValueError):

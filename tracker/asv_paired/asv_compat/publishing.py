@@ -1,4 +1,4 @@
-"""A place within `asv publish`, and asv's graphs."""
+"""Hooks into `asv publish`, and access to asv's graphs."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ Stage: TypeAlias = Callable[[Any, Any, Mapping[str, int]], None]
 
 
 class Piece(NamedTuple):
-    """A stretch of a graph at one value, as asv's list reads it. `right` is past its end."""
+    """A constant stretch of a graph, as asv's list page reads it. `right` is exclusive."""
 
     left: int
     right: int
@@ -36,7 +36,7 @@ class _Hook:
 
 
 class _First(_Hook, OutputPublisher):  # type: ignore[misc]
-    """asv finds both by their base class."""
+    """asv finds this publisher and `_Last` as subclasses of OutputPublisher."""
 
     order, stage = -1, None
 
@@ -47,7 +47,7 @@ class _Last(_Hook, OutputPublisher):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def around_stock_pages(conf: Any, before: Stage, after: Stage) -> Iterator[None]:
-    """Within `asv publish` and `asv gh-pages`. asv itself then reports no regression."""
+    """Run two stages around asv's publishers, and turn off asv's search for regressions."""
     with (
         replace(_First, "stage", before),
         replace(_Last, "stage", after),
@@ -79,7 +79,7 @@ def set_pieces(graph: Any, by_case: Sequence[Sequence[Piece]]) -> None:
 def save_regressions(
     conf: Any, benchmarks: Any, rows: list[list[Any]], revisions: Mapping[str, int]
 ) -> None:
-    """The page's data and the feed."""
+    """Write the data of asv's regressions page, and its feed."""
     commits = {revision: commit for commit, revision in revisions.items()}
     Regressions._save(conf, {"regressions": rows})
     Regressions._save_feed(conf, benchmarks, rows, revisions, commits)

@@ -38,7 +38,7 @@ def only_tags(tags: Mapping[str, str]) -> Replacement:
 
 
 def open_repository(conf: Any) -> Any:
-    """asv's commands get the same kind from now on."""
+    """Open the repository as a `_Git`, and make asv's own commands do so from now on."""
     if not isinstance(get_repo(conf), Git):
         raise UserError(f"asv-paired needs git, and {conf.repo!r} is no git repository.")
     conf.dvcs = _Git.dvcs

@@ -15,12 +15,12 @@ from .patching import Replacement, replace
 
 
 class Results(asv.results.Results):  # type: ignore[misc]
-    """asv's, but neither a kill nor a damaged file can stop it. A subclass fills in the hooks."""
+    """asv's results, made safe against kills and damaged files. Subclasses fill in hooks."""
 
     machine: dict[str, str] | None = None  # for machine.json
 
     def estimate(self, benchmark: Any, samples: Sequence[float]) -> float | None:
-        """None leaves asv's median."""
+        """The value to store for these samples, or None to keep asv's median."""
         return None
 
     def added(self, benchmark: Any, result: Any, selected: Sequence[int] | None) -> None:
@@ -52,7 +52,7 @@ class Results(asv.results.Results):  # type: ignore[misc]
             self._benchmark_params[name] = params and stable_labels(params)
 
     def save(self, folder: str) -> None:
-        """asv empties a file before it writes it, so a kill would lose the earlier results."""
+        """Write a new file and rename it: asv overwrites in place, so a kill loses results."""
         path = Path(folder, self._filename)
         if self.machine:
             util.write_json(str(path.with_name("machine.json")), self.machine, 1)
@@ -63,7 +63,7 @@ class Results(asv.results.Results):  # type: ignore[misc]
 
 
 def selecting(choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]]) -> Replacement:
-    """choose(benchmarks, the --bench patterns) gives the name and the index of each case."""
+    """Make asv select the (name, index) pairs that choose(benchmarks, patterns) returns."""
     stock = Benchmarks.__init__
 
     def start(self: Any, conf: Any, benchmarks: Any, regex: Any = None) -> None:
@@ -82,7 +82,7 @@ def selecting(choose: Callable[[list[Any], list[str]], Iterable[tuple[str, int]]
 
 
 def only_results(paths: Iterable[Path]) -> Replacement:
-    """Whenever asv looks through the stored results, it finds these alone."""
+    """Hide all stored results from asv, except those at these paths."""
     stock, visible = asv.results.iter_results_paths, {path.absolute() for path in paths}
 
     def walk(folder: str) -> Iterator[tuple[str, str, str]]:
@@ -92,14 +92,14 @@ def only_results(paths: Iterable[Path]) -> Replacement:
 
 
 def upgrade_result(stored: dict[str, Any]) -> dict[str, Any]:
-    """From asv's format 1, as `asv update` would write it."""
+    """Convert a result from asv's format 1 to format 2, as `asv update` would."""
     return dict(asv.results.Results.update_to_2(stored), version=2)
 
 
 def open_results(
     kind: type[Results], env: Environment, machine: Mapping[str, str], commit: str, is_kept: bool
 ) -> Results:
-    """A commit's result in that environment. One that `is_kept` starts as the stored one."""
+    """Open a commit's result in `env`. With `is_kept`, start from the stored data."""
     inner = env._env
     fields = {**machine, "python": inner.python, **inner.requirements}
     date = env._repo().get_date(commit) if commit else None

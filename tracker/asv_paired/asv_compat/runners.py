@@ -8,7 +8,7 @@ KEY = "pip+asv_runner"
 
 
 def install_runner(version: str) -> None:
-    """In place of the newest, unless the matrix pins one. No environment's name changes."""
+    """Install this version unless the matrix pins one. No environment's name changes."""
     stock = Environment.__init__
 
     def start(self: Any, *arguments: Any) -> None:

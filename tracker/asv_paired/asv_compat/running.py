@@ -18,7 +18,7 @@ from ..errors import UserError
 
 
 def commits_to_run(conf: Any, repo: Any, args: Any, measured: Callable[[], list[str]]) -> list[str]:
-    """By the range, --date-period and --steps. `measured` gives the commits that have results."""
+    """Apply the range, --date-period and --steps. `measured` lists the commits with results."""
     given, earlier = args.range, None
     if given is None:
         commits = list(dict.fromkeys(map(repo.get_hash_from_name, conf.branches)))
@@ -57,7 +57,7 @@ def _commits_in(repo: Any, file: str) -> list[str]:
 
 
 def show_result(results: Any, benchmark: Any, table: tuple[str, str] | None) -> None:
-    """A line with its name and a summary, and the table below that. None asks for asv's."""
+    """Print a benchmark's name, summary and table. If `table` is None, asv formats them."""
     summary, rows = table or asv.runner.format_benchmark_result(results, benchmark)
     log.info(benchmark["name"], reserve_space=True)
     log.add_padded(summary)
@@ -75,7 +75,7 @@ def combined_profile(profiles: Collection[bytes | None]) -> bytes | None:
 
 
 def profile_viewers() -> dict[str, str]:
-    """The description of each that is installed, by its name."""
+    """The description of each installed profile viewer, by name."""
     Profile.find_guis()
     return {name: viewer.description for name, viewer in Profile.guis.items()}
 

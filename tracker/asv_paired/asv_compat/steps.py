@@ -6,7 +6,7 @@ from asv.step_detect import solve_potts_approx
 
 
 def plateau_ends(values: Sequence[float], penalty: float) -> list[int]:
-    """The piecewise constant fit with the least absolute deviations, where each step costs that.
+    """Where each plateau ends in a piecewise constant L1 fit that pays `penalty` per step.
 
     asv's `detect_steps` chooses the penalty itself, by a model of correlated noise that can pass
     a staircase off as drift: it misses steps of 40% on a machine that is steady to 1%.

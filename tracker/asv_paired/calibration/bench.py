@@ -21,7 +21,7 @@ from ..measure.faults import Fault
 from ..measure.suite import Suite
 from ..stats.trials import Trial
 
-# What a case's base and its head get.
+# Returns the faults to plant in a case's base and in its head.
 Plant: TypeAlias = Callable[[Case], tuple[Fault, Fault]]
 
 # One core is taken, and then free, for 0.2 to 3 seconds at a time.
@@ -37,7 +37,7 @@ while True:
 
 class Finding(NamedTuple):
     figure: str
-    target: str = ""  # Without one, the figure is only reported.
+    target: str = ""  # Without a target, the figure is only reported.
     is_met: bool = True
 
     def line(self, trial: str) -> str:
@@ -50,7 +50,7 @@ class Bench:
     suite: Suite
     commit: str
     cases: list[Case]
-    rules_for: Callable[[int], Rules]  # the gate's, for that many cases
+    rules_for: Callable[[int], Rules]  # the gate's rules for a number of cases
     # How many cases a trial judges: without a fault, and with one.
     identical_count: int
     slowed_count: int
@@ -58,7 +58,8 @@ class Bench:
     def pair(
         self, cases: Sequence[Case], faults: Mapping[Case, tuple[Fault, Fault]], copy: int = 1
     ) -> BuildPair:
-        # Installed apart, so that the two differ in their pages and paths, as two commits do.
+        # Install the commit twice, so that the sides differ in their memory pages and paths, as two
+        # commits do.
         pair = BuildPair(self.suite, [self.suite.build(self.commit, x) for x in (0, copy)], cases)
         pair.faults = faults
         return pair
@@ -71,7 +72,7 @@ class Bench:
         return random.Random(0).sample(ran, len(ran))
 
     def gate(self, cases: Sequence[Case], plant: Plant | None, factor: float = 0) -> BuildPair:
-        """One run, by the gate's own rules. `factor` stands for its --factor."""
+        """Run the gate once, by its own rules. `factor` stands for its --factor."""
         pair = self.pair(cases, {case: plant(case) for case in cases} if plant else {})
         rules = self.rules_for(len(cases))
         if factor:
@@ -83,7 +84,7 @@ class Bench:
         return pair
 
     def planted(self, plant: Plant, expected: str) -> list[Trial[Case]]:
-        """As many cases as are asked for, with that fault. Those that go wrong are listed."""
+        """Judge at least `slowed_count` cases with this fault, and list the wrong verdicts."""
         runs = math.ceil(self.slowed_count / len(self.timed))
         pairs = [self.gate(self.timed[: self.slowed_count], plant) for _ in range(runs)]
         trials = list(itertools.chain.from_iterable(pair.trials for pair in pairs))

@@ -84,7 +84,6 @@ def commits(_: object) -> Iterator[Finding]:
 
 
 def write_wheel(folder: Path, name: str, version: str, source: str) -> None:
-    """Of one module, with that source."""
     stem = f"{name}-{version}"
     with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
         wheel.writestr(f"{name}.py", source)
@@ -104,7 +103,7 @@ def _commit(repo: Repository) -> None:
 
 
 def _gate(project: Path, wheels: Path) -> Any:
-    """Return its report."""
+    """Run `asv continuous` on the last commit, and return its JSON report."""
     links = f"{os.environ.get('PIP_FIND_LINKS', '')} {wheels.as_uri()}"
     report = project / ".asv/comparison.json"
     report.unlink(missing_ok=True)

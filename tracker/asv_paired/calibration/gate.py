@@ -14,7 +14,7 @@ from ..stats.verdicts import FASTER, SLOWER, UNCHANGED, UNDECIDED
 from .bench import Bench, Finding, busy_process, list_cases
 
 MAX_FLAGGED, MAX_UNDECIDED, MIN_CAUGHT = 0.001, 0.03, 0.95
-# The slowdown that the target is for, and smaller ones, whose share caught is only reported.
+# The slowdown that MIN_CAUGHT applies to, and smaller ones whose detection is only reported.
 SLOWDOWN, SMALLER = 0.2, (0.12, 0.15)
 LAZY_IMPORT_SECONDS, LONG_CALL_SECONDS = 0.005, 0.01
 # A scheduler lets a process run for about 3 ms. One such call fits in that, and two do not.
@@ -30,7 +30,7 @@ def identical(bench: Bench) -> Iterator[Finding]:
 
 
 def busy(bench: Bench) -> Iterator[Finding]:
-    """The same beside a process that takes a core now and then, on half as many cases."""
+    """Like `identical`, on half as many cases, while a process takes a core now and then."""
     with busy_process():
         verdicts, groups = _without_faults(bench, bench.identical_count / 2)
     yield _few_flagged(verdicts, groups)
@@ -68,7 +68,7 @@ def late(bench: Bench) -> Iterator[Finding]:
 
 
 def long_calls(bench: Bench) -> Iterator[Finding]:
-    """A slice of such calls is one call, so the two builds share less of their noise."""
+    """Slow down calls so long that each fills a slice, so the builds share less noise."""
     padding = _padding_for(LONG_CALL_SECONDS)
     trials = bench.planted(
         lambda _: (Fault(padding=padding), Fault(SLOWDOWN, padding=padding)), SLOWER

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(project: Project, args: Any) -> None:
-    """Every command of ours has checked the file and its plugins by now."""
-    _ = project.settings, project.asv_repo  # Each raises an error at a mistake.
+    """`main` has already checked the file and its plugins, as it does for every command."""
+    _ = project.settings, project.asv_repo  # Reading these raises an error if they are invalid.
     require_environment_type(project)
     print("asv.conf.json is valid, and asv loads the tracker from it.")

@@ -47,7 +47,7 @@ IDLE_OPTIONS = {
 
 
 def continuous(project: Project, args: Any, stock: Callable[..., Any]) -> int:
-    """Whatever goes wrong ends in a report: asv's own exit code for an error means a regression."""
+    """Turn every error into a report: asv's exit code for an error would mean a regression."""
     start = time.monotonic()
     names, wants_merge_base = _names_of(args)
     outcome, shows_text = Outcome(names, Rules(), project.hooks.throughput_of), False
@@ -101,7 +101,7 @@ def _is_strict(project: Project) -> bool:
 
 
 def _message_of(error: Exception) -> str:
-    """Only its first line is ours, and is written to the report's files."""
+    """Describe an error. Only the first line is our own text, so only it goes into files."""
     if isinstance(error, UserError):
         return str(error)
     if isinstance(error, asv_compat.AsvError | asv_compat.ProcessError):
@@ -142,7 +142,7 @@ def _name_commits(project: Project, outcome: Outcome, wants_merge_base: bool) ->
 
 
 def _choose_base(project: Project, outcome: Outcome, wants_merge_base: bool) -> None:
-    """What the base's branch has gained since the head left it is not the head's doing.
+    """Choose a base that does not blame the head for later commits on the base's branch.
 
     So the merge base is taken if the base is a branch and each has commits that the other lacks.
     A hash or a tag as the base, or a tag as the head, is taken as given, unless typed as A...B.
@@ -204,7 +204,7 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
             errors[side] = failures.NOT_BUILT
             outcome.errors.append(f"{name} did not build:\n{error}")
     if not builds:
-        if len(testbed.environments) > 1:  # The project does not support it, whatever the head did.
+        if len(testbed.environments) > 1:  # Then the project does not support this environment.
             cause = outcome.errors[-1].partition("\n")[2]
             del outcome.errors[-2:]
             name = without_conditions(suite.env.name)
@@ -249,7 +249,7 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
             outcome.not_compared.append(_too_slow(suite, pair.too_slow))
         if WORKING_TREE not in outcome.names and not args.quick:
             store_values(testbed, suite, every_case, pair.trials, builds, origin)
-            # The history takes a link for the effect of the code alone.
+            # The history assumes that a link measures only a change of the code.
             is_todays = all(suite.environment_of(build) is suite.env for build in builds)
             is_code_alone = is_pair and is_todays and not difference.surroundings
             if is_code_alone and not is_experiment(suite.attributes):
@@ -276,7 +276,7 @@ def _allow_slowdowns(pair: BuildPair, cases: Sequence[Case], outcome: Outcome) -
 def _pass_identical(
     testbed: Testbed, suite: Suite, pair: BuildPair, section: Section, outcome: Outcome
 ) -> None:
-    """No time can differ. A suite that has changed can still fail, so that gets one round."""
+    """Pass identical builds. If the suite has changed, run one round to catch failures."""
     section.is_identical, section.groups = True, []
     if not suite_changes.is_changed(testbed.project, outcome.commits):
         section.trials = []

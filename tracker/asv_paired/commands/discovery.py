@@ -22,9 +22,9 @@ def first_listing(
     commits: Sequence[str],
     then: Callable[[Suite, Build], None] = lambda suite, build: None,
 ) -> tuple[list[Case], str]:
-    """The cases, and the commit that they are listed on. `then` is called with its build.
+    """Return the cases and the commit that they were listed on, and call `then` on its build.
 
-    As in asv, that is the first of the commits, or else a branch's tip, or else any other.
+    As in asv, the first of `commits` is tried first, then the branches' tips, then the rest.
     """
     project, errors = testbed.project, list[str]()
     asv_compat.info("Discovering benchmarks")
@@ -47,7 +47,7 @@ def first_listing(
 
 
 def check(project: Project, args: Any, stock: Callable[..., Any]) -> None:
-    """Listing checks the attributes that we read, and asv_runner each benchmark's arguments."""
+    """`asv check`: list the suite to check attributes, and let asv_runner check arguments."""
     with open_testbed(project, args, FULL) as testbed:
         if testbed.is_built:
             project.use_existing_branches()

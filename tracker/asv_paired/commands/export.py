@@ -19,14 +19,14 @@ from ..settings import Settings
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import Result, Store, kind_of, read
 
-# The project's own columns stand between these two.
+# The project's own columns go between FIRST_COLUMNS and COLUMNS.
 FIRST_COLUMNS = ["commit", "date", "subject", "machine"]
 COLUMNS = ["mode", "benchmark", "version", "case", "outcome", "message", "value", "unit"]
 COLUMNS += ["upper_quartile", "throughput", "throughput_unit"]
-# These follow the axes, which readers may know by their places.
+# These columns come after the axes, so that scripts can still find the axes by position.
 LAST_COLUMNS = ["label", "environment", "level", "level_low", "level_high", "samples"]
 LAST_COLUMNS += ["higher_is_better"]
-# For a benchmark that the suite no longer has, by how its last name starts.
+# Units for benchmarks that have left the suite, by the prefix of the function's name.
 UNITS = {"time": "seconds", "mem": "bytes", "peakmem": "bytes"}
 NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -113,7 +113,7 @@ def _usual_unit(name: str, settings: Settings) -> str | None:
 
 
 def as_text(cell: Any) -> Any:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Format a CSV cell. Escape text that a spreadsheet would run as a formula."""
     if isinstance(cell, list):
         return json.dumps(cell)
     is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
@@ -126,7 +126,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _absolute(path: str) -> Path:
-    """--config changes the working directory."""
+    """Resolve a path while parsing, before --config changes the working directory."""
     return Path(path).absolute()
 
 

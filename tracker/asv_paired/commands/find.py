@@ -45,7 +45,7 @@ class Search:
         return pair
 
     def change(self, base: str, head: str) -> float | None:
-        """The mean over the cases, in the direction that is sought. None if no case ran on both."""
+        """The mean log ratio, positive in the direction sought. None if no case ran on both."""
         try:
             found = [x.estimate for x in self.compare(base, head).trials if x.estimate]
         except BuildError:
@@ -58,7 +58,7 @@ class Search:
         return self._sign * math.log(ratio)
 
     def narrow(self, commits: list[str]) -> tuple[str, str]:
-        """Return two neighbours among the commits that can be measured."""
+        """Bisect to the two adjacent measurable commits with the greatest change."""
         while len(commits) > 2:
             middle = len(commits) // 2
             first = self.change(commits[0], commits[middle])
@@ -71,8 +71,7 @@ class Search:
         return commits[0], commits[1]
 
     def trace(self, commits: list[str]) -> tuple[str, str, Any]:
-        """The commit with the greatest change, the one before it, and the trial or group that
-        confirms it, if any does."""
+        """Return the commits around the greatest change, and any trial or group confirming it."""
         base, head = self.narrow(commits)
         last = self.compare(base, head, BUDGET_SECONDS)
         judged: list[Any] = [*last.trials, *last.groups]
@@ -87,13 +86,13 @@ class Search:
 
 
 def _build(testbed: Testbed, suite: Suite, *commits: str) -> tuple[Sides, list[Build]]:
-    """A commit is a base in one step and a head in the next, so either may fall back."""
+    """Build both. Either may fall back to today's configuration, since a head may be a base."""
     sides = Sides(testbed, suite, Configurations(testbed.project, testbed.args.config, commits))
     return sides, [sides.build(side, may_fall_back=True) for side in (0, 1)]
 
 
 def _chain(repo: Repository, *revisions: str) -> list[str]:
-    """Oldest first. A range leaves its start out, yet its first commit may be the one."""
+    """A range's commits, oldest first, after the parent that the first is compared with."""
     commits = repo.first_parents(*revisions)[::-1]
     return [*filter(None, [repo.commit_of(f"{commit}^") for commit in commits[:1]]), *commits]
 

@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def commit_within(
     series: Series, change: Change, branch: Sequence[str], untried: Container[str]
 ) -> str | None:
-    """The middle one of those that a step may be due to. `branch` is oldest first."""
+    """The middle untried commit of those that may have caused a step. `branch` is oldest first."""
     start, end = (series.commits[place].hash for place in (change.start, change.end))
     # A commit that is measured now gets today's surroundings, so it cannot say when those changed.
     if change.is_creep or change.is_of_surroundings or start not in branch or end not in branch:
@@ -67,7 +67,7 @@ def commit_within(
 
 @contextlib.contextmanager
 def _keeping_listing(project: Project, is_newest: bool) -> Iterator[None]:
-    """A run lists the cases as its own build has them, and the pages need the newest ones."""
+    """Restore benchmarks.json after a run of an older commit: the pages need the newest cases."""
     path = project.results / "benchmarks.json"
     listing = path.read_bytes() if path.exists() and not is_newest else None
     try:
@@ -96,7 +96,7 @@ class _Backfill:
         """Return whether there was anything to do."""
         commit = next_commit(self.share, self.done)
         if commit not in self.share[-1:]:
-            # The lock is given up again, since a run needs it.
+            # Release the lock before measuring, since `asv run` takes it too.
             with open_testbed(self._project, self._args, FULL) as testbed:
                 store = self._project.load()
                 found = {
@@ -116,7 +116,7 @@ class _Backfill:
         return bool(commit)
 
     def _narrowings(self, series: Series) -> Iterator[tuple[str, list[Case]]]:
-        """Open regressions first. A change in times that have no links waits for those."""
+        """Yield commits to measure, open regressions first. Unlinked times wait for links."""
         changes = Review(self._project, []).changes(series)[::-1]
         places = {commit.hash: place for place, commit in enumerate(series.commits)}
         for change in sorted(changes, key=lambda x: not any(y.is_open for y in x.members)):
@@ -135,7 +135,7 @@ class _Backfill:
                 yield commit, [track.case for track in tracks]
 
     def _link_one(self, testbed: Testbed, found: Mapping[Environment, Series]) -> bool:
-        """The newest commit that lacks a link."""
+        """Link the newest commit that lacks a link, and return whether there was one."""
         share = set(self.share) if self._project.settings.links else set()
         for env, series in found.items():
             for place, commit in reversed(list(enumerate(series.commits))):
@@ -157,7 +157,7 @@ class _Backfill:
         self.done = finished if commit == self.share[-1] else self.done | {commit}
 
     def _run(self, commit: str, patterns: Sequence[str]) -> set[str]:
-        """Return the finished commits, by the cases as this commit's build lists them."""
+        """Run `asv run` on a commit, and return the commits that have all the cases it lists."""
         command = [sys.executable, "-m", "asv", "run", f"{commit}^!", *self._options]
         asv_compat.flush()
         with _keeping_listing(self._project, is_newest=commit == self.share[-1]):

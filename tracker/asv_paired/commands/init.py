@@ -83,10 +83,10 @@ def _sources(repo: Repository) -> dict[Path, str]:
 
 
 def _pytest_paths(sources: Mapping[Path, str]) -> list[str]:
-    """A folder that is meant for benchmarks as a whole, and elsewhere the files that have some."""
+    """The paths for pytest: whole benchmark folders, and elsewhere each file with a benchmark."""
     fixtures = ["benchmark", "codspeed_benchmark"]
     shared = "\n".join(text for file, text in sources.items() if file.name == "conftest.py")
-    fixtures += re.findall(TAKES.format("|".join(fixtures)), shared)  # They wrap the fixture.
+    fixtures += re.findall(TAKES.format("|".join(fixtures)), shared)  # These wrap `benchmark`.
     takes_one, by_folder = re.compile(TAKES.format("|".join(fixtures))), defaultdict(list)
     for file, text in sources.items():
         if (takes_one.search(text) or MARK.search(text)) and PYTEST_TEST.search(text):
@@ -95,13 +95,13 @@ def _pytest_paths(sources: Mapping[Path, str]) -> list[str]:
     for folder, files in by_folder.items():
         is_whole = bool(BENCHMARK_FOLDER.search(folder.name))
         paths |= {folder if is_whole and TEST_FILE.fullmatch(x.name) else x for x in files}
-    # pytest takes a file that it would not collect by default only if that is named.
+    # pytest collects a file with an unusual name only if the command line names it.
     named = (x for x in paths if x.is_file() or not paths.intersection(x.parents))
     return sorted(map(Path.as_posix, named))
 
 
 def _asv_folder(sources: Mapping[Path, str]) -> str:
-    """The outermost package with such a name that has a benchmark of asv's."""
+    """The outermost package that matches BENCHMARK_FOLDER and has an asv benchmark."""
     packages = (
         folder
         for file, text in sources.items()
@@ -125,7 +125,7 @@ def _main_branch(repo: Repository) -> str:
 
 
 def _pythons(metadata: Metadata) -> list[str]:
-    """Nothing, if the project runs on this Python, which is asv's default."""
+    """The value of "pythons". Empty if the project supports this Python, asv's default."""
     allowed = SpecifierSet(metadata.requires_python)
     if "{}.{}.{}".format(*sys.version_info) in allowed:
         return []

@@ -21,13 +21,13 @@ from ..store.results import Store
 from .options import budget_seconds, is_experiment
 from .testbed import Testbed
 
-# A case that may lie this far from its expected ratio gets further runs, within the budget.
+# A case gets further runs, within the budget, while it may be this far from its expected ratio.
 FACTOR = 1.05
 BUDGET_PER_CASE, MIN_BUDGET = 0.4, 15.0
 
 
 def series_of(testbed: Testbed, environment: str, store: Store | None = None) -> Series | None:
-    """That of the machine in this environment, with the links that it has by now."""
+    """This machine's series in an environment, with the links that are stored by now."""
     store = store or testbed.project.load()
     key = f"{testbed.machine['machine']}/{environment}"
     own = replace(store, results=[x for x in store.results if x.series == key], problems=[])
@@ -50,7 +50,7 @@ def link_of(
 
 
 def measure_link(pair: BuildPair, expected: Iterable[float]) -> list[Trial[Case]]:
-    """`expected` has the logarithm of each case's ratio, if its commit has changed nothing."""
+    """Measure a link. `expected` has each case's log ratio if the commit changed nothing."""
     pair.groups, pair.checks = [], False  # The runs of both commits have checked the answers.
     for trial, ratio in zip(pair.trials, expected, strict=True):
         trial.expected = ratio
@@ -60,7 +60,7 @@ def measure_link(pair: BuildPair, expected: Iterable[float]) -> list[Trial[Case]
 
 
 class Linker:
-    """For one environment. It reads the results once, and the links anew after each change."""
+    """Links commits in one environment. It reads results once, and links after each change."""
 
     def __init__(self, testbed: Testbed, suite: Suite, patterns: Sequence[str]) -> None:
         self._testbed, self._suite, self._patterns = testbed, suite, patterns
@@ -70,7 +70,7 @@ class Linker:
             asv_compat.info("-a changes how calls are sampled, so this run stores no link")
 
     def link(self, commit: str, only_missing: bool) -> None:
-        """`only_missing` leaves out the cases that a link already joins to the others."""
+        """Link a commit to its references. `only_missing` skips cases that are already linked."""
         if is_experiment(self._suite.attributes):
             return
         series = self._series()
@@ -99,7 +99,7 @@ class Linker:
             references.follow(wanted, measure, most=1)
 
     def join_neighbours(self, commits: Collection[str]) -> None:
-        """Link the results next to these that no link joins to them, such as a machine's first."""
+        """Link unlinked results next to these commits, such as a machine's first result."""
         if series := self._series():
             tracks = selected(series, series.tracks, self._patterns)
             for place in references.loose_neighbours(series, tracks, commits):
@@ -140,7 +140,7 @@ class Linker:
         links.save(series.folder, self._suite.env.name, link)
 
     def _build(self, commit: str) -> str:
-        """Return its digest; or nothing, if it does not build."""
+        """Build a commit and return the build's digest, or "" if the build fails."""
         try:
             return digest_of(self._suite.build(commit))
         except BuildError as error:

@@ -22,9 +22,9 @@ def goes_by_hardware(project: Project, given: str | None) -> bool:
 
 
 def _is_passing(host: str, is_described: bool) -> bool:
-    """Whether the next run may well get another host name. The user may have described the host."""
+    """Whether the host name is temporary. `is_described` means that `asv machine` knows it."""
     is_container = re.fullmatch(r"[0-9a-f]{12}", host)  # Docker's and Podman's default
     if is_container or os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted":
-        return True  # There, `asv machine --yes` describes each new host anew.
+        return True  # On such hosts, `asv machine --yes` describes each new one anew.
     is_ci = any(os.environ.get(name, "").lower() in ("true", "1") for name in ("CI", "TF_BUILD"))
     return not is_described and (is_ci or "KUBERNETES_SERVICE_HOST" in os.environ)

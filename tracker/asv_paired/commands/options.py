@@ -1,4 +1,4 @@
-"""Options that several commands have. Those that have no effect say so."""
+"""Options that several commands share, and warnings about options that have no effect."""
 
 import argparse
 import os
@@ -13,7 +13,7 @@ SAMPLING = ("number", "repeat", "sample_time", "warmup_time")
 
 
 def add_testbed_arguments(parser: argparse.ArgumentParser) -> None:
-    """Under the names that asv gives them."""
+    """Add the options that choose the environment and the machine, under asv's names."""
     parser.add_argument(
         "-E", "--environment", dest="env_spec", action="append", default=[], help="as asv's"
     )
@@ -53,7 +53,7 @@ def warn_of_idle_attributes(attributes: Mapping[str, Any], cases: Sequence[Case]
 
 
 def warn_of_idle_options(command: str, reasons: Mapping[str, str]) -> None:
-    """`reasons` goes by the option's name in asv's arguments."""
+    """Warn of given options that have no effect. `reasons` is keyed by asv's argument names."""
     for name in sorted(asv_compat.given_options(*reasons)):
         option = name.replace("_", "-")
         asv_compat.warn(f"--{option} has no effect on `asv {command}`: {reasons[name]}.")

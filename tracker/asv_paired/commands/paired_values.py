@@ -24,7 +24,7 @@ def store_values(
     builds: Sequence[Build],
     origin: list[str],
 ) -> None:
-    """Today's series holds today's configuration alone, so a build with another is left out."""
+    """Store both builds' values, except for a build whose configuration is not today's."""
     args, settings = testbed.args, testbed.project.settings
     grids: dict[str, list[Trial[Case] | None]] = defaultdict(list)
     by_case = {trial.subject: trial for trial in trials}
@@ -56,7 +56,7 @@ def _errors(
 
 
 def _row(grid: Sequence[Trial[Case] | None], side: int) -> tuple[Any, list[int]]:
-    """One benchmark on one build, as `asv run` would have measured it, and its selected cases."""
+    """One benchmark's result on one side, in asv's form, and the indices of its selected cases."""
     samples = [trial.samples(side) if trial else [] for trial in grid]
     values: list[float | None] = [statistics.median(x or [math.nan]) for x in samples]
     for index, trial in enumerate(grid):

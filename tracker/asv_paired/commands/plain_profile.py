@@ -37,7 +37,7 @@ def profile(project: Project, args: Any, stock: Callable[..., Any]) -> None:
 
 
 def _stored(testbed: Testbed, commit: str) -> bytes | None:
-    """That of `asv run --profile`."""
+    """The profile that `asv run --profile` has stored for this commit, if any."""
     name = testbed.args.benchmark
     for env in testbed.environments:
         results = asv_compat.open_results(asv_compat.Results, env, testbed.machine, commit, True)
@@ -61,7 +61,7 @@ def _measure(testbed: Testbed, commit: str) -> bytes:
 
 
 def _one_benchmark(every: Sequence[Case], pattern: str) -> list[Case]:
-    """Its cases. As in asv, the pattern must match a whole name."""
+    """The cases of the one benchmark whose whole name matches the pattern, as in asv."""
     cases = [x for x in select_to_run(every, []) if x.name == pattern]
     cases = cases or select_to_run(every, [f"^{pattern}$"])
     if len(names := {case.name for case in cases}) != 1:

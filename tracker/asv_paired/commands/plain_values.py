@@ -36,7 +36,7 @@ class PlainValues:
             self._keep_stored_numbers()
 
     def add(self, name: str) -> None:
-        """Once a benchmark has had its last round."""
+        """Record and print a benchmark's values, once it has had its last round."""
         args, cases = self._testbed.args, self.plain.benchmarks[name]
         self._add(name)
         benchmark, results = cases[0].benchmark, self._results
@@ -119,17 +119,17 @@ class PlainValues:
         return {index: tally.failure for index, tally in own if tally.failure}
 
     def _surroundings(self) -> Surroundings:
-        """Read after each commit, since installing one can replace its dependencies."""
+        """Read the surroundings for each commit: installing one can replace dependencies."""
         conf, env = self._testbed.project.conf, self.suite.env
         build = build_digest(conf, self._testbed.toolchain) if env.is_managed else ""
         try:
             packages = installed_packages(env, conf.project)
-        except asv_compat.ProcessError:  # A commit can install something that stops its Python.
+        except asv_compat.ProcessError:  # A commit can install something that breaks Python.
             packages = {}
         return Surroundings(packages, build, processor=processor())
 
     def _keep_stored_numbers(self) -> None:
-        """Samples that are appended have the length of the stored ones."""
+        """Reuse the stored number of calls per sample, so that appended samples match."""
         results = self._results
         for case, tally in self.plain.tallies.items():
             if results.benchmark_version.get(case.name) == case.benchmark["version"]:

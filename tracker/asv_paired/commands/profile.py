@@ -81,7 +81,7 @@ def own_shares(stacks: str, rename: Callable[[str], str]) -> Counter[str]:
 
 
 def _short_name(frame: str) -> str:
-    """Without line numbers, addresses and template arguments, which differ between builds."""
+    """Strip line numbers, addresses and template arguments, which differ between builds."""
     frame = re.sub(r":\d+\)$", ")", re.sub(r"0x[0-9a-f]+", "?", frame))
     while (shorter := re.sub(r"(?<=\w)<[^<>]*>", "", frame)) != frame:
         frame = shorter

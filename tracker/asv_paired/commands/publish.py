@@ -58,7 +58,7 @@ def gh_pages(project: Project, args: Any, stock: Callable[..., Any]) -> None:
 def _load_public(project: Project, html: Path, pull: bool, is_sent: bool) -> Store:
     if project.results.resolve().is_relative_to(html.resolve()):
         raise UserError(f"The site cannot go to {html}, which holds the results.")
-    gc.disable()  # A long history is millions of lists, which it would search for cycles in vain.
+    gc.disable()  # The collector would scan a long history's millions of lists in vain.
     if pull:
         project.asv_repo.pull()
     project.use_existing_branches()
@@ -68,7 +68,7 @@ def _load_public(project: Project, html: Path, pull: bool, is_sent: bool) -> Sto
         message = f"The site leaves out {' and '.join(left_out)}, since it has only what is {rule}."
         if store.results and not store.benchmarks:
             message += " On a pushed commit, `asv run --bench just-discover` lists its suite."
-        # A site with nothing to show says why. Any other need not tell its readers.
+        # An empty site shows this message. Otherwise only the terminal does.
         (asv_compat.warn if store.results and store.benchmarks else store.problems.append)(message)
     return store
 
@@ -89,7 +89,7 @@ def _arrange(project: Project, store: Store, revisions: str | None = None) -> li
 def _write(
     project: Project, html: Path, store: Store, found: list[Series], stock: Callable[..., Any]
 ) -> None:
-    """The site is made aside, since asv empties its folder first, and may then fail."""
+    """Write the site into a temporary folder: asv empties its target first, and may fail."""
     review = Review(project, store.problems)
     commit_url = project.conf.show_commit_url.strip("#") or project.repo.web_address()
     with tempfile.TemporaryDirectory(dir=own_folder()) as scratch:
@@ -132,7 +132,7 @@ def _write_stock(
     our_pages: Callable[[], _OurPages],
     stock: Callable[..., Any],
 ) -> None:
-    """asv's pages, with our changes. Our pages join them before `asv gh-pages` commits the site."""
+    """Write asv's pages with our changes, and add ours before `asv gh-pages` commits the site."""
     site, staged = scratch / "html", scratch / "results"
     regressions: list[list[Any]] = []
     levels = stock_pages.stage(found, store.benchmarks, staged)

@@ -42,7 +42,7 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> int:
         commits = _choose_commits(testbed)
         if affinity := affinity_of(project, args):
             asv_compat.info(f"On these cores the results are a series of their own: {affinity}")
-        budget_seconds(0)  # A mistake in it must not wait for the end of the run.
+        budget_seconds(0)  # Reject an invalid BENCH_BUDGET now, rather than after the run.
         if not (cases := _choose_cases(testbed, commits)):
             return 0
         with _resuming(testbed) as progress:
@@ -54,7 +54,7 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> int:
 
 
 def _choose_commits(testbed: Testbed) -> list[str]:
-    """An existing environment is measured once, as it is. It has no commit, unless one is given."""
+    """The commits to run. An existing environment runs once, with a commit only if one is given."""
     project, args = testbed.project, testbed.args
     args.set_commit_hash = args.set_commit_hash and project.resolve(args.set_commit_hash)
     if not testbed.is_built:
@@ -82,7 +82,7 @@ def _choose_commits(testbed: Testbed) -> list[str]:
 
 
 def _choose_cases(testbed: Testbed, commits: Sequence[str]) -> list[Case]:
-    """This writes benchmarks.json."""
+    """List the suite, write benchmarks.json, and return the selected cases."""
     project, patterns = testbed.project, testbed.args.bench or []
     every, commit = first_listing(testbed, commits)
     origin = listings.origin_of(project, commit or "HEAD")
@@ -148,7 +148,11 @@ def _take_rounds(job: PlainValues, commit: str, rounds: Sequence[int]) -> None:
 
 
 def _existing(testbed: Testbed, must_cover: bool) -> list[Result]:
-    """To asv, any file makes a commit measured: that of a comparison, or of one benchmark."""
+    """The stored results with this run's mode and cores.
+
+    asv counts a commit as measured if it has any file, even from a run of one benchmark. With
+    `must_cover`, a filtered run counts only if it has all the wanted cases.
+    """
     args = testbed.args
     store, affinity = testbed.project.load(), affinity_of(testbed.project, args)
     alike = [x for x in store.results if coverage.is_alike(x, testbed.mode, affinity.get(AFFINITY))]
@@ -183,7 +187,7 @@ def _unmeasured(
 @contextlib.contextmanager
 def _resuming(testbed: Testbed) -> Iterator[Progress | None]:
     args = testbed.args
-    # Replayed samples would be appended twice, and have no profile.
+    # Do not resume where replayed samples would be appended twice, or would lack a profile.
     if args.append_samples or args.profile or not (testbed.is_built or args.set_commit_hash):
         yield None
         return
@@ -196,7 +200,7 @@ def _resuming(testbed: Testbed) -> Iterator[Progress | None]:
 
 
 def _link(testbed: Testbed, stored: Collection[PlainValues]) -> None:
-    """Oldest first. In a range, a commit may have its link already, as another's reference."""
+    """Link the commits, oldest first. One may be linked already, as another's reference."""
     for env in testbed.environments:
         if saved := {x.commit for x in stored if x.suite.env is env}:
             commits = [x for x in testbed.project.repo.all_commits() if x in saved]

@@ -3,7 +3,7 @@
 The base falls back to today's configuration if it does not build with its own, or if today's suite
 can be imported only in today's environment. The head never does, so a broken build fails the gate.
 With --python=same nothing is installed, so only build_command and repo_subdir are followed.
-The history takes a link for the effect of the code alone, so sides whose surroundings differ store
+The history assumes that a link measures the code alone, so sides whose surroundings differ store
 no link, and a side whose configuration is not today's stores no times.
 """
 
@@ -29,7 +29,7 @@ NOT_BUILT = (BuildError, OSError, asv_compat.AsvError, asv_compat.ProcessError)
 
 
 class Sides:
-    """For one of today's environments, which is the suite's. The base is side 0."""
+    """Builds both sides for the suite's environment. Side 0 is the base, and side 1 the head."""
 
     def __init__(self, testbed: Testbed, suite: Suite, configurations: Configurations) -> None:
         self._testbed, self._suite, self._configurations = testbed, suite, configurations
@@ -37,7 +37,7 @@ class Sides:
         self.fallbacks: list[str] = []
 
     def build(self, side: int, may_fall_back: bool) -> Build:
-        """Raises BuildError."""
+        """Build one side, with its own configuration if possible. Raises BuildError."""
         try:
             return self._build(side, may_fall_back)
         except NOT_BUILT as error:
@@ -106,13 +106,13 @@ class Sides:
         return self._testbed.adopt(env, todays)
 
     def _counterpart(self, conf: Any) -> Environment:
-        """The environment of that configuration in whose place today's has the suite's."""
+        """The environment in the matrix of `conf` that corresponds to the suite's."""
         entries, todays = self._suite.env.entries, self._matrix(self._testbed.project.conf)
         theirs = self._matrix(conf)
         new, gone = [x for x in todays if x not in theirs], [x for x in theirs if x not in todays]
         if entries in theirs:
             return theirs[entries]
-        if not gone:  # Today's has only added one, so that needs the commit's commands alone.
+        if not gone:  # Today's matrix only adds environments, so use the commit's commands in it.
             return self._in_todays_matrix(conf)
         # Where several pins of one package have moved, their order pairs them.
         place = new.index(entries)
@@ -125,7 +125,7 @@ class Sides:
         return self._matrix(conf)[self._suite.env.entries]
 
     def _matrix(self, conf: Any) -> dict[frozenset[Any], Environment]:
-        """By their entries. A name after -E is of today's matrix alone, so it selects nothing."""
+        """The environments of `conf` by entries. A name after -E is today's, so it is ignored."""
         specifiers = [x if ":" in x or "-py" not in x else "" for x in self._testbed.args.env_spec]
         repo = self._testbed.project.asv_repo
         found = [
@@ -159,12 +159,16 @@ class Sides:
 
 
 def _packages(env: Environment, build: Build) -> dict[str, str]:
-    """install_command may have brought dependencies, which are then in the build's folder."""
+    """The installed packages, with those that install_command put into the build's folder."""
     return installed_packages(env, env.conf.project, [build.packages] if env.is_managed else [])
 
 
 def _entry_changes(base: Environment, head: Environment) -> list[str]:
-    """Packages go by what is installed instead. A variable's value may be a path, or a secret."""
+    """Describe how the two sides' matrix entries differ.
+
+    Packages are left out, since their installed versions are compared instead. A variable is only
+    named, since its value may be a path or a secret.
+    """
     old, new = ({(kind, name): value for kind, name, value in x.entries} for x in (base, head))
     words = []
     for key in sorted(x for x in {*old, *new} if old.get(x) != new.get(x)):

@@ -53,7 +53,7 @@ def compare(project: Project, args: Any, stock: Callable[..., Any]) -> Any:
 
 
 def _selected_results(store: Store, args: Any) -> list[Result]:
-    """asv would match whole names, which do not have our conditions."""
+    """Apply -E and --machine here: asv matches whole names, and ours include the conditions."""
     results, specifiers = store.results, args.env_spec
     args.env_spec = []
     found = [x for x in results if not specifiers or any(_matches(x, y) for y in specifiers)]

@@ -11,9 +11,9 @@ from ..project import Project
 
 
 def own_cases(project: Project, suite: Suite, base: Build) -> list[Case]:
-    """Those of the suite as the base has it. Raises RemoteError."""
+    """The cases of the base commit's own suite. Raises RemoteError."""
     layout = suite.layout
-    if any(map(project.place_in_repository, layout.paths)):  # What lies outside has no history.
+    if any(map(project.place_in_repository, layout.paths)):  # An outside suite has no history.
         layout = layout.moved(project.repo.path.resolve(), suite.env.checkout(base.commit))
     return cases_of(suite.discover(base, layout))
 
@@ -42,7 +42,7 @@ def removed(
     kept = {(case.name, case.point) for case in cases}
     gone = [case for case in old_cases if (case.name, case.point) not in kept]
     if {case.name for case in gone} & {case.name for case in cases}:
-        # A label that differs from one listing to the next, as a Mock's does, goes by its index.
+        # Match a case by its index if its label changes between listings, as a Mock's does.
         unstable = {(x.name, x.index) for x in suite.cases(head) if (x.name, x.point) not in kept}
         return [case for case in gone if (case.name, case.index) not in unstable]
     return gone

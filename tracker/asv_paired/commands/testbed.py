@@ -32,7 +32,7 @@ from .machine_name import goes_by_hardware
 
 OLDEST_PYTHON = (3, 9)
 PYTEST = "pytest>=7.4"
-# It names a file, into which a build may write the share of its work that is done.
+# This variable names a file into which a build may write the share of its work that is done.
 BUILD_PROGRESS = "ASV_PAIRED_BUILD_PROGRESS"
 COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc"}
 BUILD_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
@@ -41,7 +41,7 @@ BUILD_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "RUSTFLAGS
 @dataclass
 class Testbed:
     project: Project
-    args: Any  # asv's
+    args: Any  # asv's parsed command line
     mode: str
     machine: dict[str, str]
     environments: list[Environment]
@@ -49,7 +49,7 @@ class Testbed:
     toolchain: str
     # A sentence for each environment of the matrix that cannot be used, and then its cause.
     left_out: list[str]
-    # The environments of other commits' configurations, by all that sets them apart.
+    # The environments of other commits' configurations, keyed as in `adopt`.
     others: dict[Any, Environment] = field(default_factory=dict)
 
     @property
@@ -58,11 +58,11 @@ class Testbed:
 
     @property
     def is_built(self) -> bool:
-        """Otherwise an environment is an existing one, into which nothing is installed."""
+        """Whether asv builds and installs in every environment, so none is an existing one."""
         return all(env.is_managed for env in self.environments)
 
     def adopt(self, env: Environment, todays: Environment) -> Environment:
-        """Set up one that another configuration has in the place of today's, once for a command.
+        """Set up, once per command, the environment that replaces `todays` for another commit.
 
         Raises AsvError or ProcessError.
         """
@@ -78,7 +78,7 @@ class Testbed:
 
     @contextlib.contextmanager
     def open_suite(self, env: Environment | None = None) -> Iterator[Suite]:
-        """In that environment, or else in the first."""
+        """Open the suite in `env`, or else in the first environment."""
         if not env and len(self.environments) > 1:
             asv_compat.info(f"Using {self.environments[0].name}. --environment chooses another.")
         env = env or self.environments[0]
@@ -95,7 +95,7 @@ class Testbed:
 
 @contextlib.contextmanager
 def exclusive() -> Iterator[None]:
-    """Take the checkout's lock. No process that asv starts outlives it."""
+    """Hold the checkout's lock. Any process that asv starts is killed before it is released."""
     with guard.exclusive(own_folder()), asv_compat.on_launch(guard.watch):
         yield
 
@@ -103,7 +103,7 @@ def exclusive() -> Iterator[None]:
 @contextlib.contextmanager
 def open_testbed(project: Project, args: Any, mode: str) -> Iterator[Testbed]:
     with exclusive(), asv_compat.around_each_build(_showing_build):
-        shutil.rmtree(own_folder() / "builds", ignore_errors=True)  # A killed command's.
+        shutil.rmtree(own_folder() / "builds", ignore_errors=True)  # left by a killed command
         machine = machine_of(project, getattr(args, "machine", None))
         asv_compat.save_machine(machine, machine_file())
         args.machine = machine["machine"]
@@ -151,7 +151,7 @@ def _prepare(project: Project, args: Any, env: Environment, toolchain: str) -> C
 
 @contextlib.contextmanager
 def _showing_build(environment: Path, commit: str) -> Iterator[None]:
-    """By the share that the build writes down, or else by the length of the last one."""
+    """Show a build's progress, as it reports it or else from the last build's duration."""
     written, record = own_folder() / "built-share", environment / "asv-paired-build-seconds.txt"
     written.unlink(missing_ok=True)
     os.environ[BUILD_PROGRESS] = str(written)
@@ -174,18 +174,18 @@ def _number_in(file: Path) -> float:
 
 
 def locked(project: Project, args: Any, stock: Callable[..., Any]) -> None:
-    """For asv's commands that change an environment or a result, which a run may be using."""
+    """Run an asv command under the lock, since it changes files that a run may be using."""
     with exclusive():
         stock()  # `asv setup` returns its environments, which would become the exit code.
 
 
 def machine_file() -> Path:
-    """Ours. One more entry in the user's own would change the machine of all their projects."""
+    """Our own machine file. An entry in the user's file would affect all of their projects."""
     return own_folder() / "machine"
 
 
 def machine_of(project: Project, name: str | None = None) -> dict[str, str]:
-    """As the user has described it; or else as it was first seen, so that no update splits it."""
+    """The user's description of the machine, or else the first seen, so updates split no series."""
     is_by_hardware = goes_by_hardware(project, name)
     fields = describe_machine() if is_by_hardware else asv_compat.default_machine()
     name = name or fields["machine"]
@@ -215,7 +215,7 @@ def require_environment_type(project: Project) -> None:
 def _chosen_environments(
     project: Project, args: Any, on_missing: Callable[[str], object] = lambda reason: None
 ) -> list[Environment]:
-    """-E may give a name with its conditions or without them."""
+    """The environments that -E selects. A name may be given with or without its conditions."""
     require_environment_type(project)
     find = functools.partial(
         asv_compat.find_environments, project.conf, repo=lambda: project.asv_repo
@@ -231,7 +231,7 @@ def _chosen_environments(
 
 
 def _toolchain(project: Project) -> str:
-    """A digest of all but the commit that decides what a build gives."""
+    """A digest of everything besides the commit that decides what a build produces."""
     names = (*COMPILERS, *BUILD_FLAGS, *project.settings.build_variables)
     parts = [project.conf.build_command, project.conf.repo_subdir, *map(os.environ.get, names)]
     for name, usual in COMPILERS.items():

@@ -1,4 +1,4 @@
-"""The changes of two commits' surroundings that no environment of a comparison has followed."""
+"""Finds changes of dependencies or configuration that a comparison has not measured."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from ..difference import Difference
 
 
 def unmeasured(configurations: Configurations, differences: Sequence[Difference]) -> list[str]:
-    """A sentence for each. `differences` has the environments that were compared."""
+    """A sentence for each unmeasured change. `differences` has one entry per environment."""
     if not differences:
         return []
     found = _packages(configurations, differences)
@@ -32,13 +32,13 @@ def unmeasured(configurations: Configurations, differences: Sequence[Difference]
 
 
 def _packages(configurations: Configurations, differences: Sequence[Difference]) -> dict[str, str]:
-    """Those of which the commits ask different things, while the two sides have one version."""
+    """Packages whose requirement has changed, although both sides have the same version."""
     found: dict[str, str] = {}
     for source, (old, new) in _declarations(configurations, differences):
         for name in sorted({*old, *new}):
             versions = [(x.packages[0].get(name), x.packages[1].get(name)) for x in differences]
             installed = " or ".join(sorted({x for x, _ in versions if x}))
-            # To name a package that is there anyway, with no version, changes nothing.
+            # An unpinned requirement changes nothing if the package is installed anyway.
             absent = "" if installed else None
             is_changed = old.get(name, absent) != new.get(name, absent)
             if is_changed and all(before == after for before, after in versions):
@@ -52,7 +52,7 @@ def _packages(configurations: Configurations, differences: Sequence[Difference])
 def _declarations(
     configurations: Configurations, differences: Sequence[Difference]
 ) -> Iterator[tuple[str, Sequence[Mapping[str, str]]]]:
-    """Each place that declares dependencies, with the base's and the head's."""
+    """Yield each source of requirements, with those of the base and those of the head."""
     yield configurations.name, list(map(requirements.in_matrix, configurations.sides))
     # An isolated build installs its own requirements, and so follows them.
     is_isolated = "isolation" not in str(configurations.sides[1].build_command)

@@ -15,7 +15,7 @@ class Watch(NamedTuple):
     """What the configuration says of one case."""
 
     first_place: int = 0
-    threshold: float | None = None  # a logarithm
+    threshold: float | None = None  # the least change that counts, as a logarithm
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Member:
     is_recovered: bool = False
     accepted: list[Acceptance] = field(default_factory=list)
     repaired: float = 0  # the part of a loss that later gains have won back
-    is_confirmed: bool = True  # or else a few runs on another kind of machine would look the same
+    is_confirmed: bool = True  # False while a few runs on another kind of machine could explain it
 
     @property
     def is_open(self) -> bool:
@@ -45,7 +45,7 @@ class Member:
 
     @property
     def current_size(self) -> float:
-        """Of an open regression, only what is left counts."""
+        """The change's size. For an open regression, only the unrepaired part counts."""
         return self.size - self.repaired if self.is_open else self.size
 
     @property
@@ -59,8 +59,8 @@ class Member:
 
 @dataclass(eq=False)
 class Change:
-    start: int  # the place of the last commit at the old level
-    end: int  # and of the first at the new one
+    start: int  # the position of the last commit at the old level
+    end: int  # the position of the first commit at the new level
     size: float
     error: float
     is_creep: bool

@@ -24,10 +24,10 @@ from .series import Series, Track
 CASE_THRESHOLD, GROUP_THRESHOLD = math.log(1.1), math.log(1.05)
 # The error that all cases of one link share.
 SHARED_BY_LINK = 0.005
-# The builds on either side of a change that give a case's values before and after.
+# A case's values before and after a change are averaged over up to this many builds each.
 WINDOW = 5
 
-# By the number of a build. Neighbouring commits that build the same files are one build.
+# A case's level by build number. Adjacent commits that build the same files are one build.
 Curve = dict[int, Point]
 
 
@@ -67,7 +67,7 @@ class _Known(NamedTuple):
 
 
 def detect(series: Series, places: Sequence[int], watched: Mapping[Track, Watch]) -> list[Change]:
-    """Along these places, oldest first."""
+    """Find the changes along the commits at `places`, which are oldest first."""
     return _Detector(series, places, watched).run()
 
 
@@ -98,7 +98,7 @@ class _Detector:
         return sorted(self._changes, key=lambda change: (change.end, change.start))
 
     def _measured(self, track: Track) -> list[int]:
-        """The places that have a value."""
+        """The positions of the watched commits at which the case has a value."""
         first, raw = self._watched[track].first_place, track.raw
         return [x for x in self._build_of if x >= first and isinstance(raw[x], float)]
 
@@ -106,20 +106,20 @@ class _Detector:
         curves: dict[str, Curve] = defaultdict(dict)
         for place in self._measured(track):
             if level := track.fitted.levels[place]:
-                # The component's own level has no error, and its links have.
+                # A component's root has zero variance by construction, so apply a floor.
                 variance = max(level.own_variance, SHARED_BY_LINK**2)
                 point = Point(level.log, variance, level.inherited_variance)
                 curves[level.component][self._build_of[place]] = point
         return list(curves.values())
 
     def _unexplained(self, track: Track) -> Iterator[Change]:
-        """By commits and not by builds: the same files can meet other packages."""
+        """Yield steps that links do not explain. Go by commit: one build can meet new packages."""
         levels, threshold = track.fitted.levels, self._threshold(track, CASE_THRESHOLD)
         for component, steps in track.fitted.steps.items():
             measured = self._measured(track) if steps else []
             own = (x for x in measured if (level := levels[x]) and level.component == component)
             for start, end in itertools.pairwise(own):
-                # There are several where commits of another branch lie between the two.
+                # Several steps can fall here if commits of another branch lie between.
                 within = [step for step in steps if start < step.end <= end]
                 size, after = sum(step.size for step in within), track.value(end)
                 if within and abs(size) >= threshold:
@@ -154,7 +154,7 @@ class _Detector:
                 self._add(move, True, "", [member])
 
     def _judge_groups(self, curves: Mapping[Track, Curve]) -> None:
-        """The largest first, so that a family's change is not reported for its classes too."""
+        """Judge large groups first, so a family's change is not repeated for its classes."""
         names, groups = group_names([track.case for track in curves]), defaultdict(list)
         for track in (x for x in curves if not x.fitted.scale.unit):
             for name in dict.fromkeys(names[track.case]):
@@ -163,13 +163,13 @@ class _Detector:
         for tracks, name in sorted(distinct.items(), key=lambda x: -len(x[0])):
             threshold = min(self._threshold(track, GROUP_THRESHOLD) for track in tracks)
             curve = pooled([curves[track] for track in tracks], SHARED_BY_LINK)
-            # The cases themselves then confirm it, at the whole threshold.
+            # Search at 80% of the threshold. `_confirm` then applies all of it to the cases.
             for move in _moves(curve, 0.8 * threshold, SHARED_BY_LINK / 2):
                 members = filter(None, (self._member(x, curves[x], move) for x in tracks))
                 self._confirm(name, move, list(members), threshold)
 
     def _confirm(self, name: str, move: _Move, members: list[Member], threshold: float) -> None:
-        """A group has changed if its median case has, and three quarters of its cases lean so."""
+        """Report a group's change if its median case shows it, and 3/4 of its cases lean so."""
         sign = math.copysign(1, move.size)
         sizes = sorted(sign * member.size for member in members)
         if len(sizes) < MIN_GROUP or sizes[len(sizes) // 4] < threshold / 4:
@@ -189,11 +189,11 @@ class _Detector:
     def _member(
         self, track: Track, curve: Curve, move: _Move, size: float | None = None
     ) -> Member | None:
-        """Without a size, it has the difference of its own values."""
+        """One case's part in a move. `size` defaults to the change in the case's own curve."""
         before, after = _mean(curve, move.before), _mean(curve, move.after)
         if before is None or after is None:
             return None
-        # The curve has the links' levels, which the line pins to seconds.
+        # The curve holds relative levels, so convert them to seconds by the plotted value.
         last = max(build for build in move.before if build in curve)
         place = max(x for x in self._builds[last] if track.fitted.levels[x])
         seconds = track.value(place) * math.exp(before - curve[last].value)
@@ -205,7 +205,7 @@ class _Detector:
         return usual if given is None else given
 
     def _is_linked(self, track: Track, move: _Move) -> bool:
-        """Whether links join its two ends, and so know better than the stored values."""
+        """Whether links join both ends of a move. They then overrule the stored values."""
         ends = [*self._builds[move.start], *self._builds[move.end]]
         levels = [track.fitted.levels[x] for x in ends if isinstance(track.raw[x], float)]
         return all(levels) and len({level.component for level in levels if level}) == 1
@@ -240,7 +240,7 @@ def _mean(curve: Curve, builds: Sequence[int]) -> float | None:
 
 
 def _settle(usual: list[tuple[int, Member]], unexplained: list[tuple[int, Member]]) -> None:
-    """The changes of one case, by their places. A faster machine repairs no loss in the code."""
+    """Set how much of each loss later gains repair. A faster machine repairs no loss in code."""
     for judged, repairing in ((usual, usual), (unexplained, usual + unexplained)):
         for place, member in judged:
             later = sorted((x for x in repairing if x[0] > place), key=lambda x: x[0])

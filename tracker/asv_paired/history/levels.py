@@ -14,7 +14,7 @@ from .unlinked import PRIOR_PAIRS, spread_of
 
 
 class Scale(NamedTuple):
-    """Changes are judged in logarithms; or, where some value is 0 or less, in this unit.
+    """The scale for changes: logarithms, or multiples of `unit` if any value is 0 or less.
 
     A higher position is always worse, so `sign` is -1 where a higher value is better.
     """
@@ -37,14 +37,14 @@ class Scale(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """Each list has an entry for each commit."""
+    """One case's fitted history. Each list has an entry for each commit."""
 
     outcomes: list[Outcome]  # with its level in place of each value that has links
     errors: list[float | None]  # the standard error, on the scale
     levels: list[Level | None]
-    component: str | None  # the one with the most commits
+    component: str | None  # the connected component of links that has the most commits
     scale: Scale
-    spread: float  # of a stored value, between runs of the same code
+    spread: float  # a stored value's standard deviation between runs of the same code
     steps: dict[str, list[Step]]  # those that the links do not explain, by component
 
 
@@ -56,9 +56,9 @@ def fit_case(
     sign: int = 1,
     surroundings_at: Callable[[int], Surroundings] = lambda place: Surroundings(),
 ) -> Fitted:
-    """Links give each connected component its shape. Its stored values pin it to seconds.
+    """Fit one case. Links give the levels' ratios, and stored values convert them to seconds.
 
-    They pin it anew after each lasting step that the links do not explain.
+    The conversion factor changes at each lasting step that the links do not explain.
     """
     values = {place: x for place, x in enumerate(raw) if isinstance(x, float)}
     scale = Scale.of(list(values.values()), sign)
@@ -85,6 +85,6 @@ def fit_case(
 
 
 def is_spread_measured(fitted: Fitted, is_time: bool) -> bool:
-    """Otherwise it is mostly the usual difference, and no interval may be shown from it."""
+    """Whether the spread comes from data. If it is mostly the prior, show no interval."""
     pairs = sum(isinstance(x, float) for x in fitted.outcomes) - 1
     return pairs > PRIOR_PAIRS and fitted.spread != spread_of([], is_time)

@@ -36,7 +36,7 @@ class Network:
         return self._nodes.get(commit, commit)
 
     def levels(self, identity: Identity) -> dict[str, Level]:
-        """By node."""
+        """A case's level at each node."""
         alone = {node: Level(0, 0, 0, node) for node in set(self._nodes.values())}
         return alone | self._fitted.get(identity, {})
 
@@ -45,7 +45,7 @@ class Network:
         return dict(zip(self._edges, fit(list(self._edges.values())), strict=True))
 
     def references(self, identity: Identity) -> list[str]:
-        """The commit that each run has held the case against, oldest first."""
+        """The reference commit of each link that a run has made for the case, oldest first."""
         return [x.base for x in self.links if x.source == RUN and x.logs.get(identity)]
 
     def commit_built_as(self, digest: str) -> str | None:

@@ -15,9 +15,9 @@ from ..store.links import RUN, Link
 from .series import Series, Track
 
 ALIKE = math.log(1.2)
-# The neighbours to turn to, where a reference no longer builds or runs.
+# How many further neighbours to try if a reference no longer builds or runs.
 SPARES = 2
-# Each costs a build.
+# The most references for one commit. Each costs a build.
 MAX_REFERENCES = 3
 LONG_LINK_EVERY = 10
 
@@ -39,7 +39,7 @@ def is_linked(track: Track, place: int) -> bool:
 
 
 def linkable(series: Series, place: int, only_missing: bool) -> list[Track]:
-    """With `only_missing`, those that neither have their link nor were tried in vain."""
+    """The cases timed at a commit. `only_missing` omits those already linked or tried."""
     tracks = [x for x in series.tracks if x.case.is_time and _has_time(x, place)]
     if only_missing and (tracks := [x for x in tracks if not is_linked(x, place)]):
         commit = series.commits[place].hash
@@ -50,7 +50,7 @@ def linkable(series: Series, place: int, only_missing: bool) -> list[Track]:
 
 
 def loose_neighbours(series: Series, tracks: Iterable[Track], commits: Container[str]) -> list[int]:
-    """The places just before and just after those commits, where a case is not linked to them."""
+    """The positions of these commits and their neighbours at which some case is unlinked."""
     found = set()
     for track in (x for x in tracks if x.case.is_time):
         measured = [place for place in range(len(series.commits)) if _has_time(track, place)]
@@ -61,7 +61,7 @@ def loose_neighbours(series: Series, tracks: Iterable[Track], commits: Container
 
 
 def neighbours(series: Series, place: int, ancestors: Container[str]) -> list[int]:
-    """The places of all other builds, the nearest first. An ancestor counts as twice as near."""
+    """The positions of all other builds, nearest first. An ancestor counts as twice as near."""
     own = series.commits[place]
 
     def distance(other: int) -> int:
@@ -75,7 +75,7 @@ def neighbours(series: Series, place: int, ancestors: Container[str]) -> list[in
 def candidates(
     series: Series, track: Track, nearest: Sequence[int], joins_main: bool
 ) -> list[Candidate]:
-    """The best first. `joins_main` passes over the components that are apart from the largest."""
+    """A case's possible references, best first. `joins_main` prefers the largest component."""
     levels = track.fitted.levels
     measured = [place for place in nearest if _has_time(track, place)]
     linked = (x for x in measured if (is_linked(track, x) if joins_main else levels[x]))
@@ -94,7 +94,7 @@ def candidates(
 def long_candidates(
     series: Series, track: Track, nearest: Sequence[int], place: int
 ) -> list[Candidate]:
-    """For a commit that has its links: the case's first reference, if it has left that."""
+    """The case's first reference, unless the commit at `place` is already linked to it."""
     used = _used_references(series, track, [x for x in nearest if _has_time(track, x)], oldest=True)
     own = (x for x in series.network.links if x.head == series.commits[place].hash)
     if not used or series.commits[used[0]].hash in (
@@ -149,7 +149,7 @@ def _has_time(track: Track, place: int) -> bool:
 def _used_references(
     series: Series, track: Track, places: Iterable[int], oldest: bool = False
 ) -> list[int]:
-    """Those that are among these places, the latest or the oldest first."""
+    """Those of `places` that the case has used as references, by default the latest first."""
     by_commit = {series.commits[place].hash: place for place in places}
     used = series.network.references(track.case.identity)
     ordered = dict.fromkeys(used if oldest else reversed(used))

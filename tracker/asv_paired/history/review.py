@@ -32,7 +32,7 @@ class Review:
         self.known: dict[Any, list[Change]] = {}
 
     def changes(self, series: Series, branch: str | None = None) -> list[Change]:
-        """Oldest first. Without a branch, on the one that the pages follow."""
+        """The changes on `branch`, oldest first. The default is the branch that the pages show."""
         if branch is None:
             places, branch = series.on_branch, self._followed(series)
         else:
@@ -68,7 +68,7 @@ class Review:
         return [place for place, commit in enumerate(series.commits) if commit.hash in hashes]
 
     def _watched(self, series: Series, branch: str) -> dict[Track, Watch]:
-        """As in asv, a key is matched against `name(params)@branch`, and the greatest holds."""
+        """Apply the `regressions_*` keys to `name(params)@branch`. As in asv, the largest wins."""
         first_places = {
             pattern: None if name is None else self._first_place(series, name)
             for pattern, name in self._first_commits.items()
@@ -93,13 +93,13 @@ class Review:
         return max(places, default=-1) + 1
 
     def _read_accepted(self, branch: str) -> dict[str, list[Acceptance]]:
-        """By the commit that brought them, or that they name."""
+        """The accepted slowdowns, by the commit that added them or that they name."""
         repo, found = self._project.repo, defaultdict(list)
         path = accepted.path_in(self._project)
         commits = repo.git("rev-list", "--first-parent", branch, "--", path).split()
         commits = [commit for commit in commits if commit in self._project.public]
         for commit in commits:
-            with contextlib.suppress(UserError):  # The commit that repairs the file counts.
+            with contextlib.suppress(UserError):  # A later commit may repair the file.
                 found[commit] = accepted.added(self._project, repo.commit_of(f"{commit}^"), commit)
         try:
             late = accepted.with_hindsight(self._project, commits[0]) if commits else []

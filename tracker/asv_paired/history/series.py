@@ -15,7 +15,7 @@ from ..surroundings import Surroundings
 from .levels import Fitted, fit_case
 from .network import Network
 
-# Sizes beyond these are plotted as 0 and as the limit, so that no sum or ratio of them overflows.
+# Magnitudes below SMALLEST are plotted as 0, and above LARGEST as that, so nothing overflows.
 SMALLEST, LARGEST = 1e-50, 1e50
 
 
@@ -27,21 +27,21 @@ class Track:
     raw: list[Outcome]
     highs: list[float | None]
     fitted: Fitted
-    on_branch: list[int]  # the places of the branch's commits
+    on_branch: list[int]  # the positions of the branch's commits
 
     @property
     def outcomes(self) -> list[Outcome]:
         return self.fitted.outcomes
 
     def value(self, place: int, raw: bool = False) -> float:
-        """Where there is one."""
+        """The fitted or `raw` value at a commit, which must have one."""
         value = (self.raw if raw else self.outcomes)[place]
         assert isinstance(value, float)
         return value
 
     @cached_property
     def latest_place(self) -> int | None:
-        """A run with a filter does not hide what an earlier commit measured."""
+        """The last commit with an outcome, so that a filtered run hides no earlier result."""
         return next((x for x in reversed(self.on_branch) if self.outcomes[x] is not None), None)
 
     @property
@@ -50,7 +50,7 @@ class Track:
 
     @property
     def stored_latest(self) -> Outcome:
-        """As its run has measured it. `latest` is fitted to the links."""
+        """The latest outcome as it was measured, whereas `latest` is fitted to the links."""
         return None if self.latest_place is None else self.raw[self.latest_place]
 
     @property
@@ -71,7 +71,7 @@ class Track:
 
 @dataclass
 class Series:
-    """Results that can be compared with each other, oldest first."""
+    """Comparable results, oldest first. A "place" is an index into `results` and `commits`."""
 
     key: str
     results: list[Result]
@@ -131,13 +131,13 @@ class Series:
 
 
 def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
-    """Full runs come first and quick ones last; within a mode, the newest commit leads."""
+    """Group results into series, sorted by mode (full to quick) and then by newest commit."""
     order = {commit: place for place, commit in enumerate(commits)}
     groups: dict[str, list[Result]] = defaultdict(list)
     for result in sorted(store.results, key=lambda x: order.get(x.commit, -1)):
         if result.commit in commits:
             groups[result.series].append(result)
-    # The commits that the gate has compared are squashed or amended every day.
+    # Do not warn of lost commits that only the gate has measured: many are squashed or amended.
     kept = (x.commit for x in store.results if x.mode != PAIRED)
     if gone := sorted({commit[:8] for commit in kept if commit not in commits}):
         store.problems.append(
@@ -182,7 +182,7 @@ def _within_range(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 
 def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
-    """Add the tracks, and return the benchmarks that have results which fit none."""
+    """Add a track for each case, and return the benchmarks with results that fit no track."""
     changed = {name for result in series.results for name in result.rows if name not in grids}
     for name, cases in grids.items():
         points, version = tuple(case.point for case in cases), cases[0].benchmark["version"]

@@ -1,10 +1,10 @@
 """Lasting steps in a case's stored times that its links do not explain.
 
-Links hold everything but the code equal. So a stored time over its level stays the same, until a
-dependency, a compiler flag or the machine changes. A line follows each lasting step of that ratio.
+Links hold everything but the code equal. So the ratio of a stored time to its level is constant
+until a dependency, a compiler flag or the machine changes. The plot follows each lasting step.
 
-A few runs on another kind of hosted runner look the same. So a step raises an alarm only once it is
-confirmed, which takes the longer, the less the runs' notes say of its cause.
+A few runs on another kind of hosted runner look like such a step. So a step raises an alarm only
+once it is confirmed, which takes longer if the runs' notes show no cause for it.
 
 A step lies where the runs changed, which need not be where asv.conf.json did: `asv run` on a range
 measures every commit with today's packages. So `asv-paired history` does not narrow these steps.
@@ -21,8 +21,8 @@ from ..surroundings import Surroundings, differences
 from . import unlinked
 
 THRESHOLD = math.log(1.1)
-# The commits that a step must last: to be drawn, or to be confirmed where a tool has changed; to be
-# confirmed with no known cause; and where the processor differs, or many runs stray.
+# How many commits a step must last. LASTING: to be drawn, or confirmed if a tool has changed.
+# WITHOUT_CAUSE: with no known cause. AMONG_RUNNERS: if the processor differs or many runs stray.
 LASTING, WITHOUT_CAUSE, AMONG_RUNNERS = 3, 20, 30
 # A value is clearly off a plateau if it lies this share of a step away from it.
 STRAY = 0.25
@@ -41,16 +41,16 @@ class Step(NamedTuple):
 def offsets_and_steps(
     ratios: dict[int, float], surroundings_at: Callable[[int], Surroundings]
 ) -> tuple[dict[int, float], list[Step]]:
-    """`ratios` has the logarithm of each stored time over its level, by its commit's place.
+    """Return each commit's offset, which is the median ratio between two steps, and the steps.
 
-    An offset is the median ratio between two steps.
+    `ratios` has the logarithm of each stored time over its level, by the commit's position.
     """
     places, values = list(ratios), list(ratios.values())
     spread = unlinked.spread_of(values, is_time=True)
 
     runs = list(map(surroundings_at, places))
     cuts, in_order = _cuts(values, spread, runs), _in_order(runs)
-    if len(in_order) < len(runs):  # The other runs may hide a step from the search.
+    if len(in_order) < len(runs):  # Runs that were made out of order may hide a step.
         own_values, own_runs = [values[x] for x in in_order], [runs[x] for x in in_order]
         own_spread = unlinked.spread_of(own_values, is_time=True)
         cuts = sorted({*cuts, *(in_order[x] for x in _cuts(own_values, own_spread, own_runs))})
@@ -58,10 +58,10 @@ def offsets_and_steps(
     medians = [statistics.median(values[low:high]) for low, high in stretches]
     steps, settled = [], 0
     for number, (cut, high) in enumerate(stretches[1:]):
-        size = medians[number + 1] - medians[number] or math.ulp(1)  # It is a divisor.
-        # Against all since the last confirmed step, so that the end of a streak confirms nothing.
+        size = medians[number + 1] - medians[number] or math.ulp(1)  # Never 0: we divide by it.
+        # Compare with all runs since the last confirmed step, so a streak's end confirms nothing.
         earlier = [x for x in in_order if settled <= x < cut][-unlinked.RANKED :]
-        # It lasts until the line has come halfway back, whatever smaller steps follow it.
+        # A step lasts until the ratio has come halfway back, whatever smaller steps follow.
         following = zip(cuts[number:], medians[number + 1 :], strict=True)
         end = next((x for x, y in following if (y - medians[number]) / size < 0.5), len(values))
         later = [x for x in in_order if cut <= x < end][: unlinked.RANKED]
@@ -94,7 +94,7 @@ def _in_order(runs: list[Surroundings]) -> list[int]:
 
 
 def _cuts(values: list[float], spread: float, runs: list[Surroundings]) -> list[int]:
-    """Where a plateau begins that lies the threshold away from the stretch before it."""
+    """The start of each plateau that differs by THRESHOLD from the stretch before it."""
     if max(values) - min(values) < THRESHOLD:
         return []
     cuts = [0]
@@ -104,14 +104,14 @@ def _cuts(values: list[float], spread: float, runs: list[Surroundings]) -> list[
         if abs(size) < THRESHOLD:
             continue
         has_stayed = _has_stayed(values[cuts[-1] : cut], values[cut:], size)
-        # One noisy run can move a step by a commit. The notes place it, if the values cannot.
+        # One noisy run can move a step by a commit. If so, put it where the tools changed.
         near = [cut]
         if not has_stayed or (values[cut - 1] - before) / size > STRAY:
             near.append(cut - 1)
         if not has_stayed or (values[cut] - before) / size < 1 - STRAY:
             near.append(cut + 1)
         if _has_other_processor(runs[cut - 1], runs[cut]):
-            near = []  # That explains the step, whatever has changed beside it.
+            near = []  # The processor explains the step, whatever else has changed.
         caused = [
             x
             for x in near
@@ -123,7 +123,7 @@ def _cuts(values: list[float], spread: float, runs: list[Surroundings]) -> list[
 
 
 def _has_stayed(earlier: list[float], later: list[float], size: float) -> bool:
-    """A longer stretch may show what the first few runs on a mix of runners do not."""
+    """Whether a step lasts. Try several lengths, since a mix of runners can blur the first runs."""
     counts = [LASTING] * (abs(size) >= LARGE) + [LONG, AMONG_RUNNERS]
     earlier, later = ([x / size for x in side] for side in (earlier, later))
     gaps = (unlinked.gap(earlier, later[:x], 0.25) for x in counts if x <= len(later))
@@ -141,9 +141,9 @@ def _has_other_processor(before: Surroundings, after: Surroundings) -> bool:
 def _is_confirmed(
     earlier: list[float], later: list[float], before: Surroundings, after: Surroundings
 ) -> bool:
-    """The values are in units of the step, so the later ones lie about 1 higher."""
+    """Whether a step may raise an alarm. Values are divided by the step's size."""
     is_clear = len(later) >= LASTING and unlinked.gap(earlier, later, 0.1) > STRAY
-    # A short past never grows, so one slow run in it must not hold back the alarm for ever.
+    # Also compare with the median, or one slow run in a short past would block the alarm for ever.
     usual = [statistics.median(earlier)]
     has_outlasted = len(later) >= WITHOUT_CAUSE and unlinked.gap(usual, later, 0.1) > 0.5
     if (is_clear or has_outlasted) and _has_other_tools(before, after):

@@ -27,10 +27,10 @@ STREAK = 3
 WITHIN = 0.95
 # The share of that noise which neighbours have in common, and which no mean of them removes.
 COMMON = 0.7
-# Neighbours that differ by this share of a step make a jump of its kind. A curve with more than
-# this many, which is three spikes, jumps by itself.
+# A difference between neighbours of JUMP times a step counts as a jump. A curve with more than
+# FEW_JUMPS of them, which is three spikes, is too jumpy to judge a step by its size.
 JUMP, FEW_JUMPS = 1 / 3, 6
-# A step of this size needs no sure ranks, with that many points before it and twice as many after.
+# A step of LARGE needs no rank test if it has LONG points before it and twice as many after.
 LARGE, LONG = math.log(1.2), 10
 # Until a case has a history of its own, two runs of the same code are taken to differ by this
 # much at the median: in a time, and in any other unit. That weighs as much as a few real pairs.
@@ -38,13 +38,13 @@ USUAL_DIFFERENCES = {True: 0.1, False: 0.01}
 PRIOR_PAIRS = 3
 MIN_SPREAD = 0.002
 
-# The places of its points, without those of lone spikes.
+# The positions of a plateau's points, without lone spikes.
 Plateau = list[int]
 
 
 class Move(NamedTuple):
     start: int  # the last point at the old level
-    end: int  # the first at the new one
+    end: int  # the first point at the new level
     before: float
     size: float
     error: float
@@ -65,9 +65,9 @@ def plateaus(values: Sequence[float], spread: float) -> list[Plateau]:
 
 
 def spread_of(positions: Sequence[float], is_time: bool) -> float:
-    """From the differences between neighbours, of which a real change is only one.
+    """Estimate the noise from differences between neighbours, since a step affects only one.
 
-    Where every commit is a change, the differences between those differences are the smaller.
+    If every commit is a change, the second differences are smaller, and are used instead.
     """
     differences = [after - before for before, after in itertools.pairwise(positions)]
     bends = [(y - x) / math.sqrt(3) for x, y in itertools.pairwise(differences)]
@@ -77,14 +77,14 @@ def spread_of(positions: Sequence[float], is_time: bool) -> float:
 
 
 def gap(earlier: Sequence[float], later: Sequence[float], strays: float) -> float:
-    """From the highest earlier value up to the lowest later one, without that share of each."""
+    """The lowest later value minus the highest earlier one, ignoring the share `strays` of each."""
     return (
         sorted(later)[int(strays * len(later))] - sorted(earlier)[-1 - int(strays * len(earlier))]
     )
 
 
 def _settled(values: Sequence[float], spread: float) -> "_Curve":
-    # Schwarz's criterion: a step has two parameters, its place and its size.
+    # Schwarz's criterion: a step has two parameters, its position and its size.
     ends = asv_compat.plateau_ends(values, 2 * spread * math.log(len(values)))
     curve = _Curve(values, spread, [list(range(*x)) for x in itertools.pairwise([0, *ends])])
     curve.drop_spikes()
@@ -106,7 +106,7 @@ class _Curve:
         ]
 
     def drop_spikes(self) -> None:
-        """A plateau of one point that lies above both its neighbours, or below both."""
+        """Drop each one-point plateau that lies above both its neighbours, or below both."""
         levels = list(map(self._level, self.plateaus))
         for place in reversed(range(1, len(levels) - 1)):
             before, own, after = levels[place - 1 : place + 2]
@@ -114,7 +114,10 @@ class _Curve:
                 del self.plateaus[place]
 
     def merge_weakest(self, reaches_across: bool) -> bool:
-        """Veto each step that is unsure, and less sure than its neighbours. Return if any was."""
+        """Remove each step that scores below SURE and below its neighbours.
+
+        Return whether any step was removed.
+        """
         pairs = itertools.pairwise(self.plateaus)
         scores = [math.inf, *(self._score(*pair, reaches_across) for pair in pairs)]
         merged: list[Plateau] = []
@@ -156,7 +159,7 @@ class _Curve:
         return statistics.median([self._values[place] for place in places])
 
     def _step(self, before: Plateau, after: Plateau) -> tuple[float, float]:
-        """Its size, and the standard error of that."""
+        """The size of the step between two plateaus, and its standard error."""
         before, after = before[-FLANK:], after[:FLANK]
         # In a short history, a few spikes must not hide a step that has outlasted them.
         outlasted = min(len(before) - 1, len(after) - 1, STREAK)
@@ -174,7 +177,7 @@ class _Curve:
         return sum(abs(y - x) > JUMP * abs(size) for x, y in itertools.pairwise(near))
 
     def _is_lasting(self, before: Plateau, after: Plateau, size: float) -> bool:
-        """For a short curve, in which a few spikes keep the ranks from being sure."""
+        """Whether a large step has lasted, in a curve too short and spiky for the rank test."""
         is_long = len(before) >= LONG and len(after) >= 2 * LONG
         if len(self._values) >= RANKED or abs(size) < LARGE or not is_long:
             return False
@@ -182,7 +185,7 @@ class _Curve:
         return gap([x / size for x in earlier], [x / size for x in later], 0.25) > 0.5
 
     def _score(self, before: Plateau, after: Plateau, reaches_across: bool) -> float:
-        """In standard errors, by its size or by its ranks."""
+        """A step's significance in standard errors, by its size or by the rank test."""
         size, error = self._step(before, after)
         is_streak = self._jumps(after[0], size) > max(FEW_JUMPS, min(len(before), len(after)))
         by_size = 0 if is_streak else abs(size) / error

@@ -24,8 +24,8 @@ MIN_CALL_SECONDS = 1e-9
 def warm_up(loop: Loop, seconds: float, expected: float | None = None, fixed: int = 0) -> float:
     """Make about `seconds` worth of calls, and return the time of one call.
 
-    A batch can be slow for a reason of its own: a lazy import, page faults or a busy core. So all
-    calls count at the time of the quickest batch, and a busy machine makes as many as a quiet one.
+    A batch can be slow for a reason of its own: a lazy import, page faults or a busy core. So each
+    call counts as long as in the quickest batch, and a busy machine makes as many as a quiet one.
     That takes two batches, unless `expected` gives the time that an earlier process has found.
     `fixed` gives each batch that many calls.
     """

@@ -24,7 +24,7 @@ from .request import NO_SUCH_CASE, Request
 from .suite import Suite
 from .worker import Host, Opener, Pace
 
-# A short run gives a call this long no warm-up. If its first call is slower, the long run shows it.
+# A short run skips the warm-up of calls this long. The long run still shows a slow first call.
 LONG_CALL_SECONDS = 0.3
 
 
@@ -41,7 +41,7 @@ class BuildPair(Contenders[Case]):
 
     def __init__(self, suite: Suite, builds: Sequence[Build], cases: Sequence[Case]) -> None:
         self._suite, self._builds = suite, builds
-        # The base's own cases, where its suite is known.
+        # The identities of the cases in the base's own suite, or None if that cannot be listed.
         self.old_cases: Collection[Any] | None = None
         # Whether a case's first run has its answers checked, where the benchmark can do that.
         self.checks = True
@@ -74,7 +74,7 @@ class BuildPair(Contenders[Case]):
                 yield self._excusing_slowness(trial.subject, answer)
 
     def _excusing_slowness(self, case: Case, answer: Answer) -> Answer:
-        """pytest sets no limit. If both builds exceed ours, neither test nor head is at fault."""
+        """Skip a pytest test that exceeds our timeout on both builds: pytest itself has none."""
         have_timed_out = all(x["message"].startswith(failures.TIMED_OUT) for x in answer["sides"])
         if not (have_timed_out and case.test_file) or self._suite.own_timeout(case):
             return answer
@@ -91,7 +91,7 @@ class BuildPair(Contenders[Case]):
         faults = self.faults.get(case, (None, None))
         is_long = trial.wants_long_run and case.is_looped
         with self._suite.working_folders(case, self._builds) as folders:
-            # Imports and `setup_cache` are paid once for many cases, and count against none.
+            # Start the clock after imports and `setup_cache`, whose cost many cases share.
             servers = self._servers_for(roots, preloads, case, request)
             start = time.monotonic()
             contenders: list[tuple[Launcher, Opener | Host]] = []
@@ -103,7 +103,7 @@ class BuildPair(Contenders[Case]):
                 contenders.append((servers[side].fork, Host(partial(tasks.visit, *arguments))))
             sides = paired_run(contenders, self._pace(trial, is_long), self._switch)
         if sides[1]["message"] == NO_SUCH_CASE and not request.may_go_by_place:
-            # The labels were read on the head, so they change between processes, as a set's do.
+            # The head lacks its own label, so labels change between processes, as a set's do.
             self._unstable_labels.add(case.name)
             return self._measure(roots, preloads, trial)
         known = filter(None, (side["call_seconds"] for side in sides))
@@ -115,7 +115,7 @@ class BuildPair(Contenders[Case]):
         case, given = trial.subject, self._suite.attributes
         pace = short_pace(given, is_later=len(trial.all_runs) >= MIN_TO_CLEAR)
         if is_long:
-            own = {x: y for x, y in given.items() if x != "rounds"}  # These are the gate's rounds.
+            own = {x: y for x, y in given.items() if x != "rounds"}  # -a rounds is the gate's.
             pace = long_pace(pace, {**case.benchmark, **own})
         expected = self._call_seconds.get(case)
         if not is_long and (expected or 0) >= LONG_CALL_SECONDS and "warmup_time" not in given:
@@ -125,13 +125,13 @@ class BuildPair(Contenders[Case]):
     def _servers_for(
         self, roots: list[ForkServer], preloads: Preloads, case: Case, request: Request
     ) -> list[ForkServer]:
-        """For the base and the head. Both sides always start in the same way."""
+        """The fork servers of the base and the head, which always preload in the same way."""
         for kind, ways in self._ways_to_preload(case, request) if preloads.are_possible else ():
             needs_one_root = len(ways) < len(set(roots))
             if needs_one_root or (kind, case.name) in self._not_preloaded:
                 continue
             sides = list(zip(ways, roots, self._builds, strict=False))
-            for side in () if self._switch else sides:  # Both then collect their tests at once.
+            for side in () if self._switch else sides:  # Let both collect their tests at once.
                 preloads.start(*side, case)
             servers = []
             for place, side in enumerate(sides):

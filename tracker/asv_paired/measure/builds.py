@@ -31,7 +31,7 @@ class Builds:
     def __init__(self, folder: Path, temporary: Path) -> None:
         self._folder, self._temporary = folder, temporary
         self._built: dict[tuple[Environment, str, int], Build] = {}
-        # By an environment's folder, which those that differ only in their commands share.
+        # Keyed by folder, since environments that differ only in their commands share one.
         self._prefixes: dict[Path, Prefix] = {}
         # By a build's folder: its environment, and its files outside site-packages.
         self._environments: dict[str, Environment] = {}
@@ -40,11 +40,11 @@ class Builds:
         self.replaced: set[str] = set()
 
     def get(self, env: Environment, commit: str, copy: int = 0) -> Build:
-        """Each `copy` of a commit is installed apart. Raises BuildError."""
+        """Build a commit once. Each `copy` is installed separately. Raises BuildError."""
         if (env, commit, copy) not in self._built:
             asv_compat.info(f"Building {commit[:8]}")
             folder = Path(tempfile.mkdtemp(prefix=f"{commit}-", dir=self._folder))
-            # As deep as in the environment, so that a path such as ../../../share leads home.
+            # Nest it as in the environment, so that a path such as ../../../share still works.
             packages = folder.joinpath("lib", *env.site_packages[0].parts[-2:])
             packages.mkdir(parents=True)
             temporary = tempfile.mkdtemp(prefix="", dir=self._temporary)
@@ -60,9 +60,10 @@ class Builds:
         return self._built[env, commit, copy]
 
     def install(self, env: Environment, commit: str, has_tests: bool) -> Build:
-        """Into the environment itself, as asv alone would. Raises BuildError.
+        """Install a commit into the environment itself, as plain asv would. Raises BuildError.
 
-        An existing environment is taken as it is. Only pytest would prefer the checkout to that.
+        An existing environment is used as it is. Its modules are listed only for pytest, which
+        would otherwise import them from the checkout.
         """
         modules = []
         if env.is_managed:
@@ -88,7 +89,7 @@ class Builds:
             self._prefixes[env.folder].show(Path(build.folder), self._prefix_files[build.folder])
 
     def switch(self, builds: Sequence[Build]) -> Callable[[int], None] | None:
-        """What must come before each turn of one of these, if anything must."""
+        """A function that puts a build's files in place before its turn, or None if unneeded."""
         if not any(self._prefix_files[build.folder] for build in builds):
             return None
         if self.environment_of(builds[0]).is_managed:
@@ -109,7 +110,7 @@ class Builds:
             prefix.restore()
 
     def _install(self, build: Build) -> list[Path]:
-        """Return the project's own entries of site-packages."""
+        """Install and copy a build, and return the project's own entries of site-packages."""
         env = self.environment_of(build)
         earlier = [x for x in self._built.values() if self.environment_of(x).folder == env.folder]
         if not earlier:
@@ -130,7 +131,7 @@ class Builds:
         return own
 
     def _keep_dependencies(self, build: Build, replaced: Sequence[Path]) -> None:
-        """It has used these from the environment. A second install brings back what it pins."""
+        """Reinstall an earlier build if a later one has replaced dependencies that it pins."""
 
         def lacking() -> list[Path]:
             return [x for x in replaced if not Path(build.packages, x.name).exists()]
@@ -162,7 +163,7 @@ class Builds:
         return copied, sorted(set(_entries(before, env.site_packages)) & set(copied))
 
     def _unpack(self, build: Build) -> list[Path]:
-        """An existing environment is the user's, so nothing is installed in it."""
+        """Unpack the wheel into the build's folder, leaving the user's environment untouched."""
         env = self.environment_of(build)
         wheels = env.build_wheels(build.commit)
         if len(wheels) > 1:
@@ -187,7 +188,7 @@ class Builds:
 
 
 def digest_of(build: Build, unversioned: str = "") -> str:
-    """Equal for two builds that no benchmark can tell apart.
+    """A digest that is equal for two builds that no benchmark can tell apart.
 
     Many projects number each commit, in the metadata alone. No time depends on that number, so
     the version of the project named `unversioned` is left out.
@@ -214,7 +215,7 @@ def digest_of(build: Build, unversioned: str = "") -> str:
 
 
 def _stamps(env: Environment) -> dict[Path, tuple[int, int]]:
-    """Of the environment's files. Python writes bytecode whenever it likes, so that is left out."""
+    """The inode and ctime of each file in the environment, except bytecode, which is volatile."""
     stamps = {}
     for folder, subfolders, files in os.walk(env.folder):
         is_top = folder == str(env.folder)
@@ -270,7 +271,7 @@ def _modules_in(entries: Iterable[Path]) -> list[str]:
 
 
 def _cause(output: str) -> str:
-    """From the first error on. pip's own words come last, and say little."""
+    """A build's output from its first error on. pip's own summary comes last, and says little."""
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     errors = (x for x, line in enumerate(lines) if re.search(r"\d: (fatal )?error:|\wError:", line))
     first = next(errors, max(len(lines) - ERROR_LINES, 0))

@@ -13,7 +13,7 @@ from .worker import Opener, Pace
 
 
 class Ratio(NamedTuple):
-    """A contender's time over the first one's. The pairs have the first one's figure first."""
+    """A contender's time over the first contender's. Each pair lists the first one first."""
 
     estimate: Estimate
     seconds: tuple[float, float]
@@ -32,7 +32,7 @@ class Ratio(NamedTuple):
 
 
 class Calls(Contenders[str]):
-    """Each but the first has a trial, whose ratio is its time over the first one's.
+    """Each contender after the first has a trial, whose ratio is its time over the first's.
 
     A contender is opened in a new child of this process, unless `launchers` has another for it.
     """

@@ -1,4 +1,4 @@
-"""`compare`: a first pass of paired runs over all trials, and then more for those in doubt."""
+"""`compare`: a first pass of paired runs over all trials, then more for the undecided ones."""
 
 import abc
 import contextlib
@@ -27,9 +27,9 @@ from ..stats.verdicts import FASTER, SLOWER, UNDECIDED, WIDE
 from .paired_run import Side
 
 MAX_ROUNDS = 60
-# With the default factor, which is 1.1.
+# The factor for groups that goes with the default factor for cases, which is 1.1.
 GROUP_FACTOR = 1.05
-# The shares of the budget that one trial may use.
+# The share of the budget that one trial may use: usually, and if it seems to have changed.
 SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
 # The long runs of a case that seems to have changed. Any other case gets one.
 LONG_RUNS_OF_SUSPECT = 2
@@ -53,17 +53,17 @@ class Contenders(abc.ABC, Generic[Subject]):
 
     @abc.abstractmethod
     def run_round(self, due: Sequence[Trial[Subject]]) -> Generator[Answer, None, None]:
-        """One paired run for each of these, in order."""
+        """Yield one paired run for each trial of `due`, in order."""
 
     def is_new(self, trial: Trial[Subject]) -> bool:
-        """Of a trial that fails on its first side alone: whether that side never had it."""
+        """Whether the first side never had this trial, so that its failure there is no error."""
         return False
 
 
 @dataclass
 class Rules:
     factor: float = 1.1
-    # For confirming. None ends with the first pass.
+    # The time for confirming undecided trials. With None, only the first pass runs.
     budget_seconds: float | None = None
     first_rounds: int = verdicts.MIN_TO_CLEAR
     use_statistics: bool = True
@@ -76,12 +76,12 @@ class Rules:
 
     @classmethod
     def fixed(cls, rounds: int) -> "Rules":
-        """For a ratio and its interval, with no verdict in view, and both sides treated alike."""
+        """Rules that only measure a ratio and its interval, and treat both sides alike."""
         return cls(first_rounds=rounds, looks_for_stalls=False, has_long_runs=False)
 
 
 def group_factor(factor: float) -> float:
-    """It keeps its distance below a larger factor, and never exceeds a smaller one."""
+    """The factor for groups: 0.05 below `factor`, but at least 1.05, and never above `factor`."""
     return min(factor, max(GROUP_FACTOR, round(factor - (Rules.factor - GROUP_FACTOR), 9)))
 
 
@@ -148,7 +148,7 @@ class _Schedule:
         return self.rules.has_long_runs and (is_too_few or len(trial.runs) < len(trial.all_runs))
 
     def _lacks_runs(self, trial: Trial[Any]) -> bool:
-        """Whatever the budget: too few still count, or it is plainly slower but short of proof."""
+        """Whether to exceed the budget, because too few runs count or a slowdown needs proof."""
         if not trial.estimate:
             return False
         if len(trial.runs) < self.rules.first_rounds:
@@ -169,7 +169,7 @@ class _Schedule:
         return bool(trial.estimate) and (has_time or self._is_alarming(trial))
 
     def _is_alarming(self, suspect: Trial[Any] | Group) -> bool:
-        """Whether it is probably slower, and nothing of its kind is yet confirmed to be."""
+        """Whether a trial or group is probably slower, while no other is confirmed to be."""
         may_confirm = self.rules.budget_seconds is not None
         if not (may_confirm and suspect.verdict == UNDECIDED and suspect.estimate):
             return False
@@ -187,7 +187,7 @@ class _Schedule:
         return is_likely and all(x.verdict != SLOWER for x in kin)
 
     def _overtime(self) -> tuple[list[Group], list[Trial[Any]]]:
-        """A slowdown, or a slow machine, spends the budget. Nothing must pass for that reason."""
+        """What still runs after the budget, so that no slowdown passes for lack of time."""
         groups = list(filter(self._is_alarming, self.groups))
         members = {trial for group in groups for trial in group.members if trial.estimate}
         due = [

@@ -1,4 +1,4 @@
-"""Makes asv_runner await coroutines and refuse generators. It would only time their creation.
+"""Makes asv_runner await coroutines and refuse generators, instead of timing their creation.
 
 It imports asyncio only for a coroutine, since a `peakmem_` benchmark counts every import.
 """
@@ -22,7 +22,7 @@ class GeneratorError(Exception):
 
 
 def adapt(benchmark: Any) -> Any:
-    """Return one of asv_runner's benchmarks, changed in place."""
+    """Make an asv_runner benchmark await its coroutines, and return the same object."""
     function = benchmark.func
     benchmark.func = _completed(function, benchmark.name.rpartition(".")[2])
     benchmark._setups = [_completed(x, "setup") for x in benchmark._setups]
@@ -65,7 +65,7 @@ class _Timer:
         return seconds + self._loop(number - 1) if number > 1 else seconds
 
     def _awaiting(self, number: int) -> float:
-        """The clock runs inside the event loop, which takes some 20 us to enter and to leave."""
+        """Time the calls inside the event loop, which takes some 20 us to enter and to leave."""
         seconds, was_collecting = 0.0, gc.isenabled()
         gc.disable()
         try:
@@ -86,7 +86,7 @@ class _Timer:
 
 
 def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """A function that returns only once the body of this one has run."""
+    """Wrap a function so that a call runs its body to the end, even if it is a coroutine."""
     if inspect.ismethod(function):  # asv_runner tells a class's set-up from a module's by this.
         return types.MethodType(_completed(function.__func__, name), function.__self__)
     names = (name, getattr(function, "__name__", name))
@@ -100,7 +100,7 @@ def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
             return _event_loop().run_until_complete(result)
         is_context = type(result).__module__ == contextlib.__name__
         body = getattr(result, "gen", None) if is_context else result
-        # A plain function may return the generator of another, and mean to.
+        # A plain function may deliberately return another function's generator.
         if (inspect.isgenerator(body) or inspect.isasyncgen(body)) and body.__name__ in names:
             raise GeneratorError(f"{name} has a `yield`, so a call of it runs none of its code")
         return result
@@ -110,7 +110,7 @@ def _completed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 
 def _event_loop() -> Any:
-    """The one that a set-up has chosen, or else the same as before: queues belong to their loop."""
+    """The loop that a set-up has chosen, or else the last one: queues belong to their loop."""
     import asyncio
 
     with warnings.catch_warnings(), contextlib.suppress(RuntimeError):

@@ -13,20 +13,20 @@ from . import guard
 
 
 class Descendants:
-    """They stay known after their ancestor has crashed, so that they can still be killed."""
+    """A process's descendants, remembered so that they can be killed even after it crashes."""
 
     def __init__(self, ancestor: psutil.Process) -> None:
         self._ancestor = ancestor
         self.known: set[psutil.Process] = set()
 
     def stop(self) -> None:
-        """The ancestor must be stopped. Until the others are too, they may start further ones."""
+        """Stop all descendants of the stopped ancestor. Repeat, as they may start new ones."""
         self.send(signal.SIGSTOP)
         while new := self._find() - self.known:
             self.known |= new
             self.send(signal.SIGSTOP)
             for process in new:
-                # The watcher knows no other sign of one that has cleared its environment.
+                # The watcher can find a process that has cleared its environment only by group.
                 with contextlib.suppress(OSError):
                     if (group := os.getpgid(process.pid)) != os.getpgrp():
                         guard.watch(group)

@@ -9,11 +9,11 @@ from .batches import Loop, clock
 
 @dataclass(frozen=True)
 class Fault:
-    """It follows each batch of calls. A spin in each call could not be sized for a short one."""
+    """A delay after each batch of calls. A spin in each call would be too coarse for short ones."""
 
-    # A spin for this share of the batch's time,
+    # Spin for this share of the batch's time.
     share: float = 0
-    # once this many seconds have passed since the first call.
+    # The spin starts this many seconds after the first call.
     after: float = 0
     # The first call takes this many seconds more, as with a lazy import.
     first_call: float = 0
@@ -43,7 +43,7 @@ class Fault:
 
 
 def pad(count: int) -> float:
-    """Return the seconds that it took."""
+    """Add up `count` integers, and return the seconds that it took."""
     start = clock()
     sum(range(count))
     return clock() - start

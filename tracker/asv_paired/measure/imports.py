@@ -21,7 +21,7 @@ class Build:
     packages: str  # its site-packages
     modules: tuple[str, ...]  # the project's top-level names
     temporary: str  # its TMPDIR
-    # Otherwise it is installed, and the folder is the environment itself.
+    # If False, the build is installed, and `folder` is the environment itself.
     is_copy: bool = True
 
     @property
@@ -37,11 +37,11 @@ class WrongBuild(Exception):
 
 
 class NeedsBuild(BaseException):
-    """No Exception, so that an `except ImportError` cannot take it for a missing package."""
+    """Derives from BaseException, so that no handler takes it for a missing package."""
 
 
 class Tripwire:
-    """An import hook for the time before a build is chosen. It notes any look for the project."""
+    """An import hook that refuses, and records, any import of the project before a build is set."""
 
     def __init__(self, modules: Collection[str]) -> None:
         self._modules, self.is_tripped = modules, False
@@ -57,7 +57,7 @@ class Tripwire:
 
 
 def use_build(build: Build) -> None:
-    """For this process, and for those that a benchmark starts."""
+    """Make this process, and those that a benchmark starts, import the project from `build`."""
     os.environ["TMPDIR"] = tempfile.tempdir = build.temporary
     if build.packages in sys.path or not build.is_copy:
         return

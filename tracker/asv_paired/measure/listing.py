@@ -17,12 +17,12 @@ HIGHER_IS_BETTER = "higher_is_better"
 AMOUNTS = ("bytes_processed", "items_processed", "flops")
 # "flops" is left out of the search for misspellings: a suite's own `gflops` would pass for one.
 LONG_NAMES = (HIGHER_IS_BETTER, *AMOUNTS[:2])
-# One or two wrong letters in a name of this length.
+# This similarity allows one or two wrong letters in one of LONG_NAMES.
 MIN_LIKENESS = 0.85
 
 
 def add_attributes(benchmark: Any) -> Any:
-    """Return one of asv_runner's benchmarks, changed in place."""
+    """Add the tracker's attributes to an asv_runner benchmark, and return the same object."""
     function, owner = benchmark.func, getattr(benchmark.func, "__self__", None)
     vars(benchmark).update(getattr(owner, "benchmark_attributes", dict)())
     _key_cache_by_class(benchmark)
@@ -53,7 +53,7 @@ def declared(benchmark: Any, name: str) -> Any:
 
 
 def _key_cache_by_class(benchmark: Any) -> None:
-    """asv keys a cache by the line of its function, which may read the class that inherits it."""
+    """Give each class its own inherited `setup_cache`: asv keys it by source line alone."""
     if inspect.ismethod(method := benchmark._setup_cache):
         owner = method.__self__ if inspect.isclass(method.__self__) else type(method.__self__)
         if "setup_cache" not in vars(owner):
@@ -61,7 +61,7 @@ def _key_cache_by_class(benchmark: Any) -> None:
 
 
 def _refuse_imported_version(benchmark: Any) -> None:
-    """asv takes whatever `from mylib import *` calls `version` for that of the benchmark.
+    """Keep asv from taking a `version` from `from mylib import *` for the benchmark's version.
 
     The text of a function or a module has an address or a path, and so starts a new series with
     each run. The library's own version number starts one with each release.

@@ -18,7 +18,7 @@ NOT_BUSY = ("idle", "iowait", "guest", "guest_nice")
 
 
 class LoadMeter:
-    """All that these workers, their threads and their descendants use is our own, and no load."""
+    """Measures other jobs' load. The workers, their threads and descendants do not count."""
 
     def __init__(self, workers: Sequence[Process]) -> None:
         self._workers, self._cores = workers, set[int]()
@@ -28,7 +28,7 @@ class LoadMeter:
         self._start = self._counters()
 
     def read(self) -> Load:
-        """Since the meter was made."""
+        """The load since the meter was created."""
         return Load(*(x - y for x, y in zip(self._counters(), self._start, strict=True)))
 
     def _counters(self) -> Load:

@@ -9,7 +9,7 @@ from typing import Any
 
 from .worker import Pace
 
-# For the slices of a case that is still in doubt after the first pass.
+# The length of a run for a case that is still undecided after the first pass.
 LATER_RUN_SECONDS = 0.2
 # asv_runner's defaults for a `time_` benchmark. It halves the last two where there are several
 # rounds.
@@ -17,7 +17,7 @@ WARMUP_SECONDS, SAMPLE_SECONDS, REPEAT, MAX_SECONDS = 0.1, 0.01, 10, 20.0
 
 
 def short_pace(given: Mapping[str, Any], is_later: bool) -> Pace:
-    """`given` has the attributes of asv's -a."""
+    """The pace of a short run. `given` has the attributes from asv's -a."""
     pace = Pace(run_seconds=LATER_RUN_SECONDS) if is_later else Pace()
     if "warmup_time" in given:
         pace = replace(pace, warmup_seconds=max(given["warmup_time"], 0))
@@ -32,7 +32,7 @@ def short_pace(given: Mapping[str, Any], is_later: bool) -> Pace:
 
 
 def long_pace(pace: Pace, attributes: Mapping[str, Any]) -> Pace:
-    """Stretch it, so that each worker makes the calls that a process of `asv run` would."""
+    """Stretch a pace, so that each worker makes the calls that a process of `asv run` would."""
     warmup = attributes.get("warmup_time", -1)
     repeat, max_seconds = repeat_of(attributes)
     # With a `number`, asv's samples are that many calls each, however short.

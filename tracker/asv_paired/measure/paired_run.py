@@ -40,7 +40,7 @@ class Side(TypedDict):
     values: list[float]
     printed: str
     call_seconds: float | None  # by the wall clock, in the warm-up
-    load: NotRequired[Load]  # of the whole run
+    load: NotRequired[Load]  # other jobs' load during the whole run
 
 
 class Worker:
@@ -117,7 +117,7 @@ class _Entrant:
         return self.hear()
 
     def warm_up(self, core: int) -> int:
-        """Return the calls in a slice."""
+        """Warm the contender up, and return its number of calls per slice."""
         warm = Warm(*self.ask(core, 0) or (1, None))
         self.side["call_seconds"] = warm.call_seconds
         return warm.number
@@ -130,7 +130,7 @@ def paired_run(
 ) -> list[Side]:
     """Each contender is set up anew, and all that finish have the same number of values.
 
-    With `switch`, no two contenders ever run at once, and switch(place) comes before each turn.
+    With `switch`, no two contenders ever run at once, and switch(index) comes before each turn.
     """
     order, enter = _shuffled(range(len(contenders))), switch or (lambda place: None)
     entrants: dict[int, _Entrant] = {}
@@ -179,10 +179,10 @@ def _take_slices(entrants: list[_Entrant], limit: int | None, pace: Pace) -> Non
 
 
 def _warm_up(entrants: list[_Entrant]) -> dict[_Entrant, int]:
-    """Return the calls in each one's slices."""
+    """Warm all contenders up, and return each one's number of calls per slice."""
     core = _current_core()
     numbers = {entrant: entrant.warm_up(core) for entrant in _shuffled(entrants)}
-    # Two slow calls at the start pass for a slow function. A second look tells them apart.
+    # Two slow first calls look like a slow function, so warm such a contender up again.
     largest = max(numbers.values())
     numbers |= {x: x.warm_up(core) for x, y in numbers.items() if y == 1 and largest > SAME_NUMBER}
     if max(numbers.values()) <= SAME_NUMBER * min(numbers.values()):

@@ -30,16 +30,16 @@ QUICK, QUICK_SHARE = {"number": 1, "repeat": 1, "warmup_time": 0, "rounds": 1}, 
 class Tally:
     """What the rounds of one case have given so far."""
 
-    value: Any = math.nan  # of the last round. asv takes NaN for a skip, and None for a failure.
+    value: Any = math.nan  # the last round's. asv takes NaN for a skip, and None for a failure.
     samples: list[float] = field(default_factory=list)
     number: int | None = None  # the calls in a sample
     rounds: int = 0
     is_slow: bool = False
-    has_ended: bool = False  # in a skip or a failure
+    has_ended: bool = False  # by a skip or a failure
     failure: str = ""
     printed: str = ""
     profile: bytes | None = None
-    seconds: list[float] = field(default_factory=list)  # of each process
+    seconds: list[float] = field(default_factory=list)  # the duration of each process
 
     def add(self, taken: dict[str, Any]) -> None:
         self.value, self.failure = taken["value"], taken.get("failure", "")
@@ -56,7 +56,7 @@ class Tally:
 
 
 class PlainRun:
-    """All benchmarks take each round in turn, so that a busy minute spoils no case's every sample.
+    """Benchmarks take turns in each round, so one busy minute cannot spoil all of a case's samples.
 
     The rounds are counted down, and a benchmark with few of them takes the last ones.
     """
@@ -78,7 +78,7 @@ class PlainRun:
         return 1 if self._is_quick else max(int(given), 1)
 
     def seconds_left(self) -> float:
-        """A case's first process may also check its answer, so later ones say more of the rest."""
+        """Estimate the time left. Skip each case's first process, which also checks its answer."""
         firsts = sorted(x.seconds[0] for x in self.tallies.values() if x.seconds) or [0]
         left = 0.0
         for case, tally in self.tallies.items():

@@ -23,7 +23,7 @@ class Prefix:
         self._shown: set[Path] = set()
 
     def show(self, build: Path, files: Iterable[Path]) -> None:
-        """Make the environment have that build's files, which are named relative to both."""
+        """Link a build's `files` into the environment. Their paths are relative to either."""
         if build not in self._shown:
             self._own.mkdir(exist_ok=True)
             for file in files:

@@ -19,11 +19,11 @@ class Preloads:
     def __init__(self, suite: Suite, cases: Collection[Case]) -> None:
         self._suite, self._servers = suite, dict[str, ForkServer]()
         self._files = {case.test_file for case in cases if case.test_file}
-        # Elsewhere there is no telling whether an import has started threads.
+        # Only Linux lets us check whether an import has started threads.
         self.are_possible = suite.launch_method != "spawn" and sys.platform == "linux"
 
     def start(self, name: str, root: ForkServer, build: Build, case: Case) -> ForkServer:
-        """A server for pytest collects the tests meanwhile."""
+        """Start a server unless it exists. One for pytest collects tests in the background."""
         if (name := _of_kind(name, case)) not in self._servers:
             if case.test_file:
                 tests = self._suite.tests(build)
@@ -37,10 +37,10 @@ class Preloads:
     def load(
         self, name: str, root: ForkServer, build: Build, case: Case, task: Callable[[], bool]
     ) -> ForkServer | None:
-        """If the task fails, the workers import for themselves, and report what goes wrong."""
+        """Preload by `task`, or return None: workers then import, and report errors, themselves."""
         server = self.start(name, root, build, case)
         with contextlib.suppress(RemoteError):
-            # A file that the import writes belongs in each worker's own folder.
+            # Reject an import that writes files, since each worker needs them in its own folder.
             is_loaded = server.call(task, self._suite.timeout(case))
             if is_loaded and (case.test_file or not server.call(os.listdir)):
                 return server

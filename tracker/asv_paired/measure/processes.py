@@ -41,13 +41,16 @@ class Process:
     def __init__(self, pid: int, line: Any, output: IO[bytes], reap: Callable[[], int]) -> None:
         self.pid, self._line, self._output, self._reap = pid, line, output, reap
         self.is_alive = True
-        self.printed = ""  # once it has ended
+        self.printed = ""  # filled in once the process has ended
         self.system = psutil.Process(pid)
         self.descendants = Descendants(self.system)
         self._may_have_children = True
 
     def stop(self, has_children: bool) -> None:
-        """With its descendants. The search for them reads every process, and takes milliseconds."""
+        """Stop the process, and its descendants if it has any.
+
+        The search for descendants reads every process, and takes milliseconds.
+        """
         self._may_have_children = has_children
         with contextlib.suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGSTOP)
@@ -81,7 +84,7 @@ class Process:
         self._line.close()
 
     def end(self) -> int:
-        """Kill it and its descendants, and return its status."""
+        """Kill the process and its descendants, and return its exit status."""
         if not self.is_alive:
             return 0
         self.is_alive = False
@@ -99,7 +102,7 @@ class Process:
 
 
 def fork(task: Task) -> Process:
-    """A child of this process. It shares this one's pages, and its task need not pickle."""
+    """Run a task in a child that shares this process's pages. The task need not pickle."""
     line, theirs = multiprocessing.Pipe()
     output = tempfile.TemporaryFile()  # noqa: SIM115
 
@@ -119,7 +122,7 @@ class ForkServer:
         self.process = process
 
     def call(self, task: Callable[[], Value], timeout: float | None = None) -> Value:
-        """Run it in the server itself, so that later children inherit its effects."""
+        """Run a task in the server itself, so that later children inherit its effects."""
         value: Value = self._ask("call", task, timeout)
         return value
 
@@ -131,7 +134,7 @@ class ForkServer:
         return Process(pid, line, output, partial(self._reap, pid))
 
     def branch(self) -> "ForkServer":
-        """Branches have one layout of memory and one hash seed, which then cancel in a ratio."""
+        """Fork a server. Branches share a memory layout and hash seed, which cancel in a ratio."""
         return ForkServer(self.fork(server.serve))
 
     def call_in_child(self, task: Callable[[], Value], timeout: float | None) -> Value:
@@ -162,7 +165,7 @@ class ForkServer:
 def fork_server(
     python: Sequence[str], variables: Mapping[str, str], cwd: Path, patient: bool = False
 ) -> Iterator[ForkServer]:
-    """Nothing that it starts outlives it. `patient` waits for the command to end by itself."""
+    """Start a server, and kill all its processes afterwards. `patient` first lets it exit."""
     line, theirs = multiprocessing.Pipe()
     output = tempfile.TemporaryFile()  # noqa: SIM115
     mark = guard.new_mark()

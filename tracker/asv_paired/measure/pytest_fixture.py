@@ -37,7 +37,7 @@ class Statistics(dict[str, Any]):
 
 
 class Fixture:
-    """`use` is given the test's workload. Without it, the target is only called."""
+    """Passes the test's workload to `use`. If that is None, the target is only called."""
 
     disabled, enabled, skipped = False, True, False
 
@@ -88,7 +88,7 @@ class Fixture:
             )
         made, call = 0, self._call_once if iterations == 1 else self._call_often
 
-        def redo_setup() -> Any:  # A profile leaves out what is below this name.
+        def redo_setup() -> Any:  # Profiles leave out the frames below this function, by its name.
             if not (new := setup and setup()):
                 return args, kwargs or {}
             if args or kwargs:
@@ -115,7 +115,7 @@ class Fixture:
         per_slice = max(rounds // Pace.max_slices, 1)
         self._measure(Workload(loop, per_slice, 0, rounds // per_slice, measure=measure))
         if (left := warmup_rounds + rounds - made) > 0:
-            # A case's first process checks the assertions, so the others need not take as long.
+            # Only a case's first process checks the assertions, so the others stop early.
             if self._use and not self._request.check:
                 raise CutShort
             loop(left)
@@ -164,7 +164,7 @@ class Fixture:
         return float(timer() - start)
 
     def _call_once(self, target: Any, args: Any, kwargs: Any, calls: range) -> float:
-        """The result is kept, so freeing it is not timed."""
+        """Time one call, and keep its result so that freeing it is not timed."""
         timer = self._timer
         start = timer()
         returned = target(*args, **kwargs)
@@ -174,7 +174,7 @@ class Fixture:
 
 
 def new_fixture(item: pytest.Item, request: Request, use: Use | None) -> Fixture:
-    """pytest-benchmark, where it is installed, fails any test whose fixture is of another class."""
+    """Inherit from pytest-benchmark's fixture if it is installed: it rejects any other class."""
     try:
         from pytest_benchmark.fixture import BenchmarkFixture
     except ImportError:

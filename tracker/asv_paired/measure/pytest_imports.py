@@ -14,7 +14,7 @@ from typing import Any
 from .imports import Build, WrongBuild
 from .request import PytestSuite
 
-# Within the project's package, and on the way to the suite or inside it, these hold tests.
+# Modules with these names hold tests, if they are in the project's package and near the suite.
 TEST_MODULES = re.compile(r"tests?|bench|benchmarks?|perf|(test|bench)_.*|.*_(test|bench)")
 # Some suites import the project through the folder around it, as `src.mylib`.
 SOURCE_FOLDERS = ("src", "lib", "python")
@@ -31,7 +31,7 @@ class BuildFinder:
         self._search_path = [build.packages, *sys.path]  # before pytest adds to it
 
     def install(self) -> None:
-        """Ahead of pytest's own hook, which rewrites assertions."""
+        """Put this hook ahead of pytest's own, which rewrites assertions."""
         sys.meta_path.insert(0, self)
         # With --import-mode=importlib, pytest would load a package around the tests by its path.
         around = (x for path in self._paths for x in (path, *path.parents))
@@ -82,7 +82,7 @@ class BuildFinder:
             os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(filter(None, paths)))
 
     def put_build_first(self) -> None:
-        """A process of `multiprocessing` is given `sys.path`, but not this hook."""
+        """Put the build first in `sys.path`: `multiprocessing` passes that on, but no hook."""
         for spec in filter(None, map(PathFinder.find_spec, self._build.modules)):
             first = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
             if not self._build.holds(first):

@@ -32,7 +32,7 @@ def uses_fixture(item: pytest.Item) -> bool:
 
 
 def by_node(items: Iterable[pytest.Item], root: str) -> dict[str, list[pytest.Function]]:
-    """The benchmarks among them. A node is pytest's id of a test, without that of its case."""
+    """Group the benchmarks among `items` by node, which is pytest's test id without parameters."""
     found: dict[str, list[pytest.Function]] = {}
     for item in items:
         is_marked = any(map(item.get_closest_marker, NAMES))
@@ -44,7 +44,7 @@ def by_node(items: Iterable[pytest.Item], root: str) -> dict[str, list[pytest.Fu
 
 
 def params_of(items: Sequence[pytest.Function]) -> list[list[str]]:
-    """One axis, since the ids of `parametrize` need not form a grid. asv's labels have quotes."""
+    """A test's ids as one axis, since they need not form a grid. Labels are quoted as in asv."""
     if items[0].name == items[0].originalname:
         return []
     return [[f"'{item.name[len(item.originalname) + 1 : -1]}'" for item in items]]
@@ -70,7 +70,7 @@ def entries(tests: Mapping[str, Sequence[pytest.Function]], root: str) -> list[d
             "param_names": ["id"] * len(params),
             "rounds": ROUNDS,
             "code": code,
-            # Without its decorators, so that a further case leaves the others their history.
+            # Hash the code without decorators, so adding a case keeps the others' history.
             "version": hashlib.sha256(code[code.find("def ") :].encode()).hexdigest(),
             "may_declare_work": uses_fixture(first)
             and not amounts
@@ -82,7 +82,7 @@ def entries(tests: Mapping[str, Sequence[pytest.Function]], root: str) -> list[d
 
 
 def amounts_in(extra_info: Mapping[str, Any]) -> dict[str, float]:
-    """By the tracker's names. A suite may use the same keys for something else, such as a text."""
+    """The amounts of work in `extra_info`, by our names. Values that are no numbers are ignored."""
     return {
         name: float(extra_info[key])
         for key, name in AMOUNT_NAMES.items()
@@ -103,14 +103,14 @@ def _marked_amounts(items: Sequence[pytest.Function]) -> dict[str, list[Any]]:
         ((key, value),) = mark.kwargs.items()
         if isinstance(value, str) and hasattr(item, "callspec"):
             value = item.callspec.params.get(value, value)
-        # The tracker names any other value as a mistake.
+        # Keep any other value as text, so that the tracker can report the mistake.
         value = float(value) if isinstance(value, numbers.Real) else str(value)[:50]
         amounts.setdefault(AMOUNT_NAMES[key], [0] * len(items))[place] = value
     return amounts
 
 
 def _family_names(files: Iterable[str]) -> dict[str, str]:
-    """A file's name; or its path, if another file has that name. A family's name has no dot."""
+    """Name each family by its file, or by its path if two files clash. A name has no dot."""
     stems = {file: Path(file).stem for file in files}
     uses = Counter(stems.values())
     names = {x: y if uses[y] == 1 else x.removesuffix(".py") for x, y in stems.items()}
@@ -125,7 +125,7 @@ def _sets_extra_info(file: str) -> bool:
 
 
 def _timeout_of(item: pytest.Function) -> float:
-    """That of pytest-timeout's mark, whose own clock would run while a worker is stopped."""
+    """The limit in pytest-timeout's mark. Its own clock would run while a worker is stopped."""
     mark = item.get_closest_marker("timeout")
     given = mark and (mark.args[0] if mark.args else mark.kwargs.get("timeout"))
     return float(given or 0)

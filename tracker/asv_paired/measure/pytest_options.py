@@ -28,7 +28,7 @@ DROPPED = re.compile(
 )
 # Each makes pytest, or a plugin, do what one of those options does.
 DROPPED_VARIABLES = ("PYTEST_ADDOPTS", "CODSPEED_ENV")
-# A conftest.py may read these of pytest-benchmark's, so they exist without it too.
+# A conftest.py may read these options of pytest-benchmark, so we define them if it is absent.
 BENCHMARK_FLAGS = [f"--benchmark-{x}" for x in ("only", "skip", "enable", "disable", "disable-gc")]
 
 
@@ -37,7 +37,7 @@ class _Read(BaseException):
 
 
 def configured(suite: PytestSuite) -> tuple[str, ...]:
-    """What is kept of `addopts`, from whichever file pytest takes it. Call it in a new process."""
+    """The options to keep from the project's `addopts`. Call this in a new process."""
 
     class Reader:
         @pytest.hookimpl(tryfirst=True)
@@ -70,7 +70,7 @@ def command_line(suite: PytestSuite) -> tuple[list[str], list[str]]:
         *(f"--override-ini={name}={value}" for name, value in settings.items()),
         "--pythonwarnings=ignore::pytest.PytestConfigWarning",
         f"--basetemp={scratch}/temporary",
-        # It would give each side another seed, and so other inputs.
+        # pytest-randomly would give each side another seed, and so other inputs.
         *("-p", "no:randomly"),
         *("--capture=no", "-qq", "--no-header", "--no-summary", "--maxfail=0"),
     ]
@@ -99,7 +99,7 @@ class UnknownOptions:
 
 
 def _options(words: Sequence[str]) -> list[list[str]]:
-    """Each with the words that follow it."""
+    """Split a command line into options, each with the words that follow it."""
     options: list[list[str]] = []
     for word in words:
         if word.startswith("-"):

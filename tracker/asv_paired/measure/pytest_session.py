@@ -28,7 +28,7 @@ class CollectionError(Exception):
 
 
 def serve(build: Build, suite: PytestSuite, files: Collection[str] | None, line: Any) -> None:
-    """If pytest does not start, the server still answers, and each request finds the cause."""
+    """Serve from a pytest session. If pytest does not start, each request gets the cause."""
 
     def serve_within(session: Session) -> None:
         _served.append(session)
@@ -48,7 +48,7 @@ def discover(build: Build, suite: PytestSuite) -> list[dict[str, Any]]:
 
 
 def skipped_files() -> list[str]:
-    """A sentence for each that may hold benchmarks. pytest lists none of its tests."""
+    """A sentence for each skipped file that may hold benchmarks, whose tests pytest omits."""
     (session,) = _served
     own = (
         (x, y) for x, y in session.skips.items() if x.is_file() and b"benchmark" in x.read_bytes()
@@ -70,7 +70,7 @@ def declared_work(build: Build, request: Request) -> dict[str, float]:
 
 
 def _run(build: Build, request: Request, use: Use | None) -> Fixture:
-    """In the working directory, which is empty."""
+    """Run one test in the working directory, which must be empty."""
     assert isinstance(request.suite, PytestSuite)
     run = partial(Session.run_test, request=request, use=use, folder=os.getcwd())
     if _served:
@@ -219,7 +219,7 @@ class _Runner:
             function, run = item.obj, item.runtest
             if type(item) is pytest.Function and not inspect.iscoroutinefunction(function):
                 item.obj = lambda **fixtures: self._fixture.time_calls(function, (), fixtures)
-            else:  # Only its own plugin can call it, which adds a few microseconds.
+            else:  # Only the test's plugin can call it, which adds a few microseconds.
                 vars(item)["runtest"] = partial(self._fixture.time_calls, run, (), {})
         return (yield)
 
@@ -246,7 +246,7 @@ class _Runner:
 
 
 def _as_exception(error: BaseException) -> Exception:
-    """`pytest.fail` and `sys.exit` raise no Exception."""
+    """Convert a BaseException, as from `pytest.fail` or `sys.exit`, to an Exception."""
     if isinstance(error, Exception):
         return error
     alike: Exception = type(type(error).__name__, (Exception,), {})(str(error))

@@ -16,7 +16,7 @@ NO_SUCH_CASE = "no such case"
 @dataclass(frozen=True)
 class AsvSuite:
     folder: str
-    # A folder with one module, which has the suite's name and stands for it.
+    # A folder with one module, which has the suite's name and imports the real suite.
     stand_in: str = ""
 
 
@@ -35,14 +35,14 @@ class Request:
     suite: AsvSuite | PytestSuite
     name: str  # asv's name, or pytest's node id without the case's own id
     labels: tuple[str, ...]
-    places: tuple[int, ...]  # of each label in its axis, as the suite was listed
+    places: tuple[int, ...]  # each label's position in its axis when the suite was listed
     attributes: Mapping[str, Any]
     check: bool = False
-    # Some labels differ from one process to the next, as a set's and a Mock's do.
+    # Fall back on `places`, since some labels differ between processes, as a set's or Mock's do.
     may_go_by_place: bool = False
 
     def index_among(self, params: Sequence[Sequence[str]]) -> int:
-        """A build may add to an axis, and a process may reorder it. So the labels find the case."""
+        """Find the case by its labels: a build may extend an axis, or a process reorder it."""
         if len(params) != len(self.labels):
             raise Skipped(NO_SUCH_CASE)
         index = 0

@@ -30,7 +30,7 @@ from .request import NO_SUCH_CASE, AsvSuite, Request
 from .runner_version import require_tested
 from .worker import Skipped, Use, Workload
 
-# What asv_runner gives a Python that compiles its code while it runs.
+# asv_runner's warm-up times for Pythons with a just-in-time compiler.
 JIT_WARMUP_SECONDS = {"pypy": 1.0, "graalpy": 5.0}
 
 require_tested()
@@ -41,7 +41,7 @@ _shared: list[tuple[Any, ...]] = []
 
 
 def discover(build: Build, suite: AsvSuite) -> list[dict[str, Any]]:
-    """In a process that does nothing else."""
+    """List the benchmarks. This patches asv_runner, so the process must do nothing else."""
     listing, every = io.StringIO(), discovery.disc_benchmarks
     discovery.disc_benchmarks = lambda root: map(add_attributes, every(root))
     discovery.list_benchmarks(suite.folder, listing)
@@ -54,7 +54,7 @@ def check_arguments(suite: AsvSuite) -> bool:
 
 
 def write_setup_cache(request: Request) -> None:
-    """Into the working directory."""
+    """Run `setup_cache`, and pickle its result into the working directory."""
     if benchmark := _find(request):
         cache = adapt(benchmark).do_setup_cache()
         with open("cache.pickle", "wb") as file:
@@ -91,7 +91,7 @@ def visit(build: Build, request: Request, use: Use) -> Any:
 
 
 def _loop_owner(benchmark: Any) -> Any:
-    """The instance of its class, if it has its own loop."""
+    """The instance of the benchmark's class if it has its own timing loop, or else None."""
     has_own_loop = getattr(benchmark, "has_own_loop", False)
     return getattr(benchmark.func, "__self__", None) if has_own_loop else None
 
@@ -125,7 +125,7 @@ def _find_case(request: Request) -> tuple[Any, tuple[Any, ...]]:
 
 @contextlib.contextmanager
 def _set_up(benchmark: Any) -> Iterator[None]:
-    """As around asv's own measurement. The working directory has the result of `setup_cache`."""
+    """Set up and tear down as asv does. The working directory has the result of `setup_cache`."""
     if benchmark.setup_cache_key is not None:
         with open("cache.pickle", "rb") as file:
             benchmark.set_cache(pickle.load(file))
@@ -140,7 +140,7 @@ def _set_up(benchmark: Any) -> Iterator[None]:
 
 
 def _workload_of(benchmark: Any) -> Workload:
-    """After `_set_up`. asv_runner's own timers keep its rules for `timer` and for the set-up."""
+    """Call this after `_set_up`. It uses asv_runner's timers, to keep their rules for set-ups."""
     if not isinstance(benchmark, timing.TimeBenchmark):
         best = max if declared(benchmark, HIGHER_IS_BETTER) else min
         return Workload(lambda _: _value_of(benchmark.do_run(), best), 1, 0, max_slices=1)

@@ -8,7 +8,7 @@ TESTED_RUNNER = "0.3.2"
 
 
 def require_tested() -> None:
-    """Another version may time a call in another way, and raise no error."""
+    """Raise for any other version, which might silently time calls in another way."""
     if (found := metadata.version("asv_runner")) != TESTED_RUNNER:
         raise ImportError(
             f"asv-paired is tested with asv_runner {TESTED_RUNNER}, and this environment has "

@@ -12,10 +12,10 @@ from .pacing import SAMPLE_SECONDS, WARMUP_SECONDS, repeat_of
 def take_samples(
     loop: Loop, attributes: Mapping[str, Any], expected: float | None = None
 ) -> dict[str, Any]:
-    """In asv's form, and by its attributes of a benchmark. `expected` is as for `warm_up`."""
+    """Sample by asv's `attributes`, and return asv's form. `expected` is as for `warm_up`."""
 
     def by_the_wall(calls: int) -> float:
-        """The loop may read any clock, such as one that stands still while a call sleeps."""
+        """Time the loop by the wall clock: its own clock may stand still while a call sleeps."""
         start = clock()
         loop(calls)
         return clock() - start

@@ -18,7 +18,7 @@ from typing import Any
 
 PR_SET_CHILD_SUBREAPER = 36
 _prctl = None
-with contextlib.suppress(ImportError, AttributeError, OSError):  # Only Linux has it.
+with contextlib.suppress(ImportError, AttributeError, OSError):  # Only Linux has prctl.
     import ctypes
 
     _prctl = ctypes.CDLL(None).prctl
@@ -73,7 +73,7 @@ def survives_fork() -> bool:
     OpenBLAS ends its threads before a fork. Those of libgomp stay, and the child waits for ever.
     """
     with contextlib.suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:  # What earlier workers have left, and is dead.
+        while os.waitpid(-1, os.WNOHANG)[0]:  # Reap the dead processes of earlier workers.
             pass
         return False
     if len(os.listdir("/proc/self/task")) > 1:
@@ -82,7 +82,7 @@ def survives_fork() -> bool:
 
 
 def _fork_for(line: Connection[Any, Any], task: bytes) -> int:
-    """The child's own line and its output file follow the request."""
+    """Fork a child for a task. Its pipe and its output file arrive after the request."""
     theirs, output = recv_handle(line), recv_handle(line)
 
     def child() -> None:
@@ -102,7 +102,7 @@ def _flush() -> None:
 
 
 def _import_own_package() -> None:
-    """By its path. The folder above it may be another environment's site-packages."""
+    """Import asv_paired by path, since its parent may be another environment's site-packages."""
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [x for x in sys.path if os.path.realpath(x) != os.path.realpath(here)]
     spec = importlib.util.spec_from_file_location(

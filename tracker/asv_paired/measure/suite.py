@@ -37,9 +37,10 @@ class UnlistedError(UserError):
 
 
 class Suite:
-    """`attributes` are those of asv's -a. `scratch` and `temporary` are empty folders of its own.
+    """The suite in one environment. `attributes` come from asv's -a.
 
-    The second lies in the system's TMPDIR, since a benchmark's time may depend on that disk.
+    `scratch` and `temporary` are empty folders for its own use. `temporary` lies in the system's
+    TMPDIR, since a benchmark's time may depend on that disk.
     """
 
     def __init__(
@@ -74,13 +75,13 @@ class Suite:
         return self._without_suite(self._builds.get(env or self.env, commit, copy))
 
     def install(self, commit: str) -> Build:
-        """For a plain run. It lasts until the environment gets another. Raises BuildError."""
+        """Install a commit for a plain run, replacing the previous one. Raises BuildError."""
         return self._without_suite(
             self._builds.install(self.env, commit, self.layout.pytest is not None)
         )
 
     def _without_suite(self, build: Build) -> Build:
-        """A wheel may hold a package with the suite's name. The workers import today's instead."""
+        """Drop a built package that has the suite's name, so that workers import today's suite."""
         return replace(build, modules=tuple(x for x in build.modules if x not in self.layout.names))
 
     @contextlib.contextmanager
@@ -141,7 +142,7 @@ class Suite:
     def tests(
         self, build: Build, layout: Layout | None = None, root: ForkServer | None = None
     ) -> PytestSuite:
-        """The first call reads the project's configuration of pytest, in a child of `root`."""
+        """Describe the pytest suite. The first call reads `addopts`, in a child of `root`."""
         layout = layout or self.layout
         paths = tuple(map(str, layout.test_paths))
         tests = PytestSuite(str(layout.root), layout.pytest or (), paths)
@@ -182,7 +183,7 @@ class Suite:
         return cases_of(benchmarks)
 
     def has_unstable_labels(self, build: Build, case: Case) -> bool:
-        """Of a case that a worker has not found: whether that build has it by another label."""
+        """Whether a case that a worker has not found exists on the build under another label."""
         try:
             first, second = (
                 {
@@ -214,7 +215,7 @@ class Suite:
 
     @contextlib.contextmanager
     def keeping_caches(self) -> Iterator[None]:
-        """For one build alone: what `setup_cache` starts lives on, until the caches are deleted."""
+        """Keep what `setup_cache` starts alive for one build, then end it and delete the caches."""
         try:
             with contextlib.ExitStack() as self._cache_servers:
                 yield

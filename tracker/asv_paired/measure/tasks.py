@@ -83,7 +83,7 @@ def preload_inputs(modules: Collection[str], request: Request) -> bool:
 
 
 def visit(build: Build, request: Request, folder: str, fault: Fault | None, use: Use) -> Any:
-    """Return what `use` makes of the case. `fault` is planted in it, to calibrate the gate."""
+    """Return use(the case's workload). `fault` is planted in the workload for calibration."""
 
     def with_fault(workload: Workload) -> Any:
         return use(replace(workload, loop=fault.planted_in(workload.loop)) if fault else workload)
@@ -100,7 +100,7 @@ def sample(
     """One process's part of `asv run`: asv's value, and whether the case counts as slow."""
 
     def take(workload: Workload) -> dict[str, Any]:
-        # Where the calls are limited, the profile must be of one of them.
+        # If the test limits its calls, profile one of those rather than an extra one.
         is_limited = workload.max_slices and not workload.profile
         profile = wants_profile and is_limited and _profile_of(workload)
         if workload.measure:
@@ -109,7 +109,7 @@ def sample(
             value = {"samples": [first], "number": 1}
         else:
             value = take_samples(workload.loop, workload.attributes, expected)
-        # As asv would store it. The other end may lack the library of a value's own type.
+        # Convert the value to JSON's types: the other process may lack its type's library.
         taken = {"value": json.loads(json.dumps(value))}
         if workload.slow_seconds is not None:
             taken["is_slow"] = min(value["samples"]) > workload.slow_seconds
@@ -135,7 +135,7 @@ def repeat(build: Build, request: Request, folder: str, seconds: float) -> float
 
 
 def profiled_calls(loop: Loop, seconds: float) -> float:
-    """A profile keeps what is below this frame."""
+    """Loop for `seconds`, and return the mean time. A profile keeps only frames below this one."""
     number, calls, total, deadline = 1, 0, 0.0, clock() + seconds
     while (start := clock()) < deadline:
         total += loop(number)
@@ -146,7 +146,7 @@ def profiled_calls(loop: Loop, seconds: float) -> float:
 
 
 def _slow_call(workload: Workload) -> float | None:
-    """The time of one call, if it is slow. The check of its answer has then been its warm-up."""
+    """Time one call, and return its time if it is slow. The answer's check was its warm-up."""
     if workload.slow_seconds and workload.attributes.get("warmup_time"):
         seconds = workload.loop(1)
         return seconds if seconds > workload.slow_seconds else None
@@ -154,7 +154,7 @@ def _slow_call(workload: Workload) -> float | None:
 
 
 def _profile_of(workload: Workload) -> bytes:
-    """Of one call, as asv stores it."""
+    """Profile one call, in the format that asv stores."""
     with tempfile.NamedTemporaryFile() as file:
         if workload.profile:
             workload.profile(file.name)

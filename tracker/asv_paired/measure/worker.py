@@ -25,18 +25,18 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Workload:
-    """What is measured. The other fields are the benchmark's own rules, which beat a `Pace`."""
+    """The loop to measure. The other fields are the benchmark's rules, which override a `Pace`."""
 
     loop: Loop
     number: int = 0  # the calls in a slice
     warmup_seconds: float | None = None
     max_slices: int | None = None
-    # The caller works beside its threads, so they can be kept off its core.
+    # The calling thread works too, so its helper threads can be kept off its core.
     keeps_core: bool = False
     # For `asv run`: the benchmark's own way to give asv's value, and to write a profile to a file.
     measure: Callable[[], Any] | None = None
     profile: Callable[[str], None] | None = None
-    # Without those, the loop is sampled by these of asv's attributes.
+    # Without `measure`, these asv attributes say how the loop is sampled.
     attributes: Mapping[str, Any] = field(default_factory=dict)
     # A call that takes longer is sampled in fewer rounds.
     slow_seconds: float | None = None
@@ -47,7 +47,7 @@ Use = Callable[[Workload], Any]
 
 
 class Host(NamedTuple):
-    """An opener that calls its user, as pytest must: the workload exists only within a test."""
+    """Passes the workload to a callback, as pytest must: it exists only within a test."""
 
     visit: Callable[[Use], Any]
 
@@ -93,7 +93,7 @@ def replies(open_workload: Opener, pace: Pace) -> Generator[tuple[str, Any], Any
 
 
 def work(contender: Opener | Host, pace: Pace, line: Any) -> None:
-    """As `replies`, down a pipe. The other end kills this process after the last one."""
+    """Like `replies`, but over a pipe. The other end kills this process after the last reply."""
 
     def exchange(reply: tuple[str, Any]) -> Any:
         sys.stdout.flush()
@@ -131,7 +131,7 @@ def _ending(error: Exception) -> tuple[str, str]:
 
 
 def has_children() -> bool:
-    """One system call, which reaps none of them. On macOS it needs Python 3.13."""
+    """Check for children in one system call, without reaping. macOS needs Python 3.13 for it."""
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except (ChildProcessError, AttributeError):
@@ -142,7 +142,7 @@ def has_children() -> bool:
 def _time_slice(workload: Workload, number: int) -> float:
     if workload.number:
         return workload.loop(workload.number) / workload.number
-    if number > 1:  # Another contender has just had the caches.
+    if number > 1:  # Warm the caches, which another contender has just used.
         workload.loop(-(-number // 4))
     return workload.loop(number) / number
 
@@ -154,7 +154,7 @@ def _warm_up(workload: Workload, pace: Pace) -> Warm:
     least, deadline = 1, clock() + MAX_TICK_SECONDS
 
     def by_the_wall(number: int) -> float:
-        """A set-up may come between the calls, and the benchmark's timer may be any clock."""
+        """Use the wall clock: the benchmark's timer may be any clock, and omits set-ups."""
         nonlocal least
         calls = number
         while True:
@@ -185,6 +185,6 @@ def _move_to(core: int, keeps_core: bool) -> None:
     core = core if core in allowed else min(allowed)
     os.sched_setaffinity(0, {core})
     for thread in others:
-        with contextlib.suppress(OSError):  # It has ended.
+        with contextlib.suppress(OSError):  # The thread has ended.
             os.sched_setaffinity(thread, allowed - {core})
     os.sched_setaffinity(0, allowed)

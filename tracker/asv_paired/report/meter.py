@@ -13,7 +13,7 @@ from .. import asv_compat
 
 # The seconds between two lines. The thread sleeps in between, and so disturbs no timing.
 ON_A_TERMINAL, IN_A_LOG = 1, 20
-# An estimate from less of the work would be a guess.
+# Estimate the time left only once this share of the work is done.
 MIN_SHARE = 0.02
 # asv adds to its last line, so ours stands below that, and the cursor goes back.
 _MAKE_ROOM, _SAVE, _NEXT_LINE, _RESTORE, _ERASE = (
@@ -26,7 +26,7 @@ _MAKE_ROOM, _SAVE, _NEXT_LINE, _RESTORE, _ERASE = (
 
 
 class Meter:
-    """A context. Either `update` is told the share that is done, or `ask` gives it."""
+    """A context that shows progress, which comes from calls of `update` or from `ask`."""
 
     def __init__(self, title: str, ask: Callable[[], float] | None = None) -> None:
         self._title, self._ask = title, ask
@@ -48,7 +48,7 @@ class Meter:
         self._stack.close()
 
     def update(self, share: float, stage: str = "", seconds_left: float | None = None) -> None:
-        """`share` is of the stage. Without `seconds_left`, the rest is taken to go as fast."""
+        """Set the share of the stage that is done. `seconds_left` is extrapolated by default."""
         if stage != self._stage:
             self._stage, self._stage_start = stage, time.monotonic()
         self._share, self._seconds_left = share, seconds_left

@@ -31,7 +31,7 @@ from ..stats.verdicts import (
 FORMAT = 1
 PASSED, REGRESSION, BROKEN, IN_DOUBT, INTERRUPTED = 0, 1, 2, 3, 130
 REMOVED = "removed"
-# A run in which more than this share of the cases may be slower has cleared nothing.
+# A run is undecided as a whole if more than this share of its cases may be slower.
 MAX_IN_DOUBT = 0.25
 MAY_BE_SLOWER = (UNCLEAR, WIDE, UNCONFIRMED)
 WORST_FIRST = (
@@ -58,7 +58,7 @@ class Section:
     groups: list[Group]
     # The cases of the base's suite that today's lacks.
     removed: list[Case] = field(default_factory=list)
-    # Those that it has in another version.
+    # The cases that the base's suite has in another version.
     edited: set[Case] = field(default_factory=set)
     is_identical: bool = False
 
@@ -70,7 +70,7 @@ class Outcome:
     throughput_of: Callable[[Benchmark], Throughput | None]
     sections: list[Section] = field(default_factory=list)
     commits: tuple[str, str] = ("", "")
-    is_merge_base: bool = False  # whether the base is that of the two names
+    is_merge_base: bool = False  # whether the base is the merge base of the two names
     tip: str = ""  # where a search for the cause ends
     machine: str = ""
     warnings: list[str] = field(default_factory=list)
@@ -228,7 +228,7 @@ class Outcome:
 
 
 def without_text(report: dict[str, Any]) -> dict[str, Any]:
-    """For the files, which a workflow uploads and posts: no text of an exception or a program."""
+    """Remove exceptions' text and programs' output, since workflows publish the report's files."""
     public = copy.deepcopy(report)
     for key in ("errors", "warnings", "not_compared"):
         public[key] = list(map(failures.without_output, report[key]))
@@ -247,7 +247,7 @@ def _badness(judged: Trial[Case] | Group) -> tuple[int, float]:
 
 
 def _ratio(worsening: Estimate | None, sign: int) -> dict[str, Any]:
-    """After over before, whichever is better."""
+    """The ratio's fields in the report: always after over before, even if higher is better."""
     found = worsening and worsening.turned(sign)
     interval = found[1:] if found and found.high < math.inf else None
     return {"ratio": found and found.ratio, "interval": interval, "higher_is_better": sign < 0}

@@ -27,7 +27,7 @@ def timing_table(
     values: Sequence[float | None],
     samples: Mapping[int, Sequence[float]],
 ) -> tuple[str, str]:
-    """Of one benchmark: a summary for its own line, and the table below that."""
+    """Return a one-line summary of a benchmark, and the table of its cases."""
     benchmark = selected[0].benchmark
     rows, failed, skipped = [], 0, set(benchmark.get("absent", ()))
     for case in selected:

@@ -16,7 +16,7 @@ class Rates(NamedTuple):
 
 
 class Speed(NamedTuple):
-    """Typical is the median case."""
+    """A family's speed. `seconds` is the time of its median case."""
 
     seconds: float | None
     rates: list[Rates]  # one for each unit, the most used first

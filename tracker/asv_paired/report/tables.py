@@ -98,7 +98,7 @@ def _header(report: Json) -> list[str]:
 
 
 def _families(report: Json, show_all: bool, by_name: bool) -> Iterator[Family]:
-    """The report lists the worst first, and a family comes where its worst entry does."""
+    """Yield each family's rows. By default, the family with the worst entry comes first."""
 
     def title(entry: Json) -> str:
         where = f" in {entry['environment']}" if len(report["environments"]) > 1 else ""
@@ -150,7 +150,7 @@ def _value(side: Json, unit: str) -> str:
 
 
 def _errors(report: Json) -> list[str]:
-    """Cases that fail in the same way, numbers apart, share the first one's message."""
+    """The error messages. Cases whose errors differ only in numbers share the first message."""
     kinds = defaultdict(list)
     for case in report["cases"]:
         for side, build in (("before", report["base"]), ("after", report["head"])):
@@ -164,7 +164,7 @@ def _errors(report: Json) -> list[str]:
 
 
 def _commands(report: Json, profile: str) -> str:
-    """For the worst case that is slower, or else the worst of a group that is."""
+    """Commands that investigate the worst slower case, or else a slower group's worst case."""
     families = {x["family"] for x in report["groups"] if x["verdict"] == SLOWER}
     slower = [x for x in report["cases"] if x["verdict"] == SLOWER]
     members = [x for x in report["cases"] if x["family"] in families and x["ratio"]]

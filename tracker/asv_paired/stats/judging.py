@@ -22,13 +22,13 @@ from .verdicts import (
 
 # An undecided interval that reaches this ratio may hide a slowdown that nobody would let pass.
 WIDE_RATIO = 1.5
-# A case that uses less of what is accepted for it is simply unchanged.
+# A case with an accepted slowdown counts as unchanged if it is slower by less than this.
 MIN_ACCEPTED = 0.03
 
 
 class Judgement(NamedTuple):
     verdict: str
-    doubt: str = ""  # of an undecided verdict alone
+    doubt: str = ""  # why the verdict is undecided; empty for any other verdict
     in_some_calls: bool = False
 
 
@@ -45,13 +45,13 @@ def judge_case(trial: Trial[Any], criteria: Criteria, of_groups: Collection[str]
     """`of_groups` has the verdicts of the groups that the case belongs to."""
     limit = math.log(criteria.factor)
     typical, overall = trial.excess(overall=False), trial.excess(overall=True)
-    # In a group that is known to have changed this way, the case is not one chance in many.
+    # If the case's group has changed the same way, do not correct for multiple comparisons.
     direction = SLOWER if estimate(typical).ratio > 1 else FASTER
     is_expected = direction in of_groups
     found = weigh(typical, criteria._replace(strict=CONFIDENCE) if is_expected else criteria)
     if found.verdict == UNCHANGED and is_expected and len(typical) < MIN_TO_FLAG:
         found = Judgement(UNDECIDED, UNCLEAR if direction == SLOWER else NOT_SLOWER)
-    # The middle slices do not show a stall in one call of many. The mean is too noisy to lead.
+    # The middle slices miss a rare stall. The mean shows it, but is noisy, so it comes second.
     is_cleared = found.verdict in (UNCHANGED, FASTER) or found.doubt == NOT_SLOWER
     stalls = criteria.looks_for_stalls and is_cleared and sorted(overall)[len(overall) // 4] > limit
     if stalls:
@@ -68,7 +68,7 @@ def judge_case(trial: Trial[Any], criteria: Criteria, of_groups: Collection[str]
 
 
 def weigh(logs: Sequence[float], criteria: Criteria) -> Judgement:
-    """What one series of observations shows. A group has only one."""
+    """Judge one series of log ratios. A case has two such series, and a group has one."""
     if not logs:
         return Judgement(UNDECIDED, UNCLEAR)
     factor, (ratio, low, high) = criteria.factor, estimate(logs)
@@ -76,7 +76,8 @@ def weigh(logs: Sequence[float], criteria: Criteria) -> Judgement:
     if not criteria.use_statistics:
         return Judgement(change)
     if change != UNCHANGED and len(logs) >= MIN_TO_FLAG:
-        # What stays in doubt is tested up to 55 times. These shares of a chance add up to LOOKS.
+        # An undecided case is tested up to 55 times. Each test allows a smaller chance of a false
+        # alarm, so that the chances add up to LOOKS times that of the first.
         sure = estimate(logs, 1 - (1 - criteria.strict) * (MIN_TO_FLAG / len(logs)) ** 2.3)
         if sure.low > 1 or sure.high < 1:
             return Judgement(change)

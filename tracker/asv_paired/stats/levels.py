@@ -6,31 +6,31 @@ from typing import Any, NamedTuple
 
 from .verdicts import trimmed
 
-# Three paired runs say little about their own spread. A link's is drawn towards the case's usual
-# one, and that towards this, each with the weight of that many more runs.
+# Three paired runs say little about their spread. So a link's spread is shrunk towards the case's
+# usual spread, and that towards USUAL_SPREAD, each with the weight of PRIOR_RUNS more runs.
 USUAL_SPREAD, PRIOR_RUNS = 0.025, 3
-# What more runs cannot average away: the two builds keep their pages and their paths.
+# The error that more runs cannot average away: two builds keep their memory pages and paths.
 LINK_ERROR = 0.005
 
 
 class Edge(NamedTuple):
     base: str
     head: str
-    logs: Sequence[float]  # of head over base, in each paired run
+    logs: Sequence[float]  # the log of head over base in each paired run
 
 
 class Level(NamedTuple):
-    """Against the build that its links lead to, which names their connected component."""
+    """A build's log time relative to the root build, which names its connected component."""
 
     log: float
     own_variance: float
-    # That of its references, which it shares with the other builds that were linked to them.
+    # The variance of its references, which it shares with other builds linked to them.
     inherited_variance: float
     component: str
 
 
 def fit(cases: Sequence[Sequence[Edge]]) -> list[dict[str, Level]]:
-    """All cases make one sparse system: a call of SciPy costs more than a short history's fit."""
+    """Fit all cases as one sparse system: a call of SciPy costs more than a short history's fit."""
     levels: list[dict[str, Level]] = [{} for _ in cases]
     nodes: list[tuple[dict[str, Level], str]] = []  # a case's levels, and the name of a build
     ends: list[int] = []
@@ -63,7 +63,7 @@ def fit(cases: Sequence[Sequence[Edge]]) -> list[dict[str, Level]]:
 
 
 def _order_and_roots(graph: Any) -> tuple[list[int], list[int]]:
-    """A build's root is the most used reference of its component. All others are eliminated.
+    """Return the elimination order, and each build's root: its component's most used reference.
 
     The least linked builds go first, and of those the farthest from their root. The factors then
     stay sparse, and each build inherits the error of its references.

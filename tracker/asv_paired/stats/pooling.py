@@ -12,7 +12,7 @@ APART = 0.12
 
 
 def pooled(curves: Sequence[Mapping[int, Point]], shared_error: float) -> dict[int, Point]:
-    """By place. `shared_error` is the error that all cases of one link share."""
+    """Pool the cases' curves by position. `shared_error` is common to all cases of one link."""
     by_place = defaultdict(list)
     for member, curve in enumerate(curves):
         for place, point in curve.items():
@@ -21,7 +21,7 @@ def pooled(curves: Sequence[Mapping[int, Point]], shared_error: float) -> dict[i
     found: dict[int, Point] = {}
     for place, entries in sorted(by_place.items()):
         known = [(x, point.value - offsets[x]) for x, point in entries if x in offsets]
-        # A filtered run speaks for the group only where it has half of it.
+        # Skip a position at which a filtered run has measured under half of the group.
         if len(known if offsets else entries) < max(MIN_GROUP, len(offsets) / 2):
             continue
         centre = statistics.median_low([value for _, value in known] or [0])

@@ -11,15 +11,15 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-# In standard errors: what keeps two plateaus apart, and what starts a trial plateau.
+# In standard errors: the difference that keeps two plateaus apart, and that proposes a new one.
 SURE, SUSPECT = 4.5, 2.5
-# By how much a ramp must lower the weighted squares of a step.
+# A ramp replaces a step if it lowers the weighted sum of squares by this much.
 RAMP_GAIN = 8
 MIN_PLATEAU = 4
 # The points on either side that a fit takes in.
 FLANK = 30
-# In a short history real steps can be most of the bends. So scatter may widen an error by one time
-# for each so many points.
+# In a short history, real steps can look like scatter. So scatter may multiply an error by at most
+# the number of points over this.
 POINTS_FOR_SCATTER = 10
 MEDIAN_DEVIATION = 0.6745
 
@@ -33,7 +33,7 @@ class Point(NamedTuple):
 
 class Shift(NamedTuple):
     start: int  # the last point at the old value
-    end: int  # the first at the new one
+    end: int  # the first point at the new value
     size: float
     error: float
 
@@ -78,7 +78,7 @@ def _is_part_of(step: Shift, creep: Shift, threshold: float) -> bool:
 
 
 def _weights(points: Sequence[Point], threshold: float) -> list[float]:
-    """Lower where the curve scatters more than its errors say, and for a lone small spike."""
+    """Inverse variances, lowered for a lone small spike and where the curve scatters more."""
     variances, bends = [point.variance for point in points], []
     for place, (left, middle, right) in enumerate(
         zip(points, points[1:], points[2:], strict=False)
@@ -93,7 +93,7 @@ def _weights(points: Sequence[Point], threshold: float) -> list[float]:
 
 
 class _Curve:
-    """Its ranges of points go from `low` up to, and without, `high`."""
+    """Weighted points. Each range of them includes `low` and excludes `high`."""
 
     def __init__(
         self, values: list[float], weights: list[float], inherited: list[float], floor: float
@@ -111,14 +111,14 @@ class _Curve:
         )
 
     def plateau(self, low: int, high: int) -> tuple[float, float, float]:
-        """The mean of those points, with the fields of a Point."""
+        """The weighted mean of a range, with its variance and its inherited variance."""
         weight = self._weight_sums[high] - self._weight_sums[low]
         value = self._value_sums[high] - self._value_sums[low]
         inherited = self._inherited_sums[high] - self._inherited_sums[low]
         return value / weight, 1 / weight, inherited / weight
 
     def difference(self, first: tuple[int, int], second: tuple[int, int]) -> tuple[float, float]:
-        """With its error."""
+        """The second range's mean minus the first's, and the standard error of that."""
         before, after = self.plateau(*first), self.plateau(*second)
         variance = before[1] + after[1] + abs(after[2] - before[2]) + self._floor**2
         return after[0] - before[0], math.sqrt(variance)
@@ -128,13 +128,13 @@ class _Curve:
         return abs(size) / error
 
     def plateaus(self) -> list[int]:
-        """Their bounds, from 0 to the number of points."""
+        """The bounds of the plateaus, from 0 to the number of points."""
         bounds = [0]
         for place in range(1, len(self._values)):
             if self.score(bounds[-1], place, place + 1) > SUSPECT:
                 bounds.append(place)
         bounds.append(len(self._values))
-        # The most alike merge first, or the point after a step could join the plateau before it.
+        # Merge the closest plateaus first, or a step's first point could join the old plateau.
         for limit in (1, 2, 3, SURE):
             ends, bounds = bounds[1:], [0]
             for end in ends:
@@ -179,7 +179,7 @@ class _Curve:
 
 
 def _steps(curve: _Curve, bounds: list[int], threshold: float) -> Iterator[Shift]:
-    """It also moves each large jump in `bounds` to where it fits best."""
+    """Yield the steps, and move each large jump in `bounds` to where it fits best."""
     for place in range(1, len(bounds) - 1):
         low, cut, high = bounds[place - 1 : place + 2]
         if abs(curve.difference((low, cut), (cut, high))[0]) < 0.75 * threshold:
@@ -210,9 +210,9 @@ def _creeps(curve: _Curve, bounds: list[int], threshold: float) -> Iterator[Shif
 
 
 def _legs(values: Sequence[float], threshold: float) -> Iterator[tuple[int, int]]:
-    """From each low to the next high, and back, where they lie the threshold apart."""
+    """Yield the ends of each rise or fall that exceeds the threshold."""
     start = direction = 0
-    extreme = dict.fromkeys((1, -1), 0)  # the highest and the lowest place since `start`
+    extreme = dict.fromkeys((1, -1), 0)  # where the highest and lowest values since `start` lie
     for place, value in enumerate(values):
         for sign in (1, -1):
             extreme[sign] = place if sign * (value - values[extreme[sign]]) > 0 else extreme[sign]

@@ -15,7 +15,7 @@ MIN_GROUP = 4
 # How far long runs may lie from short ones, as logarithms: in the middle slices, where two runs
 # differ by about 2%, and in all slices, which one interruption can move by 10%.
 AGREEMENT = {"typical": 0.05, "overall": 0.1}
-# Other jobs make a machine busy with this share of its cores. The counters move in steps of 10 ms,
+# A machine is busy if other jobs take this share of its cores. The counters move in steps of 10 ms,
 # so a total of a few steps may be rounding.
 BUSY_SHARE, MIN_BUSY_SECONDS = 0.2, 0.1
 
@@ -23,7 +23,7 @@ Subject = TypeVar("Subject")
 
 
 class Load(NamedTuple):
-    """The processor time that other jobs took, and all that the contenders' cores had."""
+    """The processor time that other jobs took, and the total time of the contenders' cores."""
 
     others: float = 0
     available: float = 0
@@ -40,7 +40,7 @@ class PairedRun(NamedTuple):
     medians: tuple[float, float]
     means: tuple[float, float]
     round: int = 0
-    # It has lasted as long as asv's own measurement, and so sees what starts or ends late.
+    # A long run lasts as long as asv's own measurement, and so sees what starts or ends late.
     is_long: bool = False
     load: Load = Load()
 
@@ -57,7 +57,7 @@ class PairedRun(NamedTuple):
 
 @dataclass(eq=False)
 class Trial(Generic[Subject]):
-    """One ratio, after over before. `subject` says of what.
+    """The measurements of one ratio, after over before, for a `subject` such as a case.
 
     Where `sign` is -1, higher is better, and the ratio is turned over: above 1 is always worse.
     """
@@ -66,12 +66,12 @@ class Trial(Generic[Subject]):
     group_names: Sequence[str] = ()
     sign: int = 1
     all_runs: list[PairedRun] = field(default_factory=list)
-    # Those that count: all of them, or the long ones alone where the short ones disagree.
+    # The runs that count: all of them, or only the long ones if the short ones disagree.
     runs: list[PairedRun] = field(default_factory=list)
     wants_long_run: bool = False
     verdict: str = UNDECIDED
-    doubt: str = UNCLEAR  # what is known while it is undecided
-    # The first side's suite has it, and skips it.
+    doubt: str = UNCLEAR  # why the verdict is undecided
+    # The first side's suite has this case, but skips it.
     is_skipped_before: bool = False
     # The verdict rests on the mean of all calls, since the typical call is no slower.
     in_some_calls: bool = False
@@ -79,7 +79,7 @@ class Trial(Generic[Subject]):
     errors: list[str] = field(default_factory=lambda: ["", ""])
     alone: list[list[float]] = field(default_factory=lambda: [[], []])
     seconds: float = 0
-    # Logarithms: the ratio that counts as no change, and how far above it is accepted.
+    # Logarithms: the ratio that counts as no change, and the accepted slowdown on top of that.
     expected: float = 0
     allowed: float = 0
 
@@ -108,12 +108,12 @@ class Trial(Generic[Subject]):
         return [self.sign * (run.means[1] - run.means[0]) / scale for run in self.runs]
 
     def excused(self, overall: bool) -> float:
-        """The part of its logarithm that is expected or accepted."""
+        """The part of the log ratio that is expected or accepted."""
         change = math.log(estimate(self.observations(overall)).ratio) if self.allowed else 0
         return self.expected + min(max(change - self.expected, 0), self.allowed)
 
     def excess(self, overall: bool) -> list[float]:
-        """The observations that a verdict rests on."""
+        """The observations minus their excused part. Verdicts rest on these."""
         excused = self.excused(overall)
         return [log - excused for log in self.observations(overall)]
 
@@ -156,7 +156,7 @@ def _disagree(long: Sequence[PairedRun], short: Sequence[PairedRun]) -> bool:
 
 @dataclass(eq=False)
 class Group:
-    """The trials of a round share the machine's state, so a round is one observation."""
+    """Trials judged together. A round is one observation: its trials share the same noise."""
 
     name: str
     members: list[Trial[Any]]
@@ -172,7 +172,7 @@ class Group:
 
     @property
     def with_accepted(self) -> Estimate | None:
-        """`estimate` leaves out the part of a slowdown that is accepted."""
+        """The estimate including any accepted slowdown, which `estimate` leaves out."""
         return estimate(logs) if (logs := self._medians(Trial.observations)) else None
 
     def _medians(self, logs_of: Callable[[Trial[Any], bool], list[float]]) -> list[float]:
@@ -192,7 +192,7 @@ class Group:
 
 
 def groups_of(trials: Sequence[Trial[Any]]) -> list[Group]:
-    """Each group that has enough trials, once."""
+    """The groups with at least MIN_GROUP trials. Groups with the same members count once."""
     found = defaultdict(list)
     for trial in trials:
         for name in dict.fromkeys(trial.group_names):

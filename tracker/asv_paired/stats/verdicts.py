@@ -7,15 +7,15 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 SLOWER, FASTER, UNCHANGED, UNDECIDED = "slower", "faster", "unchanged", "undecided"
-# What is known of something undecided, from the best to the worst.
+# The reasons for an undecided verdict, from the most harmless to the worst.
 NOT_SLOWER, UNCLEAR, WIDE, UNCONFIRMED = "not slower", "unclear", "wide", "unconfirmed"
 
 CONFIDENCE = 0.9
-# Half of such an interval, in standard errors that are well known.
+# Half the width of that interval, in standard errors, if the variance is known.
 HALF_WIDTH = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 # The chance that identical code is called slower or faster anywhere in a whole comparison.
 FALSE_ALARM = 0.05
-# The evidence is tested after each paired run. Tests so alike count as about this many.
+# The evidence is tested after each paired run. These correlated tests count as about this many.
 LOOKS = 5
 MIN_TO_CLEAR, MIN_TO_FLAG = 3, 6
 TRIMMED = 0.2
@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
     high: float
 
     def turned(self, sign: int) -> "Estimate":
-        """With a sign of -1, its reciprocal."""
+        """The reciprocal of this estimate if `sign` is -1, or else the estimate itself."""
         if sign > 0:
             return self
         return Estimate(1 / self.ratio, 1 / self.high, 1 / self.low if self.low else math.inf)
@@ -55,13 +55,13 @@ def estimate(logs: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
 
 
 def strict_confidence(questions: int) -> float:
-    """What a flag needs, where that many cases and groups are judged."""
+    """The confidence needed to flag a change when this many cases and groups are judged."""
     return 1 - FALSE_ALARM / (LOOKS * questions)
 
 
 @functools.cache
 def student(confidence: float, freedom: int) -> float:
-    """The t between whose two signs Student's distribution has that share."""
+    """The two-sided critical value of Student's t distribution."""
     # The import takes 0.3 s, which a command that needs no interval should not pay.
     from scipy.special import stdtrit
 
