@@ -30,9 +30,9 @@ MAX_ROUNDS = 60
 # The factor for groups that goes with the default factor for cases, which is 1.1.
 GROUP_FACTOR = 1.05
 # The share of the budget that one trial may use: usually, and if it seems to have changed.
-SHARE_IN_DOUBT, SHARE_OF_SUSPECT = 0.1, 0.3
+SHARE_IN_DOUBT, SHARE_IF_CHANGED = 0.1, 0.3
 # The long runs of a case that seems to have changed. Any other case gets one.
-LONG_RUNS_OF_SUSPECT = 2
+LONG_RUNS_IF_CHANGED = 2
 # With calls of 10 ms, the budget ends after about six runs, the least that can flag a case.
 MAX_RUNS_TO_PROVE = 2 * verdicts.MIN_TO_FLAG
 
@@ -109,7 +109,7 @@ class _Schedule:
             rules.factor, strict, rules.use_statistics, rules.looks_for_stalls
         )
         self._budget = rules.budget_seconds or 0
-        self._suspects: set[Trial[Any]] = set()
+        self._seem_changed: set[Trial[Any]] = set()
 
     def run(self, say: Callable[[str], None], on_progress: Callable[[float, str], None]) -> None:
         spent = 0.0
@@ -143,7 +143,7 @@ class _Schedule:
                 self._judge()
 
     def _wants_long_run(self, trial: Trial[Any]) -> bool:
-        wanted = LONG_RUNS_OF_SUSPECT if trial in self._suspects else 1
+        wanted = LONG_RUNS_IF_CHANGED if trial in self._seem_changed else 1
         is_too_few = sum(run.is_long for run in trial.all_runs) < wanted
         return self.rules.has_long_runs and (is_too_few or len(trial.runs) < len(trial.all_runs))
 
@@ -163,24 +163,24 @@ class _Schedule:
         return group.verdict == UNDECIDED and able >= MIN_GROUP
 
     def _can_go_on(self, trial: Trial[Any]) -> bool:
-        share = SHARE_OF_SUSPECT if trial in self._suspects else SHARE_IN_DOUBT
+        share = SHARE_IF_CHANGED if trial in self._seem_changed else SHARE_IN_DOUBT
         # An interval that stays so wide fails the gate, so it may use all that is left.
         has_time = trial.seconds < share * self._budget or trial.doubt == WIDE
         return bool(trial.estimate) and (has_time or self._is_alarming(trial))
 
-    def _is_alarming(self, suspect: Trial[Any] | Group) -> bool:
+    def _is_alarming(self, judged: Trial[Any] | Group) -> bool:
         """Whether a trial or group is probably slower, while no other is confirmed to be."""
         may_confirm = self.rules.budget_seconds is not None
-        if not (may_confirm and suspect.verdict == UNDECIDED and suspect.estimate):
+        if not (may_confirm and judged.verdict == UNDECIDED and judged.estimate):
             return False
         kin: Sequence[Trial[Any] | Group]
-        if isinstance(suspect, Group):
-            kin, factor, logs = self.groups, self.group_factor, suspect.logs
+        if isinstance(judged, Group):
+            kin, factor, logs = self.groups, self.group_factor, judged.logs
         else:
             kin, factor, logs = (
                 self.trials,
                 self.rules.factor,
-                suspect.excess(suspect.in_some_calls),
+                judged.excess(judged.in_some_calls),
             )
         ratio, low, _ = verdicts.estimate(logs)
         is_likely = (ratio if len(logs) < verdicts.MIN_TO_FLAG else low) > factor
@@ -234,10 +234,10 @@ class _Schedule:
                 group.verdict, group.doubt, _ = weigh(group.logs, for_groups)
             for trial in group.members:
                 of_groups[trial].add(group.verdict)
-        self._suspects.clear()
+        self._seem_changed.clear()
         for trial in (x for x in self.trials if x.estimate):
             found = judge_case(trial, self._criteria, of_groups[trial])
             trial.verdict, trial.doubt, trial.in_some_calls = found
             ratio = verdicts.estimate(trial.excess(overall=False)).ratio
             if max(ratio, 1 / ratio) > self.rules.factor or trial.in_some_calls:
-                self._suspects.add(trial)
+                self._seem_changed.add(trial)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 # In standard errors: the difference that keeps two plateaus apart, and that proposes a new one.
-SURE, SUSPECT = 4.5, 2.5
+SURE, NEW_PLATEAU = 4.5, 2.5
 # A ramp replaces a step if it lowers the weighted sum of squares by this much.
 RAMP_GAIN = 8
 MIN_PLATEAU = 4
@@ -131,7 +131,7 @@ class _Curve:
         """The bounds of the plateaus, from 0 to the number of points."""
         bounds = [0]
         for place in range(1, len(self._values)):
-            if self.score(bounds[-1], place, place + 1) > SUSPECT:
+            if self.score(bounds[-1], place, place + 1) > NEW_PLATEAU:
                 bounds.append(place)
         bounds.append(len(self._values))
         # Merge the closest plateaus first, or a step's first point could join the old plateau.
