@@ -1,11 +1,9 @@
-import functools
-import http.server
 import shutil
-import threading
 
 import pytest
 
 from .project import LIMITS, Project, times
+from .visiting import Browser, Visits
 
 HOSTILE = '=1+1 <img src=x onerror="window.hacked=1"><script>window.hacked=1</script>'
 MACHINE = '=2 <img src=x onerror="window.hacked=1">'
@@ -69,42 +67,15 @@ def browser():
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-class QuietHandler(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
+        opened = Browser(playwright, path)
+        yield opened
+        opened.close()
 
 
 @pytest.fixture
 def visit(browser):
     """visit(project, address) opens a page under a sub-path. A console error, a request to
     anywhere else, or markup that has run fails the test; `visit.faults` has them so far."""
-    faults, servers, contexts = [], [], []
-
-    def visit(project, address, site=".asv/html", **options):
-        handler = functools.partial(QuietHandler, directory=project.path)
-        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        threading.Thread(target=servers[-1].serve_forever, args=[0.02]).start()
-        base = f"http://127.0.0.1:{servers[-1].server_port}/{site}/"
-        contexts.append(browser.new_context(**options))
-        contexts[-1].route(
-            lambda url: not url.startswith(base),
-            lambda route: (faults.append(route.request.url), route.abort()),
-        )
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda x: faults.append(x.text) if x.type == "error" else None)
-        page.goto(base + address)
-        return page
-
-    visit.faults = faults
-    yield visit
-    hacked = [page.evaluate("window.hacked") for context in contexts for page in context.pages]
-    for context in contexts:
-        context.close()
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-    assert (faults, any(hacked)) == ([], False)
+    visits = Visits(browser)
+    yield visits
+    assert visits.end() == ([], False)

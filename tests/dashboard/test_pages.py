@@ -165,7 +165,7 @@ def test_compare_keeps_its_sort_in_the_url_and_the_csv(visit, history):
         "3.91 to 4.09× faster",
     ]
     assert [table[f"Relu({x}, cpu)"][1] for x in "abc"] == [FAILURE, "skipped", "unmeasured"]
-    assert "relu (1 case): 1 is 40.00× faster; 1 newly failed." in words(page, "#families")
+    assert "relu (1 case): 1 is 40.0× faster; 1 newly failed." in words(page, "#families")
     page.get_by_role("button", name="Change").focus()
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")

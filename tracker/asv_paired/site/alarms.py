@@ -12,7 +12,7 @@ from ..history.changes import OPEN, UNCONFIRMED, Change, Member
 from ..history.detection import CASE_THRESHOLD
 from ..history.series import Series, Track
 from ..programs import spelled
-from ..report.units import counted, listed
+from ..report.units import counted, digits, listed
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import QUICK, kind_of
 from ..surroundings import differences
@@ -154,7 +154,7 @@ def headline(views: Sequence[View], problems: Sequence[str]) -> Headline:
 def _troubles(view: View, series: Series) -> Iterator[str]:
     if regressions := open_regressions([view]):
         speed = regressions[0].members[0].current_speed
-        size = f" of up to {1 / speed:.2f}×" if speed else ""
+        size = f" of up to {digits(1 / speed)}×" if speed else ""
         yield counted(len(regressions), "open regression") + size
     if series.failures:
         yield counted(len(series.failures), "failed case")

@@ -14,7 +14,7 @@ from ..history.series import Track
 from ..programs import spelled
 from ..project import Project
 from ..report.speeds import speed_of
-from ..report.units import counted, format_rate, format_time, format_value, listed
+from ..report.units import counted, digits, format_rate, format_time, format_value, listed
 from ..store.results import Store
 from . import alarms, data, glossary, provenance
 from .families import families
@@ -91,6 +91,7 @@ def _environment(folders: Sequence[Path]) -> jinja2.Environment:
         "spelled": spelled,
         "value": format_value,
         "log2": math.log2,
+        "digits": digits,
         "counted": counted,
         "listed": lambda words: listed(list(words)),
         "with_code": _with_code,
@@ -101,7 +102,7 @@ def _environment(folders: Sequence[Path]) -> jinja2.Environment:
 
 def _times_as_fast(speed: float) -> str:
     """Every page says a ratio as a factor of 1 or more and a direction."""
-    factor = f"{max(speed, 1 / speed):.2f}×"
+    factor = f"{digits(max(speed, 1 / speed))}×"
     return factor if factor == "1.00×" else f"{factor} {'faster' if speed > 1 else 'slower'}"
 
 

@@ -1,6 +1,6 @@
 // Compare in words: the verdict, each family, and what differs in the two environments.
 import { commitLink, familyOf, isMeasured, kindOf, lacksLinks, quantile, site, toolsOf, unexplainedBetween } from "./data.js";
-import { counted, factorOf, formatChange, listed } from "./format.js";
+import { counted, digits, factorOf, formatChange, listed } from "./format.js";
 import { code, element, fill, unique, viewLink } from "./page.js";
 
 const isCompared = ({ before, after }) => isMeasured(before) && isMeasured(after);
@@ -72,7 +72,7 @@ function sizeOf(rows) {
   if (!rows.every((row) => row.ratio)) return null;
   const median = formatChange(Math.exp(quantile(rows.map((row) => Math.log(row.ratio)), 0.5)), rows[0].track);
   const most = Math.max(...rows.map((row) => factorOf(row.ratio)));
-  return rows.length > 1 ? `${median} in the median, and up to ${most.toFixed(2)}×` : median;
+  return rows.length > 1 ? `${median} in the median, and up to ${digits(most)}×` : median;
 }
 
 function surroundingsOf(rows, { from, to }) {

@@ -52,14 +52,14 @@ export const factorOf = (ratio) => Math.max(ratio, 1 / ratio);
 export const directionOf = (ratio, { isTime }) => (isTime ? ["faster", "slower"] : ["lower", "higher"])[Number(ratio > 1)];
 
 export function formatChange(ratio, track) {
-  const factor = factorOf(ratio).toFixed(2);
+  const factor = digits(factorOf(ratio));
   return factor === "1.00" ? "1.00×" : `${factor}× ${directionOf(ratio, track)}`;
 }
 
 export function formatInterval([low, high], track) {
   if (low < 1 && high > 1) return `${formatChange(low, track)} to ${formatChange(high, track)}`;
   const [near, far] = low < 1 ? [high, low] : [low, high];
-  return `${factorOf(near).toFixed(2)} to ${formatChange(far, track)}`;
+  return `${digits(factorOf(near))} to ${formatChange(far, track)}`;
 }
 
 export const formatRatioTick = (ratio, track) => (ratio === 1 ? "1×" : `${trimmed(factorOf(ratio))}× ${directionOf(ratio, track)}`);
