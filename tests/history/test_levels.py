@@ -14,6 +14,11 @@ from asv_paired.store.links import RUN, Link
 from .world import World
 
 
+def test_one_case_on_two_commits_may_have_several_links():
+    (found,) = levels.fit([[levels.Edge("0", "1", [2]), levels.Edge("0", "1", [2])]])
+    assert found["1"].log - found["0"].log == pytest.approx(2)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_fit_is_the_least_squares_solution_with_its_variances(seed):
     rng = random.Random(seed)

@@ -49,7 +49,7 @@ def fit(cases: Sequence[Sequence[Edge]]) -> list[dict[str, Level]]:
     incidence = sparse.csr_array(([-1.0, 1.0] * len(logs), ends, range(0, len(ends) + 1, 2)))
     free, roots = _order_and_roots(abs(incidence.T @ incidence))
     design = incidence[:, free]
-    weighted = design.T.multiply(weights)
+    weighted = design.T.multiply(weights).tocsr()  # As COO, a product of one row is a scalar.
     # With no reordering and no pivoting, these are the factors L and D L^T of the normal equations.
     factors = splu((weighted @ design).tocsc(), "NATURAL", diag_pivot_thresh=0)
     solution = factors.solve(weighted @ logs).tolist()
