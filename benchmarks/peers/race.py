@@ -60,5 +60,9 @@ def race(name: str, servers: Mapping[str, ForkServer]) -> tuple[str, dict[str, R
     rounds = SLOW_ROUNDS if max(best.seconds) > SLOW_SECONDS else ROUNDS
     # Leave the run that selected the peers out of their ratios: it would favour the luckiest.
     final = ratios_of(hopeful, rounds, check=False)
+    # The favourite's first run may have been lucky, and one that was dropped may be the fastest.
+    fastest = min(final.values()).estimate.ratio
+    if missed := [x for x, y in first.items() if x not in final and y.estimate.ratio < fastest]:
+        final |= ratios_of(missed, rounds, check=False)
     ranked = [*sorted(final, key=final.__getitem__), *(x for x in first if x not in final)]
     return ours, {label: final.get(label) or first[label] for label in ranked}

@@ -102,7 +102,11 @@ def collect(results: Path, root: Path) -> None:
             about, figures = _read(path) if path.exists() else ({"versions": {}}, {})
             for run in reversed(table.runs):
                 about["versions"] |= run.versions
-            figures |= {x.name: _figure(x, x.interval) for x in table.races.values() if x.interval}
+            for race in table.races.values():
+                if race.interval and not race.has_one_run:
+                    figures[race.name] = _figure(race, race.interval)
+                else:
+                    problems.append(f"{race.name} has no interval. Run `make peers` on it again.")
             lines = [about | {"machine": machine.name, "isa": isa}, *figures.values()]
             path.parent.mkdir(exist_ok=True)
             path.write_text("".join(f"{json.dumps(line)}\n" for line in lines), "utf-8")

@@ -67,6 +67,18 @@ def test_peers_show_without_any_result_of_asvs(visit, project):
     assert set(page.locator("td.good, td.bad").all_text_contents()) == {"2.00× slower"}
 
 
+def test_a_peer_with_one_run_has_no_interval_and_no_case_is_lost_to_it(visit, project):
+    project.commit("Begin")
+    add_peers(project, 1, {"numpy": "2"}, relu=0.5)
+    path = project.results / "one/peers/1.jsonl"
+    path.write_text(path.read_text().replace("[0.475, 0.525]", "[0, Infinity]"))
+    project.publish()
+    page = visit(project, "peers.html")
+    page.click(".level summary")
+    assert "we lose none" in words(page)
+    assert rows(page, ".level")[0][1:3] == ["2.00× slower", "one run alone"]
+
+
 def test_each_peer_keeps_its_latest_figure(project):
     def race(number, **ratios):
         best = min(ratios, key=ratios.get)

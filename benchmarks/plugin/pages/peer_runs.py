@@ -35,6 +35,11 @@ class Race:
     against: list[str]  # all the libraries that have a figure for the case
 
     @property
+    def has_one_run(self) -> bool:
+        """A peer that was far behind in its first run got no more, so its interval is unbounded."""
+        return bool(self.interval and not self.interval[0])
+
+    @property
     def is_clear(self) -> bool:
         """Whether its interval leaves out 1. Without one, it is taken at its word."""
         return not self.interval or not self.interval[0] <= 1 <= self.interval[1]
