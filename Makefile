@@ -4,7 +4,7 @@
 # make profile    profile one case on two commits, with native frames      (FILTER=regex BASE COMMIT)
 # make calibrate  measure how often the gate and the history are right     (TRIALS=names FILTER=regex)
 # make export     write all results as one table                           (FILE=name.csv or .json)
-# make test       run the tests
+# make test       run the tests of the library and the suite                (ISA=all)
 # make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
 # make models     race whole PyTorch models after pack_model               (FILTER=regex)
 # make figures    write the stored runs of `make peers` into the docs
@@ -22,9 +22,11 @@ BASE ?= MAINLINE
 COMMIT ?= WORKTREE
 FILE ?= .asv/results.csv
 BIN := .venv/bin
-WORKERS := -n auto --maxprocesses 8 --dist worksteal
-# These run asv and a browser, and take as long as all the others.
-TRACKER_TESTS := tests/gate tests/dashboard
+WORKERS ?= -n auto --maxprocesses 8 --dist worksteal
+# The tracker's tests run asv and a browser, and take longer than all the others.
+GATE_TESTS := tests/gate
+DASHBOARD_TESTS := tests/dashboard tests/history
+TRACKER_TESTS := $(GATE_TESTS) $(DASHBOARD_TESTS)
 # A pattern may hold a $, which make would expand.
 override FILTER := $(value FILTER)
 export FILTER
@@ -32,7 +34,7 @@ export FILTER
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench history compare profile calibrate export test peers models figures study pipeline gpu-check lint extension
-.PHONY: test-emulated test-oldest test-newest test-torch test-tracker test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
+.PHONY: test-emulated test-oldest test-newest test-torch test-tracker test-gate test-dashboard test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed. The status $(2) means that nothing was.
@@ -69,8 +71,13 @@ test-emulated: extension .venv/bench.txt
 test-torch: extension .venv-torch/torch-tests.txt
 	.venv-torch/bin/python -m pytest -q -W default tests/torch
 
-test-tracker: extension .venv/bench.txt
-	$(BIN)/python -m pytest -q $(WORKERS) $(TRACKER_TESTS)
+test-tracker: test-gate test-dashboard
+
+test-gate: .venv/test.txt .venv/bench.txt
+	$(BIN)/python -m pytest -q $(WORKERS) $(GATE_TESTS)
+
+test-dashboard: extension .venv/bench.txt
+	$(BIN)/python -m pytest -q $(WORKERS) $(DASHBOARD_TESTS)
 
 test-guest: .venv/test.txt .venv/bench.txt
 	$(BIN)/python -m pytest -q tests/guest
@@ -128,8 +135,10 @@ fuzz: .venv/test.txt
 test-oldest: .venv-oldest/oldest.txt
 test-newest: .venv-newest/newest.txt
 test-oldest test-newest: BIN = .venv-$*/bin
+# With the same compiler and flags as the first Python, both reuse the objects of its kernels.
+setting = $(1)="$${$(1):-$$($(PYTHON) -c 'import sysconfig as s; print(*map(s.get_config_var, "$(2)".split()))')}"
 test-oldest test-newest: test-%:
-	$(call test_variant,$*,,,$(KERNEL_TESTS) tests/runtime -m "not emulated and not gpu")
+	$(call setting,CXX,CXX) $(call setting,CXXFLAGS,CFLAGS) $(call test_variant,$*,,,$(KERNEL_TESTS) tests/runtime -m "not emulated and not gpu")
 
 # TSan needs fixed addresses, and cannot see into OpenBLAS's threads. It has a thread of its own,
 # which one test would count. In the long chain, threads rewrite the inputs of each other's adds.

@@ -6,6 +6,12 @@ import pytest
 # pyarrow's own allocator reserves addresses that the emulator's ASan needs.
 os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
+# After each reference product, OpenBLAS's threads would spin for 100 ms on another test's core.
+# It reads this at import, so the programs that tests start still have the default.
+with pytest.MonkeyPatch.context() as patch:
+    patch.setenv("OPENBLAS_THREAD_TIMEOUT", "4")
+    importlib.import_module("numpy")
+
 # They import CuPy or PyTorch. `make test-torch` runs the examples of the last three.
 collect_ignore = [
     "kernelops/_gpu",

@@ -14,16 +14,23 @@ concurrency:
 
 jobs:
   test:
+    strategy:
+      fail-fast: false
+      matrix:
+        part: [gate, guest, sanitize, emulated, library, dashboard, races, newest, oldest, torch, suite, lint]
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v7
         with:
           fetch-depth: 0
           persist-credentials: false
       # For `make test-newest`. The next step puts its own Python before this one on the PATH.
-      - uses: actions/setup-python@v7
+      - if: matrix.part == 'newest'
+        uses: actions/setup-python@v7
         with:
           python-version: "3.15"
       - uses: ./.github/actions/prepare
-      - run: .ci/run
+        with:
+          name: ${{ matrix.part }}
+      - run: .ci/run ${{ matrix.part }}

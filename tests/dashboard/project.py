@@ -117,7 +117,7 @@ class Project:
         process = subprocess.run(
             [sys.executable, *arguments],
             cwd=self.path,
-            env={**os.environ, **environment},
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1", **environment},
             capture_output=True,
             text=True,
         )

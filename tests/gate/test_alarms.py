@@ -43,7 +43,8 @@ def test_each_alarm_is_reproduced_by_its_command(guest):
     commands = [html.unescape(x) for x in re.findall('"reproduce">.*<code>(.*)</code>', overview)]
     assert sorted(re.search(r"'(\w+)", x)[1] for x in commands) == sorted(COSTS[0])
     histories = (json.loads(x.read_text()) for x in guest.path.glob("html/data/*/*.json"))
-    assert set(commands) <= {z["command"] for x in histories for y in x for z in y["changes"]}
+    options = {z["factorOption"] for x in histories for y in x for z in y["changes"]}
+    assert {command.rpartition("'")[2] for command in commands} == options
     for command in commands:
         # The toy has no environment of its own.
         guest.asv(*shlex.split(command)[1:], "--python=same", status=1)

@@ -1,4 +1,4 @@
-"""What the pages point at exists."""
+"""What the pages and the workflows point at exists."""
 
 import re
 from pathlib import Path
@@ -22,3 +22,9 @@ def test_links_and_make_targets(page):
         assert anchor in (re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings)
     targets = " ".join(re.findall(r"\.PHONY:(.*)", (ROOT / "Makefile").read_text())).split()
     assert set(re.findall(r"(?m)(?:^|`)make ([\w-]+)", page.read_text())) <= set(targets)
+
+
+def test_github_runs_every_part_of_the_checks():
+    local = re.search(r"(?m)^PARTS=\((.*)\)", (ROOT / ".ci/run").read_text())[1]
+    jobs = re.search(r"part: \[(.*)\]", (ROOT / ".github/workflows/test.yml").read_text())[1]
+    assert jobs.split(", ") == local.split()

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import kernelops
+
 ROOT = Path(__file__).parents[2]
 PARTS = [
     "kernelops",
@@ -30,6 +32,8 @@ def test_the_page_leads_to_a_line_on_the_dashboard(tmp_path):
             file.write(text)
     variables = {"KERNELOPS_OBJECTS": str(ROOT / "build/objects"), "HOME": str(tmp_path)}
     variables |= {"ASV_PYTHONPATH": str(tmp_path), "PATH": os.defpath}
+    # The kernels of this ISA are compiled already.
+    variables["KERNELOPS_BUILD_ISA"] = kernelops.get_config()["isa"].replace("numpy", "host")
 
     def run(*command):
         process = subprocess.run(
