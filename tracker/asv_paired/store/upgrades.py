@@ -15,6 +15,7 @@ from .notes import FAILED, SKIPPED, Run
 ASV_FORMAT = 2
 # What today's release writes about one benchmark.
 NOTE_KEYS = {"cases", "selected", "work"}
+RUN_DEFAULTS: Run = {"filtered": False, "packages": {}, "build": "", "processor": "", "date": ""}
 
 
 def result(stored: dict[str, Any]) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def runs(
     """The lines of one result's notes. `grids` has the cases of each benchmark in that result."""
     upgraded: list[Run] = []
     for line in lines:
-        run = {"filtered": False, "packages": {}, "build": "", "processor": "", "date": ""} | line
+        run = RUN_DEFAULTS | line
         run["benchmarks"] = {}
         for name, stored in line["benchmarks"].items():
             note = _note(stored, grids.get(name, ()), "failure_text" in line, was_absent)
