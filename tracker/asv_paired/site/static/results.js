@@ -73,7 +73,7 @@ function sectionOf(grid, id, commit) {
     const [content, value] = valueCell(track, outcome);
     const marks = level ? [" ", element("span", { className: "chip outlier" }, "outlier")] : [];
     return [
-      ...axes.map((axis) => [labelOf(track, axis), Number(track.axes[axis])]),
+      ...axes.map((axis, column) => [labelOf(track, axis, column), Number(track.axes[axis])]),
       [element("span", {}, historyLink(track, { at: commit.hash }, content), ...marks), value],
       ...rateCells(track, outcome),
       level ? [formatValue(level), level] : [""],
@@ -89,9 +89,9 @@ function sectionOf(grid, id, commit) {
   );
 }
 
-/** The first axis is what a benchmark's description explains, as the shape of its input. */
-function labelOf({ axes, benchmark }, axis) {
-  const isExplained = benchmark.description && axis === benchmark.axes[0];
+/** The first column is what a benchmark's description explains, such as the shape of its input. */
+function labelOf({ axes, benchmark }, axis, column) {
+  const isExplained = benchmark.description && column === 0;
   return isExplained ? described(element("span", { className: "term" }, axes[axis]), benchmark) : (axes[axis] ?? "");
 }
 
