@@ -144,6 +144,23 @@ def test_noise_is_not_shown_as_a_change(visit, project):
     assert choose(page, "to", commits[-1]).locator("td.bad").count() == 4
 
 
+def test_a_step_without_links_has_one_size_and_history_says_where_it_comes_from(visit, project):
+    commits = [project.commit(f"Step {number}") for number in range(20)]
+    for number, commit in enumerate(commits):
+        seconds = 0.002 * (1 + 2 * (number >= 10)) * (1.05 if number % 2 else 0.95)
+        project.store(commit, {RELU: [seconds, 1.0, 1.0, 1.0]})
+    project.publish()
+    page = visit(project, "")
+    size = re.match(r"[\d.]+× slower", words(page, ".change h3"))[0]
+    assert size != "2.71× slower"  # That is the ratio of the two commits alone.
+    page.click(".change h3 a")
+    (line,) = traces(page)
+    assert size in line["text"][10]
+    assert re.search(f"{size} against .* as means over the commits", words(page, "#reading"))
+    ticks = layout(choose(choose(page, "base", commits[10]), "scale", "linear"))["yaxis"]
+    assert sum(text.endswith("faster") for text in ticks["ticktext"]) > 2
+
+
 def test_a_failure_is_dated_from_its_first_commit(visit, project):
     commits = [project.commit(f"Step {number}") for number in range(10)]
     for number, commit in enumerate(commits):

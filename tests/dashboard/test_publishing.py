@@ -29,7 +29,7 @@ def test_each_fault_has_its_message_and_the_rest_is_published(project):
     for words in (
         f"{cut[:8]}-env.json is cut off or damaged",
         f"{odd[:8]}-env.json is cut off or damaged",
-        "Line 2 of",
+        "tools are not recorded",
         "no longer has ffffffff",
         f"version of {RELU} has changed",
     ):

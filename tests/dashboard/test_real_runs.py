@@ -218,6 +218,15 @@ def test_a_click_on_a_mean_gives_its_change_and_a_command_for_its_cases(visit, s
     assert {case.short_name for case in select(cases, [pattern])} == {"track_step"}
 
 
+def test_a_click_on_the_mark_of_a_change_chooses_it_and_a_sort_outlasts_a_step(visit, slowed):
+    page = settled(visit(slowed, "history.html"))
+    page.locator(".annotation", has_text="▲").click(force=True)
+    page.wait_for_selector("#reading >> text=mean of 13 cases")
+    page.click("#cases th >> text=At ")
+    page.click("[name=earlier]")
+    assert settled(page).inner_text("th[aria-sort]") == f"At {slowed.hashes[0][:8]}"
+
+
 def test_a_shared_link_has_the_order_of_each_table(visit, raced):
     def tables(page):
         return page.locator("table:visible").all_inner_texts()
@@ -256,6 +265,22 @@ def test_the_tools_of_a_note_that_is_cut_in_half_are_not_recorded(visit, tmp_pat
     assert "Changes of tools" not in words(page)
     page = settled(visit(project, f"compare.html?to={commit}"))
     assert words(page, "#environments") == f"The tools of {commit} are not recorded."
+
+
+@pytest.mark.parametrize(
+    ("line", "is_lost"),
+    [("", False), ('{"format": 1, "to', True), ('{"tools": {}, "benchmarks": {"a": {}}}', True)],
+)
+def test_a_damaged_note_loses_no_value_and_is_reported_until_a_new_run(tmp_path, line, is_lost):
+    project = unpack(tmp_path, "c1da3fa")
+    (note,) = project.machine.glob("notes/*")
+    whole = note.read_text()
+    for text, lacks_tools in ((f"{whole}{line}\n", is_lost), (f"{whole}{line}\n{whole}", False)):
+        note.write_text(text)
+        store = load(project.results)
+        (result,) = store.results
+        assert (not result.runs, len(store.problems)) == (lacks_tools, lacks_tools)
+        assert all("asv run" in problem for problem in store.problems)
 
 
 def test_asvs_grid_after_one_commit_says_what_is_missing(visit, first):

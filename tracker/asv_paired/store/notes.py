@@ -3,7 +3,6 @@
 asv writes NaN both for a skip and for a case that was not selected, and keeps no error message.
 """
 
-import itertools
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -24,12 +23,22 @@ def path_of(result_file: Path) -> Path:
 
 def read(result_file: Path, problems: list[str]) -> list[list[Run]]:
     """The runs as they are stored, oldest first. Each damaged line ends a list, and starts one."""
-    path, gaps = path_of(result_file), [0]
-    lines = records.read(path, problems, gaps) if path.exists() else []
-    return [
-        [x for x in lines[start:end] if isinstance(x, dict) and {"tools", "benchmarks"} <= x.keys()]
-        for start, end in itertools.pairwise([*gaps, len(lines)])
-    ]
+    path, parts = path_of(result_file), [list[Run]()]
+    for line in records.read(path, problems, keeps_gaps=True) if path.exists() else []:
+        if _is_run(line):
+            parts[-1].append(line)
+        else:
+            parts.append([])
+    return parts
+
+
+def _is_run(line: Any) -> bool:
+    def has(fields: Any, *keys: str) -> bool:
+        return isinstance(fields, dict) and all(isinstance(fields.get(x), dict) for x in keys)
+
+    return has(line, "tools", "benchmarks") and all(
+        has(x, "cases") for x in line["benchmarks"].values()
+    )
 
 
 def of_benchmark(

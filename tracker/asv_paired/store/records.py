@@ -26,22 +26,24 @@ def append(path: Path, lines: Iterable[Any]) -> None:
         file.write("".join(f"{json.dumps(line)}\n" for line in lines).encode())
 
 
-def read(path: Path, problems: list[str], gaps: list[int] | None = None) -> list[Any]:
+def read(path: Path, problems: list[str], keeps_gaps: bool = False) -> list[Any]:
     """The lines that are whole, or none if the first is no header of a known format.
 
-    For each damaged line, `gaps` gets the number of whole lines before it.
+    With `keeps_gaps`, a damaged line gives None, and is for the caller to report.
     """
     lines: list[Any] = []
     for number, text in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
         try:
-            lines.append(json.loads(text))
+            lines += [json.loads(text)] if text.strip() else []
         except ValueError:
-            if gaps is not None:
-                gaps.append(len(lines))
+            if keeps_gaps:
+                lines.append(None)
+                continue
             problems.append(
                 f"Line {number} of {path} is cut off or damaged, and is left out. Delete that line."
             )
-    if lines and not (isinstance(lines[0], dict) and lines[0].get("format") == FORMAT):
+    first = next((line for line in lines if line is not None), header())
+    if not (isinstance(first, dict) and first.get("format") == FORMAT):
         problems.append(f"{path} is not in format {FORMAT}, and is left out.")
         return []
     return lines

@@ -165,6 +165,12 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
     grids = {name: points_of(row.get("params") or []) for name, row in table.items()}
     parts = [upgrades.runs(x, grids, settings.was_absent) for x in notes.read(path, store.problems)]
     runs = [run for part in parts for run in part]
+    if len(parts) > 1 and all(run["filtered"] for run in parts[-1]):
+        command = f"asv run '{stored['commit_hash'][:8]}^!'"
+        store.problems.append(
+            f"A line of {notes.path_of(path)} is cut off or damaged, so a run's tools are not "
+            f"recorded. On that machine, `{command}` measures it again."
+        )
     rows, has_notes = {}, notes.path_of(path).exists()
     for name, row in table.items():
         points = grids[name]

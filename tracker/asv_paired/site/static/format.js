@@ -62,7 +62,10 @@ export function formatInterval([low, high], track) {
   return `${digits(factorOf(near))} to ${formatChange(far, track)}`;
 }
 
-export const formatRatioTick = (ratio, track) => (ratio === 1 ? "1×" : `${trimmed(factorOf(ratio))}× ${directionOf(ratio, track)}`);
+export function formatRatioTick(ratio, track) {
+  const factor = Number(factorOf(ratio).toPrecision(factorOf(ratio) < 1.1 ? 4 : 3));
+  return factor === 1 ? "1×" : `${factor}× ${directionOf(ratio, track)}`;
+}
 
 export const formatShare = (share) => `${share > 0.0095 ? Math.round(100 * share) : (100 * share).toPrecision(1)}%`;
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

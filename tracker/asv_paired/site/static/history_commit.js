@@ -97,8 +97,12 @@ function readingOf(track, i, previous) {
   if (track.isStored) text += ", as stored";
   else if (track.isTime && intervalOf(track, i).length) text += ` (${intervalOf(track, i).map(format).join(" to ")})`;
   if (track.rate && value > 0) text += `, ${formatRate(track, value)}`;
-  const ratio = previous !== null && ratioOf(...valuesBetween(track, previous, i));
+  const [before, after] = previous === null ? [] : valuesBetween(track, previous, i);
+  const ratio = ratioOf(before, after);
   if (ratio) text += `; ${formatChange(ratio, track)} against ${track.series.own[previous].short}`;
+  if (ratio && formatChange(ratio, track) !== formatChange(value / track.outcomes[previous], track)) {
+    text += ` (from ${format(before)} to ${format(after)}, as means over the commits on either side)`;
+  }
   const [change, outside] = [changeAt(track, i), changeAt(track, i, true)];
   if (change?.isCreep) text += `, within a creep of ${wholeOf(track, change)}`;
   if (outside) text += `. It is ${wholeOf(track, outside)}${causeOf(outside.differences)}`;

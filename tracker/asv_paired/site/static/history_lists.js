@@ -21,7 +21,7 @@ export function changesOf(view) {
     const [{ track, start, end, size, state, isCreep, isOfSurroundings }] = members.sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
     const direction = track.sign * size > 0 ? "higher" : "lower";
     const amount = track.scale ? direction : formatChange(Math.exp(track.sign * size), track);
-    const subject = members.length > 1 ? `${members.length} cases, up to` : `${track.name},`;
+    const subject = members.length > 1 ? `${members.length} cases,${track.scale ? "" : " up to"}` : `${track.name},`;
     const words = `${subject} ${amount}${isOfSurroundings ? causeOf(unique(members.flatMap((x) => x.differences))) : ""}`;
     const reasons = unique(members.map((member) => member.reason).filter(Boolean));
     return { track, from: track.series.own[start], to: track.series.own[end], size, state, isCreep, words, reasons };

@@ -1,5 +1,5 @@
 // History's plot: the lines, and the marks for changes, tags and failures.
-import { formatRate, geometricMean, intervalOf, isMeasured, isOutlier, kindOf, lacksLinks, site } from "./data.js";
+import { formatRate, geometricMean, intervalOf, isMeasured, isOutlier, kindOf, lacksLinks, site, valuesBetween } from "./data.js";
 import { counted, formatChange, formatThroughput, formatValue, rateTitle, shortened } from "./format.js";
 import { revealCommit } from "./history_commit.js";
 import { changesOf } from "./history_lists.js";
@@ -17,15 +17,18 @@ export function plotHistory(view) {
   traces.push(...outlierOf(view, curves, positions));
   const values = traces.flatMap((trace) => trace.extent ?? trace.y).filter(isMeasured);
   document.getElementById("caption").textContent = captionOf(view, curves);
+  const choose = async (commit, name, seriesId) => {
+    await navigate({ at: commit.hash, case: name, on: view.shown.length > 1 && seriesId });
+    revealCommit();
+  };
   return draw("plot", traces.filter((trace) => trace.x.length), {
     xaxis: commitAxis(view),
     yaxis: { ...valueAxis(view, values), type: view.scale },
     ...marksOf(view),
     hoverdistance: -1,
-    onClick: async ({ x, data }) => {
-      await navigate({ at: view.range[x].hash, case: data.caseName, on: view.shown.length > 1 && data.seriesId });
-      revealCommit();
-    },
+    onClick: ({ x, data }) => choose(view.range[x], data.caseName, data.seriesId),
+    // A mark can cover the very point that it is about.
+    onMark: ({ choice }) => choice && choose(...choice),
   });
 }
 
@@ -44,6 +47,7 @@ function curveOf(view, track) {
     const ends = track.isStored ? [track.highs[i]].filter(isMeasured) : intervalOf(track, i);
     return {
       y: absolute(value) / divisor,
+      ratio: view.base && valuesBetween(track, baseline, i).map(absolute).reduce((before, after) => after / before),
       ends: ends.map((end) => absolute(end) / divisor),
       isFaint: !track.isStored && lacksLinks(track, i),
       text: view.rateUnit ? formatRate(track, value) : formatValue(value, track.unit),
@@ -74,10 +78,10 @@ function lines({ series, label, caseName, ratioOf, at }, positions, index, width
     return point ? [{ ...point, commit, x: positions.get(commit.place), onBranch: branch.has(i) }] : [];
   });
   const isDense = positions.size * 12 > innerWidth;
-  const describe = ({ commit, y, text, isFaint }) => tooltip(
+  const describe = ({ commit, ratio, text, isFaint }) => tooltip(
     `${commit.short} ${commit.date}`,
     shortened(commit.subject, isNarrow() ? 38 : 60),
-    [ratioOf && formatChange(y, ratioOf), text].filter(Boolean).join(", "),
+    [ratioOf && formatChange(ratio, ratioOf), text].filter(Boolean).join(", "),
     isFaint ? "uncertain: no links" : "",
   );
   return [true, false].map((onBranch) => {
@@ -128,13 +132,14 @@ function meanOf(view, { series, name }, basis) {
     const points = basis.map((curve) => curve.at(i));
     if (!points.every((point) => point?.y > 0)) return null;
     const y = geometricMean(points.map((point) => point.y));
+    const ratio = view.base && geometricMean(points.map((point) => point.ratio));
     const absolute = view.rateUnit ? formatThroughput(y, view.rateUnit) : formatValue(y, basis[0].track.unit);
     const text = view.base ? "" : absolute;
     const isFaint = points.some((point) => point.isFaint);
-    if (view.values === "stored" || points.some((point) => !point.ends.length)) return { y, ends: [], isFaint, text };
+    if (view.values === "stored" || points.some((point) => !point.ends.length)) return { y, ratio, ends: [], isFaint, text };
     // The times of one run move together, so only the errors of links average away.
     const margin = Math.hypot(...basis.map(({ track }) => track.margins[i])) / (isFaint ? Math.sqrt(basis.length) : basis.length);
-    return { y, ends: [y * Math.exp(-margin), y * Math.exp(margin)], isFaint, text };
+    return { y, ratio, ends: [y * Math.exp(-margin), y * Math.exp(margin)], isFaint, text };
   };
   return { series, label: name + onMachine(view, series), caseName: name, ratioOf: view.base && plotted(view), at };
 }
@@ -184,7 +189,9 @@ function marksOf(view) {
     const end = Math.min(positionOf(change.to.age), last);
     shapes.push(band(positionOf(change.from.age), end, { name: "change", fillcolor: style(tone), opacity: 0.12 }));
     const isUp = (change.size < 0) === (Boolean(view.rateUnit) || change.track.sign < 0);
-    annotations.push(note(end, 1, isUp ? "▲" : "▼", tone, { yanchor: "top", hovertext: tooltip(shortened(change.words, 100)) }));
+    const line = view.bundles.find(({ tracks }) => tracks.includes(change.track)) ?? change.track;
+    const choice = [{ hash: change.to.hash }, line.name, line.series.id];
+    annotations.push(note(end, 1, isUp ? "▲" : "▼", tone, { yanchor: "top", hovertext: tooltip(shortened(change.words, 100)), choice }));
   }
   let room = -Infinity;
   for (const [name, age] of site.tags.toSorted((a, b) => a[1] - b[1])) {
@@ -198,7 +205,7 @@ function marksOf(view) {
   }
   range.forEach((commit, x) => {
     const hasFailed = view.matching.some((track) => kindOf(track.outcomes[track.series.indices.get(commit.place)]) === "failed");
-    if (hasFailed) annotations.push(note(x, 0, "✕", "bad", { yanchor: "bottom", hovertext: `${commit.short} failed` }));
+    if (hasFailed) annotations.push(note(x, 0, "✕", "bad", { yanchor: "bottom", hovertext: `${commit.short} failed`, choice: [{ hash: commit.hash }] }));
   });
   if (range.includes(view.at)) shapes.push(rule(range.indexOf(view.at), { color: style("text") }));
   return { shapes, annotations };

@@ -33,7 +33,7 @@ export function tooltip(...lines) {
  *   ratioOf with the unit "ratio": a track, which gives the words for up and down
  *   zoom    { to(low, high), reset, isZoomed }: its own parameters for the URL
  */
-export async function draw(id, traces, { xaxis, yaxis, onClick, ...layout }) {
+export async function draw(id, traces, { xaxis, yaxis, onClick, onMark, ...layout }) {
   const node = document.getElementById(id);
   // On a touch screen, a swipe scrolls the page.
   const canZoom = !matchMedia("(pointer: coarse)").matches;
@@ -49,6 +49,7 @@ export async function draw(id, traces, { xaxis, yaxis, onClick, ...layout }) {
   }, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
   node.on("plotly_relayout", (event) => navigate(zoomOf(event, axes)));
   if (onClick) node.on("plotly_click", (event) => onClick(event.points[0]));
+  if (onMark) node.on("plotly_clickannotation", (event) => onMark(event.annotation));
   showLegend(node, traces, Object.values(axes).map((axis) => axis.zoom).filter((zoom) => zoom?.isZoomed));
 }
 

@@ -49,9 +49,11 @@ function makeSortable(node, name, usualSort = "") {
   const parameter = name ? `sort.${name}` : "sort";
   const titles = [...node.tHead.rows[0].cells];
   const rows = [...node.tBodies[0].rows];
+  // The order by "At 1a2b3c4d" still holds when the reader moves on to another commit.
+  const keyOf = (text) => text.replace(/ [0-9a-f]{8}$/, "");
   const sortBy = (sort) => {
     const sign = sort.startsWith("-") ? -1 : 1;
-    const title = titles.find((x) => x.textContent === sort.replace(/^-/, ""));
+    const title = titles.find((x) => keyOf(x.textContent) === keyOf(sort.replace(/^-/, "")));
     if (!title) return false;
     for (const other of titles) other.removeAttribute("aria-sort");
     title.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");

@@ -11,15 +11,13 @@ export function ticksOf([low, high], count, { isLog, isBinary }) {
 
 /** Of an axis of ratios, which are round as factors on either side of 1: 1 / 2 reads "2× faster". */
 export function ratioTicksOf([low, high], count, { isLog }) {
-  const position = isLog ? Math.log : (x) => x;
+  // On a linear axis, round factors would crowd together near 0.
+  if (!isLog) return ticksOf([low, high], count, {}).filter((x) => x > 0);
   const side = (from, to, turn) => {
-    const room = Math.floor((count * (position(to) - position(from))) / (position(high) - position(low)));
-    const factors = [from, to].map(turn).sort((a, b) => a - b);
-    return room > 0 ? ticksOf(factors, room + 1, { isLog: true }).map(turn) : [];
+    const room = Math.floor((count * Math.log(to / from)) / Math.log(high / low));
+    return room > 0 ? ticksOf([from, to].map(turn).sort((a, b) => a - b), room + 1, { isLog }).map(turn) : [];
   };
-  // A linear axis can reach 0, which is no factor.
-  const least = isLog ? low : Math.max(low, 0.2);
-  const ticks = [...side(least, Math.min(high, 1), (x) => 1 / x), ...side(Math.max(low, 1), high, (x) => x)];
+  const ticks = [...side(low, Math.min(high, 1), (x) => 1 / x), ...side(Math.max(low, 1), high, (x) => x)];
   return [...ticks.filter((x) => Math.abs(x - 1) > 1e-9), 1].sort((a, b) => a - b);
 }
 
