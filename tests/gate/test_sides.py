@@ -129,19 +129,26 @@ def test_a_head_that_is_not_checked_out_has_its_own_commands_and_no_fallback(gue
         ({"build_command": "python -c \"exit('secret')\""}, "does not build with its own"),
         ({"matrix": 3}, "does not build with its own"),
         ("{", "has no asv.conf.json that can be read"),
-        (None, "has no asv.conf.json that can be read"),
     ],
 )
 def test_a_base_without_a_working_configuration_uses_todays(guest, text, words):
     todays = (file := guest.path / "asv.conf.json").read_text()
-    file.unlink()
-    if text:
-        file.write_text(text if isinstance(text, str) else json.dumps(json.loads(todays) | text))
+    file.write_text(text if isinstance(text, str) else json.dumps(json.loads(todays) | text))
     base = commit(guest)
     file.write_text(todays)
     guest.commit("COST = 2")
     assert_said_first(guest, same(guest, status=1), f"{base[:8]} {words}")
     assert "secret" not in json.dumps(guest.report)
+
+
+def test_a_base_from_before_the_configuration_is_compared_in_full(guest):
+    todays = (file := guest.path / "asv.conf.json").read_text()
+    file.unlink()
+    commit(guest)
+    file.write_text(todays)
+    guest.commit("COST = 2")
+    assert same(guest, status=1).endswith("Slower: 2 cases.\n")
+    assert guest.report["not_compared"] == []
 
 
 def test_find_builds_as_the_gate_does(guest):

@@ -35,10 +35,12 @@ class Configurations:
         self.sides = [copy.copy(project.conf) for _ in commits]
         for conf, given in zip(self.sides, own, strict=True):
             vars(conf).update({key: given[key] for key in self.differing})
+        # A base from before the tracker was set up has no configuration that could be left out.
+        is_new = not any(self.text_of(commits[0], x) for x in self.places)
         self.fallbacks = [
             f"{commit[:8]} has no {self.name} that can be read, so both commits use today's."
             for commit, given in zip(commits, own, strict=True)
-            if any(own) and not given
+            if any(own) and not given and not is_new
         ]
 
     def changed_files(self) -> list[str]:
