@@ -4,6 +4,7 @@ import importlib
 import os
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,11 @@ try:
 except ImportError as error:
     extension = None
     why_missing = f"{error}; install kernelops again with GCC 11 or later, or with Clang"
+    if (Path(__file__).parents[1] / "_native").is_dir():
+        why_missing = (
+            "Python has imported the source folder, which is not built. Start Python in another "
+            "folder to get an installed kernelops, or run `make extension`"
+        )
 
 # The operations read `kernels` and `isa`. `select` sets both.
 if TYPE_CHECKING:

@@ -79,6 +79,12 @@ def test_without_a_compiler_it_runs_on_numpy_and_says_so_once(source_tree, compi
     process = run_python(source, PYTHONPATH=str(source_tree / "site"), KERNELOPS_ISA="")
     assert process.stdout == "[0 2] [3] numpy\n"
     assert process.stderr.count("runs on plain NumPy") == 1
+    assert "GCC 11" in process.stderr
+
+
+def test_an_unbuilt_source_folder_is_named_as_the_cause(source_tree):
+    process = run_python("import kernelops", PYTHONPATH=str(source_tree), KERNELOPS_ISA="")
+    assert "imported the source folder" in process.stderr
 
 
 def test_a_build_that_requires_native_kernels_fails_instead(source_tree):
