@@ -4,7 +4,7 @@
 # make profile    profile one case on two commits, with native frames      (FILTER=regex BASE COMMIT)
 # make calibrate  measure how often the gate and the history are right     (TRIALS=names FILTER=regex)
 # make export     write all results as one table                           (FILE=name.csv or .json)
-# make test       run the tests of the library and the suite                (ISA=all)
+# make test       run the tests of the library                             (ISA=all)
 # make peers      compare with NumPy, SciPy, PyTorch, TensorFlow and JAX   (FILTER=regex)
 # make models     race whole PyTorch models after pack_model               (FILTER=regex)
 # make figures    write the stored runs of `make peers` into the docs
@@ -27,6 +27,7 @@ WORKERS ?= -n auto --maxprocesses 8 --dist worksteal
 GATE_TESTS := tests/gate
 DASHBOARD_TESTS := tests/dashboard tests/history
 TRACKER_TESTS := $(GATE_TESTS) $(DASHBOARD_TESTS)
+SUITE_TESTS := tests/benchmarks tests/project/test_own_kernel.py
 # A pattern may hold a $, which make would expand.
 override FILTER := $(value FILTER)
 export FILTER
@@ -34,7 +35,7 @@ export FILTER
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench history compare profile calibrate export test peers models figures study pipeline gpu-check lint extension
-.PHONY: test-emulated test-oldest test-newest test-torch test-tracker test-gate test-dashboard test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
+.PHONY: test-suite test-emulated test-oldest test-newest test-torch test-tracker test-gate test-dashboard test-guest sanitize fuzz test-races test-wide test-peers test-huge test-packages test-aarch64
 .DEFAULT_GOAL := test
 
 # What was measured is published even if a case failed. The status $(2) means that nothing was.
@@ -63,7 +64,10 @@ export: .venv/bench.txt
 	$(BIN)/asv-paired export "$(FILE)"
 
 test: extension .venv/bench.txt
-	$(BIN)/python -m pytest -q $(WORKERS) $(addprefix --ignore ,$(TRACKER_TESTS)) -m "not emulated"
+	$(BIN)/python -m pytest -q $(WORKERS) $(addprefix --ignore ,$(TRACKER_TESTS) $(SUITE_TESTS)) -m "not emulated"
+
+test-suite: extension .venv/bench.txt
+	$(BIN)/python -m pytest -q $(WORKERS) $(SUITE_TESTS) -m "not emulated"
 
 test-emulated: extension .venv/bench.txt
 	$(BIN)/python -m pytest -q $(WORKERS) -m emulated
