@@ -113,7 +113,7 @@ def test_neither_a_first_run_nor_the_reference_has_an_interval(visit, first, his
     assert not any(traces(page)[0]["error_y"]["array"])
     page = settled(visit(history, f"history.html?by.device=cpu&at={history.hashes[1]}"))
     assert {row[2] for row in rows(page)} == {"none: this is the reference"}
-    assert " to " not in words(page, "#reading")
+    assert re.search(r"cpu\): [\d.]+ us, ", words(page, "#reading"))  # No brackets follow the time.
 
 
 def test_a_click_on_an_overlay_reads_that_machine(visit, project):
