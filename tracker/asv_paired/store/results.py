@@ -185,7 +185,9 @@ def _load_result(path: Path, settings: Settings, store: Store) -> Result:
         highs = row.get("stats_q_75") or [None] * len(points)
         rows[name] = Row(row.get("version"), points, outcomes, highs)
         own = (run["benchmarks"][name] for run in said)
-        digests = (x for y in own for x in zip(y["selected"], y["work"], strict=False))
+        digests = (
+            x for y in own if "work" in y for x in zip(y["selected"], y["work"], strict=True)
+        )
         if store.work and (edited := store.work.edited(name, row.get("version", ""), digests)):
             rows[name] = _set_apart(rows[name], edited)
     return Result(

@@ -63,7 +63,7 @@ def _note(
     if stored.keys() - NOTE_KEYS:
         cases = cases | {", ".join(x): SKIPPED for x in points if was_absent(stored, x)}
     selected = stored["selected"] if "selected" in stored else list(map(", ".join, points))
-    return {"work": []} | stored | {"cases": cases, "selected": selected}
+    return stored | {"cases": cases, "selected": selected}
 
 
 def _without_text(reason: str) -> str:
