@@ -30,17 +30,17 @@ class Configurations:
         self.name = next(filter(Path.is_file, files), files[0]).name
         # The file's possible paths in the measured repository. Empty if it lies outside.
         self.places = list(filter(None, map(project.place_in_repository, files)))
-        base, head = own = list(map(self._read, commits))
+        texts = [next(filter(None, (self.text_of(x, y) for y in self.places)), "") for x in commits]
+        base, head = own = list(map(_parsed, texts))
         self.differing = [x for x in KEYS if base and head and base[x] != head[x]]
         self.sides = [copy.copy(project.conf) for _ in commits]
         for conf, given in zip(self.sides, own, strict=True):
             vars(conf).update({key: given[key] for key in self.differing})
         # A base from before the tracker was set up has no configuration that could be left out.
-        is_new = not any(self.text_of(commits[0], x) for x in self.places)
         self.fallbacks = [
             f"{commit[:8]} has no {self.name} that can be read, so both commits use today's."
             for commit, given in zip(commits, own, strict=True)
-            if any(own) and not given and not is_new
+            if texts[0] and any(own) and not given
         ]
 
     def changed_files(self) -> list[str]:
@@ -54,9 +54,10 @@ class Configurations:
         text = self.project.repo.git("cat-file", "blob", f"{commit}:{place}")
         return text.removeprefix("\ufeff")
 
-    def _read(self, commit: str) -> dict[str, Any]:
-        text = next(filter(None, (self.text_of(commit, x) for x in self.places)), "")
-        try:
-            return asv_compat.default_configuration() | dict(config.parse(text))
-        except (TypeError, ValueError):
-            return {}
+
+def _parsed(text: str) -> dict[str, Any]:
+    """The configuration with asv's defaults, or nothing if the text is none."""
+    try:
+        return asv_compat.default_configuration() | dict(config.parse(text))
+    except (TypeError, ValueError):
+        return {}
