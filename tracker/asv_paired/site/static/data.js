@@ -163,6 +163,12 @@ export function rateCells(track, outcome) {
   return [[formatRate(track, outcome), rate, "", unit]];
 }
 
+/** The gate between two commits, on the cases of these patterns, with the factor that a change needs. */
+export function gateCommand(base, head, patterns, change) {
+  const options = patterns.map((pattern) => ` --bench '${pattern}'`).join("");
+  return `${site.commands.continuous} ${base.short} ${head.short}${options}${change?.factorOption ?? ""}`;
+}
+
 export function pageLink(page, series, view, ...children) {
   return element("a", { href: `${page}.html?${new URLSearchParams({ series: series.id, ...view })}` }, ...children);
 }

@@ -1,7 +1,7 @@
 // The chosen commit: its value, its tools, and the way on to Compare and to the commands.
-import { commitLink, commitOf, commitOptions, formatRate, intervalOf, isMeasured, isOutlier, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
+import { commitLink, commitOf, commitOptions, formatRate, gateCommand, intervalOf, isMeasured, isOutlier, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
 import { causeOf, formatChange, formatValue } from "./format.js";
-import { changeOfMean, commandOfMean } from "./history_mean.js";
+import { changeOfMean, patternsOfMean } from "./history_mean.js";
 import { casesAt, previousOf } from "./history_view.js";
 import { button, code, element, fill, menu, navigate, query, unique, withCode } from "./page.js";
 
@@ -74,7 +74,7 @@ function aboutMean({ mean, all, family }, i) {
   if (!found.span) return [found.text, []];
   const [base, last] = found.span.map((x) => mean.series.own[x]);
   const compare = pageLink("compare", mean.series, { from: base.hash, to: last.hash, family }, `Compare each case with ${base.short}`);
-  const commands = found.change?.isOfSurroundings ? [] : [commandList([["Reproduce", commandOfMean(mean, all, found)]])];
+  const commands = found.change?.isOfSurroundings ? [] : [commandList([["Reproduce", gateCommand(base, last, patternsOfMean(mean, all), found.change)]])];
   return [found.text, [element("p", {}, compare), ...commands]];
 }
 
@@ -125,7 +125,7 @@ function leadsOf(track, i, previous) {
   // One step of a creep is too small for the gate or a profile, so the commands span all of it.
   const change = changeAt(track, i);
   const [base, last] = (change ? [change.start, change.end] : [previous, i]).map((x) => series.own[x]);
-  const commands = [["Reproduce", `${site.commands.continuous} ${base.short} ${last.short} --bench '${pattern}'${change?.factorOption ?? ""}`]];
+  const commands = [["Reproduce", gateCommand(base, last, [pattern], change)]];
   if (last.parent !== base.place && !change?.isCreep) {
     commands.push(["Find the commit", `${site.commands.find} ${base.short}..${last.short} '${pattern}'`]);
   }

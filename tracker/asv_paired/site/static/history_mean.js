@@ -1,14 +1,14 @@
-// What the commit's panel says of a mean of many cases: its change, and a command for those cases.
-import { geometricMean, hasRun, isMeasured, site, valuesBetween } from "./data.js";
+// What the commit's panel says of a mean of many cases: its change, and the patterns that select those cases.
+import { geometricMean, hasRun, isMeasured, valuesBetween } from "./data.js";
 import { counted, formatChange } from "./format.js";
+import { ancestorOf } from "./history_view.js";
 import { unique } from "./page.js";
 
 /** The change at a commit: its `text`, and the `span` of commits that a comparison should cover. */
 export function changeOfMean({ series, basis }, i) {
   const isWhole = (x) => basis.every((track) => isMeasured(track.outcomes[x]) && track.outcomes[x] > 0);
   if (!isWhole(i)) return { text: "This commit has not measured all of them." };
-  let previous = series.previous[i];
-  while (previous !== null && !isWhole(previous)) previous = series.previous[previous];
+  const previous = ancestorOf(series, i, isWhole);
   if (previous === null) return { text: "No earlier commit has measured all of them." };
   const ratio = geometricMean(basis.map((track) => valuesBetween(track, previous, i)).map(([before, after]) => after / before));
   const text = `${formatChange(ratio, basis[0])} against ${series.own[previous].short}`;
@@ -23,13 +23,11 @@ export function changeOfMean({ series, basis }, i) {
   return { text: `${text}. ${kind} is reported in ${count}, up to ${size}${cause}.`, span: [largest.start, largest.end], change: largest };
 }
 
-/** The gate on these cases. `all` are the cases of their family, on any of the shown machines. */
-export function commandOfMean({ series, basis }, all, { span, change }) {
-  const patterns = unique(basis.map((track) => track.benchmark)).flatMap((benchmark) => {
+/** For --bench. `all` are the cases of their family, on any of the shown machines. */
+export function patternsOfMean({ series, basis }, all) {
+  return unique(basis.map((track) => track.benchmark)).flatMap((benchmark) => {
     const own = basis.filter((track) => track.benchmark === benchmark);
     const others = all.filter((x) => x.series === series && x.benchmark === benchmark && x.outcomes.some(hasRun) && !own.includes(x));
     return others.length ? own.map((track) => track.pattern) : [benchmark.pattern];
   });
-  const [base, head] = span.map((i) => series.own[i].short);
-  return `${site.commands.continuous} ${base} ${head}${patterns.map((x) => ` --bench '${x}'`).join("")}${change?.factorOption ?? ""}`;
 }

@@ -111,12 +111,15 @@ export function baselineOf(track, base) {
   return measured.reduce((best, i) => (distance(i) < distance(best) ? i : best), measured[0]);
 }
 
-/** The nearest ancestor that has a value. */
-export function previousOf(track, i) {
-  let before = track.series.previous[i];
-  while (before !== null && !isMeasured(track.outcomes[before])) before = track.series.previous[before];
+/** The nearest ancestor that passes the test, or null. */
+export function ancestorOf(series, i, test) {
+  let before = series.previous[i];
+  while (before !== null && !test(before)) before = series.previous[before];
   return before;
 }
+
+/** The nearest ancestor that has a value. */
+export const previousOf = (track, i) => ancestorOf(track.series, i, (x) => isMeasured(track.outcomes[x]));
 
 /** The cases that have an outcome at the chosen commit. */
 export function casesAt(view) {
