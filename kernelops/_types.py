@@ -19,6 +19,11 @@ MOMENTS: Final = {"mean_moments": 2, "var_moments": 4}
 _NATIVE = (*BASIC, "count", "var", "std", "first", "last", *POSITIONS, *MOMENTS)
 CODES: Final = {name: code for code, name in enumerate(_NATIVE)}
 
+# Scaling by this power of two rounds nothing, and keeps any sum of floats from overflowing.
+SHRINK: Final = 2.0**-64
+# NaT, as the int64 that NumPy stores.
+NAT: Final = np.iinfo(np.int64).min
+
 Order: TypeAlias = int
 ANY_ORDER: Final = 0
 DROPS_NEGATIVES: Final = 1
@@ -126,6 +131,34 @@ class Int8Matrix(NamedTuple):
             return self.values.astype(dtype)
         matrix: Array = self.values * self.scales.repeat(INT8_BLOCK, axis=0)[: len(self.values)]
         return matrix if matrix.dtype == dtype else matrix.astype(dtype)
+
+
+def is_half(dtype: np.dtype[Any]) -> bool:
+    return dtype.itemsize == 2 and dtype.kind in "fV"  # bfloat16 has the kind "V".
+
+
+def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float32 for half precision, and any other dtype as it is."""
+    return np.dtype(np.float32) if is_half(dtype) else dtype
+
+
+def real_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype of one part of a complex number. Any other stays as it is."""
+    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
+
+
+def identity(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
+    """The value that leaves any other as it is, when the two are combined."""
+    if reduction not in ("max", "min"):
+        return int(reduction == "prod")
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if reduction == "max" else np.iinfo(dtype).max
+    lowest, highest = (0, 1) if dtype.kind == "b" else (-np.inf, np.inf)
+    return lowest if reduction == "max" else highest
+
+
+def with_axes(array: Array, ndim: int) -> Array:
+    return array[(..., *[np.newaxis] * (ndim - array.ndim))]
 
 
 def not_a_number(dtype: np.dtype[Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._equilibration import Equilibrated
-from .._types import Array, Shape, Target
+from .._types import Array, Shape, Target, accumulator, real_dtype
 from . import memory, native
 from .fork_guard import without_fork
 from .memory import allocate, contiguous, destination, is_contiguous, tiles
@@ -54,9 +54,9 @@ def matrix_solve(a: Array, b: Array, adjoint: bool, target: Target) -> tuple[Arr
 
 
 def slogdet(a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]:
-    working, real = _working(dtype), np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    working, real = accumulator(dtype), real_dtype(dtype)
     signs, logarithms, conditions = (
-        allocate(a.shape[:-2], x) for x in (dtype, real, _working(real))
+        allocate(a.shape[:-2], x) for x in (dtype, real, accumulator(real))
     )
     for index in _tiles(a.shape, working):
         with np.errstate(all="ignore"):
@@ -71,10 +71,6 @@ def deliver(result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
     return memory.deliver(result, out)
 
 
-def _working(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(np.float32) if dtype.itemsize == 2 else dtype
-
-
 def _tiles(shape: Shape, dtype: np.dtype[Any]) -> Iterator[Any]:
     """Return the indices of parts of a batch, small enough for their copies to stay in L2."""
     matrices = _TILE_BYTES // (dtype.itemsize * shape[-2] * max(shape[-2:]))
@@ -84,8 +80,8 @@ def _tiles(shape: Shape, dtype: np.dtype[Any]) -> Iterator[Any]:
 def _by_tiles(compute: Callable[..., Array | None], result: Array, *operands: Array) -> Array:
     """Fill `result` tile by tile, and return the batch's condition numbers. `compute` takes
     contiguous operands, fills its last argument, and returns that tile's condition numbers."""
-    working = _working(result.dtype)
-    conditions = allocate(result.shape[:-2], np.finfo(working).dtype)
+    working = accumulator(result.dtype)
+    conditions = allocate(result.shape[:-2], real_dtype(working))
     is_whole = native.isa != "numpy" and all(is_contiguous(x, working) for x in (result, *operands))
     for index in [...] if is_whole else _tiles(result.shape, working):
         part = result[index]
@@ -120,6 +116,6 @@ def _with_lapack(function: Callable[..., Array], *operands: Array) -> Array:
         flat = [x.reshape(-1, *x.shape[-2:]) for x in operands]
     if len(flat[0]) == 1:
         return np.full_like(operands[-1], np.nan)
-    halves = zip(*(np.array_split(x, 2) for x in flat), strict=True)
-    found = np.concatenate([_with_lapack(function, *half) for half in halves])
+    parts = zip(*(np.array_split(x, 2) for x in flat), strict=True)
+    found = np.concatenate([_with_lapack(function, *part) for part in parts])
     return found.reshape(operands[-1].shape)

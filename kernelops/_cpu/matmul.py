@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Int8Matrix, Shape
-from . import bfloat16, int8_panels, native, panels
+from .._types import Array, Int8Matrix, Shape, accumulator, is_half
+from . import int8_panels, native, panels
 from .fork_guard import without_fork
 from .int8_panels import Int8Panels
 from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
@@ -60,7 +60,7 @@ def matmul(
         b, c = b[:, np.newaxis], c[..., np.newaxis]
     if a.ndim == 1:
         a, c = a[np.newaxis], c[..., np.newaxis, :]
-    working = np.dtype(np.float32) if _is_half(dtype) else dtype
+    working = accumulator(dtype)
     # The kernel reads one operand in half precision. With the other in float32, so is the result.
     second: _Operand | _PackedOperand
     if not isinstance(b, np.ndarray):
@@ -141,15 +141,11 @@ class _PackedOperand:
 
 
 def _has_kernel(dtype: np.dtype[Any]) -> bool:
-    return native.isa != "numpy" and (dtype.char in "fdFD" or _is_half(dtype))
-
-
-def _is_half(dtype: np.dtype[Any]) -> bool:
-    return dtype == np.float16 or bfloat16.matches(dtype)
+    return native.isa != "numpy" and (dtype.char in "fdFD" or is_half(dtype))
 
 
 def _read_as(dtype: np.dtype[Any], working: np.dtype[Any]) -> np.dtype[Any]:
-    is_widened = _is_half(dtype) and working == np.float32 and _has_kernel(working)
+    is_widened = is_half(dtype) and working == np.float32 and _has_kernel(working)
     return dtype if is_widened and dtype.isnative else working
 
 

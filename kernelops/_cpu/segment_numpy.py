@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Reduction
+from .._types import SHRINK, Array, Reduction, identity
 from .memory import tiles
 
 _UFUNCS: dict[Reduction, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -20,8 +20,6 @@ _UFUNCS: dict[Reduction, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "m
 _TOTALS, _NUMBERS = 1 << 19, 1 << 16
 # Integers are averaged as three words of this many bits, whose sums cannot overflow.
 _WORD_BITS = 22
-# Scaling by this power of two rounds nothing, and keeps any sum of floats from overflowing.
-_SHRINK = 2.0**-64
 
 
 def sizes_of(ids: Array, segments: int) -> Array:
@@ -35,13 +33,12 @@ def by_ufunc(
     reduction: Reduction, data: Array, ids: Array, is_sorted: bool, fill: Any, result: Array
 ) -> None:
     """Fill `result`, a few columns at a time."""
-    ufunc, averages = _UFUNCS.get(reduction, np.add), reduction in ("mean", "sqrt_n")
-    is_exact = result.dtype.kind in "biu"
+    averages, is_exact = reduction in ("mean", "sqrt_n"), result.dtype.kind in "biu"
     wide = result.dtype if is_exact else np.result_type(np.float64, result.dtype)
-    sizes = sizes_of(ids, len(result)) if averages or ufunc.identity is None else None
+    sizes = sizes_of(ids, len(result)) if reduction not in ("sum", "prod") else None
     for _, columns in tiles(result.shape[1:], max(_TOTALS // len(result), 1)):
         index = (slice(None), *columns)
-        totals_of = functools.partial(_totals, ufunc, data[index], ids, len(result), is_sorted)
+        totals_of = functools.partial(_totals, reduction, data[index], ids, len(result), is_sorted)
         with np.errstate(all="ignore"):
             if averages and data.dtype.kind in "biu":
                 totals = _sum_exactly(totals_of, data.dtype)
@@ -87,12 +84,12 @@ def _average(sums: Array, totals_of: Callable[..., Array], divisors: Array) -> N
     may_have_overflowed = ~np.isfinite(parts)
     parts /= divisors
     if may_have_overflowed.any():
-        smaller = totals_of(lambda x: x.astype(sums.dtype) * _SHRINK, sums.dtype).view(parts.dtype)
-        np.copyto(parts, smaller / divisors / _SHRINK, where=may_have_overflowed)
+        smaller = totals_of(lambda x: x.astype(sums.dtype) * SHRINK, sums.dtype).view(parts.dtype)
+        np.copyto(parts, smaller / divisors / SHRINK, where=may_have_overflowed)
 
 
 def _totals(
-    ufunc: np.ufunc,
+    reduction: Reduction,
     data: Array,
     ids: Array,
     segments: int,
@@ -101,8 +98,8 @@ def _totals(
     dtype: np.dtype[Any],
 ) -> Array:
     """Reduce ``read(data)`` into a matrix with a row for each segment."""
-    width = math.prod(data.shape[1:])
-    totals = np.full((segments + 1, width), _neutral_element(ufunc, dtype), dtype)
+    ufunc, width = _UFUNCS.get(reduction, np.add), math.prod(data.shape[1:])
+    totals = np.full((segments + 1, width), identity(reduction, dtype), dtype)
     step = max(_NUMBERS // width, 1)
     for start in range(0, len(ids), step):
         # This copy is safe to index with, and sends the dropped rows to the spare last one.
@@ -116,15 +113,6 @@ def _totals(
             positions = keys if width == 1 else keys[:, np.newaxis] * width + np.arange(width)
             ufunc.at(totals.reshape(-1), positions.reshape(-1), values.reshape(-1))
     return totals[:-1]
-
-
-def _neutral_element(ufunc: np.ufunc, dtype: np.dtype[Any]) -> Any:
-    if ufunc.identity is not None:
-        return ufunc.identity
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min if ufunc is np.maximum else np.iinfo(dtype).max
-    lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
-    return lowest if ufunc is np.maximum else highest
 
 
 def _sum_exactly(totals_of: Callable[..., Array], dtype: np.dtype[Any]) -> Array:

@@ -5,16 +5,9 @@ from typing import Any
 import cupy
 import numpy as np
 
-from .._types import Array, Shape
+from .._types import Array, Shape, real_dtype
 from .launch import c_type, launch
-from .memory import (
-    contiguous,
-    deliver,
-    part_dtype,
-    readable,
-    result_for,
-    working_dtype,
-)
+from .memory import contiguous, deliver, readable, result_for, working_dtype
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
@@ -58,6 +51,6 @@ def _map(operator: str, a: Any, b: Any, shape: Shape, dtype: np.dtype[Any], out:
     first = contiguous(a, working)
     second = first if b is a else contiguous(b, working)
     parts = 1 + (working.kind == "c")
-    name, packs = f"map<{operator}, {c_type(part_dtype(working))}>", -(-result.nbytes // 16)
+    name, packs = f"map<{operator}, {c_type(real_dtype(working))}>", -(-result.nbytes // 16)
     launch(name, packs, first, second, result, parts * result.size, parts * second.size)
     return deliver(result, dtype, out)

@@ -10,10 +10,10 @@ import cupy
 import numpy as np
 
 from .._equilibration import Equilibrated
-from .._types import Array, Target, not_a_number
+from .._types import Array, Target, not_a_number, real_dtype
 from .catalog import INVERSE_SIZES
 from .launch import PREFIXES, c_type, launch
-from .memory import UINT64, allocate, deliver, part_dtype, readable, result_for, working_dtype
+from .memory import UINT64, allocate, deliver, readable, result_for, working_dtype
 
 __all__ = ["deliver", "matrix_inverse", "matrix_solve", "readable", "slogdet", "xp"]
 
@@ -45,7 +45,7 @@ def matrix_solve(a: Any, b: Any, adjoint: bool, target: Target) -> tuple[Array, 
 def slogdet(a: Any, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]:
     equilibrated = _equilibrated(a, False, dtype)
     signs, logarithms = equilibrated.determinants(cupy.linalg.slogdet)
-    real = part_dtype(dtype)
+    real = real_dtype(dtype)
     return deliver(signs, dtype, None), deliver(logarithms, real, None), equilibrated.conditions
 
 
@@ -57,7 +57,7 @@ def _equilibrated(a: Any, adjoint: bool, dtype: np.dtype[Any]) -> Equilibrated:
 def _invert_small(a: Any, adjoint: bool, result: Any) -> Any:
     """Fill `result`, and return the condition numbers. The kernel equilibrates by itself."""
     n, working = a.shape[-1], result.dtype
-    conditions = allocate(a.shape[:-2], part_dtype(working))
+    conditions = allocate(a.shape[:-2], real_dtype(working))
     a = readable(a, working).reshape((count := conditions.size, n, n))
     matrix, row, column = (stride // working.itemsize for stride in a.strides)
     view = (a, matrix, column, row) if adjoint else (a, matrix, row, column)

@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from .._types import Array, Shape, too_large
+from .._types import Array, Shape, accumulator, too_large
 
 FLOAT32, FLOAT64, INT64, UINT64 = map(np.dtype, ("float32", "float64", "int64", "uint64"))
 
@@ -18,13 +18,8 @@ FLOAT32, FLOAT64, INT64, UINT64 = map(np.dtype, ("float32", "float64", "int64", 
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype with kernels that holds every value of `dtype`."""
     if dtype.kind in "fcV":  # bfloat16 has the kind "V".
-        return FLOAT32 if dtype.itemsize == 2 else dtype
+        return accumulator(dtype)
     return UINT64 if dtype == UINT64 else INT64
-
-
-def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The dtype of one part of a complex number. Any other stays as it is."""
-    return np.dtype(dtype.char.lower()) if dtype.kind == "c" else dtype
 
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Any:

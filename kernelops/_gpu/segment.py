@@ -16,6 +16,8 @@ from .._types import (
     Reduction,
     Target,
     Terms,
+    real_dtype,
+    with_axes,
 )
 from . import segment_arrays
 from .devices import HomeStream, on_device
@@ -28,7 +30,6 @@ from .memory import (
     allocate,
     contiguous,
     deliver,
-    part_dtype,
     readable,
     result_for,
     working_dtype,
@@ -153,7 +154,7 @@ class CheckedIds:
         if averages_integers or (own.kind == working.kind and own.itemsize > working.itemsize):
             working = own
         # Real and imaginary parts are separate columns, but not in prod.
-        item = part_dtype(working)
+        item = real_dtype(working)
         if working.kind == "c" and reduction == "prod":
             working = item = np.dtype("complex128")
         dtype = FLOAT64 if averages_integers else working
@@ -183,7 +184,7 @@ class CheckedIds:
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         table = readable(rows, rows.dtype)
         if self.segments:
-            drops = self.keys[(..., *[np.newaxis] * (rows.ndim - 1))] < 0
+            drops = with_axes(self.keys, rows.ndim) < 0
             result = cupy.where(drops, rows.dtype.type(fill), table[self.keys])
         else:
             result = allocate((self.count, *rows.shape[1:]), rows.dtype)

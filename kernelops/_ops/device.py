@@ -10,12 +10,20 @@ import numpy as np
 from .back_ends import CPU, BackEnd, gpu
 from .inputs.libraries import adopt_on_gpu, adopted
 
-_PLACELESS = (type(None), list, tuple, range, int, float, complex, np.generic)
+_WITHOUT_DEVICE = (type(None), list, tuple, range, int, float, complex, np.generic)
 
 
 def is_on_gpu(value: object) -> bool:
     # No CuPy array exists before the program has imported CuPy.
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def on_host(array: Any) -> Any:
+    if not is_on_gpu(array):
+        return array
+    from .._gpu.memory import readable
+
+    return readable(array, array.dtype).get()
 
 
 def home_stream_of(value: Any) -> Any:
@@ -60,7 +68,7 @@ def _gpu_of(arguments: dict[str, Any]) -> int | None:
                 raise ValueError(
                     f"{first} is on GPU {index}, but {name} is on GPU {value.data.device_id}"
                 )
-        elif not isinstance(value, _PLACELESS):
+        elif not isinstance(value, _WITHOUT_DEVICE):
             kind = "NumPy array" if type(value) is np.ndarray else type(value).__name__
             raise TypeError(
                 f"{first} is on a GPU, but {name} is a {kind}; nothing is copied between "

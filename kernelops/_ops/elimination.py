@@ -8,7 +8,7 @@ from .._types import Array, Target, not_a_number
 from . import conditioning, retries
 from .back_ends import CPU, BackEnd
 from .conditioning import ILL_CONDITIONED, SINGULAR
-from .device import is_on_gpu
+from .device import on_host
 from .slow_path import slow_path
 
 # From this size on, one matrix for a batch of right-hand sides is factored once, and not for each.
@@ -65,7 +65,7 @@ def settle(
         b, x = (b[:, None], x[..., None]) if b.ndim == 1 else (b, x)
         bounds = retries.solutions(kernels, a, b, adjoint, x, conditions)
     _spoil_singular(kernels, x, bounds)
-    bounds = _on_cpu(bounds)
+    bounds = on_host(bounds)
     if raises:
         conditioning.refuse_singular(bounds)
     conditioning.warn_of_ill_conditioned(bounds, bounds <= SINGULAR, "a result")
@@ -78,8 +78,8 @@ def settle_determinants(
 ) -> None:
     if _has_ill_conditioned(conditions):
         a = kernels.inverse.readable(a, a.dtype)
-        bounds = _on_cpu(retries.determinants(kernels, a, signs, logarithms, conditions))
-        conditioning.warn_of_ill_conditioned(bounds, _on_cpu(signs) != 0, "a determinant")
+        bounds = on_host(retries.determinants(kernels, a, signs, logarithms, conditions))
+        conditioning.warn_of_ill_conditioned(bounds, on_host(signs) != 0, "a determinant")
 
 
 def _has_ill_conditioned(conditions: Array) -> bool:
@@ -89,7 +89,3 @@ def _has_ill_conditioned(conditions: Array) -> bool:
 def _spoil_singular(kernels: BackEnd, result: Array, bounds: Array) -> None:
     is_singular = bounds[..., None, None] > SINGULAR
     kernels.inverse.xp.copyto(result, not_a_number(result.dtype), where=is_singular)
-
-
-def _on_cpu(array: Any) -> Array:
-    return np.asarray(array.get() if is_on_gpu(array) else array)

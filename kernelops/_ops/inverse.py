@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._cpu import native
-from .._types import Array, Shape, Target
+from .._types import Array, Shape, Target, real_dtype
 from .back_ends import CPU
 from .conditioning import ILL_CONDITIONED
 from .device import back_end
@@ -184,8 +184,8 @@ def _slogdet(a: Any, check: bool) -> SlogdetResult:
         a, xp = _as_matrices(a), kernels.inverse.xp
         dtype = _dtype(a=a)
         if not a.size:
-            real = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
-            return SlogdetResult(xp.ones(a.shape[:-2], dtype), xp.zeros(a.shape[:-2], real))
+            batch = a.shape[:-2]
+            return SlogdetResult(xp.ones(batch, dtype), xp.zeros(batch, real_dtype(dtype)))
         signs, logarithms, conditions = kernels.inverse.slogdet(a, dtype)
         if kernels is CPU or check:
             settle_determinants(kernels, a, signs, logarithms, conditions)

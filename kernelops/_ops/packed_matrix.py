@@ -12,9 +12,8 @@ from .._cpu import bfloat16
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
 from .._types import INT8_BLOCK, Array, Int8Matrix, Shape
-from .device import back_end, home_stream_of
+from .device import back_end, home_stream_of, on_host
 from .inputs.arrays import as_array, position
-from .inputs.ids import on_host
 from .inputs.labels import Labels, labels_of
 from .inputs.pickles import check_state
 from .inputs.scalars import as_flag, name_of_dtype

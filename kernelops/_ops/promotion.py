@@ -1,4 +1,4 @@
-"""The common dtype of several arrays, and the dtype in which they are summed."""
+"""The common dtype of several arrays."""
 
 from typing import Any
 
@@ -15,8 +15,3 @@ def promote(*dtypes: np.dtype[Any]) -> np.dtype[Any]:
     if any(dtype.itemsize > 1 for dtype in others):
         return np.result_type(np.float32, *others)
     return bfloat16.dtype()
-
-
-def accumulator(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """float32 for half precision, and any other dtype as it is."""
-    return np.dtype(np.float32) if dtype == np.float16 or bfloat16.matches(dtype) else dtype

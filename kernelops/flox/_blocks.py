@@ -14,11 +14,9 @@ from .._cpu import native
 from .._cpu.memory import release_memory
 from .._ops.inputs.refusals import refuse_unreadable
 from .._ops.segment.segments_class import Segments
-from .._types import Array
+from .._types import NAT, POSITIONS, Array
 
-_TOTALS, _POSITIONS = ("sum", "prod"), ("argmax", "argmin")
 _ARITHMETIC = ("sum", "mean", "var", "std", "median", "quantile", "moments")
-_NAT = np.iinfo(np.int64).min
 
 
 class Named:
@@ -63,14 +61,14 @@ class Kernel(Named):
             return _left_to_flox(name, group_idx, array, size, fill_value, dtype, options)
         method, segments = name.removeprefix("nan"), Segments(group_idx, size)
         skipna = name != method or method == "count"
-        if self.is_partial and method in _TOTALS and dtype.kind in "fc":
+        if self.is_partial and method in ("sum", "prod") and dtype.kind in "fc":
             dtype = np.result_type(dtype, np.float64)
-        if method in _POSITIONS:
+        if method in POSITIONS:
             options["fill_value"] = fill_value  # flox takes it as a position, so -1 would not do.
             dtype = np.dtype(np.intp)  # flox indexes with it before it casts to hold a fill of NaN.
         elif array.dtype.kind in "iu":
             options["fill_value"] = 0  # Integers have no NaN to stand in until the fill below.
-        if method not in ("count", *_POSITIONS) and _is_wider(dtype, array.dtype):
+        if method not in ("count", *POSITIONS) and _is_wider(dtype, array.dtype):
             options["dtype"] = dtype
         result = along_last_axis(segments, method, array, skipna=skipna, **options)
         with np.errstate(invalid="ignore", over="ignore"):
@@ -95,7 +93,7 @@ def along_last_axis(segments: Segments, method: str, array: Array, /, **options:
 
 def _refuse_nat(array: Array) -> None:
     """flox views dates as int64 before it calls a kernel, so we cannot tell NaT from a number."""
-    if array.dtype == np.int64 and array.size and array.min() == _NAT:
+    if array.dtype == np.int64 and array.size and array.min() == NAT:
         raise ValueError(
             "data holds NaT, which flox passes on as the integer -2**63, so the result would be "
             "wrong. Reduce floats instead, in which NaT becomes NaN: divide time spans by "

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._ops.segment.rules import identity
 from .._ops.segment.segments_class import Segments
-from .._types import Array
+from .._types import Array, identity
 from ._blocks import along_last_axis
 from ._fields import Fields, fields_of
 

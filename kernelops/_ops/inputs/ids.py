@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._types import DROPS_NEGATIVES, SORTED, Array, IdRule
-from ..device import is_on_gpu
+from ..device import is_on_gpu, on_host
 from .arrays import convert, position
 from .foreign_types import is_a
 
@@ -81,14 +81,6 @@ def naming_a_stray_id(ids: Array, num_segments: object, rows: int) -> Iterator[N
         raise MemoryError(
             f"{error}: segment_ids{where} = {rows - 1} sets its number of rows"
         ) from None
-
-
-def on_host(array: Any) -> Any:
-    if not is_on_gpu(array):
-        return array
-    from ..._gpu.memory import readable
-
-    return readable(array, array.dtype).get()
 
 
 def check_offsets(offsets: Array) -> None:

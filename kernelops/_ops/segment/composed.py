@@ -11,9 +11,20 @@ from typing import Any
 import numpy as np
 
 from ..._cpu import segment_rows
-from ..._types import BASIC, MOMENTS, POSITIONS, Array, Reduction, Shape, Target, Terms
+from ..._types import (
+    BASIC,
+    MOMENTS,
+    POSITIONS,
+    SHRINK,
+    Array,
+    Reduction,
+    Shape,
+    Target,
+    Terms,
+    accumulator,
+    with_axes,
+)
 from ..back_ends import CheckedIds
-from ..promotion import accumulator
 from .quantiles import quantiles_of
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
@@ -23,8 +34,6 @@ _NOWHERE = np.iinfo(np.int64).max
 _FORMULA_BYTES = 32
 # From this size on, a slice of the data is worth a call of its own.
 SLICE_NUMBERS = 1 << 14
-# Scaling by this power of two rounds nothing, and keeps any sum from overflowing.
-_SHRINK = 2.0**-64
 
 
 def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
@@ -43,7 +52,7 @@ def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target)
         result = compute(ids, reduction, terms, _temporary(target, own_fill))
         return _fill_empty(ids, result, terms, target)
     if reduction == "count" and not terms.skipna:
-        sizes = ids.xp.broadcast_to(_sizes_with_axes(ids, terms.data.ndim), target.shape)
+        sizes = ids.xp.broadcast_to(with_axes(ids.sizes(), terms.data.ndim), target.shape)
         return ids.arrays.deliver(sizes.copy(), target.dtype, target.out)
     if (found := ids.run_kernel(reduction, terms, target)) is not None:
         return found
@@ -162,19 +171,11 @@ def _temporary(target: Target, fill: Any) -> Target:
     return Target(target.shape, accumulator(target.dtype), fill, None)
 
 
-def _sizes_with_axes(ids: CheckedIds, ndim: int) -> Array:
-    return with_axes(ids.sizes(), ndim)
-
-
-def with_axes(array: Array, ndim: int) -> Array:
-    return array[(..., *[np.newaxis] * (ndim - array.ndim))]
-
-
 def _fill_empty(ids: CheckedIds, result: Array, terms: Terms, target: Target) -> Array:
     if terms.skipna:
         counts = compute(ids, "count", terms, Target(target.shape, _INT64, 0, None))
     else:
-        counts = _sizes_with_axes(ids, result.ndim)
+        counts = with_axes(ids.sizes(), result.ndim)
     filled = ids.xp.where(counts == 0, result.dtype.type(target.fill), result)
     with np.errstate(all="ignore"):
         return ids.arrays.deliver(filled, target.dtype, target.out)
@@ -187,9 +188,8 @@ def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
         means, is_safe = sums / totals, xp.isfinite(sums) & xp.isfinite(totals)
         if xp is not np or not is_safe.all():  # Reading `is_safe` would wait for a GPU.
             # Smaller weights give the same means, from sums that do not overflow.
-            smaller = ids.arrays.take(terms.weights, None, totals.dtype) * totals.dtype.type(
-                _SHRINK
-            )
+            weights = ids.arrays.take(terms.weights, None, totals.dtype)
+            smaller = weights * totals.dtype.type(SHRINK)
             sums, totals = _weighted_sums(ids, terms._replace(weights=smaller), target)
             means = xp.where(is_safe, means, sums / totals)
         return _fill_empty(ids, means, terms, target)
@@ -341,7 +341,7 @@ class _Tile:
 
     def counts(self) -> Array:
         if self._present is None:
-            return _sizes_with_axes(self.ids, self.values.ndim)
+            return with_axes(self.ids.sizes(), self.values.ndim)
         return self.apply("sum", self._present.astype(_INT64))
 
     def extreme(self, reduction: Reduction) -> Array:
@@ -364,7 +364,7 @@ def _count_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) ->
 def _mean_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     # The kernel of a mean does not overflow where that of a sum would.
     diluted, counts = tile.apply("mean", tile.where_present(tile.values, 0)), tile.counts()
-    return tile.filled(diluted * (_sizes_with_axes(tile.ids, diluted.ndim) / counts), counts, fill)
+    return tile.filled(diluted * (with_axes(tile.ids.sizes(), diluted.ndim) / counts), counts, fill)
 
 
 def _max_or_min(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:

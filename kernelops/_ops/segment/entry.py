@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..._cpu import segment_rows
-from ..._types import Array, Target
+from ..._types import Array, Target, accumulator, identity
 from ..back_ends import CheckedIds
+from ..device import on_host
 from ..inputs.arrays import as_total, check_out
-from ..inputs.ids import on_host
-from ..promotion import accumulator
 from . import times
 from .axes import along_axis, into_temporary, result_shape, scaled
 from .composed import spread
 from .narrow_totals import TOTALS, fitting, is_narrowed
-from .rules import RULES, Request, Result, as_dtype, as_fill, fill_of, identity
+from .rules import RULES, Request, Result, as_dtype, as_fill, fill_of
 
 _COMBINERS = {"prod": "multiply", "max": "maximum", "min": "minimum"}
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..._types import MOMENTS, Array, IdRule, Reduction, Shape, Terms
 from ..back_ends import CheckedIds
-from ..device import back_end
+from ..device import back_end, on_host
 from ..inputs.arrays import as_array, as_nullable, as_weights, check_out
-from ..inputs.ids import as_ids, on_host, verify
+from ..inputs.ids import as_ids, verify
 from ..inputs.labels import Labels, check_labels, labels_of
 from ..inputs.nulls import with_nan
 from ..inputs.refusals import refuse_dask

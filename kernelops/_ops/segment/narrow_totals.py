@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import POSITIONS, Array
+from ..._types import POSITIONS, Array, accumulator
 from ..back_ends import CheckedIds
-from ..inputs.ids import on_host
-from ..promotion import accumulator
+from ..device import on_host
 from .rules import RULES, Request, Result, finite_range
 
 TOTALS = ("sum", "prod", "count")

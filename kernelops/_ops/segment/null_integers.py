@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from ..._types import POSITIONS, Array, Reduction, Target, Terms
+from ..._types import POSITIONS, Array, Reduction, Target, Terms, with_axes
 from ..back_ends import CheckedIds
 from . import composed
-from .composed import with_axes
 
 
 def without_nulls(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._types import DROPS_NEGATIVES, IdRule
 from ..back_ends import CPU, CheckedIds
-from ..device import back_end
-from ..inputs.ids import as_ids, check_offsets, on_host, verify
+from ..device import back_end, on_host
+from ..inputs.ids import as_ids, check_offsets, verify
 from ..inputs.refusals import refuse_dask
 from ..inputs.scalars import as_count
 from ..slow_path import slow_path

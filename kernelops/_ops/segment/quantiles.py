@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ..._cpu.segment_rows import select
-from ..._types import Array, Neighbours, Target, Terms
+from ..._types import Array, Neighbours, Target, Terms, accumulator
 from ..back_ends import CheckedIds
-from ..promotion import accumulator
 
 # A sort holds about eight arrays of 64 bits at once.
 _SORT_BYTES = 64

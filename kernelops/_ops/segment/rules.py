@@ -7,9 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import CODES, DROPS_NEGATIVES, MOMENTS, Array, Order, Outcome, Reduction, Terms
+from ..._types import (
+    CODES,
+    DROPS_NEGATIVES,
+    MOMENTS,
+    Array,
+    Order,
+    Outcome,
+    Reduction,
+    Terms,
+    accumulator,
+    real_dtype,
+)
 from ..inputs.scalars import as_number, name_of_dtype
-from ..promotion import accumulator, promote
+from ..promotion import promote
 
 
 class Result(Enum):
@@ -120,7 +131,7 @@ def result_dtype(reduction: Reduction, *terms: np.dtype[Any]) -> np.dtype[Any]:
         return np.dtype(np.uint64 if dtype.kind == "u" else np.int64)
     if dtype.kind in "biu" and result is not Result.VALUE:
         return np.dtype(np.float64)
-    return np.finfo(dtype).dtype if dtype.kind == "c" and result is Result.SPREAD else dtype
+    return real_dtype(dtype) if result is Result.SPREAD else dtype
 
 
 def as_dtype(asked: Any, reduction: Reduction, natural: np.dtype[Any]) -> np.dtype[Any]:
@@ -158,14 +169,6 @@ def fill_of(empty: Any, dtype: np.dtype[Any]) -> Any:
     if dtype.kind in "biu":
         return None if value != value else int(value)
     return value if dtype.char in "gG" else float(value)
-
-
-def identity(reduction: Reduction, dtype: np.dtype[Any]) -> Any:
-    """The value that leaves any other as it is, when the two are combined."""
-    if reduction not in ("max", "min"):
-        return int(reduction == "prod")
-    ends = finite_range(dtype) if dtype.kind in "biu" else (-np.inf, np.inf)
-    return ends[reduction == "min"]
 
 
 def as_fill(value: Any, dtype: np.dtype[Any], name: str = "fill_value") -> Any:

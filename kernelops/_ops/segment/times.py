@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import POSITIONS, Array, Terms
+from ..._types import NAT, POSITIONS, Array, Terms, with_axes
 from ..back_ends import CheckedIds
 from ..inputs.arrays import as_total, check_out
 from .axes import into_temporary, result_shape, with_size
-from .composed import with_axes
 from .narrow_totals import WRAPPED
 from .rules import Request
 
-_NAT = np.iinfo(np.int64).min
 _OF_ALL_TIMES = ("mean", "max", "min", "count", "std", "first", "last", "quantile", *POSITIONS)
 
 
@@ -26,7 +24,7 @@ def in_ticks(request: Request) -> tuple[Request, Array]:
         raise TypeError(f"data holds {own}, which has no {reduction.rpartition('_')[2]}")
     ticks = terms.data.astype(own, copy=False).view(np.int64)
     ticks = ticks if terms.indices is None else ticks.take(terms.indices, axis)
-    nulls = ticks == _NAT
+    nulls = ticks == NAT
     numbers = terms._replace(
         data=ticks - 1 if reduction == "argmax" else ticks,  # NaT wraps, and so wins as NaN does.
         indices=None,
@@ -151,13 +149,13 @@ def _result_ticks(
         start = middles if reduction == "mean" else 0
     ticks = estimate = _of_ticks(ids, request, np.int64 if reduction == "quantile" else None)
     if reduction not in ("sum", "mean", "std"):  # The result lies among the values, so it fits.
-        return np.where(is_nat, _NAT, ticks)
+        return np.where(is_nat, NAT, ticks)
     if ticks.dtype == np.int64:
         estimate, fits = _of_ticks(ids, request, np.float64), np.ones(ticks.shape, bool)
     else:
         is_nat, fits = is_nat | ~np.isfinite(ticks), np.abs(ticks) < 2.0**63
         ticks = np.rint(np.where(fits, ticks, 0)).astype(np.int64)
     ticks += start
-    if not (is_nat | (fits & (ticks != _NAT) & (np.abs(estimate + start - ticks) < WRAPPED))).all():
+    if not (is_nat | (fits & (ticks != NAT) & (np.abs(estimate + start - ticks) < WRAPPED))).all():
         raise OverflowError("a result does not fit the unit of data; cast data to a longer one")
-    return np.where(is_nat, _NAT, ticks)
+    return np.where(is_nat, NAT, ticks)
