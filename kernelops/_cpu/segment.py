@@ -18,7 +18,7 @@ from .._types import (
     Target,
     Terms,
 )
-from . import native, segment_arrays, segment_numpy
+from . import arrays, native, segment_numpy
 from .memory import allocate, contiguous, deliver, is_contiguous, tiles
 from .segment_ids import contiguous_ids, copy_ids, ids_of_offsets, rank_ids
 
@@ -38,7 +38,7 @@ class CheckedIds:
     """
 
     xp: Any = np
-    arrays: Any = segment_arrays
+    arrays: Any = arrays
     is_kept = False
     positions: Array | None = None  # each row's original position, if the rows have been sorted
     tensor: Any = None  # `source` as a tensor, for the graphs of `torch.compile`
@@ -139,7 +139,7 @@ class CheckedIds:
         return native.kernels.reduce_prepared(outcomes, self, *arguments)
 
     def run_kernel(self, reduction: Reduction, terms: Terms, target: Target) -> Array | None:
-        result = segment_arrays.destination(target, self.source, *terms[:3])
+        result = arrays.destination(target, self.source, *terms[:3])
         if result.size and not self._fill_natively(reduction, terms, target.fill, result):
             if not _is_for_numpy(reduction, terms, target.dtype):
                 return None
@@ -171,12 +171,12 @@ class CheckedIds:
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         shape, dtype = (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("=")
-        result = segment_arrays.destination(Target(shape, dtype, fill, out), self.source, rows)
+        result = arrays.destination(Target(shape, dtype, fill, out), self.source, rows)
         blank = np.full((1, *rows.shape[1:]), fill, dtype)
         # A table in another layout is worth a copy where it is no larger than the result.
         table = contiguous(rows, dtype) if len(rows) <= len(result) else rows
         if not native.kernels.expand_rows(table, blank, self.keys, result):
-            for _, index in tiles(shape, segment_arrays.TILE_BYTES // 64):
+            for _, index in tiles(shape, arrays.TILE_BYTES // 64):
                 keys, columns = np.maximum(self.keys[index[0]], -1), (slice(None), *index[1:])
                 if len(rows):
                     result[index] = table[columns][keys]

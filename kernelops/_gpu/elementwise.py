@@ -6,8 +6,8 @@ import cupy
 import numpy as np
 
 from .._types import Array, Shape, real_dtype
+from .arrays import contiguous, deliver, readable, result_for, working_dtype
 from .launch import c_type, launch
-from .memory import contiguous, deliver, readable, result_for, working_dtype
 
 
 def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:

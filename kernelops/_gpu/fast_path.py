@@ -14,10 +14,10 @@ import numpy as np
 from cupy_backends.cuda.libs import cublas
 
 from .._types import ANY_ORDER, SORTED, Array, IdRule, Order, Outcomes, Shape
+from .arrays import FLOAT32, FLOAT64, overlaps
 from .ids import COUNTING, FORMATS, Ids, count_if_valid
 from .launch import PREFIXES, c_type, launch
 from .matmul import LARGEST_INT, one_and_zero
-from .memory import FLOAT32, FLOAT64, overlaps
 from .segment_launches import Problem, reduce_in_any_order, reduce_sorted
 
 ARRAY: type = cupy.ndarray

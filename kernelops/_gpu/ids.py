@@ -6,8 +6,8 @@ import cupy
 import numpy as np
 
 from .._types import IdRule
+from .arrays import INT64, allocate, contiguous, zeroed
 from .launch import launch
-from .memory import INT64, allocate, contiguous, zeroed
 
 FORMATS = {np.dtype("int32"): 1, np.dtype("int64"): 2, np.dtype("uint64"): 3}
 _LARGEST = (1 << 63) - 1

@@ -11,9 +11,9 @@ import numpy as np
 
 from .._equilibration import Equilibrated
 from .._types import Array, Target, not_a_number, real_dtype
+from .arrays import UINT64, allocate, deliver, readable, result_for, working_dtype
 from .catalog import INVERSE_SIZES
 from .launch import PREFIXES, c_type, launch
-from .memory import UINT64, allocate, deliver, readable, result_for, working_dtype
 
 __all__ = ["deliver", "matrix_inverse", "matrix_solve", "readable", "slogdet", "xp"]
 

@@ -9,8 +9,8 @@ import numpy as np
 from cupy_backends.cuda.libs import cublas
 
 from .._types import Array, Int8Matrix, Shape
+from .arrays import deliver, readable, result_for, working_dtype
 from .launch import PREFIXES, launch
-from .memory import deliver, readable, result_for, working_dtype
 
 LARGEST_INT = (1 << 31) - 1
 

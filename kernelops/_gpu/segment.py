@@ -20,11 +20,7 @@ from .._types import (
     with_axes,
 )
 from . import segment_arrays
-from .devices import HomeStream, on_device
-from .fast_path import is_table
-from .ids import COUNTING, count_if_valid, for_launch, rank_ids
-from .launch import launch
-from .memory import (
+from .arrays import (
     FLOAT64,
     INT64,
     allocate,
@@ -34,6 +30,10 @@ from .memory import (
     result_for,
     working_dtype,
 )
+from .devices import HomeStream, on_device
+from .fast_path import is_table
+from .ids import COUNTING, count_if_valid, for_launch, rank_ids
+from .launch import launch
 from .segment_launches import Groups, Problem, reduce_groups, reduce_in_any_order, reduce_sorted
 
 

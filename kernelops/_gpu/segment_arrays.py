@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Shape, Target, Terms
-from . import memory
-from .memory import INT64, contiguous, readable, result_for
+from . import arrays as memory
+from .arrays import INT64, contiguous, readable, result_for
 
 
 def column_tiles(rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice, ...]]:

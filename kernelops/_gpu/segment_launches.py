@@ -10,9 +10,9 @@ import cupy
 import numpy as np
 
 from .._types import CODES, DROPS_NEGATIVES, Order, Reduction
+from .arrays import INT64, zeroed
 from .ids import COUNTING, FORMATS, Ids
 from .launch import c_type, launch
-from .memory import INT64, zeroed
 
 # The most rows or totals that one thread adds at one end of a segment, and in the top tier.
 _CHUNK_BITS, _TOP_TIER = 5, 256

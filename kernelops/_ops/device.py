@@ -21,7 +21,7 @@ def is_on_gpu(value: object) -> bool:
 def on_host(array: Any) -> Any:
     if not is_on_gpu(array):
         return array
-    from .._gpu.memory import readable
+    from .._gpu.arrays import readable
 
     return readable(array, array.dtype).get()
 

@@ -9,8 +9,8 @@ from typing import Any
 import cupy
 import numpy as np
 
+from .._gpu.arrays import allocate, contiguous, overlaps
 from .._gpu.devices import on_device
-from .._gpu.memory import allocate, contiguous, overlaps
 from .._types import Array, Shape
 from ._platforms import Platform, check_host_array
 
