@@ -59,12 +59,12 @@ class IdRule(NamedTuple):
 
 
 class Target(NamedTuple):
-    """The result that a reduction must produce. `fill` is the value of an empty segment."""
+    """The result that an operation must produce. `fill` is the value of an empty segment."""
 
     shape: Shape
     dtype: np.dtype[Any]
-    fill: Any
-    out: Array | None
+    out: Array | None = None
+    fill: Any = 0
 
 
 class Terms(NamedTuple):

@@ -1,4 +1,4 @@
-"""NumPy's arrays as a segment reduction handles them: see `Arrays` in _ops/back_ends.py."""
+"""NumPy's arrays as the operations handle them: see `Arrays` in _ops/back_ends.py."""
 
 import functools
 import math
@@ -9,15 +9,19 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .._types import Array, Shape, Target, Terms
-from . import memory, native
-from .segment_ids import private
+from . import native
+from .memory import allocate, contiguous, is_contiguous, tiles
+
+xp = np
+readable = np.asarray
 
 # A composed reduction's temporaries may take 16 MiB, plus 32 bytes for each row.
 TILE_BYTES, _TILE_BYTES_PER_ROW = 16 << 20, 32
 
 
 def take(data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
-    return memory.contiguous(data if indices is None else data[private(indices)], dtype)
+    # NumPy checks indices and then reads them again, so another thread must not change them.
+    return contiguous(data if indices is None else data[indices.copy()], dtype)
 
 
 def put(table: Array, used: Array, rows: Array) -> None:
@@ -48,17 +52,24 @@ def column_tiles(rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice
     columns = (TILE_BYTES // max(rows, 1) + _TILE_BYTES_PER_ROW) // cost
     if math.prod(row_shape) <= columns:
         return iter([()])
-    return (index for _, index in memory.tiles(row_shape, max(columns, 1)))
+    return (index for _, index in tiles(row_shape, max(columns, 1)))
 
 
-def destination(target: Target, *inputs: Array | None) -> Array:
-    shape, dtype, _, out = target
-    is_suitable = out is not None and memory.is_contiguous(out, dtype)
-    return memory.destination(out if is_suitable else None, shape, dtype, *inputs)
+def destination(target: Target, *inputs: Array | None, any_strides: bool = False) -> Array:
+    shape, dtype, out, _ = target
+    if out is None or not (any_strides or is_contiguous(out, dtype)):
+        return allocate(shape, dtype)
+    is_shared = any(x is not None and np.may_share_memory(out, x) for x in inputs)
+    return allocate(shape, dtype) if is_shared else np.asarray(out)
 
 
-def deliver(result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+def deliver(result: Array, target: Target) -> Array:
+    _, dtype, out, _ = target
     if out is not None:
-        return memory.deliver(result.astype(dtype, copy=False), out)
+        if not np.may_share_memory(result, out):
+            np.copyto(np.asarray(out), result.astype(dtype, copy=False))
+        return out
+    if result.flags.owndata and is_contiguous(result, dtype):
+        return result
     copy = native.kernels.copy_transposed(result) if result.dtype == dtype else None
     return np.require(result, dtype, ["C", "O"]) if copy is None else copy

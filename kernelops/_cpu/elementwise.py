@@ -5,59 +5,60 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Shape, too_large
-from . import bfloat16, native
+from .._types import Array, Target, too_large
+from . import native
 from .memory import allocate
 
 # Pieces of this size stay in L2 between their copy and their kernel.
 _PIECE_BYTES = 128 << 10
 
 
-def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+def relu(x: Array, target: Target) -> Array:
     def piece(values: Array, result: Array) -> None:
         if native.kernels.relu(values, result) is not None:
             return
-        if dtype.itemsize == 2:  # NumPy would convert each half-precision number.
+        if result.itemsize == 2:  # NumPy would convert each half-precision number.
             # As signed integers, all negative numbers are at most -inf, and every NaN is above it.
-            bits, limit = values.view(np.int16), np.array(-np.inf, dtype).view(np.int16)
+            bits, limit = values.view(np.int16), np.array(-np.inf, result.dtype).view(np.int16)
             np.multiply(bits, bits > limit, out=result.view(np.int16))
         else:
             np.maximum(values, 0, out=result)
             np.add(result, 0, out=result)  # maximum may keep -0.0, and -0.0 + 0.0 is +0.0
 
-    result = _destination(out, x.shape, dtype, x)
-    if dtype.kind == "f" or bfloat16.matches(dtype):
+    result = _destination(target, x)
+    if result.dtype.kind in "fV":  # bfloat16 has the kind "V".
         if native.kernels.relu(*_in_memory_order([x], result)) is None:
             _in_pieces(piece, [x], result)
     else:
-        np.maximum(x, dtype.type(0), out=result)
-    return result if out is None else out
+        np.maximum(x, result.dtype.type(0), out=result)
+    return result if target.out is None else target.out
 
 
-def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
+def relu_grad(grad: Array, features: Array, target: Target) -> Array:
     def piece(grads: Array, values: Array, result: Array) -> None:
         if native.kernels.relu_grad(grads, values, result) is not None:
             return
-        if dtype.itemsize > 8:
+        if result.itemsize > 8:
             result[...] = np.where(values > 0, grads, 0)
         else:  # A product of the bits has no branch to mispredict, and makes no NaN.
-            bits = f"u{dtype.itemsize}"
+            bits = f"u{result.itemsize}"
             np.multiply(grads.view(bits), values > 0, out=result.view(bits))
 
-    result = _destination(out, grad.shape, dtype, grad, features)
+    result = _destination(target, grad, features)
     _in_pieces(piece, [grad, features], result)
-    return result if out is None else out
+    return result if target.out is None else target.out
 
 
-def add(a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None) -> Array:
-    result = _destination(out, shape, dtype, a, b)
+def add(a: Array, b: Array, target: Target) -> Array:
+    result = _destination(target, a, b)
     if native.kernels.add(*_in_memory_order([a, b], result)) is None:
         with np.errstate(all="ignore"):
-            np.add(a, b, out=result, dtype=dtype)
-    return result if out is None else out
+            np.add(a, b, out=result, dtype=result.dtype)
+    return result if target.out is None else target.out
 
 
-def _destination(out: Array | None, shape: Shape, dtype: np.dtype[Any], *inputs: Array) -> Array:
+def _destination(target: Target, *inputs: Array) -> Array:
+    shape, dtype, out, _ = target
     if out is not None:
         return np.asarray(out)
     whole = [x for x in inputs if x.shape == shape]

@@ -8,21 +8,17 @@ import numpy as np
 
 from .._equilibration import Equilibrated
 from .._types import Array, Shape, Target, accumulator, real_dtype
-from . import memory, native
+from . import native
+from .arrays import destination
 from .fork_guard import without_fork
-from .memory import allocate, contiguous, destination, is_contiguous, tiles
-
-xp = np
-readable = np.asarray
+from .memory import allocate, contiguous, is_contiguous, tiles
 
 _TILE_BYTES = 1 << 20
 # With this bound, a native kernel reports the condition numbers unless all are NaN.
 _REPORT_ALL = 0.0
 
 
-def matrix_inverse(
-    a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None
-) -> tuple[Array, Array]:
+def matrix_inverse(a: Array, adjoint: bool, target: Target) -> tuple[Array, Array]:
     def invert(matrices: Array, into: Array) -> Array | None:
         if answer := native.kernels.matrix_inverse(matrices, adjoint, into, _REPORT_ALL):
             return answer[1]
@@ -30,7 +26,7 @@ def matrix_inverse(
         into[...] = equilibrated.inverses_of_a()
         return equilibrated.conditions
 
-    result = destination(out, a.shape, dtype, a)
+    result = destination(target, a, any_strides=True)
     return result, _by_tiles(invert, result, a)
 
 
@@ -44,11 +40,9 @@ def matrix_solve(a: Array, b: Array, adjoint: bool, target: Target) -> tuple[Arr
         )
         return equilibrated.conditions
 
-    shape, dtype, _, out = target
-    result, batch, n = destination(out, shape, dtype, a, b), shape[:-2], shape[-2]
-    conditions = _by_tiles(
-        solve, result, np.broadcast_to(a, (*batch, n, n)), np.broadcast_to(b, shape)
-    )
+    shape, result = target.shape, destination(target, a, b, any_strides=True)
+    matrices = np.broadcast_to(a, (*shape[:-2], *a.shape[-2:]))
+    conditions = _by_tiles(solve, result, matrices, np.broadcast_to(b, shape))
     own = (1,) * (len(shape) - a.ndim) + a.shape[:-2]
     return result, np.reshape(conditions[tuple(map(slice, own))], a.shape[:-2])
 
@@ -65,10 +59,6 @@ def slogdet(a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]:
             signs[index], logarithms[index] = answer[:2]
         conditions[index] = np.nan if answer[2] is None else answer[2]
     return signs, logarithms, conditions
-
-
-def deliver(result: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    return memory.deliver(result, out)
 
 
 def _tiles(shape: Shape, dtype: np.dtype[Any]) -> Iterator[Any]:

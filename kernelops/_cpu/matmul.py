@@ -6,21 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Int8Matrix, Shape, accumulator, is_half
+from .._types import Array, Int8Matrix, Shape, Target, accumulator, is_half
 from . import int8_panels, native, panels
+from .arrays import deliver, destination
 from .fork_guard import without_fork
 from .int8_panels import Int8Panels
-from .memory import allocate, contiguous, deliver, destination, is_contiguous, tiles
+from .memory import allocate, contiguous, is_contiguous, tiles
 from .panels import Panels
+from .panels import pack as pack
 
 # Up to four tiles are alive at once. A square float32 tile has enough arithmetic to hide its copy.
 _TILE_BYTES = 1 << 20
 # The axes of the whole problem are those of the batch, and then these.
 _M, _K, _N = -3, -2, -1
-
-
-def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
-    return panels.pack(b, dtype)
 
 
 def pack_int8(matrix: Int8Matrix) -> Int8Matrix | Int8Panels:
@@ -38,29 +36,27 @@ def try_native(
 
 
 def matmul(
-    a: Array,
-    b: Array | Panels | Int8Panels,
-    conjugate_a: bool,
-    conjugate_b: bool,
-    shape: Shape,
-    dtype: np.dtype[Any],
-    out: Array | None,
+    a: Array, b: Array | Panels | Int8Panels, target: Target, conjugates: tuple[bool, bool]
 ) -> Array:
-    result = destination(out, shape, dtype, a, b if isinstance(b, np.ndarray) else None)
+    result = destination(target, a, b if isinstance(b, np.ndarray) else None, any_strides=True)
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
-        return deliver(result, out)
     # Another library's array reaches this path only to be viewed, so a kernel may read it now.
-    if not (conjugate_a or conjugate_b) and try_native(a, b, False, False, result) is not None:
-        return deliver(result, out)
-    if isinstance(b, Int8Panels) and dtype == np.float32 and _multiply_rows(a, b, result):
-        return deliver(result, out)
-    c = result
+    elif any(conjugates) or try_native(a, b, False, False, result) is None:
+        _convert_and_multiply(a, b, result, *conjugates)
+    return deliver(result, target)
+
+
+def _convert_and_multiply(
+    a: Array, b: Array | Panels | Int8Panels, c: Array, conjugate_a: bool, conjugate_b: bool
+) -> None:
+    if isinstance(b, Int8Panels) and c.dtype == np.float32 and _multiply_rows(a, b, c):
+        return
     if isinstance(b, np.ndarray) and b.ndim == 1:
         b, c = b[:, np.newaxis], c[..., np.newaxis]
     if a.ndim == 1:
         a, c = a[np.newaxis], c[..., np.newaxis, :]
-    working = accumulator(dtype)
+    working = accumulator(c.dtype)
     # The kernel reads one operand in half precision. With the other in float32, so is the result.
     second: _Operand | _PackedOperand
     if not isinstance(b, np.ndarray):
@@ -71,7 +67,6 @@ def matmul(
         second = _Operand(b, conjugate_b, b_dtype, c.ndim, (_K, _N))
     with np.errstate(all="ignore"):
         _multiply_tiles(_Operand(a, conjugate_a, a_dtype, c.ndim, (_M, _K)), second, c, working)
-    return deliver(result, out)
 
 
 def _multiply_rows(a: Array, b: Int8Panels, c: Array) -> bool:

@@ -67,23 +67,6 @@ def is_contiguous(array: Array, dtype: np.dtype[Any]) -> bool:
     return array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
 
 
-def destination(
-    out: Array | None, shape: Shape, dtype: np.dtype[Any], *inputs: Array | None
-) -> Array:
-    """Where to write a result: in `out` itself, unless that would change an input."""
-    if out is None or any(x is not None and np.may_share_memory(out, x) for x in inputs):
-        return allocate(shape, dtype)
-    return np.asarray(out)
-
-
-def deliver(result: Array, out: Array | None) -> Array:
-    if out is None:
-        return result
-    if not np.may_share_memory(result, out):
-        np.copyto(np.asarray(out), result)
-    return out
-
-
 def tiles(shape: Shape, size: int) -> Iterator[tuple[int, tuple[slice, ...]]]:
     """The offset and the index of each piece of at most `size` elements, in C order."""
     for axis in range(len(shape)):

@@ -19,7 +19,7 @@ from .._types import (
     Terms,
 )
 from . import arrays, native, segment_numpy
-from .memory import allocate, contiguous, deliver, is_contiguous, tiles
+from .memory import allocate, contiguous, is_contiguous, tiles
 from .segment_ids import contiguous_ids, copy_ids, ids_of_offsets, rank_ids
 
 _FLOAT32, _FLOAT64, _INT64 = map(np.dtype, ("float32", "float64", "int64"))
@@ -145,7 +145,7 @@ class CheckedIds:
                 return None
             is_sorted = self.order >= SORTED
             segment_numpy.by_ufunc(reduction, terms.data, self.keys, is_sorted, target.fill, result)
-        return deliver(result, target.out)
+        return arrays.deliver(result, target)
 
     def _fill_natively(self, reduction: Reduction, terms: Terms, fill: Any, result: Array) -> bool:
         data, indices, weights = terms.data, terms.indices, terms.weights
@@ -171,7 +171,7 @@ class CheckedIds:
 
     def expand(self, rows: Array, fill: Any, out: Array | None = None) -> Array:
         shape, dtype = (self.count, *rows.shape[1:]), rows.dtype.newbyteorder("=")
-        result = arrays.destination(Target(shape, dtype, fill, out), self.source, rows)
+        result = arrays.destination(target := Target(shape, dtype, out), self.source, rows)
         blank = np.full((1, *rows.shape[1:]), fill, dtype)
         # A table in another layout is worth a copy where it is no larger than the result.
         table = contiguous(rows, dtype) if len(rows) <= len(result) else rows
@@ -181,7 +181,7 @@ class CheckedIds:
                 if len(rows):
                     result[index] = table[columns][keys]
                 result[index][keys < 0] = blank[columns]
-        return deliver(result, out)
+        return arrays.deliver(result, target)
 
 
 def _as_table(data: Array, uses: int) -> Array:

@@ -13,22 +13,13 @@ def contiguous_ids(ids: Array) -> Array:
     return contiguous(ids, ids.dtype if ids.dtype == np.int32 else _INT64)
 
 
-def private(ids: Array) -> Array:
-    """A copy that is safe to index with.
-
-    NumPy checks indices, and then reads them again. It goes out of bounds if another thread has
-    changed one in between.
-    """
-    return ids.copy()
-
-
 def copy_ids(ids: Array) -> tuple[Array, int, bool, bool]:
     """Return a copy with -1 for each negative id, the largest id, whether the ids are sorted with
     none negative, and whether any is negative."""
     is_unsigned_long = ids.dtype.kind == "u" and ids.dtype.itemsize == 8
     if not is_unsigned_long and (copied := native.kernels.copy_keys(contiguous_ids(ids))):
         return copied
-    ids = private(ids)
+    ids = ids.copy()  # Another thread may change the original between the passes below.
     largest = max(int(ids.max()), -1) if ids.size else -1
     keys = np.maximum(ids.astype(_INT64), -1)
     keys = keys.astype(_INT32) if largest < np.iinfo(_INT32).max else keys

@@ -1,16 +1,19 @@
-"""Allocation on the device, and conversion of any array to what a kernel reads.
+"""CuPy's arrays as the operations handle them: see `Arrays` in _ops/back_ends.py.
 
 Scratch arrays may be dropped as soon as their kernel is launched: CuPy's pool hands a block only
 to later work on the same stream.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import cupy
 import numpy as np
 
-from .._types import Array, Shape, accumulator, too_large
+from .._types import Array, Shape, Target, Terms, accumulator, too_large
+
+xp = cupy
 
 FLOAT32, FLOAT64, INT64, UINT64 = map(np.dtype, ("float32", "float64", "int64", "uint64"))
 
@@ -81,21 +84,45 @@ def _extent(array: Any) -> tuple[int, int]:
     return begin + sum(x for x in reaches if x < 0), end
 
 
-def result_for(out: Any, shape: Shape, dtype: np.dtype[Any], *inputs: Any) -> Any:
-    """Return `out` if a kernel can write it while it reads `inputs`, and else a new array."""
+def take(data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Any:
+    if indices is not None:
+        data = readable(data, data.dtype)[readable(indices, INT64)]
+    return contiguous(data, dtype)
+
+
+def put(table: Array, used: Array, rows: Array) -> None:
+    aligned = readable(table, table.dtype)
+    aligned[used] = readable(rows, table.dtype)
+    deliver(aligned, Target(table.shape, table.dtype, table))
+
+
+def flatten(data: Array, axes: int) -> Terms:
+    shape = (math.prod(data.shape[:axes]), *data.shape[axes:])
+    return Terms(contiguous(data, data.dtype).reshape(shape))
+
+
+def column_tiles(rows: int, row_shape: Shape, cost: int) -> Iterator[tuple[slice, ...]]:
+    """Return one tile of all columns: on a GPU, more launches cost more than the memory."""
+    return iter([()])
+
+
+def destination(target: Target, *inputs: Any, dtype: np.dtype[Any] | None = None) -> Any:
+    """`dtype` is the one that the kernel writes, if that is not the target's."""
+    shape, out, dtype = target.shape, target.out, target.dtype if dtype is None else dtype
     if out is None or out.dtype != dtype or not out.flags.c_contiguous or not is_aligned(out):
         return allocate(shape, dtype)
     shared = any(isinstance(x, cupy.ndarray) and overlaps(out, x) for x in inputs)
     return allocate(shape, dtype) if shared else out
 
 
-def deliver(result: Any, dtype: np.dtype[Any], out: Any) -> Array:
-    if result.dtype != dtype:
-        result = result.astype(dtype)
-    if out is not None and out is not result and out.size:
+def deliver(result: Array, target: Target) -> Array:
+    _, dtype, out, _ = target
+    if out is None:
+        result = contiguous(result, dtype)
+    elif out is not result and out.size:
+        result = readable(result, dtype)
         cupy.copyto(*((out, result) if is_aligned(out) else (_bytes(out), _bytes(result))))
-    delivered: Array = result if out is None else out
-    return delivered
+    return result if out is None else out
 
 
 def _bytes(array: Any) -> Any:

@@ -2,6 +2,8 @@
 
 import ctypes
 
+from .._types import Target
+
 
 def has_driver() -> bool:
     try:
@@ -28,7 +30,7 @@ def probe(index: int | None = None) -> tuple[str, str]:
 
         def run_a_kernel() -> None:
             x = cupy.zeros((1,), "float32")
-            cupy.asnumpy(relu(x, x.dtype, None))
+            cupy.asnumpy(relu(x, Target(x.shape, x.dtype)))
 
         count = cupy.cuda.runtime.getDeviceCount()
         index = cupy.cuda.runtime.getDevice() if index is None else index

@@ -3,38 +3,38 @@
 from typing import Any
 
 import cupy
-import numpy as np
 
-from .._types import Array, Shape, real_dtype
-from .arrays import contiguous, deliver, readable, result_for, working_dtype
+from .._types import Array, Shape, Target, real_dtype
+from .arrays import contiguous, deliver, destination, readable, working_dtype
 from .launch import c_type, launch
 
 
-def relu(x: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if dtype.kind in "fV":  # bfloat16 has the kind "V".
-        return _map("Relu", x, x, x.shape, dtype, out)
-    result = result_for(out, x.shape, dtype, x)
+def relu(x: Array, target: Target) -> Array:
+    if (dtype := target.dtype).kind in "fV":  # bfloat16 has the kind "V".
+        return _map("Relu", x, x, target)
+    result = destination(target, x)
     cupy.maximum(readable(x, dtype), dtype.type(0), out=result)
-    return deliver(result, dtype, out)
+    return deliver(result, target)
 
 
-def relu_grad(grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None) -> Array:
-    if dtype.kind in "fV":
-        return _map("ReluGrad", grad, features, grad.shape, dtype, out)
-    result = result_for(out, grad.shape, dtype, grad, features)
+def relu_grad(grad: Array, features: Array, target: Target) -> Array:
+    if (dtype := target.dtype).kind in "fV":
+        return _map("ReluGrad", grad, features, target)
+    result = destination(target, grad, features)
     cupy.multiply(readable(grad, dtype), readable(features, dtype) > dtype.type(0), out=result)
-    return deliver(result, dtype, out)
+    return deliver(result, target)
 
 
-def add(a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None) -> Array:
+def add(a: Array, b: Array, target: Target) -> Array:
+    shape, dtype, *_ = target
     if dtype.char in "fdFD" or dtype.kind == "V":
         for whole, part in [(a, b), (b, a)]:
             if whole.shape == shape and _repeats(part.shape, shape):
-                return _map("Add", whole, part, shape, dtype, out)
+                return _map("Add", whole, part, target)
     working = working_dtype(dtype) if dtype.kind == "V" else dtype
-    result = result_for(out, shape, working, a, b)
+    result = destination(target, a, b, dtype=working)
     cupy.add(readable(a, working), readable(b, working), out=result)
-    return deliver(result, dtype, out)
+    return deliver(result, target)
 
 
 def _repeats(part: Shape, shape: Shape) -> bool:
@@ -44,13 +44,13 @@ def _repeats(part: Shape, shape: Shape) -> bool:
     return part == shape[len(shape) - len(part) :]
 
 
-def _map(operator: str, a: Any, b: Any, shape: Shape, dtype: np.dtype[Any], out: Any) -> Array:
-    working = working_dtype(dtype)
+def _map(operator: str, a: Any, b: Any, target: Target) -> Array:
+    working = working_dtype(target.dtype)
     # A thread reads a number before it writes it, so `out` may be an input itself.
-    result = result_for(out, shape, working, *(x for x in (a, b) if x is not out))
+    result = destination(target, *(x for x in (a, b) if x is not target.out), dtype=working)
     first = contiguous(a, working)
     second = first if b is a else contiguous(b, working)
     parts = 1 + (working.kind == "c")
     name, packs = f"map<{operator}, {c_type(real_dtype(working))}>", -(-result.nbytes // 16)
     launch(name, packs, first, second, result, parts * result.size, parts * second.size)
-    return deliver(result, dtype, out)
+    return deliver(result, target)

@@ -11,13 +11,9 @@ import numpy as np
 
 from .._equilibration import Equilibrated
 from .._types import Array, Target, not_a_number, real_dtype
-from .arrays import UINT64, allocate, deliver, readable, result_for, working_dtype
+from .arrays import UINT64, allocate, destination, readable, working_dtype
 from .catalog import INVERSE_SIZES
 from .launch import PREFIXES, c_type, launch
-
-__all__ = ["deliver", "matrix_inverse", "matrix_solve", "readable", "slogdet", "xp"]
-
-xp = cupy
 
 _INT32 = np.dtype(np.int32)
 # cuBLAS gives each matrix one thread block, so its time grows as n^3. cuSOLVER uses the whole card,
@@ -25,13 +21,11 @@ _INT32 = np.dtype(np.int32)
 _BATCHED_UNIT, _LARGEST_BATCHED = 64, 512
 
 
-def matrix_inverse(
-    a: Any, adjoint: bool, dtype: np.dtype[Any], out: Array | None
-) -> tuple[Array, Array]:
+def matrix_inverse(a: Any, adjoint: bool, target: Target) -> tuple[Array, Array]:
     if a.shape[-1] > INVERSE_SIZES[-1]:
-        equilibrated = _equilibrated(a, adjoint, dtype)
+        equilibrated = _equilibrated(a, adjoint, target.dtype)
         return equilibrated.inverses_of_a(), equilibrated.conditions
-    result = result_for(out, a.shape, working_dtype(dtype), a)
+    result = destination(target, a, dtype=working_dtype(target.dtype))
     return result, _invert_small(a, adjoint, result)
 
 
@@ -46,7 +40,7 @@ def slogdet(a: Any, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]:
     equilibrated = _equilibrated(a, False, dtype)
     signs, logarithms = equilibrated.determinants(cupy.linalg.slogdet)
     real = real_dtype(dtype)
-    return deliver(signs, dtype, None), deliver(logarithms, real, None), equilibrated.conditions
+    return readable(signs, dtype), readable(logarithms, real), equilibrated.conditions
 
 
 def _equilibrated(a: Any, adjoint: bool, dtype: np.dtype[Any]) -> Equilibrated:

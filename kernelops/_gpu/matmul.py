@@ -8,8 +8,8 @@ import cupy
 import numpy as np
 from cupy_backends.cuda.libs import cublas
 
-from .._types import Array, Int8Matrix, Shape
-from .arrays import deliver, readable, result_for, working_dtype
+from .._types import Array, Int8Matrix, Shape, Target
+from .arrays import deliver, destination, readable, working_dtype
 from .launch import PREFIXES, launch
 
 LARGEST_INT = (1 << 31) - 1
@@ -44,23 +44,15 @@ def pack_int8(matrix: Int8Matrix) -> Int8Matrix:
     return matrix
 
 
-def matmul(
-    a: Any,
-    b: Any,
-    conjugate_a: bool,
-    conjugate_b: bool,
-    shape: Shape,
-    dtype: np.dtype[Any],
-    out: Array | None,
-) -> Array:
-    working = working_dtype(dtype)
-    result = result_for(out, shape, working, a, b)
+def matmul(a: Any, b: Any, target: Target, conjugates: tuple[bool, bool]) -> Array:
+    working = working_dtype(target.dtype)
+    result = destination(target, a, b, dtype=working)
     if result.size == 0 or a.shape[-1] == 0:
         result.fill(0)
-        return deliver(result, dtype, out)
+        return deliver(result, target)
     a, b = readable(a, working), readable(b, working)
     a, b = a[np.newaxis] if a.ndim == 1 else a, b[:, np.newaxis] if b.ndim == 1 else b
-    batch = shape[: max(a.ndim, b.ndim) - 2]
+    batch = target.shape[: max(a.ndim, b.ndim) - 2]
     shares_b = b.size == b.shape[-2] * b.shape[-1]
     if batch and shares_b and a.flags.c_contiguous and a.size // a.shape[-1] <= LARGEST_INT:
         # One tall product reads b once, and fills the card, unlike the batch's small ones.
@@ -70,7 +62,7 @@ def matmul(
         raise ValueError(
             f"a {a.shape} or b {b.shape} has an axis of 2**31 or more: too long for cuBLAS"
         )
-    first, second = _factor(a, conjugate_a), _factor(b, conjugate_b)
+    first, second = map(_factor, (a, b), conjugates)
     inner, *outer = _batch_axes(batch, first.array, second.array, m * n * working.itemsize)
     multiply = _multiply_floats if working.kind in "fc" else _multiply_integers
     for position in itertools.product(*(range(axis.size) for axis in outer)):
@@ -78,7 +70,7 @@ def matmul(
         for i, axis in zip(position, outer, strict=True):
             pointers = [at + i * step for at, step in zip(pointers, axis.steps, strict=True)]
         multiply(first, second, pointers, inner)
-    return deliver(result, dtype, out)
+    return deliver(result, target)
 
 
 def _factor(x: Any, conjugate: bool) -> _Factor:

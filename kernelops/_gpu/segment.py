@@ -19,17 +19,8 @@ from .._types import (
     real_dtype,
     with_axes,
 )
-from . import segment_arrays
-from .arrays import (
-    FLOAT64,
-    INT64,
-    allocate,
-    contiguous,
-    deliver,
-    readable,
-    result_for,
-    working_dtype,
-)
+from . import arrays
+from .arrays import FLOAT64, INT64, allocate, contiguous, readable, working_dtype
 from .devices import HomeStream, on_device
 from .fast_path import is_table
 from .ids import COUNTING, count_if_valid, for_launch, rank_ids
@@ -41,7 +32,7 @@ class CheckedIds:
     """Checked ids on a GPU. `copy` sorts them at once, so reductions need no atomics or wait."""
 
     xp: Any = cupy
-    arrays: Any = segment_arrays
+    arrays: Any = arrays
     is_kept = False
     is_sparse = False  # Finding the non-empty segments would wait for the GPU.
 
@@ -144,7 +135,7 @@ class CheckedIds:
             reduce_sorted(problem)
         else:
             reduce_in_any_order(problem, terms.is_gradient and reduction != "sum")
-        return deliver(problem.result, target.dtype, target.out)
+        return arrays.deliver(problem.result, target)
 
     def _problem(self, reduction: Reduction, terms: Terms, target: Target) -> Problem:
         data, rows, weights = terms.data, terms.indices, terms.weights
@@ -158,7 +149,7 @@ class CheckedIds:
         if working.kind == "c" and reduction == "prod":
             working = item = np.dtype("complex128")
         dtype = FLOAT64 if averages_integers else working
-        result = result_for(target.out, target.shape, dtype, data, rows, self.keys, weights)
+        result = arrays.destination(target, data, rows, self.keys, weights, dtype=dtype)
         width = math.prod(target.shape[1:]) * working.itemsize // item.itemsize
         data = readable(data, working)
         if data.size and data[:1].flags.c_contiguous:
@@ -189,4 +180,4 @@ class CheckedIds:
         else:
             result = allocate((self.count, *rows.shape[1:]), rows.dtype)
             result.fill(fill)
-        return segment_arrays.deliver(result, rows.dtype, out)
+        return arrays.deliver(result, Target(result.shape, rows.dtype, out))

@@ -5,71 +5,19 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from .._cpu import elementwise, inverse, matmul, segment
+from .._cpu import arrays, elementwise, inverse, matmul, segment
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import Panels
 from .._types import Array, Int8Matrix, Outcomes, Reduction, Shape, Target, Terms
 
 
-class Elementwise(Protocol):
-    def relu(self, x: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
-
-    def relu_grad(
-        self, grad: Array, features: Array, dtype: np.dtype[Any], out: Array | None
-    ) -> Array: ...
-
-    def add(
-        self, a: Array, b: Array, shape: Shape, dtype: np.dtype[Any], out: Array | None
-    ) -> Array: ...
-
-
-class Matmul(Protocol):
-    def pack(self, b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
-        """Return a packed copy of `b`, and whether a finite number has become infinite."""
-
-    def pack_int8(self, matrix: Int8Matrix) -> Int8Matrix | Int8Panels:
-        """Return the kernel's layout, or `matrix` if each product has to dequantize it."""
-
-    def matmul(
-        self,
-        a: Array,
-        b: Array | Panels | Int8Panels,
-        conjugate_a: bool,
-        conjugate_b: bool,
-        shape: Shape,
-        dtype: np.dtype[Any],
-        out: Array | None,
-    ) -> Array: ...
-
-
-class Inverse(Protocol):
-    """The last item of each result has the condition number of each matrix of `a`, in the working
-    precision. A zero pivot gives infinity. A matrix that is not finite gives NaN, there and in its
-    results. No array is empty, and no call waits for a GPU. `out` is written only where that
-    changes no input, and a result may be wider than its dtype until `deliver` casts it.
-    """
+class Arrays(Protocol):
+    """What the operations do with a device's arrays, apart from their kernels."""
 
     xp: Any  # NumPy or CuPy
 
     def readable(self, array: Array, dtype: np.dtype[Any]) -> Array:
         """Return `array` in a form that `xp` can read."""
-
-    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
-
-    def matrix_inverse(
-        self, a: Array, adjoint: bool, dtype: np.dtype[Any], out: Array | None
-    ) -> tuple[Array, Array]: ...
-
-    def matrix_solve(
-        self, a: Array, b: Array, adjoint: bool, target: Target
-    ) -> tuple[Array, Array]:
-        """`b` has at least two axes."""
-
-    def slogdet(self, a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]: ...
-
-
-class Arrays(Protocol):
-    """What a segment reduction does with a device's arrays, apart from its kernels."""
 
     def take(self, data: Array, indices: Array | None, dtype: np.dtype[Any]) -> Array:
         """``data[indices]`` in C order. It is `data` itself where that will do."""
@@ -85,7 +33,49 @@ class Arrays(Protocol):
     def destination(self, target: Target, *inputs: Array | None) -> Array:
         """The target's `out` if a kernel can write it while it reads `inputs`, else a new array."""
 
-    def deliver(self, result: Array, dtype: np.dtype[Any], out: Array | None) -> Array: ...
+    def deliver(self, result: Array, target: Target) -> Array:
+        """Return `result` in the target's `out`, or else in its dtype and in C order."""
+
+
+class Elementwise(Protocol):
+    def relu(self, x: Array, target: Target) -> Array: ...
+
+    def relu_grad(self, grad: Array, features: Array, target: Target) -> Array: ...
+
+    def add(self, a: Array, b: Array, target: Target) -> Array: ...
+
+
+class Matmul(Protocol):
+    def pack(self, b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
+        """Return a packed copy of `b`, and whether a finite number has become infinite."""
+
+    def pack_int8(self, matrix: Int8Matrix) -> Int8Matrix | Int8Panels:
+        """Return the kernel's layout, or `matrix` if each product has to dequantize it."""
+
+    def matmul(
+        self,
+        a: Array,
+        b: Array | Panels | Int8Panels,
+        target: Target,
+        conjugates: tuple[bool, bool],
+    ) -> Array: ...
+
+
+class Inverse(Protocol):
+    """The last item of each result has the condition number of each matrix of `a`, in the working
+    precision. A zero pivot gives infinity. A matrix that is not finite gives NaN, there and in its
+    results. No array is empty, and no call waits for a GPU. `out` is written only where that
+    changes no input, and a result may be wider than its dtype until `deliver` casts it.
+    """
+
+    def matrix_inverse(self, a: Array, adjoint: bool, target: Target) -> tuple[Array, Array]: ...
+
+    def matrix_solve(
+        self, a: Array, b: Array, adjoint: bool, target: Target
+    ) -> tuple[Array, Array]:
+        """`b` has at least two axes."""
+
+    def slogdet(self, a: Array, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]: ...
 
 
 class CheckedIds(Protocol):
@@ -158,18 +148,19 @@ FAST_PATHS: dict[type, FastPath] = {}
 
 
 class BackEnd(NamedTuple):
+    arrays: Arrays
     elementwise: Elementwise
     inverse: Inverse
     matmul: Matmul
     ids: type[CheckedIds]
 
 
-CPU = BackEnd(elementwise, inverse, matmul, segment.CheckedIds)
+CPU = BackEnd(arrays, elementwise, inverse, matmul, segment.CheckedIds)
 
 
 def gpu() -> BackEnd:
     """Import CuPy, register its fast path, and return the GPU's back end."""
-    from .._gpu import elementwise, fast_path, inverse, matmul, segment
+    from .._gpu import arrays, elementwise, fast_path, inverse, matmul, segment
 
     FAST_PATHS[fast_path.ARRAY] = fast_path
-    return BackEnd(elementwise, inverse, matmul, segment.CheckedIds)
+    return BackEnd(arrays, elementwise, inverse, matmul, segment.CheckedIds)

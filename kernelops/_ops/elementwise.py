@@ -92,9 +92,7 @@ def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
 def _relu(x: ArrayLike, out: Array | None) -> Array:
     with back_end(x=x, out=out) as kernels:
         x = as_array(x, "x", real=True)
-        dtype = promote(x.dtype)
-        check_out(out, x.shape, dtype)
-        return kernels.elementwise.relu(x, dtype, out)
+        return kernels.elementwise.relu(x, check_out(out, x.shape, promote(x.dtype)))
 
 
 @slow_path
@@ -108,9 +106,8 @@ def _relu_grad(grad: ArrayLike, features: ArrayLike, out: Array | None) -> Array
                 f"grad and features must have the same shape, not {grad.shape} and {features.shape}"
             )
         check_labels(grad=of_grad, features=of_features)
-        dtype = promote(grad.dtype, features.dtype)
-        check_out(out, grad.shape, dtype)
-        return kernels.elementwise.relu_grad(grad, features, dtype, out)
+        target = check_out(out, grad.shape, promote(grad.dtype, features.dtype))
+        return kernels.elementwise.relu_grad(grad, features, target)
 
 
 @slow_path
@@ -125,8 +122,7 @@ def _add(a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
             shape = np.broadcast_shapes(a.shape, b.shape)
         except ValueError as error:
             raise ValueError(f"a {a.shape} and b {b.shape} do not broadcast: {error}") from None
-        check_out(out, shape, dtype)
-        return kernels.elementwise.add(a, b, shape, dtype, out)
+        return kernels.elementwise.add(a, b, check_out(out, shape, dtype))
 
 
 def _operand(value: Any, name: str) -> Any:

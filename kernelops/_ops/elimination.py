@@ -25,29 +25,29 @@ def compute(
     check: bool = True,
 ) -> Array:
     """The inverses, or with `b` the solutions."""
-    (shape, dtype, _, out), own = target, kernels.inverse
+    (shape, dtype, *_), arrays = target, kernels.arrays
     if 0 in shape:
-        return own.deliver(own.xp.empty(shape, dtype), dtype, out)
+        return arrays.deliver(arrays.xp.empty(shape, dtype), target)
     n = a.shape[-1]
     if b is not None and a.size == n * n and n >= _SHARED_SIZE and b.size > n * shape[-1]:
-        columns = own.xp.moveaxis(own.readable(b, b.dtype), -2, 0)
-        wide = Target((*a.shape[:-1], b.size // n), dtype, 0, None)
+        columns = arrays.xp.moveaxis(arrays.readable(b, b.dtype), -2, 0)
+        wide = Target((*a.shape[:-1], b.size // n), dtype)
         found = compute(kernels, a, columns.reshape(n, -1), adjoint, wide, raises)
-        result = own.xp.moveaxis(found.reshape(columns.shape), 0, -2).reshape(shape)
-        return own.deliver(result.copy(), dtype, out)
+        result = arrays.xp.moveaxis(found.reshape(columns.shape), 0, -2).reshape(shape)
+        return arrays.deliver(result.copy(), target)
     waits = kernels is CPU or (raises and check)
     # Finding the matrices that need double precision would wait for the GPU.
-    if check and not waits:
-        target = target._replace(dtype=np.dtype(complex if dtype.kind == "c" else float))
+    double = np.dtype(complex if dtype.kind == "c" else float)
+    working = target._replace(dtype=double) if check and not waits else target
     if b is None:
-        result, conditions = own.matrix_inverse(a, adjoint, target.dtype, out)
+        result, conditions = kernels.inverse.matrix_inverse(a, adjoint, working)
     else:
-        result, conditions = own.matrix_solve(a, b, adjoint, target)
+        result, conditions = kernels.inverse.matrix_solve(a, b, adjoint, working)
     if waits:
         settle(kernels, a, b, adjoint, result, conditions, raises)
     else:
         _spoil_singular(kernels, result, conditioning.error_bounds(conditions))
-    return own.deliver(result, dtype, out)
+    return arrays.deliver(result, target)
 
 
 @slow_path
@@ -57,11 +57,11 @@ def settle(
     """Try the ill-conditioned matrices again, and then report those that remain so."""
     if not _has_ill_conditioned(conditions):
         return result
-    a, x = kernels.inverse.readable(a, a.dtype), result
+    a, x = kernels.arrays.readable(a, a.dtype), result
     if b is None:
         bounds = retries.inverses(kernels, a, adjoint, x, conditions)
     else:
-        b = kernels.inverse.readable(b, b.dtype)
+        b = kernels.arrays.readable(b, b.dtype)
         b, x = (b[:, None], x[..., None]) if b.ndim == 1 else (b, x)
         bounds = retries.solutions(kernels, a, b, adjoint, x, conditions)
     _spoil_singular(kernels, x, bounds)
@@ -77,7 +77,7 @@ def settle_determinants(
     kernels: BackEnd, a: Any, signs: Array, logarithms: Array, conditions: Array
 ) -> None:
     if _has_ill_conditioned(conditions):
-        a = kernels.inverse.readable(a, a.dtype)
+        a = kernels.arrays.readable(a, a.dtype)
         bounds = on_host(retries.determinants(kernels, a, signs, logarithms, conditions))
         conditioning.warn_of_ill_conditioned(bounds, on_host(signs) != 0, "a determinant")
 
@@ -88,4 +88,4 @@ def _has_ill_conditioned(conditions: Array) -> bool:
 
 def _spoil_singular(kernels: BackEnd, result: Array, bounds: Array) -> None:
     is_singular = bounds[..., None, None] > SINGULAR
-    kernels.inverse.xp.copyto(result, not_a_number(result.dtype), where=is_singular)
+    kernels.arrays.xp.copyto(result, not_a_number(result.dtype), where=is_singular)

@@ -151,37 +151,31 @@ def _raises(on_singular: object) -> bool:
 def _invert(a: Any, adjoint: Any, raises: bool, out: Array | None, check: bool) -> Array:
     with back_end(a=a, out=out) as kernels:
         a, adjoint = _as_matrices(a), as_flag(adjoint, "adjoint")
-        check_out(out, a.shape, dtype := _dtype(a=a))
-        return compute(kernels, a, None, adjoint, Target(a.shape, dtype, 0, out), raises, check)
+        target = check_out(out, a.shape, _dtype(a=a))
+        return compute(kernels, a, None, adjoint, target, raises, check)
 
 
 @slow_path
 def _solve(a: Any, b: Any, adjoint: Any, raises: bool, out: Array | None) -> Array:
     with back_end(a=a, b=b, out=out) as kernels:
         of_a, of_b = labels_of(a), labels_of(b)
-        a, b, adjoint = (
-            _as_matrices(a),
-            as_array(b, "b", has_axis=True),
-            as_flag(adjoint, "adjoint"),
-        )
-        sides = b if b.ndim > 1 else b[:, np.newaxis]
-        shape = _shape_of_solutions(a.shape, b.shape, sides.shape)
+        a, b = _as_matrices(a), as_array(b, "b", has_axis=True)
+        adjoint, shape = as_flag(adjoint, "adjoint"), _shape_of_solutions(a.shape, b.shape)
         # The rows of b align with those of a, and the batch axes align from the right.
         rows = of_a[:-2] + of_a[-1:] if adjoint else of_a[:-1]
         check_labels(a=rows[::-1], b=(of_b if b.ndim == 1 else of_b[:-1])[::-1])
-        own_shape, dtype = shape if b.ndim > 1 else shape[:-1], _dtype(a=a, b=b)
-        check_out(out, own_shape, dtype)
+        target = check_out(out, shape, _dtype(a=a, b=b))
         if b.ndim > 1:
-            return compute(kernels, a, b, adjoint, Target(shape, dtype, 0, out), raises)
-        target = Target(shape, dtype, 0, None if out is None else out[..., np.newaxis])
-        columns = compute(kernels, a, sides, adjoint, target, raises)
+            return compute(kernels, a, b, adjoint, target, raises)
+        target = Target((*shape, 1), target.dtype, None if out is None else out[..., np.newaxis])
+        columns = compute(kernels, a, b[:, np.newaxis], adjoint, target, raises)
         return columns[..., 0].copy() if out is None else out
 
 
 @slow_path
 def _slogdet(a: Any, check: bool) -> SlogdetResult:
     with back_end(a=a) as kernels:
-        a, xp = _as_matrices(a), kernels.inverse.xp
+        a, xp = _as_matrices(a), kernels.arrays.xp
         dtype = _dtype(a=a)
         if not a.size:
             batch = a.shape[:-2]
@@ -211,11 +205,11 @@ def _dtype(**arrays: Array) -> np.dtype[Any]:
     return promote(*dtypes)
 
 
-def _shape_of_solutions(a: Shape, b: Shape, sides: Shape) -> Shape:
-    if sides[-2] != a[-1]:
+def _shape_of_solutions(a: Shape, b: Shape) -> Shape:
+    if b[-2:][0] != a[-1]:
         advice = "; for a vector to each matrix, pass b[..., None]" * (b == a[:-1])
         raise ValueError(f"b must have the {a[-1]} rows of a, but its shape is {b}{advice}")
     try:
-        return (*np.broadcast_shapes(a[:-2], sides[:-2]), *sides[-2:])
+        return (*np.broadcast_shapes(a[:-2], b[:-2]), *b[-2:])
     except ValueError:
         raise ValueError(f"the batches of a {a} and b {b} do not broadcast") from None

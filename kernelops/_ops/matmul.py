@@ -102,10 +102,10 @@ def _matmul(
         )
         shape, dtype = _result_shape(a.shape, second.shape), promote(a.dtype, second.dtype)
         _check_labels(of_a, of_b, transpose_a or adjoint_a, transpose_b or adjoint_b)
-        check_out(out, shape, dtype)
+        target = check_out(out, shape, dtype)
         if isinstance(second, Int8Matrix):
             second = second.unpack(second.dtype)
-        return kernels.matmul.matmul(a, second, conjugate_a, conjugate_b, shape, dtype, out)
+        return kernels.matmul.matmul(a, second, target, (conjugate_a, conjugate_b))
 
 
 def _operand(

@@ -24,7 +24,8 @@ _Attempt: TypeAlias = Callable[[_Index, Array, Array, Array], tuple[Array, ...]]
 
 def inverses(kernels: BackEnd, a: Array, adjoint: bool, x: Array, conditions: Array) -> Array:
     def attempt(_: _Index, scaled: Array, rows: Array, columns: Array) -> tuple[Array, ...]:
-        found, new = kernels.inverse.matrix_inverse(scaled, False, scaled.dtype, None)
+        target = Target(scaled.shape, scaled.dtype)
+        found, new = kernels.inverse.matrix_inverse(scaled, False, target)
         return found * columns.swapaxes(1, 2) * rows.swapaxes(1, 2), new
 
     return _retry(kernels, a[None], adjoint, (x[None],), conditions[None], attempt)[0, ...]
@@ -37,12 +38,12 @@ def solutions(
     n, batch = a.shape[-1], (1,) * (x.ndim - a.ndim) + a.shape[:-2]
     shared = [axis for axis, size in enumerate(batch) if size == 1]
     order = [axis for axis in range(x.ndim) if axis not in shared] + shared
-    b, x = (y.transpose(order)[None] for y in (kernels.inverse.xp.broadcast_to(b, x.shape), x))
+    b, x = (y.transpose(order)[None] for y in (kernels.arrays.xp.broadcast_to(b, x.shape), x))
     own = (1, *(size for size in batch if size != 1))
 
     def attempt(index: _Index, scaled: Array, rows: Array, columns: Array) -> tuple[Array, ...]:
         sides = b[index].reshape(len(scaled), n, -1) * rows
-        target = Target(sides.shape, scaled.dtype, 0, None)
+        target = Target(sides.shape, scaled.dtype)
         found, new = kernels.inverse.matrix_solve(scaled, sides, False, target)
         return (found * columns.swapaxes(1, 2)).reshape(-1, *x.shape[len(own) :]), new
 
@@ -57,7 +58,7 @@ def determinants(
         sign, logarithm, new = kernels.inverse.slogdet(scaled, scaled.dtype)
         return (
             sign,
-            logarithm - logarithm_of_scales(kernels.inverse.xp, rows, columns)[:, 0, 0],
+            logarithm - logarithm_of_scales(kernels.arrays.xp, rows, columns)[:, 0, 0],
             new,
         )
 
@@ -74,7 +75,7 @@ def _retry(
     attempt: _Attempt,
 ) -> Array:
     """`a`, `conditions` and each of `results` start with the same axes, at least one."""
-    xp, bounds = kernels.inverse.xp, error_bounds(conditions)
+    xp, bounds = kernels.arrays.xp, error_bounds(conditions)
     wide = np.complex128 if results[0].dtype.kind == "c" else np.float64
 
     def ill_conditioned() -> Iterator[tuple[_Index, Array]]:
@@ -110,7 +111,7 @@ def _least_squares_scales(kernels: BackEnd, a: Array) -> tuple[Array, Array]:
 
     They minimise the sum of the squared logarithms of all entries that are not zero.
     """
-    xp, (count, n, _) = kernels.inverse.xp, a.shape
+    xp, (count, n, _) = kernels.arrays.xp, a.shape
     pattern = (a != 0).astype(np.float64)
     logarithms = xp.log2(xp.where(a != 0, xp.abs(a), 1.0))
     shares = pattern / xp.maximum(pattern.sum(2, keepdims=True), 1.0)
@@ -121,11 +122,11 @@ def _least_squares_scales(kernels: BackEnd, a: Array) -> tuple[Array, Array]:
 
     # These are the normal equations for the columns, once the rows have been eliminated. They leave
     # a factor free, which may move between rows and columns. The small addition settles that.
-    normal = xp.eye(n) * (pattern.sum(1, keepdims=True) + 2.0**-30) - kernels.matmul.matmul(
-        pattern.swapaxes(1, 2), shares, False, False, a.shape, pattern.dtype, None
-    )
+    square = Target(a.shape, pattern.dtype)
+    coupling = kernels.matmul.matmul(pattern.swapaxes(1, 2), shares, square, (False, False))
+    normal = xp.eye(n) * (pattern.sum(1, keepdims=True) + 2.0**-30) - coupling
     sides = (pattern * row_means(logarithms) - logarithms).sum(1)[..., None]
-    target = Target((count, n, 1), pattern.dtype, 0, None)
+    target = Target((count, n, 1), pattern.dtype)
     columns = kernels.inverse.matrix_solve(normal, sides, False, target)[0].swapaxes(1, 2)
     rows, columns = (xp.exp2(xp.rint(x)) for x in (-row_means(logarithms + columns), columns))
     return rows, columns

@@ -11,7 +11,7 @@ from .._cpu import int8_panels, matmul, native
 from .._cpu.int8_panels import Int8Panels
 from .._cpu.panels import COLUMNS, Panels, padded_rows
 from .._ops.quantization import quantize
-from .._types import Int8Matrix
+from .._types import Int8Matrix, Target
 from ._arguments import check_floats, is_traced
 from ._arrays import PARALLEL_ADDRESS, joining_pytorch, to_array, to_tensor
 
@@ -141,9 +141,9 @@ def _operator(
     if (result := _try_native(input, packed, bias)) is not None:
         return result
     rows = to_array(input.to(torch.promote_types(input.dtype, torch.float32)))
-    shape = (*rows.shape[:-1], outputs)
+    target = Target((*rows.shape[:-1], outputs), rows.dtype)
     with joining_pytorch(input):
-        product = matmul.matmul(rows, packed.for_kernels(), False, False, shape, rows.dtype, None)
+        product = matmul.matmul(rows, packed.for_kernels(), target, (False, False))
     return (to_tensor(product) if bias is None else to_tensor(product).add_(bias)).to(input.dtype)
 
 

@@ -5,7 +5,7 @@ from typing import Any, cast
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..._types import Array, Shape
+from ..._types import Array, Shape, Target
 from ..device import is_on_gpu
 from .libraries import adopt_on_gpu, adopt_on_host
 from .nulls import WithNulls, with_nan
@@ -68,9 +68,9 @@ def _precision(dtype: np.dtype[Any]) -> int:
     return 8 * dtype.itemsize if dtype.kind == "f" or bfloat16.matches(dtype) else 0
 
 
-def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
+def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> Target:
     if out is None:
-        return
+        return Target(shape, dtype)
     if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or hasattr(out, "mask"):
         kind = type(out).__name__
         raise TypeError(
@@ -84,6 +84,7 @@ def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> None:
         raise ValueError("out is read-only")
     if type(out) is not np.ndarray:
         refuse_lost_meaning(out, "out")
+    return Target(shape, dtype, out)
 
 
 def position(flat: int, shape: Shape) -> str:

@@ -42,21 +42,21 @@ def along_axis(ids: CheckedIds, request: Request, target: Target) -> Array:
             outer = 0
         order = [*others[:outer], axis, *others[outer:]]
     shape = tuple(target.shape[x] for x in order)
-    result = ids.arrays.destination(Target(shape, target.dtype, target.fill, None))
+    result = ids.arrays.destination(Target(shape, target.dtype))
     for position in np.ndindex(shape[:outer]):
         at = (*position, ...)
         nulls = None if terms.nulls is None else terms.nulls.transpose(order)[at]
         part = terms._replace(data=data.transpose(order)[at], nulls=nulls)
-        piece = Target(shape[outer:], target.dtype, target.fill, result[at])
+        piece = Target(shape[outer:], target.dtype, result[at], target.fill)
         compute(ids, reduction, part, piece)
     if order != sorted(order):
         result = result.transpose([order.index(x) for x in range(data.ndim)])
-    return ids.arrays.deliver(result, target.dtype, target.out)
+    return ids.arrays.deliver(result, target)
 
 
 def into_temporary(ids: CheckedIds, request: Request, dtype: np.dtype[Any], fill: Any) -> Array:
     """The scaled result, as a new array."""
-    target = Target(result_shape(ids, request), dtype, fill, None)
+    target = Target(result_shape(ids, request), dtype, fill=fill)
     return scaled(along_axis(ids, request, target), request.scale)
 
 

@@ -53,7 +53,7 @@ def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target)
         return _fill_empty(ids, result, terms, target)
     if reduction == "count" and not terms.skipna:
         sizes = ids.xp.broadcast_to(with_axes(ids.sizes(), terms.data.ndim), target.shape)
-        return ids.arrays.deliver(sizes.copy(), target.dtype, target.out)
+        return ids.arrays.deliver(sizes.copy(), target)
     if (found := ids.run_kernel(reduction, terms, target)) is not None:
         return found
     if terms.is_gradient and reduction != "sum":
@@ -83,7 +83,7 @@ def _softmax_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     with np.errstate(all="ignore"):
         _, powers, totals = _exponentials(ids, terms, working)
         result = _normalise(ids, True, powers, totals, overwrites=True)
-        return ids.arrays.deliver(result, target.dtype, target.out)
+        return ids.arrays.deliver(result, target)
 
 
 def _logsumexp_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
@@ -131,7 +131,7 @@ def spread(ids: CheckedIds, used: Array, rows: Array, target: Target) -> Array:
     result.fill(target.fill)
     with np.errstate(all="ignore"):
         ids.arrays.put(result, used, rows)
-    return ids.arrays.deliver(result, target.dtype, target.out)
+    return ids.arrays.deliver(result, target)
 
 
 def real_parts(array: Array) -> Array:
@@ -164,21 +164,21 @@ def _by_slices(
     for data, part in zip(*(np.moveaxis(x, axis, 0) for x in (terms.data, result)), strict=True):
         own = terms._replace(data=data, weights=weights)
         compute(ids, reduction, own, target._replace(shape=part.shape, out=part))
-    return ids.arrays.deliver(result, target.dtype, target.out)
+    return ids.arrays.deliver(result, target)
 
 
 def _temporary(target: Target, fill: Any) -> Target:
-    return Target(target.shape, accumulator(target.dtype), fill, None)
+    return Target(target.shape, accumulator(target.dtype), fill=fill)
 
 
 def _fill_empty(ids: CheckedIds, result: Array, terms: Terms, target: Target) -> Array:
     if terms.skipna:
-        counts = compute(ids, "count", terms, Target(target.shape, _INT64, 0, None))
+        counts = compute(ids, "count", terms, Target(target.shape, _INT64))
     else:
         counts = with_axes(ids.sizes(), result.ndim)
     filled = ids.xp.where(counts == 0, result.dtype.type(target.fill), result)
     with np.errstate(all="ignore"):
-        return ids.arrays.deliver(filled, target.dtype, target.out)
+        return ids.arrays.deliver(filled, target)
 
 
 def _weighted_mean(ids: CheckedIds, terms: Terms, target: Target) -> Array:
@@ -208,13 +208,13 @@ def _weighted_sums(ids: CheckedIds, terms: Terms, target: Target) -> tuple[Array
         return tile.apply("sum", tile.where_present(weights, 0))
 
     if terms.skipna:
-        temporary = Target(target.shape, real, 0, None)
+        temporary = Target(target.shape, real)
         # With weights, a kernel's count sums the weights of the values that are not NaN.
         totals = ids.run_kernel("count", terms, temporary)
         if totals is None:
             totals = _by_tiles(ids, terms, temporary, _FORMULA_BYTES, weights_of_present)
     else:
-        temporary = Target((ids.segments, *terms.weights.shape[1:]), real, 0, None)
+        temporary = Target((ids.segments, *terms.weights.shape[1:]), real)
         totals = with_axes(compute(ids, "sum", Terms(terms.weights), temporary), sums.ndim)
     return sums, totals
 
@@ -234,7 +234,7 @@ def _exponentials(
             ids, Terms(differences), dtype
         )[1:]
     x = ids.arrays.take(terms.data, terms.indices, dtype)
-    target = Target((ids.segments, *x.shape[1:]), dtype, 0, None)
+    target = Target((ids.segments, *x.shape[1:]), dtype)
     highest = compute(ids, "max", Terms(x, skipna=terms.skipna), target)
     # An infinite shift would turn the sum of a segment of -inf, which is 0, into NaN.
     shift = ids.xp.where(ids.xp.isfinite(highest), highest, dtype.type(0))
@@ -278,7 +278,7 @@ def _by_tiles(
     with np.errstate(all="ignore"):
         for columns in ids.arrays.column_tiles(ids.count, target.shape[1:], cost):
             if not columns:
-                return ids.arrays.deliver(formula(terms), target.dtype, target.out)
+                return ids.arrays.deliver(formula(terms), target)
             index = (slice(None), *columns)
             part = terms._replace(data=terms.data[index])
             if weights is not None:
@@ -291,9 +291,9 @@ def _by_tiles(
                 result = ids.arrays.destination(
                     target, ids.source, terms.data, terms.indices, weights
                 )
-            ids.arrays.deliver(formula(part), target.dtype, result[index])
+            ids.arrays.deliver(formula(part), target._replace(out=result[index]))
     assert result is not None
-    return ids.arrays.deliver(result, target.dtype, target.out)
+    return ids.arrays.deliver(result, target)
 
 
 def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) -> np.dtype[Any]:
@@ -328,7 +328,7 @@ class _Tile:
     def apply(self, reduction: Reduction, values: Array, fill: Any = 0) -> Array:
         averages_integers = reduction in ("mean", "sqrt_n") and values.dtype.kind in "biu"
         dtype = _FLOAT64 if averages_integers else values.dtype
-        target = Target((self.ids.segments, *values.shape[1:]), dtype, fill, None)
+        target = Target((self.ids.segments, *values.shape[1:]), dtype, fill=fill)
         result = self.ids.run_kernel(reduction, Terms(values), target)
         assert result is not None
         return result

@@ -34,16 +34,14 @@ def reduce(ids: CheckedIds, request: Request) -> Array:
     check_out(out, shape, dtype)
     given = request.fill_value
     fill = fill_of(request.empty, dtype) if given is None else as_fill(given, dtype)
+    target = Target(shape, dtype, out, fill)
     if fill is None:
-        return ids.arrays.deliver(_without_empty_segments(ids, request, dtype), dtype, out)
-    target = Target(shape, dtype, fill, out)
+        return ids.arrays.deliver(_without_empty_segments(ids, request, dtype), target)
     if request.scale == 1 and not is_narrowed(request, dtype):
         return along_axis(ids, request, target)
     used, own = ids.compact() if request.scale != 1 else (None, ids)
     found = fitting(ids, request, dtype, used, lambda x: into_temporary(own, request, x, fill))
-    return (
-        ids.arrays.deliver(found, dtype, out) if used is None else spread(ids, used, found, target)
-    )
+    return ids.arrays.deliver(found, target) if used is None else spread(ids, used, found, target)
 
 
 def _stacked(ids: CheckedIds, request: Request) -> Array:
@@ -58,13 +56,12 @@ def _stacked(ids: CheckedIds, request: Request) -> Array:
         and out is None
     ):
         # Moments can outweigh their data, so the kernel writes them into the result itself.
-        result = ids.arrays.destination(Target(split, request.natural_dtype(), 0, None))
+        result = ids.arrays.destination(Target(split, request.natural_dtype()))
         reduce(ids, flat._replace(out=result.reshape(shape)))
         return result
     order = [axis, *range(axis), *range(axis + 1, len(split))]
     result = reduce(ids, flat).reshape(split).transpose(order)
-    check_out(out, result.shape, result.dtype)
-    return ids.arrays.deliver(result, result.dtype, out)
+    return ids.arrays.deliver(result, check_out(out, result.shape, result.dtype))
 
 
 def _chosen_dtype(request: Request) -> np.dtype[Any]:
@@ -125,6 +122,6 @@ def _accumulate(ids: CheckedIds, request: Request, total: Array) -> Array:
                 ids, request, dtype, used, lambda x: combined(into_temporary(own, request, x, fill))
             )
         if used is None:
-            return ids.arrays.deliver(rows, total.dtype, total)
+            return ids.arrays.deliver(rows, Target(total.shape, total.dtype, total))
         ids.arrays.put(table, used, rows.swapaxes(0, axis))
     return total

@@ -69,7 +69,7 @@ def call_expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_v
                 f"there are {ids.segments} segments, but axis {axis} of rows has {rows.shape[axis]}"
             )
         dtype = promote(rows.dtype)
-        check_out(out, with_size(rows.shape, axis, ids.count), dtype)
+        target = check_out(out, with_size(rows.shape, axis, ids.count), dtype)
         if dtype.kind in "mM":
             fill = as_time_fill(fill_value, dtype)
         else:
@@ -78,7 +78,7 @@ def call_expand(ids: CheckedIds, rows: Any, axis: Any, out: Array | None, fill_v
             result = ids.expand(rows, fill, out)
         else:
             spread = ids.expand(rows.swapaxes(0, axis), fill).swapaxes(0, axis)
-            result = ids.arrays.deliver(spread, dtype, out)
+            result = ids.arrays.deliver(spread, target)
     ids.protect()
     return result
 

@@ -18,7 +18,7 @@ def quantiles_of(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     result = ids.arrays.destination(target._replace(out=None))
     if result.size == 0 or ids.count == 0:
         result.fill(target.fill)
-        return ids.arrays.deliver(result, target.dtype, target.out)
+        return ids.arrays.deliver(result, target)
     shape = (len(terms.quantiles), ids.segments, *row_shape)
     whole = select(ids, terms)
     for columns in [()] if whole else ids.arrays.column_tiles(ids.count, row_shape, _SORT_BYTES):
@@ -27,8 +27,8 @@ def quantiles_of(ids: CheckedIds, terms: Terms, target: Target) -> Array:
             values = _interpolate(ids, found, terms.quantiles, target.dtype.kind in "iu")
             values = xp.where(found.counts == 0, values.dtype.type(target.fill), values)
             part = result.reshape(shape)[(slice(None), slice(None), *columns)]
-            ids.arrays.deliver(values, target.dtype, part)
-    return ids.arrays.deliver(result, target.dtype, target.out)
+            ids.arrays.deliver(values, target._replace(out=part))
+    return ids.arrays.deliver(result, target)
 
 
 def _of_a_copy(ids: CheckedIds, terms: Terms) -> Neighbours:

@@ -47,12 +47,12 @@ def as_times(ids: CheckedIds, request: Request) -> Array:
     shape, missing = result_shape(ids, request), nulls | _lacks_weight(terms, axis)
     if request.accumulate:
         return _combine_times(ids, request, missing, terms.skipna, as_total(out, shape, unit))
-    check_out(out, shape, unit)
+    target = check_out(out, shape, unit)
     fill = as_time_fill(0 if reduction == "sum" and fill_value is None else fill_value, unit)
     is_empty, is_nat = _gaps(ids, request, missing, terms.skipna)
     result = _result_ticks(ids, request, is_nat).view(unit)
     np.copyto(result, fill, where=is_empty)
-    return ids.arrays.deliver(result, unit, out)
+    return ids.arrays.deliver(result, target)
 
 
 def _combine_times(
