@@ -30,15 +30,13 @@ from ._ops.elementwise import add, relu, relu_grad
 from ._ops.inverse import matrix_inverse, matrix_solve, slogdet
 from ._ops.matmul import matmul
 from ._ops.packed_matrix import PackedMatrix, pack_matrix
-from ._ops.segment.compact_gradients import (
-    sparse_segment_mean_grad_compact,
-    sparse_segment_sqrt_n_grad_compact,
-    sparse_segment_sum_grad_compact,
-)
 from ._ops.segment.gradients import (
     sparse_segment_mean_grad,
+    sparse_segment_mean_grad_compact,
     sparse_segment_sqrt_n_grad,
+    sparse_segment_sqrt_n_grad_compact,
     sparse_segment_sum_grad,
+    sparse_segment_sum_grad_compact,
 )
 from ._ops.segment.segments_class import Segments
 from ._ops.segment.sorted import segment_max, segment_mean, segment_min, segment_prod, segment_sum

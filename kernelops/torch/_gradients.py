@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._ops.segment.compact_gradients import sparse_segment_mean_grad_compact
+from .._ops.segment.gradients import sparse_segment_mean_grad_compact
 from ._arrays import Ids, joining_pytorch, to_array, to_tensor
 from ._ids import keys_of
 from ._operators import dots_op, expand_op, reduce_op, sizes_op

@@ -1,7 +1,7 @@
 """Composed reductions: what no kernel reads or computes, made of what the kernels do.
 
 Each first asks the back end for a kernel. Without one, a few columns at a time are converted, and
-reduced by a formula of sums, extremes, and NumPy's or CuPy's own operations.
+reduced by one of formulas.py.
 """
 
 import math
@@ -25,11 +25,11 @@ from ..._types import (
     with_axes,
 )
 from ..back_ends import CheckedIds
+from .formulas import FORMULAS, Tile, below_highest, may_round
 from .quantiles import quantiles_of
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _SPREADS = ("var", "std", "var_moments")
-_NOWHERE = np.iinfo(np.int64).max
 # A formula holds about four arrays of float64 at once.
 _FORMULA_BYTES = 32
 # From this size on, a slice of the data is worth a call of its own.
@@ -68,10 +68,10 @@ def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target)
     only_converts = reduction in BASIC and not terms.skipna
 
     def formula(part: Terms) -> Array:
-        tile = _Tile(ids, _values(ids, part, working), terms.skipna)
+        tile = Tile(ids, _values(ids, part, working), terms.skipna)
         if only_converts:
             return tile.apply(reduction, tile.values, target.fill)
-        return _FORMULAS[reduction](tile, reduction, target.fill, terms.ddof)
+        return FORMULAS[reduction](tile, reduction, target.fill, terms.ddof)
 
     cost = 2 * working.itemsize if only_converts else _FORMULA_BYTES
     return _by_tiles(ids, terms, target, cost, formula)
@@ -203,7 +203,7 @@ def _weighted_sums(ids: CheckedIds, terms: Terms, target: Target) -> tuple[Array
 
     def weights_of_present(part: Terms) -> Array:
         assert part.weights is not None
-        tile = _Tile(ids, _values(ids, part, sums.dtype), skipna=True)
+        tile = Tile(ids, _values(ids, part, sums.dtype), skipna=True)
         weights = with_axes(ids.arrays.take(part.weights, None, real), sums.ndim)
         return tile.apply("sum", tile.where_present(weights, 0))
 
@@ -227,9 +227,9 @@ def _exponentials(
     ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]
 ) -> tuple[Array, Array, Array]:
     """Return each segment's maximum, ``exp(x - maximum)`` for each value, and their sums."""
-    if _may_round(terms.data.dtype):
+    if may_round(terms.data.dtype):
         integers = ids.arrays.take(terms.data, terms.indices, np.result_type(terms.data.dtype))
-        highest, differences = _below_highest(ids, integers)
+        highest, differences = below_highest(ids, integers)
         return ids.arrays.take(highest, None, dtype), *_exponentials(
             ids, Terms(differences), dtype
         )[1:]
@@ -241,18 +241,6 @@ def _exponentials(
     is_copy = x is not terms.data and x.base is None
     powers = _normalise(ids, False, x, shift, overwrites=is_copy)
     return shift, powers, compute(ids, "sum", Terms(powers, skipna=terms.skipna), target)
-
-
-def _may_round(dtype: np.dtype[Any]) -> bool:
-    """Whether `dtype` has integers that float64 cannot tell apart."""
-    return dtype.kind in "iu" and dtype.itemsize == 8
-
-
-def _below_highest(ids: CheckedIds, integers: Array) -> tuple[Array, Array]:
-    """Return each segment's maximum, and ``x - maximum``, which is exact before it is rounded."""
-    highest = _Tile(ids, integers, skipna=False).apply("max", integers)
-    distances = ids.expand(highest, 0).view(np.uint64) - integers.view(np.uint64)
-    return highest, distances * np.float64(-1)
 
 
 def _normalise(ids: CheckedIds, divides: bool, x: Array, table: Array, overwrites: bool) -> Array:
@@ -299,7 +287,7 @@ def _by_tiles(
 def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) -> np.dtype[Any]:
     own = np.result_type(*map(accumulator, terms.dtypes()))
     averages_integers = reduction in ("mean", "sqrt_n") and own.kind in "biu"
-    is_shifted_first = reduction in _SPREADS and _may_round(own)
+    is_shifted_first = reduction in _SPREADS and may_round(own)
     if reduction in ("count", *POSITIONS) or averages_integers or is_shifted_first:
         return own
     if result.kind in "biu":
@@ -316,133 +304,3 @@ def _values(ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]) -> Array:
         ids.arrays.take(terms.weights, None, parts.dtype), parts.ndim
     )
     return weighed.view(dtype)[..., 0] if dtype.kind == "c" else weighed
-
-
-class _Tile:
-    """A dense array of values, with a row for each id."""
-
-    def __init__(self, ids: CheckedIds, values: Array, skipna: bool) -> None:
-        self.ids, self.xp, self.values = ids, ids.xp, values
-        self._present = values == values if skipna else None
-
-    def apply(self, reduction: Reduction, values: Array, fill: Any = 0) -> Array:
-        averages_integers = reduction in ("mean", "sqrt_n") and values.dtype.kind in "biu"
-        dtype = _FLOAT64 if averages_integers else values.dtype
-        target = Target((self.ids.segments, *values.shape[1:]), dtype, fill=fill)
-        result = self.ids.run_kernel(reduction, Terms(values), target)
-        assert result is not None
-        return result
-
-    def where_present(self, values: Array, otherwise: Any) -> Array:
-        if self._present is None:
-            return values
-        chosen: Array = self.xp.where(self._present, values, values.dtype.type(otherwise))
-        return chosen
-
-    def counts(self) -> Array:
-        if self._present is None:
-            return with_axes(self.ids.sizes(), self.values.ndim)
-        return self.apply("sum", self._present.astype(_INT64))
-
-    def extreme(self, reduction: Reduction) -> Array:
-        worst = -np.inf if reduction == "max" else np.inf
-        return self.apply(reduction, self.where_present(self.values, worst))
-
-    def filled(self, result: Array, counts: Array, fill: Any) -> Array:
-        chosen: Array = self.xp.where(counts == 0, result.dtype.type(fill), result)
-        return chosen
-
-
-def _total_formula(tile: _Tile, reduction: Reduction, identity: Any, ddof: float) -> Array:
-    return tile.apply(reduction, tile.where_present(tile.values, identity), identity)
-
-
-def _count_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    return tile.counts()
-
-
-def _mean_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    # The kernel of a mean does not overflow where that of a sum would.
-    diluted, counts = tile.apply("mean", tile.where_present(tile.values, 0)), tile.counts()
-    return tile.filled(diluted * (with_axes(tile.ids.sizes(), diluted.ndim) / counts), counts, fill)
-
-
-def _max_or_min(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    return tile.filled(tile.extreme(reduction), tile.counts(), fill)
-
-
-def _deviations(tile: _Tile, counts: Array) -> tuple[Array, Array, Array]:
-    """The sum, the squares and the shift of `Segments.moments`, in two passes."""
-    xp, values = tile.xp, tile.values
-    if _may_round(values.dtype):
-        highest, values = _below_highest(tile.ids, values)
-        rest = highest & highest.dtype.type(2047)  # float64 holds the other 53 bits.
-        shift, extra = highest - rest, rest * counts.astype(_FLOAT64)
-    else:  # The sum of huge values would overflow.
-        shift, extra = tile.apply("max", tile.where_present(values.real, -np.inf)), 0
-        values = values - tile.ids.expand(shift, 0)
-    sums = tile.apply("sum", tile.where_present(values, 0))
-    deviations = tile.where_present(values - tile.ids.expand(sums / counts, 0), 0)
-    # The deviations' own sum corrects the rounding of the mean.
-    drift = xp.square(xp.abs(tile.apply("sum", deviations))) / counts
-    squares = xp.maximum(tile.apply("sum", xp.square(xp.abs(deviations))) - drift, 0)
-    return sums + extra, squares, shift
-
-
-def _variance(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    xp, counts = tile.xp, tile.counts()
-    variance = xp.where(counts > ddof, _deviations(tile, counts)[1] / (counts - ddof), np.nan)
-    return tile.filled(variance if reduction == "var" else xp.sqrt(variance), counts, fill)
-
-
-def _moments_formula(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    counts = tile.counts()
-    sums = (
-        (_total_formula(tile, "sum", 0, 0),)
-        if reduction == "mean_moments"
-        else _deviations(tile, counts)
-    )
-    result: Array = tile.xp.empty((MOMENTS[reduction], *sums[0].shape), sums[0].dtype)
-    for row, moment in enumerate((counts, *sums)):
-        tile.xp.copyto(result[row], tile.filled(moment, counts, 0))
-    return result.reshape(len(result) * tile.ids.segments, *result.shape[2:])
-
-
-def _first_position(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    xp, values = tile.xp, tile.values
-    best = tile.ids.expand(tile.extreme("max" if reduction == "argmax" else "min"), 0)
-    wins = tile.where_present((values == best) | (values != values), False)
-    positions = xp.where(wins, with_axes(xp.arange(len(values)), values.ndim), _NOWHERE)
-    first = tile.apply("min", positions, _NOWHERE)
-    found: Array = xp.where(first == _NOWHERE, np.int64(fill), first)
-    return found
-
-
-def _end(tile: _Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    xp, values = tile.xp, tile.values
-    if values.size == 0:
-        nothing: Array = xp.full((tile.ids.segments, *values.shape[1:]), fill, values.dtype)
-        return nothing
-    extreme, nowhere = ("min", _NOWHERE) if reduction == "first" else ("max", -1)
-    flat = tile.where_present(xp.arange(values.size).reshape(values.shape), nowhere)
-    ends = tile.apply(extreme, flat, nowhere)
-    found = values.reshape(-1)[xp.clip(ends, 0, values.size - 1)]
-    return tile.filled(found, ends != nowhere, fill)
-
-
-_FORMULAS = {
-    "sum": _total_formula,
-    "prod": _total_formula,
-    "count": _count_formula,
-    "mean": _mean_formula,
-    "max": _max_or_min,
-    "min": _max_or_min,
-    "var": _variance,
-    "std": _variance,
-    "first": _end,
-    "last": _end,
-    "argmax": _first_position,
-    "argmin": _first_position,
-    "mean_moments": _moments_formula,
-    "var_moments": _moments_formula,
-}

@@ -1,4 +1,4 @@
-"""The gradients of the sparse reductions, as a whole table."""
+"""The gradients of the sparse reductions, as a whole table or as the rows that are used."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from ..._types import ANY_ORDER, Array
-from .functions import gradient
+from .functions import compact_gradient, gradient
 from .rules import Function
 
 _SUM = Function("sum", ANY_ORDER, gathers=True)
@@ -140,3 +140,74 @@ def sparse_segment_sqrt_n_grad(
     return gradient(
         _SQRT_N, accumulate, scale, check, grad, indices, segment_ids, output_dim0, None, out
     )
+
+
+def sparse_segment_sum_grad_compact(
+    grad: ArrayLike,
+    indices: ArrayLike,
+    segment_ids: ArrayLike,
+    output_dim0: SupportsIndex,
+    *,
+    weights: ArrayLike | None = None,
+) -> tuple[Array, Array]:
+    """Return the rows of `sparse_segment_sum_grad` that an index names.
+
+    The parameters are those of that function.
+
+    Returns
+    -------
+    rows : ndarray
+        A row for each distinct index. The cost does not grow with `output_dim0`.
+    unique_indices : ndarray
+        Those indices, sorted, in the dtype of `indices`.
+
+    Examples
+    --------
+    >>> sparse_segment_sum_grad_compact([4.0, 10.0], [0, 5, 5, 9, 9], [0, 0, 0, 0, 1], 10)
+    (array([ 4.,  8., 14.]), array([0, 5, 9]))
+    """
+    return compact_gradient(_SUM, grad, indices, segment_ids, output_dim0, weights)
+
+
+def sparse_segment_mean_grad_compact(
+    grad: ArrayLike, indices: ArrayLike, segment_ids: ArrayLike, output_dim0: SupportsIndex
+) -> tuple[Array, Array]:
+    """Return the rows of `sparse_segment_mean_grad` that an index names.
+
+    The parameters are those of that function.
+
+    Returns
+    -------
+    rows : ndarray
+        A row for each distinct index. The cost does not grow with `output_dim0`.
+    unique_indices : ndarray
+        Those indices, sorted, in the dtype of `indices`.
+
+    Examples
+    --------
+    >>> sparse_segment_mean_grad_compact([4.0, 10.0], [0, 5, 5, 9, 9], [0, 0, 0, 0, 1], 10)
+    (array([ 1.,  2., 11.]), array([0, 5, 9]))
+    """
+    return compact_gradient(_MEAN, grad, indices, segment_ids, output_dim0, None)
+
+
+def sparse_segment_sqrt_n_grad_compact(
+    grad: ArrayLike, indices: ArrayLike, segment_ids: ArrayLike, output_dim0: SupportsIndex
+) -> tuple[Array, Array]:
+    """Return the rows of `sparse_segment_sqrt_n_grad` that an index names.
+
+    The parameters are those of that function.
+
+    Returns
+    -------
+    rows : ndarray
+        A row for each distinct index. The cost does not grow with `output_dim0`.
+    unique_indices : ndarray
+        Those indices, sorted, in the dtype of `indices`.
+
+    Examples
+    --------
+    >>> sparse_segment_sqrt_n_grad_compact([4.0, 10.0], [0, 5, 5, 9, 9], [0, 0, 0, 0, 1], 10)
+    (array([ 2.,  4., 12.]), array([0, 5, 9]))
+    """
+    return compact_gradient(_SQRT_N, grad, indices, segment_ids, output_dim0, None)
