@@ -13,6 +13,7 @@ import numpy as np
 from ..._cpu import segment_rows
 from ..._types import (
     BASIC,
+    CODES,
     MOMENTS,
     POSITIONS,
     SHRINK,
@@ -25,11 +26,13 @@ from ..._types import (
     with_axes,
 )
 from ..back_ends import CheckedIds
-from .formulas import FORMULAS, Tile, below_highest, may_round
+from .formulas import Tile, below_highest, by_formula, may_round
 from .quantiles import quantiles_of
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _SPREADS = ("var", "std", "var_moments")
+# These give their own value for an empty segment, and cannot tell it from a true result.
+_OWN_FILLS = {"sum": 0, "prod": 1, "count": 0, "logsumexp": -np.inf}
 # A formula holds about four arrays of float64 at once.
 _FORMULA_BYTES = 32
 # From this size on, a slice of the data is worth a call of its own.
@@ -37,31 +40,31 @@ SLICE_NUMBERS = 1 << 14
 
 
 def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target) -> Array:
-    if reduction in ("softmax", "logsumexp"):
-        return (_softmax_formula if reduction == "softmax" else _logsumexp_formula)(
-            ids, terms, target
-        )
+    if reduction == "softmax":
+        return _softmax(ids, terms, target)
     if reduction == "quantile":
         return quantiles_of(ids, terms, target)
     if reduction == "mean" and terms.weights is not None:
         return _weighted_mean(ids, terms, target)
-    # A kernel cannot tell an empty sum from one that cancels, and would fill both complex parts.
-    own_fill = int(reduction == "prod")
-    fills_itself = reduction not in ("sum", "prod", "count") and target.dtype.kind != "c"
-    if not fills_itself and target.fill != own_fill:
+    # A kernel would put the fill into both parts of a complex number.
+    own_fill = _OWN_FILLS.get(reduction, 0 if target.dtype.kind == "c" else None)
+    if own_fill is not None and target.fill != own_fill:
         result = compute(ids, reduction, terms, _temporary(target, own_fill))
         return _fill_empty(ids, result, terms, target)
     if reduction == "count" and not terms.skipna:
         sizes = ids.xp.broadcast_to(with_axes(ids.sizes(), terms.data.ndim), target.shape)
         return ids.arrays.deliver(sizes.copy(), target)
-    if (found := ids.run_kernel(reduction, terms, target)) is not None:
+    if reduction in CODES and (found := ids.run_kernel(reduction, terms, target)) is not None:
         return found
     if terms.is_gradient and reduction != "sum":
         return compute(ids, "sum", _shared_by_uses(ids, reduction, terms), target)
     if ids.is_sparse and reduction not in MOMENTS:
-        return _of_used_segments(
-            ids, target, lambda own, part: compute(own, reduction, terms, part)
-        )
+        # A formula holds several arrays with a row for each segment, so empty ones are left out.
+        used, compact = ids.compact()
+        part = target._replace(shape=(len(used), *target.shape[1:]), out=None)
+        return spread(ids, used, compute(compact, reduction, terms, part), target)
+    if reduction == "logsumexp":
+        return _logsumexp(ids, terms, target)
     if ids.xp is np and (axis := _axis_without_weights(ids, terms)):
         return _by_slices(ids, reduction, terms, target, axis)
     working = _working_dtype(reduction, terms, target.dtype)
@@ -71,13 +74,13 @@ def compute(ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target)
         tile = Tile(ids, _values(ids, part, working), terms.skipna)
         if only_converts:
             return tile.apply(reduction, tile.values, target.fill)
-        return FORMULAS[reduction](tile, reduction, target.fill, terms.ddof)
+        return by_formula(tile, reduction, target.fill, terms.ddof)
 
     cost = 2 * working.itemsize if only_converts else _FORMULA_BYTES
     return _by_tiles(ids, terms, target, cost, formula)
 
 
-def _softmax_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
+def _softmax(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     ids = ids.compact()[1] if ids.is_sparse else ids
     working = _exponent_dtype(terms, target.dtype)
     with np.errstate(all="ignore"):
@@ -86,15 +89,7 @@ def _softmax_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
         return ids.arrays.deliver(result, target)
 
 
-def _logsumexp_formula(ids: CheckedIds, terms: Terms, target: Target) -> Array:
-    if target.fill != -np.inf:
-        return _fill_empty(
-            ids, _logsumexp_formula(ids, terms, _temporary(target, -np.inf)), terms, target
-        )
-    if ids.is_sparse:
-        return _of_used_segments(
-            ids, target, lambda own, part: _logsumexp_formula(own, terms, part)
-        )
+def _logsumexp(ids: CheckedIds, terms: Terms, target: Target) -> Array:
     working = _exponent_dtype(terms, target.dtype)
 
     def formula(part: Terms) -> Array:
@@ -114,15 +109,6 @@ def row_dots(
     products = ids.arrays.take(data, indices, data.dtype) * ids.expand(table, 0)
     sums: Array = products.sum(axis=tuple(range(len(shape), data.ndim)))
     return _zero_dropped_rows(ids, sums)
-
-
-def _of_used_segments(
-    ids: CheckedIds, target: Target, compute: Callable[[CheckedIds, Target], Array]
-) -> Array:
-    """A formula holds several arrays with a row for each segment, so empty ones are left out."""
-    used, compact = ids.compact()
-    rows = compute(compact, target._replace(shape=(len(used), *target.shape[1:]), out=None))
-    return spread(ids, used, rows, target)
 
 
 def spread(ids: CheckedIds, used: Array, rows: Array, target: Target) -> Array:
@@ -159,7 +145,7 @@ def _by_slices(
     ids: CheckedIds, reduction: Reduction, terms: Terms, target: Target, axis: int
 ) -> Array:
     assert terms.weights is not None
-    result = ids.arrays.destination(target, ids.source, terms.data, terms.indices, terms.weights)
+    result = ids.arrays.destination(target, ids.source, *terms[:3])
     weights = terms.weights.squeeze(axis)
     for data, part in zip(*(np.moveaxis(x, axis, 0) for x in (terms.data, result)), strict=True):
         own = terms._replace(data=data, weights=weights)
@@ -230,9 +216,8 @@ def _exponentials(
     if may_round(terms.data.dtype):
         integers = ids.arrays.take(terms.data, terms.indices, np.result_type(terms.data.dtype))
         highest, differences = below_highest(ids, integers)
-        return ids.arrays.take(highest, None, dtype), *_exponentials(
-            ids, Terms(differences), dtype
-        )[1:]
+        _, powers, totals = _exponentials(ids, Terms(differences), dtype)
+        return ids.arrays.take(highest, None, dtype), powers, totals
     x = ids.arrays.take(terms.data, terms.indices, dtype)
     target = Target((ids.segments, *x.shape[1:]), dtype)
     highest = compute(ids, "max", Terms(x, skipna=terms.skipna), target)
@@ -262,26 +247,24 @@ def _by_tiles(
     ids: CheckedIds, terms: Terms, target: Target, cost: int, formula: Callable[[Terms], Array]
 ) -> Array:
     """Apply `formula` to a few columns at a time. It holds `cost` bytes for each number."""
-    result, weights = None, terms.weights
+    result = None
     with np.errstate(all="ignore"):
         for columns in ids.arrays.column_tiles(ids.count, target.shape[1:], cost):
             if not columns:
                 return ids.arrays.deliver(formula(terms), target)
-            index = (slice(None), *columns)
-            part = terms._replace(data=terms.data[index])
-            if weights is not None:
-                own = (
-                    x if size > 1 else slice(None)
-                    for x, size in zip(index, weights.shape, strict=False)
-                )
-                part = part._replace(weights=weights[tuple(own)])
             if result is None:
-                result = ids.arrays.destination(
-                    target, ids.source, terms.data, terms.indices, weights
-                )
-            ids.arrays.deliver(formula(part), target._replace(out=result[index]))
+                result = ids.arrays.destination(target, ids.source, *terms[:3])
+            index = (slice(None), *columns)
+            ids.arrays.deliver(formula(_part(terms, index)), target._replace(out=result[index]))
     assert result is not None
     return ids.arrays.deliver(result, target)
+
+
+def _part(terms: Terms, index: tuple[slice, ...]) -> Terms:
+    if (weights := terms.weights) is not None:
+        pairs = zip(index, weights.shape, strict=False)
+        weights = weights[tuple(x if size > 1 else slice(None) for x, size in pairs)]
+    return terms._replace(data=terms.data[index], weights=weights)
 
 
 def _working_dtype(reduction: Reduction, terms: Terms, result: np.dtype[Any]) -> np.dtype[Any]:
@@ -300,7 +283,6 @@ def _values(ids: CheckedIds, terms: Terms, dtype: np.dtype[Any]) -> Array:
     if terms.weights is None:
         return values
     parts = real_parts(values)
-    weighed: Array = parts * with_axes(
-        ids.arrays.take(terms.weights, None, parts.dtype), parts.ndim
-    )
+    weights = ids.arrays.take(terms.weights, None, parts.dtype)
+    weighed: Array = parts * with_axes(weights, parts.ndim)
     return weighed.view(dtype)[..., 0] if dtype.kind == "c" else weighed

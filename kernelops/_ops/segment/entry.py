@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._cpu import segment_rows
-from ..._types import Array, Target, accumulator, identity
+from ..._types import MOMENTS, Array, Target, accumulator, identity
 from ..back_ends import CheckedIds
 from ..device import on_host
 from ..inputs.arrays import as_total, check_out
@@ -49,12 +49,8 @@ def _stacked(ids: CheckedIds, request: Request) -> Array:
     axis, count, out = request.axis, request.num_results(), request.out
     flat, shape = request._replace(stacks=False, out=None), result_shape(ids, request)
     split = (*shape[:axis], count, ids.segments, *shape[axis + 1 :])
-    if (
-        request.reduction != "quantile"
-        and request.terms.data.dtype.kind not in "mM"
-        and not axis
-        and out is None
-    ):
+    is_of_numbers = request.terms.data.dtype.kind not in "mM"
+    if is_of_numbers and request.reduction in MOMENTS and not axis and out is None:
         # Moments can outweigh their data, so the kernel writes them into the result itself.
         result = ids.arrays.destination(Target(split, request.natural_dtype()))
         reduce(ids, flat._replace(out=result.reshape(shape)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import MOMENTS, Array, Reduction, Target, Terms, with_axes
+from ..._types import MOMENTS, POSITIONS, Array, Reduction, Target, Terms, with_axes
 from ..back_ends import CheckedIds
 
 _FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
@@ -46,22 +46,29 @@ class Tile:
         return chosen
 
 
-def _total_formula(tile: Tile, reduction: Reduction, identity: Any, ddof: float) -> Array:
-    return tile.apply(reduction, tile.where_present(tile.values, identity), identity)
-
-
-def _count_formula(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    return tile.counts()
-
-
-def _mean_formula(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    # The kernel of a mean does not overflow where that of a sum would.
-    diluted, counts = tile.apply("mean", tile.where_present(tile.values, 0)), tile.counts()
-    return tile.filled(diluted * (with_axes(tile.ids.sizes(), diluted.ndim) / counts), counts, fill)
-
-
-def _max_or_min(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    return tile.filled(tile.extreme(reduction), tile.counts(), fill)
+def by_formula(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+    """The fill of a sum is 0, and that of a product 1."""
+    if reduction in ("sum", "prod"):
+        return tile.apply(reduction, tile.where_present(tile.values, fill), fill)
+    if reduction in POSITIONS:
+        return _first_position(tile, reduction, fill)
+    if reduction in ("first", "last"):
+        return _end(tile, reduction, fill)
+    xp, counts = tile.xp, tile.counts()
+    if reduction == "count":
+        return counts
+    if reduction in MOMENTS:
+        return _moments(tile, reduction, counts)
+    if reduction in ("max", "min"):
+        result = tile.extreme(reduction)
+    elif reduction == "mean":  # The kernel of a mean does not overflow where that of a sum would.
+        diluted = tile.apply("mean", tile.where_present(tile.values, 0))
+        result = diluted * (with_axes(tile.ids.sizes(), diluted.ndim) / counts)
+    else:
+        assert reduction in ("var", "std")
+        variance = xp.where(counts > ddof, _deviations(tile, counts)[1] / (counts - ddof), np.nan)
+        result = variance if reduction == "var" else xp.sqrt(variance)
+    return tile.filled(result, counts, fill)
 
 
 def _deviations(tile: Tile, counts: Array) -> tuple[Array, Array, Array]:
@@ -82,26 +89,16 @@ def _deviations(tile: Tile, counts: Array) -> tuple[Array, Array, Array]:
     return sums + extra, squares, shift
 
 
-def _variance(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    xp, counts = tile.xp, tile.counts()
-    variance = xp.where(counts > ddof, _deviations(tile, counts)[1] / (counts - ddof), np.nan)
-    return tile.filled(variance if reduction == "var" else xp.sqrt(variance), counts, fill)
-
-
-def _moments_formula(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    counts = tile.counts()
-    sums = (
-        (_total_formula(tile, "sum", 0, 0),)
-        if reduction == "mean_moments"
-        else _deviations(tile, counts)
-    )
+def _moments(tile: Tile, reduction: Reduction, counts: Array) -> Array:
+    is_of_mean = reduction == "mean_moments"
+    sums = (by_formula(tile, "sum", 0, 0),) if is_of_mean else _deviations(tile, counts)
     result: Array = tile.xp.empty((MOMENTS[reduction], *sums[0].shape), sums[0].dtype)
     for row, moment in enumerate((counts, *sums)):
         tile.xp.copyto(result[row], tile.filled(moment, counts, 0))
     return result.reshape(len(result) * tile.ids.segments, *result.shape[2:])
 
 
-def _first_position(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _first_position(tile: Tile, reduction: Reduction, fill: Any) -> Array:
     xp, values = tile.xp, tile.values
     best = tile.ids.expand(tile.extreme("max" if reduction == "argmax" else "min"), 0)
     wins = tile.where_present((values == best) | (values != values), False)
@@ -111,7 +108,7 @@ def _first_position(tile: Tile, reduction: Reduction, fill: Any, ddof: float) ->
     return found
 
 
-def _end(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
+def _end(tile: Tile, reduction: Reduction, fill: Any) -> Array:
     xp, values = tile.xp, tile.values
     if values.size == 0:
         nothing: Array = xp.full((tile.ids.segments, *values.shape[1:]), fill, values.dtype)
@@ -121,24 +118,6 @@ def _end(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
     ends = tile.apply(extreme, flat, nowhere)
     found = values.reshape(-1)[xp.clip(ends, 0, values.size - 1)]
     return tile.filled(found, ends != nowhere, fill)
-
-
-FORMULAS = {
-    "sum": _total_formula,
-    "prod": _total_formula,
-    "count": _count_formula,
-    "mean": _mean_formula,
-    "max": _max_or_min,
-    "min": _max_or_min,
-    "var": _variance,
-    "std": _variance,
-    "first": _end,
-    "last": _end,
-    "argmax": _first_position,
-    "argmin": _first_position,
-    "mean_moments": _moments_formula,
-    "var_moments": _moments_formula,
-}
 
 
 def may_round(dtype: np.dtype[Any]) -> bool:
