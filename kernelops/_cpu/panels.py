@@ -49,20 +49,25 @@ class Panels(NamedTuple):
 def pack(b: Array, dtype: np.dtype[Any]) -> tuple[Array | Panels, bool]:
     """Return a copy in the best layout, and whether a finite number became infinite."""
     (k, n), count = b.shape, -(-b.shape[1] // COLUMNS)
-    padded = count * COLUMNS * padded_rows(k, dtype.itemsize)
+    padded = count * COLUMNS * _padded_rows(k, dtype.itemsize)
     wastes_little = padded <= max((1 + _MAX_PADDING) * b.size, _SMALL_ELEMENTS)
     has_kernel = native.isa != "numpy" and (dtype.char in "efd" or bfloat16.matches(dtype))
     if not (has_kernel and wastes_little and k and n >= _MIN_COLUMNS):
         return _copy(b, dtype, along_k=n < _MIN_COLUMNS)
-    memory = allocate((count, padded_rows(k, dtype.itemsize), COLUMNS), dtype)
-    panels = Panels(memory[:, :k], n, memory.nbytes)
-    has_overflowed = native.kernels.pack_panels(b, panels.array, n)
-    if has_overflowed is None:
-        has_overflowed = _convert_and_pack(b, panels)
-    return panels, has_overflowed
+    memory, has_overflowed = as_panels(b, dtype)
+    return Panels(memory[:, :k], n, memory.nbytes), has_overflowed
 
 
-def padded_rows(k: int, itemsize: int) -> int:
+def as_panels(b: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
+    """Return the panels with their rows of padding, and whether a finite number became infinite."""
+    k, n = b.shape
+    memory = allocate((-(-n // COLUMNS), _padded_rows(k, dtype.itemsize), COLUMNS), dtype)
+    if (has_overflowed := native.kernels.pack_panels(b, memory[:, :k], n)) is None:
+        has_overflowed = _convert_and_pack(b, Panels(memory[:, :k], n))
+    return memory, has_overflowed
+
+
+def _padded_rows(k: int, itemsize: int) -> int:
     """An odd number of cache lines keeps the panels of a tile out of each other's cache sets."""
     rows_per_line = 2 if itemsize == 2 else 1
     return k if k < 64 else (-(-k // rows_per_line) | 1) * rows_per_line
@@ -76,10 +81,10 @@ def _convert_and_pack(b: Array, panels: Panels) -> bool:
         for column in range(0, n, width):
             index = slice(row, row + height), slice(column, column + width)
             part, (tile, overflowed) = panels.part(*index), _cast(b[index], panels.dtype)
-            answer = native.kernels.pack_panels(
-                contiguous(tile, tile.dtype), part.array, part.columns
-            )
-            assert answer is not None
+            tile = contiguous(tile, tile.dtype)
+            if native.kernels.pack_panels(tile, part.array, part.columns) is None:  # No compiler.
+                tile = np.pad(tile, [(0, 0), (0, -part.columns % COLUMNS)])
+                part.array[...] = tile.reshape(len(tile), -1, COLUMNS).swapaxes(0, 1)
             has_overflowed |= overflowed
     return has_overflowed
 

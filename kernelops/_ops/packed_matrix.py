@@ -16,7 +16,7 @@ from .device import back_end, home_stream_of, on_host
 from .inputs.arrays import as_array, position
 from .inputs.labels import Labels, labels_of
 from .inputs.pickles import check_state
-from .inputs.scalars import as_flag, name_of_dtype
+from .inputs.scalars import as_flag, dtype_named, name_of_dtype
 from .quantization import quantize
 from .slow_path import slow_path
 
@@ -204,22 +204,15 @@ def _overflow(b: Array, dtype: np.dtype[Any]) -> OverflowError:
 
 
 def _stored_dtype(dtype: Any, b: Array) -> np.dtype[Any]:
-    if dtype is None:
+    if dtype is None or (b.dtype.kind == "c" and name_of_dtype(dtype) == b.dtype.name):
         return np.result_type(b.dtype)
     if b.dtype.kind == "c":
-        if name_of_dtype(dtype) != b.dtype.name:
-            raise TypeError(f"b is {b.dtype}, which is stored only as it is; leave dtype out")
-        return np.result_type(b.dtype)
-    name = name_of_dtype(dtype)
-    if name in ("float16", "float32", "float64"):
-        return np.dtype(name)
-    if name == "int8":
-        if b.dtype.kind in "iu" and b.dtype != _INT8:
-            raise TypeError(
-                f"b is {b.dtype}, and only floats are rounded to int8; leave dtype out to keep "
-                "its integers exact, or cast b to float32"
-            )
-        return _INT8
-    if name != "bfloat16":
+        raise TypeError(f"b is {b.dtype}, which is stored only as it is; leave dtype out")
+    if (name := name_of_dtype(dtype)) not in ("float16", "bfloat16", "float32", "float64", "int8"):
         raise TypeError(f"dtype must be float16, bfloat16, float32, float64 or int8, not {dtype!r}")
-    return bfloat16.dtype()
+    if name == "int8" and b.dtype.kind in "iu" and b.dtype != _INT8:
+        raise TypeError(
+            f"b is {b.dtype}, and only floats are rounded to int8; leave dtype out to keep "
+            "its integers exact, or cast b to float32"
+        )
+    return dtype_named(name)

@@ -12,7 +12,7 @@ from .._types import INT8_BLOCK, Int8Matrix
 from ._arguments import check_tensor
 from ._arrays import to_array, to_tensor
 from ._frozen import FrozenWeight
-from ._packed import FLOATS, Packed, check_range, linear, pack, pack_int8, unpack
+from ._packed import FLOATS, Packed, linear, pack, pack_int8, unpack
 
 _DTYPES = {name_of_dtype(x): x for x in (*FLOATS, torch.int8)}
 
@@ -110,8 +110,7 @@ class PackedLinear(nn.Module):  # type: ignore[misc]
         if weight.ndim != 2 or not weight.numel():
             shape = tuple(weight.shape)
             raise ValueError(f"{name} must be a matrix that is not empty, not of shape {shape}")
-        check_range(weight, dtype or weight.dtype, name)
-        return pack(self._oriented(weight), dtype or weight.dtype)
+        return pack(self._oriented(weight), dtype or weight.dtype, name)
 
     def _hold(self, packed: Packed, dtype: torch.dtype) -> None:
         """`dtype` is the one that `weight` shows. Some models cast their activations to it."""

@@ -9,7 +9,8 @@ from torch.nn import Parameter
 
 from .._cpu import int8_panels, matmul, native
 from .._cpu.int8_panels import Int8Panels
-from .._cpu.panels import COLUMNS, Panels, padded_rows
+from .._cpu.panels import Panels, as_panels
+from .._ops.inputs.scalars import dtype_named, name_of_dtype
 from .._ops.quantization import quantize
 from .._types import Int8Matrix, Target
 from ._arguments import check_floats, is_traced
@@ -56,20 +57,22 @@ def check_range(weight: Tensor, dtype: torch.dtype, name: str) -> None:
         raise OverflowError(f"{name} holds a magnitude of {largest:.3g}, too large for {dtype}")
 
 
-def pack(matrix: Tensor, dtype: torch.dtype) -> Packed:
-    """`matrix` is inputs x outputs, and has passed `check_range`."""
-    (k, n), matrix = matrix.shape, matrix.detach()
+def pack(matrix: Tensor, dtype: torch.dtype, name: str) -> Packed:
+    """`matrix` is inputs x outputs. `check_range` reads it again only to word an error."""
+    array = to_array(matrix.detach())
     if dtype == torch.int8:
-        rounded = quantize(to_array(matrix))
+        rounded = quantize(array)
+        if rounded is None or rounded.scales.max() > int8_panels.LARGEST_SCALE / 128:
+            check_range(matrix, dtype, name)
         assert rounded is not None
         return pack_int8(rounded)
-    whole, rest = divmod(n, COLUMNS)
-    shape = (whole + bool(rest), padded_rows(k, dtype.itemsize), COLUMNS)
+    with joining_pytorch(matrix):
+        panels, has_overflowed = as_panels(array, dtype_named(name_of_dtype(dtype)))
+    if has_overflowed:
+        check_range(matrix, dtype, name)
+    panels[:, len(array) :] = 0  # An exported graph saves the padding too.
     with torch.inference_mode(False):  # A gradient may need them later.
-        panels = torch.zeros(shape, dtype=dtype, device="cpu")
-    panels[:whole, :k] = matrix[:, : n - rest].unflatten(1, (whole, COLUMNS)).transpose(0, 1)
-    panels[whole:, :k, :rest] = matrix[:, n - rest :]
-    return Packed(panels, None, k, n)
+        return Packed(to_tensor(panels), None, *array.shape)
 
 
 def pack_int8(matrix: Int8Matrix) -> Packed:

@@ -60,3 +60,7 @@ def name_of_dtype(dtype: Any) -> str:
     except (TypeError, ValueError):
         return str(dtype).removeprefix("torch.")
     return "bfloat16" if bfloat16.matches(known) else known.name
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    return bfloat16.dtype() if name == "bfloat16" else np.dtype(name)

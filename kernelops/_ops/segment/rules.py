@@ -19,7 +19,7 @@ from ..._types import (
     accumulator,
     real_dtype,
 )
-from ..inputs.scalars import as_number, name_of_dtype
+from ..inputs.scalars import as_number, dtype_named, name_of_dtype
 from ..promotion import promote
 
 
@@ -138,7 +138,7 @@ def as_dtype(asked: Any, reduction: Reduction, natural: np.dtype[Any]) -> np.dty
     """The `dtype=` of a reduction whose result would otherwise be `natural`."""
     name, rule = name_of_dtype(asked), RULES[reduction]
     try:
-        dtype = bfloat16.dtype() if name == "bfloat16" else np.dtype(name)
+        dtype = dtype_named(name)
     except TypeError as error:
         raise TypeError(f"dtype {asked!r} is no type of number: {error}") from None
     if natural.kind == "c":
