@@ -9,7 +9,7 @@ from torch import Tensor
 from .._ops.slow_path import slow_path
 from ._arguments import as_operand, check_devices, check_floats, check_tensor, is_traced, length_of
 from ._arrays import Ids
-from ._gradients import SparseReduction
+from ._gradients import sparse_op
 from ._ids import keys_of, of_offsets
 from ._operators import bag_ids, reduce_op
 
@@ -133,7 +133,7 @@ def _with_sparse_gradient(*arguments: Any) -> Tensor:
         raise NotImplementedError(
             "sparse=True has no gradient in a traced graph; use torch.no_grad()"
         )
-    return SparseReduction.apply(*_operands(*arguments))
+    return sparse_op(*_operands(*arguments))
 
 
 def _operands(

@@ -1,5 +1,6 @@
 """The gradients of the operators, written in those operators. So they have gradients too."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -150,19 +151,8 @@ def _dots_gradients(ctx: Any, grad: Tensor) -> Gradients:
     return to_table, None, to_data, None, None
 
 
-class SparseReduction(torch.autograd.Function):  # type: ignore[misc]
-    """`reduce_op` of checked ids and indices, with a sparse gradient for the table."""
-
-    @staticmethod
-    def forward(ctx: Any, *inputs: Any) -> Tensor:
-        _save_reduction(ctx, inputs, output := reduce_op(*inputs))
-        return output
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Gradients:
-        return _reduction_gradients(ctx, grad, is_sparse=True)
-
-
 reduce_op.register_gradient(_save_reduction, _reduction_gradients)
 expand_op.register_gradient(_save_expansion, _expansion_gradients)
 dots_op.register_gradient(_save_dots, _dots_gradients)
+# `reduce_op` of checked ids and indices, with a sparse gradient for the table.
+sparse_op = reduce_op.with_gradient(_save_reduction, partial(_reduction_gradients, is_sparse=True))

@@ -44,14 +44,19 @@ class Operator:
         return (self._recorded if torch.is_grad_enabled() else self._compute)(*arguments)
 
     def register_gradient(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
+        self._recorded = self.with_gradient(save, backward)
+        self.traced.register_autograd(backward, setup_context=save)
+
+    def with_gradient(self, save: Callable[..., None], backward: Callable[..., Any]) -> Any:
+        """Return the form for checked ids, with this gradient."""
+
         def forward(ctx: Any, *inputs: Any) -> Tensor:
             save(ctx, inputs, output := self._compute(*inputs))
             return output
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type("Segments", (torch.autograd.Function,), methods)
-        self._recorded = function.apply
-        self.traced.register_autograd(backward, setup_context=save)
+        return function.apply
 
 
 def _reduce_tensors(
@@ -81,9 +86,8 @@ def _reduce_tensors(
             rows = indices.keys
             if edges:
                 ordered, rows = edges
-                if (
-                    found := ordered.fast_path(outcomes, array, rows, factors, False, 0)
-                ) is not None:
+                found = ordered.fast_path(outcomes, array, rows, factors, False, 0)
+                if found is not None:
                     return to_tensor(found)
                 # Only the fast path looks weights up by position, so reorder them here.
                 own = own.borrow(ordered.keys, count, True)
