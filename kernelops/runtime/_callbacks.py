@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from ._context import RuntimeThread, context
 from ._fault import Fault
 from ._future import Future
+from ._lifecycle import Worker
 from ._limits import PendingCap
 from ._marker import Marker
 
@@ -33,7 +34,7 @@ class Event:
 _Call: TypeAlias = tuple[Callable[[], Any], Future, Fault | None, PendingCap | None, object]
 
 
-class CallbackQueue:
+class CallbackQueue(Worker):
     def __init__(self, name: str, free: list[Event], polling: bool) -> None:
         self.recorded: deque[Event] = deque()  # Their work may not be done.
         self._stream, self.sleeps, self.polling = name, False, polling
@@ -84,12 +85,6 @@ class CallbackQueue:
     def stop(self) -> None:
         self.stopping = self.polling = True
         self.notify()
-
-    def join(self) -> None:
-        self.thread.join()
-
-    def unreported_fault(self) -> None:
-        """Return None: a callback's error goes only to its future, and skips no other work."""
 
     def _serve(self) -> None:
         context.in_callback = True

@@ -43,6 +43,7 @@ class CudaStream:
         return event
 
     def finish(self, event: Any) -> None:
+        """Wait for the event without the GIL, and recycle it. Raise the work's error."""
         with on_device(self._device):
             event.synchronize()  # Unlike `done`, it tells an error from unfinished work.
         self._free.append(event)
@@ -80,12 +81,12 @@ class CudaPlatform(Platform):
         if isinstance(destination, cupy.ndarray):
             if isinstance(source, cupy.ndarray):
                 return _copy_on_device
-            return partial(_upload, self._staging(source))
+            return partial(_upload, self._pinned_buffer(source))
         if isinstance(source, cupy.ndarray):
-            return partial(_download, self._staging(destination))
+            return partial(_download, self._pinned_buffer(destination))
         raise TypeError(f"destination or source must be an array on {self.name}")
 
-    def _staging(self, host: Array) -> Array | None:
+    def _pinned_buffer(self, host: Array) -> Array | None:
         """A copy with unpinned memory would block the caller, so it goes through a pinned array.
 
         The operation holds the copying function, and so this array, until the stream has passed it.

@@ -89,10 +89,7 @@ class Device:
         sizes, kind = _as_layout(shape, dtype)
         size = math.prod(sizes) * kind.itemsize
         workers = self._lifecycle.workers(callbacks=self.events._polling)
-        array: Array = self._budget.allocate(
-            size, lambda: self._platform.empty(sizes, kind), workers
-        )
-        return array
+        return self._budget.allocate(size, lambda: self._platform.empty(sizes, kind), workers)
 
     def pinned_empty(
         self, shape: SupportsIndex | Sequence[SupportsIndex], dtype: DTypeLike = "float64"

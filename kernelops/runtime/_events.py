@@ -37,8 +37,10 @@ class EventManager:
         The future gets its result or its exception. If that work failed, the callback is not
         called, and the future gets the work's error.
         """
-        if not (isinstance(stream, Stream) and callable(callback)):
-            raise _wrong_type(stream, callback)
+        if not isinstance(stream, Stream):
+            raise TypeError(f"stream must be a Stream, not {type(stream).__name__}")
+        if not callable(callback):
+            raise TypeError(f"callback must be callable, not {type(callback).__name__}")
         lifecycle = self._lifecycle
         if not (lifecycle.is_open and stream._lifecycle.is_open):
             stream._lifecycle.check()
@@ -130,9 +132,3 @@ class EventManager:
             self._polling = polling or not self._lifecycle.is_open
             for queue in self._queues.values():
                 queue.set_polling(self._polling)
-
-
-def _wrong_type(stream: object, callback: object) -> TypeError:
-    if isinstance(stream, Stream):
-        return TypeError(f"callback must be callable, not {type(callback).__name__}")
-    return TypeError(f"stream must be a Stream, not {type(stream).__name__}")

@@ -28,12 +28,12 @@ class Fault:
         self.seen = True
         return self.error.with_traceback(self._traceback)
 
-    def warn(self, stacklevel: int = 1) -> None:
+    def warn(self) -> None:
         """Report the error as a warning, where there is no caller to raise it to."""
         ending = "later work was skipped" if self.seen else "nobody looked"
         self.seen = True
         message = f"{self.source} failed, and {ending}: {self.error!r}"
-        warnings.warn(message, RuntimeWarning, stacklevel=stacklevel + 1)
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def __del__(self) -> None:
         if not self.seen:

@@ -26,9 +26,12 @@ class Worker(Protocol):
     def stop(self) -> None:
         """Let the thread end after what is queued. Garbage collection may call this."""
 
-    def join(self) -> None: ...
+    def join(self) -> None:
+        self.thread.join()
 
-    def unreported_fault(self) -> Fault | None: ...
+    def unreported_fault(self) -> Fault | None:
+        """Only a stream has one: a callback's error goes to its future, and skips no other work."""
+        return None
 
 
 class Lifecycle:

@@ -9,8 +9,9 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 
+from .._types import Array
 from ._context import context
 from ._lifecycle import Worker
 
@@ -48,18 +49,13 @@ class PendingCap:
                 self._waiting.pop(next(iter(self._waiting))).put(None)
 
 
-class _Block(NamedTuple):
-    size: int
-    references: tuple[weakref.ref[Any], ...]
-
-
 class MemoryBudget:
     def __init__(self, limit: int | None) -> None:
         self.peak = self._live = self._releases = 0
         self._limit = limit
         # It is re-entrant, since a finalizer may allocate while this thread holds it.
         self._lock = threading.RLock()
-        self._blocks: dict[int, _Block] = {}
+        self._blocks: dict[int, tuple[int, object, object]] = {}  # a size and its weak references
         # A freed array is only noted here. A callback in Python would swallow a Ctrl-C.
         self._freed: deque[weakref.ref[Any]] = deque()
         self._wake_ups: SimpleQueue[object] = SimpleQueue()
@@ -71,13 +67,13 @@ class MemoryBudget:
             while self._freed:
                 key = id(self._freed[0])
                 if key in self._blocks:
-                    self._live -= self._blocks[key].size
+                    self._live -= self._blocks[key][0]
                     self._releases += 1
                     del self._blocks[key]
                 del self._freed[0]
             return self._live
 
-    def allocate(self, size: int, make: Callable[[], Any], workers: list[Worker]) -> Any:
+    def allocate(self, size: int, make: Callable[[], Array], workers: list[Worker]) -> Array:
         """`workers` are those whose pending work will go on by itself."""
         while True:
             with self._lock:
@@ -95,11 +91,11 @@ class MemoryBudget:
         live = self.live
         return self._limit is None or live + size <= self._limit
 
-    def _count(self, array: Any, size: int) -> Any:
+    def _count(self, array: Array, size: int) -> Array:
         # The newest weak reference fires first, so the release is recorded before the wake-up.
         waker = weakref.ref(array, self._wake_ups.put)
         noter = weakref.ref(array, self._freed.append)
-        self._blocks[id(noter)] = _Block(size, (waker, noter))
+        self._blocks[id(noter)] = size, waker, noter
         self._live += size
         if self._live > self.peak:
             self.peak = self._live

@@ -1,7 +1,7 @@
 """What the runtime needs of the hardware, and how the CPU provides it."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -9,24 +9,13 @@ from .._cpu.memory import allocate
 from .._types import Array, Shape
 
 
-class GpuStream(Protocol):
-    def run(self, call: Callable[[], Any]) -> Any: ...
-
-    def wait_for(self, other: Any) -> None: ...
-
-    def record(self) -> Any:
-        """Return an event after all that has been launched."""
-
-    def finish(self, event: Any) -> None:
-        """Wait for the event without the GIL, and recycle it. Raise the work's error."""
-
-
 class Platform:
     """The CPU. _cuda.py has the GPU's subclass."""
 
     name = "cpu"
 
-    def new_stream(self) -> GpuStream | None:
+    def new_stream(self) -> Any:
+        """Return a `CudaStream`, or None where a stream is only its thread."""
         return None
 
     def empty(self, shape: Shape, dtype: np.dtype[Any]) -> Array:

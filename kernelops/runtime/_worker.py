@@ -10,6 +10,7 @@ from typing import Any
 from ._context import RuntimeThread, context
 from ._fault import Fault
 from ._future import Future
+from ._lifecycle import Worker
 from ._limits import PendingCap
 from ._marker import Marker
 from ._platforms import Platform
@@ -37,7 +38,7 @@ class Operation:
             self.marker.fault = Fault(error, self.number)
 
 
-class StreamWorker:
+class StreamWorker(Worker):
     """A stream's thread. On the CPU it runs each operation; for a GPU it waits for each."""
 
     def __init__(self, name: str, platform: Platform, cap: PendingCap | None) -> None:
@@ -75,9 +76,6 @@ class StreamWorker:
             self._stopped = True
             self._queue.put(None)
 
-    def join(self) -> None:
-        self.thread.join()
-
     def unreported_fault(self) -> Fault | None:
         """Return the fault if it is unread, or skipped work here since the last synchronize."""
         fault = self.fault
@@ -100,11 +98,8 @@ class StreamWorker:
             marker.fault = marker.fault or Fault(error, operation.number)
         finally:
             context.in_runtime = previous
-        if (
-            (fault := marker.fault)
-            and isinstance(fault.error, KeyboardInterrupt)
-            and not fault.seen
-        ):
+        fault = marker.fault
+        if fault and isinstance(fault.error, KeyboardInterrupt) and not fault.seen:
             fault.seen = True
             raise fault.error  # Ctrl-C was meant for the caller.
 
