@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, TypeAlias
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,6 +18,8 @@ from .inputs.scalars import as_flag
 from .packed_matrix import PackedMatrix
 from .promotion import promote
 from .slow_path import slow_path
+
+_Flags: TypeAlias = tuple[object, object]  # an operand's `transpose` and `adjoint`, unchecked
 
 
 def matmul(
@@ -66,25 +70,17 @@ def matmul(
         plain = b._stored if isinstance(b, PackedMatrix) and transpose_b is False else b
         result = fast.matmul(a, plain, transpose_a, transpose_b, out)
     if result is None:
-        result = _matmul(a, b, transpose_a, transpose_b, adjoint_a, adjoint_b, out)
+        result = _matmul(a, b, (transpose_a, adjoint_a), (transpose_b, adjoint_b), out)
     if isinstance(b, PackedMatrix):
         b._protect()
     return result
 
 
 @slow_path
-def _matmul(
-    a: ArrayLike,
-    b: ArrayLike | PackedMatrix,
-    transpose_a: bool | np.bool_,
-    transpose_b: bool | np.bool_,
-    adjoint_a: bool | np.bool_,
-    adjoint_b: bool | np.bool_,
-    out: Array | None,
-) -> Array:
+def _matmul(a: Any, b: Any, flags_a: _Flags, flags_b: _Flags, out: Array | None) -> Array:
     device_of_b: object = b
     if isinstance(b, PackedMatrix):
-        if as_flag(transpose_b, "transpose_b") or as_flag(adjoint_b, "adjoint_b"):
+        if any(map(as_flag, flags_b, ("transpose_b", "adjoint_b"))):
             raise ValueError(
                 "b is a PackedMatrix, so transpose_b and adjoint_b cannot be set; "
                 "use pack_matrix(b, transpose=True)"
@@ -94,23 +90,19 @@ def _matmul(
             raise TypeError("a is on a GPU, but b was packed on the CPU; pack a CuPy array")
     with back_end(a=a, b=device_of_b, out=out) as kernels:
         of_a, of_b = labels_of(a), b._labels if isinstance(b, PackedMatrix) else labels_of(b)
-        a, conjugate_a = _operand(a, "a", transpose_a, adjoint_a)
+        a, conjugate_a = _operand(a, "a", *flags_a)
         second, conjugate_b = (
-            (b._stored, False)
-            if isinstance(b, PackedMatrix)
-            else _operand(b, "b", transpose_b, adjoint_b)
+            (b._stored, False) if isinstance(b, PackedMatrix) else _operand(b, "b", *flags_b)
         )
         shape, dtype = _result_shape(a.shape, second.shape), promote(a.dtype, second.dtype)
-        _check_labels(of_a, of_b, transpose_a or adjoint_a, transpose_b or adjoint_b)
+        _check_labels(of_a, of_b, any(flags_a), any(flags_b))
         target = check_out(out, shape, dtype)
         if isinstance(second, Int8Matrix):
             second = second.unpack(second.dtype)
         return kernels.matmul.matmul(a, second, target, (conjugate_a, conjugate_b))
 
 
-def _operand(
-    value: ArrayLike, name: str, transpose: bool | np.bool_, adjoint: bool | np.bool_
-) -> tuple[Array, bool]:
+def _operand(value: ArrayLike, name: str, transpose: object, adjoint: object) -> tuple[Array, bool]:
     """Return a view with the transposition applied, and whether it is still to be conjugated."""
     transpose = as_flag(transpose, f"transpose_{name}")
     adjoint = as_flag(adjoint, f"adjoint_{name}")
@@ -122,7 +114,7 @@ def _operand(
     return array, adjoint and array.dtype.kind == "c"
 
 
-def _check_labels(a: Labels, b: Labels, transposes_a: object, transposes_b: object) -> None:
+def _check_labels(a: Labels, b: Labels, transposes_a: bool, transposes_b: bool) -> None:
     """Compare the labels of the inner axes, and of the batch axes from the last one back."""
     inner_a = a[-2:][:1] if transposes_a else a[-1:]
     inner_b = b[-1:] if transposes_b else b[-2:][:1]

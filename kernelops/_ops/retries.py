@@ -56,11 +56,8 @@ def determinants(
 ) -> Array:
     def attempt(_: _Index, scaled: Array, rows: Array, columns: Array) -> tuple[Array, ...]:
         sign, logarithm, new = kernels.inverse.slogdet(scaled, scaled.dtype)
-        return (
-            sign,
-            logarithm - logarithm_of_scales(kernels.arrays.xp, rows, columns)[:, 0, 0],
-            new,
-        )
+        added = logarithm_of_scales(kernels.arrays.xp, rows, columns)[:, 0, 0]
+        return sign, logarithm - added, new
 
     results = signs[None], logarithms[None]
     return _retry(kernels, a[None], False, results, conditions[None], attempt)[0, ...]

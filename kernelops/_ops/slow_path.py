@@ -5,53 +5,50 @@ import itertools
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from .._cpu.memory import release_memory
-from .inputs.libraries import is_tensor
+from .inputs.foreign_types import is_tensor
 from .inputs.tensor_out import written
 
-P = ParamSpec("P")
+Arguments = TypeVarTuple("Arguments")
 R = TypeVar("R")
 _INNER = ("kernelops._ops.", "torch._dynamo.")
 
 
-def slow_path(function: Callable[P, R]) -> Callable[P, R]:
+def slow_path(function: Callable[[*Arguments], R]) -> Callable[[*Arguments], R]:
     """Hide `function` from `torch.compile`. On MemoryError, free the cached blocks and retry.
 
-    If `function` has a positional parameter `out` and returns it, `out` may be a PyTorch tensor.
+    If `function` has a parameter `out` and returns it, `out` may be a PyTorch tensor.
     """
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
     out_at = names.index("out") if "out" in names else None
 
-    def with_retry(*args: Any, **options: Any) -> Any:
+    def with_retry(*args: Any) -> Any:
         if out_at is not None and args[out_at] is not None and is_tensor(args[out_at]):
             with written(args[out_at]) as view:
-                with_retry(*args[:out_at], view, *args[out_at + 1 :], **options)
+                with_retry(*args[:out_at], view, *args[out_at + 1 :])
             return args[out_at]
         try:
-            return function(*args, **options)
+            return function(*args)
         except MemoryError:
             if not release_memory():
                 raise
-        return function(*args, **options)
+        return function(*args)
 
-    untraced: Any = None
+    untraced: Callable[..., Any] | None = None
 
     @functools.wraps(function)
-    def call(*args: P.args, **options: P.kwargs) -> R:
+    def call(*args: Any) -> Any:
         nonlocal untraced
-        result: R
         # Dynamo would trace our NumPy calls as PyTorch's. Only `torch.compile` imports it.
         if "torch._dynamo" not in sys.modules:
-            result = with_retry(*args, **options)
-            return result
+            return with_retry(*args)
         if untraced is None:
             untraced = sys.modules["torch"].compiler.disable(with_retry)
-        result = untraced(*args, **options)
-        return result
+        return untraced(*args)
 
-    return call
+    return cast("Callable[[*Arguments], R]", call)
 
 
 def levels_to_caller() -> int:

@@ -11,3 +11,7 @@ def is_a(value: object, module: str, *names: str) -> bool:
 
 def is_xarray(value: object) -> bool:
     return is_a(value, "xarray", "DataArray", "Variable")
+
+
+def is_tensor(value: object) -> bool:
+    return is_a(value, "torch", "Tensor")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._cpu import bfloat16, native
 from ..._types import Array
-from .foreign_types import is_a, is_xarray
+from .foreign_types import is_a, is_tensor, is_xarray
 from .nulls import WithNulls, can_have_nulls, read_columns
 from .refusals import SEQUENCES, arrays_within, refuse_lost_meaning, refuse_unreadable
 
@@ -126,10 +126,6 @@ def _device_kind(value: Any) -> int | None:
         return int(value.__dlpack_device__()[0])
     except (*_REFUSALS, AttributeError):
         return None
-
-
-def is_tensor(value: Any) -> bool:
-    return is_a(value, "torch", "Tensor")
 
 
 def _resolved(value: Any) -> Any:

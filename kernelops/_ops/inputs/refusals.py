@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .foreign_types import is_a, is_xarray
+from .foreign_types import is_a, is_tensor, is_xarray
 
 SEQUENCES = (list, tuple, deque)
 _PLAIN = (int, float, complex, str, np.generic, type(None), *SEQUENCES)
@@ -21,7 +21,7 @@ _SPARSE = (
 
 
 def refuse_unreadable(value: Any, name: str) -> None:
-    if is_a(value, "torch", "Tensor"):
+    if is_tensor(value):
         if value.requires_grad:
             raise TypeError(
                 f"{name} requires gradients, which kernelops does not record; pass {name}.detach()"
