@@ -20,8 +20,5 @@ class Controller(threadpoolctl.LibController):  # type: ignore[misc]
     def get_version(self) -> str:
         return __version__
 
-    def set_additional_attributes(self) -> None:
-        pass
-
 
 threadpoolctl.register(Controller)

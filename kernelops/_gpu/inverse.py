@@ -8,6 +8,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+from cupy_backends.cuda.libs import cublas
 
 from .._equilibration import Equilibrated
 from .._types import Array, Target, not_a_number, real_dtype
@@ -77,8 +78,6 @@ def _invert(a: Any) -> Any:
 
 
 def _invert_together(work: Any, result: Any, pivots: Any, info: Any) -> None:
-    from cupy_backends.cuda.libs import cublas  # Importing it loads a large library.
-
     (count, n, _), prefix = work.shape, PREFIXES[work.dtype.char]
     sources, results = (
         cupy.arange(x.data.ptr, x.data.ptr + x.nbytes, work.strides[0], UINT64)
@@ -90,7 +89,7 @@ def _invert_together(work: Any, result: Any, pivots: Any, info: Any) -> None:
 
 
 def _invert_in_turn(work: Any, result: Any, pivots: Any, info: Any) -> None:
-    from cupy_backends.cuda.libs import cublas, cusolver
+    from cupy_backends.cuda.libs import cusolver  # Importing it loads a large library.
 
     (count, n, _), prefix = work.shape, PREFIXES[work.dtype.char]
     handle = cupy.cuda.device.get_cusolver_handle()

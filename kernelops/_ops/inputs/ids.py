@@ -103,9 +103,7 @@ def _check_range(rule: IdRule) -> None:
     too_high = limit is not None and int(ids.max()) >= limit
     if not (too_low or too_high):
         return
-    bad = np.zeros(ids.shape, bool)
-    if too_low:
-        bad |= ids < 0
+    bad = (ids < 0) & too_low
     if too_high:
         bad |= ids >= ids.dtype.type(limit)
     first = int(bad.argmax())

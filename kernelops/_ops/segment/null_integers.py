@@ -22,8 +22,8 @@ def without_nulls(ids: CheckedIds, reduction: Reduction, terms: Terms, target: T
         weights = np.broadcast_to(with_axes(weights, data.ndim), data.shape).reshape(-1)
     numbers = terms._replace(data=data.reshape(-1), indices=None, weights=weights, nulls=None)
     finds_positions = reduction in POSITIONS
-    flat = Target((math.prod(target.shape),), target.dtype, fill=target.fill)
-    flat = flat._replace(fill=-1) if finds_positions else flat
+    fill = -1 if finds_positions else target.fill
+    flat = Target((math.prod(target.shape),), target.dtype, fill=fill)
     result = composed.compute(present, reduction, numbers, flat).reshape(target.shape)
     if finds_positions:
         result = np.where(result < 0, target.fill, result // width)

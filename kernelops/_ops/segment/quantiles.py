@@ -80,10 +80,8 @@ def _interpolate(
         # Start from the midpoint, so that ends of opposite signs cancel before any rounding.
         middle = (lower.view(np.uint64) + (distance >> np.uint64(1))).view(lower.dtype)
         step = distance * (share - 0.5) + (distance & np.uint64(1)) * 0.5
-        base, step = (
-            xp.where(share < 0.25, lower, middle),
-            xp.where(share < 0.25, distance * share, step),
-        )
+        base = xp.where(share < 0.25, lower, middle)
+        step = xp.where(share < 0.25, distance * share, step)
         between: Array = base + (xp.rint(step).astype(base.dtype) if rounds else step)
         return between
     wide = np.result_type(lower.dtype, np.float64)
