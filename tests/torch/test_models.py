@@ -14,7 +14,8 @@ from torch.nn.utils import parametrizations, prune
 import kernelops.torch as kt
 from kernelops.torch import _frozen, _linear, _models
 
-from ..project.test_examples import ROOT, run
+from ..project.test_examples import ROOT
+from .test_operators import run_example as run_example
 from .test_packed_linear import assert_near, through_torch_save
 
 SMALL = {"vocab_size": 300, "bos_token_id": 1, "eos_token_id": None, "pad_token_id": 0}
@@ -262,10 +263,10 @@ def test_a_real_sentence_transformer():
     assert 0.25 * floats < packed < 0.3 * floats
 
 
-def test_the_examples():
+def test_the_examples(run_example):
     for module in (kt, _models):
         failed, tried = doctest.testmod(module)
         assert (failed, tried > 1) == (0, True)
     failed, tried = doctest.testfile(str(ROOT / "docs/models.md"), module_relative=False)
     assert (failed, tried > 3) == (0, True)
-    assert "The results agree" in run(ROOT / "examples/sentence_search.py", "--small").stdout
+    assert "The results agree" in run_example("sentence_search.py")

@@ -1,6 +1,7 @@
 """The operators of `kernelops.torch`, and `Segments` against pandas and PyTorch."""
 
 import doctest
+import runpy
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import kernelops as ko
 import kernelops.torch as kt
 
 from ..library.support import output_of
-from ..project.test_examples import ROOT, run
+from ..project.test_examples import ROOT
 
 IDS = torch.tensor([2, 0, -1, 2, 4, 0, 2])
 INDICES = torch.tensor([1, 1, 0, 3, 2, 0, 1])
@@ -156,10 +157,10 @@ def test_segments_agree_with_pandas_and_pytorch(seed):
     size, count, width = (int(np.exp(rng.uniform(0, x))) for x in (10, 6, 3))
     ids, x = (rng.random(size) ** 3 * count).astype(int), rng.normal(1e3, 1, (size, width)).round(1)
     s, t = ko.Segments(ids, count), torch.tensor(x)
-    places = torch.tensor(ids)[:, None].expand(-1, width)
+    positions = torch.tensor(ids)[:, None].expand(-1, width)
     for ours, theirs in [("sum", "sum"), ("mean", "mean"), ("max", "amax"), ("min", "amin")]:
         expected = t.new_zeros(count, width).scatter_reduce(
-            0, places, t, theirs, include_self=False
+            0, positions, t, theirs, include_self=False
         )
         np.testing.assert_allclose(getattr(s, ours)(x, fill_value=0), expected, 1e-12)
     rows = ids == ids[0]
@@ -397,12 +398,25 @@ def test_autograd_learns_that_out_was_written(name, dtype):
         write(x, x[0].clone().expand(2, 2))
 
 
-def test_the_examples_of_the_docs_and_the_training_loop():
+@pytest.fixture
+def run_example(monkeypatch, capsys):
+    """Run an example in this process: a new one would take longer to import than to run."""
+
+    def run(name):
+        monkeypatch.syspath_prepend(ROOT / "examples")
+        monkeypatch.setattr("sys.argv", [name, "--small"])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_the_examples_of_the_docs_and_the_training_loop(run_example):
     assert doctest.testmod(kt._functions)[:] == (0, 7)
     assert doctest.testmod(kt._bags)[:] == (0, 4)
     failed, tried = doctest.testfile(str(Path(ROOT, "docs/torch.md")), module_relative=False)
     assert (failed, tried > 3) == (0, True)
-    assert "The results agree" in run(ROOT / "examples/graph_attention.py", "--small").stdout
+    assert "The results agree" in run_example("graph_attention.py")
 
 
 class ThreadCounts(torch.utils.data.Dataset):

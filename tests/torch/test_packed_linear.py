@@ -86,6 +86,14 @@ def test_the_weights_are_those_of_pack_matrix(isa, dtype, transposed):
     assert (layer.in_features, layer.out_features) == matrix.shape
 
 
+@pytest.mark.parametrize("step", [1, 2])
+def test_the_padding_of_the_panels_is_zeros(isa, step):
+    """An exported graph saves it. The kernel that packs reads only the first of these layouts."""
+    ko.add(np.full(1 << 18, 7, "f"), 0)  # Its memory is kept, for the panels to take.
+    weight = torch.ones(500 * step, 512 * step)[::step, ::step]
+    assert kt.PackedLinear(weight)._packed.panels.count_nonzero() == weight.numel()
+
+
 @pytest.mark.parametrize("stored", STORED)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_ordinary_calls_need_no_conversion_in_python(monkeypatch, stored, dtype):
@@ -142,18 +150,19 @@ def test_special_activations_and_offsets(isa):
     assert layer(x).isfinite().all(1).tolist() == [True, True, False, False, True]
 
 
-@pytest.mark.parametrize("dtype", ["int8", "float32"])
-def test_it_runs_on_pytorchs_threads_with_the_same_bits(dtype):
-    program = f"""
+def test_it_runs_on_pytorchs_threads_with_the_same_bits():
+    program = """
         import os, torch, kernelops as ko, kernelops.torch as kt
         torch.set_num_threads(2), ko.set_num_threads(2)
-        layer = kt.PackedLinear(torch.randn(900, 3000) + 1, torch.randn(900), "{dtype}")
-        x, threads = torch.randn(70, 3000), len(os.listdir("/proc/self/task"))
-        both = layer(x)
+        weight, x = torch.randn(900, 3000) + 1, torch.randn(70, 3000)
+        threads = len(os.listdir("/proc/self/task"))
+        layers = [kt.PackedLinear(weight, torch.randn(900), y) for y in ("int8", "float32")]
+        both = [layer(x) for layer in layers]
         torch.set_num_threads(1)
-        print(torch.equal(both, layer(x)), len(os.listdir("/proc/self/task")) <= threads)
+        print(*(torch.equal(y, layer(x)) for y, layer in zip(both, layers)))
+        print(len(os.listdir("/proc/self/task")) <= threads)
     """
-    assert output_of(program).split() == ["True", "True"]
+    assert output_of(program).split() == ["True"] * 3
 
 
 def test_a_result_gives_its_memory_back_when_its_last_view_goes():

@@ -22,7 +22,7 @@ from .test_operators import CALLS, IDS, INDICES, OFFSETS, each_call, inputs_of, 
 def on_card(emulator):
     current = CurrentDevice()
 
-    def place(index):
+    def device(index):
         """PyTorch selects the GPU to allocate there."""
         with current.guard(index):
             return torch.device("cpu")
@@ -43,7 +43,7 @@ def on_card(emulator):
     def patched(gpu=0):
         with pytest.MonkeyPatch.context() as patch:
             cuda = importlib.import_module("kernelops.torch._cuda")
-            patch.setattr(cuda, "device", place)
+            patch.setattr(cuda, "device", device)
             patch.setattr(torch.cuda, "device", current.guard)
             patch.setattr(torch.cuda, "current_device", current.get)
             patch.setattr(torch.cuda, "current_stream", current_stream)
