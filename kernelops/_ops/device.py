@@ -1,6 +1,5 @@
 """The arrays pick the device. Lists and numbers have none, and go where the arrays are."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,14 +7,10 @@ from typing import Any
 import numpy as np
 
 from .back_ends import CPU, BackEnd, gpu
+from .inputs.foreign_types import is_on_gpu
 from .inputs.libraries import adopt_on_gpu, adopted
 
-_WITHOUT_DEVICE = (type(None), list, tuple, range, int, float, complex, np.generic)
-
-
-def is_on_gpu(value: object) -> bool:
-    # No CuPy array exists before the program has imported CuPy.
-    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+_WITHOUT_DEVICE = (list, tuple, range, int, float, complex, np.generic)
 
 
 def on_host(array: Any) -> Any:
@@ -41,7 +36,11 @@ def back_end(**arguments: Any) -> Iterator[BackEnd]:
     known: dict[int, tuple[Any, Any]] = {}
     token = adopted.set(known)
     try:
-        arguments |= {name: adopt_on_gpu(x, name) for name, x in arguments.items() if name != "out"}
+        arguments = {
+            name: x if name == "out" else adopt_on_gpu(x, name)
+            for name, x in arguments.items()
+            if x is not None
+        }
         if (index := _gpu_of(arguments)) is None:
             yield CPU
             return

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from .._cpu import bfloat16, native
 from .._types import Array
 from .back_ends import FAST_PATHS
-from .device import back_end, is_on_gpu
+from .device import back_end
 from .inputs.arrays import as_array, check_out
+from .inputs.foreign_types import is_on_gpu
 from .inputs.labels import check_labels, labels_of
 from .promotion import promote
 from .slow_path import slow_path

@@ -11,8 +11,9 @@ from .._cpu import native
 from .._cpu.matmul import try_native
 from .._types import Array, Int8Matrix, Shape
 from .back_ends import FAST_PATHS
-from .device import back_end, is_on_gpu
+from .device import back_end
 from .inputs.arrays import as_array, check_out
+from .inputs.foreign_types import is_on_gpu
 from .inputs.labels import Labels, check_labels, labels_of
 from .inputs.scalars import as_flag
 from .packed_matrix import PackedMatrix

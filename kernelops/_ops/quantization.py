@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._types import INT8_BLOCK, Array, Int8Matrix
-from .device import is_on_gpu
+from .inputs.foreign_types import is_on_gpu
 
 _HIGHEST = np.float32(127)
 # A larger scale would be rounded to one whose product with 127 is infinite.

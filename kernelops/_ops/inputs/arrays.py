@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._cpu import bfloat16
 from ..._types import Array, Shape, Target
-from ..device import is_on_gpu
+from .foreign_types import is_on_gpu
 from .libraries import adopt_on_gpu, adopt_on_host
 from .nulls import WithNulls, with_nan
 from .refusals import refuse_lost_meaning

@@ -15,3 +15,8 @@ def is_xarray(value: object) -> bool:
 
 def is_tensor(value: object) -> bool:
     return is_a(value, "torch", "Tensor")
+
+
+def is_on_gpu(value: object) -> bool:
+    # No CuPy array exists before the program has imported CuPy.
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..._types import DROPS_NEGATIVES, SORTED, Array, IdRule
-from ..device import is_on_gpu, on_host
+from ..device import on_host
 from .arrays import convert, position
-from .foreign_types import is_a
+from .foreign_types import is_a, is_on_gpu
 
 
 def as_ids(value: object, name: str, *, vector: bool = True, drops: bool = False) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._cpu import bfloat16, native
 from ..._types import Array
-from .foreign_types import is_a, is_tensor, is_xarray
+from .foreign_types import is_a, is_on_gpu, is_tensor, is_xarray
 from .nulls import WithNulls, can_have_nulls, read_columns
 from .refusals import SEQUENCES, arrays_within, refuse_lost_meaning, refuse_unreadable
 
@@ -24,7 +24,7 @@ adopted: ContextVar[dict[int, tuple[Any, Any]] | None] = ContextVar("adopted", d
 
 def adopt_on_gpu(value: Any, name: str) -> Any:
     """Return a CuPy view if `value` is on a GPU, and else what `adopt_on_host` takes."""
-    if isinstance(value, (*_OURS, getattr(sys.modules.get("cupy"), "ndarray", ()))):
+    if isinstance(value, _OURS) or is_on_gpu(value):
         return value
     if (known := adopted.get()) is None:
         return _adopt(value, name)

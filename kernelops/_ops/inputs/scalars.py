@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._cpu import bfloat16
-from ..device import is_on_gpu
 from .arrays import convert
+from .foreign_types import is_on_gpu
 
 
 def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
