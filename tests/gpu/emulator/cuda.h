@@ -19,17 +19,13 @@ struct Dimension {
 };
 extern Dimension threadIdx, blockIdx, blockDim, gridDim;
 
-// Waits until all 32 lanes have come to the same `site`, and returns what each has offered.
-const unsigned long long* meet_warp(unsigned mask, unsigned long long offer, int site);
 extern "C" unsigned long long atomics_run;
 // Returns null, or what went wrong.
 extern "C" const char* run_grid(void (*thread)(const long long*), const long long* arguments,
                                 unsigned blocks, unsigned threads, bool backwards, bool flushes);
 
-inline unsigned __shfl_sync(unsigned mask, unsigned value, int lane, int site = __builtin_LINE()) {
-  return meet_warp(mask, value, site)[lane & 31];
-}
-
+// Each waits until all 32 lanes have come to the same `site`.
+unsigned __shfl_sync(unsigned mask, unsigned value, int lane, int site = __builtin_LINE());
 unsigned __ballot_sync(unsigned mask, int vote, int site = __builtin_LINE());
 unsigned __match_any_sync(unsigned mask, unsigned long long value, int site = __builtin_LINE());
 

@@ -12,9 +12,13 @@ from kernelops._gpu import catalog
 HERE = Path(__file__).parent
 CACHE = HERE.parents[2] / "build" / "emulator"
 COMMON = ["g++", "-std=c++17", "-O1", "-g1", "-shared", "-fPIC", f"-I{HERE}"]
+# Without this, no kernel could be inlined into its entry, or called directly.
+COMMON += ["-fno-semantic-interposition"]
 # The stack belongs to fibers, so UBSan alone checks the bounds of local arrays.
 SANITIZED = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "--param=asan-stack=0"]
 SANITIZED += ["-fno-strict-aliasing"]
+# A shadow stack would refuse a return into another fiber.
+_WARP_FLAGS = ["-O3", "-fcf-protection=none"]
 
 
 class Entry(ctypes.Structure):
@@ -45,7 +49,7 @@ _ASAN_OPTIONS = """extern "C" const char* __asan_default_options() {
 @functools.cache
 def warps():
     code = (HERE / "warps.cpp").read_text()
-    library = ctypes.CDLL(str(_build(code, ["-fcf-protection=none"])), ctypes.RTLD_GLOBAL)
+    library = ctypes.CDLL(str(_build(code, _WARP_FLAGS)), ctypes.RTLD_GLOBAL)
     library.run_grid.restype = ctypes.c_char_p
     library.run_grid.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_uint] * 2 + [ctypes.c_bool] * 2
     return library
