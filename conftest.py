@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 
@@ -6,11 +7,8 @@ import pytest
 # pyarrow's own allocator reserves addresses that the emulator's ASan needs.
 os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
-# After each reference product, OpenBLAS's threads would spin for 100 ms on another test's core.
-# It reads this at import, so the programs that tests start still have the default.
-with pytest.MonkeyPatch.context() as patch:
-    patch.setenv("OPENBLAS_THREAD_TIMEOUT", "4")
-    importlib.import_module("numpy")
+# After each product, and after its import, OpenBLAS would spin for 100 ms on another test's core.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 # They import CuPy or PyTorch. `make test-torch` runs the examples of the last three.
 collect_ignore = [
@@ -44,6 +42,10 @@ def pytest_collection_modifyitems(config, items):
         for item in emulated:
             item.add_marker(pytest.mark.skip(reason="beside CUDA, run it alone: -m emulated"))
     return result
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk the objects of 10,000 tests.
 
 
 @pytest.fixture(autouse=True)

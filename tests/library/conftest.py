@@ -1,5 +1,8 @@
+import functools
+
 import numpy as np
 import pytest
+import threadpoolctl
 
 import kernelops
 from kernelops._cpu import blas, native
@@ -16,17 +19,29 @@ def _marked(value, isa, **options):
     return pytest.param(value, marks=[pytest.mark.fallback] * (isa == "numpy"), **options)
 
 
+_thread_pools = functools.cache(threadpoolctl.ThreadpoolController)
+
+
+def _references_on_one_thread():
+    """BLAS's threads wait for each other by spinning, which wastes a core that is shared."""
+    return _thread_pools().select(user_api="blas").limit(limits=1)
+
+
 def _running_on(isa, threads):
     previous = native.isa
     native.select(isa)
-    with kernelops.num_threads(threads), pytest.MonkeyPatch.context() as patch:
+    with (
+        kernelops.num_threads(threads),
+        _references_on_one_thread(),
+        pytest.MonkeyPatch.context() as patch,
+    ):
         patch.setattr(blas, "_library", lambda: None)  # Our own kernels are under test.
         yield isa
     native.select(previous)
 
 
 def _running_on_gpu(name):
-    with opened(name) as cupy, mirrored(cupy):
+    with opened(name) as cupy, mirrored(cupy), _references_on_one_thread():
         yield name
 
 

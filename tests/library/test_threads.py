@@ -142,7 +142,8 @@ def test_kernels_release_the_gil(native_isa):
         thread.start()
         before = len(ticks)
         for _ in range(100):
-            ko.relu(x, out=x)
+            if len(ticks) == before:
+                ko.relu(x, out=x)
         assert len(ticks) > before
     finally:
         stop.set()
