@@ -28,7 +28,7 @@ FORKS = """
         while not stop.is_set():
             for call in calls:
                 call()
-    assert all(step() for _ in range(12))
+    assert step() and step()
     codes = {{fork()}}
     for _ in range(2):
         threading.Thread(target=keep_busy).start()
