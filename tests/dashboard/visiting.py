@@ -1,22 +1,56 @@
 """Serves the projects' sites, and opens their pages.
 
-Compiling Plotly takes a second, and a page without that a tenth. So all pages share one process of
-Chromium's, which keeps the compiled script for as long as it comes from the same address.
+Compiling Plotly takes a second, and opening a tab a third of one. So the tests pass their tabs on,
+and all tabs share one process of Chromium's, which keeps a compiled script for as long as it comes
+from the same address.
 """
 
 import http.server
+import os
 import threading
+import zlib
+from collections import defaultdict
+from http import HTTPStatus
+from pathlib import Path
+
+OPTIONS = [
+    "--process-per-site",
+    "--disable-gpu",
+    # No request leaves the machine. Playwright's routes could see to that, but turn off the cache.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+BLANK = "/blank"
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
+    """A cached file is checked by its content, since the next test has another site here."""
+
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
     def translate_path(self, path):
-        _, number, rest = path.split("/", 2)
+        number, _, rest = path[1:].partition("/")
         self.directory = self.server.folders.get(number, "/nonexistent")
         return super().translate_path(f"/{rest}")
 
-    def end_headers(self):
-        self.send_header("Cache-Control", "no-store")  # The next test has another site here.
-        super().end_headers()
+    def do_GET(self):
+        path = self.translate_path(self.path)
+        if self.path == BLANK:
+            self._answer(b"<link rel=icon href=data:,>", "text/html")
+        elif os.path.isfile(path := f"{path}index.html" if path.endswith("/") else path):
+            self._answer(Path(path).read_bytes(), self.guess_type(path))
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _answer(self, content, kind):
+        tag = f'"{zlib.crc32(content)}"'
+        is_cached = self.headers["If-None-Match"] == tag
+        self.send_response(HTTPStatus.NOT_MODIFIED if is_cached else HTTPStatus.OK)
+        self.send_header("Cache-Control", "no-cache")
+        self.send_header("ETag", tag)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", len(content))
+        self.end_headers()
+        self.wfile.write(b"" if is_cached else content)
 
     def log_message(self, *arguments):
         pass
@@ -28,21 +62,22 @@ class Browser:
         self.server.folders = {}
         self.origin = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=[0.02]).start()
-        options = ["--process-per-site", "--disable-gpu"]
-        self._chromium = playwright.chromium.launch(executable_path=program, args=options)
-        self._contexts = {}
+        self._chromium = playwright.chromium.launch(executable_path=program, args=OPTIONS)
+        self._contexts, self._idle = {}, defaultdict(list)
 
-    def new_page(self, options):
+    def take_page(self, options):
         if repr(options) not in self._contexts:
-            context = self._contexts[repr(options)] = self._chromium.new_context(**options)
-            context.new_page().goto(f"{self.origin}/none/")  # This keeps the process alive.
-        return self._contexts[repr(options)].new_page()
+            self._contexts[repr(options)] = self._chromium.new_context(**options)
+        context = self._contexts[repr(options)]
+        return self._idle[context].pop() if self._idle[context] else context.new_page()
 
-    def forget(self):
-        """What one test has stored must not reach the next."""
-        self.server.folders.clear()
-        for context in self._contexts.values():
-            context.pages[0].evaluate("localStorage.clear()")
+    def give_back(self, page):
+        """Nothing that one test has done in a tab may reach the next."""
+        page.unroute_all()
+        page.goto(self.origin + BLANK)
+        page.evaluate("localStorage.clear(); sessionStorage.clear()")
+        page.mouse.move(0, 0)
+        self._idle[page.context].append(page)
 
     def close(self):
         self._chromium.close()
@@ -54,27 +89,29 @@ class Visits:
     """The pages of one test."""
 
     def __init__(self, browser):
-        self.faults, self._browser, self._pages, self._numbers = [], browser, [], {}
+        self.faults, self._browser, self._listeners, self._numbers = [], browser, {}, {}
 
     def __call__(self, project, address, site=".asv/html", **options):
         number = self._numbers.setdefault(project.path, str(len(self._numbers)))
         self._browser.server.folders[number] = str(project.path)
         base = f"{self._browser.origin}/{number}/{site}/"
-        self._pages.append(page := self._browser.new_page(options))
-        page.route(
-            lambda url: not url.startswith(base),
-            lambda route: (self.faults.append(route.request.url), route.abort()),
-        )
-        page.on("pageerror", self.faults.append)
-        page.on("console", lambda x: self.faults.append(x.text) if x.type == "error" else None)
+        page = self._browser.take_page(options)
+        self._listeners[page] = {
+            "request": lambda x: None if x.url.startswith(base) else self.faults.append(x.url),
+            "pageerror": lambda x: self.faults.append(x),
+            "console": lambda x: self.faults.append(x.text) if x.type == "error" else None,
+        }
+        for event, listener in self._listeners[page].items():
+            page.on(event, listener)
         page.goto(base + address)
         return page
 
     def end(self):
         """Return the faults, and whether any markup has run."""
-        is_hacked = any(page.evaluate("window.hacked") for page in self._pages)
-        faults = list(self.faults)
-        for page in self._pages:
-            page.close()
-        self._browser.forget()
-        return faults, is_hacked
+        is_hacked = any(page.evaluate("window.hacked") for page in self._listeners)
+        for page, listeners in self._listeners.items():
+            for event, listener in listeners.items():
+                page.remove_listener(event, listener)
+            self._browser.give_back(page)
+        self._browser.server.folders.clear()
+        return self.faults, is_hacked
