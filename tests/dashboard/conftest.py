@@ -61,7 +61,7 @@ def history(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browser():
-    """No longer than this folder's tests: Playwright keeps an asyncio loop running in this thread."""
+    """No longer than a folder: Playwright keeps an asyncio loop running in this thread."""
     sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (path := next(filter(None, map(shutil.which, names)), None)):

@@ -12,6 +12,8 @@ from asv_paired.cases import points_of
 from asv_paired.folders import own_folder
 from asv_paired.store import links, notes, records
 
+from .forking import run_module
+
 ROOT = Path(__file__).parents[2]
 PRODUCT, RELU = "matmul.Dense.track_time", "relu.Relu.track_time"
 SHAPES = [f"{m}x64x64 {layout}" for m in (1, 2, 4, 8, 16) for layout in ("NN", "NT")]
@@ -114,6 +116,13 @@ class Project:
         records.append(self.results / machine / kind / "1.jsonl", [records.header(**first), *lines])
 
     def run(self, *arguments, status=0, **environment):
+        """As `python -m` would."""
+        code, output = run_module(arguments, self.path, os.environ | environment)
+        assert code == status, output
+        return " ".join(output.split())
+
+    def python(self, *arguments, status=0, **environment):
+        """In a new Python, for what depends on its start or on what it has imported."""
         process = subprocess.run(
             [sys.executable, *arguments],
             cwd=self.path,
@@ -126,7 +135,7 @@ class Project:
 
     def publish(self):
         before = self.snapshot()
-        output = self.run("-m", "asv", "publish")
+        output = self.run("asv", "publish")
         assert self.snapshot() == before
         return output
 

@@ -95,7 +95,7 @@ def test_without_a_web_address_asvs_commit_links_lead_to_history(visit, linked):
 
 
 def test_the_export_has_the_level_beside_the_stored_value(linked, tmp_path):
-    linked.run("-m", "asv_paired", "export", tmp_path / "all.json")
+    linked.run("asv_paired", "export", tmp_path / "all.json")
     table = json.loads((tmp_path / "all.json").read_text())
     (row,) = (x for x in table if (x["commit"], x["label"]) == (linked.hashes[1], "Relu(c, cpu)"))
     assert (row["value"], row["level"]) == pytest.approx((0.0026, 0.002))

@@ -222,7 +222,7 @@ def test_the_pipeline_of_an_edited_tree_says_so_and_names_its_tools(visit, proje
     project.commit("Begin")
     (project.path / "setup.py").write_text("# An edit")
     small = ("--rounds", "2", "--elements", "8")
-    project.run("-m", "benchmarks.pipeline", *small, PYTHONPATH=str(ROOT))
+    project.python("-m", "benchmarks.pipeline", *small, PYTHONPATH=str(ROOT))
     project.publish()
     said = words(settled(visit(project, "pipeline.html")), "#run")
     assert re.search("with uncommitted edits.* kernelops .*Compiler .*numpy ", said)

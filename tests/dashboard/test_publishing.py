@@ -43,20 +43,20 @@ def test_each_fault_has_its_message_and_the_rest_is_published(project):
 def test_with_asv_alone_the_stock_pages_are_written(project):
     project.store(project.commit("Begin"), times())
     program = "import sys, asv.main; sys.modules['plotly'] = None; asv.main.main()"
-    assert "pip install jinja2 plotly" in project.run("-c", program, "publish")
+    assert "pip install jinja2 plotly" in project.python("-c", program, "publish")
     assert "airspeed velocity" in (project.html / "index.html").read_text()
     assert (project.html / "graphs/summary/matmul.Dense.track_throughput.json").exists()
 
 
 def test_publishing_over_the_results_is_refused(project):
     project.store(project.commit("Begin"), times())
-    assert "holds the results" in project.run("-m", "asv", "publish", "-o", ".asv", status=1)
+    assert "holds the results" in project.run("asv", "publish", "-o", ".asv", status=1)
     assert project.snapshot()
 
 
 def test_the_export_has_every_case_and_no_formula(history, tmp_path):
     for name in ("all.csv", "all.json"):
-        history.run("-m", "asv_paired", "export", tmp_path / name)
+        history.run("asv_paired", "export", tmp_path / name)
     rows = json.loads((tmp_path / "all.json").read_text())
     assert len(rows) == 6 * 24
     last = {x["shape"]: x for x in rows if x["subject"] == HOSTILE and x["benchmark"] == RELU}
@@ -76,7 +76,7 @@ def test_a_negative_parameter_is_a_number_in_the_csv(tmp_path):
     project = Project(tmp_path, {"m.time_x": listed})
     project.store(project.commit("Begin"), {"m.time_x": [1.0] * 3})
     project.configure(plugins=[".asv_paired"])
-    project.run("-m", "asv_paired", "export", "all.csv")
+    project.run("asv_paired", "export", "all.csv")
     table = list(csv.DictReader((tmp_path / "all.csv").read_text().splitlines()))
     assert [x["axis"] for x in table] == [x["case"] for x in table] == ["-1", "-2.5e-09", "'-1+A1"]
     assert "isa" not in table[0]

@@ -9,7 +9,7 @@ from asv_paired.store.results import load
 from .project import times
 from .released import unpack
 
-EXPORT = ("-m", "asv_paired", "export")
+EXPORT = ("asv_paired", "export")
 
 
 @pytest.fixture
@@ -27,14 +27,14 @@ def test_a_bad_range_is_an_error_and_the_site_stays(published):
     before = site_of(published)
     published.commit("Unmeasured")
     for revisions, message in [("nosuchref", "is no range"), ("HEAD^!", "has a result")]:
-        assert message in published.run("-m", "asv", "publish", revisions, status=1)
+        assert message in published.run("asv", "publish", revisions, status=1)
         assert site_of(published) == before
 
 
 def test_a_crash_is_no_regression_and_the_site_stays(published):
     before = site_of(published)
     program = "import asv.main, asv.graph; asv.graph.GraphSet.save = None; asv.main.main()"
-    assert "Traceback" in published.run("-c", program, "publish", status=2)
+    assert "Traceback" in published.python("-c", program, "publish", status=2)
     assert site_of(published) == before
 
 
@@ -42,7 +42,7 @@ def test_a_crash_is_no_regression_and_the_site_stays(published):
 def test_a_site_is_not_replaced_by_an_empty_one(published, lost):
     before = site_of(published)
     (published.results / lost).rename(published.path / "lost")
-    assert "stays as it is" in published.run("-m", "asv", "publish", status=1)
+    assert "stays as it is" in published.run("asv", "publish", status=1)
     assert site_of(published) == before
 
 
@@ -64,7 +64,7 @@ def test_a_folder_that_is_no_site_of_ours_is_refused(published, names):
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("mine")
-    assert "did not make" in published.run("-m", "asv", "publish", "-o", "docs", status=1)
+    assert "did not make" in published.run("asv", "publish", "-o", "docs", status=1)
     assert {x for x in (published.path / "docs").rglob("*") if x.is_file()} == set(files)
     assert {file.read_text() for file in files} == {"mine"}
 
@@ -73,7 +73,7 @@ def test_gh_pages_commits_our_site(published):
     who = {"NAME": "test", "EMAIL": "test@example.invalid"}
     identity = {f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in who.items()}
     (published.html / "CNAME").write_text("mine")
-    published.run("-m", "asv", "gh-pages", "--no-push", **identity)
+    published.run("asv", "gh-pages", "--no-push", **identity)
     for page in ("index.html", "roofline.html", "asv.html", "CNAME"):
         assert (
             published.git("show", f"gh-pages:{page}") == (published.html / page).read_text().strip()
@@ -99,8 +99,8 @@ def test_no_setting_ref_or_encoding_matters(project, tmp_path):
     project.store(signed, times(), machine="büro")
     (project.results / "büro/cut.json").write_text("{")
     hostile = {"PYTHONIOENCODING": "ascii", "GIT_DIR": "nowhere"}
-    project.run("-m", "asv", "publish", **hostile)
-    project.run(*EXPORT, "all.json", **hostile)
+    project.python("-m", "asv", "publish", **hostile)
+    project.python("-m", *EXPORT, "all.json", **hostile)
     assert "Signé ✓" in (project.html / "index.html").read_text()
     assert json.loads((tmp_path / "all.json").read_text())[0]["subject"] == "Signé ✓"
     assert set(json.loads((project.html / "index.json").read_text())["tags"]) == {

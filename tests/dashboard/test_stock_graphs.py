@@ -47,7 +47,7 @@ def test_an_optional_package_gives_asvs_two_graphs_and_its_alarms(tmp_path):
     project.publish()
     ours = graphs_and_alarms(project)
     project.configure(plugins=[])
-    project.publish()
+    project.python("-m", "asv", "publish")
     assert ours == graphs_and_alarms(project)
     assert list(map(len, ours)) == [2, 2]
 

@@ -40,7 +40,7 @@ def upgraded(tmp_path_factory):
 
 def test_asvs_pages_and_the_summary_raise_the_alarm(upgraded):
     assert regressions(upgraded) == [(f"{RELU}('a', 'cpu')", 3)]
-    summary = upgraded.run("-m", "asv_paired", "summary", "-m", "one")
+    summary = upgraded.run("asv_paired", "summary", "-m", "one")
     assert "Relu(a, cpu) is 2.00 times slower, with no change in the code" in summary
     assert "toydep 1.0 to 2.0" in summary
 
