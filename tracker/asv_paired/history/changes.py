@@ -1,8 +1,10 @@
 """What the detector is given, and what it finds."""
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..accepted import Acceptance
 from .series import Track
@@ -68,3 +70,16 @@ class Change:
     group: str  # empty for a single case
     members: list[Member]
     is_of_surroundings: bool = False  # The stored times show it, and the links do not.
+
+
+# The changes of one case, oldest first.
+Own: TypeAlias = Sequence[tuple[Change, Member]]
+
+
+def by_track(changes: Sequence[Change]) -> Mapping[Track, Own]:
+    """A track without changes has an empty entry."""
+    found = defaultdict(list)
+    for change in changes:
+        for member in change.members:
+            found[member.track].append((change, member))
+    return found

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from ..cases import Case, cases_of
+from ..cases import Case
 from ..git import Commit
 from ..store import links, notes
-from ..store.results import FULL, PAIRED, QUICK, Outcome, Result, Store, has_run, kind_of
+from ..store.results import FULL, PAIRED, QUICK, Outcome, Result, Row, Store, has_run, kind_of
 from ..surroundings import Surroundings
 from .levels import Fitted, fit_case
 from .network import Network
 
 # Magnitudes below SMALLEST are plotted as 0, and above LARGEST as that, so nothing overflows.
 SMALLEST, LARGEST = 1e-50, 1e50
+NO_ROW = Row(None, (), [], [])
 
 
 @dataclass(eq=False)
@@ -89,6 +90,11 @@ class Series:
         everywhere = list(range(len(self.commits)))
         return [place for place in everywhere if self.commits[place].on_branch] or everywhere
 
+    @cached_property
+    def grids(self) -> dict[str, list[Track]]:
+        """Its tracks, by the name of their benchmark."""
+        return {x: list(y) for x, y in itertools.groupby(self.tracks, lambda x: x.case.name)}
+
     @property
     def newest(self) -> Commit:
         return self.commits[self.on_branch[-1]]
@@ -153,9 +159,7 @@ def arrange(store: Store, commits: dict[str, Commit]) -> list[Series]:
         own = links_in(last.path.parent).get(links.without_mode(last.environment), [])
         network = Network([] if last.mode == QUICK else own)
         found.append(Series(key, results, [commits[x.commit] for x in results], network))
-    grids = defaultdict(list)
-    for case in cases_of(store.benchmarks.values()):
-        grids[case.name].append(case)
+    grids = store.grids()
     changed = {name for series in found for name in _fill(series, grids)}
     if changed and store.benchmarks:
         more = f" and {len(changed) - 1} more" if len(changed) > 1 else ""
@@ -186,27 +190,18 @@ def _fill(series: Series, grids: dict[str, list[Case]]) -> set[str]:
     changed = {name for result in series.results for name in result.rows if name not in grids}
     for name, cases in grids.items():
         points, version = tuple(case.point for case in cases), cases[0].benchmark["version"]
-        outcomes: list[list[Outcome]] = []
-        highs: list[list[float | None]] = []
+        rows = []
         for result in series.results:
-            row = result.rows.get(name)
-            if row and row.version not in (version, None):
+            row = result.rows.get(name, NO_ROW)
+            if row.version not in (version, None):
                 changed.add(name)
-                row = None
-            if row and row.outdated:
+                row = NO_ROW
+            if row.outdated or (row.points != points and set(row.points) - set(points)):
                 changed.add(name)
-            if row and row.points == points:
-                outcomes.append(row.outcomes)
-                highs.append(row.highs)
-                continue
-            places = {point: place for place, point in enumerate(row.points if row else ())}
-            changed |= {name} if places.keys() - set(points) else set()
-            outcomes.append(
-                [row.outcomes[places[x]] if row and x in places else None for x in points]
-            )
-            highs.append([row.highs[places[x]] if row and x in places else None for x in points])
-        columns = zip(cases, zip(*outcomes, strict=True), zip(*highs, strict=True), strict=True)
-        for case, stored, case_highs in columns:
+            rows.append(row.at(points))
+        outcomes = zip(*(row.outcomes for row in rows), strict=True)
+        highs = zip(*(row.highs for row in rows), strict=True)
+        for case, stored, case_highs in zip(cases, outcomes, highs, strict=True):
             levels, raw = series.network.levels(case.identity), _within_range(stored)
             surroundings = partial(series.surroundings, case)
             fitted = fit_case(raw, series.nodes, levels, case.is_time, case.sign, surroundings)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..accepted import Acceptance
-from ..history.changes import OPEN, UNCONFIRMED, Change, Member
+from ..history.changes import OPEN, UNCONFIRMED, Change, Member, by_track
 from ..history.detection import CASE_THRESHOLD
-from ..history.series import Series, Track
+from ..history.series import Series
 from ..programs import spelled
 from ..report.units import counted, digits, listed
 from ..stats.verdicts import HALF_WIDTH
@@ -36,6 +36,11 @@ class Entry:
     members: list[Member]  # the largest first
 
     @property
+    def series(self) -> Series:
+        assert self.view.series
+        return self.view.series
+
+    @property
     def size(self) -> float:
         return abs(self.members[0].current_size)
 
@@ -45,13 +50,15 @@ class Entry:
 
     @property
     def command(self) -> str:
-        assert self.view.series
-        return reproduction(self.view.series, self.changes[0], self.members[0])
+        """The gate over all commits of the change, on its largest case."""
+        change, member = self.changes[0], self.members[0]
+        base, head = (self.series.commits[x].hash[:8] for x in (change.start, change.end))
+        options = f"--bench '{member.track.case.pattern}'{factor_option(member)}"
+        return spelled(f"asv continuous {base} {head} {options}")
 
     @property
     def differences(self) -> list[str]:
-        assert self.view.series
-        found = (x for y in self.changes for x in differing_tools(self.view.series, y))
+        found = (x for y in self.changes for x in differing_tools(self.series, y))
         return list(dict.fromkeys(found))
 
     @property
@@ -91,13 +98,6 @@ def entries(view: View) -> list[Entry]:
             Entry(view, state, changes, sorted(members, key=lambda x: -abs(x.current_size)))
         )
     return found
-
-
-def reproduction(series: Series, change: Change, member: Member) -> str:
-    """The gate over all commits of a change."""
-    base, head = (series.commits[x].hash[:8] for x in (change.start, change.end))
-    options = f"--bench '{member.track.case.pattern}'{factor_option(member)}"
-    return spelled(f"asv continuous {base} {head} {options}")
 
 
 def factor_option(member: Member) -> str:
@@ -163,10 +163,10 @@ def _troubles(view: View, series: Series) -> Iterator[str]:
 
 def _unconfirmed_losses(changes: Sequence[Change]) -> int:
     """The number of cases. The end of a faster streak is no loss."""
-    net: dict[Track, float] = defaultdict(float)
-    for member in (x for change in changes for x in change.members if x.state == UNCONFIRMED):
-        net[member.track] += member.size
-    return sum(size >= CASE_THRESHOLD for size in net.values())
+    nets = (
+        sum(x.size for _, x in own if x.state == UNCONFIRMED) for own in by_track(changes).values()
+    )
+    return sum(size >= CASE_THRESHOLD for size in nets)
 
 
 def _doubt(view: View, series: Series, newest: int, is_named: bool) -> str:

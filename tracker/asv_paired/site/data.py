@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cases import Case, cases_of, is_timeraw
+from ..cases import Case, is_timeraw
 from ..git import Commit
+from ..history.changes import Own, by_track
 from ..history.detection import CASE_THRESHOLD
 from ..history.levels import is_spread_measured
 from ..history.series import Series, Track
@@ -22,7 +22,6 @@ from ..store.results import Store
 from . import gaps
 from .alarms import differing_tools, factor_option
 from .provenance import NOT_RECORDED, has_mixed_tools, packages_of, tools_of
-from .stock_changes import Own, by_track
 from .views import View, filters_of
 
 
@@ -35,9 +34,6 @@ def write(
     merged = set(project.repo.first_parents(branches[0]))
     commits = [commit for commit in everything.values() if commit.hash in measured]
     order = {commit.hash: place for place, commit in enumerate(commits)}
-    grids = defaultdict(list)
-    for case in cases_of(store.benchmarks.values()):
-        grids[case.name].append(case)
     tagged = ((x, everything[y]) for x, y in project.tags().items() if y in everything)
     catalog = {
         "commits": [
@@ -54,7 +50,7 @@ def write(
         "threshold": CASE_THRESHOLD,
         "sureMargins": SURE / HALF_WIDTH,
         "firstFamily": settings.pages.first_family,
-        "benchmarks": [_benchmark(cases, settings) for cases in grids.values()],
+        "benchmarks": [_benchmark(cases, settings) for cases in store.grids().values()],
         "series": [_series(view, order, everything) for view in views],
     }
     _write_json(folder / "site.json", catalog)
@@ -159,13 +155,15 @@ def _track(series: Series, track: Track, own: Own) -> dict[str, Any]:
 def _write_tracks(folder: Path, series: Series, view: View) -> None:
     """A file for each benchmark, with its cases in order."""
     mixed = {place: x for place, x in enumerate(series.results) if has_mixed_tools(x)}
-    changes, by_benchmark = by_track(view.changes), defaultdict(list)
-    for track in series.tracks:
+    changes = by_track(view.changes)
+
+    def fields_of(track: Track) -> dict[str, Any]:
         tools = {place: tools_of(result, track.case) for place, result in mixed.items()}
         more = {"tools": tools, "isMuted": track in view.muted, "gap": view.gaps.expected(track)}
-        by_benchmark[track.case.name].append(_track(series, track, changes[track]) | more)
-    for name, tracks in by_benchmark.items():
-        _write_json(folder / f"{_file_of(name)}.json", tracks)
+        return _track(series, track, changes[track]) | more
+
+    for name, tracks in series.grids.items():
+        _write_json(folder / f"{_file_of(name)}.json", list(map(fields_of, tracks)))
 
 
 def _write_packages(path: Path, series: Series) -> None:

@@ -3,12 +3,12 @@
 import bisect
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from ..cases import DEFAULT_DEVICE, Case
-from ..history.changes import Change, Member
+from ..history.changes import Change, Own, by_track
 from ..history.series import Series, Track
 from ..store.results import has_run, kind_of
 
@@ -58,12 +58,9 @@ class Family:
 
 
 def families(series: Series, changes: Sequence[Change]) -> list[Family]:
-    groups, moves = defaultdict(list), defaultdict(list)
+    groups, moves = defaultdict(list), by_track(changes)
     for track in series.tracks:
         groups[track.case.device, track.case.family].append(track)
-    for change in changes:
-        for member in change.members:
-            moves[member.track].append((change.end, member))
     rows = []
     for (device, name), tracks in sorted(groups.items()):
         regressed = sum(any(member.is_open for _, member in moves[x]) for x in tracks)
@@ -74,9 +71,7 @@ def families(series: Series, changes: Sequence[Change]) -> list[Family]:
     return rows
 
 
-def _hold_against_baseline(
-    row: Family, branch: Sequence[int], moves: dict[Track, list[tuple[int, Member]]]
-) -> None:
+def _hold_against_baseline(row: Family, branch: Sequence[int], moves: Mapping[Track, Own]) -> None:
     """The baseline is the first commit that has half of the cases with a history."""
     # A mean of times and sizes together would be neither.
     alike = [track for track in row.tracks if track.case.is_time] or row.tracks
@@ -96,7 +91,7 @@ def _hold_against_baseline(
     first, last = branch.index(baseline), len(branch) - 1
     steps = sorted({*range(first, last, math.ceil((last - first) / TREND_POINTS)), last})
     logs = [fmean(log_ratio(track, branch[step]) for track in row.basis) for step in steps]
-    sizes = (y.size for track in row.basis for end, y in moves[track] if end > baseline)
+    sizes = (y.size for track in row.basis for x, y in moves[track] if x.end > baseline)
     net = sum(sizes) / len(row.basis)
     row.speed = math.exp(-logs[-1])
     row.has_changed = min(abs(net), abs(logs[-1])) >= MIN_NET_CHANGE and net * logs[-1] > 0

@@ -1,26 +1,14 @@
 """Gives asv's list, its regressions page and its feed the changes that our pages show."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from .. import asv_compat
 from ..asv_compat import Piece
-from ..history.changes import Change, Member
+from ..history.changes import Change, Member, Own, by_track
 from ..history.review import Review
 from ..history.series import Series, Track
 from .stock_pages import graph_key, key_of_result
-
-# The changes of one case, oldest first.
-Own: TypeAlias = Sequence[tuple[Change, Member]]
-
-
-def by_track(changes: Sequence[Change]) -> dict[Track, list[tuple[Change, Member]]]:
-    found = defaultdict(list)
-    for change in changes:
-        for member in change.members:
-            found[member.track].append((change, member))
-    return found
 
 
 def apply(
@@ -28,13 +16,15 @@ def apply(
 ) -> list[list[Any]]:
     """Set the pieces of each graph, and return the rows of regressions.json."""
     varied = {name for name, values in graphs.get_params().items() if len(values) > 1}
+    series_of = {key_of_result(x): series for series in reversed(found) for x in series.results}
     rows = []
-    for graph, series, tracks in _graphs(found, graphs):
+    for _, graph in graphs:
+        series = series_of[graph_key(graph.params)]
         changes = by_track(review.changes(series, graph.params["branch"]))
         numbers = [revisions[commit.hash] for commit in series.commits]
         plotted = [place for place, number in enumerate(numbers) if number in graph.data_points]
         pieces = []
-        for track in tracks:
+        for track in series.grids[graph.benchmark_name]:
             own = [x for x in changes[track] if numbers[x[0].end] in graph.data_points]
             pieces.append(_pieces(track, own, plotted, numbers))
             if jumps := [_jump(series, x, y, numbers) for x, y in own if y.is_open]:
@@ -46,18 +36,6 @@ def apply(
                 rows.append([case.asv_name, f"{graph.path}.json", params, index, *ends, jumps])
         asv_compat.set_pieces(graph, pieces)
     return rows
-
-
-def _graphs(found: Sequence[Series], graphs: Any) -> Iterator[tuple[Any, Series, list[Track]]]:
-    """Each of asv's graphs, with the series and the cases that it draws."""
-    series_of = {key_of_result(x): series for series in reversed(found) for x in series.results}
-    grids = defaultdict(list)
-    for series in found:
-        for track in series.tracks:
-            grids[series.key, track.case.name].append(track)
-    for _, graph in graphs:
-        series = series_of[graph_key(graph.params)]
-        yield graph, series, grids[series.key, graph.benchmark_name]
 
 
 def _pieces(track: Track, own: Own, plotted: Sequence[int], numbers: Sequence[int]) -> list[Piece]:

@@ -45,9 +45,7 @@ def stage(found: Iterable[Series], benchmarks: Mapping[str, Any], folder: Path) 
     folder.mkdir()
     (folder / "benchmarks.json").write_text(json.dumps({**benchmarks, "version": ASV_FORMAT}))
     for series in found:
-        grids = defaultdict(list)
-        for track in series.tracks:
-            grids[track.case.name].append(track)
+        grids = series.grids
         for place, result in enumerate(series.results):
             machine: dict[str, Any] = result.machine
             target = folder / result.path.parent.name / result.path.name

@@ -1,5 +1,6 @@
 """Reads a folder of results. It writes nothing, and says what it had to leave out."""
 
+import itertools
 import json
 import math
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import asv_compat
-from ..cases import Point, points_of
+from ..cases import Case, Point, cases_of, points_of
 from ..settings import Settings
 from . import notes, upgrades
 from .notes import FAILED, SKIPPED, Run
@@ -40,6 +41,14 @@ class Row(NamedTuple):
     highs: list[float | None]
     # The outcomes of the cases whose work has been edited since. `outcomes` has None for those.
     outdated: Mapping[Point, Outcome] = {}
+
+    def at(self, points: tuple[Point, ...]) -> "Row":
+        """With these cases in this order, and None for those that it lacks."""
+        if points == self.points:
+            return self
+        outcomes = dict(zip(self.points, self.outcomes, strict=True))
+        highs = dict(zip(self.points, self.highs, strict=False))
+        return Row(self.version, points, [*map(outcomes.get, points)], [*map(highs.get, points)])
 
 
 @dataclass
@@ -78,6 +87,11 @@ class Store:
     results: list[Result] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     work: Work | None = None
+
+    def grids(self) -> dict[str, list[Case]]:
+        """Today's cases, by the name of their benchmark."""
+        cases = cases_of(self.benchmarks.values())
+        return {x: list(y) for x, y in itertools.groupby(cases, lambda case: case.name)}
 
 
 def kind_of(outcome: Outcome) -> str:
