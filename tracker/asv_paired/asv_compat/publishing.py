@@ -2,10 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple, TypeAlias
 
 import asv.graph
-from asv.graph import Graph, make_summary_graph
+import asv.util
+from asv.graph import Graph, GraphSet, make_summary_graph
 from asv.plugins.regressions import Regressions
 from asv.publishing import OutputPublisher
 
@@ -47,14 +49,23 @@ class _Last(_Hook, OutputPublisher):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def around_stock_pages(conf: Any, before: Stage, after: Stage) -> Iterator[None]:
-    """Run two stages around asv's publishers, and turn off asv's search for regressions."""
+    """Run two stages around asv's publishers, and turn off its own search for changes."""
     with (
         replace(_First, "stage", before),
         replace(_Last, "stage", after),
+        replace(GraphSet, "detect_steps", _average_once),
+        # asv would fork a process for each core, only for its search for steps.
+        replace(asv.util, "get_multiprocessing_pool", lambda cores: ThreadPool(1)),
         replace(conf, "regressions_first_commits", {".*": None}),
         replace(conf, "regressions_thresholds", {}),
     ):
         yield
+
+
+def _average_once(graphs: Any, pool: Any, dots: Any) -> None:
+    """asv would average a graph's points again at each use, which is slow for a long history."""
+    for _, graph in graphs:
+        graph.get_data = graph.get_data().copy
 
 
 def grid_lines(summarize: Callable[..., list[float | None]]) -> Replacement:
@@ -62,13 +73,9 @@ def grid_lines(summarize: Callable[..., list[float | None]]) -> Replacement:
     return replace(asv.graph, "_compute_summary_data_series", summarize)
 
 
-def save_graph_with(graph: Any, values: Mapping[int, Sequence[Any]], html_dir: str) -> None:
-    """Replace a graph's points with these, by revision."""
-    graph.data_points, graph.data_weights, graph.n_series = {}, {}, None
-    for revision, own in values.items():
-        for value in own:
-            graph.add_data_point(revision, value)
-    graph.get_data = graph.get_data().copy  # asv would average the points again at each use.
+def save_graph_with(graph: Any, data: list[Any], html_dir: str) -> None:
+    """Save a graph of several cases, with a revision, values and weights for each point."""
+    graph.n_series, graph.scalar_series, graph.get_data = len(data[0][1]), False, data.copy
     graph.save(html_dir)
 
 
@@ -95,10 +102,7 @@ def save_derived_graphs(
             (x, convert(y), [None] * len(y)) for x, y, _ in graph.get_data() if isinstance(y, list)
         ]
         if data:
-            copy = Graph(derived, graph.params)
-            # asv would average the data again at each use, which is slow for a long history.
-            copy.n_series, copy.scalar_series, copy.get_data = graph.n_series, False, data.copy
-            copy.save(html_dir)
-            copies.append(copy)
+            copies.append(Graph(derived, graph.params))
+            save_graph_with(copies[-1], data, html_dir)
     if copies:
         make_summary_graph(copies).save(html_dir)

@@ -135,11 +135,10 @@ def _write_stock(
     """Write asv's pages with our changes, and add ours before `asv gh-pages` commits the site."""
     site, staged = scratch / "html", scratch / "results"
     regressions: list[list[Any]] = []
-    levels = stock_pages.stage(found, store.benchmarks, staged)
+    stock_pages.stage(found, store.benchmarks, staged)
     our_pages = functools.cache(our_pages)
 
     def set_changes(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
-        stock_pages.fill_graphs(levels, graphs, revisions, site)
         review.adopt(our_pages().changes, our_pages().problems)
         regressions.extend(stock_changes.apply(found, review, graphs, revisions))
 

@@ -8,7 +8,7 @@ from ..asv_compat import Piece
 from ..history.changes import Change, Member, Own, by_track
 from ..history.review import Review
 from ..history.series import Series, Track
-from .stock_pages import graph_key, key_of_result
+from ..store.results import Result
 
 
 def apply(
@@ -16,10 +16,10 @@ def apply(
 ) -> list[list[Any]]:
     """Set the pieces of each graph, and return the rows of regressions.json."""
     varied = {name for name, values in graphs.get_params().items() if len(values) > 1}
-    series_of = {key_of_result(x): series for series in reversed(found) for x in series.results}
+    series_of = {_key_of_result(x): series for series in reversed(found) for x in series.results}
     rows = []
     for _, graph in graphs:
-        series = series_of[graph_key(graph.params)]
+        series = series_of[_graph_key(graph.params)]
         changes = by_track(review.changes(series, graph.params["branch"]))
         numbers = [revisions[commit.hash] for commit in series.commits]
         plotted = [place for place, number in enumerate(numbers) if number in graph.data_points]
@@ -36,6 +36,20 @@ def apply(
                 rows.append([case.asv_name, f"{graph.path}.json", params, index, *ends, jumps])
         asv_compat.set_pieces(graph, pieces)
     return rows
+
+
+def _graph_key(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:
+    """What asv tells its graphs apart by, other than the benchmark and the branch.
+
+    A package of any version has the value "", and one that the environment lacks has None.
+    """
+    return frozenset((x, y) for x, y in params.items() if y is not None and x != "branch")
+
+
+def _key_of_result(result: Result) -> frozenset[tuple[str, Any]]:
+    params = result.machine | {f"env-{x}": y for x, y in result.conditions.items()}
+    # In a result file, asv reads null as "".
+    return _graph_key({name: "" if value is None else value for name, value in params.items()})
 
 
 def _pieces(track: Track, own: Own, plotted: Sequence[int], numbers: Sequence[int]) -> list[Piece]:

@@ -6,15 +6,13 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from .. import asv_compat
 from ..history.series import Series, Track
-from ..store.results import ASV_FORMAT, Outcome, Result, kind_of, read
+from ..store.results import ASV_FORMAT, Outcome, kind_of, read
 
 # The files that they load from the network, by npm package. The last holds Bootstrap's icons.
 PACKAGES = {
@@ -31,21 +29,13 @@ PACKAGES = {
 FILES = [f"{name.partition('@')[0]}/{file}" for name, files in PACKAGES.items() for file in files]
 BARS = "grouped_bars.js"
 COLUMNS = ["result", "params", "version", "started_at"]
-# By the key of a graph, a benchmark and a commit: the value, or the values, of each result.
-Levels: TypeAlias = dict[tuple[frozenset[tuple[str, Any]], str, str], list[Any]]
 
 
-def stage(found: Iterable[Series], benchmarks: Mapping[str, Any], folder: Path) -> Levels:
-    """Lay out results for asv, which would stop at a damaged file, and return their levels.
-
-    The files have no values. asv would spend half its time in a search for steps in them, and ours
-    replace those.
-    """
-    levels: Levels = defaultdict(list)
+def stage(found: Iterable[Series], benchmarks: Mapping[str, Any], folder: Path) -> None:
+    """Lay out results for asv, which would stop at a damaged file, with the levels as values."""
     folder.mkdir()
     (folder / "benchmarks.json").write_text(json.dumps({**benchmarks, "version": ASV_FORMAT}))
     for series in found:
-        grids = series.grids
         for place, result in enumerate(series.results):
             machine: dict[str, Any] = result.machine
             target = folder / result.path.parent.name / result.path.name
@@ -53,32 +43,19 @@ def stage(found: Iterable[Series], benchmarks: Mapping[str, Any], folder: Path) 
                 target.parent.mkdir()
                 (target.parent / "machine.json").write_text(json.dumps(machine | {"version": 1}))
             stored = read(result.path)
-            rows, key = _rows(stored, grids), key_of_result(result)
-            for name in rows:
-                values = [_stored_form(track.outcomes[place]) for track in grids[name]]
-                levels[key, name, result.commit].append(
-                    values if grids[name][0].case.benchmark["params"] else values[0]
-                )
+            rows = _rows(stored, series.grids, place)
             changed = {"params": machine, "result_columns": COLUMNS, "results": rows}
             target.write_text(json.dumps(stored | changed))
-    return levels
 
 
-def fill_graphs(levels: Levels, graphs: Any, revisions: Mapping[str, int], html: Path) -> None:
-    commits = {revision: commit for commit, revision in revisions.items()}
-    for _, graph in graphs:
-        key = graph_key(graph.params), graph.benchmark_name
-        values = {x: levels[*key, commits[x]] for x in graph.data_points}
-        asv_compat.save_graph_with(graph, values, str(html))
-
-
-def _rows(stored: Any, grids: Mapping[str, Sequence[Track]]) -> dict[str, list[Any]]:
+def _rows(stored: Any, grids: Mapping[str, Sequence[Track]], place: int) -> dict[str, list[Any]]:
     rows = {}
     for name in (name for name in stored["results"] if name in grids):
         row = dict(zip(stored["result_columns"], stored["results"][name], strict=False))
         benchmark = grids[name][0].case.benchmark
         if row.get("version") in (benchmark["version"], None):
-            rows[name] = [None, benchmark["params"], benchmark["version"], row.get("started_at")]
+            levels = [_stored_form(track.outcomes[place]) for track in grids[name]]
+            rows[name] = [levels, benchmark["params"], benchmark["version"], row.get("started_at")]
     return rows
 
 
@@ -86,20 +63,6 @@ def _stored_form(outcome: Outcome) -> float | None:
     if isinstance(outcome, float):
         return outcome
     return None if kind_of(outcome) == "failed" else math.nan
-
-
-def graph_key(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:
-    """What asv tells its graphs apart by, other than the benchmark and the branch.
-
-    A package of any version has the value "", and one that the environment lacks has None.
-    """
-    return frozenset((x, y) for x, y in params.items() if y is not None and x != "branch")
-
-
-def key_of_result(result: Result) -> frozenset[tuple[str, Any]]:
-    params = result.machine | {f"env-{x}": y for x, y in result.conditions.items()}
-    # In a result file, asv reads null as "".
-    return graph_key({name: "" if value is None else value for name, value in params.items()})
 
 
 def repair(html: Path) -> None:
