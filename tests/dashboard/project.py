@@ -48,6 +48,13 @@ BENCHMARKS = {
 }
 
 
+def share_caches(path):
+    """asv's scripts are then fetched once for all projects, and the templates compiled once."""
+    for name in ("npm", "templates"):
+        (own_folder(ROOT) / name).mkdir(exist_ok=True)
+        (own_folder(path) / name).symlink_to(own_folder(ROOT) / name)
+
+
 class Project:
     def __init__(self, path, benchmarks=BENCHMARKS):
         self.path, self.benchmarks = path, benchmarks
@@ -56,8 +63,7 @@ class Project:
         (self.results / "benchmarks.json").write_text(json.dumps(benchmarks | {"version": 2}))
         (path / "benchmarks").symlink_to(ROOT / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
-        (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
-        (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
+        share_caches(path)
         configuration["asv_paired"] = {"failure_text": True}
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         self.git("init", "-q", "-b", "main")

@@ -15,9 +15,10 @@ from asv.config import Config
 from asv.environment import iter_matrix
 from packaging.requirements import Requirement
 
-from asv_paired.folders import own_folder
 from asv_paired.store.results import load
 from benchmarks.plugin.completeness import find_gaps
+
+from .project import share_caches
 
 ROOT = Path(__file__).parents[2]
 NAME = "toy.Toy.track_time"
@@ -43,8 +44,7 @@ class Project:
         for part in ("benchmarks/plugin", "tracker", "benchmarks/suite/harness", "docs"):
             shutil.copytree(ROOT / part, path / part)
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
-        (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
-        (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
+        share_caches(path)
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         shutil.copy(ROOT / "benchmarks/__init__.py", path / "benchmarks")
         (path / "benchmarks/suite/__init__.py").touch()

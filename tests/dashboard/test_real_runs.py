@@ -28,6 +28,7 @@ from .browsing import (
     traces,
     words,
 )
+from .project import share_caches
 from .released import unpack
 
 # The second commit has COST 2. Ten cases then take 3.02 times as long, and one is 1.5 times faster.
@@ -51,6 +52,7 @@ track_step.unit = track_cliff.unit = "seconds"
 def slowed(tmp_path_factory):
     """`asv run` has measured and linked two commits."""
     project = Project.create_guest(tmp_path_factory.mktemp("slowed") / "project")
+    share_caches(project.path)
     (project.path / "suite/exact.py").unlink()
     project.write_suite(SUITE)
     project.configure(install_command=[INSTALL], uninstall_command=[], branches=["feature"])
