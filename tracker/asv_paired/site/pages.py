@@ -99,15 +99,8 @@ def _environment(folders: Sequence[Path]) -> jinja2.Environment:
         "counted": counted,
         "listed": lambda words: listed(list(words)),
         "with_code": _with_code,
-        "times_as_fast": _times_as_fast,
     }
     return templates
-
-
-def _times_as_fast(speed: float) -> str:
-    """Every page says a ratio as a factor of 1 or more and a direction."""
-    factor = f"{digits(max(speed, 1 / speed))}×"
-    return factor if factor == "1.00×" else f"{factor} {'faster' if speed > 1 else 'slower'}"
 
 
 def _without_paths(message: str, project: Project) -> str:
