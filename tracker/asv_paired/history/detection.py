@@ -14,14 +14,12 @@ from typing import NamedTuple
 
 from ..cases import group_names
 from ..stats.pooling import pooled
-from ..stats.shifts import Point, find_shifts
+from ..stats.shifts import CASE_THRESHOLD, GROUP_THRESHOLD, Point, find_shifts
 from ..stats.trials import MIN_GROUP
 from . import unlinked
 from .changes import Change, Member, Watch
 from .series import Series, Track
 
-# The least changes that count, as in the gate.
-CASE_THRESHOLD, GROUP_THRESHOLD = math.log(1.1), math.log(1.05)
 # The error that all cases of one link share.
 SHARED_BY_LINK = 0.005
 # A case's values before and after a change are averaged over up to this many builds each.

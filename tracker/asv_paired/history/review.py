@@ -12,8 +12,9 @@ from .. import accepted
 from ..accepted import Acceptance
 from ..errors import UserError
 from ..project import Project
+from ..stats.shifts import CASE_THRESHOLD, GROUP_THRESHOLD
 from .changes import Change, Watch
-from .detection import CASE_THRESHOLD, GROUP_THRESHOLD, detect
+from .detection import detect
 from .series import Series, Track
 
 

@@ -16,11 +16,10 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..stats.shifts import SURE
+from ..stats.shifts import CASE_THRESHOLD, SURE
 from ..surroundings import Surroundings, differences
 from . import unlinked
 
-THRESHOLD = math.log(1.1)
 # How many commits a step must last. LASTING: to be drawn, or confirmed if a tool has changed.
 # WITHOUT_CAUSE: with no known cause. AMONG_RUNNERS: if the processor differs or many runs stray.
 LASTING, WITHOUT_CAUSE, AMONG_RUNNERS = 3, 20, 30
@@ -94,14 +93,14 @@ def _in_order(runs: list[Surroundings]) -> list[int]:
 
 
 def _cuts(values: list[float], spread: float, runs: list[Surroundings]) -> list[int]:
-    """The start of each plateau that differs by THRESHOLD from the stretch before it."""
-    if max(values) - min(values) < THRESHOLD:
+    """The start of each plateau that differs by CASE_THRESHOLD from the stretch before it."""
+    if max(values) - min(values) < CASE_THRESHOLD:
         return []
     cuts = [0]
     for plateau in unlinked.plateaus(values, spread)[1:]:
         cut, before = plateau[0], statistics.median(values[cuts[-1] : plateau[0]])
         size = statistics.median([values[x] for x in plateau]) - before
-        if abs(size) < THRESHOLD:
+        if abs(size) < CASE_THRESHOLD:
             continue
         has_stayed = _has_stayed(values[cuts[-1] : cut], values[cut:], size)
         # One noisy run can move a step by a commit. If so, put it where the tools changed.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ..accepted import Acceptance
 from ..history.changes import OPEN, UNCONFIRMED, Change, Member, by_track
-from ..history.detection import CASE_THRESHOLD
 from ..history.series import Series
 from ..programs import spelled
 from ..report.units import counted, digits, listed
+from ..stats.shifts import CASE_THRESHOLD
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import QUICK, kind_of
 from ..surroundings import differences

@@ -10,13 +10,12 @@ from typing import Any
 from ..cases import Case, is_timeraw
 from ..git import Commit
 from ..history.changes import Own, by_track
-from ..history.detection import CASE_THRESHOLD
 from ..history.levels import is_spread_measured
 from ..history.series import Series, Track
 from ..programs import spelled
 from ..project import Project
 from ..settings import Settings
-from ..stats.shifts import SURE
+from ..stats.shifts import CASE_THRESHOLD, SURE
 from ..stats.verdicts import HALF_WIDTH
 from ..store.results import Store
 from . import gaps

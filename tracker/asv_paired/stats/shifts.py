@@ -11,6 +11,8 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+# The least changes that count, as in the gate.
+CASE_THRESHOLD, GROUP_THRESHOLD = math.log(1.1), math.log(1.05)
 # In standard errors: the difference that keeps two plateaus apart, and that proposes a new one.
 SURE, NEW_PLATEAU = 4.5, 2.5
 # A ramp replaces a step if it lowers the weighted sum of squares by this much.
