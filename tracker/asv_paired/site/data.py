@@ -20,7 +20,7 @@ from ..stats.verdicts import HALF_WIDTH
 from ..store.results import Store
 from . import gaps
 from .alarms import differing_tools, factor_option
-from .provenance import NOT_RECORDED, has_mixed_tools, packages_of, tools_of
+from .provenance import Tools, has_mixed_tools, packages_of, tools_of
 from .views import View, filters_of
 
 
@@ -45,7 +45,6 @@ def write(
         "commands": {name: settings.command(name) for name in ("history", "profile")}
         | {name: spelled(f"asv {name}") for name in ("continuous", "find", "run")},
         "gaps": {kind: spelled(text) for kind, text in gaps.USUAL.items()},
-        "notRecorded": NOT_RECORDED,
         "threshold": CASE_THRESHOLD,
         "sureMargins": SURE / HALF_WIDTH,
         "firstFamily": settings.pages.first_family,
@@ -68,7 +67,7 @@ def _series(
         return fields
     builds: dict[str, int] = {}
     tools: dict[str, int] = {}
-    texts = [json.dumps(tools_of(result)) for result in series.results]
+    texts = [json.dumps(_tools(tools_of(result))) for result in series.results]
     by_size = sorted(view.changes, key=lambda change: (change.size > 0, abs(change.size)))
     return fields | {
         "commits": [order[commit.hash] for commit in series.commits],
@@ -79,6 +78,10 @@ def _series(
         "families": list(dict.fromkeys(x.case.family for x in series.tracks if x.has_ever_run)),
         "changedFamily": {x.end: x.members[0].track.case.family for x in by_size},
     }
+
+
+def _tools(tools: Tools) -> dict[str, Any]:
+    return {"versions": tools.shown, "isRecorded": tools.is_recorded}
 
 
 def _measured_ancestors(series: Series, everything: Mapping[str, Commit]) -> list[int | None]:
@@ -157,7 +160,7 @@ def _write_tracks(folder: Path, series: Series, view: View) -> None:
     changes = by_track(view.changes)
 
     def fields_of(track: Track) -> dict[str, Any]:
-        tools = {place: tools_of(result, track.case) for place, result in mixed.items()}
+        tools = {place: _tools(tools_of(result, track.case)) for place, result in mixed.items()}
         more = {"tools": tools, "isMuted": track in view.muted, "gap": view.gaps.expected(track)}
         return _track(series, track, changes[track]) | more
 

@@ -1,7 +1,6 @@
 """The commit and the tools behind each number."""
 
 import hashlib
-from collections import defaultdict
 from typing import NamedTuple
 
 from ..cases import Case
@@ -11,22 +10,25 @@ from ..store import notes
 from ..store.results import Result, kind_of
 
 MACHINE_FIELDS = {"cpu": "CPU", "num_cpu": "Cores", "ram": "Memory", "os": "System", "gpu": "GPU"}
-# Stands among the tools where a run's note is lost, or where asv has stored a result by itself.
-NOT_RECORDED = "Tools"
+
+
+class Tools(NamedTuple):
+    versions: dict[str, str]  # with the machine as it was then
+    is_recorded: bool  # False where a run's note is lost, or asv has stored a result by itself
+
+    @property
+    def shown(self) -> dict[str, str]:
+        return self.versions if self.is_recorded else self.versions | {"Tools": "not recorded"}
 
 
 class Source(NamedTuple):
     place: int
-    tools: dict[str, str]
+    tools: Tools
     tracks: list[Track]
 
-    @property
-    def is_recorded(self) -> bool:
-        return NOT_RECORDED not in self.tools
 
-
-def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
-    """With the machine as it was then. Without a case, those of the result's last run."""
+def tools_of(result: Result, case: Case | None = None) -> Tools:
+    """Without a case, those of the result's last run."""
     machine = {y: str(result.machine[x]) for x, y in MACHINE_FIELDS.items() if x in result.machine}
     if machine.get("Memory", "").isdecimal():  # asv's default is a number of bytes.
         machine["Memory"] = format_value(int(machine["Memory"]), "bytes")
@@ -36,8 +38,9 @@ def tools_of(result: Result, case: Case | None = None) -> dict[str, str]:
     else:
         tools = result.runs[-1]["tools"] if result.runs else None
     if tools is None:
-        return machine | {NOT_RECORDED: "not recorded"}
-    return machine | (tools or {"Python": result.machine.get("python", "not recorded")})
+        return Tools(machine, is_recorded=False)
+    tools = tools or {"Python": result.machine.get("python", "not recorded")}
+    return Tools(machine | tools, is_recorded=True)
 
 
 def packages_of(result: Result) -> dict[str, str]:
@@ -58,25 +61,25 @@ def has_mixed_tools(result: Result) -> bool:
     return is_mixed or result.has_lost_note or not noted >= result.rows.keys()
 
 
-def _latest_tools(series: Series, track: Track) -> dict[str, str]:
+def _latest_tools(series: Series, track: Track) -> Tools:
     result = series.results[track.latest_place or 0]
     return tools_of(result, track.case if has_mixed_tools(result) else None)
 
 
 def anchor_of(series: Series, track: Track) -> str:
     """Of the block with the case's latest figure. A commit has one for each set of tools."""
-    tools = hashlib.sha256(repr(_latest_tools(series, track)).encode()).hexdigest()
+    tools = hashlib.sha256(repr(_latest_tools(series, track).shown).encode()).hexdigest()
     return f"{series.commits[track.latest_place or 0].hash[:8]}-{tools[:6]}"
 
 
 def sources_of_latest(series: Series) -> list[Source]:
     """The newest first."""
-    groups = defaultdict(list)
+    sources: dict[str, Source] = {}
     for track in series.tracks:
         if (place := track.latest_place) is not None and kind_of(track.latest) != "skipped":
-            groups[place, tuple(_latest_tools(series, track).items())].append(track)
-    sources = (Source(place, dict(tools), tracks) for (place, tools), tracks in groups.items())
-    return sorted(sources, key=lambda source: -source.place)
+            source = Source(place, _latest_tools(series, track), [])
+            sources.setdefault(anchor_of(series, track), source).tracks.append(track)
+    return sorted(sources.values(), key=lambda source: -source.place)
 
 
 def tool_names(series: Series) -> list[str]:
@@ -88,7 +91,7 @@ def changes_of_tools(series: Series) -> list[tuple[int, str, str, str]]:
     """The place, the tool, and its versions before and after; on the branch, the newest first."""
     found, known = [], dict[str, str]()
     for place in series.on_branch:
-        tools = packages_of(series.results[place]) | tools_of(series.results[place])
+        tools = packages_of(series.results[place]) | tools_of(series.results[place]).versions
         found += [(place, x, known[x], y) for x, y in tools.items() if known.get(x, y) != y]
         known |= tools
     return found[::-1]

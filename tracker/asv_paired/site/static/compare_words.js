@@ -93,8 +93,8 @@ export function describeEnvironments(rows, { from, to }, packages) {
   const differences = new Map();
   const unrecorded = new Set();
   for (const { track } of compared) {
-    const [before, after] = [from, to].map((i, side) => ({ ...packages[side], ...toolsOf(track, i) }));
-    const lacking = [from, to].filter((i) => site.notRecorded in toolsOf(track, i));
+    const [before, after] = [from, to].map((i, side) => ({ ...packages[side], ...toolsOf(track, i).versions }));
+    const lacking = [from, to].filter((i) => !toolsOf(track, i).isRecorded);
     for (const i of lacking) unrecorded.add(track.series.own[i].short);
     // What one run has not recorded may well have been the same.
     const known = Object.keys({ ...before, ...after }).filter((x) => !lacking.length || (x in before && x in after));

@@ -146,5 +146,5 @@ const commandList = (commands) => definitions(commands.map(([name, text]) => [na
 function toolsList(track, i) {
   const open = document.querySelector("#leads details")?.open;
   const summary = element("summary", {}, "The tools behind this value");
-  return element("details", { open }, summary, definitions(Object.entries(toolsOf(track, i)), ""));
+  return element("details", { open }, summary, definitions(Object.entries(toolsOf(track, i).versions), ""));
 }

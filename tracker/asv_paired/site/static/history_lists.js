@@ -112,6 +112,6 @@ function sourceCell({ track, i }) {
   const commit = track.series.own[i];
   if (!commit) return [""];
   const link = viewLink(choiceOf(track, commit), code(commit.short));
-  link.title = Object.entries(toolsOf(track, i)).map((pair) => pair.join(": ")).join("\n");
+  link.title = Object.entries(toolsOf(track, i).versions).map((pair) => pair.join(": ")).join("\n");
   return [link];
 }
