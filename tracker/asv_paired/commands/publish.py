@@ -112,6 +112,9 @@ def _write(
             # asv appends a hash to this, and its default leads to a blank page.
             fallback = COMMIT_PAGE if _can_write_pages() else "#"
             project.conf.show_commit_url = commit_url or fallback
+            # This converts the levels to seconds. After the fork, both processes would do that.
+            stock_pages.stage(found, store.benchmarks, staged := Path(scratch, "results"))
+            project.conf.results_dir = str(staged)
             with in_background(write_ours, (x for y in found for x in y.tracks)) as our_pages:
                 _write_stock(project, html, Path(scratch), store, found, review, our_pages, stock)
         else:
@@ -133,9 +136,8 @@ def _write_stock(
     stock: Callable[..., Any],
 ) -> None:
     """Write asv's pages with our changes, and add ours before `asv gh-pages` commits the site."""
-    site, staged = scratch / "html", scratch / "results"
+    site = scratch / "html"
     regressions: list[list[Any]] = []
-    stock_pages.stage(found, store.benchmarks, staged)
     our_pages = functools.cache(our_pages)
 
     def set_changes(benchmarks: Any, graphs: Any, revisions: Mapping[str, int]) -> None:
@@ -156,7 +158,7 @@ def _write_stock(
         if (html / "CNAME").is_file():
             shutil.copy(html / "CNAME", site)
 
-    project.conf.results_dir, project.conf.html_dir = str(staged), str(site)
+    project.conf.html_dir = str(site)
     with (
         asv_compat.around_stock_pages(project.conf, set_changes, add_ours),
         asv_compat.grid_lines(grid.chained_mean),

@@ -4,6 +4,8 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ..stats.levels import Level
@@ -36,16 +38,74 @@ class Scale(NamedTuple):
         return turned * self.unit if self.unit else math.exp(turned)
 
 
-class Fitted(NamedTuple):
-    """One case's fitted history. Each list has an entry for each commit."""
+@dataclass
+class Fitted:
+    """One case's fitted history. Each list has an entry for each commit.
 
-    outcomes: list[Outcome]  # with its level in place of each value that has links
-    errors: list[float | None]  # the standard error, on the scale
-    levels: list[Level | None]
-    component: str | None  # the connected component of links that has the most commits
+    Links give the levels' ratios, and stored values convert them to seconds. The conversion changes
+    at each lasting step that the links do not explain. The search for those is slow, and linking
+    needs only the ratios, so it waits until something asks for `outcomes` or `steps`.
+    """
+
+    raw: Sequence[Outcome]
+    is_time: bool
+    surroundings_at: Callable[[int], Surroundings]
     scale: Scale
-    spread: float  # a stored value's standard deviation between runs of the same code
-    steps: dict[str, list[Step]]  # those that the links do not explain, by component
+    linked: dict[str, dict[int, Level]]  # by connected component of links, and then by commit
+
+    @cached_property
+    def component(self) -> str | None:
+        """The one that has the most commits."""
+        return max(reversed(self.linked), key=lambda name: len(self.linked[name]), default=None)
+
+    @cached_property
+    def levels(self) -> list[Level | None]:
+        found = {place: x for members in self.linked.values() for place, x in members.items()}
+        return list(map(found.get, range(len(self.raw))))
+
+    @cached_property
+    def spread(self) -> float:
+        """A stored value's standard deviation between runs of the same code."""
+        return spread_of(list(self._positions.values()), self.is_time)
+
+    @property
+    def is_spread_measured(self) -> bool:
+        """Whether the spread comes from data. If it is mostly the prior, show no interval."""
+        return len(self._positions) - 1 > PRIOR_PAIRS and self.spread != spread_of([], self.is_time)
+
+    @cached_property
+    def errors(self) -> list[float | None]:
+        """The standard errors, on the scale."""
+        errors = [self.spread if isinstance(x, float) else None for x in self.raw]
+        for name, members in self.linked.items():
+            loose = 0 if name == self.component else self.spread**2 / len(members)
+            for place, level in members.items():
+                errors[place] = math.sqrt(level.own_variance + level.inherited_variance + loose)
+        return errors
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """With its level in place of each value that has links."""
+        return self._converted[0]
+
+    @property
+    def steps(self) -> dict[str, list[Step]]:
+        """Those that the links do not explain, by component."""
+        return self._converted[1]
+
+    @cached_property
+    def _positions(self) -> dict[int, float]:
+        return {x: self.scale.position(y) for x, y in enumerate(self.raw) if isinstance(y, float)}
+
+    @cached_property
+    def _converted(self) -> tuple[list[Outcome], dict[str, list[Step]]]:
+        outcomes, steps = list(self.raw), {}
+        for name, members in self.linked.items():
+            ratios = {x: self._positions[x] - level.log for x, level in members.items()}
+            offsets, steps[name] = offsets_and_steps(ratios, self.surroundings_at)
+            for place, level in members.items():
+                outcomes[place] = math.exp(level.log + offsets[place])
+        return outcomes, steps
 
 
 def fit_case(
@@ -56,35 +116,12 @@ def fit_case(
     sign: int = 1,
     surroundings_at: Callable[[int], Surroundings] = lambda place: Surroundings(),
 ) -> Fitted:
-    """Fit one case. Links give the levels' ratios, and stored values convert them to seconds.
-
-    The conversion factor changes at each lasting step that the links do not explain.
-    """
     values = {place: x for place, x in enumerate(raw) if isinstance(x, float)}
     scale = Scale.of(list(values.values()), sign)
-    positions = {place: scale.position(value) for place, value in values.items()}
-    spread = spread_of(list(positions.values()), is_time)
-    components = defaultdict(list)
+    components: dict[str, dict[int, Level]] = defaultdict(dict)
     for place in values if is_time and not scale.unit else ():
         if level := levels.get(nodes[place]):
-            components[level.component].append((place, level))
+            components[level.component][place] = level
     # A link to a commit that is not plotted, as after a rebase, says nothing on its own.
     linked = {name: members for name, members in components.items() if len(members) > 1}
-    main = max(reversed(linked), key=lambda name: len(linked[name]), default=None)
-    errors = [spread if place in values else None for place in range(len(raw))]
-    fitted = Fitted(list(raw), errors, [None] * len(raw), main, scale, spread, {})
-    for name, members in linked.items():
-        ratios = {place: positions[place] - level.log for place, level in members}
-        offsets, fitted.steps[name] = offsets_and_steps(ratios, surroundings_at)
-        loose = 0 if name == main else spread**2 / len(members)
-        for place, level in members:
-            fitted.outcomes[place] = math.exp(level.log + offsets[place])
-            fitted.levels[place] = level
-            errors[place] = math.sqrt(level.own_variance + level.inherited_variance + loose)
-    return fitted
-
-
-def is_spread_measured(fitted: Fitted, is_time: bool) -> bool:
-    """Whether the spread comes from data. If it is mostly the prior, show no interval."""
-    pairs = sum(isinstance(x, float) for x in fitted.outcomes) - 1
-    return pairs > PRIOR_PAIRS and fitted.spread != spread_of([], is_time)
+    return Fitted(raw, is_time, surroundings_at, scale, linked)

@@ -30,7 +30,7 @@ class Track:
     fitted: Fitted
     on_branch: list[int]  # the positions of the branch's commits
 
-    @property
+    @cached_property
     def outcomes(self) -> list[Outcome]:
         return self.fitted.outcomes
 

@@ -10,7 +10,6 @@ from typing import Any
 from ..cases import Case, is_timeraw
 from ..git import Commit
 from ..history.changes import Own, by_track
-from ..history.levels import is_spread_measured
 from ..history.series import Series, Track
 from ..programs import spelled
 from ..project import Project
@@ -132,7 +131,7 @@ def _track(series: Series, track: Track, own: Own) -> dict[str, Any]:
         "shared": [x and round(HALF_WIDTH * math.sqrt(abs(x)), 4) for x in inherited],
         "scale": fitted.scale.unit,  # of a margin, where that is no logarithm
         "linked": "".join(["1" if level else "0" for level in fitted.levels]),
-        "hasSpread": is_spread_measured(fitted, track.case.is_time),
+        "hasSpread": fitted.is_spread_measured,
         "raw": [x if isinstance(x, float) else None for x in track.raw],
         "highs": [x if x is not None and math.isfinite(x) else None for x in track.highs],
         "changes": [
