@@ -46,6 +46,11 @@ def trimmed(logs: Sequence[float]) -> tuple[float, float, int]:
 
 def estimate(logs: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """The trimmed mean, with Tukey and McLaughlin's interval: one spoilt run moves neither."""
+    return _estimate(tuple(logs), confidence)
+
+
+@functools.lru_cache(maxsize=10_000)  # Each round judges all cases, and most have no new run.
+def _estimate(logs: tuple[float, ...], confidence: float) -> Estimate:
     centre, squares, count = trimmed(logs)
     if count < 2:
         return Estimate(math.exp(centre), 0, math.inf)
