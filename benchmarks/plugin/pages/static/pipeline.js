@@ -17,7 +17,7 @@ onView(async (id) => {
   fill(
     "run",
     `${counted(stored.length, "round")} on the ${run.device.toUpperCase()}, at `, code(run.commit.slice(0, 8)),
-    run.uncommitted_changes ? " with uncommitted edits" : "",
+    run.uncommitted_changes && " with uncommitted edits",
     `, from ${counted(run.threads, "thread")}. Each copies two arrays of ${formatValue(4 * run.elements, "bytes")}, `,
     `makes ${counted(run.adds, "add")}, and copies one back. `,
     element("span", { className: "muted" }, Object.keys(run.versions).length

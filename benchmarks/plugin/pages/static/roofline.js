@@ -1,7 +1,7 @@
 // Roofline: what should be tuned next?
 import { historyLink, pageLink, rateCells, seriesOf, site } from "./data.js";
 import { counted, formatShare, formatValue } from "./format.js";
-import { chosen, code, element, fill, menu, oneOf, onView, unique } from "./page.js";
+import { chosen, code, element, fill, item, menu, oneOf, onView, unique } from "./page.js";
 import { colour, draw, style, symbol, tooltip } from "./plot.js";
 import { table } from "./table.js";
 
@@ -22,7 +22,7 @@ onView(async (id) => {
   fill(
     "controls",
     menu("Family", "family", [["", "all"], ...families], family),
-    ...(devices.length > 1 ? [menu("Device", "device", devices, device)] : []),
+    devices.length > 1 && menu("Device", "device", devices, device),
   );
   advise(series, cases);
   listCases(series, cases);
@@ -50,8 +50,7 @@ function advise(series, cases) {
     linkTo(series, most), ` could save the most: up to ${formatValue(toWin(most))} of its ${formatValue(most.seconds)}`,
     `. The farthest from its limit, at ${formatShare(shareOf(farthest))}, is `, linkTo(series, farthest), ".",
   ] : ["Every case is at its limit."]));
-  const suspects = series.roofline.filter((one) => one.isSuspect).map((one) =>
-    element("li", {}, linkTo(series, one), `, at ${formatShare(shareOf(one))} of its limit`));
+  const suspects = series.roofline.filter((one) => one.isSuspect).map((one) => item(linkTo(series, one), `, at ${formatShare(shareOf(one))} of its limit`));
   const title = `${counted(suspects.length, "suspect rate")}, where the work may have vanished:`;
   fill("suspects", ...(suspects.length ? [title, element("ul", {}, ...suspects)] : []));
 }

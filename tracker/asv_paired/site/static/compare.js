@@ -2,11 +2,11 @@
 import { heatMap } from "./compare_map.js";
 import { describeEnvironments, summarise } from "./compare_words.js";
 import {
-  commitOf, commitOptions, familyOf, hasChanged, hasMargin, hasRun, historyLink, kindOf, marginBetween, packagesOf, rateCells, rateTitles, ratioOf,
+  commitOf, commitOptions, families, hasChanged, hasMargin, hasRun, historyLink, kindOf, marginBetween, packagesOf, rateCells, rateTitles, ratioOf,
   seriesOf, site, tracksOf, valueCell, valuesBetween,
 } from "./data.js";
 import { counted, directionOf, factorOf, formatChange, formatInterval } from "./format.js";
-import { button, chosen, element, fill, menu, onView, query, unique } from "./page.js";
+import { button, chosen, element, fill, menu, onView, query } from "./page.js";
 import { shownOrder, table } from "./table.js";
 
 const ranOnEither = ({ before, after }) => hasRun(before) || hasRun(after);
@@ -14,10 +14,8 @@ const ranOnEither = ({ before, after }) => hasRun(before) || hasRun(after);
 onView(async (id) => {
   const pair = pairOf(seriesOf(id));
   const { series, base, head } = pair;
-  const families = ["", ...unique(site.benchmarks.map(familyOf))];
-  const family = chosen("family", families);
-  const benchmarks = site.benchmarks.filter((x) => !family || familyOf(x) === family);
-  const all = (await tracksOf(series, benchmarks)).map((track) => rowOf(track, pair));
+  const family = chosen("family", ["", ...families]);
+  const all = (await tracksOf(series, family)).map((track) => rowOf(track, pair));
   const packages = await packagesOf(pair);
   const rows = all.filter(ranOnEither).sort((a, b) => rankOf(a) - rankOf(b));
   const idle = all.filter((row) => !ranOnEither(row));
@@ -27,14 +25,14 @@ onView(async (id) => {
     "controls",
     menu("From", "from", options, base.hash, { to: head.hash }),
     menu("To", "to", options, head.hash, { from: base.hash }),
-    menu("Family", "family", families.map((x) => [x, x || "all"]), family),
+    menu("Family", "family", [["", "all"], ...families], family),
     button("Download CSV", () => download([...shownOrder("cases").map((x) => rows[x]), ...idle], pair)),
   );
   summarise(rows, pair);
   describeEnvironments(rows, pair, packages);
   const titles = ["Case", "#Before", "#After", "#Change", "#Interval", ...rateTitles("#Throughput after")];
-  fill("cases", ...(rows.length ? [table(titles, rows.map((row) => cellsOf(row, pair)))] : []));
-  fill("unlisted", ...(idle.length ? [`Not listed: ${counted(idle.length, "case")} that neither commit has run.`] : []));
+  fill("cases", rows.length && table(titles, rows.map((row) => cellsOf(row, pair))));
+  fill("unlisted", idle.length && `Not listed: ${counted(idle.length, "case")} that neither commit has run.`);
   await heatMap(all.filter(ranOnEither));
 });
 

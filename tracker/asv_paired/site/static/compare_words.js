@@ -1,7 +1,7 @@
 // Compare in words: the verdict, each family, and what differs in the two environments.
 import { commitLink, familyOf, isMeasured, kindOf, lacksLinks, quantile, site, toolsOf, unexplainedBetween } from "./data.js";
 import { counted, digits, factorOf, formatChange, listed } from "./format.js";
-import { code, element, fill, unique, viewLink } from "./page.js";
+import { code, element, fill, groupsOf, item, muted, viewLink } from "./page.js";
 
 const isCompared = ({ before, after }) => isMeasured(before) && isMeasured(after);
 const isWorse = (row) => row.isReal && row.track.sign * (row.after - row.before) > 0;
@@ -10,29 +10,29 @@ const newlyFails = ({ before, after }) => kindOf(after) === "failed" && kindOf(b
 const isRepaired = ({ before, after }) => kindOf(before) === "failed" && isMeasured(after);
 
 export function summarise(rows, pair) {
-  const { base, head, lost } = pair;
+  const { base, head, from, to, lost } = pair;
   fill(
     "verdict",
     ...lost.map((name) => `${name} is no hash or tag that this machine has measured. `),
     "From ", commitLink(base), " to ", commitLink(head), `: ${verdictOf(rows, pair)}`,
   );
   if (base === head) return fill("families");
-  const families = unique(rows.map((row) => familyOf(row.track.benchmark))).map((name) => {
-    const own = rows.filter((row) => familyOf(row.track.benchmark) === name);
-    return { name, findings: findingsOf(own), count: own.filter(isCompared).length };
-  });
-  const items = families.filter(({ findings }) => findings.length).map(({ name, findings, count }) => [
-    viewLink({ family: name }, element("b", {}, name)), count ? ` (${counted(count, "case")}): ` : ": ", `${findings.join("; ")}.`,
-  ]);
+  const families = [...Map.groupBy(rows, (row) => familyOf(row.track.benchmark))]
+    .map(([name, own]) => ({ name, findings: findingsOf(own), count: own.filter(isCompared).length }));
   const others = families.filter(({ findings }) => !findings.length).sort((a, b) => a.name.localeCompare(b.name));
-  const named = (title, found) => (found.length ? [[`${title}: ${listed(found.map(({ name }) => name))}.`]] : []);
-  items.push(
-    ...named("No change", others.filter(({ count }) => count)),
-    ...named("Not measured on both", others.filter(({ count }) => !count)),
-    ...surroundingsOf(rows.filter(isCompared), pair),
-    ...uncertaintyOf(rows.filter(isCompared), pair),
+  const named = (title, found) => found.length && item(`${title}: ${listed(found.map(({ name }) => name))}.`);
+  const compared = rows.filter(isCompared).map((row) => row.track);
+  const unexplained = compared.filter((track) => unexplainedBetween(track, from, to).length).length;
+  const unlinked = compared.filter((track) => lacksLinks(track, from) || lacksLinks(track, to)).length;
+  fill(
+    "families",
+    ...families.filter(({ findings }) => findings.length).map(({ name, findings, count }) =>
+      item(viewLink({ family: name }, element("b", {}, name)), count && ` (${counted(count, "case")})`, `: ${findings.join("; ")}.`)),
+    named("No change", others.filter(({ count }) => count)),
+    named("Not measured on both", others.filter(({ count }) => !count)),
+    unexplained && item(`In ${counted(unexplained, "case")}, the stored times have a step between the two with no change in the code.`),
+    unlinked && item(`No links join the two in ${counted(unlinked, "case")}, so only a large change shows there. To link them, run `, code(site.commands.history), "."),
   );
-  fill("families", ...items.map((children) => element("li", {}, ...children)));
 }
 
 function verdictOf(rows, { series, from, to }) {
@@ -50,10 +50,9 @@ function verdictOf(rows, { series, from, to }) {
 function findingsOf(rows) {
   const findings = [];
   // A mean of times and sizes together would be neither.
-  const kind = ({ track }) => `${track.sign} ${track.unit}`;
-  for (const alike of unique(rows.map(kind))) {
+  for (const alike of groupsOf(rows, ({ track }) => `${track.sign} ${track.unit}`)) {
     for (const [test, word] of [[isWorse, "worse"], [isBetter, "better"]]) {
-      const found = rows.filter((row) => kind(row) === alike && test(row));
+      const found = alike.filter(test);
       if (!found.length) continue;
       const [{ track, before, after }] = found;
       const size = sizeOf(found) ?? (after > before ? "higher" : "lower");
@@ -75,17 +74,6 @@ function sizeOf(rows) {
   return rows.length > 1 ? `${median} in the median, and up to ${digits(most)}×` : median;
 }
 
-function surroundingsOf(rows, { from, to }) {
-  const count = rows.filter(({ track }) => unexplainedBetween(track, from, to).length).length;
-  return count ? [[`In ${counted(count, "case")}, the stored times have a step between the two with no change in the code.`]] : [];
-}
-
-function uncertaintyOf(rows, { from, to }) {
-  const count = rows.filter(({ track }) => lacksLinks(track, from) || lacksLinks(track, to)).length;
-  if (!count) return [];
-  return [[`No links join the two in ${counted(count, "case")}, so only a large change shows there. To link them, run `, code(site.commands.history), "."]];
-}
-
 /** Of the cases on both: a filtered run lends its tools to no other case. */
 export function describeEnvironments(rows, { from, to }, packages) {
   const compared = rows.filter(isCompared);
@@ -104,9 +92,7 @@ export function describeEnvironments(rows, { from, to }, packages) {
     }
   }
   const said = unrecorded.size ? `The tools of ${listed([...unrecorded])} are not recorded.` : "The machine and the recorded tools are the same for both.";
-  const remark = element("p", { className: "muted" }, said);
-  if (!differences.size) return fill("environments", remark);
-  const items = [...differences].map(([text, count]) =>
-    element("li", {}, count < compared.length ? `${text}, in ${counted(count, "case")}` : text));
-  fill("environments", element("div", { className: "notice" }, "The two runs had different environments:", element("ul", {}, ...items)), ...(unrecorded.size ? [remark] : []));
+  if (!differences.size) return fill("environments", muted(said));
+  const items = [...differences].map(([text, count]) => item(text, count < compared.length && `, in ${counted(count, "case")}`));
+  fill("environments", element("div", { className: "notice" }, "The two runs had different environments:", element("ul", {}, ...items)), unrecorded.size && muted(said));
 }

@@ -1,8 +1,8 @@
 // The published results. An outcome is a number, "skipped", "failed: " and a message, or null where
 // nothing was measured. A `place` counts all machines' commits, and an `i` those of one series.
 // A track's `sign` is that of a change for the worse: -1 where higher is better.
-import { factorOf, formatThroughput, formatValue, plainRate } from "./format.js";
-import { LoadError, code, element, showFailure } from "./page.js";
+import { factorOf, formatChange, formatThroughput, formatValue, plainRate } from "./format.js";
+import { LoadError, code, element, oneOf, showFailure, unique } from "./page.js";
 
 const fetched = new Map();
 
@@ -40,14 +40,16 @@ for (const series of site.series) {
 
 export const seriesOf = (id) => site.series.find((series) => series.id === id);
 export const familyOf = (benchmark) => benchmark.name.split(".")[0];
+export const families = unique(site.benchmarks.map(familyOf));
 /** The family that a page opens with. After a run with a filter, most have no results. */
-export const usualFamily = ({ families }) => (families.includes(site.firstFamily) ? site.firstFamily : families[0]);
+export const usualFamily = (series) => oneOf(series.families, site.firstFamily);
 /** By a hash, its start, or a tag. */
 export const commitOf = (name) => (name ? commits.find((x) => x.tags.includes(name) || x.hash.startsWith(name)) : undefined);
 
-/** Each case of the benchmarks, with the fields that data.py writes. */
-export async function tracksOf(series, benchmarks) {
+/** Each case of a family, or else of all, with the fields that data.py writes. */
+export async function tracksOf(series, family) {
   if (!series.commits.length) return [];
+  const benchmarks = site.benchmarks.filter((x) => !family || familyOf(x) === family);
   const files = await Promise.all(benchmarks.map((x) => fetchOnce(`${series.id}/${x.file}`)));
   return benchmarks.flatMap((benchmark, place) =>
     files[place].map((fields, index) => {
@@ -102,21 +104,27 @@ export function ratioOf(before, after) {
   return before > 0 && after > 0 ? after / before : null;
 }
 
+/** The reported changes between two commits, in either order. */
+export const changesBetween = (track, i, j) => track.changes.filter(({ start, end }) => start < Math.max(i, j) && Math.min(i, j) < end);
+/** The reported changes that a commit is a part of. */
+export const changesAt = (track, i) => (track.series.own[i].onBranch ? changesBetween(track, i - 1, i) : []);
+/** The size of a reported change, on a track whose values have ratios. */
+export const formatSize = (track, { size }) => formatChange(Math.exp(track.sign * size), track);
+
 /**
  * A case's values at two commits. A reported change is sized by several commits on either side of
  * it, so between its very ends those means are used, and it has the same size on every page.
  */
 export function valuesBetween(track, from, to) {
   const [first, last] = [Math.min(from, to), Math.max(from, to)];
-  const steps = track.isStored ? [] : track.changes.filter(({ start, end }) => start < last && first < end);
+  const steps = track.isStored ? [] : changesBetween(track, from, to);
   if (steps.length !== 1 || steps[0].start !== first || steps[0].end !== last) return [track.outcomes[from], track.outcomes[to]];
   const values = from < to ? steps[0].values : steps[0].values.toReversed();
   return [from, to].map((i, side) => (isMeasured(track.outcomes[i]) ? values[side] : track.outcomes[i]));
 }
 
 /** The steps between two commits that the stored times show and the links do not. */
-export const unexplainedBetween = (track, i, j) =>
-  track.changes.filter((x) => x.isOfSurroundings && x.start < Math.max(i, j) && Math.min(i, j) < x.end);
+export const unexplainedBetween = (track, i, j) => changesBetween(track, i, j).filter((x) => x.isOfSurroundings);
 
 /** Half the 90% interval of the ratio of two levels, as a logarithm. Their shared error cancels. */
 export function marginBetween(track, i, j) {
@@ -136,7 +144,7 @@ export function hasChanged(track, from, to) {
   if (track.isMuted || !track.series.own[first].onBranch || !track.series.own[last].onBranch) {
     return Math.abs(size) > Math.max(site.threshold, site.sureMargins * margin);
   }
-  const within = track.changes.filter(({ start, end }) => start < last && first < end);
+  const within = changesBetween(track, first, last);
   const parts = within.map(({ start, end, size: whole }) => (whole * (Math.min(end, last) - Math.max(start, first))) / (end - start));
   const net = parts.reduce((sum, part) => sum + part, 0);
   const isLeft = Math.abs(net) > Math.min(Math.min(...parts.map(Math.abs)) / 2, Math.log(1.05));

@@ -1,5 +1,5 @@
 // History: when did it change, and at which commit?
-import { commitOptions, site } from "./data.js";
+import { commitOptions, families, site } from "./data.js";
 import { showCommit } from "./history_commit.js";
 import { listCases, listChanges, listFailures } from "./history_lists.js";
 import { plotHistory } from "./history_plot.js";
@@ -25,7 +25,7 @@ function showControls(view) {
   const baselines = [[ABSOLUTE, "nothing: absolute"], ...(view.isPositive ? commitOptions(view.series.own) : [])];
   fill(
     "controls",
-    menu("Family", "family", view.families, view.family, { ...noZoom(), ...Object.fromEntries(noFilters), case: "" }),
+    menu("Family", "family", families, view.family, { ...noZoom(), ...Object.fromEntries(noFilters), case: "" }),
     menu("Show", "metric", view.metrics, view.metric),
   );
   fill(
@@ -35,7 +35,7 @@ function showControls(view) {
     menu("To", "to", commits, view.range.at(-1).hash),
     menu("Values", "values", [["level", "levels"], ["stored", "as each run measured"]], view.values),
     menu("Scale", "scale", view.scales, view.scale),
-    ...(others.length ? [menu("Overlay", "overlay", [["", "none"], ...others], view.shown[1]?.id ?? "")] : []),
+    others.length && menu("Overlay", "overlay", [["", "none"], ...others], view.shown[1]?.id ?? ""),
   );
 }
 

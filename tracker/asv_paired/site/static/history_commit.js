@@ -1,9 +1,12 @@
 // The chosen commit: its value, its tools, and the way on to Compare and to the commands.
-import { commitLink, commitOf, commitOptions, formatRate, gateCommand, intervalOf, isMeasured, isOutlier, lacksLinks, pageLink, ratioOf, site, toolsOf, valuesBetween } from "./data.js";
+import {
+  changesAt, commitLink, commitOf, commitOptions, formatRate, formatSize, gateCommand, intervalOf, isMeasured, isOutlier, lacksLinks, pageLink,
+  ratioOf, site, toolsOf, valuesBetween,
+} from "./data.js";
 import { causeOf, formatChange, formatValue } from "./format.js";
 import { changeOfMean, patternsOfMean } from "./history_mean.js";
 import { casesAt, previousOf } from "./history_view.js";
-import { button, code, element, fill, menu, navigate, query, unique, withCode } from "./page.js";
+import { button, code, element, fill, menu, muted, navigate, query, unique, withCode } from "./page.js";
 
 /** After a click in the plot, which does not take the focus by itself. */
 export function revealCommit() {
@@ -43,7 +46,7 @@ export function showCommit(view) {
     menu("Commit", "at", [["", "none chosen"], ...commitOptions(view.commits)], at?.hash ?? "", {}),
     button("←", keys.ArrowLeft, { name: "earlier", ariaLabel: "The commit before" }),
     button("→", keys.ArrowRight, { name: "later", ariaLabel: "The commit after" }),
-    ...(names.length > 1 ? [menu("Case", "case", names, shown.name, {})] : []),
+    names.length > 1 && menu("Case", "case", names, shown.name, {}),
   );
   if (!at) {
     fill("reading");
@@ -65,8 +68,7 @@ export function showCommit(view) {
 function aboutCase(track, i) {
   const previous = previousOf(track, i);
   const { description } = track.benchmark;
-  const legend = description ? [element("p", { className: "muted" }, ...withCode(description))] : [];
-  return [readingOf(track, i, previous), [...leadsOf(track, i, previous), ...legend, toolsList(track, i)]];
+  return [readingOf(track, i, previous), [...leadsOf(track, i, previous), description && muted(...withCode(description)), toolsList(track, i)]];
 }
 
 function aboutMean({ mean, all, family }, i) {
@@ -74,19 +76,16 @@ function aboutMean({ mean, all, family }, i) {
   if (!found.span) return [found.text, []];
   const [base, last] = found.span.map((x) => mean.series.own[x]);
   const compare = pageLink("compare", mean.series, { from: base.hash, to: last.hash, family }, `Compare each case with ${base.short}`);
-  const commands = found.change?.isOfSurroundings ? [] : [commandList([["Reproduce", gateCommand(base, last, patternsOfMean(mean, all), found.change)]])];
-  return [found.text, [element("p", {}, compare), ...commands]];
+  const commands = [["Reproduce", gateCommand(base, last, patternsOfMean(mean, all), found.change)]];
+  return [found.text, [element("p", {}, compare), !found.change?.isOfSurroundings && commandList(commands)]];
 }
 
 /** One commit can have a change of the code and one of its surroundings. */
-function changeAt(track, i, isOfSurroundings = false) {
-  const found = track.changes.find((x) => x.start < i && i <= x.end && x.isOfSurroundings === isOfSurroundings);
-  return track.series.own[i].onBranch ? found : null;
-}
+const changeAt = (track, i, isOfSurroundings = false) => changesAt(track, i).find((x) => x.isOfSurroundings === isOfSurroundings);
 
-function wholeOf(track, { start, end, size }) {
-  const [first, last] = [start, end].map((i) => track.series.own[i].short);
-  return `${track.scale ? "its values" : formatChange(Math.exp(track.sign * size), track)} from ${first} to ${last}`;
+function wholeOf(track, change) {
+  const [first, last] = [change.start, change.end].map((i) => track.series.own[i].short);
+  return `${track.scale ? "its values" : formatSize(track, change)} from ${first} to ${last}`;
 }
 
 function readingOf(track, i, previous) {
@@ -136,7 +135,7 @@ function leadsOf(track, i, previous) {
   // The gate and a profile give both commits today's surroundings, so neither would show that step.
   const isOutside = !change && changeAt(track, i, true);
   const compare = pageLink("compare", series, { from: base.hash, to: last.hash }, `Compare with ${base.short}, before ${change ? "the change" : "it"}`);
-  return [element("p", {}, compare), ...(isOutside ? [] : [commandList(commands)])];
+  return [element("p", {}, compare), !isOutside && commandList(commands)];
 }
 
 const definitions = (pairs, className) =>

@@ -1,8 +1,8 @@
 // What History lists below its plot: the changes, the failures, and each case's value.
-import { commits, hasChanged, historyLink, intervalOf, isMeasured, kindOf, lacksLinks, rateCells, rateTitles, ratioOf, toolsOf, valueCell, valuesBetween } from "./data.js";
+import { commits, formatSize, hasChanged, historyLink, intervalOf, isMeasured, kindOf, lacksLinks, rateCells, rateTitles, ratioOf, toolsOf, valueCell, valuesBetween } from "./data.js";
 import { causeOf, counted, formatChange, formatValue } from "./format.js";
 import { baselineOf } from "./history_view.js";
-import { code, element, fill, unique, viewLink } from "./page.js";
+import { code, element, fill, groupsOf, item, muted, unique, viewLink } from "./page.js";
 import { table } from "./table.js";
 
 const OUTCOMES = ["failed", "measured", "skipped", "unmeasured"];
@@ -10,17 +10,11 @@ const choiceOf = (track, commit) => ({ at: commit.hash, case: track.name, on: tr
 
 /** Those of the plotted cases, joined where they have the same commits and state; the newest first. */
 export function changesOf(view) {
-  const groups = new Map();
-  for (const track of view.tracks) {
-    for (const change of track.changes) {
-      const key = [track.series.id, change.start, change.end, change.state, change.isOfSurroundings].join();
-      groups.set(key, [...(groups.get(key) ?? []), { track, ...change }]);
-    }
-  }
-  return [...groups.values()].map((members) => {
+  const changes = view.tracks.flatMap((track) => track.changes.map((change) => ({ track, ...change })));
+  return groupsOf(changes, (x) => [x.track.series.id, x.start, x.end, x.state, x.isOfSurroundings].join()).map((members) => {
     const [{ track, start, end, size, state, isCreep, isOfSurroundings }] = members.sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
     const direction = track.sign * size > 0 ? "higher" : "lower";
-    const amount = track.scale ? direction : formatChange(Math.exp(track.sign * size), track);
+    const amount = track.scale ? direction : formatSize(track, members[0]);
     const subject = members.length > 1 ? `${members.length} cases,${track.scale ? "" : " up to"}` : `${track.name},`;
     const words = `${subject} ${amount}${isOfSurroundings ? causeOf(unique(members.flatMap((x) => x.differences))) : ""}`;
     const reasons = unique(members.map((member) => member.reason).filter(Boolean));
@@ -33,7 +27,7 @@ function fold(id, className, title, items) {
   if (!items.length) return fill(id);
   const old = document.querySelector(`#${id} details`);
   const open = old?.firstChild.textContent === title ? old.open : items.length <= 8;
-  const list = element("ul", {}, ...items.map((children) => element("li", {}, ...children)));
+  const list = element("ul", {}, ...items.map((children) => item(...children)));
   fill(id, element("details", { className, open }, element("summary", {}, title), list));
 }
 
@@ -43,7 +37,7 @@ export function listChanges(view) {
     `: ${words}`,
     isCreep ? `, in a creep after ${from.short} ` : " ",
     element("span", { className: `chip ${state === "open" ? "regressed" : ""}` }, state),
-    ...(view.shown.length > 1 ? [` on ${track.series.label}`] : []),
+    view.shown.length > 1 && ` on ${track.series.label}`,
     ...reasons.map((reason) => element("p", { className: "reason" }, reason)),
   ]);
   fold("changes", "", counted(items.length, "change"), items);
@@ -86,8 +80,8 @@ export function listCases(view) {
   const idle = view.matching.length - rows.length;
   fill(
     "cases",
-    ...(rows.length ? [table(columns.map(([title]) => title), rows.map((row) => columns.map(([, cell]) => cell(row))))] : []),
-    ...(idle ? [element("p", { className: "muted" }, `Not listed: ${counted(idle, "case")} that no commit has run. The page Results says why.`)] : []),
+    rows.length && table(columns.map(([title]) => title), rows.map((row) => columns.map(([, cell]) => cell(row)))),
+    idle && muted(`Not listed: ${counted(idle, "case")} that no commit has run. The page Results says why.`),
   );
 }
 

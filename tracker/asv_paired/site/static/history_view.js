@@ -1,7 +1,7 @@
 // From History's URL to what it shows.
-import { commitOf, commits, familyOf, isMeasured, ratioOf, seriesOf, site, tracksOf, usualFamily } from "./data.js";
+import { commitOf, commits, families, isMeasured, ratioOf, seriesOf, site, tracksOf, usualFamily } from "./data.js";
 import { counted } from "./format.js";
-import { chosen, oneOf, query, unique } from "./page.js";
+import { chosen, groupsOf, oneOf, query, unique } from "./page.js";
 
 export const ABSOLUTE = "none";
 const MOST_LINES = 8;
@@ -38,10 +38,8 @@ function readCommits(view, given) {
 async function readCases(view, given) {
   // A link to a commit alone opens the family that has changed there.
   const usual = view.series.changedFamily[view.series.indices.get(view.at?.place)] ?? usualFamily(view.series);
-  view.families = unique(site.benchmarks.map(familyOf));
-  view.family = chosen("family", view.families, oneOf(view.families, usual));
-  const benchmarks = site.benchmarks.filter((x) => familyOf(x) === view.family);
-  const fetched = (await Promise.all(view.shown.map((series) => tracksOf(series, benchmarks)))).flat();
+  view.family = chosen("family", families, oneOf(families, usual));
+  const fetched = (await Promise.all(view.shown.map((series) => tracksOf(series, view.family)))).flat();
   const asStored = (track) => ({ ...track, isStored: true, outcomes: track.outcomes.map((x, i) => track.raw[i] ?? x) });
   view.all = view.values === "stored" ? fetched.map(asStored) : fetched;
   view.axes = unique(view.all.flatMap((track) => Object.keys(track.axes)));
@@ -89,10 +87,8 @@ function readBaseline(view, given) {
  * a commit happens to have would move when no case does.
  */
 function bundlesOf(view) {
-  const keyOf = (track) => `${track.series.id} ${track.axes.device}`;
   const countOf = (track) => track.outcomes.filter(isMeasured).length;
-  return unique(view.tracks.map(keyOf)).map((key) => {
-    const tracks = view.tracks.filter((track) => keyOf(track) === key);
+  return groupsOf(view.tracks, (track) => `${track.series.id} ${track.axes.device}`).map((tracks) => {
     const [{ series, axes: { device } }] = tracks;
     const most = Math.max(...tracks.map(countOf));
     const usual = tracks.filter((track) => 2 * countOf(track) > most);

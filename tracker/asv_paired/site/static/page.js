@@ -65,22 +65,25 @@ export function showFailure(error) {
   notice.replaceChildren(`${error.message} `, button("Try again", () => location.reload()));
 }
 
-/** Children that are strings become text, never markup. */
+/** Children that are strings become text, never markup. A child such as `isShown && node` may be falsy, and is then left out. */
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+  node.append(...children.filter(Boolean));
   return node;
 }
 
 export const button = (text, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, text);
+export const item = (...children) => element("li", {}, ...children);
+export const muted = (...children) => element("p", { className: "muted" }, ...children);
 export const code = (text) => element("code", {}, text);
 /** Text that is written for the terminal, with commands in backticks. */
 export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
 
+/** Takes children as `element` does. With none, the node is hidden. */
 export function fill(id, ...children) {
   const node = document.getElementById(id);
-  node.replaceChildren(...children);
-  node.hidden = !children.length;
+  node.replaceChildren(...children.filter(Boolean));
+  node.hidden = !node.hasChildNodes();
 }
 
 /** A link to another view of this page, which needs no reload. */
@@ -120,6 +123,7 @@ function showUnknown() {
 }
 
 export const unique = (values) => [...new Set(values)];
+export const groupsOf = (values, keyOf) => [...Map.groupBy(values, keyOf).values()];
 
 const hasData = () => !("empty" in picker.selectedOptions[0].dataset);
 

@@ -1,18 +1,17 @@
 // Results: how fast is each case of a family, at one commit?
 import {
-  commitLink, commitOf, commitOptions, described, familyOf, hasRun, historyLink, isOutlier, kindOf, pageLink, rateCells, rateTitles, seriesOf,
+  commitLink, commitOf, commitOptions, described, families, hasRun, historyLink, isOutlier, kindOf, pageLink, rateCells, rateTitles, seriesOf,
   site, tracksOf, usualFamily, valueCell,
 } from "./data.js";
 import { counted, formatValue } from "./format.js";
-import { chosen, element, fill, menu, noZoom, oneOf, onView, query, unique, withCode } from "./page.js";
+import { chosen, element, fill, groupsOf, item, menu, noZoom, oneOf, onView, query, unique, withCode } from "./page.js";
 import { plotGrid } from "./results_chart.js";
 import { table } from "./table.js";
 
 onView(async (id) => {
   const series = seriesOf(id);
-  const families = unique(site.benchmarks.map(familyOf));
   const family = chosen("family", families, oneOf(families, usualFamily(series)));
-  const tracks = await tracksOf(series, site.benchmarks.filter((x) => familyOf(x) === family));
+  const tracks = await tracksOf(series, family);
   const i = commitIndex(series, tracks);
   const commit = series.own[i];
   // A level is fitted to other commits' runs too. This page has what the commit's own run measured.
@@ -26,12 +25,12 @@ onView(async (id) => {
     menu("Commit", "at", commitOptions(series.own), commit.hash),
   );
   const outliers = ran.filter(({ level }) => level).length;
-  fill("outliers", ...(outliers ? [`This run has ${counted(outliers, "outlier")}. History draws such a case at its level, which the table gives too.`] : []));
+  fill("outliers", outliers && `This run has ${counted(outliers, "outlier")}. History draws such a case at its level, which the table gives too.`);
   fill(
     "commit", `${counted(ran.length, "case")} of ${family}, as measured at `, commitLink(commit), commit.subject ? `, "${commit.subject}". ` : ". ",
-    ...(series.own.length > 1 ? [pageLink("history", series, { family, at: commit.hash }, "Their history")] : []),
+    series.own.length > 1 && pageLink("history", series, { family, at: commit.hash }, "Their history"),
   );
-  const grids = unique(ran.map(({ track }) => track.benchmark)).map((x) => ran.filter(({ track }) => track.benchmark === x));
+  const grids = groupsOf(ran, ({ track }) => track.benchmark);
   for (const old of document.querySelectorAll("#grids .plot")) Plotly.purge(old);
   fill("grids", ...grids.map((grid, index) => sectionOf(grid, `plot${index || ""}`, commit)));
   listGaps(rows.filter(({ outcome }) => !hasRun(outcome)), family, commit);
@@ -84,7 +83,7 @@ function sectionOf(grid, id, commit) {
   return element(
     "section", { className: "grid" },
     element("h2", { className: "name" }, shortName, element("small", { className: "muted" }, fixed)),
-    ...(description ? [element("div", { className: "muted" }, ...withCode(description))] : []),
+    description && element("div", { className: "muted" }, ...withCode(description)),
     element("div", { className: "side-by-side" }, table(titles, cells, { name: shortName }), element("div", { className: "chart" }, plot)),
   );
 }
@@ -96,10 +95,10 @@ function labelOf({ axes, benchmark }, axis, column) {
 }
 
 function listGaps(rows, family, commit) {
-  const reasons = rows.map(({ track, outcome }) => track.gap || site.gaps[kindOf(outcome)]);
+  const byReason = Map.groupBy(rows, ({ track, outcome }) => track.gap || site.gaps[kindOf(outcome)]);
   const bench = ` --bench '^${family.replace(/\W/g, ".")}\\b'`;
-  fill("gaps", ...unique(reasons).map((reason) => {
+  fill("gaps", ...[...byReason].map(([reason, own]) => {
     const text = reason.replace("{commit}", commit.short).replace("{bench}", bench);
-    return element("li", {}, `${counted(reasons.filter((x) => x === reason).length, "case")}: `, ...withCode(text));
+    return item(`${counted(own.length, "case")}: `, ...withCode(text));
   }));
 }

@@ -23,15 +23,14 @@ export async function plotGrid(id, grid) {
   const shapeOf = ({ track }) => inRows.map((axis) => track.point[axis]).join(", ");
   const labelOf = ({ track }) => coloured.map((axis) => `${benchmark.axes[axis]} ${track.point[axis]}`).join(", ");
   const shapes = unique(rows.map(shapeOf));
-  const labels = unique(rows.map(labelOf));
+  const byLabel = Map.groupBy(rows, labelOf);
   const hasRates = Boolean(benchmark.rateUnit);
   const figureOf = ({ track, outcome }) => (hasRates ? track.rate / outcome : outcome);
   const figures = rows.map(figureOf);
   // On a linear axis, all but the largest of such figures would have no visible bar.
   const isLog = Math.min(...figures) > 0 && Math.max(...figures) > 100 * Math.min(...figures);
   const hasBars = !isLog;
-  const traces = labels.map((label, index) => {
-    const own = rows.filter((row) => labelOf(row) === label);
+  const traces = [...byLabel].map(([label, own], index) => {
     const words = ({ track, outcome }) => [formatValue(outcome, track.unit), hasRates && formatRate(track, outcome)].filter(Boolean).join(", ");
     return {
       label, x: own.map(figureOf), y: own.map((row) => shapes.indexOf(shapeOf(row))),
@@ -40,7 +39,7 @@ export async function plotGrid(id, grid) {
         : { mode: "markers", marker: { color: colour(index), symbol: symbol(index), size: 9 } }),
     };
   });
-  node.style.height = `${90 + shapes.length * Math.max(26, hasBars ? 8 + 9 * labels.length : 0)}px`;
+  node.style.height = `${90 + shapes.length * Math.max(26, hasBars ? 8 + 9 * byLabel.size : 0)}px`;
   const unit = hasRates ? benchmark.rateUnit : benchmark.unit || "unit";
   const title = hasRates ? rateTitle(unit) : benchmark.isTime ? "time" : unit;
   return draw(id, traces, {
