@@ -57,7 +57,7 @@ def _extras(folder: Path, series: Series | None, problems: list[str]) -> Extras:
 
 def _roofs(device: roofline.Device) -> dict[str, Any]:
     one = vars(device.limits(1)) if device.threads > 1 and device.one_thread else None
-    return {"whole": vars(device.whole), "oneThread": one, "threads": device.threads}
+    return {"whole": vars(device.whole), "oneThread": one}
 
 
 def _axes(case: Case) -> dict[str, str]:

@@ -117,8 +117,8 @@ class PeerTable:
         return [name for name in names if not self.of_family(name)]
 
 
-def mean_of(races: list[Race]) -> float | None:
-    return geometric_mean(race.ratio for race in races) if races else None
+def mean_of(races: list[Race]) -> float:
+    return geometric_mean(race.ratio for race in races)
 
 
 def load(machine_folder: Path, problems: list[str]) -> list[PeerTable]:
