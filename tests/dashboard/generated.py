@@ -9,25 +9,18 @@ import random
 import re
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 from asv_paired.cases import cases_of
 
 from ..history.world import PAIRED_NOISE, raw_noise
 from .project import Project
+from .released import matching
 
 ACCEPTED = "[[slowdown]]\npattern = 'relu10.*cpu'\nratio = 1.3\nreason = 'It keeps NaN.'"
 WRONG = "failed: WrongAnswer: 12 of 1024 values differ"
 MACHINES = ("desk", "gpu-box")
-
-
-@functools.cache
-def released(pattern):
-    with tarfile.open(Path(__file__).with_name("results-559cb7a.tar.xz")) as archive:
-        return {
-            x.name: archive.extractfile(x).read() for x in archive if re.search(pattern, x.name)
-        }
+RELEASE = "559cb7a"
 
 
 class Story:
@@ -64,7 +57,7 @@ class Story:
 
 
 def generate(path, count=200, pattern=""):
-    (listed,) = map(json.loads, released("benchmarks.json").values())
+    (listed,) = map(json.loads, matching(RELEASE, "benchmarks.json"))
     benchmarks = {x: y for x, y in listed.items() if x != "version" and re.search(pattern, x)}
     project = Project(path, benchmarks)
     project.story = story = Story(count)
@@ -99,7 +92,7 @@ def _commit_all(project, story):
 def _measure(project, machine):
     """At its last commit, the desk has run only ReLU."""
     rng, story = random.Random(machine), project.story
-    (stored,) = map(json.loads, released(r"/559cb7a[^/]*\.json$").values())
+    (stored,) = map(json.loads, matching(RELEASE, rf"/{RELEASE}[^/]*\.json$"))
     grids = {name: cases_of([benchmark]) for name, benchmark in project.benchmarks.items()}
     cases = [case for grid in grids.values() for case in grid]
     paired = {case.identity: rng.choice(PAIRED_NOISE) for case in cases}
@@ -144,7 +137,7 @@ def _measure(project, machine):
 
 def _add_records(project, machine):
     for kind in ("limits", "peers", "pipeline"):
-        *_, text = released(f"/{kind}/.").values()
+        *_, text = matching(RELEASE, f"/{kind}/.")
         first, *lines = map(json.loads, text.splitlines())
         if kind == "limits":
             # As the gain has made the products faster than the real ones.

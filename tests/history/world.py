@@ -9,7 +9,6 @@ import functools
 import json
 import math
 import random
-import tarfile
 from pathlib import Path
 
 from asv_paired.cases import cases_of
@@ -25,6 +24,8 @@ from asv_paired.stats.trials import Trial
 from asv_paired.store.links import RUN
 from asv_paired.store.results import Result, Row
 
+from ..dashboard.released import matching
+
 HERE = Path(__file__).parent
 PAIRED_NOISE = json.loads((HERE / "noise.json").read_text())
 SAME_LIBRARY = ("d510d6a", "b5fdd5a", "559cb7a")
@@ -34,20 +35,13 @@ SAME_LIBRARY = ("d510d6a", "b5fdd5a", "559cb7a")
 def raw_noise():
     """For each case: each run's least sample and upper quartile, over the median of the least."""
     runs = []
-    with tarfile.open(HERE.parent / "dashboard/results-559cb7a.tar.xz") as archive:
-        for entry in archive:
-            name = Path(entry.name).name
-            if name.startswith(SAME_LIBRARY) and name.endswith(".json"):
-                stored = json.load(archive.extractfile(entry))
-                high = stored["result_columns"].index("stats_q_75")
-                rows = ((x, y) for x, y in stored["results"].items() if x.endswith("track_time"))
-                runs.append(
-                    {
-                        (x, i): z
-                        for x, y in rows
-                        for i, z in enumerate(zip(y[0], y[high], strict=True))
-                    }
-                )
+    for text in matching("559cb7a", rf"/({'|'.join(SAME_LIBRARY)})[^/]*\.json$"):
+        stored = json.loads(text)
+        high = stored["result_columns"].index("stats_q_75")
+        rows = ((x, y) for x, y in stored["results"].items() if x.endswith("track_time"))
+        runs.append(
+            {(x, i): z for x, y in rows for i, z in enumerate(zip(y[0], y[high], strict=True))}
+        )
     cases = (
         [run[key] for run in runs]
         for key in runs[0]
