@@ -7,11 +7,12 @@ import pytest
 
 from asv_paired.git import Repository
 from asv_paired.history.series import arrange
+from asv_paired.settings import Settings
 from asv_paired.store import notes, records, upgrades
 from asv_paired.store.results import load
 from benchmarks.plugin.pages import peer_runs, roofline
 
-from .browsing import rows, settled, traces, words
+from .browsing import choose, rows, settled, traces, words
 from .project import BENCHMARKS, LIMITS, PRODUCT, RELU, Project, benchmark, product_work, times
 
 REMEDIES = {
@@ -128,6 +129,32 @@ def test_notes_of_format_1_leave_open_which_run_had_a_case():
     runs = upgrades.runs(lines, {"R": [()], "M": [()]}, lambda note, point: False)
     tools = [notes.surroundings_of(runs, name, ()).tools["Compiler"] for name in "RM"]
     assert tools == ["b or a", "c"]
+
+
+@pytest.mark.parametrize("count", [3, 4, 5])
+def test_a_note_is_trusted_only_with_one_digest_for_each_selected_case(project, count):
+    note = notes.path_of(project.store(project.commit("Begin"), times()))
+    run = json.loads(note.read_text())
+    settings = Settings(work=lambda benchmark: benchmark["work"])
+    (digest,) = set(settings.describe(BENCHMARKS[RELU])["work_digests"])
+    run["benchmarks"][RELU] |= {"selected": [f"{x}, cpu" for x in "abcd"], "work": [digest] * count}
+    note.write_text(json.dumps(run))
+    store = load(project.results, settings)
+    is_damaged = any("is cut off or damaged" in problem for problem in store.problems)
+    assert (len(store.results), is_damaged) == ((1, False) if count == 4 else (0, True))
+
+
+def test_cases_that_rise_from_zero_are_higher_and_not_up_to_higher(visit, tmp_path):
+    """Values that reach 0 have no ratio, so no factor can follow "up to"."""
+    listed = {x: benchmark(x, {"n": [1, 2]}, lambda point: None) for x in ("a.count", "b.count")}
+    project = Project(tmp_path, {x: y | {"unit": "calls"} for x, y in listed.items()})
+    for calls in (0.0, 0.0, 0.0, 3.0, 3.0, 3.0):
+        project.store(project.commit("Step"), {"a.count": [calls] * 2, "b.count": [calls + 1] * 2})
+    project.publish()
+    page = settled(visit(project, "history.html?family=a"))
+    assert "Step: 2 cases, higher open" in words(page, "#changes")
+    choose(page, "family", "b")
+    assert "Step: 2 cases, up to 4.00× higher open" in words(page, "#changes")
 
 
 def test_a_limit_has_the_threads_and_the_dtype_of_its_case(tmp_path):
