@@ -42,11 +42,16 @@ def _server():
 
 
 def _serve():
+    from asv.commands import common_args
+
     from asv_paired import commands
 
     ours = (x.name for x in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."))
     for name in (*SLOW_IMPORTS, *ours):
         importlib.import_module(name)
+    # asv reads its own metadata again for each of its subcommands.
+    common_args.get_version = functools.cache(common_args.get_version)
+    common_args.get_version("asv")
     gc.freeze()  # A collection would make each fork copy all of its memory.
     for line in sys.stdin:
         if not (child := os.fork()):
@@ -63,7 +68,11 @@ def _become(arguments, folder, environment, output):
     os.environ.update(environment)
     sys.path.insert(0, folder)
     sys.argv = arguments
-    runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+    except SystemExit as stop:
+        sys.stdout.flush()
+        os._exit(stop.code or 0)  # An orderly exit would take a tenth of a second to free SciPy.
     sys.exit()
 
 

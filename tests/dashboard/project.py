@@ -66,7 +66,7 @@ class Project:
         share_caches(path)
         configuration["asv_paired"] = {"failure_text": True}
         (path / "asv.conf.json").write_text(json.dumps(configuration))
-        self.git("init", "-q", "-b", "main")
+        self.git("init", "-q", "-b", "main", "--template=")
 
     def configure(self, **changes):
         file = self.path / "asv.conf.json"
@@ -74,6 +74,7 @@ class Project:
 
     def git(self, *arguments):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command += ["-c", "maintenance.auto=false"]  # Each commit would start a second git.
         return subprocess.check_output([*command, *arguments], cwd=self.path, text=True).strip()
 
     def commit(self, subject):
