@@ -13,13 +13,19 @@ from collections import defaultdict
 from http import HTTPStatus
 from pathlib import Path
 
+# A new frame for each page, and the pages of the browser's own toolbar, take a fifth of the time.
+# This list replaces Playwright's, of which we need PaintHolding: it drops a page's first clicks.
+UNWANTED = "RenderDocument,InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup"
+UNWANTED += ",SpareRendererForSitePerProcess,OptimizationHints,MediaRouter,PaintHolding"
 OPTIONS = [
+    f"--disable-features={UNWANTED}",
     "--process-per-site",
     "--disable-gpu",
     # No request leaves the machine. Playwright's routes could see to that, but turn off the cache.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-BLANK = "/blank"
+# Where a tab waits for the next test.
+BLANK, BLANK_PAGE = "/blank", b"<link rel=icon href=data:,><script>localStorage.clear()</script>"
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -35,7 +41,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         path = self.translate_path(self.path)
         if self.path == BLANK:
-            self._answer(b"<link rel=icon href=data:,>", "text/html")
+            self._answer(BLANK_PAGE, "text/html")
         elif os.path.isfile(path := f"{path}index.html" if path.endswith("/") else path):
             self._answer(Path(path).read_bytes(), self.guess_type(path))
         else:
@@ -65,17 +71,18 @@ class Browser:
         self._chromium = playwright.chromium.launch(executable_path=program, args=OPTIONS)
         self._contexts, self._idle = {}, defaultdict(list)
 
-    def take_page(self, options):
+    def take_page(self, color_scheme="light", **options):
         if repr(options) not in self._contexts:
             self._contexts[repr(options)] = self._chromium.new_context(**options)
         context = self._contexts[repr(options)]
-        return self._idle[context].pop() if self._idle[context] else context.new_page()
+        page = self._idle[context].pop() if self._idle[context] else context.new_page()
+        page.emulate_media(color_scheme=color_scheme)
+        return page
 
     def give_back(self, page):
         """Nothing that one test has done in a tab may reach the next."""
         page.unroute_all()
         page.goto(self.origin + BLANK)
-        page.evaluate("localStorage.clear(); sessionStorage.clear()")
         page.mouse.move(0, 0)
         self._idle[page.context].append(page)
 
@@ -95,7 +102,7 @@ class Visits:
         number = self._numbers.setdefault(project.path, str(len(self._numbers)))
         self._browser.server.folders[number] = str(project.path)
         base = f"{self._browser.origin}/{number}/{site}/"
-        page = self._browser.take_page(options)
+        page = self._browser.take_page(**options)
         self._listeners[page] = {
             "request": lambda x: None if x.url.startswith(base) else self.faults.append(x.url),
             "pageerror": lambda x: self.faults.append(x),
