@@ -12,10 +12,12 @@ import json
 import os
 import pkgutil
 import runpy
+import signal
 import subprocess
 import sys
 import tempfile
 
+TIMEOUT_SECONDS = 120
 SLOW_IMPORTS = ("asv.main", "asv_paired.site.pages", "scipy.sparse.linalg", "scipy.stats")
 
 
@@ -60,6 +62,7 @@ def _serve():
 
 
 def _become(arguments, folder, environment, output):
+    signal.alarm(TIMEOUT_SECONDS)
     with open(os.devnull) as source, open(output, "w") as target:
         for number, file in enumerate((source, target, target)):
             os.dup2(file.fileno(), number)

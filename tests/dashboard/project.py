@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,9 @@ class Project:
         (self.results / "benchmarks.json").write_text(json.dumps(benchmarks | {"version": 2}))
         (path / "benchmarks").symlink_to(ROOT / "benchmarks")
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
+        # Nothing is built here, and asv's parser of JSON5 takes a twentieth of a second for these.
+        for key in ("matrix", "exclude", "build_command", "install_command"):
+            del configuration[key]
         share_caches(path)
         configuration["asv_paired"] = {"failure_text": True}
         (path / "asv.conf.json").write_text(json.dumps(configuration))
@@ -78,8 +82,8 @@ class Project:
         return subprocess.check_output([*command, *arguments], cwd=self.path, text=True).strip()
 
     def commit(self, subject):
-        self.git("commit", "-q", "--allow-empty", "-m", subject)
-        return self.git("rev-parse", "HEAD")
+        said = self.git("-c", "core.abbrev=no", "commit", "--allow-empty", "-m", subject)
+        return re.search("[0-9a-f]{40,}", said)[0]
 
     def store(self, commit, outcomes, machine="one", date=0, compiler="cc 12.2"):
         """`outcomes` has a list for each benchmark, as `store.Outcome` has them."""

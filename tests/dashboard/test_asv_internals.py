@@ -18,6 +18,7 @@ from packaging.requirements import Requirement
 from asv_paired.store.results import load
 from benchmarks.plugin.completeness import find_gaps
 
+from .forking import run_module
 from .project import share_caches
 
 ROOT = Path(__file__).parents[2]
@@ -41,7 +42,8 @@ class Toy(KernelBenchmark):
 class Project:
     def __init__(self, path):
         self.path = path
-        for part in ("benchmarks/plugin", "tracker", "benchmarks/suite/harness", "docs"):
+        self.starts_python = False  # for each command, as a user does; or else it is a fork
+        for part in ("benchmarks/plugin", "benchmarks/suite/harness", "docs"):
             shutil.copytree(ROOT / part, path / part)
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
         share_caches(path)
@@ -63,24 +65,24 @@ class Project:
         self.head = self.git("rev-parse", "HEAD")
 
     def asv(self, *arguments, status=0, **environment):
-        process = subprocess.run(
-            [sys.executable, "-m", "asv", *arguments],
-            cwd=self.path,
-            env={
-                **os.environ,
-                "HOME": str(self.path),
-                "PYTHONPATH": str(ROOT),
-                "ASV_PYTHONPATH": str(ROOT),
-                "PYTHONSAFEPATH": "1",
-                **environment,
-            },
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=120,
-        )
-        assert process.returncode == status, process.stdout + process.stderr
-        return process.stdout
+        paths = {"HOME": str(self.path), "PYTHONPATH": str(ROOT), "ASV_PYTHONPATH": str(ROOT)}
+        environment = os.environ | paths | {"PYTHONSAFEPATH": "1"} | environment
+        if self.starts_python:
+            command = [sys.executable, "-m", "asv", *arguments]
+            done = subprocess.run(
+                command,
+                cwd=self.path,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=120,
+            )
+            code, output = done.returncode, done.stdout + done.stderr
+        else:
+            code, output = run_module(["asv", *arguments], self.path, environment)
+        assert code == status, output
+        return output
 
     def run(self, *arguments, **options):
         return self.asv(
@@ -124,6 +126,7 @@ def test_numpy_is_pinned_only_where_that_version_has_a_wheel(python, numpy):
 
 
 def test_run_and_publish_on_a_new_machine_and_a_branch(project):
+    project.starts_python = True
     project.git("checkout", "-q", "-b", "feature")
     project.commit()
     output = project.run()
@@ -186,8 +189,8 @@ def test_a_case_whose_work_is_edited_starts_a_new_series(project):
     project.run(*everything)
     assert usual() == [[False, False, True], [True, True, True]]
 
-    export = [sys.executable, "-m", "asv_paired", "export", "all.json"]
-    subprocess.run(export, cwd=project.path, check=True)
+    code, output = run_module(["asv_paired", "export", "all.json"], project.path, dict(os.environ))
+    assert code == 0, output
     rows = json.loads((project.path / "all.json").read_text())
     rows = [x for x in rows if x["label"] == "Toy(usual, cpu)" and x["value"] > 0]
     assert sorted(bool(x["throughput"]) for x in rows) == [False, False, True]

@@ -81,7 +81,10 @@ def first(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def raced(tmp_path_factory):
-    """The real race of 559cb7a, and three later ones of its case `relu_grad 1024x1024`."""
+    """The real race of 559cb7a, and three later ones of its case `relu_grad 1024x1024`.
+
+    Of its pipeline, only the fastest and the slowest round are left.
+    """
     project = unpack(tmp_path_factory.mktemp("raced"), "559cb7a")
     (path,) = project.machine.glob("peers/*")
     header, _, case, *_ = records.read(path, [])
@@ -92,6 +95,10 @@ def raced(tmp_path_factory):
         lines = [header | {"versions": versions, "uncommitted_changes": number == 2}]
         lines += [case | fields | {"ratios": {f"{peer} way": figures}}]
         records.append(path.with_stem(f"2027{number}"), lines)
+    (path,) = project.machine.glob("pipeline/*")
+    header, *rounds = records.read(path, [])
+    rounds.sort(key=lambda stamps: stamps[3] - stamps[0])
+    path.write_text("\n".join(map(json.dumps, [header, rounds[0], rounds[-1]])))
     project.publish()
     return project
 
@@ -155,24 +162,25 @@ def test_a_command_from_the_overview_exits_with_1(visit, slowed):
     assert "track_cliff(185)" in slowed.project.asv(*arguments, status=1)
 
 
-@pytest.mark.parametrize(
-    ("address", "selector", "meaning"),
-    [
-        ("results.html", "th >> text=Throughput", "divided by its time"),
-        ("results.html", "td >> text=GFLOP/s", "Floating-point operations in a second"),
-        ("index.html", "td >> text=GFLOP/s", "Floating-point operations in a second"),
-        ("index.html", "h1 >> text=regression", "A slowdown beyond noise"),
-        ("history.html?family=relu", "th >> text=Interval", "probability of 90%"),
-        ("compare.html", "th >> text=Interval", "probability of 90%"),
-        ("results.html?family=relu", "td >> text=relu0", "32 x 112 x 112 x 64"),
-        ("history.html?family=relu", "#cases a >> text=relu0", "32 x 112 x 112 x 64"),
-        ("results.html?family=segment_reduction", "td >> text=64x32/1", "/ rows in a segment"),
-        ("roofline.html", "#cases a >> text=64x32/1", "/ rows in a segment"),
-    ],
-)
-def test_titles_headings_and_labels_explain_themselves(visit, linked, address, selector, meaning):
+FLOPS = {"td >> text=GFLOP/s": "Floating-point operations in a second"}
+INTERVAL = {"th >> text=Interval": "probability of 90%"}
+# By page: each thing to point at, and a part of what it then says.
+MEANINGS = {
+    "results.html": FLOPS | {"th >> text=Throughput": "divided by its time"},
+    "index.html": FLOPS | {"h1 >> text=regression": "A slowdown beyond noise"},
+    "history.html?family=relu": INTERVAL | {"#cases a >> text=relu0": "32 x 112 x 112 x 64"},
+    "compare.html": INTERVAL,
+    "results.html?family=relu": {"td >> text=relu0": "32 x 112 x 112 x 64"},
+    "results.html?family=segment_reduction": {"td >> text=64x32/1": "/ rows in a segment"},
+    "roofline.html": {"#cases a >> text=64x32/1": "/ rows in a segment"},
+}
+
+
+@pytest.mark.parametrize("address", MEANINGS)
+def test_titles_headings_and_labels_explain_themselves(visit, linked, address):
     page = visit(linked, address)
-    assert meaning in meaning_of(page if address == "index.html" else settled(page), selector)
+    for selector, meaning in MEANINGS[address].items():
+        assert meaning in meaning_of(page if address == "index.html" else settled(page), selector)
 
 
 def test_results_and_history_both_give_an_outlier_and_its_level(visit, linked):
@@ -317,12 +325,8 @@ def test_throughputs_are_sorted_within_their_unit_and_have_a_fitting_prefix(visi
     assert all(float(figure) >= 1 for figure, _, _ in found)
 
 
-def test_the_pipelines_median_lies_between_the_middle_rounds(visit, tmp_path):
-    project = unpack(tmp_path, "559cb7a")
-    (path,) = project.machine.glob("pipeline/*")
-    header, *rounds = records.read(path, [])
-    rounds.sort(key=lambda stamps: stamps[3] - stamps[0])
-    path.write_text("\n".join(map(json.dumps, [header, rounds[0], rounds[-1]])))
-    project.publish()
-    median = statistics.median(x[3] - x[0] for x in (rounds[0], rounds[-1]))
-    assert rows(settled(visit(project, "pipeline.html")), "#stages")[-1][2] == format_time(median)
+def test_the_pipelines_median_lies_between_the_middle_rounds(visit, raced):
+    (path,) = raced.machine.glob("pipeline/*")
+    _, fastest, slowest = records.read(path, [])
+    median = statistics.median(x[3] - x[0] for x in (fastest, slowest))
+    assert rows(settled(visit(raced, "pipeline.html")), "#stages")[-1][2] == format_time(median)

@@ -1,21 +1,31 @@
 """Publishing, whatever the repository, its settings and the site's folder hold."""
 
 import json
+import shutil
 
 import pytest
 
 from asv_paired.store.results import load
 
-from .project import times
+from .project import Project, times
 from .released import unpack
 
 EXPORT = ("asv_paired", "export")
 
 
-@pytest.fixture
-def published(project):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("original"))
     project.store(project.commit("Begin"), times())
     project.publish()
+    return project
+
+
+@pytest.fixture
+def published(original, project):
+    """A copy of the original, for the test to change."""
+    shutil.rmtree(project.path)
+    shutil.copytree(original.path, project.path, symlinks=True)
     return project
 
 
