@@ -13,17 +13,10 @@ from ..history.series import Series
 from ..programs import spelled
 from ..report.units import counted, digits, listed
 from ..stats.shifts import CASE_THRESHOLD
-from ..stats.verdicts import HALF_WIDTH
+from ..stats.verdicts import HALF_WIDTH, Estimate
 from ..store.results import QUICK, kind_of
 from ..surroundings import differences
 from .views import View
-
-
-class Group(NamedTuple):
-    name: str
-    ratio: float
-    low: float
-    high: float
 
 
 @dataclass
@@ -66,16 +59,14 @@ class Entry:
         return list(dict.fromkeys(x for member in self.members for x in member.accepted))
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> dict[str, Estimate]:
         """Each by the median of the cases that are listed, as Compare gives it."""
-        found = []
+        found = {}
         for change in (x for x in self.changes if x.group):
             sizes = [abs(x.size) for x in change.members if x.state == self.state]
             if 2 * len(sizes) > len(change.members):
                 size, margin = statistics.median(sizes), HALF_WIDTH * change.error
-                found.append(
-                    Group(change.group, *(math.exp(size + x * margin) for x in (0, -1, 1)))
-                )
+                found[change.group] = Estimate(*(math.exp(size + x * margin) for x in (0, -1, 1)))
         return found
 
 

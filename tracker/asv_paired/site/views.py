@@ -65,18 +65,10 @@ class View:
 def views_of(
     found: Sequence[Series], results: Path, review: Review, pages: Pages, problems: list[str]
 ) -> list[View]:
-    views = [
-        View(
-            x.key,
-            x.label,
-            x,
-            review.changes(x),
-            pages.extras(x.folder, x, problems),
-            "",
-            review.muted(x),
-        )
-        for x in found
-    ]
+    views = []
+    for one in found:
+        changes, extras = review.changes(one), pages.extras(one.folder, one, problems)
+        views.append(View(one.key, one.label, one, changes, extras, muted=review.muted(one)))
     best = {view: x for view in views if (x := view.series) and _is_best(x, found)}
     commits = sorted(
         {x.commits[y] for x in best.values() for y in x.on_branch}, key=lambda x: x.place
