@@ -83,7 +83,7 @@ class Browser:
         """Nothing that one test has done in a tab may reach the next."""
         page.unroute_all()
         page.goto(self.origin + BLANK)
-        page.mouse.move(0, 0)
+        page.mouse.move(-1, -1)  # Inside the tab, it would point at something on the next page.
         self._idle[page.context].append(page)
 
     def close(self):
