@@ -16,7 +16,7 @@ TABLE_ROWS = 1_000_000
 
 def module_step(shape: str, optimizer: str) -> Case:
     """A step of `EmbeddingBag(sparse=True)`. A shape reads "indices x columns > bags"."""
-    size, columns, count = dimensions(shape.replace(">", "x"))
+    size, columns, count = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         offsets = np.append(0, 1 + np.sort(rng.choice(size - 1, count - 1, replace=False)))
@@ -47,7 +47,7 @@ def module_step(shape: str, optimizer: str) -> Case:
 
 def aggregation(shape: str, peer: str) -> Case:
     """A weighted sum over each node's edges, and its gradient: "edges x features > nodes"."""
-    edges, width, nodes = dimensions(shape.replace(">", "x"))
+    edges, width, nodes = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         ends = skewed_ids(rng, edges, nodes).astype(np.int64), rng.integers(0, nodes, edges)
@@ -75,7 +75,7 @@ def aggregation(shape: str, peer: str) -> Case:
 
 def attention_step(shape: str) -> Case:
     """A shape reads "edges x heads x features > nodes"."""
-    edges, heads, features, nodes = dimensions(shape.replace(">", "x"))
+    edges, heads, features, nodes = dimensions(shape)
     width = heads * features
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:

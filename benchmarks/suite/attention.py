@@ -21,12 +21,10 @@ from .harness.segments import skewed_ids
 class EdgeAttention(KernelBenchmark):
     """The softmax of each node's scores, and then the sum of its neighbours with those weights."""
 
-    version = "1"
     params = (["200000x4x16>20000"], DEVICES)
-    param_names = ("shape", "device")
 
     def case(self, shape: str, device: str) -> Case:
-        edges, heads, features, nodes = dimensions(shape.replace(">", "x"))
+        edges, heads, features, nodes = dimensions(shape)
 
         def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
             state, scores = uniform(rng, (nodes, heads, features)), 8 * uniform(rng, (edges, heads))

@@ -8,8 +8,6 @@ from .matmul import product
 class Batches(KernelBenchmark):
     """Tiny and small matrices, the two products of attention, and large matrices."""
 
-    version = "1"
-    param_names = ("shape", "dtype", "device")
     params = (
         [
             "4096x4x4x4 NN",

@@ -15,9 +15,7 @@ SHAPES = ["32x32", "1024x1024", "32x28x28x352"]
 class Add(KernelBenchmark):
     """The sum of two arrays, or of an array and a bias along its last axis."""
 
-    version = "1"
     params = (SHAPES, ["array", "bias"], DEVICES)
-    param_names = ("shape", "second", "device")
 
     def case(self, shape: str, second: str, device: str) -> Case:
         sizes = dimensions(shape)
@@ -34,9 +32,7 @@ class Add(KernelBenchmark):
 class ReluGrad(KernelBenchmark):
     """A gradient back through ReLU."""
 
-    version = "1"
     params = (SHAPES, DEVICES)
-    param_names = ("shape", "device")
 
     def case(self, shape: str, device: str) -> Case:
         sizes = dimensions(shape)

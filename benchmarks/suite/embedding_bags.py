@@ -30,16 +30,14 @@ def skewed_bags(rng: np.random.Generator, size: int, count: int) -> tuple[Array,
 class Weighted(KernelBenchmark):
     """A sum with a weight for each index, from a table of 100,000 rows, and its gradient."""
 
-    version = "1"
     params = (
         ["500000x1>20000", "200000x16>10000", "100000x128>5000"],
         ["forward", "gradient"],
         DEVICES,
     )
-    param_names = ("shape", "direction", "device")
 
     def case(self, shape: str, direction: str, device: str) -> Case:
-        size, columns, bags = dimensions(shape.replace(">", "x"))
+        size, columns, bags = dimensions(shape)
         forward = direction == "forward"
         rows_in, rows_out = (TABLE_ROWS, bags) if forward else (bags, TABLE_ROWS)
 
@@ -62,12 +60,10 @@ class Weighted(KernelBenchmark):
 class CompactGradient(KernelBenchmark):
     """The gradient of a mean, as the used rows alone. The table's size should not matter."""
 
-    version = "1"
     params = (["2000x64>100", "50000x64>1000", "200000x16>10000"], [10**5, 10**9], DEVICES)
-    param_names = ("shape", "table_rows", "device")
 
     def case(self, shape: str, table_rows: int, device: str) -> Case:
-        size, columns, bags = dimensions(shape.replace(">", "x"))
+        size, columns, bags = dimensions(shape)
 
         def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
             indices, ids = skewed_bags(rng, size, bags)

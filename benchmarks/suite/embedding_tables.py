@@ -23,7 +23,7 @@ RATE = 0.5
 
 
 def step_case(shape: str) -> Case:
-    size, columns, count = dimensions(shape.replace(">", "x"))
+    size, columns, count = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         table, grad = uniform(rng, (TABLE_ROWS, columns)), uniform(rng, (count, columns))
@@ -53,7 +53,7 @@ def step_case(shape: str) -> Case:
 
 
 def half_bag_case(shape: str, dtype: str) -> Case:
-    size, columns, count = dimensions(shape.replace(">", "x"))
+    size, columns, count = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         if dtype == "bfloat16":
@@ -88,9 +88,7 @@ def _aligned(table: Array) -> Array:
 class Step(KernelBenchmark):
     """The mean of each bag, and then the update of the used rows, in place."""
 
-    version = "1"
     params = (["50000x64>512"], DEVICES)
-    param_names = ("shape", "device")
 
     def case(self, shape: str, device: str) -> Case:
         return step_case(shape)
@@ -99,9 +97,7 @@ class Step(KernelBenchmark):
 class HalfBags(KernelBenchmark):
     """Sums of float16 rows, from the bags' offsets on."""
 
-    version = "1"
     params = (["100000x64>4000"], DEVICES)
-    param_names = ("shape", "device")
 
     def case(self, shape: str, device: str) -> Case:
         return half_bag_case(shape, "float16")

@@ -108,9 +108,7 @@ def _no_ops(threads: int, pending_cap: int = 0) -> Program:
 class EventNoOps(ProgramBenchmark):
     """Every thread queues counting callbacks on one idle stream."""
 
-    version = "1"
     params = ([4, 8, 32], DEVICES)
-    param_names = ("threads", "device")
 
     def case(self, threads: int, device: str) -> Program:
         return _no_ops(threads)
@@ -119,9 +117,7 @@ class EventNoOps(ProgramBenchmark):
 class EventPendingCap(ProgramBenchmark):
     """The same from four threads, which a cap holds back."""
 
-    version = "1"
     params = ([4, 64, 1024], DEVICES)
-    param_names = ("pending_cap", "device")
 
     def case(self, pending_cap: int, device: str) -> Program:
         return _no_ops(4, pending_cap)
@@ -130,14 +126,12 @@ class EventPendingCap(ProgramBenchmark):
 class EventAddChain(ProgramBenchmark):
     """Rounds of copy, add and copy back, from threads that share a device and its memory limit."""
 
-    version = "1"
     params = ([1024, 1 << 20], [1, 10, 100], [False, True], [1, 2, 8], DEVICES)
-    param_names = ("elements", "adds_per_round", "event_after_add", "threads", "device")
 
     def case(
-        self, elements: int, adds: int, event_after_add: bool, threads: int, device: str
+        self, elements: int, adds_per_round: int, event_after_add: bool, threads: int, device: str
     ) -> Program:
-        size = 4 * elements
+        size, adds = 4 * elements, adds_per_round
         work = Work(1, "rounds", adds * elements, (2 * adds + 3) * size, (adds + 3) * size)
         chain = partial(AddChain, elements=elements, adds=adds, event_after_add=event_after_add)
         return Program(chain, threads, work, {"memory_limit": MEMORY_LIMIT})

@@ -25,7 +25,7 @@ OPTIONS: dict[str, dict[str, Any]] = {"mean": {}, "var": {"ddof": 1}, "argmax": 
 
 
 def group_by_case(shape: str, statistic: str) -> Case:
-    rows, count = dimensions(shape.replace(">", "x"))
+    rows, count = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         values = rng.normal(3, 1, rows)
@@ -59,7 +59,7 @@ def group_by_case(shape: str, statistic: str) -> Case:
 
 
 def median_case(shape: str) -> Case:
-    rows, count = dimensions(shape.replace(">", "x"))
+    rows, count = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         ids = skewed_ids(rng, rows, count).astype(np.int64)
@@ -136,9 +136,7 @@ def block_case(shape: str, statistic: str) -> Case:
 class MissingValues(KernelBenchmark):
     """float64 values, a tenth of them NaN, and skewed int64 ids."""
 
-    version = "1"
     params = (["1000000>1000"], list(OPTIONS), DEVICES)
-    param_names = ("shape", "statistic", "device")
 
     def case(self, shape: str, statistic: str, device: str) -> Case:
         return group_by_case(shape, statistic)
@@ -147,9 +145,7 @@ class MissingValues(KernelBenchmark):
 class Medians(KernelBenchmark):
     """float64 values, and skewed int64 ids."""
 
-    version = "1"
     params = (["500000>100", "500000>20000"], DEVICES)
-    param_names = ("shape", "device")
 
     def case(self, shape: str, device: str) -> Case:
         return median_case(shape)
@@ -161,9 +157,7 @@ class LastAxis(KernelBenchmark):
     A shape reads "latitudes x longitudes x days".
     """
 
-    version = "1"
     params = (["24x48x730"], LAYOUTS, DEVICES)
-    param_names = ("shape", "layout", "device")
 
     def case(self, shape: str, layout: str, device: str) -> Case:
         return climatology_case(shape, "std", layout)
@@ -175,9 +169,7 @@ class DaskBlock(KernelBenchmark):
     A shape reads "days x latitudes x longitudes".
     """
 
-    version = "1"
     params = (["365x24x48"], ["mean", "var"], DEVICES)
-    param_names = ("shape", "statistic", "device")
 
     def case(self, shape: str, statistic: str, device: str) -> Case:
         return block_case(shape, statistic)
@@ -186,12 +178,10 @@ class DaskBlock(KernelBenchmark):
 class Integers(KernelBenchmark):
     """Counts of events: unsorted sums of small integers."""
 
-    version = "1"
     params = (["1000000>1000"], ["int32", "bool"], DEVICES)
-    param_names = ("shape", "values", "device")
 
     def case(self, shape: str, values: str, device: str) -> Case:
-        rows, count = dimensions(shape.replace(">", "x"))
+        rows, count = dimensions(shape)
 
         def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
             return rng.integers(0, 9, (rows, 1)).astype(values), skewed_ids(rng, rows, count), count

@@ -52,9 +52,7 @@ CASES: dict[str, Callable[[], Case]] = {
 class Large(KernelBenchmark):
     """With `check=False`, a call does not wait for the card."""
 
-    version = "1"
     params = (list(CASES), [True, False], ["gpu"])
-    param_names = ("case", "check", "device")
 
     def case(self, case: str, check: bool, device: str) -> Case:
         return CASES[case]() if check else replace(CASES[case](), options={"check": False})
@@ -63,9 +61,7 @@ class Large(KernelBenchmark):
 class LargeElementwise(KernelBenchmark):
     """64 million numbers in rows of 1,024."""
 
-    version = "1"
     params = (["relu", "add", "bias"], ["gpu"])
-    param_names = ("operation", "device")
     rows = 1 << 16
 
     def case(self, operation: str, device: str) -> Case:

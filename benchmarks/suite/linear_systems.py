@@ -39,9 +39,7 @@ def system_case(operation: str, shape: str, dtype: str) -> Case:
 class Systems(KernelBenchmark):
     """In float64, as filters and likelihoods have them."""
 
-    version = "1"
     params = (["10000x4x4", "1000x16x16", "256x256"], OPERATIONS, DEVICES)
-    param_names = ("shape", "operation", "device")
 
     def case(self, shape: str, operation: str, device: str) -> Case:
         return system_case(operation, shape, "float64")

@@ -42,8 +42,6 @@ def _all_layouts(pattern: str) -> list[str]:
 
 
 class _Matmul(KernelBenchmark):
-    version = "1"
-    param_names = ("group", "shape", "dtype", "device")
     on_request = ("float64", "complex128")
 
     def case(self, group: str, shape: str, dtype: str, device: str) -> Case:

@@ -37,9 +37,7 @@ def pivoting_case(shape: str, dtype: str = "float32", adjoint: bool = False) -> 
 class MatrixInverse(KernelBenchmark):
     """Each matrix is the identity plus 1 / 2n in every entry."""
 
-    version = "1"
     params = (SHAPES, [False, True], DEVICES)
-    param_names = ("shape", "adjoint", "device")
 
     def case(self, shape: str, adjoint: bool, device: str) -> Case:
         sizes = dimensions(shape)

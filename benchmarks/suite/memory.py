@@ -20,9 +20,7 @@ CASES = {
 class PeakMemory(MemoryBenchmark):
     """One call on inputs of 50 to 130 MB."""
 
-    version = "1"
     params = (list(CASES), DEVICES)
-    param_names = ("operation", "device")
 
     def case(self, operation: str, device: str) -> Case:
         return CASES[operation]
@@ -31,9 +29,7 @@ class PeakMemory(MemoryBenchmark):
 class DeviceMemory(DeviceMemoryBenchmark):
     """The same calls on a GPU, without their inputs."""
 
-    version = "1"
     params = (list(CASES), ["gpu"])
-    param_names = ("operation", "device")
 
     def case(self, operation: str, device: str) -> Case:
         return CASES[operation]

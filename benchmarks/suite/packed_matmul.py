@@ -57,9 +57,6 @@ def packed_product(shape: str, dtype: str) -> Case:
 
 
 class _Packed(KernelBenchmark):
-    version = "1"
-    param_names = ("group", "shape", "dtype", "device")
-
     def case(self, group: str, shape: str, dtype: str, device: str) -> Case:
         return packed_product(shape, dtype)
 

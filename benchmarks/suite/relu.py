@@ -22,9 +22,7 @@ SHAPES = {
 class Relu(KernelBenchmark):
     """ReLU, with its result allocated and freed in each call."""
 
-    version = "1"
     params = (list(SHAPES), DEVICES, [1, 4])
-    param_names = ("shape", "device", "threads")
 
     def case(self, shape: str, device: str, threads: int) -> Case:
         size = math.prod(SHAPES[shape])

@@ -11,7 +11,7 @@ from .skewed_segments import reduction_case
 
 
 def scatter_case(shape: str, pattern: str, prepared: bool = False) -> Case:
-    rows, columns, count = dimensions(shape.replace(">", "x"))
+    rows, columns, count = dimensions(shape)
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         return uniform(rng, (rows, columns)), ID_PATTERNS[pattern](rng, rows, count), count
@@ -31,13 +31,11 @@ def _used_once(data: Array, ids: Array, count: int) -> tuple[Any, Array]:
 class OneCall(KernelBenchmark):
     """One column, a result beyond the cache, and ids that crowd one part of the range."""
 
-    version = "1"
     params = (
         ["2000000x1>1000", "2000000x1>1000000", "200000x32>50000"],
         ["by_frequency", "upper_half"],
         DEVICES,
     )
-    param_names = ("shape", "ids", "device")
 
     def case(self, shape: str, ids: str, device: str) -> Case:
         return scatter_case(shape, ids)
@@ -46,9 +44,7 @@ class OneCall(KernelBenchmark):
 class Prepared(KernelBenchmark):
     """The same sum, on a `Segments` that has been used before."""
 
-    version = "1"
     params = (["prepared"], ["2000000x1>1000", "200000x32>50000"], ["by_frequency"], DEVICES)
-    param_names = ("group", "shape", "ids", "device")
 
     def case(self, group: str, shape: str, ids: str, device: str) -> Case:
         return scatter_case(shape, ids, prepared=True)

@@ -14,12 +14,10 @@ SHAPES = ["64x32/1", "4096x128/1", "16x8/2", "64x32/2", "4096x32/2", "4096x128/2
 class SegmentReduction(KernelBenchmark):
     """Sums and means of short segments."""
 
-    version = "1"
     params = (SHAPES, ["sum", "mean"], ["int32", "int64"], DEVICES)
-    param_names = ("shape", "reduction", "index_dtype", "device")
 
     def case(self, shape: str, reduction: str, index_dtype: str, device: str) -> Case:
-        rows, columns, segment_size = dimensions(shape.replace("/", "x"))
+        rows, columns, segment_size = dimensions(shape)
 
         def inputs(rng: np.random.Generator) -> tuple[Array, Array]:
             return uniform(rng, (rows, columns)), np.arange(rows, dtype=index_dtype) // segment_size

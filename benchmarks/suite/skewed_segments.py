@@ -13,7 +13,7 @@ TABLE_ROWS = 100_000
 
 def reduction_case(family: str, shape: str, reduction: str) -> Case:
     """`family` is "segment", "unsorted_segment" or "sparse_segment"."""
-    rows, columns, count = dimensions(shape.replace(">", "x"))
+    rows, columns, count = dimensions(shape)
     gathered = family == "sparse_segment"
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
@@ -40,8 +40,6 @@ def reduction_case(family: str, shape: str, reduction: str) -> Case:
 
 
 class _Skewed(KernelBenchmark):
-    version = "1"
-    param_names = ("shape", "reduction", "device")
     family: str
 
     def case(self, shape: str, reduction: str, device: str) -> Case:

@@ -36,9 +36,7 @@ class SparseSegmentMeanGrad(KernelBenchmark):
     With the uniqueness "low", each index occurs once, and with "high" a hundred times.
     """
 
-    version = "1"
     params = (list(UNIQUENESS), [1000, 100_000], DEVICES)
-    param_names = ("uniqueness", "size", "device")
 
     def case(self, uniqueness: str, size: int, device: str) -> Case:
         return gradient_case(size, uniqueness)

@@ -17,9 +17,7 @@ BLOCKS = {
 class TransformerBlock(KernelBenchmark):
     """A generated token, a short text and a long one. What lies between the layers is left out."""
 
-    version = "1"
     params = (list(BLOCKS), [1, 16, 128], ["float32", "int8"], DEVICES)
-    param_names = ("model", "tokens", "dtype", "device")
 
     def case(self, model: str, tokens: int, dtype: str, device: str) -> Case:
         shapes, packing = BLOCKS[model], Packing(dtype)

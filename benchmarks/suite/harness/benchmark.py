@@ -18,7 +18,7 @@ from .library import Lacking, find, kernelops, skipping_what_is_newer
 
 
 class Grid(abc.ABC):
-    """A subclass gives asv's `params`, `param_names` and `version`, and a method `case`.
+    """A subclass gives asv's `params`, and a method `case`, whose arguments name the axes.
 
     Without an axis named "device", its cases run on the CPU. A case whose `Work` changes starts a
     new series by itself. Raise `version` for any other change to what is measured.
@@ -26,10 +26,14 @@ class Grid(abc.ABC):
 
     params: ClassVar[Sequence[Sequence[Any]]]
     param_names: ClassVar[Sequence[str]]
-    version: ClassVar[str]
+    version = "1"
     # Values of an axis that run only when a --bench pattern names them.
     on_request: ClassVar[Sequence[str]] = ()
     timeout = 600
+
+    def __init_subclass__(cls) -> None:
+        if "case" in vars(cls) and not hasattr(cls, "param_names"):
+            cls.param_names = tuple(inspect.signature(cls.case).parameters)[1:]
 
     @abc.abstractmethod
     def case(self, *values: Any, **named: Any) -> Any:

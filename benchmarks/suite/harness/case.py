@@ -1,5 +1,6 @@
 """One point of a grid: its inputs, its call, its check and its work."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -78,8 +79,8 @@ def seeded(inputs: Inputs, seed: int = 0) -> tuple[Any, ...]:
 
 
 def dimensions(label: str) -> tuple[int, ...]:
-    """Read a label such as "8x512x512"."""
-    return tuple(map(int, label.split("x")))
+    """Read a label such as "8x512x512", "1000x16>100" or "64x32/2"."""
+    return tuple(map(int, re.split("[x>/]", label)))
 
 
 def uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str = "float32") -> Array:
