@@ -4,12 +4,29 @@ A shape reads as the lengths of the array's axes.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from .harness import DEVICES, Case, KernelBenchmark, Work, checks, dimensions, uniform
+from .harness import DEVICES, Array, Case, KernelBenchmark, Work, checks, dimensions, uniform
 
 SHAPES = ["32x32", "1024x1024", "32x28x28x352"]
+REFERENCES: dict[str, Callable[..., Array]] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "relu_grad": lambda grad, x: np.where(x > 0, grad, 0),
+    "add": lambda a, b: np.add(a, b, dtype=float).astype(a.dtype),
+}
+
+
+def elementwise_case(operation: str, *shapes: tuple[int, ...]) -> Case:
+    """There is a shape for each input, and the result has the first."""
+    sizes = list(map(math.prod, shapes))
+    return Case(
+        operation,
+        lambda rng: tuple(uniform(rng, shape) for shape in shapes),
+        lambda result, *inputs: checks.equal(result, REFERENCES[operation](*inputs)),
+        Work(sizes[0], "items", flop=sizes[0], read=4 * sum(sizes), written=4 * sizes[0]),
+    )
 
 
 class Add(KernelBenchmark):
@@ -19,14 +36,7 @@ class Add(KernelBenchmark):
 
     def case(self, shape: str, second: str, device: str) -> Case:
         sizes = dimensions(shape)
-        other = sizes if second == "array" else sizes[-1:]
-        size = math.prod(sizes)
-        return Case(
-            "add",
-            lambda rng: (uniform(rng, sizes), uniform(rng, other)),
-            lambda result, a, b: checks.equal(result, np.add(a, b, dtype=float).astype(a.dtype)),
-            Work(size, "items", flop=size, read=4 * (size + math.prod(other)), written=4 * size),
-        )
+        return elementwise_case("add", sizes, sizes if second == "array" else sizes[-1:])
 
 
 class ReluGrad(KernelBenchmark):
@@ -35,11 +45,4 @@ class ReluGrad(KernelBenchmark):
     params = (SHAPES, DEVICES)
 
     def case(self, shape: str, device: str) -> Case:
-        sizes = dimensions(shape)
-        size = math.prod(sizes)
-        return Case(
-            "relu_grad",
-            lambda rng: (uniform(rng, sizes), uniform(rng, sizes)),
-            lambda result, grad, x: checks.equal(result, np.where(x > 0, grad, 0)),
-            Work(size, "items", flop=size, read=8 * size, written=4 * size),
-        )
+        return elementwise_case("relu_grad", dimensions(shape), dimensions(shape))

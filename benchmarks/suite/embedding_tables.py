@@ -22,36 +22,6 @@ from .harness import (
 RATE = 0.5
 
 
-def step_case(shape: str) -> Case:
-    size, columns, count = dimensions(shape)
-
-    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        table, grad = uniform(rng, (TABLE_ROWS, columns)), uniform(rng, (count, columns))
-        return table, *skewed_bags(rng, size, count), grad
-
-    def check(result: Any, table: Array, indices: Array, ids: Array, grad: Array) -> None:
-        shares = 1 / np.bincount(ids)[ids]
-        checks.weighted_sums(result[0], table, indices, ids, shares, count)
-        # The new table is a weighted sum too: of the old one's rows, and of the gradient's.
-        each = np.arange(TABLE_ROWS)
-        rows, keys = np.append(each, TABLE_ROWS + ids), np.append(each, indices)
-        weights = np.append(np.ones(TABLE_ROWS), -RATE * shares)
-        checks.weighted_sums(result[1], np.vstack([table, grad]), rows, keys, weights, TABLE_ROWS)
-
-    def step(table: Array, indices: Array, ids: Array, grad: Array) -> tuple[Array, Array]:
-        means = kernelops.sparse_segment_mean(table, indices, ids, count)
-        return means, kernelops.sparse_segment_mean_grad(
-            grad, indices, ids, TABLE_ROWS, out=table, accumulate=True, scale=-RATE
-        )
-
-    def prepare(table: Array, *rest: Array) -> tuple[Array, ...]:
-        return table.copy(), *rest
-
-    used = 4 * columns * min(size // 4, TABLE_ROWS // 2)
-    work = Work(8 * size * columns, "B", 4 * size * columns, used + 8 * size, used)
-    return Case(step, inputs, check, work, prepare=prepare, job="embedding_step", peers=("torch",))
-
-
 def half_bag_case(shape: str, dtype: str) -> Case:
     size, columns, count = dimensions(shape)
 
@@ -91,7 +61,37 @@ class Step(KernelBenchmark):
     params = (["50000x64>512"], DEVICES)
 
     def case(self, shape: str, device: str) -> Case:
-        return step_case(shape)
+        size, columns, count = dimensions(shape)
+
+        def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+            table, grad = uniform(rng, (TABLE_ROWS, columns)), uniform(rng, (count, columns))
+            return table, *skewed_bags(rng, size, count), grad
+
+        def check(result: Any, table: Array, indices: Array, ids: Array, grad: Array) -> None:
+            shares = 1 / np.bincount(ids)[ids]
+            checks.weighted_sums(result[0], table, indices, ids, shares, count)
+            # The new table is a weighted sum too: of the old one's rows, and of the gradient's.
+            each = np.arange(TABLE_ROWS)
+            rows, keys = np.append(each, TABLE_ROWS + ids), np.append(each, indices)
+            weights = np.append(np.ones(TABLE_ROWS), -RATE * shares)
+            checks.weighted_sums(
+                result[1], np.vstack([table, grad]), rows, keys, weights, TABLE_ROWS
+            )
+
+        def step(table: Array, indices: Array, ids: Array, grad: Array) -> tuple[Array, Array]:
+            means = kernelops.sparse_segment_mean(table, indices, ids, count)
+            return means, kernelops.sparse_segment_mean_grad(
+                grad, indices, ids, TABLE_ROWS, out=table, accumulate=True, scale=-RATE
+            )
+
+        def prepare(table: Array, *rest: Array) -> tuple[Array, ...]:
+            return table.copy(), *rest
+
+        used = 4 * columns * min(size // 4, TABLE_ROWS // 2)
+        work = Work(8 * size * columns, "B", 4 * size * columns, used + 8 * size, used)
+        return Case(
+            step, inputs, check, work, prepare=prepare, job="embedding_step", peers=("torch",)
+        )
 
 
 class HalfBags(KernelBenchmark):

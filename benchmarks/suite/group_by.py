@@ -24,61 +24,6 @@ LAYOUTS = ["contiguous", "transposed"]
 OPTIONS: dict[str, dict[str, Any]] = {"mean": {}, "var": {"ddof": 1}, "argmax": {}}
 
 
-def group_by_case(shape: str, statistic: str) -> Case:
-    rows, count = dimensions(shape)
-
-    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        values = rng.normal(3, 1, rows)
-        values[rng.random(rows) < MISSING] = np.nan
-        return values, skewed_ids(rng, rows, count).astype(np.int64), count
-
-    def check(result: Array, values: Array, ids: Array, _: int) -> None:
-        positions = np.flatnonzero(~np.isnan(values))
-        x, ids = values[positions], ids[positions]
-        if statistic == "argmax":
-            highest, first = np.full(count, -np.inf), np.full(count, -1)
-            np.maximum.at(highest, ids, x)
-            wins = x == highest[ids]
-            first[ids[wins]] = positions[wins]  # These values have no ties.
-            checks.equal(result, first)
-            return
-        sizes = np.bincount(ids, minlength=count)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            expected = np.bincount(ids, x, count) / sizes
-            if statistic == "var":
-                squares = np.bincount(ids, (x - expected[ids]) ** 2, count)
-                expected = np.where(sizes > 1, squares / (sizes - 1), np.nan)
-        checks.close(result, expected, values.dtype, 1e-11)
-
-    def group_by(values: Array, ids: Array, count: int) -> Any:
-        method = getattr(kernelops.Segments(ids, count), statistic)
-        return method(values, skipna=True, **OPTIONS[statistic])
-
-    work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
-    return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg", "pandas"))
-
-
-def median_case(shape: str) -> Case:
-    rows, count = dimensions(shape)
-
-    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        ids = skewed_ids(rng, rows, count).astype(np.int64)
-        ids[:count] = rng.permutation(count)  # polars leaves out a group that is empty.
-        return rng.normal(3, 1, rows), ids, count
-
-    def check(result: Array, values: Array, ids: Array, _: int) -> None:
-        ordered, sizes = values[np.lexsort((values, ids))], np.bincount(ids)
-        starts = sizes.cumsum() - sizes
-        expected = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
-        checks.close(result, expected, values.dtype, 1e-14)
-
-    def group_by(values: Array, ids: Array, count: int) -> Any:
-        return kernelops.Segments(ids, count).median(values)
-
-    work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
-    return Case(group_by, inputs, check, work, job="median", peers=("pandas", "polars"))
-
-
 def climatology_case(shape: str, statistic: str, layout: str, is_weekly: bool = False) -> Case:
     """Each month's or week's statistic on a map. A shape reads "latitudes x longitudes x days"."""
     *map_shape, days = dimensions(shape)
@@ -105,41 +50,45 @@ def climatology_case(shape: str, statistic: str, layout: str, is_weekly: bool = 
     return Case(group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg",))
 
 
-def block_case(shape: str, statistic: str) -> Case:
-    """The monthly moments of a block of "days x latitudes x longitudes"."""
-    days, *map_shape = dimensions(shape)
-    order = 1 if statistic == "mean" else 2
-
-    def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
-        values = 280 + 9 * uniform(rng, (days, *map_shape))
-        values[rng.random(values.shape, "float32") < MISSING] = np.nan
-        return values, np.arange(days) * MONTHS // days
-
-    def check(result: Array, values: Array, months: Array) -> None:
-        groups = [values[months == x].astype(float) for x in range(MONTHS)]
-        count, total, *others = result
-        checks.equal(count, np.stack([(x == x).sum(0, float) for x in groups]))
-        means = total / count + (others[1] if others else 0)
-        checks.close(means, np.stack([np.nanmean(x, 0) for x in groups]), np.dtype(float), 1e-11)
-        if others:
-            variances = np.stack([np.nanvar(x, 0) for x in groups])
-            checks.close(others[0] / count, variances, np.dtype(float), 1e-11)
-
-    def moments(values: Array, months: Array) -> Any:
-        return kernelops.Segments(months, MONTHS).moments(values, order=order, skipna=True)
-
-    size = math.prod(map_shape) * days
-    work = Work(size, "items", size, read=4 * size, written=16 * order * MONTHS * size // days)
-    return Case(moments, inputs, check, work, threads=1, peers=())
-
-
 class MissingValues(KernelBenchmark):
     """float64 values, a tenth of them NaN, and skewed int64 ids."""
 
     params = (["1000000>1000"], list(OPTIONS), DEVICES)
 
     def case(self, shape: str, statistic: str, device: str) -> Case:
-        return group_by_case(shape, statistic)
+        rows, count = dimensions(shape)
+
+        def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+            values = rng.normal(3, 1, rows)
+            values[rng.random(rows) < MISSING] = np.nan
+            return values, skewed_ids(rng, rows, count).astype(np.int64), count
+
+        def check(result: Array, values: Array, ids: Array, _: int) -> None:
+            positions = np.flatnonzero(~np.isnan(values))
+            x, ids = values[positions], ids[positions]
+            if statistic == "argmax":
+                highest, first = np.full(count, -np.inf), np.full(count, -1)
+                np.maximum.at(highest, ids, x)
+                wins = x == highest[ids]
+                first[ids[wins]] = positions[wins]  # These values have no ties.
+                checks.equal(result, first)
+                return
+            sizes = np.bincount(ids, minlength=count)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                expected = np.bincount(ids, x, count) / sizes
+                if statistic == "var":
+                    squares = np.bincount(ids, (x - expected[ids]) ** 2, count)
+                    expected = np.where(sizes > 1, squares / (sizes - 1), np.nan)
+            checks.close(result, expected, values.dtype, 1e-11)
+
+        def group_by(values: Array, ids: Array, count: int) -> Any:
+            method = getattr(kernelops.Segments(ids, count), statistic)
+            return method(values, skipna=True, **OPTIONS[statistic])
+
+        work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
+        return Case(
+            group_by, inputs, check, work, job=f"nan{statistic}", peers=("numbagg", "pandas")
+        )
 
 
 class Medians(KernelBenchmark):
@@ -148,7 +97,24 @@ class Medians(KernelBenchmark):
     params = (["500000>100", "500000>20000"], DEVICES)
 
     def case(self, shape: str, device: str) -> Case:
-        return median_case(shape)
+        rows, count = dimensions(shape)
+
+        def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+            ids = skewed_ids(rng, rows, count).astype(np.int64)
+            ids[:count] = rng.permutation(count)  # polars leaves out a group that is empty.
+            return rng.normal(3, 1, rows), ids, count
+
+        def check(result: Array, values: Array, ids: Array, _: int) -> None:
+            ordered, sizes = values[np.lexsort((values, ids))], np.bincount(ids)
+            starts = sizes.cumsum() - sizes
+            expected = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+            checks.close(result, expected, values.dtype, 1e-14)
+
+        def group_by(values: Array, ids: Array, count: int) -> Any:
+            return kernelops.Segments(ids, count).median(values)
+
+        work = Work(rows, "items", rows, read=16 * rows, written=8 * count)
+        return Case(group_by, inputs, check, work, job="median", peers=("pandas", "polars"))
 
 
 class LastAxis(KernelBenchmark):
@@ -172,7 +138,32 @@ class DaskBlock(KernelBenchmark):
     params = (["365x24x48"], ["mean", "var"], DEVICES)
 
     def case(self, shape: str, statistic: str, device: str) -> Case:
-        return block_case(shape, statistic)
+        days, *map_shape = dimensions(shape)
+        order = 1 if statistic == "mean" else 2
+
+        def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
+            values = 280 + 9 * uniform(rng, (days, *map_shape))
+            values[rng.random(values.shape, "float32") < MISSING] = np.nan
+            return values, np.arange(days) * MONTHS // days
+
+        def check(result: Array, values: Array, months: Array) -> None:
+            groups = [values[months == x].astype(float) for x in range(MONTHS)]
+            count, total, *others = result
+            checks.equal(count, np.stack([(x == x).sum(0, float) for x in groups]))
+            means = total / count + (others[1] if others else 0)
+            checks.close(
+                means, np.stack([np.nanmean(x, 0) for x in groups]), np.dtype(float), 1e-11
+            )
+            if others:
+                variances = np.stack([np.nanvar(x, 0) for x in groups])
+                checks.close(others[0] / count, variances, np.dtype(float), 1e-11)
+
+        def moments(values: Array, months: Array) -> Any:
+            return kernelops.Segments(months, MONTHS).moments(values, order=order, skipna=True)
+
+        size = math.prod(map_shape) * days
+        work = Work(size, "items", size, read=4 * size, written=16 * order * MONTHS * size // days)
+        return Case(moments, inputs, check, work, threads=1, peers=())
 
 
 class Integers(KernelBenchmark):

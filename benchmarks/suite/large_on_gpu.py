@@ -1,13 +1,11 @@
 """Cases of 0.5 to 2 GB, which a card's memory bounds, and neither its cache nor a launch."""
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .elementwise import elementwise_case
 from .harness import Array, Case, KernelBenchmark, Work, checks, uniform
 from .matrix_inverse import pivoting_case
 from .skewed_segments import reduction_case
@@ -33,19 +31,15 @@ def _frequent_id_gradient(size: int, columns: int, bags: int) -> Case:
     return Case("sparse_segment_mean_grad", inputs, check, work)
 
 
-CASES: dict[str, Callable[[], Case]] = {
-    "sorted 2000000x64>100000": partial(reduction_case, "segment", "2000000x64>100000", "sum"),
-    "sorted 64000000x1>100000": partial(reduction_case, "segment", "64000000x1>100000", "sum"),
-    "unsorted 2000000x64>100000": partial(
-        reduction_case, "unsorted_segment", "2000000x64>100000", "sum"
-    ),
-    "unsorted 26000000x4>100000": partial(
-        reduction_case, "unsorted_segment", "26000000x4>100000", "sum"
-    ),
-    "frequent id 4000000x64>100000": partial(_frequent_id_gradient, 4_000_000, 64, 100_000),
-    "frequent id 60000000x4>1000000": partial(_frequent_id_gradient, 60_000_000, 4, 1_000_000),
-    "4000000x4x4": partial(pivoting_case, "4000000x4x4"),
-    "65536x32x32": partial(pivoting_case, "65536x32x32"),
+CASES = {
+    "sorted 2000000x64>100000": reduction_case("segment", "2000000x64>100000", "sum"),
+    "sorted 64000000x1>100000": reduction_case("segment", "64000000x1>100000", "sum"),
+    "unsorted 2000000x64>100000": reduction_case("unsorted_segment", "2000000x64>100000", "sum"),
+    "unsorted 26000000x4>100000": reduction_case("unsorted_segment", "26000000x4>100000", "sum"),
+    "frequent id 4000000x64>100000": _frequent_id_gradient(4_000_000, 64, 100_000),
+    "frequent id 60000000x4>1000000": _frequent_id_gradient(60_000_000, 4, 1_000_000),
+    "4000000x4x4": pivoting_case("4000000x4x4"),
+    "65536x32x32": pivoting_case("65536x32x32"),
 }
 
 
@@ -55,7 +49,7 @@ class Large(KernelBenchmark):
     params = (list(CASES), [True, False], ["gpu"])
 
     def case(self, case: str, check: bool, device: str) -> Case:
-        return CASES[case]() if check else replace(CASES[case](), options={"check": False})
+        return CASES[case] if check else replace(CASES[case], options={"check": False})
 
 
 class LargeElementwise(KernelBenchmark):
@@ -66,14 +60,6 @@ class LargeElementwise(KernelBenchmark):
 
     def case(self, operation: str, device: str) -> Case:
         shape = (self.rows, 1024)
-        shapes: list[tuple[int, ...]] = [shape]
-        if operation != "relu":
-            shapes.append(shape if operation == "add" else shape[1:])
-
-        def check(result: Array, x: Array, *other: Array) -> None:
-            checks.equal(result, x + other[0] if other else np.maximum(x, 0))
-
-        size, read = math.prod(shape), 4 * sum(map(math.prod, shapes))
-        work = Work(size, "items", size, read, 4 * size)
-        name = "relu" if operation == "relu" else "add"
-        return Case(name, lambda rng: tuple(uniform(rng, x) for x in shapes), check, work)
+        if operation == "relu":
+            return elementwise_case("relu", shape)
+        return elementwise_case("add", shape, shape if operation == "add" else shape[1:])

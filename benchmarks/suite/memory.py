@@ -1,19 +1,18 @@
 """Peak memory. A copy of an input, or scratch that grows with it, shows as a step."""
 
-from . import matmul, matrix_inverse, skewed_segments, sparse_segment_mean_grad
 from .harness import DEVICES, Case, DeviceMemoryBenchmark, MemoryBenchmark
+from .matmul import product
+from .matrix_inverse import pivoting_case
+from .skewed_segments import reduction_case
+from .sparse_segment_mean_grad import gradient_case
 
 CASES = {
-    "segment_sum": skewed_segments.reduction_case("segment", "500000x64>1000", "sum"),
-    "unsorted_segment_mean": skewed_segments.reduction_case(
-        "unsorted_segment", "500000x64>100000", "mean"
-    ),
-    "sparse_segment_sum": skewed_segments.reduction_case(
-        "sparse_segment", "500000x128>5000", "sum"
-    ),
-    "sparse_segment_mean_grad": sparse_segment_mean_grad.gradient_case(200_000, "high"),
-    "matmul": matmul.product("20x20000x1600 TT", "float32"),
-    "matrix_inverse": matrix_inverse.pivoting_case("256x256x256"),
+    "segment_sum": reduction_case("segment", "500000x64>1000", "sum"),
+    "unsorted_segment_mean": reduction_case("unsorted_segment", "500000x64>100000", "mean"),
+    "sparse_segment_sum": reduction_case("sparse_segment", "500000x128>5000", "sum"),
+    "sparse_segment_mean_grad": gradient_case(200_000, "high"),
+    "matmul": product("20x20000x1600 TT", "float32"),
+    "matrix_inverse": pivoting_case("256x256x256"),
 }
 
 

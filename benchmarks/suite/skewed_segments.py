@@ -21,14 +21,9 @@ def reduction_case(family: str, shape: str, reduction: str) -> Case:
         if family != "unsorted_segment":
             ids[:count] = np.arange(count)  # Libraries differ on an empty sorted segment's max.
             ids.sort()
-        if gathered:
-            return (
-                uniform(rng, (TABLE_ROWS, columns)),
-                skewed_ids(rng, rows, TABLE_ROWS),
-                ids,
-                count,
-            )
-        return uniform(rng, (rows, columns)), ids, count
+        data = uniform(rng, (TABLE_ROWS if gathered else rows, columns))
+        indices = [skewed_ids(rng, rows, TABLE_ROWS)] if gathered else []
+        return data, *indices, ids, count
 
     def check(result: Array, data: Array, *rest: Any) -> None:
         check_reduction(reduction, result, data, rest[0] if gathered else None, rest[-2], count)

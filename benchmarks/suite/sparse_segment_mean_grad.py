@@ -16,10 +16,8 @@ def gradient_case(size: int, uniqueness: str) -> Case:
 
     def inputs(rng: np.random.Generator) -> tuple[Any, ...]:
         positions = np.arange(size)
-        indices, ids = (
-            (31 * positions % table_rows).astype(np.int32),
-            (0.8 * positions).astype(np.int32),
-        )
+        indices = (31 * positions % table_rows).astype(np.int32)
+        ids = (0.8 * positions).astype(np.int32)
         return uniform(rng, (segments, COLUMNS)), indices, ids, table_rows
 
     def check(result: Array, grad: Array, indices: Array, ids: Array, rows: int) -> None:
