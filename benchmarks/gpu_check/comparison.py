@@ -4,8 +4,8 @@ import inspect
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -13,10 +13,8 @@ from typing import Any
 import cupy
 import numpy as np
 
-from asv_paired.measure.calls import Calls, Ratio
-from asv_paired.measure.comparison import Rules, compare
 from asv_paired.measure.paired_run import paired_run
-from asv_paired.measure.worker import Opener, Pace, Workload
+from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 
 from ..peers.cases import NamedCase, select
@@ -25,7 +23,7 @@ from ..peers.race import ITSELF
 from ..studies.callbacks import compare_rates
 from ..suite.harness import Case, checks
 from ..suite.harness.case import seeded
-from ..suite.harness.config import timed_loop
+from ..timing import contender, ratios_of
 from .journal import FAILED, PASSED, SKIPPED, Journal, is_context_broken
 from .steps import RESTART
 from .table import TARGETS
@@ -98,8 +96,8 @@ def _compare(
     if len(calls) == 1:
         calls[ITSELF] = ours
     # All run in this process: a context for each would take longer than the measurement.
-    contenders = Calls({x: _opener(call) for x, call in calls.items()}, PACE, dict.fromkeys(calls))
-    ratios = {x.subject: Ratio.of(x) for x in compare(contenders, Rules.fixed(ROUNDS))}
+    openers = {x: contender(call, cupy.cuda.runtime.deviceSynchronize) for x, call in calls.items()}
+    ratios = ratios_of(openers, PACE, ROUNDS, dict.fromkeys(calls))
     fastest = min(
         (x for x in ratios if x not in (UNCHECKED, ITSELF)), key=ratios.__getitem__, default=None
     )
@@ -180,15 +178,11 @@ def _family(case: Case, host: tuple[Any, ...]) -> str:
     return elementwise if case.job in ("relu", "relu_grad", "add") else segments
 
 
-def _opener(call: Callable[[], Any]) -> Opener:
-    loop = timed_loop(call, (), {}, cupy.cuda.runtime.deviceSynchronize)
-    return lambda: nullcontext(Workload(loop))
-
-
 def _copy_bandwidth() -> float:
     """Bytes read and written in a second."""
     first, second = (cupy.zeros((int(2 * LARGE_BYTES),), "B") for _ in range(2))
-    (copy,) = paired_run([(None, _opener(partial(cupy.copyto, first, second)))], PACE)
+    opener = contender(partial(cupy.copyto, first, second), cupy.cuda.runtime.deviceSynchronize)
+    (copy,) = paired_run([(None, opener)], PACE)
     if not copy["values"]:
         raise RuntimeError(f"a copy on the device failed: {copy['message']}")
     return 4 * LARGE_BYTES / min(copy["values"])

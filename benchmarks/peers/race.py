@@ -7,18 +7,18 @@ from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
-from asv_paired.measure.calls import Calls, Ratio
-from asv_paired.measure.comparison import Rules, compare
+from asv_paired.measure.calls import Ratio
 from asv_paired.measure.processes import ForkServer, fork_server
 from asv_paired.measure.worker import Pace
 
+from ..timing import ratios_of
 from . import worker
 
 ROUNDS, SLOW_ROUNDS, SLOW_SECONDS = 5, 3, 0.1
 # After one run, a formulation this far behind the fastest peer is timed no more.
 HOPELESS = 1.8
 # Long enough for a library's threads to wake, and for its data to be back in the caches.
-SLICE_SECONDS, SLICES = 0.01, 4
+PACE = Pace(slice_seconds=0.01, warmup_seconds=0.01, min_slices=4, max_slices=4)
 # A case that no peer supports is timed against kernelops itself, under this name.
 ITSELF = "kernelops again"
 
@@ -43,26 +43,24 @@ def race(name: str, servers: Mapping[str, ForkServer]) -> tuple[str, dict[str, R
     if not theirs:
         theirs, ways[ITSELF] = [ITSELF], ways[ours]
 
-    def ratios_of(peers: Iterable[str], rounds: int, check: bool) -> dict[str, Ratio]:
+    def against(peers: Iterable[str], rounds: int, check: bool) -> dict[str, Ratio]:
         chosen = {label: ways[label] for label in (ours, *peers)}
         openers = {
             label: partial(worker.open_formulation, library, name, way, check)
             for label, (library, way) in chosen.items()
         }
         launchers = {label: servers[library].fork for label, (library, _) in chosen.items()}
-        pace = Pace(SLICE_SECONDS, SLICE_SECONDS, min_slices=SLICES, max_slices=SLICES)
-        trials = compare(Calls(openers, pace, launchers), Rules.fixed(rounds))
-        return {trial.subject: Ratio.of(trial) for trial in trials}
+        return ratios_of(openers, PACE, rounds, launchers)
 
-    first = ratios_of(theirs, rounds=1, check=True)
+    first = against(theirs, rounds=1, check=True)
     best = min(first.values())
     hopeful = [x for x, y in first.items() if y.estimate.ratio < HOPELESS * best.estimate.ratio]
     rounds = SLOW_ROUNDS if max(best.seconds) > SLOW_SECONDS else ROUNDS
     # Leave the run that selected the peers out of their ratios: it would favour the luckiest.
-    final = ratios_of(hopeful, rounds, check=False)
+    final = against(hopeful, rounds, check=False)
     # The favourite's first run may have been lucky, and one that was dropped may be the fastest.
     fastest = min(final.values()).estimate.ratio
     if missed := [x for x, y in first.items() if x not in final and y.estimate.ratio < fastest]:
-        final |= ratios_of(missed, rounds, check=False)
+        final |= against(missed, rounds, check=False)
     ranked = [*sorted(final, key=final.__getitem__), *(x for x in first if x not in final)]
     return ours, {label: final.get(label) or first[label] for label in ranked}

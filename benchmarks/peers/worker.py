@@ -5,7 +5,6 @@ import functools
 import importlib
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,9 +53,7 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
                 result, (lambda x: fetch(x).astype("f")) if packed_as(case) else fetch, inputs
             )
     del result
-    bound = call if isinstance(call, partial) else partial(call)
-    loop = timed_loop(bound.func, bound.args, bound.keywords, lambda: None)
-    yield Workload(loop)
+    yield Workload(timed_loop(call))
 
 
 def error_of_product(library: str, name: str, way: str) -> float:

@@ -15,16 +15,13 @@ from statistics import geometric_mean
 import numpy as np
 
 import kernelops
-from asv_paired.measure.calls import Calls, Ratio
-from asv_paired.measure.comparison import Rules, compare
 from asv_paired.measure.worker import Pace, Workload
-from asv_paired.report.units import format_time
 
 from ..peers.race import library_server
 from ..suite import matmul, matrix_inverse, packed_matmul, relu, scatters
 from ..suite.harness import uniform
 from ..suite.harness.config import timed_loop
-from .timing import call_of
+from ..timing import call_of, ratios_of, with_times
 
 CASES = {
     **{
@@ -55,7 +52,7 @@ def open_loop(name: str, calls: int, size: int) -> Iterator[Workload]:
             call()
         square @ square
 
-    yield Workload(timed_loop(step, (), {}, lambda: None))
+    yield Workload(timed_loop(step))
 
 
 def main() -> None:
@@ -68,10 +65,9 @@ def main() -> None:
             launchers = {"default": default.fork, other: server.fork}
             for name, (calls, size) in product(CASES, STEPS):
                 openers = dict.fromkeys(launchers, partial(opener, name, calls, size))
-                (trial,) = compare(Calls(openers, PACE, launchers), Rules.fixed(5))
-                speeds.append((ratio := Ratio.of(trial)).estimate.ratio)
-                times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
-                print(f"{calls:>3} x {name:<22} then @ of {size} {times} {ratio}", flush=True)
+                ratio = ratios_of(openers, PACE, 5, launchers)[other]
+                speeds.append(ratio.estimate.ratio)
+                print(f"{calls:>3} x {name:<22} then @ of {size} {with_times(ratio)}", flush=True)
         print(
             f"The geometric mean is {geometric_mean(speeds):.2f}, and the worst {min(speeds):.2f}."
         )

@@ -11,14 +11,13 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from asv_paired.measure.calls import Calls, Ratio
-from asv_paired.measure.comparison import Rules, compare
 from asv_paired.measure.worker import Pace, Workload
 from asv_paired.report.units import format_time
 from kernelops.runtime import Device
 
 from ..suite.events import NoOps
 from ..suite.harness.programs import run_producers
+from ..timing import ratios_of
 
 CALLBACKS = 64_000
 PEERS = {"cpu": "ThreadPoolExecutor(1)", "gpu": "launch_host_func"}
@@ -72,8 +71,7 @@ def compare_rates(name: str, count: int) -> None:
         openers = {label: partial(_open, make, threads, count) for label, make in makers.items()}
         # A child cannot use its parent's CUDA context.
         launchers = None if name == "cpu" else dict.fromkeys(openers)
-        (trial,) = compare(Calls(openers, Pace(max_slices=1), launchers), Rules.fixed(5))
-        ratio = Ratio.of(trial)
+        ratio = ratios_of(openers, Pace(max_slices=1), 5, launchers)[peer]
         ours, theirs = map(format_time, ratio.seconds)
         print(f"{threads:>2} threads: {ours} each; {peer} {theirs}; {ratio}", flush=True)
 

@@ -19,9 +19,9 @@ from flox.xarray import xarray_reduce
 
 import kernelops.flox
 from asv_paired.measure.worker import Pace, Workload
-from asv_paired.report.units import format_time
 
-from .timing import contender, ratio_of
+from ..suite.harness.config import timed_loop
+from ..timing import ratios_of, with_times
 
 SHAPE = (3650, 60, 120)
 # A median needs all the times of a grid point in one block. Each chunking gives ten blocks.
@@ -61,17 +61,16 @@ def xarrays(cube: xr.DataArray, statistic: str, key: str) -> Any:
 def checked(call: Callable[[], Any], expected: Any) -> Iterator[Workload]:
     """The call that is checked also lets Numba compile, before the clock starts."""
     np.testing.assert_allclose(call()[:, 0], expected, rtol=1e-4)
-    with contender(call)() as workload:
-        yield workload
+    yield Workload(timed_loop(call))
 
 
-def main() -> None:
+def main(pattern: str = "") -> None:
     cube, threads = temperatures(), kernelops.get_num_threads()
     print(f"xarray {xr.__version__}, numbagg {numbagg.__version__}, {threads} threads")
     print(f"{'':<42} kernelops    xarray")
     for statistic, key, where in JOBS:
         label = f"{statistic} by {key} {where}"
-        if not re.search(sys.argv[1] if sys.argv[1:] else "", label):
+        if not re.search(pattern, label):
             continue
         # NumPy gives the answer for one row of the map. It starts no threads, which a fork loses.
         row, keys = cube.values[:, 0].astype(float), cube[f"time.{key}"].values
@@ -81,12 +80,10 @@ def main() -> None:
         data = cube.chunk(CHUNKS[where]) if where in CHUNKS else cube
         first = partial(ours, data, statistic, key, np.nan if where == FILLED else None)
         second = partial(xarrays, data, statistic, key)
-        ratio = ratio_of(
-            partial(checked, first, expected), partial(checked, second, expected), PACE, 3
-        )
-        times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
-        print(f"{label:<42} {times} {ratio}", flush=True)
+        calls = {"kernelops": first, "xarray": second}
+        openers = {name: partial(checked, call, expected) for name, call in calls.items()}
+        print(f"{label:<42} {with_times(ratios_of(openers, PACE, 3)['xarray'])}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -2,13 +2,18 @@
 
 import multiprocessing
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import kernelops
-from asv_paired.measure.worker import Pace
+from asv_paired.measure.calls import Ratio
+from asv_paired.measure.worker import Pace, Workload
 from asv_paired.report.units import format_time
 
 from ..peers.cases import select
-from .timing import call_of, contender, ratio_of
+from ..suite.harness.config import timed_loop
+from ..timing import Call, call_of, ratios_of
 
 # A timing slice spans several of the scheduler's, or the busy process would seldom interfere.
 PACE = Pace(slice_seconds=0.02, max_slices=2)
@@ -20,16 +25,27 @@ def _spin() -> None:
         pass
 
 
+@contextmanager
+def _on_threads(call: Call, threads: int) -> Iterator[Workload]:
+    with kernelops.num_threads(threads):
+        yield Workload(timed_loop(call))
+
+
+def _over_one_thread(call: Call, threads: int) -> Ratio:
+    openers = {"one": partial(_on_threads, call, 1), "more": partial(_on_threads, call, threads)}
+    return ratios_of(openers, PACE, 5)["more"]
+
+
 def main(pattern: str) -> None:
     cores, found = kernelops.get_num_threads(), []
     print(ROW.format("case", "1 thread", f"{2 * cores} threads", "beside a busy process"))
     for named in select(pattern):
         call = call_of(named.case)
-        crowded = ratio_of(contender(call, 1), contender(call, 2 * cores), PACE)
+        crowded = _over_one_thread(call, 2 * cores)
         neighbour = multiprocessing.Process(target=_spin, daemon=True)
         neighbour.start()
         try:
-            contended = ratio_of(contender(call, 1), contender(call, cores), PACE)
+            contended = _over_one_thread(call, cores)
         finally:
             neighbour.kill()
             neighbour.join()

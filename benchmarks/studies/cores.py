@@ -10,9 +10,9 @@ import sys
 import time
 import timeit
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import geometric_mean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from kernelops._cpu import native
 
 from ..peers.cases import NamedCase, all_cases, select
 from ..suite.harness import Array
-from .timing import call_of
+from ..timing import Call, call_of
 
 MODELLED = (16, 64)
 SHORTEST_SECONDS = 1e-3
@@ -59,7 +59,7 @@ def span(tasks: Sequence[float] | Array, threads: int) -> float:
     return max(free)[0]
 
 
-def trace(call: Callable[[], Any], threads: int) -> Trace:
+def trace(call: Call, threads: int) -> Trace:
     """Each part counts with its median, since one interrupted task would decide a job's span."""
     serial, runs = [], []
     with kernelops.num_threads(threads):
@@ -71,7 +71,7 @@ def trace(call: Callable[[], Any], threads: int) -> Trace:
     return Trace(float(np.median(serial)), [np.median(x, 0) for x in zip(*runs, strict=True)])
 
 
-def real_speed_up(call: Callable[[], Any], cores: int, turns: int) -> float:
+def real_speed_up(call: Call, cores: int, turns: int) -> float:
     """Measure the speed-up in this process, as the model does, alternating a few calls."""
     seconds = np.empty((turns, 2))
     for turn, side in np.ndindex(seconds.shape):

@@ -1,7 +1,6 @@
 """The time of our own Python in a call on a GPU. It needs no GPU: CuPy's calls do nothing here."""
 
 import sys
-from collections.abc import Callable
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -12,7 +11,7 @@ import kernelops
 from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 
-from .timing import contender, ratio_of
+from ..timing import Call, ratio_of
 
 PACE = Pace(slice_seconds=0.005, max_slices=4)
 
@@ -64,7 +63,7 @@ def main() -> None:
     w: Any = _Array((64, 64), "f")
     ids: Any = _Array((100_000,), "i")
     kernelops.relu(x)  # The first call takes the slow path.
-    calls: dict[str, Callable[[], Any]] = {
+    calls: dict[str, Call] = {
         "relu": partial(kernelops.relu, x),
         "matmul": partial(kernelops.matmul, x, w),
         "segment_sum": partial(kernelops.segment_sum, x, ids, 1000),
@@ -74,8 +73,7 @@ def main() -> None:
     }
     for name, call in calls.items():
         call()  # The first call reads the kernels' sources.
-        seconds = ratio_of(contender(call), contender(call), PACE, rounds=3).seconds[0]
-        print(f"{name:<26} {format_time(seconds):>8}")
+        print(f"{name:<26} {format_time(ratio_of(call, call, PACE).seconds[0]):>8}")
 
 
 if __name__ == "__main__":

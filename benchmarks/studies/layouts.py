@@ -13,8 +13,9 @@ import numpy as np
 import kernelops
 from asv_paired.measure.worker import Pace
 
-from .numpy_ways import Array, Call, ways_of
-from .timing import contender, ratio_of
+from ..suite.harness import Array
+from ..timing import Call, ratio_of
+from .numpy_ways import ways_of
 
 ELEMENTS, ROWS_OF_A_SEGMENT, CLIFF = 1 << 20, 32, 1.5
 DTYPES = ["bool", "int8", "int32", "int64", "float16", "float32", "float64", "complex64"]
@@ -69,11 +70,11 @@ def cases(pattern: str) -> Iterator[tuple[str, Call, Call]]:
         yield label, min(ways, key=lambda way: timeit.timeit(way, number=1)), ours
 
 
-def main() -> None:
+def main(pattern: str = "") -> None:
     ratios = {}
     np.seterr(all="ignore")
-    for label, numpys, ours in cases(sys.argv[1] if sys.argv[1:] else ""):
-        ratios[label] = ratio_of(contender(numpys), contender(ours), PACE, rounds=3)
+    for label, numpys, ours in cases(pattern):
+        ratios[label] = ratio_of(numpys, ours, PACE)
         print(f"{label:<56} {ratios[label]}", flush=True)
     cliffs = {label: ratio for label, ratio in ratios.items() if ratio.estimate[0] > CLIFF}
     mean = geometric_mean(ratio.estimate[0] for ratio in ratios.values())
@@ -84,4 +85,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,13 +1,12 @@
 """The good ways to write each operation in NumPy, for ids that leave no segment empty."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Call: TypeAlias = Callable[[], Any]
+from ..suite.harness import Array
+from ..timing import Call
 
 UFUNCS: dict[str, np.ufunc] = {"prod": np.multiply, "max": np.maximum, "min": np.minimum}
 

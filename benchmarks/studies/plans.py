@@ -7,7 +7,7 @@ from kernelops._cpu import plans
 
 from ..suite import matmul
 from ..suite.harness.case import seeded
-from .timing import contender, ratio_of
+from ..timing import ratio_of
 
 SHAPES = [
     f"{m}x{k}x{n} {layout} float32"
@@ -28,10 +28,10 @@ def main() -> None:
             for name, x in zip("ab", seeded(case.inputs), strict=True)
         )
         calls, chosen = plans.forced_calls(a, b), plans.plan_of(a, b)
-        ours = contender(calls.pop(chosen))
+        ours = calls.pop(chosen)
         print(f"{shape} {dtype}: {chosen}")
         for name, call in calls.items():
-            print(f"  {name:<26} {ratio_of(ours, contender(call), PACE, rounds=3)}", flush=True)
+            print(f"  {name:<26} {ratio_of(ours, call, PACE)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """Does ten times the rows take ten times the time, once the data has left the cache?"""
 
 from asv_paired.measure.worker import Pace
-from asv_paired.report.units import format_time
 
 from ..suite.skewed_segments import reduction_case
 from ..suite.sparse_segment_mean_grad import gradient_case
-from .timing import call_of, contender, ratio_of
+from ..timing import call_of, ratio_of, with_times
 
 
 def main() -> None:
@@ -21,11 +20,9 @@ def main() -> None:
     for uniqueness in ("low", "high"):
         pair = [gradient_case(size, uniqueness) for size in (200_000, 2_000_000)]
         cases[f"sparse_segment_mean_grad, {uniqueness}"] = pair
-    for name, pair in cases.items():
-        small, large = (contender(call_of(case)) for case in pair)
-        ratio = ratio_of(small, large, Pace(slice_seconds=0.05))
-        times = " ".join(f"{format_time(seconds):>9}" for seconds in ratio.seconds)
-        print(f"{name:<52} {times} {ratio}", flush=True)
+    for name, (small, large) in cases.items():
+        ratio = ratio_of(call_of(small), call_of(large), Pace(slice_seconds=0.05), rounds=5)
+        print(f"{name:<52} {with_times(ratio)}", flush=True)
 
 
 if __name__ == "__main__":

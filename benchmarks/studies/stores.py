@@ -7,18 +7,17 @@ compared with one that is 15% larger.
 import itertools
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 import kernelops
 from asv_paired.measure.worker import Pace
 
-from .timing import contender, ratio_of
+from ..timing import Call, ratio_of
 
 GROWTH, MIB, ROW = 1.15, 1 << 20, 1024
 ROWS = [round(MIB / 4 / ROW * GROWTH**step) for step in range(36)]
-CALLS: dict[str, Callable[[int], Callable[[], Any]]] = {
+CALLS: dict[str, Callable[[int], Call]] = {
     "relu": lambda rows: partial(kernelops.relu, np.ones((rows, ROW), "f")),
     "add": lambda rows: partial(kernelops.add, *np.ones((2, rows, ROW), "f")),
     "rank one": lambda rows: partial(
@@ -32,7 +31,7 @@ def main() -> None:
     for name, make in CALLS.items():
         steps = {}
         for rows, more in itertools.pairwise(ROWS):
-            ratio = ratio_of(contender(make(rows)), contender(make(more)), PACE, rounds=3)
+            ratio = ratio_of(make(rows), make(more), PACE)
             size = 4 * ROW * rows / MIB
             steps[size] = ratio.estimate.ratio * rows / more
             cost = 1e6 * ratio.seconds[0] / size

@@ -13,7 +13,7 @@ from asv_paired.measure.worker import Pace
 
 from ..suite.harness.case import seeded
 from ..suite.matmul import LAYOUTS, product
-from .timing import contender, ratio_of
+from ..timing import ratio_of
 
 SIZES = [*range(1, 301), *(2**power + step for power in range(9, 13) for step in (-1, 0, 1))]
 # The two sizes that stay fixed.
@@ -27,7 +27,7 @@ def measure(shape: str, dtype: str) -> Ratio:
     a, b = seeded(case.inputs)
     views = (x.T if letter == "T" else x for x, letter in zip((a, b), shape[-2:], strict=True))
     ours, theirs = partial(kernelops.matmul, a, b, **case.options), partial(np.matmul, *views)
-    return ratio_of(contender(ours), contender(theirs), PACE, rounds=3)
+    return ratio_of(ours, theirs, PACE)
 
 
 def main(dtype: str) -> None:

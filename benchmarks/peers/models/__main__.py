@@ -11,12 +11,12 @@ from functools import partial
 from asv_paired.folders import own_folder
 from asv_paired.machine import describe_machine
 from asv_paired.measure import guard
-from asv_paired.measure.calls import Calls, Ratio
-from asv_paired.measure.comparison import Rules, compare
+from asv_paired.measure.calls import Ratio
 from asv_paired.measure.processes import ForkServer
 from asv_paired.measure.worker import Pace
 from asv_paired.report.units import format_time
 
+from ...timing import ratios_of
 from ..race import HOPELESS, library_server
 from . import there
 from .cases import ONNX, OURS, PACKED, PEERS, PLAIN, Job, jobs
@@ -60,8 +60,7 @@ def race(server: ForkServer, job: Job, rounds: int) -> float:
     def against(ours: str, others: Iterable[str], rounds: int) -> dict[str, Ratio]:
         sides = (ours, *others)
         openers = {x: partial(there, "open_side", job.model, x, *job[2:]) for x in sides}
-        calls = Calls(openers, PACE, dict.fromkeys(sides, server.fork))
-        return {trial.subject: Ratio.of(trial) for trial in compare(calls, Rules.fixed(rounds))}
+        return ratios_of(openers, PACE, rounds, dict.fromkeys(sides, server.fork))
 
     first = against(OURS, PEERS, 1)
     best = min(first.values()).estimate.ratio

@@ -102,7 +102,7 @@ def open_side(name: str, side: str, texts: int, length: int) -> Iterator[Workloa
     counts = {"min_new_tokens": NEW_TOKENS, "max_new_tokens": NEW_TOKENS, "do_sample": False}
     call, options = (model.generate, counts) if MODELS[name][1] else (model, {})
     with torch.inference_mode():
-        yield Workload(timed_loop(call, (ids,), options, lambda: None))
+        yield Workload(timed_loop(functools.partial(call, ids, **options)))
 
 
 def quality(name: str, side: str) -> str:

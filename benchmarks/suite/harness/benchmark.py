@@ -144,15 +144,11 @@ class KernelBenchmark(TimedGrid):
         with skipping_what_is_newer():
             if check:
                 self._check(inputs, arguments)
-            yield self._loop(arguments)
+            yield timed_loop(case.call(arguments), self._device.synchronize)
         if check:
             # New values in the same arrays expose a kernel that works only at its first call.
             others = seeded(case.harder or case.inputs, seed=1)
             self._check(others, tuple(map(_refill, inputs, arguments, self._put(others))))
-
-    def _loop(self, inputs: tuple[Any, ...]) -> Loop:
-        call = self._case.call(inputs)
-        return timed_loop(call.func, call.args, call.keywords, self._device.synchronize)
 
     def _check(self, host: tuple[Any, ...], arguments: tuple[Any, ...]) -> None:
         result = self._case.call(arguments)()

@@ -4,8 +4,9 @@ import os
 import sys
 import time
 import timeit
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +42,10 @@ def benchmark_config() -> BenchmarkConfig:
     return BenchmarkConfig(int(os.environ.get("BENCH_THREADS") or os.cpu_count() or 1))
 
 
-def timed_loop(
-    function: Callable[..., Any],
-    arguments: tuple[Any, ...],
-    options: Mapping[str, Any],
-    synchronize: Callable[[], None],
-) -> Loop:
-    """Compile the call as a user would write it: a wrapper would add a third to a small kernel."""
+def timed_loop(call: Callable[[], Any], synchronize: Callable[[], None] = lambda: None) -> Loop:
+    """Compile the call as a user would write it: a `partial` adds a third to a small kernel."""
+    bound = partial(call)  # A partial of a partial has the inner one's function and arguments.
+    function, arguments, options = bound.func, bound.args, bound.keywords
 
     def clock() -> float:
         synchronize()
