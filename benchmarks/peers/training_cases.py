@@ -2,6 +2,7 @@
 
 import importlib
 import operator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..suite.harness import Array, Case, Work, checks, dimensions, uniform
 from ..suite.harness.segments import skewed_ids
 
 TABLE_ROWS = 1_000_000
+# `prepare` gives the function to time, and its arguments.
+_prepared_call = partial(Case, operator.call, peers=("torch",))
 
 
 def module_step(shape: str, optimizer: str) -> Case:
@@ -36,13 +39,10 @@ def module_step(shape: str, optimizer: str) -> Case:
         checks.close(result[1][used], table[used] - RATE * steps, table.dtype, 1e-3 * steps)
 
     def prepare(*arrays: Array) -> tuple[Any]:
-        training, tensors = _library("training"), _tensors(arrays)
-        return (training.bag_step(_operators().EmbeddingBag, optimizer, *tensors),)
+        return (_training().bag_step(_operators().EmbeddingBag, optimizer, *_tensors(arrays)),)
 
     work = Work(size, "items", 4 * size * columns, 4 * size * columns, 2 * size * columns)
-    return Case(
-        operator.call, inputs, check, work, prepare=prepare, job=optimizer, peers=("torch",)
-    )
+    return _prepared_call(inputs, check, work, prepare=prepare, job=optimizer)
 
 
 def aggregation(shape: str, peer: str) -> Case:
@@ -64,13 +64,12 @@ def aggregation(shape: str, peer: str) -> Case:
         state, grad, sources, targets, weights = _tensors(arrays)
         graph = {"ids": Segments(targets, nodes), "indices": Segments(sources, nodes)}
         aggregate = partial(_operators().segment_sum, **graph, weights=weights)
-        return _library("training").both_ways, aggregate, state, grad
+        return _training().both_ways, aggregate, state, grad
 
     work = Work(
         edges, "items", 4 * edges * width, 8 * nodes * width + 24 * edges, 8 * nodes * width
     )
-    name = f"aggregation_by_{peer}"
-    return Case(operator.call, inputs, check, work, prepare=prepare, job=name, peers=("torch",))
+    return _prepared_call(inputs, check, work, prepare=prepare, job=f"aggregation_by_{peer}")
 
 
 def attention_step(shape: str) -> Case:
@@ -84,29 +83,26 @@ def attention_step(shape: str) -> Case:
         return *(uniform(rng, x) for x in shapes), *ends
 
     def check(result: tuple[Array, ...], *arrays: Array) -> None:
-        model = _library("attention")
-        wide = (model.torch.tensor(x.astype("d") if x.dtype == "f" else x) for x in arrays)
-        for own, exact in zip(result, model.step(model.attend_with_torch, *wide), strict=True):
+        wide = _tensors(x.astype("d") if x.dtype == "f" else x for x in arrays)
+        gradients = _training().attention_step(_training().attend_with_torch, *wide)
+        for own, exact in zip(result, gradients, strict=True):
             checks.close(own, exact.numpy(), own.dtype, 1e-3 * float(exact.abs().max()))
 
     def prepare(*arrays: Array) -> tuple[Any, ...]:
-        model = _library("attention")
-        return model.step, model.attend_with_kernelops, *map(model.torch.tensor, arrays)
+        return _training().attention_step, _training().attend_with_kernelops, *_tensors(arrays)
 
     work = Work(edges, "items", 6 * edges * width, 4 * nodes * width + 16 * edges, 0)
-    return Case(
-        operator.call, inputs, check, work, prepare=prepare, job="attention_step", peers=("torch",)
-    )
+    return _prepared_call(inputs, check, work, prepare=prepare, job="attention_step")
 
 
-def _library(name: str) -> Any:
-    """Import a module late: it imports PyTorch, which only a library's own process may do."""
-    return importlib.import_module(f"{__package__}.libraries.{name}")
+def _training() -> Any:
+    """Import this late: it imports PyTorch, which only a library's own process may do."""
+    return importlib.import_module(f"{__package__}.libraries.training")
 
 
 def _operators() -> Any:
     return importlib.import_module("kernelops.torch")
 
 
-def _tensors(arrays: tuple[Array, ...]) -> list[Any]:
-    return list(map(_library("training").torch.tensor, arrays))
+def _tensors(arrays: Iterable[Array]) -> list[Any]:
+    return list(map(_training().torch.tensor, arrays))

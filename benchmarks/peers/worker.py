@@ -5,6 +5,7 @@ import functools
 import importlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from asv_paired.measure.worker import Workload
 from ..suite.harness import Case, checks
 from ..suite.harness.case import seeded
 from ..suite.harness.config import timed_loop
+from ..suite.packed_matmul import Packing
 from .cases import all_cases
-from .libraries import packed_as
+from .libraries import WIDER, Formulations, packed_as
 
 
 def version(library: str) -> str:
@@ -32,7 +34,7 @@ def load(name: str) -> None:
 
 
 def formulations(library: str, name: str) -> list[str]:
-    return list(_module(library).formulations(*_load(name)))
+    return list(_formulations(library, name))
 
 
 @contextlib.contextmanager
@@ -41,7 +43,7 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
     # Before any thread starts: TensorFlow and JAX cannot change their count afterwards.
     if case.threads == 1 and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    call = _module(library).formulations(case, inputs)[way]
+    call = _formulations(library, name)[way]
     result = call()  # The first call may compile.
     if check:
         # A peer must compute the same thing, but need not round as well as we do.
@@ -58,13 +60,21 @@ def open_formulation(library: str, name: str, way: str, check: bool) -> Iterator
 
 def error_of_product(library: str, name: str, way: str) -> float:
     """Return the error relative to the exact product, in the 2-norm."""
-    case, (a, b) = _load(name)
-    result, exact = _module(library).formulations(case, (a, b))[way](), a.astype(float) @ b
+    _, (a, b) = _load(name)
+    result, exact = _formulations(library, name)[way](), a.astype(float) @ b
     return float(np.linalg.norm(result - exact) / np.linalg.norm(exact))
 
 
+def _formulations(library: str, name: str) -> Formulations:
+    case, inputs = _load(name)
+    if library in WIDER:
+        case = replace(case, prepare=Packing(library))
+    return dict(_module(library).formulations(case, inputs))
+
+
 def _module(library: str) -> Any:
-    return importlib.import_module(f"{__package__}.libraries.on_{library}")
+    module = "kernelops" if library in WIDER else library
+    return importlib.import_module(f"{__package__}.libraries.on_{module}")
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import sys
 from asv_paired.measure.worker import Pace
 from kernelops._cpu import plans
 
+from ..peers.libraries import operands
 from ..suite import matmul
 from ..suite.harness.case import seeded
 from ..timing import ratio_of
@@ -23,10 +24,7 @@ def main() -> None:
     for label in sys.argv[1].split(",") if sys.argv[1:] else SHAPES:
         shape, dtype = label.strip().rsplit(" ", 1)
         case = matmul.product(shape, dtype)
-        a, b = (
-            x.swapaxes(-1, -2) if f"transpose_{name}" in case.options else x
-            for name, x in zip("ab", seeded(case.inputs), strict=True)
-        )
+        a, b = operands(case, seeded(case.inputs))
         calls, chosen = plans.forced_calls(a, b), plans.plan_of(a, b)
         ours = calls.pop(chosen)
         print(f"{shape} {dtype}: {chosen}")

@@ -11,6 +11,7 @@ import kernelops
 from asv_paired.measure.calls import Ratio
 from asv_paired.measure.worker import Pace
 
+from ..peers.libraries import operands
 from ..suite.harness.case import seeded
 from ..suite.matmul import LAYOUTS, product
 from ..timing import ratio_of
@@ -24,10 +25,8 @@ PACE = Pace(warmup_seconds=0.001, run_seconds=0.005, max_run_seconds=0.02)
 def measure(shape: str, dtype: str) -> Ratio:
     """NumPy's time over ours."""
     case = product(shape, dtype)
-    a, b = seeded(case.inputs)
-    views = (x.T if letter == "T" else x for x, letter in zip((a, b), shape[-2:], strict=True))
-    ours, theirs = partial(kernelops.matmul, a, b, **case.options), partial(np.matmul, *views)
-    return ratio_of(ours, theirs, PACE)
+    inputs = seeded(case.inputs)
+    return ratio_of(case.call(inputs), partial(np.matmul, *operands(case, inputs)), PACE)
 
 
 def main(dtype: str) -> None:

@@ -6,7 +6,7 @@ where segments start, and allocates its result. A gradient is that of a sum wher
 and else that of a mean. A module may have `fetch`, which turns its results into NumPy arrays.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,8 +16,10 @@ from ...suite.packed_matmul import Packing
 Formulations: TypeAlias = dict[str, Callable[[], Any]]
 
 PEERS = ("numpy", "scipy", "torch", "tensorflow", "jax")
-# These run only on the cases that name them. The last two are kernelops itself, on wider weights.
-SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "polars", "float32", "float16")
+# kernelops itself, on weights that are packed in these dtypes.
+WIDER = ("float32", "float16")
+# These run only on the cases that name them.
+SPECIALISTS = ("onnxruntime", "numba", "numbagg", "pandas", "polars", *WIDER)
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,8 @@ class Segments:
         indices = rest.pop(0) if case.job.startswith("sparse") else None
         count = rest[1] if len(rest) > 1 else int(rest[0][-1]) + 1
         is_sorted = not case.job.startswith("unsorted")
-        return cls(
-            case.job.rpartition("_")[2],
-            is_sorted,
-            data,
-            indices,
-            rest[0],
-            count,
-            rest[2] if has_weights(inputs) else None,
-        )
+        weights = rest[2] if has_weights(inputs) else None
+        return cls(case.job.rpartition("_")[2], is_sorted, data, indices, rest[0], count, weights)
 
 
 def compact(unique: Callable[..., Any], gradient: Callable[..., Any], inputs: Any) -> Any:
@@ -67,3 +62,8 @@ def has_weights(inputs: tuple[Any, ...]) -> bool:
 
 def transposed(case: Case) -> tuple[bool, bool]:
     return "transpose_a" in case.options, "transpose_b" in case.options
+
+
+def operands(case: Case, arrays: Iterable[Any]) -> list[Any]:
+    """A product's two factors, as views where they are stored transposed."""
+    return [x.swapaxes(-1, -2) if y else x for x, y in zip(arrays, transposed(case), strict=True)]

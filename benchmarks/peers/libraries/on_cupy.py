@@ -7,7 +7,7 @@ import cupy
 import numpy as np
 
 from ...suite.harness import Case
-from . import Formulations, Segments, compact, transposed
+from . import Formulations, Segments, compact, operands
 
 VERSION = cupy.__version__
 
@@ -22,10 +22,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "add":
             return {"add": partial(cupy.add, *inputs)}
         case "matmul":
-            pairs = zip(inputs, transposed(case), strict=True)
-            return {
-                "matmul": partial(cupy.matmul, *(y.swapaxes(-1, -2) if t else y for y, t in pairs))
-            }
+            return {"matmul": partial(cupy.matmul, *operands(case, inputs))}
         case "matrix_solve":
             return {"solve": partial(cupy.linalg.solve, *inputs)}
         case "slogdet":

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...suite.harness import Case
-from . import Formulations, Segments, has_weights, transposed
+from . import Formulations, Segments, transposed
 
 VERSION = jax.__version__
 jax.config.update("jax_enable_x64", True)
@@ -17,11 +17,9 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         return {}  # A compiled function's shapes cannot depend on its data.
     arrays = [jnp.array(x) for x in inputs if isinstance(x, np.ndarray)]
     compiled = jax.jit(_function(case, inputs))
-    return (
-        {"jit": lambda: compiled(*arrays).block_until_ready()}
-        if case.job != "slogdet"
-        else {"jit": lambda: jax.block_until_ready(compiled(*arrays))}
-    )
+    if case.job == "slogdet":
+        return {"jit": lambda: jax.block_until_ready(compiled(*arrays))}
+    return {"jit": lambda: compiled(*arrays).block_until_ready()}
 
 
 def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
@@ -49,14 +47,11 @@ def _function(case: Case, inputs: tuple[Any, ...]) -> Callable[..., Any]:
             return lambda grad, indices, ids, weights: jax.ops.segment_sum(
                 grad[ids] * weights[:, None], indices, inputs[3]
             )
-        case "sparse_segment_sum" if has_weights(inputs):
-            return lambda data, indices, ids, weights: jax.ops.segment_sum(
-                data[indices] * weights[:, None], ids, inputs[3], True
-            )
     s = Segments.of(case, inputs)
 
     def reduce(data: Any, *rest: Any) -> Any:
-        rows, ids = data[rest[0]] if len(rest) == 2 else data, rest[-1]
+        rows, ids = (data, rest[0]) if s.indices is None else (data[rest[0]], rest[1])
+        rows = rows if s.weights is None else rows * rest[2][:, None]
         if s.reduction == "max":
             highest = jax.ops.segment_max(rows, ids, s.count, s.is_sorted)
             return jnp.maximum(highest, jnp.finfo(data.dtype).min)

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...plugin.conditions import conditions
 from ...suite.harness import Array, Case
-from . import Formulations, Segments, compact, transposed
+from . import Formulations, Segments, compact, operands
 
 VERSION = f"{np.__version__} (BLAS kernel {conditions()['BENCH_BLAS']})"
 
@@ -20,7 +20,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
         case "add":
             return {"add": partial(np.add, *inputs)}
         case "matmul":
-            a, b = (y.mT if turn else y for y, turn in zip(inputs, transposed(case), strict=True))
+            a, b = operands(case, inputs)
             ways: Formulations = {"matmul": partial(np.matmul, a, b)}
             if a.ndim == 2:
                 ways["dot"] = partial(a.dot, b)

@@ -23,15 +23,9 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             return {"MatMul": partial(ops.MatMul, a=x, b=rest[0], **case.options)}
         case "matmul":
             # The batched product has only adjoints, so it is given the conjugates.
-            turns = transposed(case)
-            a, b = (
-                tf.math.conj(y) if turn else y for y, turn in zip((x, *rest), turns, strict=True)
-            )
-            return {
-                "BatchMatMulV2": partial(
-                    ops.BatchMatMulV2, x=a, y=b, adj_x=turns[0], adj_y=turns[1]
-                )
-            }
+            adj_x, adj_y = transposed(case)
+            a, b = tf.math.conj(x) if adj_x else x, tf.math.conj(rest[0]) if adj_y else rest[0]
+            return {"BatchMatMulV2": partial(ops.BatchMatMulV2, x=a, y=b, adj_x=adj_x, adj_y=adj_y)}
         case "matrix_solve":
             return {"MatrixSolve": partial(ops.MatrixSolve, matrix=x, rhs=rest[0])}
         case "slogdet":

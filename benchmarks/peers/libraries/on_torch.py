@@ -6,7 +6,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from ...suite.harness import Case
-from . import Formulations, Segments, attention, compact, packed_as, training, transposed
+from . import Formulations, Segments, compact, operands, packed_as, training
 
 VERSION = torch.__version__
 _ALL_THREADS = torch.get_num_threads()
@@ -32,7 +32,7 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             linear = partial(torch.nn.functional.linear, a, b.mT.contiguous())
             return {"mm": partial(torch.mm, a, b), "linear": linear}
         case "matmul":
-            a, b = (y.mT if turn else y for y, turn in zip(tensors, transposed(case), strict=True))
+            a, b = operands(case, tensors)
             ways: Formulations = {"mm": partial(torch.mm if a.ndim == 2 else torch.bmm, a, b)}
             if a.shape[-1] == 1:
                 ways["mul"] = partial(torch.mul, a, b)
@@ -66,7 +66,8 @@ def formulations(case: Case, inputs: tuple[Any, ...]) -> Formulations:
             adding = partial(training.by_index_add, *tensors[2:])
             return {"index_add": partial(training.both_ways, adding, *tensors[:2])}
         case "attention_step":
-            return {"index_add": partial(attention.step, attention.attend_with_torch, *tensors)}
+            step = partial(training.attention_step, training.attend_with_torch, *tensors)
+            return {"index_add": step}
     return _reductions(Segments.of(case, tensors))
 
 
