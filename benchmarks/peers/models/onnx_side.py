@@ -15,6 +15,10 @@ from .cases import MODELS
 
 # An export takes up to a minute, so it is kept. Delete this folder after an upgrade.
 FOLDER = Path(__file__).parents[3] / "build/onnx"
+# Without VNNI, ONNX Runtime's 8-bit products saturate on AVX2 and AVX-512. The remedy in its
+# documentation is `reduce_range`, which rounds the weights to 7 bits.
+_HAS = torch.cpu.get_capabilities().get
+REDUCE_RANGE = bool(_HAS("avx2")) and not (_HAS("avx_vnni") or _HAS("avx512_vnni"))
 
 
 class _Flat(nn.Module):  # type: ignore[misc]
@@ -38,8 +42,12 @@ class _Flat(nn.Module):  # type: ignore[misc]
         return [logits[0], *(x for layer in cache.layers for x in (layer.keys, layer.values))]
 
 
+def _path(name: str) -> Path:
+    return FOLDER / f"{name}-{7 if REDUCE_RANGE else 8}-bits.onnx"
+
+
 def export(name: str, model: Any) -> None:
-    if (path := FOLDER / f"{name}.onnx").exists():
+    if (path := _path(name)).exists():
         return
     ids, past = torch.ones(1 if MODELS[name][1] else 2, 3, dtype=torch.int64), []
     axes = {"ids": {0: "texts", 1: "tokens"}}
@@ -52,7 +60,7 @@ def export(name: str, model: Any) -> None:
         floats, rounded = Path(folder, "floats.onnx"), Path(folder, "rounded.onnx")
         options = {"input_names": list(axes), "dynamic_axes": axes, "dynamo": False}
         torch.onnx.export(_Flat(model).eval(), (ids, past), floats, **options)
-        quantize_dynamic(floats, rounded, ["MatMul"], per_channel=True)
+        quantize_dynamic(floats, rounded, ["MatMul"], per_channel=True, reduce_range=REDUCE_RANGE)
         rounded.rename(path)
 
 
@@ -62,7 +70,7 @@ class Model:
     def __init__(self, name: str, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        self._session = onnxruntime.InferenceSession(FOLDER / f"{name}.onnx", options)
+        self._session = onnxruntime.InferenceSession(_path(name), options)
         _, *past = self._session.get_inputs()
         self._no_past = {x.name: np.zeros((1, x.shape[1], 0, x.shape[3]), "f") for x in past}
 
