@@ -64,7 +64,7 @@ def _random_products() -> Iterator[str]:
     rng = np.random.default_rng(0)
     for index in range(200):
         bounds = classes[index // 4 % len(classes)]
-        sizes = (round(math.exp(rng.uniform(*map(math.log, pair)))) for pair in bounds)
+        sizes = (round(math.exp(rng.uniform(math.log(x), math.log(y)))) for x, y in bounds)
         yield f"{'x'.join(map(str, sizes))} {rng.choice(matmul.LAYOUTS)} {matmul.DTYPES[index % 4]}"
 
 
