@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import json5
 import pytest
 
 from ..dashboard.conftest import browser as browser
@@ -17,7 +18,8 @@ ROOT = Path(__file__).parents[2]
 
 class Guest:
     def __init__(self, folder):
-        self.folder, self.path, self.tools = folder, folder / "meadow", folder / "tools"
+        self.folder, self.path = folder, folder / "meadow"
+        self.tools = folder / "runner-temp/asv-paired"
         who = {"NAME": "test", "EMAIL": "test@example.invalid"}
         self.variables = {
             f"GIT_{x}_{y}": z for x in ("AUTHOR", "COMMITTER") for y, z in who.items()
@@ -26,6 +28,9 @@ class Guest:
         for name, place in {"XDG_CONFIG_HOME": "~/.config", "XDG_CACHE_HOME": "~/.cache"}.items():
             self.variables[name] = os.environ.get(name) or os.path.expanduser(place)
         self.variables["HOME"] = str(folder)
+        # Compile only the modules that are imported, and those once. rustup is slow to start.
+        self.variables |= {"PIP_COMPILE": "0", "PYTHONDONTWRITEBYTECODE": "", "RUSTC": "true"}
+        self.variables["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
         # git follows a submodule to a local folder only if it is told to.
         (folder / ".gitconfig").write_text('[protocol "file"]\nallow = always\n')
 
@@ -54,16 +59,20 @@ class Guest:
         assert old in text
         (self.path / file).write_text(text.replace(old, new))
 
+    def configure(self, **settings):
+        """Edit asv.conf.json, without a commit."""
+        path = self.path / "asv.conf.json"
+        path.write_text(json.dumps(json5.loads(path.read_text()) | settings))
+
     @property
     def report(self):
         return json.loads((self.path / ".asv/comparison.json").read_text())
 
     def install_tracker(self):
-        source = shutil.copytree(ROOT / "tracker", self.folder / "tracker")
-        self.run(sys.executable, "-m", "venv", self.tools, cwd=self.folder)
-        self.run("pip", "wheel", "-q", "--no-deps", source, cwd=self.folder)
-        shutil.rmtree(source)
-        self.run("pip", "install", "-q", *self.folder.glob("asv_paired-*.whl"), cwd=self.folder)
+        """By the Action's own step, in which pip builds the wheel and installs it."""
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        self.run(ROOT / "tracker/github/step", "install", RUNNER_TEMP=self.tools.parent, PATH=path)
+        shutil.rmtree(self.tools / "source")
 
     def make_history(self):
         """The third of four commits doubles the cost. The fourth moves the submodule."""
@@ -90,8 +99,10 @@ class Guest:
 @pytest.fixture(scope="session")
 def meadow(tmp_path_factory):
     guest = Guest(tmp_path_factory.mktemp("guest"))
-    guest.install_tracker()
     guest.make_history()
+    guest.install_tracker()
+    guest.run("asv", "setup")
+    guest.run("asv", "check")
     return guest
 
 

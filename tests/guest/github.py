@@ -53,10 +53,10 @@ class GitHub:
             "GITHUB_STEP_SUMMARY": str(self.summary),
             "GITHUB_OUTPUT": str(runner / "output"),
             "GITHUB_REPOSITORY": "a/b",
-            "RUNNER_TEMP": str(temporary := self.folder / "temp"),
+            "RUNNER_TEMP": str(temporary := self.guest.tools.parent),
         }
-        # A runner starts empty. Only the tracker's installation is kept, which saves 20 s a job.
-        for old in set(temporary.glob("*")) - {temporary / "asv-paired"}:
+        # A runner starts empty. Only the tracker's installation is kept, which saves 15 s a job.
+        for old in set(temporary.glob("*")) - {self.guest.tools}:
             shutil.rmtree(old)
         context = {"runner.temp": str(temporary), "github.job": runner.name}
         context |= {"github.event.workflow_run.head_sha": "head", "failed": False, "log": ""}
@@ -81,6 +81,10 @@ class GitHub:
         self.guest.run("git", "clone", "-q", *depth, self.remote.as_uri(), self.workspace)
         self.guest.run("git", "fetch", "-q", *depth, "origin", commit, cwd=self.workspace)
         self.guest.run("git", "checkout", "-q", "--detach", commit, cwd=self.workspace)
+        # As a cache would restore it. A job that keeps its environments elsewhere starts bare.
+        self.guest.run("cp", "-a", "env", self.workspace)
+        for checkout in self.workspace.glob("env/*/project"):
+            shutil.rmtree(checkout)
 
     def _step(self, step, context):
         condition = step.get("if", "True")

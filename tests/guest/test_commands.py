@@ -12,6 +12,8 @@ from asv_paired.store.results import load
 
 PYTHON = "{}.{}".format(*sys.version_info)
 COST = ("-b", "track_cost")
+# A count has no noise, so one paired run decides it.
+ONCE = ("--no-stats", "-a", "rounds=1")
 
 
 def measured(guest, mode="full"):
@@ -22,6 +24,7 @@ def test_the_gate_judges_every_kind_and_leads_to_the_cause(guest):
     first, _, culprit, _ = guest.commits
     (guest.path / "builds").mkdir()
     (guest.path / "builds/mine").write_text("mine")
+    guest.configure(install_command=None, uninstall_command=None)  # asv's own, which are pip's
     before = guest.run("git", "status", "--porcelain")
     # Wide of any noise: what is slower here takes twice as long.
     output = guest.run("asv", "continuous", first, "master", "-f", "1.5", status=1)
@@ -39,13 +42,14 @@ def test_the_gate_judges_every_kind_and_leads_to_the_cause(guest):
     assert (guest.path / "builds/mine").read_text() == "mine"
     assert not (guest.folder / ".asv-machine.json").exists()
     assert "asv find" in output
+    guest.run("git", "checkout", "-q", "asv.conf.json")
     assert f"found: {culprit[:8]}" in guest.run("asv", "find", f"{first}..master", "track_cost")
 
 
 def test_the_working_tree_against_the_configured_branch(guest):
     guest.replace("src/meadow/__init__.py", "COST = 2", "COST = 4")
     guest.replace("benchmarks/matmul.py", "def track_errors", "def _errors")
-    output = guest.run("asv", "continuous", "MAINLINE", "WORKTREE", "-b", "Counts", status=1)
+    output = guest.run("asv", "continuous", "MAINLINE", "WORKTREE", "-b", "Counts", *ONCE, status=1)
     assert "WORKTREE" in output
     assert "against master" in output
     assert "Slower: 3 cases. Removed from the suite, and not compared: 1 case." in output
@@ -53,7 +57,7 @@ def test_the_working_tree_against_the_configured_branch(guest):
 
 def test_only_a_full_result_makes_a_commit_measured(guest):
     *_, before, last = guest.commits
-    guest.run("asv", "continuous", before, last, *COST)
+    guest.run("asv", "continuous", before, last, *COST, *ONCE)
     guest.run("asv", "run", "--quick", *COST)
     guest.run("asv", "run", f"{before}^!", "-b", "track_depth")
     assert measured(guest) == {before}
@@ -61,14 +65,12 @@ def test_only_a_full_result_makes_a_commit_measured(guest):
     assert measured(guest) == {before, last}
     assert "No commit hashes" in guest.run("asv", "run", "NEW", *COST, status=1)
     guest.run("asv", "rm", "-y", f"commit_hash={last}")
-    guest.run("asv", "continuous", before, last, *COST)
+    guest.run("asv", "continuous", before, last, *COST, *ONCE)
     assert "(4 commits" in guest.run("asv", "run", "NEW", *COST)
 
 
 def test_a_history_is_measured_shown_published_and_exported(guest, visit):
-    guest.replace("asv.conf.json", '"plugins"', '"asv_paired": {"links": false}, "plugins"')
-    guest.run("asv", "setup")
-    guest.run("asv", "check")
+    guest.replace("asv.conf.json", '"requirements"', '"links": false, "requirements"')
     guest.run("asv", "run", "-a", "rounds=1", "-a", "repeat=2", "-a", "warmup_time=0", "--profile")
     assert "4 of 4 commits" in guest.run("asv-paired", "history", "Counts|mem_list|count..?1000.$")
     compared = guest.run("asv", "compare", "v1.0", "v2.0", "--python", PYTHON)
@@ -125,11 +127,11 @@ def test_both_profiles(guest):
 
 def test_a_calibration_prints_its_figures(guest):
     """Whether they meet the targets is for a quiet machine to say."""
-    counts = ("--identical", "4", "--slowed", "4", "--trials", "identical,late,gross")
+    counts = ("--identical", "2", "--slowed", "2", "--trials", "identical,late,gross")
     output = guest.run("asv-paired", "calibrate", "Sorting", *counts, status=None, BENCH_BUDGET="2")
-    assert re.search(r"identical: \d of 4 cases", output)
-    assert re.search(r"late: \d of 4 cases caught", output)
-    assert re.search(r"gross: \d of 2 cases caught", output)
+    assert re.search(r"identical: \d of 2 cases", output)
+    assert re.search(r"late: \d of 2 cases caught", output)
+    assert re.search(r"gross: \d of 1 cases caught", output)
 
 
 def test_another_compiler_or_flag_builds_anew(guest):
@@ -146,9 +148,8 @@ def test_another_compiler_or_flag_builds_anew(guest):
 
 
 def test_every_environment_is_gated_in_a_series_of_its_own(guest):
-    include = json.dumps([{"python": PYTHON, "env_nobuild": {"SEASON": "winter"}}])
-    guest.replace("asv.conf.json", '"plugins"', f'"include": {include}, "plugins"')
-    output = guest.run("asv", "continuous", "v1.0", "v2.0", *COST, status=1)
+    guest.configure(include=[{"python": PYTHON, "env_nobuild": {"SEASON": "winter"}}])
+    output = guest.run("asv", "continuous", "v1.0", "v2.0", *COST, *ONCE, status=1)
     assert "Slower: 2 cases." in output
     results = load(guest.path / "results").results
     assert sorted(x.conditions.get("SEASON", "") for x in results) == ["", "", "winter", "winter"]
@@ -158,15 +159,14 @@ def test_every_environment_is_gated_in_a_series_of_its_own(guest):
 
 
 def test_an_editable_install_is_refused(guest):
-    command = "python -m pip install --no-build-isolation -e {build_dir}"
-    guest.replace("asv.conf.json", '"plugins"', f'"install_command": ["{command}"], "plugins"')
+    guest.configure(install_command=["python -m pip install --no-build-isolation -e {build_dir}"])
     assert "editable" in guest.run("asv", "continuous", "v1.0", "v2.0", *COST, status=2)
 
 
 def test_a_history_is_linked_and_a_change_is_narrowed_to_its_commit(guest):
     first, _, culprit, last = guest.commits
     case = ("-b", "time_count(10000)", "-a", "rounds=1")
-    guest.replace("asv.conf.json", '"plugins"', '"asv_paired": {"links": false}, "plugins"')
+    guest.replace("asv.conf.json", '"requirements"', '"links": false, "requirements"')
     for commit in (first, last):
         guest.run("asv", "run", f"{commit}^!", *case)
     assert not list(guest.path.glob("results/*/links/*"))

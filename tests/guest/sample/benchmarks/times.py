@@ -6,6 +6,9 @@ import time
 import meadow
 
 SIZES = [10, 100, 1_000, 10_000, 100_000]
+ENDS = SIZES[0], SIZES[-1]
+# asv takes these for the whole module. `time_at_the_top` has its defaults.
+warmup_time, sample_time = 0.01, 0.002
 
 
 def time_count(n):
@@ -17,7 +20,7 @@ time_count.items_processed = "n"
 
 
 class Text:
-    params, param_names = (SIZES, ["ascii", "greek"]), ("words", "value")
+    params, param_names = (ENDS, ["ascii", "greek"]), ("words", "value")
 
     def setup_cache(self):
         return {"ascii": "grass ", "greek": "χορτάρι "}
@@ -31,13 +34,13 @@ class Text:
     def time_round_trip(self, *_):
         meadow.round_trip([self.text] * 3)
 
-    time_words.bytes_processed = tuple(n * size for n in SIZES for size in (6, 15))
+    time_words.bytes_processed = tuple(n * size for n in ENDS for size in (6, 15))
 
 
 class Sorting:
     """The call spoils its input, so the set-up must come between calls."""
 
-    params = SIZES[:4]
+    params = (10, 10_000)
 
     def setup(self, n):
         self.items = random.Random(0).sample(range(n), n)
@@ -48,7 +51,7 @@ class Sorting:
 
 
 class ProcessorTime:
-    params, timer, number = SIZES[1:4], time.process_time, 5
+    params, timer, number = (100, 10_000), time.process_time, 5
 
     def time_table(self, n):
         meadow.round_trip({str(i): i for i in range(n)})
