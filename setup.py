@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -31,6 +32,9 @@ VNNI = {"avx2": "{vex} vpdpwssd %ymm0, %ymm0, %ymm0", "avx512": "vpdpwssd %zmm0,
 PYTHONS_FLAGS = {"-fwrapv", "-fno-strict-overflow", "-Wsign-compare"}
 # Copies of each loop for a stride of 1 only slow the build.
 GCC_FLAG = "-fno-version-loops-for-strides"
+# Parsing these takes longer than compiling the rest of a small file, so GCC precompiles them.
+BINDING_HEADERS = ("Python.h", "atomic", "optional", "vector")
+KERNEL_HEADERS = ("simd/vector.h", "atomic", "vector")
 EXTRA_FLAGS = os.environ.get("KERNELOPS_CXXFLAGS", "").split()
 # Objects are named by all that went into them, so builds of any commit can share this folder.
 OBJECTS = Path(os.environ.get("KERNELOPS_OBJECTS") or "build/objects")
@@ -104,7 +108,8 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
             sys.exit(f"KERNELOPS_BUILD_ISA must be {' or '.join(choices)}, not {only!r}")
         if only != "all":
             self.isas = [self.best_of_host() if only == "host" else only]
-        if b"Free Software" in self.version:
+        self.is_gcc = b"Free Software" in self.version
+        if self.is_gcc:
             FLAGS.append(GCC_FLAG)
         for isa in self.isas:
             if isa in VNNI and not self.assembles(VNNI[isa]):
@@ -146,7 +151,8 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         jobs = [(path, "baseline", present) for path in shared]
         jobs += [(x, isa, []) for isa in self.isas for x in extension.sources if x not in shared]
         OBJECTS.mkdir(parents=True, exist_ok=True)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        self.lock = threading.Lock()
+        with tempfile.TemporaryDirectory() as self.temp, ThreadPoolExecutor(os.cpu_count()) as pool:
             # The longest first, so that no core waits for the last one.
             order = sorted(range(len(jobs)), key=lambda x: -cost_of(jobs[x][0]))
             futures = {x: pool.submit(self.compile_once, *jobs[x]) for x in order}
@@ -164,11 +170,11 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         """Compile one source for one ISA, unless the same text has been compiled the same way."""
         command = [*self.command, *FLAGS, *ISAS[isa], f"-DKERNELOPS_ISA={isa}", *EXTRA_FLAGS]
         paths = [f"-I{folder}" for folder in (NATIVE, *self.compiler.include_dirs)]
-        paths += ["-isystem", numpy.get_include(), *defines, source]
+        paths += ["-isystem", numpy.get_include(), *defines]
         failure = f"{source} does not compile for {isa}"
         # Without debugging information, an object does not depend on the paths of its headers.
         last_level = [flag for flag in command if flag.startswith("-g")][-1]
-        options = ["-P", "-E"] if last_level == "-g0" else ["-E"]
+        options = [source, "-P", "-E"] if last_level == "-g0" else [source, "-E"]
         # A compiler preprocesses for one architecture at a time.
         texts = [output_of([*command, *x, *paths, *options], failure) for x in self.architectures]
         command += [word for flag in self.architectures for word in flag]
@@ -176,10 +182,24 @@ class BuildPerIsa(build_ext):  # type: ignore[misc]
         target = OBJECTS / f"{digest}.o"
         if self.force or not target.exists():
             partial = target.with_suffix(f".{os.getpid()}.partial")
-            output_of([*command, *paths, "-c", "-o", str(partial)], failure)
+            options = self.precompile_headers([*command, *paths], Path(source).parent.name, isa)
+            output_of([*command, *paths, *options, source, "-c", "-o", str(partial)], failure)
             partial.replace(target)
         target.touch()
         return str(target)
+
+    def precompile_headers(self, command: list[str], part: str, isa: str) -> list[str]:
+        """The flags that load a part's precompiled headers, which are made at their first use."""
+        if not self.is_gcc or part == "core":
+            return []
+        name, headers = (part, BINDING_HEADERS) if part == "binding" else (isa, KERNEL_HEADERS)
+        header = Path(self.temp, f"{name}.h")
+        with self.lock:
+            if not header.exists():
+                header.write_text("".join(f"#include <{x}>\n" for x in headers))
+                # If this fails, GCC reads the header itself, and reports any error there.
+                subprocess.run([*command, "-x", "c++-header", "-c", header], capture_output=True)
+        return ["-include", str(header)]
 
 
 setup(
