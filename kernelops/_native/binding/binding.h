@@ -22,7 +22,6 @@
 #include <optional>
 #include <type_traits>
 
-#include "core/gemm.h"
 #include "core/ids.h"
 #include "core/index.h"
 #include "core/number.h"
@@ -74,17 +73,7 @@ bool is_bfloat16(Array* array);
 // Returns null until Python has called set_bfloat16.
 PyArray_Descr* bfloat16_dtype();
 
-// How the reals of a plain_array are stored, if they are floats that a kernel reads.
-inline std::optional<Storage> storage_of(Array* array) {
-  const int type = PyArray_TYPE(array);
-  if (type == NPY_FLOAT || type == NPY_CFLOAT) return Storage::kFloat32;
-  if (type == NPY_DOUBLE || type == NPY_CDOUBLE) return Storage::kFloat64;
-  if (type == NPY_HALF) return Storage::kFloat16;
-  if (is_bfloat16(array)) return Storage::kBFloat16;
-  return std::nullopt;
-}
-
-// The element type of a plain_array, if segment kernels read it. For complex, that of one part.
+// The element type of a plain_array, if a kernel reads it. For complex, that of one part.
 inline std::optional<Number> number_of(Array* array) {
   const int type = PyArray_TYPE(array);
   if (type == NPY_FLOAT || type == NPY_CFLOAT) return Number::kFloat;

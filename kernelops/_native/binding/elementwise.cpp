@@ -47,14 +47,14 @@ PyObject* apply(Map map, PyObject* first, PyObject* second, PyObject* out) {
   return done ? result.answer() : nullptr;
 }
 
-PyObject* half_precision_relu(Array* x, Storage storage, PyObject* out) {
+PyObject* half_precision_relu(Array* x, PyObject* out) {
   const bool fortran = !PyArray_IS_C_CONTIGUOUS(x);
   if (fortran && !PyArray_IS_F_CONTIGUOUS(x)) Py_RETURN_NONE;
   if (!size_of(x)) Py_RETURN_NONE;
   const Result result(out, PyArray_TYPE(x), PyArray_NDIM(x), PyArray_DIMS(x), fortran);
   if (!result) Py_RETURN_NONE;
   if (PyArray_DATA(x) != PyArray_DATA(result.array()) && result.overlaps(x)) Py_RETURN_NONE;
-  const auto minus_infinity = std::int16_t(storage == Storage::kFloat16 ? 0xfc00 : 0xff80);
+  const auto minus_infinity = std::int16_t(PyArray_TYPE(x) == NPY_HALF ? 0xfc00 : 0xff80);
   const HalfRelu problem = {data_of<std::int16_t>(x), data_of<std::int16_t>(result.array()),
                             size_of(x), minus_infinity};
   const bool done =
@@ -66,10 +66,7 @@ PyObject* half_precision_relu(Array* x, Storage storage, PyObject* out) {
 
 ENTRY_POINT(relu, 2) {
   Array* x = plain_array(args[0]);
-  if (x && PyArray_ITEMSIZE(x) == 2) {
-    if (const std::optional<Storage> storage = storage_of(x))
-      return half_precision_relu(x, *storage, args[1]);
-  }
+  if (x && (PyArray_TYPE(x) == NPY_HALF || is_bfloat16(x))) return half_precision_relu(x, args[1]);
   return apply(Map::kRelu, args[0], args[0], args[1]);
 }
 ENTRY_POINT(relu_grad, 3) { return apply(Map::kReluGrad, args[0], args[1], args[2]); }

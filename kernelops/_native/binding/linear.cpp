@@ -37,12 +37,12 @@ struct Dense : dlpack::Tensor {
   bool holds(dlpack::Code kind, int width) const { return code == kind && bits == width; }
 
   // Sets `storage`. Returns false unless the tensor holds float32, float16 or bfloat16.
-  bool find(Storage& storage) const {
+  bool find(Number& storage) const {
     if (holds(dlpack::kFloat, 32)) {
-      storage = Storage::kFloat32;
+      storage = Number::kFloat;
       return true;
     }
-    storage = code == dlpack::kFloat ? Storage::kFloat16 : Storage::kBFloat16;
+    storage = code == dlpack::kFloat ? Number::kFloat16 : Number::kBFloat16;
     return holds(dlpack::kFloat, 16) || holds(dlpack::kBFloat, 16);
   }
 };
@@ -54,7 +54,7 @@ bool read_weights(const dlpack::ExchangeApi& api, PyObject* of_panels, PyObject*
   p.panels = panels.data;
   if (of_scales == Py_None) {
     if (panels.ndim != 3 || panels.shape[2] != kPanelColumns) return false;
-    p.layout = {Storage::kFloat32, panels.shape[1], kPanelColumns, false, true};
+    p.layout = {Number::kFloat, panels.shape[1], kPanelColumns, false, true};
     const bool fits = panels.shape[0] == (p.n - 1) / kPanelColumns + 1 && panels.shape[1] >= p.k;
     return fits && panels.find(p.layout.storage);
   }

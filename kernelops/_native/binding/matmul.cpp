@@ -1,6 +1,6 @@
 #include "binding/binding.h"
 
-#include "core/pool.h"
+#include "core/gemm.h"
 
 namespace kernelops {
 namespace {
@@ -18,8 +18,8 @@ struct Operand {
                                    bool depth_is_last) {
     array = plain_array(object);
     if (!array || !PyArray_NDIM(array)) return false;
-    const std::optional<Storage> storage = storage_of(array);
-    if (!storage) return false;
+    const std::optional<Number> storage = number_of(array);
+    if (!storage || !is_float(*storage)) return false;
     if (!PyBool_Check(transpose) || !PyBool_Check(adjoint)) return false;
     if (transpose == Py_True && adjoint == Py_True) return false;
     layout = {*storage, 0, 0, false};
@@ -48,8 +48,9 @@ struct Operand {
   bool read_panels(PyObject* object, PyObject* columns) {
     array = plain_array(object);
     if (!array || PyArray_NDIM(array) != 3 || is_complex(array)) return false;
-    const std::optional<Storage> storage = storage_of(array);
-    if (!storage || !PyArray_DIM(array, 1) || PyArray_DIM(array, 2) != kPanelColumns) return false;
+    const std::optional<Number> storage = number_of(array);
+    if (!storage || !is_float(*storage)) return false;
+    if (!PyArray_DIM(array, 1) || PyArray_DIM(array, 2) != kPanelColumns) return false;
     const Index row_bytes = kPanelColumns * bytes_of(*storage);
     const bool has_dense_panels =
         PyArray_STRIDE(array, 2) == bytes_of(*storage) && PyArray_STRIDE(array, 1) == row_bytes;
@@ -95,7 +96,7 @@ struct Call {
   BatchAxis batch[NPY_MAXDIMS];
 
   int type;  // of the result
-  Storage storage;
+  Number storage;
 
   // Sets the result's type as NumPy would. Returns false if that needs a copy of an operand.
   bool promote() {
@@ -103,7 +104,7 @@ struct Call {
     storage = a.layout.storage;
     if (type == PyArray_TYPE(b.array)) return true;
     type = NPY_FLOAT;
-    storage = Storage::kFloat32;
+    storage = Number::kFloat;
     const auto fits_float32 = [](const Operand& x) { return x.parts * x.real_bytes() <= 4; };
     return fits_float32(a) && fits_float32(b);
   }
@@ -177,7 +178,7 @@ PyObject* multiply(Call& call, PyObject* out, const GemmPlan* forced = nullptr) 
 }
 
 // The number that identifies a plan in Python.
-Index number_of(GemmPlan plan) { return 2 * Index(plan.kernel) + plan.transposed; }
+Index plan_number(GemmPlan plan) { return 2 * Index(plan.kernel) + plan.transposed; }
 GemmPlan plan_numbered(Index number) { return {GemmKernel(number / 2), number % 2 == 1}; }
 constexpr Index kPlans = 2 * Index(GemmKernel::kCount);
 
@@ -226,7 +227,7 @@ ENTRY_POINT(gemm_plans, 2) {
   for (Index number = 0; number < kPlans; ++number) {
     if (ON_ACTIVE_ISA(can_run(call.gemm, plan_numbered(number)))) feasible |= 1 << number;
   }
-  return Py_BuildValue("ll", long(number_of(ON_ACTIVE_ISA(plan_of(call.gemm)))), feasible);
+  return Py_BuildValue("ll", long(plan_number(ON_ACTIVE_ISA(plan_of(call.gemm)))), feasible);
 }
 
 ENTRY_POINT(matmul_by_plan, 3) {

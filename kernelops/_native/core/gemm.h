@@ -4,23 +4,14 @@
 
 #include "core/index.h"
 #include "core/isa.h"
+#include "core/number.h"
 
 namespace kernelops {
 
-// How a real is stored. The half-precision types are accumulated in float32.
-enum class Storage { kFloat32, kFloat64, kFloat16, kBFloat16 };
-
-static constexpr bool is_half(Storage storage) { return storage >= Storage::kFloat16; }
-
-static constexpr Index bytes_of(Storage storage) {
-  if (is_half(storage)) return 2;
-  return storage == Storage::kFloat32 ? 4 : 8;
-}
-
 // One factor. `outer` steps along m or n, and `inner` along k. One of the two equals `parts`, as
-// does the stride of an axis of length 1.
+// does the stride of an axis of length 1. Half precision is accumulated in float32.
 struct Layout {
-  Storage storage;
+  Number storage;
   Index outer, inner;
   bool conjugate;
   bool is_packed = false;
@@ -69,7 +60,7 @@ struct Gemm {
   GemmShape shape;
   const void *a, *b;
   void* c;
-  Storage c_storage;
+  Number c_storage;
   const BatchAxis* batch;
   int batch_axes;
 };

@@ -10,13 +10,13 @@ struct Linear {
   Index m, k, n;
   const void* x;
   void* y;
-  Storage storage;
+  Number storage;
   // With scales, the panels are those of an Int8Gemm. Without, `layout` describes them.
   const void* panels;
   const float* scales;
   Layout layout;
   const void* bias;  // may be null
-  Storage bias_storage;
+  Number bias_storage;
 };
 // Returns false in the same cases as multiply_int8.
 FOR_EACH_ISA(bool run_linear(const Linear&))

@@ -1,4 +1,4 @@
-// The types in which segment kernels find their data, and leave their results.
+// The types in which kernels find their data, and leave their results.
 #pragma once
 
 #include "core/index.h"
@@ -20,6 +20,7 @@ enum class Number {
   kBFloat16,
   kBool
 };
+constexpr std::int8_t kNumberBytes[] = {1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2, 2, 1};
 
 static constexpr bool is_half(Number number) {
   return number == Number::kFloat16 || number == Number::kBFloat16;
@@ -29,11 +30,6 @@ static constexpr bool is_float(Number number) {
   return number == Number::kFloat || number == Number::kDouble || is_half(number);
 }
 
-static constexpr Index bytes_of(Number number) {
-  if (number <= Number::kUint64) return 1 << int(number) % 4;
-  if (number == Number::kBool) return 1;
-  if (is_half(number)) return 2;
-  return number == Number::kFloat ? 4 : 8;
-}
+static constexpr Index bytes_of(Number number) { return kNumberBytes[int(number)]; }
 
 }  // namespace kernelops

@@ -94,7 +94,7 @@ void run_tiny_half_precision(const Gemm& p) {
                });
 }
 
-INLINE bool is_double(const Gemm& p) { return p.c_storage == Storage::kFloat64; }
+INLINE bool is_double(const Gemm& p) { return p.c_storage == Number::kDouble; }
 
 GemmPlan plan_of_folded(const Gemm& p) {
   return is_double(p) ? plan_gemm<double>(p.shape, kCpu) : plan_gemm<float>(p.shape, kCpu);

@@ -72,9 +72,8 @@ void multiply_tile(const Gemm& p, Offsets at, Extent size, float* c, GemmPlan pl
 }
 
 Layout dense_floats(const Layout& layout, Index size, Index depth) {
-  if (lies_along_k(layout, size, depth))
-    return {Storage::kFloat32, size == 1 ? 1 : depth, 1, false};
-  return {Storage::kFloat32, 1, depth == 1 ? 1 : size, false};
+  if (lies_along_k(layout, size, depth)) return {Number::kFloat, size == 1 ? 1 : depth, 1, false};
+  return {Number::kFloat, 1, depth == 1 ? 1 : size, false};
 }
 
 // Widens `count` matrices to float32, in the layout that dense_floats returns.
@@ -111,7 +110,7 @@ void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan pla
   float* const b = a + group * a_size;
   float* const c = b + group * b_size;
   BatchAxis axis = {0, run.a_step ? a_size : 0, run.b_step ? b_size : 0};
-  const Gemm floats = {widened_shape(s), a, b, c, Storage::kFloat32, &axis, 1};
+  const Gemm floats = {widened_shape(s), a, b, c, Number::kFloat, &axis, 1};
   for (Index done = 0; done < run.size; done += group) {
     const Offsets first = at.after(done, run, s);
     axis.size = min(group, run.size - done);

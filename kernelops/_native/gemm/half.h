@@ -8,10 +8,10 @@ namespace kernelops::KERNELOPS_ISA {
 
 // Calls body(S()), where S is float, Float16 or BFloat16.
 template <class Body>
-INLINE void with_storage(Storage storage, const Body& body) {
-  assert(storage != Storage::kFloat64);
-  if (storage == Storage::kFloat16) return body(Float16());
-  if (storage == Storage::kBFloat16) return body(BFloat16());
+INLINE void with_storage(Number storage, const Body& body) {
+  assert(storage != Number::kDouble);
+  if (storage == Number::kFloat16) return body(Float16());
+  if (storage == Number::kBFloat16) return body(BFloat16());
   body(float());
 }
 

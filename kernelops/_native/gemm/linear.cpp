@@ -52,8 +52,8 @@ bool run_linear(const Linear& p) {
     });
     bias = widened.as<float>();
   }
-  if (p.storage == Storage::kFloat16) return multiply_converted<Float16>(p, bias);
-  if (p.storage == Storage::kBFloat16) return multiply_converted<BFloat16>(p, bias);
+  if (p.storage == Number::kFloat16) return multiply_converted<Float16>(p, bias);
+  if (p.storage == Number::kBFloat16) return multiply_converted<BFloat16>(p, bias);
   return multiply_floats(p, p.m, static_cast<const float*>(p.x), bias, static_cast<float*>(p.y));
 }
 

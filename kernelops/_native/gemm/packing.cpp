@@ -93,7 +93,7 @@ bool pack_blocks(const Packing& p) {
 }  // namespace
 
 bool pack_panels(const Packing& p) {
-  if (p.to_layout.storage == Storage::kFloat64) return pack_blocks<double, double>(p);
+  if (p.to_layout.storage == Number::kDouble) return pack_blocks<double, double>(p);
   bool has_overflowed = false;
   with_storage(p.from_layout.storage, [&](auto from) {
     with_storage(p.to_layout.storage,
