@@ -69,9 +69,13 @@ inline Array* float_array(PyObject* object, bool allow_complex) {
   return real || (allow_complex && is_complex(array)) ? array : nullptr;
 }
 
-bool is_bfloat16(Array* array);
-// Returns null until Python has called set_bfloat16.
-PyArray_Descr* bfloat16_dtype();
+// NumPy has no bfloat16 of its own, so this is null until Python registers one with set_bfloat16.
+extern PyArray_Descr* bfloat16;
+
+inline bool is_bfloat16(Array* array) {
+  if (!bfloat16 || PyArray_TYPE(array) != bfloat16->type_num) return false;
+  return PyArray_EquivTypes(PyArray_DESCR(array), bfloat16);
+}
 
 // The element type of a plain_array, if a kernel reads it. For complex, that of one part.
 inline std::optional<Number> number_of(Array* array) {
@@ -125,8 +129,33 @@ T* data_of(Array* array) {
   return static_cast<T*>(PyArray_DATA(array));
 }
 
+// The one stride, in bytes, that walks the axes from `first` up to `end`.
+inline std::optional<Index> common_stride(Array* array, int first, int end) {
+  std::optional<Index> stride;
+  Index inner = 1;
+  for (int axis = end - 1; axis >= first; inner *= PyArray_DIM(array, axis--)) {
+    if (PyArray_DIM(array, axis) == 1) continue;
+    if (!stride) stride = PyArray_STRIDE(array, axis);
+    if (PyArray_STRIDE(array, axis) != *stride * inner) return std::nullopt;
+  }
+  return stride.value_or(PyArray_ITEMSIZE(array));
+}
+
 // Whether the two arrays' extents in memory meet.
 bool may_overlap(Array* a, Array* b);
+
+inline bool may_overlap(Array* array, std::initializer_list<Array*> others_or_null) {
+  for (Array* other : others_or_null) {
+    if (other && may_overlap(array, other)) return true;
+  }
+  return false;
+}
+
+// An entry point's answer: `object` if the call is done, else None, or null after an exception.
+inline PyObject* answer_if(bool done, void* object = Py_True) {
+  if (done) return Py_NewRef(static_cast<PyObject*>(object));
+  return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
+}
 
 // The array that an entry point writes: the caller's `out`, or a new one. It converts to false if
 // `out` is unsuitable or memory is short; the entry point then declines.
@@ -157,20 +186,25 @@ void before_threaded_work();
 // null, the team is the caller alone when `threads` is 1, and otherwise the pool.
 Team team_of(void* parallel, PyObject* threads);
 
-// Calls body(), without the GIL unless the work is tiny. Returns false, with MemoryError set, if
-// scratch memory ran out.
+// Calls body(), without the GIL unless the work is tiny. Returns false if that does, or, with
+// MemoryError set, if scratch memory ran out.
 template <class Body>
 bool without_gil(double bytes, const Body& body) {
   if (bytes > kBytesUnderGil) before_threaded_work();
   PyThreadState* const thread = bytes > kBytesUnderGil ? PyEval_SaveThread() : nullptr;
-  bool done = true;
+  bool done = true, has_memory = true;
   try {
-    body();
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+    } else {
+      done = body();
+    }
   } catch (const std::bad_alloc&) {
-    done = false;
+    done = has_memory = false;
   }
   if (thread) PyEval_RestoreThread(thread);
-  if (!done) PyErr_SetString(PyExc_MemoryError, "cannot allocate the kernel's scratch memory");
+  if (!has_memory)
+    PyErr_SetString(PyExc_MemoryError, "cannot allocate the kernel's scratch memory");
   return done;
 }
 
@@ -178,7 +212,7 @@ bool without_gil(double bytes, const Body& body) {
 template <class Body>
 bool run_kernel(Array* like, double bytes, const Body& body) {
   const bool single = real_size(like) == 4;
-  return without_gil(bytes, [&] { single ? body(float()) : body(double()); });
+  return without_gil(bytes, [&] { return single ? body(float()) : body(double()); });
 }
 
 }  // namespace kernelops

@@ -1,4 +1,4 @@
-// The entry points behind `CheckedIds`: they copy ids, sort them, and select quantiles.
+// The entry points behind `CheckedIds`: they copy ids, sort and rank them, and select quantiles.
 #include "binding/segment.h"
 
 #include <cstring>
@@ -28,9 +28,8 @@ ENTRY_POINT(copy_keys, 1) {
   if (!keys) Py_RETURN_NONE;
   const KeyCopy problem = {ids_of(ids), size_of(ids), data_of<std::int32_t>(keys.array())};
   KeySurvey survey = {};
-  if (!without_gil(8.0 * double(problem.count),
-                   [&] { survey = ON_ACTIVE_ISA(copy_keys(problem)); }))
-    return nullptr;
+  const auto copy = [&] { survey = ON_ACTIVE_ISA(copy_keys(problem)); };
+  if (!without_gil(8.0 * double(problem.count), copy)) return nullptr;
   if (survey.largest == INT32_MAX) Py_RETURN_NONE;
   return Py_BuildValue("OLOO", keys.array(), static_cast<long long>(survey.largest),
                        survey.is_sorted ? Py_True : Py_False,
@@ -53,7 +52,7 @@ ENTRY_POINT(keys_of_offsets, 1) {
     if (end < at || end > count) Py_RETURN_NONE;
     for (; at < end; ++at) keys[at] = std::int32_t(segment);
   }
-  return at == count ? result.answer() : Py_NewRef(Py_None);
+  return answer_if(at == count, result.array());
 }
 
 ENTRY_POINT(sort_keys, 2) {
@@ -84,10 +83,34 @@ ENTRY_POINT(sort_values, 3) {
   const Result sorted(Py_None, PyArray_TYPE(values), 1, PyArray_DIMS(values));
   if (!sorted) Py_RETURN_NONE;
   const KeyedRows pairs = {ids_of(keys), ids_of(values), size_of(keys)};
-  bool done = false;
-  const auto sort = [&] { done = sort_words(pairs, segments, PyArray_DATA(sorted.array())); };
-  if (!without_gil(16.0 * double(pairs.count), sort)) return nullptr;
-  return done ? sorted.answer() : Py_NewRef(Py_None);
+  const auto sort = [&] { return sort_words(pairs, segments, PyArray_DATA(sorted.array())); };
+  return answer_if(without_gil(16.0 * double(pairs.count), sort), sorted.array());
+}
+
+ENTRY_POINT(rank_ids, 2) {
+  Array* ids = id_array(args[0]);
+  const Index limit = count_of(args[1]);
+  if (!ids || PyArray_NDIM(ids) != 1 || !size_of(ids) || limit <= 0) Py_RETURN_NONE;
+  const npy_intp count = size_of(ids);
+  const npy_intp capacity = min(count, limit);
+  const Result distinct(Py_None, PyArray_TYPE(ids), 1, &capacity);
+  const Result ranks(Py_None, PyArray_TYPE(ids), 1, &count);
+  if (!distinct || !ranks) Py_RETURN_NONE;
+  npy_intp found = -1;
+  const auto rank = [&](auto id) {
+    using I = decltype(id);
+    found = solve(Ranks<I>{data_of<I>(ids), count, limit, data_of<I>(distinct.array()),
+                           data_of<I>(ranks.array())});
+  };
+  const bool narrow = PyArray_ITEMSIZE(ids) == 4;
+  if (!without_gil(16.0 * double(count), [&] { narrow ? rank(std::int32_t()) : rank(Index()); }))
+    return nullptr;
+  if (found < 0) Py_RETURN_NONE;
+  PyArray_Dims shape = {&found, 1};
+  PyObject* resized = PyArray_Resize(distinct.array(), &shape, 0, NPY_CORDER);
+  if (!resized) return nullptr;
+  Py_DECREF(resized);
+  return PyTuple_Pack(2, distinct.array(), ranks.array());
 }
 
 ENTRY_POINT(select_quantiles, 8) {
@@ -112,22 +135,21 @@ ENTRY_POINT(select_quantiles, 8) {
                     number_of(ends) == p.number && !is_complex(ends) &&
                     size_of(counts) == segments * p.width && size_of(ends) == 2 * results;
   if (!fits || !all_sorted(data_of<Index>(bounds), segments + 1, p.count + 1)) Py_RETURN_NONE;
-  bool valid = false;
   const auto select = [&](auto item) {
     using T = decltype(item);
-    valid = select_quantiles(
+    return select_quantiles(
         Selection<T>{data_of<T>(data), p.data_rows, p.stride, p.width, p.column_stride,
                      data_of<Index>(bounds), segments, p.positions, ids_of(rows), p.position_count,
                      args[5] == Py_True, data_of<double>(quantiles), size_of(quantiles),
                      data_of<Index>(counts), data_of<T>(ends), data_of<T>(ends) + results});
   };
   const bool done = without_gil(32.0 * double(p.count) * double(p.width), [&] {
-    if (p.number == Number::kFloat) select(float());
-    if (p.number == Number::kDouble) select(double());
-    if (p.number == Number::kInt64) select(std::int64_t());
-    if (p.number == Number::kUint64) select(std::uint64_t());
+    if (p.number == Number::kFloat) return select(float());
+    if (p.number == Number::kDouble) return select(double());
+    if (p.number == Number::kInt64) return select(std::int64_t());
+    return p.number == Number::kUint64 && select(std::uint64_t());
   });
-  return done ? Py_NewRef(valid ? Py_True : Py_None) : nullptr;
+  return answer_if(done);
 }
 
 }  // namespace kernelops

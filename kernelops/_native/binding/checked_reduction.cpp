@@ -93,9 +93,7 @@ bool describe_terms(const Call& call, Array* out, SegmentProblem& p) {
     if (!PyArray_CompareLists(PyArray_DIMS(weights) + 1, PyArray_DIMS(data) + 1, axes - 1))
       return false;
   }
-  for (Array* input : {data, rows, weights}) {
-    if (input && may_overlap(out, input)) return false;
-  }
+  if (may_overlap(out, {data, rows, weights})) return false;
   p.rows = ids_of(rows);
   p.out = PyArray_DATA(out);
   p.out_number = *number_of(out);
@@ -134,8 +132,8 @@ bool fill_result(const Call& call, Array* out, SegmentProblem& p) {
   }
   p.position_count = p.count;
   if (of_positions.get() != Py_None && call.weights != Py_None) {
-    Array *const positions = id_array(of_positions.get()), *const weights =
-                                                               plain_array(call.weights);
+    Array* const positions = id_array(of_positions.get());
+    Array* const weights = plain_array(call.weights);
     if (!positions || size_of(positions) != p.count || p.grouping != Grouping::kSorted)
       return false;
     p.positions = ids_of(positions);
@@ -157,10 +155,8 @@ bool fill_result(const Call& call, Array* out, SegmentProblem& p) {
       ON_ACTIVE_ISA(gains_from_sorted_keys(p))) {
     if (!(other_form = call.ids.sort()) || !describe_pairs(other_form.get(), p)) return false;
   }
-  return !PyErr_Occurred() && run_segments(p).value_or(false);
+  return !PyErr_Occurred() && run_segments(p);
 }
-
-PyObject* decline() { return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None); }
 
 }  // namespace
 
@@ -184,7 +180,7 @@ ENTRY_POINT(reduce_prepared, 7) {
   npy_intp shape[NPY_MAXDIMS] = {count_of(segments.get())};
   for (int axis = 1; axis <= last; ++axis) shape[axis] = PyArray_DIM(data, axis);
   const Result result(Py_None, outcome->type, last + 1, shape);
-  return result && fill_result(call, result.array(), p) ? result.answer() : decline();
+  return answer_if(result && fill_result(call, result.array(), p), result.array());
 }
 
 ENTRY_POINT(reduce_checked, 10) {
@@ -194,7 +190,7 @@ ENTRY_POINT(reduce_checked, 10) {
   if (!describe_reduction(count_of(args[0]), p)) Py_RETURN_NONE;
   const Call call = {CheckedIds(args[1]), data, args[3], args[4], args[5], args[6], args[8],
                      args[7] == Py_True};
-  return fill_result(call, out, p) ? Py_NewRef(Py_True) : decline();
+  return answer_if(fill_result(call, out, p));
 }
 
 }  // namespace kernelops

@@ -4,6 +4,7 @@
 #include <Python.h>
 
 #include <cstdint>
+#include <utility>
 
 namespace kernelops::dlpack {
 
@@ -18,6 +19,8 @@ struct Tensor {
   std::uint16_t lanes;
   std::int64_t *shape, *strides;  // Strides count elements.
   std::uint64_t byte_offset;
+
+  bool holds(Code kind, int width) const { return code == kind && bits == width; }
 };
 
 struct ManagedTensor {
@@ -43,6 +46,17 @@ inline const ExchangeApi* api_of(PyObject* capsule) {
       static_cast<const ExchangeApi*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
   if (!api) PyErr_Clear();
   return api && api->major == kMajor && api->view_of_object ? api : nullptr;
+}
+
+// Returns false unless `object` is a tensor of scalars on the CPU. It folds the offset into `data`.
+inline bool view(const ExchangeApi& api, PyObject* object, Tensor& tensor) {
+  if (api.view_of_object(object, &tensor)) {
+    PyErr_Clear();
+    return false;
+  }
+  if (!tensor.data || tensor.device_type != kCpuDevice || tensor.lanes != 1) return false;
+  tensor.data = static_cast<char*>(tensor.data) + std::exchange(tensor.byte_offset, 0);
+  return true;
 }
 
 }  // namespace kernelops::dlpack

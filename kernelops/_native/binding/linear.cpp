@@ -8,9 +8,7 @@
 
 #include "binding/dlpack.h"
 #include "core/blocks.h"
-#include "core/int8_gemm.h"
-#include "core/linear.h"
-#include "core/pool.h"
+#include "core/gemm.h"
 
 namespace kernelops {
 namespace {
@@ -20,12 +18,7 @@ struct Dense : dlpack::Tensor {
   Index size = 1;
 
   bool read(const dlpack::ExchangeApi& api, PyObject* object) {
-    if (api.view_of_object(object, this)) {
-      PyErr_Clear();
-      return false;
-    }
-    if (!data || device_type != dlpack::kCpuDevice || lanes != 1 || bits < 16) return false;
-    data = static_cast<char*>(data) + byte_offset;
+    if (!dlpack::view(api, object, *this) || bits < 16) return false;
     for (int axis = ndim - 1; axis >= 0; size *= shape[axis--]) {
       if (shape[axis] > 1 && strides[axis] != size) return false;
     }
@@ -33,8 +26,6 @@ struct Dense : dlpack::Tensor {
   }
 
   bool is_aligned() const { return reinterpret_cast<std::uintptr_t>(data) % (bits / 8) == 0; }
-
-  bool holds(dlpack::Code kind, int width) const { return code == kind && bits == width; }
 
   // Sets `storage`. Returns false unless the tensor holds float32, float16 or bfloat16.
   bool find(Number& storage) const {
@@ -81,7 +72,6 @@ struct Output : dlpack::ManagedTensor {
     tensor = x;
     tensor.shape = shape;
     tensor.strides = strides;
-    tensor.byte_offset = 0;
     tensor.data = acquire_block(size * (x.bits / 8));
   }
   ~Output() { release_block(tensor.data); }
@@ -94,7 +84,9 @@ ENTRY_POINT(linear, 9) {
   if (!api) Py_RETURN_NONE;
   void* const parallel = PyLong_AsVoidPtr(args[7]);
   if (!parallel) PyErr_Clear();
-  Linear p = {0, count_of(args[3]), count_of(args[4]), {}, {}, {}, {}, {}, {}, {}, {}};
+  Linear p = {};
+  p.k = count_of(args[3]);
+  p.n = count_of(args[4]);
   Dense x, bias;
   if (!x.read(*api, args[0]) || !x.find(p.storage) || x.ndim > Output::kMaxAxes) Py_RETURN_NONE;
   if (x.shape[x.ndim - 1] != p.k || p.n < 1 || !x.is_aligned()) Py_RETURN_NONE;
@@ -111,17 +103,15 @@ ENTRY_POINT(linear, 9) {
   p.x = x.data;
   p.y = y->tensor.data;
   const Team before = use_team(team_of(parallel, args[8]));
-  bool valid = false;
   const bool done = without_gil(work, [&] {
     // A bias that is mapped from a checkpoint may lie at any address, as those of distilgpt2 do.
     const Index bytes = p.bias && !bias.is_aligned() ? p.n * bytes_of(p.bias_storage) : 0;
     const Scratch aligned(bytes);
     if (bytes) p.bias = std::memcpy(aligned.as<void>(), p.bias, bytes);
-    valid = ON_ACTIVE_ISA(run_linear(p));
+    return ON_ACTIVE_ISA(run_linear(p));
   });
   use_team(before);
-  if (!done) return nullptr;
-  if (!valid) Py_RETURN_NONE;
+  if (!done) return answer_if(false);
   void* object = nullptr;
   return api->object_of_managed(y.release(), &object) ? nullptr : static_cast<PyObject*>(object);
 }

@@ -177,6 +177,13 @@ PyObject* multiply(Call& call, PyObject* out, const GemmPlan* forced = nullptr) 
   return done ? result.answer() : nullptr;
 }
 
+// Returns the array if it has dtype `type` and the size of padded panels of `rows` x `columns`.
+Array* panels_of(PyObject* object, int type, Index rows, Index columns) {
+  Array* array = plain_array(object);
+  if (!array || PyArray_TYPE(array) != type || !PyArray_IS_C_CONTIGUOUS(array)) return nullptr;
+  return fills_panels(size_of(array), rows, columns) ? array : nullptr;
+}
+
 // The number that identifies a plan in Python.
 Index plan_number(GemmPlan plan) { return 2 * Index(plan.kernel) + plan.transposed; }
 GemmPlan plan_numbered(Index number) { return {GemmKernel(number / 2), number % 2 == 1}; }
@@ -201,6 +208,29 @@ ENTRY_POINT(matmul_panels, 6) {
   if (!call.a.read(args[0], args[3], args[4], true)) Py_RETURN_NONE;
   if (!call.b.read_panels(args[1], args[2]) || !call.join()) Py_RETURN_NONE;
   return multiply(call, args[5]);
+}
+
+ENTRY_POINT(matmul_int8, 6) {
+  Array* a = float_array(args[0], false);
+  const Index k = count_of(args[3]);
+  const Index n = count_of(args[4]);
+  if (!a || PyArray_TYPE(a) != NPY_FLOAT || !PyArray_IS_C_CONTIGUOUS(a)) Py_RETURN_NONE;
+  const int ndim = PyArray_NDIM(a);
+  if (ndim == 0 || PyArray_DIM(a, ndim - 1) != k) Py_RETURN_NONE;
+  Array* pairs = panels_of(args[1], NPY_INT16, ceil_div(k, 2), n);
+  Array* scales = panels_of(args[2], NPY_FLOAT, ceil_div(k, kInt8Block), n);
+  if (!pairs || !scales) Py_RETURN_NONE;
+  npy_intp shape[NPY_MAXDIMS];
+  for (int axis = 0; axis < ndim; ++axis) shape[axis] = axis + 1 < ndim ? PyArray_DIM(a, axis) : n;
+  const Result result(args[5], NPY_FLOAT, ndim, shape);
+  if (!result || result.overlaps(a) || result.overlaps(pairs) || result.overlaps(scales))
+    Py_RETURN_NONE;
+  const Index m = size_of(a) / k;
+  const auto multiply = [&] {
+    return ON_ACTIVE_ISA(multiply_int8({m, k, n, data_of<float>(a), data_of<std::int16_t>(pairs),
+                                        data_of<float>(scales), data_of<float>(result.array())}));
+  };
+  return answer_if(without_gil(double(size_of(a)) * double(n), multiply), result.array());
 }
 
 ENTRY_POINT(pack_panels, 3) {

@@ -6,11 +6,11 @@
 
 #include "core/blocks.h"
 #include "core/isa.h"
-#include "core/pool.h"
 
 namespace kernelops {
 
 std::atomic<Isa> active_isa{Isa::kBaseline};
+PyArray_Descr* bfloat16 = nullptr;
 
 namespace {
 
@@ -49,6 +49,12 @@ ENTRY_POINT(select_isa, 1) {
     }
   });
   if (!found) return PyErr_Format(PyExc_ValueError, "ISA %R is not supported here", args[0]);
+  Py_RETURN_NONE;
+}
+
+ENTRY_POINT(set_bfloat16, 1) {
+  if (!PyArray_DescrCheck(args[0])) return PyErr_Format(PyExc_TypeError, "%R is no dtype", args[0]);
+  Py_XSETREF(bfloat16, reinterpret_cast<PyArray_Descr*>(Py_NewRef(args[0])));
   Py_RETURN_NONE;
 }
 

@@ -27,15 +27,8 @@ bool have_like_rows(Array* a, Array* b) {
 
 // Whether `out` can take a row for each key, and overlaps none of the inputs.
 bool can_receive(Array* out, Array* keys, std::initializer_list<Array*> inputs) {
-  for (Array* input : inputs) {
-    if (input && may_overlap(out, input)) return false;
-  }
   return PyArray_ISWRITEABLE(out) && PyArray_DIM(out, 0) == size_of(keys) &&
-         !may_overlap(out, keys);
-}
-
-PyObject* answer(bool done, bool valid) {
-  return done ? Py_NewRef(valid ? Py_True : Py_None) : nullptr;
+         !may_overlap(out, keys) && !may_overlap(out, inputs);
 }
 
 }  // namespace
@@ -50,10 +43,8 @@ ENTRY_POINT(expand_rows, 4) {
   const Expansion p = {PyArray_DATA(table), PyArray_DATA(blank), PyArray_DIM(table, 0),
                        row_bytes(out),      ids_of(keys),        size_of(keys),
                        PyArray_DATA(out)};
-  bool valid = false;
-  const bool done =
-      without_gil(double(PyArray_NBYTES(out)), [&] { valid = ON_ACTIVE_ISA(expand_rows(p)); });
-  return answer(done, valid);
+  const auto expand = [&] { return ON_ACTIVE_ISA(expand_rows(p)); };
+  return answer_if(without_gil(double(PyArray_NBYTES(out)), expand));
 }
 
 ENTRY_POINT(copy_transposed, 1) {
@@ -62,11 +53,8 @@ ENTRY_POINT(copy_transposed, 1) {
     Py_RETURN_NONE;
   const int last = PyArray_NDIM(array) - 1;
   const Index item = PyArray_ITEMSIZE(array);
-  Index columns = 1;
-  for (int axis = last - 1; axis >= 0; columns *= PyArray_DIM(array, axis--)) {
-    if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) != columns * item)
-      Py_RETURN_NONE;
-  }
+  if (common_stride(array, 0, last) != item) Py_RETURN_NONE;
+  const Index columns = size_of(array) / PyArray_DIM(array, last);
   if ((item != 4 && item != 8) || is_complex(array) ||
       PyArray_STRIDE(array, last) != columns * item)
     Py_RETURN_NONE;
@@ -90,14 +78,13 @@ ENTRY_POINT(normalise_rows, 5) {
     Py_RETURN_NONE;
   if (!have_like_rows(table, out) || !have_like_rows(x, out) || size_of(x) != size_of(out))
     Py_RETURN_NONE;
-  bool valid = false;
   const bool done = run_kernel(x, double(PyArray_NBYTES(out)), [&](auto real) {
     using T = decltype(real);
-    valid = solve(Normalisation<T>{args[0] == Py_True, data_of<T>(x), data_of<T>(table),
-                                   PyArray_DIM(table, 0), size_of(x, 1), ids_of(keys),
-                                   size_of(keys), data_of<T>(out)});
+    return solve(Normalisation<T>{args[0] == Py_True, data_of<T>(x), data_of<T>(table),
+                                  PyArray_DIM(table, 0), size_of(x, 1), ids_of(keys), size_of(keys),
+                                  data_of<T>(out)});
   });
-  return answer(done, valid);
+  return answer_if(done);
 }
 
 ENTRY_POINT(dot_rows, 5) {
@@ -113,14 +100,13 @@ ENTRY_POINT(dot_rows, 5) {
   const bool has_rows = args[1] == Py_None || (rows && size_of(rows) == count);
   const bool has_heads = PyArray_TYPE(out) == PyArray_TYPE(data) && size_of(data, 1) % heads == 0;
   if (!has_rows || !has_heads || !have_like_rows(data, table)) Py_RETURN_NONE;
-  bool valid = false;
   const bool done = run_kernel(data, double(count) * double(row_bytes(data)), [&](auto real) {
     using T = decltype(real);
-    valid = solve(RowDots<T>{data_of<T>(data), data_of<T>(table), PyArray_DIM(data, 0),
-                             PyArray_DIM(table, 0), heads, size_of(data, 1) / heads, ids_of(rows),
-                             ids_of(keys), count, data_of<T>(out)});
+    return solve(RowDots<T>{data_of<T>(data), data_of<T>(table), PyArray_DIM(data, 0),
+                            PyArray_DIM(table, 0), heads, size_of(data, 1) / heads, ids_of(rows),
+                            ids_of(keys), count, data_of<T>(out)});
   });
-  return answer(done, valid);
+  return answer_if(done);
 }
 
 ENTRY_POINT(add_rows, 4) {
@@ -132,18 +118,17 @@ ENTRY_POINT(add_rows, 4) {
   if (!number || number_of(rows) != (is_half(*number) ? Number::kFloat : *number)) Py_RETURN_NONE;
   const Index width = size_of(table, 1);
   if (size_of(rows, 1) != width || PyArray_DIM(rows, 0) != size_of(used)) Py_RETURN_NONE;
-  if (!PyArray_ISWRITEABLE(table) || may_overlap(table, rows) || may_overlap(table, used))
-    Py_RETURN_NONE;
+  if (!PyArray_ISWRITEABLE(table) || may_overlap(table, {rows, used})) Py_RETURN_NONE;
   const double scale = PyFloat_AS_DOUBLE(args[2]);
-  bool valid = false;
   const bool done = run_kernel(rows, double(PyArray_NBYTES(rows)), [&](auto real) {
     using T = decltype(real);
-    valid = solve(RowUpdate<T>{PyArray_DATA(table), *number, PyArray_DIM(table, 0), width,
-                               ids_of(used), data_of<T>(rows), size_of(used), T(scale)});
+    return solve(RowUpdate<T>{PyArray_DATA(table), *number, PyArray_DIM(table, 0), width,
+                              ids_of(used), data_of<T>(rows), size_of(used), T(scale)});
   });
   // Raise instead of declining: the fallback would add again the rows that are already added.
-  if (done && !valid) return PyErr_Format(PyExc_IndexError, "a row to update is out of range");
-  return answer(done, valid);
+  if (!done && !PyErr_Occurred())
+    PyErr_SetString(PyExc_IndexError, "a row to update is out of range");
+  return answer_if(done);
 }
 
 }  // namespace kernelops

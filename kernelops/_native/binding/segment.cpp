@@ -15,18 +15,6 @@ struct Call {
   PyObject* weights = Py_None;
 };
 
-// The one stride, in bytes, that walks the axes from `first` up to `end`.
-std::optional<Index> common_stride(Array* array, int first, int end) {
-  std::optional<Index> stride;
-  Index inner = 1;
-  for (int axis = end - 1; axis >= first; inner *= PyArray_DIM(array, axis--)) {
-    if (PyArray_DIM(array, axis) == 1) continue;
-    if (!stride) stride = PyArray_STRIDE(array, axis);
-    if (PyArray_STRIDE(array, axis) != *stride * inner) return std::nullopt;
-  }
-  return stride.value_or(PyArray_ITEMSIZE(array));
-}
-
 template <class I>
 Index largest(const I* ids, Index begin, Index end) {
   I found = -1;
@@ -100,9 +88,7 @@ PyObject* reduce(const Call& call) {
   p.keys = ids_of(keys);
   p.segments = shape[0];
   p.check_first = !result.is_new();
-  const std::optional<bool> valid = run_segments(p);
-  if (!valid) return nullptr;
-  return *valid ? result.answer() : Py_NewRef(Py_None);
+  return answer_if(run_segments(p), result.array());
 }
 
 }  // namespace
@@ -166,15 +152,17 @@ bool describe_fill(PyObject* fill, SegmentProblem& p) {
   return true;
 }
 
-std::optional<bool> run_segments(const SegmentProblem& p) {
+bool run_segments(const SegmentProblem& p) {
   const double bytes = double(p.count + p.segments) * double(p.width * bytes_of(p.number));
   bool valid = false;
   const auto run = [&] { valid = ON_ACTIVE_ISA(reduce_segments(p)); };
   const bool averages = p.grouping != Grouping::kGradient &&
                         (p.reduction == Reduction::kMean || p.reduction == Reduction::kSqrtN);
-  const auto run_average = [&] { valid = !overflows(run) && valid; };
-  if (!without_gil(bytes, [&] { averages ? run_average() : run(); })) return std::nullopt;
-  return valid;
+  return without_gil(bytes, [&] {
+    if (averages) return !overflows(run) && valid;
+    run();
+    return valid;
+  });
 }
 
 ENTRY_POINT(reduce_sorted, 6) {

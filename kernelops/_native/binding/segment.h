@@ -32,7 +32,7 @@ bool describe_weights(PyObject* weights, Index count, SegmentProblem& problem);
 bool describe_fill(PyObject* fill, SegmentProblem& problem);
 
 // Returns false if an id is bad, if the sum within an average overflows, or if a variance's
-// integers do not fit a double exactly. Returns nullopt, with MemoryError set, if memory ran out.
-std::optional<bool> run_segments(const SegmentProblem& problem);
+// integers do not fit a double exactly. If memory ran out, it also sets MemoryError.
+bool run_segments(const SegmentProblem& problem);
 
 }  // namespace kernelops

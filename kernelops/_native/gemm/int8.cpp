@@ -11,7 +11,6 @@
 //       for each strip of MR rows:
 //         for each block:                 the micro-kernel
 #include "core/blocks.h"
-#include "core/int8_gemm.h"
 #include "core/pool.h"
 #include "gemm/kernels.h"
 #include "simd/int16.h"

@@ -1,9 +1,6 @@
 // A linear layer. The kernels add the bias while the result is in L1. Half-precision activations
 // pass through float32 buffers, some rows at a time.
-#include "core/linear.h"
-
 #include "core/blocks.h"
-#include "core/int8_gemm.h"
 #include "gemm/half.h"
 
 namespace kernelops::KERNELOPS_ISA {
