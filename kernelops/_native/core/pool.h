@@ -58,4 +58,20 @@ void parallel_ranges(Index size, Index step, const Body& body) {
                [&](Index task) { body(task * step, min(size, (task + 1) * step)); });
 }
 
+// Like parallel_for, but returns whether all calls returned true. One that fails stops no other.
+template <class Body>
+bool parallel_all(Index count, const Body& body) {
+  bool all = true;
+  parallel_for(count, [&all, body](Index task) {
+    if (!body(task)) __atomic_store_n(&all, false, __ATOMIC_RELAXED);
+  });
+  return all;
+}
+
+template <class Body>
+bool parallel_all_ranges(Index size, Index step, const Body& body) {
+  return parallel_all(ceil_div(size, step),
+                      [=](Index task) { return body(task * step, min(size, (task + 1) * step)); });
+}
+
 }  // namespace kernelops

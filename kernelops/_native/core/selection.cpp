@@ -165,8 +165,7 @@ bool select_quantiles(const Selection<T>& p) {
     if (range == ranges) return p.segments;
     return std::lower_bound(p.bounds, p.bounds + p.segments, rows / ranges * range) - p.bounds;
   };
-  bool valid = true;
-  parallel_for(panels * ranges, [&](Index task) {
+  return parallel_all(panels * ranges, [&](Index task) {
     const Index first = first_segment(task % ranges);
     const Index end = first_segment(task % ranges + 1);
     const Index first_column = task / ranges * kPanelColumns;
@@ -176,12 +175,11 @@ bool select_quantiles(const Selection<T>& p) {
     Selector<T> selector(p, longest);
     for (Index segment = first; segment < end; ++segment) {
       for (Index column = first_column; column < end_column; ++column) {
-        if (!selector.select(segment, column))
-          return __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+        if (!selector.select(segment, column)) return false;
       }
     }
+    return true;
   });
-  return valid;
 }
 
 template bool select_quantiles(const Selection<float>&);

@@ -6,13 +6,13 @@
 
 namespace kernelops::KERNELOPS_ISA {
 
-// Calls body(S()), where S is float, Float16 or BFloat16.
+// Returns body(S()), where S is float, Float16 or BFloat16.
 template <class Body>
-INLINE void with_storage(Number storage, const Body& body) {
+INLINE auto with_storage(Number storage, const Body& body) {
   assert(storage != Number::kDouble);
   if (storage == Number::kFloat16) return body(Float16());
   if (storage == Number::kBFloat16) return body(BFloat16());
-  body(float());
+  return body(float());
 }
 
 template <class From, class To>

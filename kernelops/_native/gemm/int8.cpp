@@ -326,16 +326,16 @@ bool multiply_int8(const Int8Gemm& p) {
   const Activations a = {numbers, scales, ld, blocks};
   for (Index first = 0; first < p.m; first += step) {
     const Index rows = min(step, p.m - first);
-    bool valid = true;
-    parallel_ranges(rows, ceil_div(tuning::kTaskBytes, 2 * row_bytes), [&](Index begin, Index end) {
-      for (Index row = begin; row < end; ++row) {
+    const auto round_rows = [&](Index row, Index end) {
+      for (; row < end; ++row) {
         const float* const x = p.a + (first + row) * p.k;
         offsets[row] = offset_of(x, p.k);
-        if (!round_row(x, p.k, offsets[row], a.from_row(row)))
-          __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+        if (!round_row(x, p.k, offsets[row], a.from_row(row))) return false;
       }
-    });
-    if (!valid) return false;
+      return true;
+    };
+    if (!parallel_all_ranges(rows, ceil_div(tuning::kTaskBytes, 2 * row_bytes), round_rows))
+      return false;
     bool has_offsets = false;
     for (Index row = 0; row < rows; ++row) has_offsets |= offsets[row] != 0;
     float* const c = p.c + first * p.n;

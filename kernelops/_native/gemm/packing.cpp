@@ -79,27 +79,23 @@ bool pack_blocks(const Packing& p) {
   const Index blocks_down = ceil_div(p.k, kBlockRows);
   const Index blocks = blocks_down * ceil_div(p.n, kBlockColumns);
   const Index tasks = clamp(p.k * p.n * kSize<From> / tuning::kTaskBytes, 1, tuning::kMaxTasks);
-  bool has_overflowed = false;
-  parallel_ranges(blocks, ceil_div(blocks, tasks), [&](Index block, Index end) {
-    for (; block < end; ++block) {
-      if (pack_block<From, To>(p, block % blocks_down * kBlockRows,
-                               block / blocks_down * kBlockColumns))
-        __atomic_store_n(&has_overflowed, true, __ATOMIC_RELAXED);
-    }
+  return !parallel_all_ranges(blocks, ceil_div(blocks, tasks), [&](Index block, Index end) {
+    bool fits = true;
+    for (; block < end; ++block)
+      fits &= !pack_block<From, To>(p, block % blocks_down * kBlockRows,
+                                    block / blocks_down * kBlockColumns);
+    return fits;
   });
-  return has_overflowed;
 }
 
 }  // namespace
 
 bool pack_panels(const Packing& p) {
   if (p.to_layout.storage == Number::kDouble) return pack_blocks<double, double>(p);
-  bool has_overflowed = false;
-  with_storage(p.from_layout.storage, [&](auto from) {
-    with_storage(p.to_layout.storage,
-                 [&](auto to) { has_overflowed = pack_blocks<decltype(from), decltype(to)>(p); });
+  return with_storage(p.from_layout.storage, [&](auto from) {
+    return with_storage(p.to_layout.storage,
+                        [&](auto to) { return pack_blocks<decltype(from), decltype(to)>(p); });
   });
-  return has_overflowed;
 }
 
 }  // namespace kernelops::KERNELOPS_ISA

@@ -46,15 +46,8 @@ class Buckets {
   }
 
   bool run() const {
-    bool valid = true;
-    parallel_for(chunks_, [&](Index chunk) {
-      if (!deal(chunk)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
-    });
-    if (!valid) return false;
-    parallel_for(buckets_, [&](Index bucket) {
-      if (!collect(bucket)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
-    });
-    return valid;
+    return parallel_all(chunks_, [&](Index chunk) { return deal(chunk); }) &&
+           parallel_all(buckets_, [&](Index bucket) { return collect(bucket); });
   }
 
  private:

@@ -133,27 +133,25 @@ bool reduce_generic_runs(const SegmentProblem& p) {
   // With one range, each task joins its own Ends, so they need not be stored for all panels.
   const Scratch states(ranges > 1 ? 2 * ranges * panels * slot_bytes : 0);
   Ends all_ends[tuning::kMaxTasks];
-  bool valid = true;
   const auto reduce = [&](const Panel& panel, Index range, Ends& ends, char* storage) {
     ends.first = storage;
     ends.last = storage + slot_bytes;
     const Index begin = p.count * range / ranges;
-    if (RunTask(p, panel, ends).reduce(begin, p.count * (range + 1) / ranges)) return true;
-    __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
-    return false;
+    return RunTask(p, panel, ends).reduce(begin, p.count * (range + 1) / ranges);
   };
   if (ranges == 1) {
-    parallel_ranges(p.width, columns, [&](Index column, Index) {
+    return parallel_all_ranges(p.width, columns, [&](Index column, Index) {
       const Panel panel(p, column);
       const Scratch storage(2 * slot_bytes);
       Ends ends;
-      if (reduce(panel, 0, ends, storage.as<char>())) join(p, panel, &ends, 1);
+      if (!reduce(panel, 0, ends, storage.as<char>())) return false;
+      join(p, panel, &ends, 1);
+      return true;
     });
-    return valid;
   }
-  parallel_for(panels * ranges, [&](Index task) {
+  const bool valid = parallel_all(panels * ranges, [&](Index task) {
     const Panel panel(p, task / ranges * columns);
-    reduce(panel, task % ranges, all_ends[task], states.as<char>() + 2 * task * slot_bytes);
+    return reduce(panel, task % ranges, all_ends[task], states.as<char>() + 2 * task * slot_bytes);
   });
   for (Index panel = 0; valid && panel < panels; ++panel)
     join(p, Panel(p, panel * columns), all_ends + panel * ranges, ranges);

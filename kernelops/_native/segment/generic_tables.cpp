@@ -75,11 +75,9 @@ class Tables {
   // Reduces the panels from `column` on, as many as there is memory for their tables.
   bool run_round(Index column) const {
     const Index panels = min(round_panels_, ceil_div(p_.width - column, columns_));
-    bool valid = true;
-    parallel_for(panels * tables_, [&](Index task) {
+    const bool valid = parallel_all(panels * tables_, [&](Index task) {
       const Panel panel(p_, column + task / tables_ * columns_);
-      if (!fill_table(panel, task % tables_, states_.as<char>() + task * table_bytes_))
-        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+      return fill_table(panel, task % tables_, states_.as<char>() + task * table_bytes_);
     });
     if (!valid) return false;
     const Index step = ceil_div(tuning::kTaskBytes * slots_, tables_ * table_bytes_);

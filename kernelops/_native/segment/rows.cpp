@@ -17,18 +17,16 @@ template <class Body>
 bool for_batches(Ids ids, Index size, Index limit, Index row_bytes, const Body& body) {
   const Index batch = clamp(tuning::kConvertedLanes * kSize<Index> / row_bytes, 1, kIdBatch);
   const Index rows_per_task = max(tuning::kTaskBytes / (row_bytes + 32), size / tuning::kMaxTasks);
-  bool valid = true;
-  parallel_ranges(size, round_up(rows_per_task + 1, batch), [&](Index at, Index end) {
+  return parallel_all_ranges(size, round_up(rows_per_task + 1, batch), [&](Index at, Index end) {
     alignas(64) Index own[kIdBatch + kAhead] = {};
     for (; at < end; at += batch) {
       const Index count = min(batch, end - at);
       const Index read = min(count + kAhead, size - at);
       read_ids(ids, at, read, own);
-      if (!all_below(own, read, limit, true) || !body(at, own, count))
-        return __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+      if (!all_below(own, read, limit, true) || !body(at, own, count)) return false;
     }
+    return true;
   });
-  return valid;
 }
 
 template <class T>

@@ -380,14 +380,12 @@ bool reduce_in_tasks(const FloatProblem<S>& p) {
   Partial partials[2 * tuning::kMaxTasks];
   const Index shared = ranges > 1 ? 2 * ranges : 0;
   for (Index i = 0; i < shared; ++i) partials[i] = {0, 0, totals.as<double>() + i * ld};
-  bool valid = true;
-  parallel_for(ranges * panels, [&](Index task) {
+  const bool valid = parallel_all(ranges * panels, [&](Index task) {
     const Index range = task / panels;
     const Index column = task % panels * panel;
     RangeReducer<S, Op> reducer(p, column, min(panel, p.width - column),
                                 exceeds_l3(bytes, kCpu.non_temporal_share), partials + 2 * range);
-    if (!reducer.reduce(range * step, min(p.count, (range + 1) * step)))
-      __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    return reducer.reduce(range * step, min(p.count, (range + 1) * step));
   });
   if (valid) join_partials<Unweighted<Op>>(p, partials, shared);
   return valid;

@@ -24,12 +24,8 @@ class DirectScatter {
         spills_(kSpills ? min(p.count / kRowsPerSum, p.segments) * ld_ * kSize<double> : 0) {}
 
   bool run() {
-    if (ranges_.has_bad_id) return false;
-    bool valid = true;
-    parallel_for(ranges_.count, [&](Index range) {
-      if (!reduce(range)) __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
-    });
-    return valid;
+    return !ranges_.has_bad_id &&
+           parallel_all(ranges_.count, [&](Index range) { return reduce(range); });
   }
 
  private:

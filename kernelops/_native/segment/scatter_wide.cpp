@@ -32,20 +32,16 @@ class WideScatter {
   }
 
   bool run() {
-    bool valid = true;
     const KeyRanges ranges(p_, parts_, kLineBytes / kSize<Count>);
-    if (ranges.has_bad_id) return false;
-    parallel_for(tables_ * ranges.count, [&](Index task) {
-      if (!fill_table(task % tables_, ranges, task / tables_))
-        __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+    const auto fill = [&](Index task) {
+      return fill_table(task % tables_, ranges, task / tables_);
+    };
+    if (ranges.has_bad_id || !parallel_all(tables_ * ranges.count, fill)) return false;
+    const Index step = ceil_div(tuning::kTaskBytes, (tables_ + 1) * ld_ * kSize<T>);
+    parallel_ranges(p_.segments, step, [&](Index key, Index end) {
+      for (; key < end; ++key) write_result(key);
     });
-    if (valid) {
-      parallel_ranges(p_.segments, ceil_div(tuning::kTaskBytes, (tables_ + 1) * ld_ * kSize<T>),
-                      [&](Index key, Index end) {
-                        for (; key < end; ++key) write_result(key);
-                      });
-    }
-    return valid;
+    return true;
   }
 
  private:

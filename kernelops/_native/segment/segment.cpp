@@ -15,16 +15,15 @@ using tuning::kIdsPerTask;
 template <class Check>
 bool all_batches(Ids ids, Index size, const Check& check) {
   if (ids.format == Ids::kCounting) return true;
-  bool valid = true;
-  parallel_ranges(size, kIdsPerTask, [&](Index begin, Index end) {
+  return parallel_all_ranges(size, kIdsPerTask, [&](Index begin, Index end) {
     Index batch[kIdBatch + 1];
     for (; begin < end; begin += kIdBatch) {
       const Index count = min(kIdBatch + 1, size - begin);
       read_ids(ids, begin, count, batch);
-      if (!check(batch, count)) return __atomic_store_n(&valid, false, __ATOMIC_RELAXED);
+      if (!check(batch, count)) return false;
     }
+    return true;
   });
-  return valid;
 }
 
 // Whether `p` plainly reduces contiguous float rows, into their own or their accumulator's type.
