@@ -140,28 +140,11 @@ void micro_kernel(const Tile& t) {
     Pairs sums[MR][NV];
     UNROLL for (int i = 0; i < MR * NV; ++i) { sums[i / NV][i % NV] = Pairs{}; }
     const auto step = [&](int pair) INLINED {
-      const auto a_at = [&](int i) {
-        return splat<Pairs>(load<std::int32_t>(a + i * kInt8Block + 2 * pair));
-      };
+      const auto a_at = [&](int i) { return load<std::int32_t>(a + i * kInt8Block + 2 * pair); };
       const auto b_at = [&](int j) {
         return load_int8_pairs(b + pair * ld + offset(j, panel_pairs));
       };
-      // The tile's shorter side stays in registers; the longer is loaded one at a time.
-      if constexpr (NV <= MR) {
-        Pairs row[NV];
-        UNROLL for (int j = 0; j < NV; ++j) { row[j] = b_at(j); }
-        UNROLL for (int i = 0; i < MR; ++i) {
-          const Pairs x = a_at(i);
-          UNROLL for (int j = 0; j < NV; ++j) { add_pair_products<Vnni>(sums[i][j], x, row[j]); }
-        }
-      } else {
-        Pairs column[MR];
-        UNROLL for (int i = 0; i < MR; ++i) { column[i] = a_at(i); }
-        UNROLL for (int j = 0; j < NV; ++j) {
-          const Pairs y = b_at(j);
-          UNROLL for (int i = 0; i < MR; ++i) { add_pair_products<Vnni>(sums[i][j], column[i], y); }
-        }
-      }
+      add_outer_product<add_pair_products<Vnni>>(sums, a_at, b_at);
     };
     const float* const scales = t.scales + block * ld;
     const float* const of_a = t.a.scales + block * t.a.ld;

@@ -118,6 +118,27 @@ struct Strips {
   INLINE Index rows_of(Index strip) const { return strip < tall ? rows + 1 : rows; }
 };
 
+// Calls add(sums[i][j], a_at(i), b_at(j)) for a whole tile: an outer product. The tile's shorter
+// side stays in registers; the longer is loaded one at a time.
+template <auto add, class V, int MR, int NV, class Column, class Row>
+INLINE void add_outer_product(V (&sums)[MR][NV], const Column& a_at, const Row& b_at) {
+  if constexpr (NV <= MR) {
+    V row[NV];
+    UNROLL for (int j = 0; j < NV; ++j) { row[j] = b_at(j); }
+    UNROLL for (int i = 0; i < MR; ++i) {
+      const V x = splat<V>(a_at(i));
+      UNROLL for (int j = 0; j < NV; ++j) { add(sums[i][j], x, row[j]); }
+    }
+  } else {
+    V column[MR];
+    UNROLL for (int i = 0; i < MR; ++i) { column[i] = splat<V>(a_at(i)); }
+    UNROLL for (int j = 0; j < NV; ++j) {
+      const V y = b_at(j);
+      UNROLL for (int i = 0; i < MR; ++i) { add(sums[i][j], column[i], y); }
+    }
+  }
+}
+
 // Moves the block's a to rows that are contiguous along k.
 template <class T, class S>
 INLINE void pack_a(Block<T, S>& p, T* packed, Index ld) {

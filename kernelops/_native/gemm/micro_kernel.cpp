@@ -16,26 +16,14 @@ class Tile {
     UNROLL for (int i = 0; i < MR * NV; ++i) { accumulators_[i / NV][i % NV] = V{}; }
   }
 
-  // Adds the outer product of a column of a, whose numbers are a_at(i), and a row of b. The tile's
-  // shorter side stays in registers; the longer is loaded one at a time.
+  // Adds the outer product of a column of a, whose numbers are a_at(i), and a row of b.
   template <class Column>
-  INLINE void add_outer_product(const Column& a_at, const T* b) {
+  INLINE void add_step(const Column& a_at, const T* b) {
     if constexpr (MR == 1) {
       UNROLL for (int j = 0; j < NV; ++j) { accumulators_[0][j] += a_at(0) * get(b, j); }
-    } else if constexpr (NV <= MR) {
-      V row[NV];
-      UNROLL for (int j = 0; j < NV; ++j) { row[j] = get(b, j); }
-      UNROLL for (int i = 0; i < MR; ++i) {
-        const V x = splat<V>(a_at(i));
-        UNROLL for (int j = 0; j < NV; ++j) { multiply_add(accumulators_[i][j], x, row[j]); }
-      }
     } else {
-      V column[MR];
-      UNROLL for (int i = 0; i < MR; ++i) { column[i] = splat<V>(a_at(i)); }
-      UNROLL for (int j = 0; j < NV; ++j) {
-        const V y = get(b, j);
-        UNROLL for (int i = 0; i < MR; ++i) { multiply_add(accumulators_[i][j], column[i], y); }
-      }
+      add_outer_product<multiply_add<V>>(accumulators_, a_at,
+                                         [&](int j) INLINED { return get(b, j); });
     }
   }
 
@@ -115,7 +103,7 @@ void micro_kernel(const Strip<T>& s, Index index, Index column, Index width) {
       for (; left >= kUnroll; left -= kUnroll) {
         prefetch(ahead, 0);
         UNROLL for (int l = 0; l < kUnroll; ++l) {
-          tile.add_outer_product([&](int i) { return rows[i][l]; }, b + l * NR);
+          tile.add_step([&](int i) { return rows[i][l]; }, b + l * NR);
         }
         UNROLL for (int i = 0; i < MR; ++i) { rows[i] = opaque(rows[i] + kUnroll); }
         b += kUnroll * NR;
@@ -125,7 +113,7 @@ void micro_kernel(const Strip<T>& s, Index index, Index column, Index width) {
     }
     for (; left; --left) {
       prefetch(ahead, 0);
-      tile.add_outer_product([&](int i) { return a[i * lda]; }, b);
+      tile.add_step([&](int i) { return a[i * lda]; }, b);
       a += a_step;
       b += ldb;
       ahead += ahead_step;

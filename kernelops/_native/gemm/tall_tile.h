@@ -44,23 +44,10 @@ template <class T, class Walk, int MR, int NV>
   for (Index done = 0; done < tile.depth; done += tile.kc) {
     V accumulators[MR][NV];
     UNROLL for (int i = 0; i < MR * NV; ++i) { accumulators[i / NV][i % NV] = V{}; }
-    // The tile's shorter side stays in registers; the longer is loaded one at a time.
     const auto step = [&](int l) INLINED {
-      if constexpr (NV <= MR) {
-        V row[NV];
-        UNROLL for (int j = 0; j < NV; ++j) { row[j] = b.template get<NV>(l, j); }
-        UNROLL for (int i = 0; i < MR; ++i) {
-          const V x = splat<V>(a[l * MR + i]);
-          UNROLL for (int j = 0; j < NV; ++j) { multiply_add(accumulators[i][j], x, row[j]); }
-        }
-      } else {
-        V column[MR];
-        UNROLL for (int i = 0; i < MR; ++i) { column[i] = splat<V>(a[l * MR + i]); }
-        UNROLL for (int j = 0; j < NV; ++j) {
-          const V y = b.template get<NV>(l, j);
-          UNROLL for (int i = 0; i < MR; ++i) { multiply_add(accumulators[i][j], column[i], y); }
-        }
-      }
+      add_outer_product<multiply_add<V>>(
+          accumulators, [&](int i) INLINED { return a[l * MR + i]; },
+          [&](int j) INLINED { return b.template get<NV>(l, j); });
     };
     Index left = min(tile.kc, tile.depth - done);
     for (; left >= 2; left -= 2) {
