@@ -29,7 +29,7 @@ struct GemmShape {
   Index batch = 1;  // the length of the last batch axis
 };
 
-static constexpr bool has_halves(const GemmShape& p) {
+static constexpr bool has_half_precision(const GemmShape& p) {
   return is_half(p.a.storage) || is_half(p.b.storage);
 }
 

@@ -26,8 +26,8 @@ struct RowWalk {
   template <int NV>
   INLINE void prefetch_two_steps() const {
     UNROLL for (int byte = 0; byte < NV * kLanes<T> * kSize<S>; byte += kLineBytes) {
-      prefetch_to_l2(b, first_prefetch_bytes + byte);
-      prefetch_to_l2(b, second_prefetch_bytes + byte);
+      prefetch<kToL2>(b, first_prefetch_bytes + byte);
+      prefetch<kToL2>(b, second_prefetch_bytes + byte);
     }
   }
 

@@ -62,8 +62,8 @@ template <class T, class S, int Parts, int Rows, bool Lone, bool Prefetches>
         }
       }
       if constexpr (Prefetches) {
-        prefetch_to_l2(b, prefetch_bytes);
-        prefetch_to_l2(b + ldb, prefetch_bytes);
+        prefetch<kToL2>(b, prefetch_bytes);
+        prefetch<kToL2>(b + ldb, prefetch_bytes);
       }
       a += L;
       b += L;

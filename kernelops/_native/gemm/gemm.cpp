@@ -81,7 +81,8 @@ void run_half_precision(const Gemm& p, GemmPlan plan) {
   const GemmShape& s = p.shape;
   const Index cycles = estimate_cycles<float>(s.m, s.k, s.n, 1);
   for_each_run(p, cycles, 1, [&](Offsets at, BatchAxis run, Index threads) {
-    for (Index i = 0; i < run.size; ++i) multiply_halves(p, at.after(i, run, s), plan, threads);
+    for (Index i = 0; i < run.size; ++i)
+      multiply_half_precision(p, at.after(i, run, s), plan, threads);
   });
 }
 
@@ -90,7 +91,7 @@ void run_tiny_half_precision(const Gemm& p) {
   const GemmPlan plan = plan_gemm<float>(widened_shape(s), kCpu);
   for_each_run(p, estimate_cycles<float>(s.m, s.k, s.n, 1), 64,
                [&](Offsets at, BatchAxis run, Index) {
-                 multiply_tiny_halves(p, at, run, plan, run_in_one_type<float>);
+                 multiply_tiny_half_precision(p, at, run, plan, run_in_one_type<float>);
                });
 }
 
@@ -101,11 +102,11 @@ GemmPlan plan_of_folded(const Gemm& p) {
 }
 
 void run_folded(const Gemm& p, const GemmPlan* forced) {
-  if (!forced && is_batch_of_tiny_halves(p.shape)) return run_tiny_half_precision(p);
+  if (!forced && is_tiny_half_precision_batch(p.shape)) return run_tiny_half_precision(p);
   const GemmPlan plan = forced ? *forced : plan_of_folded(p);
   assert(can_run(p, plan));
   if (is_double(p)) return run_in_one_type<double>(p, plan);
-  if (has_halves(p.shape)) return run_half_precision(p, plan);
+  if (has_half_precision(p.shape)) return run_half_precision(p, plan);
   run_in_one_type<float>(p, plan);
 }
 

@@ -98,8 +98,8 @@ GemmShape widened_shape(const GemmShape& s) {
   return {s.m, s.k, s.n, 1, dense_floats(s.a, s.m, s.k), dense_floats(s.b, s.n, s.k), s.batch};
 }
 
-void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
-                          void (*multiply_floats)(const Gemm&, GemmPlan)) {
+void multiply_tiny_half_precision(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
+                                  void (*multiply_floats)(const Gemm&, GemmPlan)) {
   const GemmShape& s = p.shape;
   const Index a_size = s.m * s.k;
   const Index b_size = s.k * s.n;
@@ -123,7 +123,7 @@ void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan pla
   }
 }
 
-void multiply_halves(const Gemm& p, Offsets at, GemmPlan plan, Index threads) {
+void multiply_half_precision(const Gemm& p, Offsets at, GemmPlan plan, Index threads) {
   const GemmShape& s = p.shape;
   const Extent tile = choose_tile(p, plan);
   const Index tile_bytes = tile.m * tile.n * kSize<float>;

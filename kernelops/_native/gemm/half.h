@@ -29,11 +29,11 @@ void convert_rows(const From* from, Index from_ld, To* to, Index to_ld, Index ro
 }
 
 // Computes one product of the batch `p`, whose matrices start at the offsets `at`.
-void multiply_halves(const Gemm& p, Offsets at, GemmPlan plan, Index threads);
+void multiply_half_precision(const Gemm& p, Offsets at, GemmPlan plan, Index threads);
 
 // Matrices this small are widened many at a time, and take the float32 kernels for batches.
-INLINE bool is_batch_of_tiny_halves(const GemmShape& s) {
-  if (s.batch == 1 || !has_halves(s) || s.b.is_packed) return false;
+INLINE bool is_tiny_half_precision_batch(const GemmShape& s) {
+  if (s.batch == 1 || !has_half_precision(s) || s.b.is_packed) return false;
   return (s.m + s.n) * s.k + s.m * s.n <= tuning::kTinyHalfProduct;
 }
 
@@ -41,7 +41,7 @@ INLINE bool is_batch_of_tiny_halves(const GemmShape& s) {
 GemmShape widened_shape(const GemmShape& s);
 
 // Widens a run of such matrices, and calls `multiply_floats` on each group.
-void multiply_tiny_halves(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
-                          void (*multiply_floats)(const Gemm&, GemmPlan));
+void multiply_tiny_half_precision(const Gemm& p, Offsets at, BatchAxis run, GemmPlan plan,
+                                  void (*multiply_floats)(const Gemm&, GemmPlan));
 
 }  // namespace kernelops::KERNELOPS_ISA

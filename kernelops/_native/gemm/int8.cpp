@@ -45,19 +45,16 @@ bool round_block(const float* x, std::int16_t* to, float& scale) {
     const Pairs magnitude = load<Pairs>(x + i) & INT32_MAX;
     highest = magnitude > highest ? magnitude : highest;
   }
-  const float largest = V(reduce_lanes(highest, [](auto a, auto b) { return a > b ? a : b; }))[0];
+  const float largest = V(largest_lane(highest))[0];
   scale = largest / INT16_MAX;
   if (!(largest > 0)) {
     fill(to, kInt8Block, std::int16_t(0));
     return true;
   }
   if (largest < 0x1p-100f || largest == __builtin_inff()) return false;
-  // Floats from 2^23 on are 1 apart, so this addition rounds, and leaves the integer in the low
-  // bits.
-  constexpr float kRounder = 0x1.8p23f;
   const float factor = INT16_MAX / largest;
   for (Index i = 0; i < kInt8Block; ++i) {
-    const float rounded = x[i] * factor + kRounder;
+    const float rounded = x[i] * factor + kRounder<float>;
     to[i] = std::int16_t(load<std::int32_t>(&rounded));
   }
   return true;
@@ -163,7 +160,7 @@ void micro_kernel(const Tile& t) {
         }
       }
       if (kIsTall) {
-        prefetch_to_l2(next, 0);
+        prefetch<kToL2>(next, 0);
         UNROLL for (int byte = 0; byte < MR * kUnroll * 4; byte += kLineBytes) {
           prefetch(next_a, byte);
         }

@@ -42,7 +42,7 @@ struct PanelWalk {
         prefetch(b + panel * panel_stride, prefetch_bytes + byte);
       }
       // The widest tile has too little arithmetic to hide these extra prefetches.
-      if (NV < tuning::kMaxNrVectors) prefetch_to_l2(next, panel * panel_stride * kSize<S>);
+      if (NV < tuning::kMaxNrVectors) prefetch<kToL2>(next, panel * panel_stride * kSize<S>);
     }
   }
 

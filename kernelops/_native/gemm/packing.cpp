@@ -31,8 +31,7 @@ class PanelWriter {
 
   bool has_overflowed() const {
     constexpr T kRoundsToInfinity = std::is_same_v<To, Float16> ? 0x1.ffep15f : 0x1.ffp127f;
-    return reduce_lanes(largest_, [](auto a, auto b) { return a > b ? a : b; })[0] >=
-           kRoundsToInfinity;
+    return largest_lane(largest_)[0] >= kRoundsToInfinity;
   }
 
  private:

@@ -34,7 +34,8 @@ bool is_feasible(const GemmShape& p, GemmPlan plan) {
       return p.k == 1 && b.outer == p.parts && !is_half(b.storage) && !plan.transposed;
     case GemmKernel::kInterleaved: {
       const bool is_batch_of_small = p.batch > 1 && is_small<T>(p) && p.m * p.n <= 4 * tuning::kKc;
-      return is_batch_of_small && has_dense_factors(p) && !has_halves(p) && !plan.transposed;
+      return is_batch_of_small && has_dense_factors(p) && !has_half_precision(p) &&
+             !plan.transposed;
     }
     default:
       return plan.kernel == GemmKernel::kBlocked;
@@ -73,7 +74,7 @@ GemmPlan plan_gemm(const GemmShape& p, const CpuProfile& cpu) {
     const bool is_tiny =
         moves + fmas / t.interleaved_fmas_per_move <= t.interleaved_max_vectors * L * parts;
     const bool b_fills_vectors = !is_complex && p.b.outer == 1 && p.n >= L;
-    if (is_tiny && !b_fills_vectors && !has_halves(p) && has_dense_factors(p))
+    if (is_tiny && !b_fills_vectors && !has_half_precision(p) && has_dense_factors(p))
       return {GemmKernel::kInterleaved};
   }
 

@@ -157,8 +157,7 @@ class Interleaved {
   Index ld() const { return ld_of(n()); }
 
   INLINE bool any(Mask mask) const {
-    mask &= lane_numbers<Mask>() < Bits<T>(count_);
-    return reduce_lanes(mask, [](Mask a, Mask b) { return a | b; })[0];
+    return any_lane(mask & (lane_numbers<Mask>() < Bits<T>(count_)));
   }
 
   INLINE static void copy_transposed(const T* from, Index from_ld, T* to, Index to_ld, Index rows,

@@ -4,8 +4,6 @@
 // is simpler, but its residual is up to ten times larger.
 #pragma once
 
-#include <limits>
-
 #include "core/problems.h"
 #include "inverse/tuning.h"
 #include "simd/log.h"
@@ -21,12 +19,6 @@ template <class V>
 INLINE V magnitude(V x) {
   using B = Bits<LaneOf<V>>;
   return V(Vec<B, kLanesOf<V>>(x) & std::numeric_limits<B>::max());
-}
-
-// The maximum, which ignores a NaN in `b`.
-template <class V>
-INLINE V larger(V a, V b) {
-  return b > a ? b : a;
 }
 
 // Replaces (re, im) by its reciprocal, with no overflow on the way.

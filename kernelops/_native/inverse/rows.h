@@ -26,11 +26,6 @@ INLINE void multiply(T* product, const T* x, const T* y, T sign = 1) {
   if (Parts == 2) product[1] = sign * (x[0] * y[1] + x[1] * y[0]);
 }
 
-template <class V>
-INLINE V largest_lane(V x) {
-  return reduce_lanes(x, [](V a, V b) { return larger(a, b); });
-}
-
 // The lanes of the number at this offset in a vector.
 template <int Parts, class Mask>
 INLINE Mask lanes_of(Index offset) {
@@ -78,7 +73,7 @@ INLINE Index find_pivot(const T* row, const Bits<T>* used, Index width) {
     where = candidate > best ? offsets : where;
     best = candidate > best ? candidate : best;
   }
-  const Mask top = reduce_lanes(best, [](Mask a, Mask b) { return a > b ? a : b; });
+  const Mask top = largest_lane(best);
   where = best == top ? where : offsets;
   return reduce_lanes(where, [](Mask a, Mask b) { return a < b ? a : b; })[0] & -Parts;
 }

@@ -105,11 +105,11 @@ class Buckets {
     Index i = 0;
     for (; i + kGroup <= size; i += kGroup) {
       const Index at = begin + i;
-      prefetch_to_l2(slots, at * kSize<ShortSlot>);
-      if (has_positions_) prefetch_to_l2(positions, at * kSize<Position>);
+      prefetch<kToL2>(slots, at * kSize<ShortSlot>);
+      if (has_positions_) prefetch<kToL2>(positions, at * kSize<Position>);
       for (Index byte = 0; byte < kGroup * row_bytes; byte += kLineBytes) {
-        prefetch_to_l2(rows, at * row_bytes + byte);
-        prefetch_to_l2(data, at * stride + byte);
+        prefetch<kToL2>(rows, at * row_bytes + byte);
+        prefetch<kToL2>(data, at * stride + byte);
       }
       UNROLL for (int j = 0; j < kGroup; ++j) { ++sizes[codes[i + j] >> 16]; }
     }

@@ -77,7 +77,7 @@ class DirectScatter {
     // An input that cannot stay in L3 would only push the result out of it.
     const bool streams = !is_gathered(p_) && exceeds_l3(p_.count * width * kSize<T>, 1);
     const auto prefetch_input = [streams](const T* from, Index bytes) INLINED {
-      streams ? prefetch_non_temporal(from, bytes) : prefetch(from, bytes);
+      streams ? prefetch<kNonTemporal>(from, bytes) : prefetch(from, bytes);
     };
     for (Index i = 0; i < count; ++i) {
       const T* row = data + rows[i] * stride;

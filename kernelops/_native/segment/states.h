@@ -17,15 +17,6 @@ INLINE auto is_present(V x, bool skips_nan) {
   }
 }
 
-template <class Mask>
-INLINE bool any_lane(Mask mask) {
-  if constexpr (std::is_arithmetic_v<Mask>) {
-    return mask;
-  } else {
-    return reduce_lanes(mask, [](Mask a, Mask b) { return a | b; })[0];
-  }
-}
-
 // A branchless select: for scalars, compilers would turn ?: into a branch.
 template <class Mask, class V>
 INLINE V select(Mask takes_first, V first, V second) {

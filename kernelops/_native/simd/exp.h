@@ -11,8 +11,6 @@ INLINE Vec<T> exp(Vec<T> x) {
   using V = Vec<T>;
   using B = Vec<Bits<T>>;
   constexpr bool kSingle = sizeof(T) == 4;
-  constexpr int kFractionBits = kSingle ? 23 : 52;
-  constexpr int kBias = kSingle ? 127 : 1023;
   // The next term is below a tenth of a unit in the last place.
   constexpr int kDegree = kSingle ? 7 : 13;
   // Beyond these the result is 0, or infinite.
@@ -21,15 +19,13 @@ INLINE Vec<T> exp(Vec<T> x) {
   // The first part has so few bits that n times it is exact.
   constexpr T kLn2High = kSingle ? 0x1.62e4p-1 : 0x1.62e42feep-1;
   constexpr T kLn2Low = T(kSingle ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33);
-  // Numbers of this size are 1 apart, so adding it rounds, and leaves the integer in the low bits.
-  constexpr T kRounder = kSingle ? 0x1.8p23 : 0x1.8p52;
 
   // Masked softmax scores lie far below kLowest. Zero them first: underflow is slow on Intel.
   const B vanishes = x < kLowest;
   x = vanishes ? V{} : x;
   x = x > kHighest ? splat<V>(kHighest) : x;
-  const V shifted = x * T(0x1.71547652b82fep0) + kRounder;
-  const V n = shifted - kRounder;
+  const V shifted = x * T(0x1.71547652b82fep0) + kRounder<T>;
+  const V n = shifted - kRounder<T>;
   const V r = x - n * kLn2High - n * kLn2Low;
 
   double coefficient = 1;
@@ -42,9 +38,9 @@ INLINE Vec<T> exp(Vec<T> x) {
 
   // Two factors, since 2^n itself is out of range where the result is subnormal or nearly infinite.
   using U = Vec<std::make_unsigned_t<Bits<T>>>;
-  const U biased = U(shifted) - U(splat<V>(kRounder)) + 2 * kBias;
+  const U biased = U(shifted) - U(splat<V>(kRounder<T>)) + 2 * kExponentBias<T>;
   const U first = biased >> 1;
-  const V result = series * V(first << kFractionBits) * V((biased - first) << kFractionBits);
+  const V result = series * V(first << kFractionBits<T>) * V((biased - first) << kFractionBits<T>);
   return vanishes ? V{} : result;
 }
 

@@ -40,7 +40,7 @@ INLINE FloatBits zero_extend(HalfBits bits) {
 }
 
 // The high 16 bits of each lane must be 0.
-INLINE HalfBits low_halves(FloatBits bits) {
+INLINE HalfBits truncate_to_16_bits(FloatBits bits) {
 #if defined(__AVX2__) && !defined(__AVX512F__) && !EMULATED  // GCC 12 would mask them first.
   return HalfBits(_mm_packus_epi32(_mm256_castsi256_si128(__m256i(bits)),
                                    _mm256_extracti128_si256(__m256i(bits), 1)));
@@ -77,7 +77,7 @@ INLINE FloatBits round_off(FloatBits bits) {
 INLINE HalfBits narrow(Vec<float> x, BFloat16) {
   // Rounding could carry a NaN's fraction into its sign.
   const FloatBits quiet_nan = FloatBits(x) >> 16 | 0x40;
-  return low_halves(x != x ? quiet_nan : round_off<16>(FloatBits(x)));
+  return truncate_to_16_bits(x != x ? quiet_nan : round_off<16>(FloatBits(x)));
 }
 
 INLINE HalfBits narrow(Vec<float> x, Float16) {

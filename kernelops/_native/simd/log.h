@@ -1,16 +1,9 @@
 // The natural logarithm of vectors of positive, normal numbers.
 #pragma once
 
-#include <limits>
-
 #include "simd/shuffle.h"
 
 namespace kernelops::KERNELOPS_ISA {
-
-template <class T>
-constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-template <class T>
-constexpr Bits<T> kExponentBias = std::numeric_limits<T>::max_exponent - 1;
 
 // The e for which x / 2^e lies from 1 up to 2, or the nearest whose 2^-e is a normal number.
 template <class T>
@@ -37,8 +30,7 @@ INLINE Vec<T> log(Vec<T> x, Vec<Bits<T>> exponent) {
   UNROLL for (int odd = sizeof(T) == 4 ? 9 : 21; odd > 0; odd -= 2) {
     series = series * (s * s) + T(2) / T(odd);
   }
-  // Converts a small integer to floating point by adding it to the low bits of this number.
-  const V magic = splat<V>(T(Bits<T>(3) << (kFractionBits<T> - 1)));
+  const V magic = splat<V>(kRounder<T>);
   const V whole = V(Vec<Bits<T>>(magic) + own + exponent) - magic;
   return whole * T(__builtin_log(2.0)) + s * series;
 }

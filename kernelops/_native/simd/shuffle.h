@@ -92,6 +92,26 @@ INLINE V reduce_lanes(V v, const Combine& combine) {
   return v;
 }
 
+// The maximum, which ignores a NaN in `b`.
+template <class V>
+INLINE V larger(V a, V b) {
+  return b > a ? b : a;
+}
+
+template <class V>
+INLINE V largest_lane(V x) {
+  return reduce_lanes(x, [](V a, V b) { return larger(a, b); });
+}
+
+template <class Mask>
+INLINE bool any_lane(Mask mask) {
+  if constexpr (std::is_arithmetic_v<Mask>) {
+    return mask;
+  } else {
+    return reduce_lanes(mask, [](Mask a, Mask b) { return a | b; })[0];
+  }
+}
+
 struct Plus {
   template <class V>
   INLINE V operator()(V a, V b) const {

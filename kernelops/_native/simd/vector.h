@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -60,6 +61,14 @@ using Vec = typename VectorOf<T, L>::type;
 // The integer as wide as T.
 template <class T>
 using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+
+template <class T>
+constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+template <class T>
+constexpr Bits<T> kExponentBias = std::numeric_limits<T>::max_exponent - 1;
+// Numbers of this size are 1 apart, so adding it rounds, and leaves the integer in the low bits.
+template <class T>
+constexpr T kRounder = T(Bits<T>(3) << (kFractionBits<T> - 1));
 
 template <int N>
 using Constant = std::integral_constant<int, N>;
@@ -149,20 +158,15 @@ INLINE Index elements_to_aligned(const T* pointer) {
   return -reinterpret_cast<std::uintptr_t>(pointer) % kVectorBytes / sizeof(T);
 }
 
+// The caches that a prefetch fills. A non-temporal line is dropped after its use, and so displaces
+// nothing in L3.
+enum Locality { kNonTemporal = 0, kToL2 = 2, kToL1 = 3 };
+
 // The address need not be valid.
+template <Locality To = kToL1>
 INLINE void prefetch(const void* base, Index bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes));
-}
-
-INLINE void prefetch_to_l2(const void* base, Index bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes),
-                     0, 2);
-}
-
-// The line is dropped after its use, and so displaces nothing in L3.
-INLINE void prefetch_non_temporal(const void* base, Index bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes),
-                     0, 0);
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + bytes;
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, To);
 }
 
 // Stores an aligned vector without reading its line into the caches first. A task that
