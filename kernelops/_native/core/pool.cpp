@@ -84,19 +84,13 @@ thread_local TaskTimes* task_times = nullptr;
 // GCC's OpenMP hangs in the child of a fork.
 bool is_forked = false;
 
-struct Tasks {
-  Index count;
-  void (*callback)(const void*, Index);
-  const void* context;
-};
-
 // One call's tasks. A thread starts on its own share of them, and then helps with the others.
 class Job {
  public:
-  Job(const Tasks& tasks, int threads) : tasks_(tasks), threads_(threads) {
+  Job(Index count, FunctionRef<Index> body, int threads) : body_(body), threads_(threads) {
     for (int id = 0; id < threads; ++id) {
-      shares_[id].next.store(tasks.count * id / threads, std::memory_order_relaxed);
-      shares_[id].end = tasks.count * (id + 1) / threads;
+      shares_[id].next.store(count * id / threads, std::memory_order_relaxed);
+      shares_[id].end = count * (id + 1) / threads;
     }
   }
 
@@ -108,7 +102,7 @@ class Job {
         Share& share = shares_[(id + offset) % threads_];
         for (Index task; share.next.load(std::memory_order_relaxed) < share.end &&
                          (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;)
-          tasks_.callback(tasks_.context, task);
+          body_(task);
       }
     } catch (const std::bad_alloc&) {
       is_out_of_memory_ = true;
@@ -132,7 +126,7 @@ class Job {
     std::atomic<Index> next;
     Index end;
   };
-  const Tasks tasks_;
+  const FunctionRef<Index> body_;
   const int threads_;
   std::atomic<bool> is_out_of_memory_{false}, has_overflowed_{false};
   Share shares_[kMaxThreads];
@@ -150,17 +144,14 @@ void run_on_team(Job& job, int threads) {
                 0);
 }
 
-void run_timed(const Tasks& tasks) {
-  std::vector<double>& seconds = task_times->emplace_back(tasks.count);
+void run_timed(Index count, FunctionRef<Index> body) {
+  std::vector<double>& seconds = task_times->emplace_back(count);
   const auto run = [&](Index task) {
     const auto start = Clock::now();
-    tasks.callback(tasks.context, task);
+    body(task);
     seconds[task] = std::chrono::duration<double>(Clock::now() - start).count();
   };
-  const auto call = [](const void* self, Index task) {
-    (*static_cast<decltype(run)*>(self))(task);
-  };
-  Job job({tasks.count, call, &run}, 1);
+  Job job(count, run, 1);
   job.work(0);
   job.report();
 }
@@ -329,14 +320,14 @@ int thread_count() {
   return int(min(team.threads ? team.threads : kMaxThreads, requested_thread_count()));
 }
 
-void run_tasks(Index count, void (*callback)(const void*, Index), const void* context) {
+void parallel_for(Index count, FunctionRef<Index> body) {
   const int threads = count > 1 ? int(min(min(thread_count(), usable_threads), count)) : 1;
-  if (count > 1 && task_times && team.threads != 1) return run_timed({count, callback, context});
+  if (count > 1 && task_times && team.threads != 1) return run_timed(count, body);
   if (threads == 1) {
-    for (Index task = 0; task < count; ++task) callback(context, task);
+    for (Index task = 0; task < count; ++task) body(task);
     return;
   }
-  Job job({count, callback, context}, threads);
+  Job job(count, body, threads);
   team.threads && !is_forked ? run_on_team(job, threads) : pool->run(job, threads);
   job.report();
 }

@@ -39,17 +39,30 @@ void time_tasks(TaskTimes* times);
   return count < 4 * threads && rest < min(speed_up, threads) ? count - rest : count;
 }
 
-void run_tasks(Index count, void (*callback)(const void*, Index), const void* context);
+// A reference to a lambda, like C++26's std::function_ref. A function that takes one is compiled
+// once, and not for each caller.
+template <class... Arguments>
+class FunctionRef {
+ public:
+  template <class Body>
+  FunctionRef(const Body& body)
+      : body_(&body), call_([](const void* self, Arguments... arguments) {
+          (*static_cast<const Body*>(self))(arguments...);
+        }) {}
+
+  [[gnu::always_inline]] void operator()(Arguments... arguments) const {
+    call_(body_, arguments...);
+  }
+
+ private:
+  const void* body_;
+  void (*call_)(const void*, Arguments...);
+};
 
 // Calls body(task) once for each task in [0, count). A thread starts on the same share in every
 // call, so that its data stays in its cache. A call from within a task runs on that task's
 // thread. Rethrows a task's std::bad_alloc.
-template <class Body>
-void parallel_for(Index count, const Body& body) {
-  run_tasks(
-      count, [](const void* context, Index task) { (*static_cast<const Body*>(context))(task); },
-      &body);
-}
+void parallel_for(Index count, FunctionRef<Index> body);
 
 // Calls body(begin, end) on pieces of [0, size) that are `step` long.
 template <class Body>
