@@ -64,4 +64,58 @@ void KeyRanges::cut(const SegmentLayout& p, Index wanted, Index granule) {
   }
 }
 
+template <class T>
+bool KeyRanges::for_rows(const FloatProblem<T>& p, Index range, Index begin, Index end,
+                         FunctionRef<const KeptRows<T>&> add) const {
+  const Index first_key = starts[range], span = starts[range + 1] - first_key;
+  const bool is_weighted = p.weights;
+  end = find(range, end);
+  constexpr Index kAhead = tuning::kMaxPrefetchRows;
+  alignas(64) Index rows[kIdBatch + kAhead] = {};
+  alignas(64) Index slots[kIdBatch + kAhead] = {};
+  alignas(64) Index positions[kIdBatch];
+  alignas(64) T weights[kIdBatch + kAhead];
+  const Index ahead_bytes = tuning::kPrefetchBytes / (p.positions.format == Ids::kCounting ? 2 : 1);
+  const Index ahead = clamp(ahead_bytes / (p.width * kSize<T>), 1, kAhead);
+  Index kept = 0;  // The last few rows of a batch wait for the next, so that all are prefetched.
+  for (Index at = find(range, begin); at < end; at += kIdBatch) {
+    const Index count = min(kIdBatch, end - at);
+    const Index stop = kept + count;
+    read_ids(p.keys, at, count, slots + kept);
+    if (!read_rows(p, at, count, positions, rows + kept)) return false;
+    if (is_weighted) {
+      const T* read = read_weights(p, at, positions, rows + kept, count, weights + kept);
+      if (read != weights + kept) std::memcpy(weights + kept, read, count * sizeof(T));
+    }
+    if (span == p.segments && all_below(slots + kept, count, span)) {
+      kept = stop;
+    } else if (all_below(slots + kept, count, p.segments, p.grouping == Grouping::kUnsorted)) {
+      for (Index i = kept; i < stop; ++i) {
+        const Index slot = wrapping_minus(slots[i], first_key);
+        if (is_weighted) weights[kept] = weights[i];
+        slots[kept] = slot;
+        rows[kept] = rows[i];
+        kept += !outside(slot, span);
+      }
+    } else {
+      return false;
+    }
+    const Index ready = max(kept - ahead, 0);
+    add(KeptRows<T>{rows, slots, weights, ready, ahead});
+    for (Index i = ready; i < kept; ++i) {
+      rows[i - ready] = rows[i];
+      slots[i - ready] = slots[i];
+      if (is_weighted) weights[i - ready] = weights[i];
+    }
+    kept -= ready;
+  }
+  add(KeptRows<T>{rows, slots, weights, kept, 0});
+  return true;
+}
+
+template bool KeyRanges::for_rows(const FloatProblem<float>&, Index, Index, Index,
+                                  FunctionRef<const KeptRows<float>&>) const;
+template bool KeyRanges::for_rows(const FloatProblem<double>&, Index, Index, Index,
+                                  FunctionRef<const KeptRows<double>&>) const;
+
 }  // namespace kernelops::KERNELOPS_ISA

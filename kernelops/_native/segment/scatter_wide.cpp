@@ -54,11 +54,8 @@ class WideScatter {
     const auto add = [&](const KeptRows<T>& kept) {
       with_constant<1, 3>(ld_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
     };
-    const auto start = [&](Index stretch) {
-      return ranges.find(range, p_.count * stretch / tables_);
-    };
-    return for_rows_of_keys<Op>(ranges.problem(p_), start(table), start(table + 1), first_key, span,
-                                add);
+    const Index begin = p_.count * table / tables_, end = p_.count * (table + 1) / tables_;
+    return ranges.for_rows<T>(ranges.problem(p_), range, begin, end, add);
   }
 
   // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the
@@ -76,7 +73,8 @@ class WideScatter {
     for (Index i = 0; i < count; ++i) {
       const T* row = data + rows[i] * stride;
       const T* next_row = data + rows[i + ahead] * stride;
-      T* totals = table + slots[i] * ld;
+      const Index slot = slots[i];
+      T* totals = table + slot * ld;
       T* next_totals = table + slots[i + ahead] * ld;
       const T weight = Op::kWeighted ? weights[i] : 1;
       const auto add = [&](Index to, Index from) INLINED {
@@ -88,10 +86,9 @@ class WideScatter {
       };
       for (Index column = 0; column < ld - L; column += L) add(column, column);
       add(ld - L, last);
-      const Count seen = ++counts[slots[i]];
+      const Count seen = ++counts[slot];
       if (kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
-        spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * ld, ld,
-                  seen == kRowsPerSum);
+        spill<Op>(totals, spills_.as<double>() + (first_slot + slot) * ld, ld, seen == kRowsPerSum);
       }
     }
   }
