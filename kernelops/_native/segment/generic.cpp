@@ -17,38 +17,6 @@ struct Boolean {
   }
 };
 
-template <class Visit>
-void with_type(Number number, const Visit& visit) {
-  switch (number) {
-    case Number::kInt8:
-      return visit(std::int8_t());
-    case Number::kInt16:
-      return visit(std::int16_t());
-    case Number::kInt32:
-      return visit(std::int32_t());
-    case Number::kInt64:
-      return visit(std::int64_t());
-    case Number::kUint8:
-      return visit(std::uint8_t());
-    case Number::kUint16:
-      return visit(std::uint16_t());
-    case Number::kUint32:
-      return visit(std::uint32_t());
-    case Number::kUint64:
-      return visit(std::uint64_t());
-    case Number::kFloat:
-      return visit(float());
-    case Number::kDouble:
-      return visit(double());
-    case Number::kFloat16:
-      return visit(Float16());
-    case Number::kBFloat16:
-      return visit(BFloat16());
-    case Number::kBool:
-      return visit(Boolean());
-  }
-}
-
 template <class From, class To>
 void convert_all(const void* from, Index count, void* to) {
   const char* __restrict const source = static_cast<const char*>(from);
@@ -67,25 +35,40 @@ void convert_all(const void* from, Index count, void* to) {
   }
 }
 
+struct Conversions {
+  using Convert = void (*)(const void* from, Index count, void* to);
+  Convert to_doubles, to_integers, from_lanes;
+};
+
+template <class S>
+constexpr Conversions kOfFloats = {convert_all<S, double>, nullptr, convert_all<double, S>};
+// Narrowing only drops bits, so signed and unsigned integers share it.
+template <class S, class Unsigned = S>
+constexpr Conversions kOfIntegers = {convert_all<S, double>, convert_all<S, Index>,
+                                     convert_all<Index, Unsigned>};
+
+// In the order of Number.
+constexpr Conversions kConversions[] = {kOfIntegers<std::int8_t, std::uint8_t>,
+                                        kOfIntegers<std::int16_t, std::uint16_t>,
+                                        kOfIntegers<std::int32_t, std::uint32_t>,
+                                        kOfIntegers<std::int64_t, std::uint64_t>,
+                                        kOfIntegers<std::uint8_t>,
+                                        kOfIntegers<std::uint16_t>,
+                                        kOfIntegers<std::uint32_t>,
+                                        kOfIntegers<std::uint64_t>,
+                                        kOfFloats<float>,
+                                        kOfFloats<double>,
+                                        kOfFloats<Float16>,
+                                        kOfFloats<BFloat16>,
+                                        kOfIntegers<Boolean, std::uint8_t>};
+
 void widen_all(const void* from, Number number, Index count, bool to_doubles, Index* to) {
-  with_type(number, [&](auto item) {
-    using S = decltype(item);
-    if (to_doubles) return convert_all<S, double>(from, count, to);
-    if constexpr (!std::is_floating_point_v<Accumulator<S>>) convert_all<S, Index>(from, count, to);
-  });
+  const Conversions& of_number = kConversions[int(number)];
+  (to_doubles ? of_number.to_doubles : of_number.to_integers)(from, count, to);
 }
 
 void narrow_all(const Index* from, Index count, Number number, void* to) {
-  with_type(number, [&](auto item) {
-    using S = decltype(item);
-    if constexpr (std::is_floating_point_v<Accumulator<S>>) {
-      convert_all<double, S>(from, count, to);
-    } else if constexpr (std::is_same_v<S, Boolean>) {
-      convert_all<Index, std::uint8_t>(from, count, to);
-    } else {
-      convert_all<Index, std::make_unsigned_t<S>>(from, count, to);
-    }
-  });
+  kConversions[int(number)].from_lanes(from, count, to);
 }
 
 // Replaces each lane, read as a T, by map(lane). `to` may hold the lanes already.
