@@ -14,8 +14,14 @@
 
 #include "core/index.h"
 
+// The checks of ASan and UBSan would be copied with each inlined call, which slows that build.
+#if defined(__SANITIZE_ADDRESS__)
+#define INLINE inline
+#define INLINED
+#else
 #define INLINE [[gnu::always_inline]] inline
 #define INLINED __attribute__((always_inline))  // for lambdas
+#endif
 // Arrays of vectors stay in registers only if the loops over them are unrolled in full.
 #define UNROLL _Pragma("GCC unroll 32")
 
