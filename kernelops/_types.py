@@ -104,7 +104,7 @@ class Neighbours(NamedTuple):
     counts: Array
 
 
-# This many int8 weights along k share a scale. core/int8_gemm.h has the same number.
+# This many int8 weights along k share a scale. core/gemm.h has the same number.
 INT8_BLOCK: Final = 128
 
 

@@ -1,4 +1,4 @@
-"""The layout of int8 weights, which core/int8_gemm.h describes."""
+"""The layout of int8 weights, which core/gemm.h describes."""
 
 from typing import Any, NamedTuple
 
