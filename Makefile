@@ -125,7 +125,8 @@ endef
 KERNEL_TESTS := $(WORKERS) tests/library --ignore tests/library/test_installation.py
 CHECKED := -O1 -g1 -UNDEBUG -DKERNELOPS_OVERSUBSCRIBE
 preload = LD_PRELOAD="$$($(CXX) -print-file-name=$(1)) $$($(CXX) -print-file-name=libstdc++.so)"
-SANITIZED := $(CHECKED) -march=native -fsanitize=address,undefined -fno-sanitize-recover=all
+# With -Og, the instrumented code compiles in half the time.
+SANITIZED := $(CHECKED) -Og -march=native -fsanitize=address,undefined -fno-sanitize-recover=all
 ASAN := ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call preload,libasan.so)
 
 sanitize: .venv/test.txt
