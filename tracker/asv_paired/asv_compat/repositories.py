@@ -21,6 +21,14 @@ class _Git(Git):  # type: ignore[misc]
     def get_branch_commits(self, branch: str | None) -> list[str]:
         return Repository(path_of(self)).first_parents(self.get_branch_name(branch))
 
+    def _run_git(self, args: list[str], cwd: Any = True, **options: Any) -> Any:
+        """Spare a checkout its calls of `git submodule`, a script that starts 17 programs."""
+        if args[2:3] == ["submodule"] and not Path(cwd, ".gitmodules").exists():
+            return ""
+        if args[:3] == ["clone", "--shared", "--recursive"]:  # The checkout fetches them anyway.
+            args = [*args[:2], *args[3:]]
+        return super()._run_git(args, cwd, **options)
+
     def checkout(self, path: str, commit_hash: str) -> None:
         # A clone of a shallow repository shares no objects, and has only its local branches.
         if Repository(path_of(self)).is_shallow():
