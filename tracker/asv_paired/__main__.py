@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from . import config, plugin
+from .exit_codes import BROKEN
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if not plugin.take_over():
-        return plugin.CRASH
+        return BROKEN
     from . import asv_compat
     from .commands import calibrate, check, export, history, init, profile, summary
     from .project import Project

@@ -10,6 +10,7 @@ from typing import Any
 
 from . import config, git
 from .errors import BuildError, UserError
+from .exit_codes import BROKEN, ERROR, INTERRUPTED
 from .measure.runner_version import TESTED_RUNNER
 from .settings import Settings
 
@@ -20,8 +21,6 @@ REFUSED = {
     "continuous": "pass or fail a change without paired runs",
     "gh-pages": "push results and source that are private",
 }
-# `asv continuous` reserves 1 for a regression, so a crash exits with 2 in every command.
-ERROR, CRASH, INTERRUPTED = 1, 2, 130
 
 settings = Settings()
 is_listed = False  # whether "plugins" in asv.conf.json has loaded the tracker
@@ -49,7 +48,7 @@ def take_over() -> bool:
     )
     for command in REFUSED.keys() & sys.argv[1:]:
         print(f"`asv {command}` stops here, since it would {REFUSED[command]}.", file=sys.stderr)
-        raise SystemExit(CRASH)
+        raise SystemExit(BROKEN)
     return False
 
 
@@ -67,7 +66,7 @@ def guarded(command: Callable[[], Any], error_status: int = ERROR) -> int:
     except Exception:
         asv_compat.flush()
         traceback.print_exc()
-        return CRASH
+        return BROKEN
 
 
 def _wrap_commands() -> None:
@@ -76,7 +75,7 @@ def _wrap_commands() -> None:
     from .project import Project
 
     def call(command: Callable[..., Any], stock: Callable[..., Any], conf: Any, args: Any) -> int:
-        status = CRASH if command is continuous.continuous else ERROR
+        status = BROKEN if command is continuous.continuous else ERROR
         start = functools.partial(stock, conf, args)
 
         def checked() -> Any:

@@ -53,7 +53,7 @@ def check(project: Project, args: Any, stock: Callable[..., Any]) -> None:
             project.use_existing_branches()
         commit = project.resolve("HEAD") if testbed.is_built else ""
         cases, _ = first_listing(testbed, [commit], _check_arguments)
-    asv_compat.info(f"No problems found in {counted(len(cases), 'case')}.")
+    asv_compat.info(f"No problems found in {counted(len(cases))}.")
 
 
 def _check_arguments(suite: Suite, build: Build) -> None:

@@ -14,11 +14,11 @@ from .. import asv_compat
 from ..asv_compat import Environment
 from ..cases import Case
 from ..errors import UserError
+from ..exit_codes import BROKEN, ERROR
 from ..history.changes import Change
 from ..history.references import linkable
 from ..history.review import Review
 from ..history.series import Series
-from ..plugin import CRASH, ERROR
 from ..project import Project
 from ..store.coverage import finished_commits
 from ..store.links import Identity
@@ -162,7 +162,7 @@ class _Backfill:
         asv_compat.flush()
         with _keeping_listing(self._project, is_newest=commit == self.share[-1]):
             code = subprocess.run(command + [f"--bench={x}" for x in patterns]).returncode
-            self.status = max(self.status, code if code >= 0 else CRASH)
+            self.status = max(self.status, code if code >= 0 else BROKEN)
             return self._finished()
 
     def _finished(self) -> set[str]:

@@ -10,6 +10,7 @@ from .. import asv_compat, listings
 from ..asv_compat import Environment
 from ..cases import Case
 from ..errors import BuildError, UserError
+from ..exit_codes import BROKEN
 from ..measure.plain_run import PlainRun
 from ..project import Project
 from ..report.meter import Meter
@@ -27,8 +28,6 @@ from .testbed import Testbed, affinity_of, open_testbed
 
 # With this pattern, asv only lists the benchmarks.
 JUST_DISCOVER = "just-discover"
-# asv's exit code where a case has failed.
-SOME_FAILED = 2
 
 
 def run(project: Project, args: Any, stock: Callable[..., Any]) -> int:
@@ -50,7 +49,7 @@ def run(project: Project, args: Any, stock: Callable[..., Any]) -> int:
         if settings.links and testbed.is_built and not args.quick:
             _link(testbed, [x for x in values if x.is_stored])
         settings.after_run(testbed)
-    return SOME_FAILED if any(x.has_failed for x in values) else 0
+    return BROKEN if any(x.has_failed for x in values) else 0
 
 
 def _choose_commits(testbed: Testbed) -> list[str]:
@@ -102,7 +101,7 @@ def _measure(
 ) -> list[PlainValues]:
     args, wanted = testbed.args, _unmeasured(testbed, commits, cases)
     sizes = counted(len(commits), "commit"), counted(len(testbed.environments), "environment")
-    asv_compat.info(f"Running {counted(len(cases), 'case')} ({' * '.join(sizes)})")
+    asv_compat.info(f"Running {counted(len(cases))} ({' * '.join(sizes)})")
     with contextlib.ExitStack() as stack:
         suites = {x: stack.enter_context(testbed.open_suite(x)) for x in testbed.environments}
         jobs: dict[str, list[PlainValues]] = defaultdict(list)

@@ -41,7 +41,7 @@ def _regressions(series: Series, review: Review) -> Iterator[str]:
     for entry in open_regressions([view]):
         change, first, count = entry.changes[0], entry.members[0], len(entry.members)
         case, speed = first.track.case, first.current_speed
-        words = f"{case.label} is" if count == 1 else f"{counted(count, 'case')} are"
+        words = f"{case.label} is" if count == 1 else f"{counted(count)} are"
         words += f"{' up to' * (count > 1)} {1 / speed:.2f} times" if speed else ""
         words += " slower" if case.is_time else " worse"
         words += ", with no change in the code" if change.is_of_surroundings else ""

@@ -11,6 +11,7 @@ from .. import failures
 from ..accepted import Acceptance
 from ..cases import Benchmark, Case
 from ..difference import Difference
+from ..exit_codes import BROKEN, IN_DOUBT, INTERRUPTED, PASSED, REGRESSION
 from ..measure.comparison import Rules
 from ..settings import Throughput
 from ..stats.judging import WIDE_RATIO
@@ -27,9 +28,9 @@ from ..stats.verdicts import (
     WIDE,
     Estimate,
 )
+from .units import counted
 
 FORMAT = 1
-PASSED, REGRESSION, BROKEN, IN_DOUBT, INTERRUPTED = 0, 1, 2, 3, 130
 REMOVED = "removed"
 # A run is undecided as a whole if more than this share of its cases may be slower.
 MAX_IN_DOUBT = 0.25
@@ -97,14 +98,14 @@ class Outcome:
     def conclusion(self) -> tuple[int, str]:
         code, headline = self._headline()
         if skipped := sum(x.verdict == NEW and x.is_skipped_before for x in self.trials):
-            headline += f" Skipped by the base, and not compared: {_count(skipped)}."
+            headline += f" Skipped by the base, and not compared: {counted(skipped)}."
         if removed := sum(len(section.removed) for section in self.sections):
-            headline += f" Removed from the suite, and not compared: {_count(removed)}."
+            headline += f" Removed from the suite, and not compared: {counted(removed)}."
         new = (x.subject in y.edited for y in self.sections for x in y.trials if x.verdict == NEW)
         if edited := sum(new):
-            headline += f" Edited so that the base cannot run, and not compared: {_count(edited)}."
+            headline += f" Edited so that the base cannot run, and not compared: {counted(edited)}."
         if self.left_out:
-            headline += f" Left out as unusable: {_count(len(self.left_out), 'environment')}."
+            headline += f" Left out as unusable: {counted(len(self.left_out), 'environment')}."
         if self.not_compared:
             headline += " Not everything was compared, as the first lines say."
         return code, headline
@@ -121,10 +122,10 @@ class Outcome:
             return INTERRUPTED, "Interrupted. The same command resumes."
         if self.errors:
             part = "a part of " * (counts.total() > counts[FAILED])
-            slower = f" Slower: {_count(counts[SLOWER])}." * bool(counts[SLOWER])
+            slower = f" Slower: {counted(counts[SLOWER])}." * bool(counts[SLOWER])
             return BROKEN, f"Failed: {part}the comparison could not be made.{slower}"
         if counts[FAILED] or counts[NEWLY_SKIPPED]:
-            parts = (f"{_count(counts[x])} {x}" for x in (FAILED, NEWLY_SKIPPED) if counts[x])
+            parts = (f"{counted(counts[x])} {x}" for x in (FAILED, NEWLY_SKIPPED) if counts[x])
             return BROKEN, f"Failed: {', '.join(parts)}."
         if self.is_identical:
             so = "" if self.not_compared else ", so no time can differ"
@@ -136,7 +137,7 @@ class Outcome:
         is_quick = self.rules.budget_seconds is None
         cause = "One round cannot decide" if is_quick else "Too noisy to decide"
         unclear = sum(counts[x] for x in MAY_BE_SLOWER)
-        doubt = f" {cause}: {_count(unclear)}." * bool(unclear)
+        doubt = f" {cause}: {counted(unclear)}." * bool(unclear)
         if slower := tally(SLOWER):
             return REGRESSION, f"Slower: {slower}.{doubt}"
         if self.is_strict and (undecided := tally(*MAY_BE_SLOWER)):
@@ -147,7 +148,7 @@ class Outcome:
             reason = f"{wide} may be {WIDE_RATIO:g} times slower or more"
         else:
             is_many = unclear > MAX_IN_DOUBT * compared
-            reason = f"{unclear} of {_count(compared)} may be slower" * is_many
+            reason = f"{unclear} of {counted(compared)} may be slower" * is_many
         if reason and not is_quick:
             return IN_DOUBT, f"Undecided: {reason}. Run it on a quieter machine, or for longer."
         findings = {
@@ -163,7 +164,7 @@ class Outcome:
     def _busy(self) -> list[str]:
         count = sum(x.was_busy for x in self.trials)
         return [
-            f"The machine was busy during {_count(count)}: other jobs took over {BUSY_SHARE:.0%} "
+            f"The machine was busy during {counted(count)}: other jobs took over {BUSY_SHARE:.0%} "
             "of the cores. A long call then waits more than a short one, so a change may look "
             "larger than it is, and its interval may miss the true ratio."
         ] * bool(count)
@@ -274,8 +275,4 @@ def _names(case: Case) -> dict[str, Any]:
 
 
 def _tally(cases: int, groups: int) -> str:
-    return " and ".join(_count(x, noun) for x, noun in ((cases, "case"), (groups, "group")) if x)
-
-
-def _count(number: int, noun: str = "case") -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return " and ".join(counted(x, noun) for x, noun in ((cases, "case"), (groups, "group")) if x)

@@ -45,7 +45,7 @@ def digits(value: float) -> str:
     return f"{value:.{max(2 - math.floor(math.log10(abs(value) * 1.0005)), 0)}f}"
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str = "case") -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
