@@ -8,9 +8,10 @@ import json
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .cases import Benchmark
+from . import asv_compat
+from .cases import Case
 from .folders import own_folder
 from .git import Repository
 from .project import Project
@@ -35,15 +36,16 @@ def origin_of(project: Project, commit: str) -> list[str]:
     return [trees, folders[0].commit_of("HEAD"), project.repo.commit_of(commit)]
 
 
-def with_origin(project: Project, benchmarks: Iterable[Benchmark], origin: list[str]) -> list[Any]:
-    """Add the origin to a new listing's entries, and keep a copy of the listing it replaces."""
+def save(project: Project, cases: Iterable[Case], origin: list[str]) -> None:
+    """Write benchmarks.json for the whole suite, and keep a copy of the listing it replaces."""
     for old in _read(project.results / "benchmarks.json"):
         # Keep pushed and unpushed listings apart, so that no private one displaces a public one.
         kind = "pushed" if old.commit in project.pushed else "unpushed"
         _kept().mkdir(exist_ok=True)
         name = hashlib.sha256(old.tree.encode()).hexdigest()
         shutil.copy(old.path, _kept() / f"{kind}-{name}.json")
-    return [{**benchmark, ORIGIN: origin} for benchmark in benchmarks]
+    benchmarks = {case.name: case.benchmark for case in cases}.values()
+    asv_compat.save_benchmarks(project.conf, [{**x, ORIGIN: origin} for x in benchmarks])
 
 
 def newest_first(project: Project) -> list[Listing]:

@@ -214,7 +214,8 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
     origin = listings.origin_of(testbed.project, builds[-1].commit)
     every_case, patterns = suite.cases(builds[-1]), args.bench or []
     old_cases = None if any(errors) else _own_cases(testbed.project, suite, builds[0], outcome)
-    cases = every_case + suite_changes.withheld(suite, builds[0], old_cases or [], every_case)
+    withheld = suite_changes.withheld(suite, builds[0], old_cases or [], every_case)
+    cases = every_case + withheld
     pair = BuildPair(suite, builds, select_to_run(cases, patterns))
     outcome.sections.append(section := Section(suite.env.name, pair.trials, pair.groups))
     if any(errors):
@@ -248,7 +249,9 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
         if pair.too_slow:
             outcome.not_compared.append(_too_slow(suite, pair.too_slow))
         if WORKING_TREE not in outcome.names and not args.quick:
-            store_values(testbed, suite, every_case, pair.trials, builds, origin)
+            listings.save(testbed.project, every_case, origin)
+            listed = [trial for trial in pair.trials if trial.subject not in withheld]
+            store_values(testbed, suite, listed, builds)
             # The history assumes that a link measures only a change of the code.
             is_todays = all(suite.environment_of(build) is suite.env for build in builds)
             is_code_alone = is_pair and is_todays and not difference.surroundings

@@ -1,19 +1,19 @@
 """Prints the values of a plain run of one commit in one environment, and stores them."""
 
-import math
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from .. import asv_compat, failures
 from ..cases import Case
 from ..machine import processor
-from ..measure.plain_run import PlainRun, Tally
+from ..measure.plain_run import PlainRun
 from ..measure.suite import Suite
 from ..report.run_table import timing_table
 from ..store.progress import Progress
-from ..store.writing import results_class
 from ..surroundings import Surroundings, build_digest, installed_packages
+from .result_file import ResultFile
 from .testbed import Testbed
 
 
@@ -29,7 +29,6 @@ class PlainValues:
         self.build_seconds, self.is_stored, self.has_failed = 0.0, False, False
         self._is_wanted = bool(self.commit) and not args.dry_run
         self._started = datetime.now(UTC)
-        self._opened: asv_compat.Results | None = None
         if kept:
             plain.recall = self._recall
         if args.append_samples and self._is_wanted:
@@ -39,7 +38,7 @@ class PlainValues:
         """Record and print a benchmark's values, once it has had its last round."""
         args, cases = self._testbed.args, self.plain.benchmarks[name]
         self._add(name)
-        benchmark, results = cases[0].benchmark, self._results
+        benchmark, results = cases[0].benchmark, self._file.results
         key, table = (name, benchmark["params"]), None
         if throughput := self._testbed.project.settings.throughput_of(benchmark):
             samples = {case.index: self.plain.tallies[case].samples for case in cases}
@@ -60,7 +59,7 @@ class PlainValues:
         self.store()
 
     def store(self) -> None:
-        results, args = self._results, self._testbed.args
+        results, args = self._file.results, self._testbed.args
         if self.build_seconds >= 1:  # Otherwise the commit was installed already.
             results.set_build_duration(self.build_seconds)
         for key, seconds in self.suite.cache_seconds.items():
@@ -73,50 +72,18 @@ class PlainValues:
                 x: y for x, y in results.duration.items() if x in self.plain.benchmarks or "<" in x
             }
             asv_compat.show_durations(own, args.durations)
-        self._opened = None
+        del self._file  # A run of many commits would otherwise hold all their results.
 
-    @property
-    def _results(self) -> Any:
-        if self._opened is None:
-            testbed = self._testbed
-            kind = results_class(
-                testbed.project.settings,
-                testbed.tools,
-                bool(testbed.args.bench),
-                self._failures_of,
-                self._surroundings,
-            )
-            place = self.suite.env, testbed.machine, self.commit
-            self._opened = asv_compat.open_results(kind, *place, self._is_wanted)
-        return self._opened
+    @functools.cached_property
+    def _file(self) -> ResultFile:
+        env = self.suite.env
+        return ResultFile(self._testbed, env, self.commit, self._is_wanted, self._surroundings)
 
     def _add(self, name: str) -> None:
-        args, cases = self._testbed.args, self.plain.benchmarks[name]
-        benchmark, tallies = cases[0].benchmark, {x.index: self.plain.tallies[x] for x in cases}
-        grid = [tallies.get(x) or Tally() for x in range(math.prod(map(len, benchmark["params"])))]
-        has_failed = any(tally.failure for tally in grid)
-        self.has_failed |= has_failed
-        result = asv_compat.BenchmarkResult(
-            result=[tally.value for tally in grid],
-            samples=[tally.samples if tally.number else None for tally in grid],
-            number=[tally.number if tally.samples else None for tally in grid],
-            errcode=int(has_failed),
-            stderr="",
-            profile=asv_compat.combined_profile([tally.profile for tally in grid]),
-        )
-        self._results.add_result(
-            benchmark,
-            result,
-            selected_idx=list(tallies),
-            started_at=self._started,
-            duration=sum(sum(tally.seconds) for tally in grid),
-            record_samples=args.record_samples,
-            append_samples=args.append_samples,
-        )
-
-    def _failures_of(self, benchmark: Any) -> Mapping[int, str]:
-        own = ((x.index, self.plain.tallies[x]) for x in self.plain.benchmarks[benchmark["name"]])
-        return {index: tally.failure for index, tally in own if tally.failure}
+        tallies = {case: self.plain.tallies[case] for case in self.plain.benchmarks[name]}
+        self.has_failed |= any(tally.failure for tally in tallies.values())
+        seconds = sum(sum(tally.seconds) for tally in tallies.values())
+        self._file.add(tallies, started_at=self._started, duration=seconds)
 
     def _surroundings(self) -> Surroundings:
         """Read the surroundings for each commit: installing one can replace dependencies."""
@@ -130,7 +97,7 @@ class PlainValues:
 
     def _keep_stored_numbers(self) -> None:
         """Reuse the stored number of calls per sample, so that appended samples match."""
-        results = self._results
+        results = self._file.results
         for case, tally in self.plain.tallies.items():
             if results.benchmark_version.get(case.name) == case.benchmark["version"]:
                 stats = results.get_result_stats(case.name, case.benchmark["params"])[case.index]

@@ -84,9 +84,7 @@ def _choose_cases(testbed: Testbed, commits: Sequence[str]) -> list[Case]:
     """List the suite, write benchmarks.json, and return the selected cases."""
     project, patterns = testbed.project, testbed.args.bench or []
     every, commit = first_listing(testbed, commits)
-    origin = listings.origin_of(project, commit or "HEAD")
-    benchmarks = {case.name: case.benchmark for case in every}.values()
-    asv_compat.save_benchmarks(project.conf, listings.with_origin(project, benchmarks, origin))
+    listings.save(project, every, listings.origin_of(project, commit or "HEAD"))
     cases = select_to_run(every, patterns)
     if not cases and JUST_DISCOVER not in patterns:
         families = ", ".join(sorted({case.family for case in every})) or "no benchmark"
