@@ -30,35 +30,29 @@ def path_in(project: Project) -> str:
 
 def added(project: Project, base: str, head: str) -> list[Acceptance]:
     """The slowdowns that `head` accepts beyond `base`. A merged entry excuses no later one."""
-    (old, new), found = _before_and_after(project, base, head), []
+    return changes(project, base, head)[0]
+
+
+def changes(project: Project, base: str, head: str) -> tuple[list[Acceptance], list[str]]:
+    """What `added` gives, and the patterns whose new entries only replace old ones."""
+    old: list[Acceptance] = []
+    with contextlib.suppress(UserError):  # The change that repairs the file must be able to pass.
+        old = [entry for entry in _read(project, base) if not entry.commit]
+    new, found, reworded = [entry for entry in _read(project, head) if not entry.commit], [], []
     for pattern in dict.fromkeys(entry.pattern for entry in new):
         before, after = ([x for x in entries if x.pattern == pattern] for entries in (old, new))
         ratio = allowance(after) / allowance(before)
+        reasons = [entry.reason for entry in after if entry not in before]
         if ratio > 1 and not math.isclose(ratio, 1):
-            reasons = [entry.reason for entry in after if entry not in before] or [after[-1].reason]
-            found.append(Acceptance(pattern, ratio, " ".join(reasons)))
-    return found
-
-
-def reworded(project: Project, base: str, head: str) -> list[str]:
-    """The patterns whose new entries only replace old ones, and so allow nothing."""
-    old, new = _before_and_after(project, base, head)
-    allowing = {entry.pattern for entry in added(project, base, head)}
-    return sorted({entry.pattern for entry in new if entry not in old} - allowing)
+            found.append(Acceptance(pattern, ratio, " ".join(reasons or [after[-1].reason])))
+        elif reasons:
+            reworded.append(pattern)
+    return found, sorted(reworded)
 
 
 def with_hindsight(project: Project, commit: str) -> list[Acceptance]:
     """The entries that name a commit. They are for the dashboard, and the gate ignores them."""
     return [entry for entry in _read(project, commit) if entry.commit]
-
-
-def _before_and_after(
-    project: Project, base: str, head: str
-) -> tuple[list[Acceptance], list[Acceptance]]:
-    old: list[Acceptance] = []
-    with contextlib.suppress(UserError):  # The change that repairs the file must be able to pass.
-        old = _read(project, base)
-    return [x for x in old if not x.commit], [x for x in _read(project, head) if not x.commit]
 
 
 def allowance(acceptances: Iterable[Acceptance]) -> float:
@@ -78,9 +72,9 @@ def by_case(
 
 
 def _read(project: Project, commit: str) -> list[Acceptance]:
-    text = project.repo.git("cat-file", "blob", f"{commit}:{path_in(project)}") if commit else ""
+    text = project.repo.text_at(commit, path_in(project)) if commit else ""
     try:
-        tables = tomllib.loads(text.removeprefix("\ufeff"))
+        tables = tomllib.loads(text)
         entries = tables.pop("slowdown", [])
         if tables or not isinstance(entries, list):
             raise ValueError("each entry must start with the line [[slowdown]]")

@@ -1,6 +1,7 @@
 """The configuration that each of two commits is built with."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,8 @@ class Configurations:
         self.name = next(filter(Path.is_file, files), files[0]).name
         # The file's possible paths in the measured repository. Empty if it lies outside.
         self.places = list(filter(None, map(project.place_in_repository, files)))
-        texts = [next(filter(None, (self.text_of(x, y) for y in self.places)), "") for x in commits]
+        read = project.repo.text_at
+        texts = [next(filter(None, (read(x, y) for y in self.places)), "") for x in commits]
         base, head = own = list(map(_parsed, texts))
         self.differing = [x for x in KEYS if base and head and base[x] != head[x]]
         self.sides = [copy.copy(project.conf) for _ in commits]
@@ -43,16 +45,12 @@ class Configurations:
             if texts[0] and any(own) and not given
         ]
 
+    @functools.cached_property
     def changed_files(self) -> list[str]:
         listing = self.project.repo.git(
             "diff-tree", "-r", "-z", "--name-only", *self.commits, check=True
         )
         return list(filter(None, listing.split("\0")))
-
-    def text_of(self, commit: str, place: str) -> str:
-        """The text of a file at a commit, or "" if the commit lacks it."""
-        text = self.project.repo.git("cat-file", "blob", f"{commit}:{place}")
-        return text.removeprefix("\ufeff")
 
 
 def _parsed(text: str) -> dict[str, Any]:

@@ -64,6 +64,10 @@ class Repository:
             "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
         )
 
+    def text_at(self, commit: str, place: str) -> str:
+        """The text of a file at a commit, or "" if the commit lacks it."""
+        return self.git("cat-file", "blob", f"{commit}:{place}").removeprefix("\ufeff")
+
     def find_commit(self, name: str) -> str:
         """Resolve a name. A CI clone may have a branch only as origin's, or need to fetch it."""
         if commit := self.commit_of(name) or self.commit_of(f"origin/{name}"):

@@ -123,8 +123,8 @@ def _name_commits(project: Project, outcome: Outcome, wants_merge_base: bool) ->
     outcome.commits = project.resolve(base), project.resolve(head)
     _choose_base(project, outcome, wants_merge_base)
     commits = outcome.commits
-    outcome.accepted = accepted.added(project, *commits)
-    for pattern in accepted.reworded(project, *commits):
+    outcome.accepted, reworded = accepted.changes(project, *commits)
+    for pattern in reworded:
         _warn(
             outcome,
             f"{accepted.FILE}: the entry for {pattern} replaces one of the base's, so it allows "

@@ -76,7 +76,7 @@ class Sides:
         # Commands and dependencies change the built files too, so then the sources must tell.
         code = len({digest_of(build, head.conf.project) for build in builds}) > 1
         if commands or at_run_time or required[0] != required[1] or self._suite.replaced:
-            code = code and any(map(self._is_code, self._configurations.changed_files()))
+            code = code and any(map(self._is_code, self._configurations.changed_files))
         return Difference(
             environment=self._suite.env.name,
             code=code,

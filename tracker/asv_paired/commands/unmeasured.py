@@ -56,8 +56,8 @@ def _declarations(
     yield configurations.name, list(map(requirements.in_matrix, configurations.sides))
     # An isolated build installs its own requirements, and so follows them.
     is_isolated = "isolation" not in str(configurations.sides[1].build_command)
-    for place in filter(requirements.READABLE.fullmatch, configurations.changed_files()):
-        texts = [configurations.text_of(commit, place) for commit in configurations.commits]
+    for place in filter(requirements.READABLE.fullmatch, configurations.changed_files):
+        texts = [configurations.project.repo.text_at(x, place) for x in configurations.commits]
         yield place, [requirements.in_file(place, text, not is_isolated) for text in texts]
     for difference in differences:
         yield "the project's metadata", difference.required
@@ -67,7 +67,7 @@ def _files(configurations: Configurations, differences: Sequence[Difference]) ->
     commands = str([(x.build_command, x.install_command) for x in configurations.sides])
     folder = configurations.project.place_in_repository(Path())
     has_same_packages = all(x.packages[0] == x.packages[1] for x in differences)
-    for place in configurations.changed_files():
+    for place in configurations.changed_files:
         path = PurePosixPath(place)
         if requirements.LOCKS.fullmatch(place) and has_same_packages:
             yield f"{place}. Both sides have the same packages"
