@@ -4,6 +4,7 @@ asv checks out, builds and installs each commit in its own way. What that instal
 folder, and uninstalled again, so that no build can stand in for another.
 """
 
+import functools
 import hashlib
 import os
 import re
@@ -187,6 +188,7 @@ class Builds:
         subprocess.run([python, "-m", "compileall", "-qq", build.packages])
 
 
+@functools.cache
 def digest_of(build: Build, unversioned: str = "") -> str:
     """A digest that is equal for two builds that no benchmark can tell apart.
 
