@@ -7,7 +7,8 @@ import os
 import re
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from .. import accepted, asv_compat, failures, listings
@@ -243,7 +244,9 @@ def _compare_in(testbed: Testbed, suite: Suite, sides: Sides, outcome: Outcome) 
     digests = list(map(digest_of, builds))
     _allow_slowdowns(pair, cases, outcome)
     warn_of_idle_attributes(suite.attributes, [x.subject for x in pair.trials])
-    with _resuming(testbed, pair, [outcome.commits, suite.env.name, difference.surroundings]):
+    identity = [outcome.commits, suite.env.name, difference.surroundings]
+    with testbed.resuming(identity, "paired runs") as progress:
+        pair.recall = partial(_recall, progress, set(cases if args.show_stderr else ()))
         with Meter("Comparing") as meter:
             compare(pair, _rules(args, len(pair.trials)), asv_compat.info, meter.update)
         if pair.too_slow:
@@ -299,26 +302,17 @@ def _own_cases(project: Project, suite: Suite, base: Build, outcome: Outcome) ->
         return None
 
 
-@contextlib.contextmanager
-def _resuming(testbed: Testbed, pair: BuildPair, identity: Any) -> Iterator[None]:
-    args, shown = testbed.args, set()
-    identity = [identity, args.machine, args.attribute, args.bench, testbed.toolchain]
-    progress = Progress(testbed.project.layout, identity)
-    if progress.resumed:
-        asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} paired runs")
-
-    def recall(case: Case, measure: Callable[[], Answer]) -> Answer:
-        answer: Answer = progress.recall([case.name, case.index], measure, _worth_keeping)
-        if args.show_stderr and case not in shown:
-            shown.add(case)
-            for name, side in zip(("base", "head"), answer["sides"], strict=True):
-                if side["printed"]:
-                    asv_compat.info(f"{case.label} on the {name}:\n{side['printed']}")
-        return answer
-
-    pair.recall = recall
-    yield
-    progress.finish()
+def _recall(
+    progress: Progress, unshown: set[Case], case: Case, measure: Callable[[], Answer]
+) -> Answer:
+    """Resume or measure a paired run. For a case in `unshown`, print its output, once."""
+    answer: Answer = progress.recall([case.name, case.index], measure, _worth_keeping)
+    if case in unshown:
+        unshown.remove(case)
+        for name, side in zip(("base", "head"), answer["sides"], strict=True):
+            if side["printed"]:
+                asv_compat.info(f"{case.label} on the {name}:\n{side['printed']}")
+    return answer
 
 
 def _worth_keeping(answer: Answer) -> Any:

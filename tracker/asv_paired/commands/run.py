@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from .. import asv_compat, listings
@@ -181,19 +181,12 @@ def _unmeasured(
     return {key: own for key, own in wanted.items() if own}
 
 
-@contextlib.contextmanager
-def _resuming(testbed: Testbed) -> Iterator[Progress | None]:
+def _resuming(testbed: Testbed) -> contextlib.AbstractContextManager[Progress | None]:
     args = testbed.args
     # Do not resume where replayed samples would be appended twice, or would lack a profile.
     if args.append_samples or args.profile or not (testbed.is_built or args.set_commit_hash):
-        yield None
-        return
-    identity = [args.range, args.set_commit_hash, args.bench, args.attribute, args.machine]
-    progress = Progress(testbed.project.layout, ["run", identity, testbed.mode, testbed.toolchain])
-    if progress.resumed:
-        asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} samples")
-    yield progress
-    progress.finish()
+        return contextlib.nullcontext()
+    return testbed.resuming([args.range, args.set_commit_hash], "samples")
 
 
 def _link(testbed: Testbed, stored: Collection[PlainValues]) -> None:

@@ -26,6 +26,7 @@ from ..project import Project
 from ..report.meter import Meter
 from ..settings import Conditions
 from ..store import work
+from ..store.progress import Progress
 from ..store.results import AFFINITY, FULL, MODE, without_conditions
 from ..surroundings import build_digest
 from .machine_name import goes_by_hardware
@@ -75,6 +76,17 @@ class Testbed:
                 env.cache_builds_apart(build_digest(env.conf))
             self.others[key] = env
         return self.others[key]
+
+    @contextlib.contextmanager
+    def resuming(self, identity: Any, noun: str) -> Iterator[Progress]:
+        """Keep the command's progress until it ends. `noun` says what it counts."""
+        args = self.args
+        shared = [args.machine, args.attribute, args.bench, self.mode, self.toolchain]
+        progress = Progress(self.project.layout, [identity, shared])
+        if progress.resumed:
+            asv_compat.info(f"Resuming an interrupted run, which left {progress.resumed} {noun}")
+        yield progress
+        progress.finish()
 
     @contextlib.contextmanager
     def open_suite(self, env: Environment | None = None) -> Iterator[Suite]:
