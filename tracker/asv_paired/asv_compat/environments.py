@@ -220,6 +220,8 @@ def on_launch(tell: Callable[[int], None]) -> Replacement:
     """Call tell(id) for each process that asv starts. Each leads a process group."""
 
     def launch(*arguments: Any, **options: Any) -> Any:
+        # asv's function only sets the group. It needs a full fork, which is unsafe beside threads.
+        options |= {"preexec_fn": None, "process_group": 0}
         process = subprocess.Popen(*arguments, **options)
         tell(process.pid)
         return process

@@ -22,7 +22,7 @@ class _Git(Git):  # type: ignore[misc]
         return Repository(path_of(self)).first_parents(self.get_branch_name(branch))
 
     def _run_git(self, args: list[str], cwd: Any = True, **options: Any) -> Any:
-        """Spare a checkout its calls of `git submodule`, a script that starts 17 programs."""
+        """Spare a checkout its calls of `git submodule`, each of which is a long shell script."""
         if args[2:3] == ["submodule"] and not Path(cwd, ".gitmodules").exists():
             return ""
         if args[:3] == ["clone", "--shared", "--recursive"]:  # The checkout fetches them anyway.
