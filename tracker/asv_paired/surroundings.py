@@ -1,5 +1,6 @@
 """What a time depends on besides the project's code: other packages, and how the code is built."""
 
+import ast
 import hashlib
 import json
 import re
@@ -30,8 +31,8 @@ class Surroundings(NamedTuple):
 
 def installed_packages(env: Environment, project: str, ahead: Sequence[str] = ()) -> dict[str, str]:
     """Each package's version, except the project's. The folders `ahead` are searched first."""
-    listing = env.run("-c", "import json, sys; print(json.dumps(sys.path))").splitlines()[-1]
-    folders = [*ahead, *filter(None, json.loads(listing))]
+    listing = env.run("-c", "import sys; print(ascii(sys.path))").splitlines()[-1]
+    folders = [*ahead, *filter(None, ast.literal_eval(listing))]
     found: dict[str, str] = {}
     for name, version in (*_python_packages(folders, env.folder), *_conda_packages(env.folder)):
         if PLAIN.fullmatch(name) and canonicalize_name(name) != canonicalize_name(project):

@@ -67,6 +67,8 @@ class BuildPair(Contenders[Case]):
             roots = [stack.enter_context(start(self._builds[0]))] * 2
             if len({self._suite.environment_of(x).entries for x in self._builds}) > 1:
                 roots[1] = stack.enter_context(start(self._builds[1]))
+            else:
+                roots[0].call(tasks.import_ahead)
             preloads = Preloads(self._suite, [trial.subject for trial in due])
             stack.callback(preloads.close)
             for trial in due:

@@ -119,7 +119,9 @@ class Suite:
     def _discover_tests(
         self, root: ForkServer, build: Build, layout: Layout, is_todays: bool
     ) -> list[dict[str, Any]]:
-        tests, timeout = self.tests(build, layout, root), self._conf.install_timeout
+        timeout = self._conf.install_timeout
+        root.call(partial(tasks.import_pytest, build), timeout)  # Two children need it.
+        tests = self.tests(build, layout, root)
         session = ForkServer(root.fork(partial(tasks.serve_tests, build, tests, None)))
         try:
             listed = session.call(partial(tasks.discover, build, tests), timeout)

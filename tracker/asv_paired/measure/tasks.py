@@ -7,6 +7,7 @@ case up, passes it on as a `Workload`, and tears it down. Every command measures
 from __future__ import annotations
 
 import cProfile
+import importlib
 import json
 import math
 import os
@@ -23,6 +24,17 @@ from .request import AsvSuite, PytestSuite, Request
 from .sampling import take_samples
 from .server import survives_fork
 from .worker import Skipped, Use, Workload, has_children
+
+
+def import_ahead() -> None:
+    """Import once what both sides need of the standard library: half of a worker's imports."""
+    for name in ("importlib.metadata", "email.parser", "difflib", "hashlib"):
+        importlib.import_module(name)
+
+
+def import_pytest(build: Build) -> None:
+    use_build(build)
+    importlib.import_module("pytest")
 
 
 def discover(build: Build, suite: AsvSuite | PytestSuite) -> list[dict[str, Any]]:
