@@ -2,19 +2,22 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+from . import environments
+from .launcher import QUICK_START, TIMEOUT_SECONDS, launch
+
 ROOT = Path(__file__).parents[2]
 LIBRARY = """
 import os, time
-import numpy as np
 COST = 1.0
 def set_num_threads(n): pass
-def relu(x): return np.maximum(x, 0)
+def relu(x): return x.clip(0)
 def add(a, b): return a + b
 """
 GUEST = """
@@ -55,6 +58,8 @@ class Toy(KernelBenchmark):
         return Case(operation, inputs, check, Work(100, "items", 0, 0, 0))
 """
 BUILD = "python -m zipfile -c {build_cache_dir}/toy.whl kernelops"
+# This takes a tenth of the time of BUILD. asv looks for a bare name in the environment alone.
+ARCHIVE = shutil.which("git") + " archive --format=zip -o {build_cache_dir}/toy.whl HEAD toy"
 INSTALL = "python -m zipfile -e {wheel_file} {env_dir}/lib/python3.%d/site-packages"
 INSTALL %= sys.version_info.minor
 
@@ -62,9 +67,12 @@ INSTALL %= sys.version_info.minor
 class Project:
     def __init__(self, path, package="kernelops"):
         self.path, self.package = path, package
-        # Each round starts a Python, which would compile the tracker and start BLAS's threads.
-        quick_start = {"PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
-        self.variables = {"HOME": str(path.parent), **quick_start}
+        # What the environment of `gate` and `run` has.
+        self.packages = environments.HARNESS if package == "kernelops" else environments.RUNNER
+        # Whether each command gets a new Python, which has imported nothing of the tracker.
+        self.is_cold = False
+        # Every command asks for the compilers' versions, and rustup takes long to answer.
+        self.variables = {"HOME": str(path.parent), "RUSTC": "true", **QUICK_START}
 
     @classmethod
     def create(cls, path):
@@ -86,7 +94,7 @@ class Project:
         configuration = {"version": 1, "project": "toy", "repo": ".", "plugins": [".asv_paired"]}
         configuration |= {"benchmark_dir": "suite", "results_dir": ".asv/results"}
         configuration["environment_type"] = "virtualenv"
-        configuration |= {"env_dir": ".asv/env", "build_command": BUILD.replace("kernelops", "toy")}
+        configuration |= {"env_dir": ".asv/env", "build_command": ARCHIVE}
         files = {"suite/exact.py": EXACT.replace("kernelops", "toy"), "toy/__init__.py": GUEST}
         return self._begin(configuration, files)
 
@@ -95,7 +103,7 @@ class Project:
         for name, text in (files | {"suite/__init__.py": ""}).items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_text(text)
-        self.git("init", "-q", "-b", "main")
+        self.git("init", "-q", "-b", "main", "--template=")
         self.commit("")
         self.git("checkout", "-q", "-b", "feature")
         return self
@@ -109,6 +117,7 @@ class Project:
 
     def git(self, *arguments):
         command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command += ["-c", "maintenance.auto=false"]
         return subprocess.check_output([*command, *arguments], cwd=self.path, text=True).strip()
 
     def edit(self, line):
@@ -121,9 +130,14 @@ class Project:
         self.git("commit", "-q", "-m", line.strip() or "Start")
         return self.git("rev-parse", "HEAD")
 
-    def start(self, *arguments, **environment):
+    @property
+    def existing(self):
+        """The option that chooses an existing environment, as --python=same does."""
+        return f"-Eexisting:{environments.python_with(self.packages)}"
+
+    def start(self, *arguments, module="asv", **environment):
         return subprocess.Popen(
-            [sys.executable, "-m", "asv", *arguments],
+            [sys.executable, "-m", module, *arguments],
             cwd=self.path,
             env={**os.environ, **self.variables, **environment},
             stdin=subprocess.DEVNULL,
@@ -134,25 +148,33 @@ class Project:
             text=True,
         )
 
+    def call(self, module, *arguments, **environment):
+        """Run `python -m module`, and return its exit code and its output."""
+        variables = self.variables | environment
+        if not (self.is_cold or "PYTHONPATH" in variables):
+            return launch([module, *arguments], self.path, os.environ | variables)
+        with self.start(*arguments, module=module, **environment) as process:
+            output = process.communicate(timeout=TIMEOUT_SECONDS)[0]
+        return process.returncode, output
+
     def asv(self, *arguments, status=0, **environment):
-        with self.start(*arguments, **environment) as process:
-            output = process.communicate(timeout=120)[0]
-        assert process.returncode == status, output
+        code, output = self.call("asv", *arguments, **environment)
+        assert code == status, output
         return output
 
     def gate(self, bench, *arguments, commits=("main", "HEAD"), in_full=False, **options):
         """The toys are exact, so one round decides, unless the test is about the rounds."""
         arguments += () if in_full else ("--no-stats", "-a", "rounds=1")
-        return self.asv("continuous", *commits, "--python=same", "-b", bench, *arguments, **options)
+        return self.asv("continuous", *commits, self.existing, "-b", bench, *arguments, **options)
 
     def run(self, *arguments, commit="HEAD", **options):
         """Measure the working tree, as that commit."""
         options["ASV_PYTHONPATH"] = str(self.path)
-        return self.asv("run", "--python=same", "--set-commit-hash", commit, *arguments, **options)
+        return self.asv("run", self.existing, "--set-commit-hash", commit, *arguments, **options)
 
     def export(self, file):
-        command = [sys.executable, "-m", "asv_paired", "export", file]
-        subprocess.run(command, cwd=self.path, env=os.environ | self.variables, check=True)
+        code, output = self.call("asv_paired", "export", file)
+        assert code == 0, output
 
     @property
     def report(self):

@@ -47,5 +47,5 @@ def test_each_alarm_is_reproduced_by_its_command(guest):
     assert {command.rpartition("'")[2] for command in commands} == options
     for command in commands:
         # The toy has no environment of its own.
-        guest.asv(*shlex.split(command)[1:], "--python=same", status=1)
+        guest.asv(*shlex.split(command)[1:], guest.existing, status=1)
         assert list(guest.verdicts.values()) == ["slower"]

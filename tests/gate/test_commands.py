@@ -12,6 +12,7 @@ from asv_paired.errors import UserError
 from asv_paired.store.results import load
 from benchmarks.plugin.frames import short_name
 
+from . import environments
 from .project import TIMED, Project
 
 
@@ -29,7 +30,7 @@ def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
     assert sorted(x.rows["exact.track_cost"].outcomes for x in results) == [[1, 2], [1.5, 3]]
 
     search = shlex.split(re.search(r"asv (find .*)", output)[1])
-    output = project.asv(*search, "--python=same")
+    output = project.asv(*search, project.existing)
     assert f"Greatest regression found: {culprit[:8]} COST = 1.5" in output
     assert "cannot be measured" in output
 
@@ -47,7 +48,7 @@ def test_nothing_beside_the_results_is_written_or_removed(project):
 
 def test_find_flags_nobody_where_nothing_changed(guest):
     guest.commit("# nothing")
-    assert "No regression" in guest.asv("find", "main..HEAD", "exact", "--python=same", status=1)
+    assert "No regression" in guest.asv("find", "main..HEAD", "exact", guest.existing, status=1)
 
 
 @pytest.mark.parametrize(
@@ -67,27 +68,29 @@ def test_a_slowdown_is_confirmed_with_no_budget(guest):
     guest.gate("cost.1", status=1, in_full=True, BENCH_BUDGET="0")
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("def relu(x): return x", "WrongAnswer"),
-        (
-            "def relu(x, seen=[]): seen += [] if seen else [x.clip(0)]; return seen[0]",
-            "WrongAnswer",
-        ),
-        ("def relu(x): os.abort()", "the process died (Aborted)"),
-        ("def relu(x): time.sleep(600)", "timed out"),
-    ],
-    ids=["wrong", "works once", "crashes", "hangs"],
-)
-def test_a_failure_comes_with_its_text_and_the_table(project, fault, message):
-    project.commit(fault)
-    output = project.gate("Toy", "-a", "timeout=3", status=2)
-    assert message in output
-    assert re.search(r"failed +Toy\(relu, cpu\) .* failed", output)
+FAULTS = {
+    "wrong": ("(x): return x", "WrongAnswer"),
+    "works_once": (
+        "(x, seen=[]): seen += [] if seen else [x.clip(0)]; return seen[0]",
+        "WrongAnswer",
+    ),
+    "crashes": ("(x): os.abort()", "the process died (Aborted)"),
+    "hangs": ("(x): time.sleep(600)", "timed out"),
+}
+
+
+def test_a_failure_comes_with_its_text_and_the_table(project):
+    (project.path / "suite/timed.py").write_text(TIMED.replace('"relu"', str([*FAULTS])[1:-1]))
+    project.commit(" = ".join([*FAULTS, "relu"]))
+    project.commit("\n".join(f"def {name}{fault}" for name, (fault, _) in FAULTS.items()))
+    output = project.gate("Toy", "-a", "timeout=3", commits=["HEAD"], status=2)
     assert re.search(r"Toy\(add, cpu\)(, in some calls)? +\d.* [MG] items/s", output)
+    errors = {x["label"]: x["after"]["error"] for x in project.report["cases"]}
     stored = [x.rows["timed.Toy.track_time"] for x in load(project.path / ".asv/results").results]
-    assert sum(message in str(row.outcomes[0]) for row in stored) == 1
+    for place, (name, (_, message)) in enumerate(FAULTS.items()):
+        assert (message in output, message in errors[f"Toy({name}, cpu)"]) == (True, True), name
+        assert re.search(rf"failed +Toy\({name}, cpu\) .* failed", output)
+        assert sum(message in str(row.outcomes[place]) for row in stored) == 1
 
 
 def test_a_case_that_goes_fails_and_one_that_comes_is_new(project):
@@ -99,41 +102,29 @@ def test_a_case_that_goes_fails_and_one_that_comes_is_new(project):
     assert "no case ran" in project.gate("relu", commits=("HEAD", "HEAD"), status=2)
 
 
-def test_a_failure_on_the_base_counts_only_if_its_own_suite_has_the_case(project):
-    (project.path / "suite/cube.py").write_text(
-        "import kernelops\ndef track_cube(): return kernelops.cube(2)"
+def test_a_failure_on_the_base_counts_only_if_its_own_suite_has_the_case(guest):
+    guest.write_suite("import toy\ndef track_cube(): return toy.cube(2)")
+    guest.commit("def cube(x): return x**3")
+    guest.gate("cube")
+    assert guest.verdicts == {"track_cube": "new"}
+    guest.commit("del cube")
+    guest.git("revert", "--no-edit", "HEAD")
+    assert "no attribute 'cube'" in guest.gate("cube", commits=["HEAD"], status=2)
+
+
+def test_inputs_need_not_be_arrays_of_a_fixed_shape(project):
+    kinds = {
+        "Scalar": "uniform(rng, (9,)), np.float32(2)",
+        "Float": "uniform(rng, (9,)), rng.random()",
+        "Varying": "(x := uniform(rng, (rng.integers(1, 999),))), np.broadcast_to(x[0], x.shape)",
+    }
+    sources = (
+        re.sub(r"return tuple.*", f"return {inputs}", TIMED).replace("Toy", name)
+        for name, inputs in kinds.items()
     )
-    project.commit("def cube(x): return x**3")
-    project.gate("cube")
-    assert project.verdicts == {"track_cube": "new"}
-    project.commit("del cube")
-    project.git("revert", "--no-edit", "HEAD")
-    assert "no attribute 'cube'" in project.gate("cube", commits=["HEAD"], status=2)
-
-
-def test_a_benchmarks_own_processes_import_its_build(project):
-    (project.path / "suite/child.py").write_text(
-        "import subprocess, sys\ndef track_child(): return float(subprocess.check_output("
-        "[sys.executable, '-c', 'import kernelops; print(kernelops.COST)']))"
-    )
-    project.commit("COST = 2")
-    project.gate("child", status=1)
-    assert project.report["cases"][0]["ratio"] == pytest.approx(2)
-
-
-@pytest.mark.parametrize(
-    "inputs",
-    [
-        "uniform(rng, (9,)), np.float32(2)",
-        "uniform(rng, (9,)), rng.random()",
-        "(x := uniform(rng, (rng.integers(1, 999),))), np.broadcast_to(x[0], x.shape)",
-    ],
-)
-def test_inputs_need_not_be_arrays_of_a_fixed_shape(project, inputs):
-    source = re.sub(r"return tuple.*", f"return {inputs}", TIMED)
-    (project.path / "suite/timed.py").write_text(f"import numpy as np\n{source}")
-    project.gate("Toy..*add", "--quick", in_full=True)
-    assert project.verdicts == {"Toy(add, cpu)": "undecided"}
+    (project.path / "suite/timed.py").write_text("\n".join(["import numpy as np", *sources]))
+    project.gate("timed..*add", "--quick", in_full=True)
+    assert project.verdicts == {f"{name}(add, cpu)": "undecided" for name in kinds}
 
 
 @pytest.mark.parametrize(("options", "status"), [([], 1), (["-f", "1.1"], 1), (["-f", "1.2"], 0)])
@@ -150,7 +141,7 @@ def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(guest):
     guest.git("checkout", "-q", "--detach", "main")
     guest.git("merge", "-q", "--no-ff", "--no-edit", "feature")
     assert f"..{tip[:8]} " in guest.gate("cost.1", status=1)
-    assert f"found: {culprit[:8]}" in guest.asv("find", "main..HEAD", "cost.1", "--python=same")
+    assert f"found: {culprit[:8]}" in guest.asv("find", "main..HEAD", "cost.1", guest.existing)
     assert "no commit 'mian'" in guest.asv("find", "mian..HEAD", "x", "--python=same", status=1)
 
 
@@ -183,9 +174,9 @@ def test_a_failed_build_comes_with_its_text_and_the_table(project):
         (["mian", "HEAD"], "There is no commit 'mian'"),
     ],
 )
-def test_a_mistake_is_not_taken_for_a_regression(project, arguments, message):
-    assert message in project.asv("continuous", *arguments, "--python=same", status=2)
-    assert message in (project.path / ".asv/comparison.md").read_text()
+def test_a_mistake_is_not_taken_for_a_regression(guest, arguments, message):
+    assert message in guest.asv("continuous", *arguments, guest.existing, status=2)
+    assert message in (guest.path / ".asv/comparison.md").read_text()
 
 
 def test_the_same_commit_and_uncommitted_edits_are_pointed_out(project):
@@ -216,7 +207,8 @@ def clone(project, tmp_path):
 
 
 def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
-    # It makes an environment, and so needs pip's settings.
+    environments.create_for_asv(clone.path, [*environments.HARNESS, "pip"])
+    # It installs a package, and so needs pip's settings.
     clone.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(
         "~/.config"
     )

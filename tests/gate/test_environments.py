@@ -13,7 +13,8 @@ from asv_paired.asv_compat import Environment
 from asv_paired.measure.prefix import Prefix
 from asv_paired.store import links
 
-from .project import BUILD, INSTALL, Project
+from .environments import RUNNER, create_for_asv
+from .project import BUILD, INSTALL
 
 PYTHON = "{}.{}".format(*sys.version_info)
 # As an installer does with a wheel's data: it goes below the prefix, and goes again.
@@ -44,21 +45,13 @@ def track_code(): return toy.COST
 """
 
 
-@pytest.fixture(scope="module")
-def environments(tmp_path_factory):
-    return tmp_path_factory.mktemp("environments")
-
-
 @pytest.fixture
-def managed(tmp_path, environments):
-    guest = Project.create_guest(tmp_path / "project")
-    # Making an environment needs pip's settings.
-    usual = os.path.expanduser("~/.config")
-    guest.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or usual
-    guest.configure(env_dir=str(environments), branches=["main"], **DATA)
+def managed(guest):
+    guest.configure(branches=["main"], **DATA)
     write(
         guest, {"data.py": DATA_SCRIPT, "prefix/share/toy/cost": "1", "prefix/lib/libtoy.txt": "1"}
     )
+    create_for_asv(guest.path, RUNNER)
     return guest
 
 
@@ -75,7 +68,7 @@ def gate(guest, bench, *options, status):
     return guest.asv("continuous", "HEAD^", "HEAD", "-b", bench, *quickly, *options, status=status)
 
 
-def test_files_outside_site_packages_are_each_builds_own(managed, environments):
+def test_files_outside_site_packages_are_each_builds_own(managed):
     write(managed, {"suite/cases.py": READERS})
     files = ("share/toy/cost", "share/toy/more", "lib/libtoy.txt")
     write(managed, {f"prefix/{name}": "2" for name in files})
@@ -87,7 +80,8 @@ def test_files_outside_site_packages_are_each_builds_own(managed, environments):
     managed.commit("COST = 2")
     gate(managed, "cases", status=1)
     assert [x for x, y in managed.verdicts.items() if y != "unchanged"] == ["track_code"]
-    assert not [x for y in ("share/toy", "lib/libtoy*") for x in environments.glob(f"*/{y}")]
+    (environment,) = managed.path.glob(".asv/env/*/")
+    assert not [x for y in ("share/toy", "lib/libtoy*") for x in environment.glob(y)]
 
 
 def test_an_existing_environment_refuses_builds_whose_data_differ(guest):
@@ -127,6 +121,7 @@ def test_an_environment_in_which_neither_commit_builds_is_left_out(managed):
     refusal = "python -c \"import os; assert 'OLD' not in os.environ\""
     build = [refusal, BUILD.replace("kernelops", "toy")]
     managed.configure(include=[{"python": PYTHON, "env": {"OLD": "1"}}], build_command=build)
+    create_for_asv(managed.path, RUNNER)
     write(managed, {})
     managed.commit("COST = 2")
     output = gate(managed, "exact", status=1)

@@ -1,9 +1,6 @@
 """What a new project meets: attributes, mistakes in its configuration, progress and the summary."""
 
-import os
 import re
-import subprocess
-import sys
 import time
 
 import pytest
@@ -32,10 +29,8 @@ TIMED |= {"params": [["10", "np.int64(20)"], ["'x'"]], "param_names": ["size", "
 
 
 def ours(project, *arguments):
-    command = [sys.executable, "-m", "asv_paired", *arguments]
-    variables = os.environ | project.variables
-    done = subprocess.run(command, cwd=project.path, env=variables, capture_output=True, text=True)
-    return done.returncode, " ".join((done.stdout + done.stderr).split())
+    status, output = project.call("asv_paired", *arguments)
+    return status, " ".join(output.split())
 
 
 @pytest.mark.parametrize(

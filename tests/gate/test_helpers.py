@@ -100,7 +100,7 @@ def test_an_interrupt_leaves_no_helper_stopped_or_running(guest, marks, number):
         "    time.sleep(100 * bool(is_second))\n"
         "    return 1"
     )
-    with guest.start("continuous", "HEAD", "--python=same", "-b", "hang") as process:
+    with guest.start("continuous", "HEAD", guest.existing, "-b", "hang") as process:
         wait_until(lambda: len(processes_in(marks)) == 8)
         process.send_signal(number)
         process.communicate(timeout=60)

@@ -1,15 +1,15 @@
 """Kills, and two runs at once."""
 
 import signal
-import subprocess
 
+import psutil
 import pytest
 
 from asv_paired import asv_compat
 
 from .project import wait_until
 
-GATE = ("continuous", "main", "HEAD", "--python=same", "-b", "cost.1")
+GATE = ("continuous", "main", "HEAD", "-b", "cost.1")
 
 
 def processes_in(marks):
@@ -17,12 +17,16 @@ def processes_in(marks):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def interrupt(project, arguments, marks, number, after):
-    with project.start(*arguments, MARKS=str(marks), HANG_AFTER=str(after)) as process:
+    with project.start(
+        *arguments, project.existing, MARKS=str(marks), HANG_AFTER=str(after)
+    ) as process:
         wait_until(lambda: len(processes_in(marks)) > after)
         process.send_signal(number)
         output = process.communicate(timeout=60)[0]
@@ -42,25 +46,25 @@ def test_a_comparison_leaves_no_process_and_resumes(guest, tmp_path, number):
     if number == signal.SIGINT:
         assert status == 130
         assert "undecided  track_cost(1)" in output
-    assert "left 4 paired runs" in guest.asv(*GATE, status=1, MARKS=str(marks))
+    assert "left 4 paired runs" in guest.asv(*GATE, guest.existing, status=1, MARKS=str(marks))
     assert len(processes_in(marks)) == 2 * (len(guest.report["cases"][0]["ratios"]) - 4)
     assert not list(guest.path.glob(".asv/paired/progress/*"))
 
 
 def test_a_run_leaves_no_process_and_resumes(guest, tmp_path):
     marks = tmp_path / "marks"
-    run = ("run", "--python=same", "--set-commit-hash", "HEAD", "-b", "exact")
+    run = ("run", "--set-commit-hash", "HEAD", "-b", "exact")
     guest.variables["ASV_PYTHONPATH"] = str(guest.path)
     interrupt(guest, run, marks, signal.SIGKILL, after=1)
-    assert "left 1 samples" in guest.asv(*run, MARKS=str(marks))
+    assert "left 1 samples" in guest.asv(*run, guest.existing, MARKS=str(marks))
     assert len(processes_in(marks)) == 1
 
 
 def test_a_second_run_waits_for_the_first(guest, tmp_path):
     marks = tmp_path / "marks"
-    with guest.start(*GATE, MARKS=str(marks), HANG_AFTER="0") as first:
+    with guest.start(*GATE, guest.existing, MARKS=str(marks), HANG_AFTER="0") as first:
         wait_until(lambda: processes_in(marks))
-        with guest.start(*GATE) as second:
+        with guest.start(*GATE, guest.existing) as second:
             said = second.stdout.readline()
             first.kill()
             second.communicate(timeout=60)

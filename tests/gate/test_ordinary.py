@@ -9,6 +9,8 @@ from asv_paired.git import Repository
 from asv_paired.history.series import arrange
 from asv_paired.store.results import load
 
+from .project import Project
+
 KINDS = """
 import time
 from asv_runner.benchmarks.mark import SkipNotImplemented, skip_for_params
@@ -134,6 +136,49 @@ track_nested.params = [[
 def track_mock(x): return toy.COST
 track_mock.params = [unittest.mock.Mock()]
 """
+PATHS = {
+    "relative": "'x'",
+    "absolute": "os.path.abspath('y')",
+    "temporary": "tempfile.gettempdir() + '/z'",
+}
+WRITING = """
+import os, tempfile, toy
+PATH = {}
+with open(PATH, 'w') as file: file.write(str(toy.COST))
+def track_{}(): return float(open(PATH).read())
+"""
+SEVERAL = {
+    "axes": """
+import os, toy
+def track_axis(x): return x
+track_axis.params = [3, 1] if toy.COST > 1 else [1, 2]
+def track_unstable(x): return toy.COST
+track_unstable.params = [os.urandom(4).hex()]
+""",
+    "child": """
+import subprocess, sys
+def track_child():
+    return float(subprocess.check_output([sys.executable, '-c', 'import toy; print(toy.COST)']))
+""",
+    "fallback": """
+try:
+    from toy import COST
+except:
+    COST = 1
+def track_fallback(): return COST
+""",
+    "paths": """
+import os, sys
+def track_paths():
+    return len(os.environ['PYTHONPATH'].split(os.pathsep)) + 10 * ('asv' in sys.modules)
+""",
+    "threads": """
+from concurrent.futures import ThreadPoolExecutor
+pool = ThreadPoolExecutor(1); pool.submit(int).result()
+def track_pool(): return pool.submit(abs, 1).result(10)
+""",
+    **{name: WRITING.format(path, name) for name, path in PATHS.items()},
+}
 
 
 def sides(project, label):
@@ -160,13 +205,22 @@ def test_every_kind_is_compared_by_its_own_rules(guest):
     assert re.search(r"mem_list .* 7.\d\d KiB +15.\d KiB\n", output)
 
 
-@pytest.mark.parametrize("method", ["auto", "spawn"])
-def test_a_fallback_does_not_stand_in_for_the_project(guest, method):
-    guest.write_suite(
-        "try:\n    from toy import COST\nexcept:\n    COST = 1\ndef track_cost(): return COST"
-    )
+@pytest.fixture(scope="module")
+def several(tmp_path_factory):
+    """One gate has judged the modules of SEVERAL, each of which is a case of its own."""
+    guest = Project.create_guest(tmp_path_factory.mktemp("several") / "project")
+    for name, source in SEVERAL.items():
+        (guest.path / f"suite/{name}.py").write_text(source)
     guest.commit("COST = 2")
-    guest.gate("cases", "--launch-method", method, status=1)
+    guest.gate("^(?!exact)", status=1)
+    return guest
+
+
+def test_a_fallback_does_not_stand_in_for_the_project(several, guest):
+    assert several.verdicts["track_fallback"] == "slower"
+    guest.write_suite(SEVERAL["fallback"])
+    guest.commit("COST = 2")
+    guest.gate("cases", "--launch-method", "spawn", status=1)
 
 
 def test_nor_does_it_beside_the_harness(project):
@@ -185,39 +239,30 @@ def test_an_import_from_the_working_tree_is_refused(guest):
     assert f"toy was imported from {guest.path}" in guest.gate("cases", status=2)
 
 
-def test_a_suite_that_starts_threads_is_imported_in_each_worker(guest):
-    guest.write_suite(
-        "from concurrent.futures import ThreadPoolExecutor\n"
-        "pool = ThreadPoolExecutor(1); pool.submit(int).result()\n"
-        "def track_pool(): return pool.submit(abs, 1).result(10)"
+def test_a_suite_that_starts_threads_is_imported_in_each_worker(several):
+    assert several.verdicts["track_pool"] == "unchanged"
+
+
+@pytest.mark.parametrize("name", PATHS)
+def test_a_file_that_the_import_writes_is_each_builds_own(several, name):
+    assert (several.verdicts[f"track_{name}"], sides(several, f"track_{name}")) == (
+        "slower",
+        (1, 2),
     )
-    guest.gate("cases", "--quick")
 
 
-@pytest.mark.parametrize("path", ["'x'", "os.path.abspath('x')", "tempfile.gettempdir() + '/x'"])
-def test_a_file_that_the_import_writes_is_each_builds_own(guest, path):
-    guest.write_suite(
-        f"import os, tempfile, toy\nPATH = {path}\n"
-        "with open(PATH, 'w') as file: file.write(str(toy.COST))\n"
-        "def track_file(): return float(open(PATH).read())"
-    )
-    guest.commit("COST = 2")
-    guest.gate("cases", status=1)
-    assert sides(guest, "track_file") == (1, 2)
+def test_a_case_is_found_by_its_labels_where_the_build_makes_the_axis(several):
+    found = {x: y for x, y in several.verdicts.items() if x.startswith("track_axis")}
+    assert found == {"track_axis(1)": "unchanged", "track_axis(3)": "new"}
+    assert [y for x, y in several.verdicts.items() if x.startswith("track_unstable")] == ["slower"]
 
 
-def test_a_case_is_found_by_its_labels_where_the_build_makes_the_axis(guest):
-    guest.write_suite(
-        "import os, toy\n"
-        "def track_axis(x): return x\n"
-        "track_axis.params = [3, 1] if toy.COST > 1 else [1, 2]\n"
-        "def track_unstable(x): return toy.COST\n"
-        "track_unstable.params = [os.urandom(4).hex()]"
-    )
-    guest.commit("COST = 2")
-    guest.gate("axis")
-    assert guest.verdicts == {"track_axis(1)": "unchanged", "track_axis(3)": "new"}
-    guest.gate("unstable", status=1)
+def test_a_benchmarks_own_processes_import_its_build(several):
+    assert (several.verdicts["track_child"], sides(several, "track_child")) == ("slower", (1, 2))
+
+
+def test_a_worker_is_given_nothing_of_the_trackers_environment(several):
+    assert sides(several, "track_paths") == (1, 1)
 
 
 def test_a_failed_setup_cache_and_a_value_that_is_no_number_say_why(guest):
@@ -252,6 +297,7 @@ def test_a_guests_run_stores_what_asv_alone_would(guest):
     (ours,) = load(guest.path / ".asv/results").results
     assert not (guest.path.parent / ".asv-machine.json").exists()
     guest.configure(plugins=[], branches=["main"], results_dir="stock")
+    guest.is_cold = True
     guest.asv("machine", "--yes")
     guest.run("-b", "cases")
     (stock,) = load(guest.path / "stock").results
@@ -269,15 +315,6 @@ def test_a_guest_can_ask_for_our_estimator_and_machine(guest):
     guest.configure(asv_paired={"estimator": "mean"})
     assert "must be 'median' or 'min', not 'mean'" in guest.gate("cases", status=2)
     assert guest.report["exit_code"] == 2
-
-
-def test_a_worker_is_given_nothing_of_the_trackers_environment(guest):
-    guest.write_suite(
-        "import os, sys\ndef track_paths():\n"
-        "    return len(os.environ['PYTHONPATH'].split(os.pathsep)) + 10 * ('asv' in sys.modules)"
-    )
-    guest.gate("cases", "--quick")
-    assert sides(guest, "track_paths") == (1, 1)
 
 
 def test_coroutines_are_awaited_in_the_gate_and_in_a_run(guest):

@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import sysconfig
-import venv
 
 import pytest
 
 from asv_paired.store.results import load
+
+from . import environments
 
 # The toy's own clock advances by COST in each call, so no verdict owes anything to the machine.
 CONFTEST = """
@@ -139,6 +139,12 @@ ADDOPTS = (
     "-m 'not benchmark' --unknown-to-all tests/other --junitxml=junit.xml"
 )
 SIMPLE = "import toy\ndef test_work(benchmark): benchmark(toy.work)\n"
+
+
+@pytest.fixture
+def guest(guest):
+    guest.packages = environments.PYTEST
+    return guest
 
 
 def write(guest, files, arguments=("tests/speed",)):
@@ -277,9 +283,7 @@ def test_it(benchmark): benchmark(work)"""
 
 def test_an_existing_environment_is_measured_as_it_is_installed(tested, tmp_path):
     write(tested, {"tests/speed/test_a.py": SIMPLE})
-    venv.create(tmp_path / "venv")
-    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
-    (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    packages = environments.create(tmp_path / "venv", environments.PYTEST)
     shutil.copytree(tested.path / "toy", packages / "toy")
     tested.commit("COST = 3.0")
     tested.asv("run", f"-Eexisting:{tmp_path}/venv/bin/python", "--set-commit-hash=HEAD~1")

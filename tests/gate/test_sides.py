@@ -2,13 +2,15 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
 from asv_paired.calibration.commits import write_wheel
 from asv_paired.measure.comparison import group_factor
 
-from .project import BUILD, INSTALL, Project
+from .environments import PYTEST, RUNNER, create_for_asv
+from .project import ARCHIVE, BUILD, INSTALL, Project
 
 # The flag is a line that the build adds to the package.
 FLAG = "python -c \"print('COST *= %s', file=open('toy/__init__.py', 'a'))\""
@@ -79,7 +81,10 @@ def pinned(guest, shared):
     usual = os.path.expanduser("~/.config")
     guest.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or usual
     guest.variables["PIP_FIND_LINKS"] = f"{os.environ.get('PIP_FIND_LINKS', '')} {shared}"
-    guest.configure(env_dir=str(shared / "env"), matrix={"req": {"toydep": "1.0"}})
+    for version in ("2.0", "1.0"):
+        guest.configure(matrix={"req": {"toydep": version}})
+        (packages,) = create_for_asv(guest.path, [*RUNNER, "pip"])
+        shutil.unpack_archive(next(shared.glob(f"toydep-{version}*")), packages, "zip")
     guest.configure(install_command=INSTALL, uninstall_command=REMOVE)
     guest.commit("import toydep; COST *= toydep.COST")
     return guest
@@ -154,32 +159,31 @@ def test_a_base_from_before_the_configuration_is_compared_in_full(guest):
 def test_find_builds_as_the_gate_does(guest):
     culprit = flag(guest, 2)
     guest.commit("# Harmless.")
-    output = guest.asv("find", "HEAD~2..HEAD", "track_cost(1)", "--python=same")
+    output = guest.asv("find", "HEAD~2..HEAD", "track_cost(1)", guest.existing)
     assert f"Greatest regression found: {culprit[:8]}" in output
     assert "its surroundings differ: build_command" in output
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "words"),
-    [
-        (
-            "pyproject.toml",
-            PYPROJECT % "PyTest>=%d",
-            "pytest in pyproject.toml. Both sides have pytest",
-        ),
-        (
-            "requirements.txt",
-            "toydep==%d.0  # pinned",
-            "toydep in requirements.txt. Neither side has it",
-        ),
-        ("uv.lock", "version = %d", "uv.lock. Both sides have the same packages"),
-    ],
-)
-def test_a_dependency_that_the_environment_does_not_follow_is_named(guest, name, text, words):
+def test_what_an_existing_environment_does_not_follow_is_named(guest):
+    guest.packages = PYTEST
+    guest.configure(build_command=["python {conf_dir}/prepare.py", ARCHIVE])
+    files = {
+        "pyproject.toml": PYPROJECT % "PyTest>=%d",
+        "requirements.txt": "toydep==%d.0  # pinned",
+    }
+    files |= {"uv.lock": "version = %d", "prepare.py": "LEVEL = %d"}
     for version in (1, 2):
-        commit(guest, {name: text % version})
+        guest.configure(matrix={"toyextra": [f"{version}.0"]})
+        commit(guest, {name: text % version for name, text in files.items()})
     output = same(guest, status=0)
-    assert_said_first(guest, output, f"Not measured: the change of {words}")
+    for words in (
+        "pytest in pyproject.toml. Both sides have pytest",
+        "toydep in requirements.txt. Neither side has it",
+        "uv.lock. Both sides have the same packages",
+        "prepare.py",
+        "toyextra in asv.conf.json",
+    ):
+        assert_said_first(guest, output, f"Not measured: the change of {words}")
     assert "no time can differ" not in output
 
 
@@ -193,24 +197,10 @@ def test_a_dependency_in_the_built_metadata_is_named(guest):
     assert_said_first(guest, same(guest, status=0), "change of pytest in the project's metadata")
 
 
-def test_a_build_script_beside_the_configuration_is_named(guest):
-    guest.configure(build_command=["python {conf_dir}/prepare.py", ZIP])
-    for level in (1, 2):
-        commit(guest, {"prepare.py": f"LEVEL = {level}"})
-    assert_said_first(guest, same(guest, status=0), "Not measured: the change of prepare.py")
-
-
 def test_another_change_of_pyproject_is_no_dependency(guest):
     for width in (80, 100):
         commit(guest, {"pyproject.toml": PYPROJECT % "pytest>=1" + f"[tool.x]\nwidth = {width}"})
     assert same(guest, status=0).endswith("so no time can differ.\n")
-
-
-def test_an_existing_environment_does_not_follow_the_matrix(guest):
-    for version in ("1.0", "2.0"):
-        guest.configure(matrix={"toydep": [version]})
-        commit(guest)
-    assert_said_first(guest, same(guest, status=0), "the change of toydep in asv.conf.json")
 
 
 def test_a_configuration_outside_the_repository_holds_for_both(guest, tmp_path):
@@ -219,11 +209,14 @@ def test_a_configuration_outside_the_repository_holds_for_both(guest, tmp_path):
     given |= {"repo": str(guest.path), "benchmark_dir": str(guest.path / "suite")}
     (outside / "asv.conf.json").write_text(json.dumps(given))
     flag(guest, 2)
-    output = same(beside := Project(outside), status=0)
+    output = same(beside := Project(outside, "toy"), status=0)
     assert_said_first(beside, output, "Both sides use today's, which lies outside the repository")
 
 
 def test_a_changed_pin_pairs_two_environments(pinned):
+    """The gate has to make the base's environment, which today's matrix does not have."""
+    (installed,) = pinned.path.glob(".asv/env/*/lib/*/site-packages/toydep-1.0*")
+    shutil.rmtree(installed.parents[3])
     pinned.configure(matrix={"req": {"toydep": "2.0"}})
     head = commit(pinned)
     output = gate(pinned, status=1)
