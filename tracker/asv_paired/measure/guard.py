@@ -15,7 +15,7 @@ import signal
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
@@ -66,8 +66,9 @@ def new_mark() -> str:
     return f"{_command}-{uuid.uuid4().hex}"
 
 
-def kill_marked(prefix: str) -> None:
-    for pid in psutil.pids():
+def kill_marked(prefix: str, older: Iterable[int] = ()) -> None:
+    """`older` has the processes from before the mark was made, which need not be read."""
+    for pid in set(psutil.pids()).difference(older):
         with contextlib.suppress(psutil.Error, OSError):  # It has ended, or is another user's.
             if (process := psutil.Process(pid)).environ().get(MARK, "").startswith(prefix):
                 process.kill()

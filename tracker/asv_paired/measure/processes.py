@@ -168,7 +168,7 @@ def fork_server(
     """Start a server, and kill all its processes afterwards. `patient` first lets it exit."""
     line, theirs = multiprocessing.Pipe()
     output = tempfile.TemporaryFile()  # noqa: SIM115
-    mark = guard.new_mark()
+    mark, older = guard.new_mark(), psutil.pids()
     with theirs:
         root = subprocess.Popen(
             [*python, server.__file__, str(theirs.fileno())],
@@ -190,4 +190,4 @@ def fork_server(
     finally:
         process.end()
         guard.signal_group(root.pid, signal.SIGKILL)
-        guard.kill_marked(mark)
+        guard.kill_marked(mark, older)
