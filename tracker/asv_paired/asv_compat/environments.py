@@ -1,5 +1,6 @@
 """asv's environments: their names, and how a commit is built and installed in one."""
 
+import compileall
 import contextlib
 import functools
 import logging
@@ -7,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -106,11 +108,23 @@ class Environment:
         return tuple(map(int, self.run("-c", program).split()[-2:]))
 
     @functools.cached_property
-    def site_packages(self) -> list[Path]:
+    def _installation(self) -> list[str]:
         program = (
-            "import sysconfig as s; print(s.get_path('purelib')); print(s.get_path('platlib'))"
+            "import sys, sysconfig as s; print(sys.implementation.cache_tag); "
+            "print(s.get_path('purelib')); print(s.get_path('platlib'))"
         )
-        return [Path(line).resolve() for line in self.run("-I", "-c", program).splitlines()]
+        return self.run("-I", "-c", program).splitlines()
+
+    @functools.cached_property
+    def site_packages(self) -> list[Path]:
+        return [Path(line).resolve() for line in self._installation[1:]]
+
+    def compile(self, folder: str) -> None:
+        """Write the bytecode of a folder's modules. Only another kind of Python needs a process."""
+        if self._installation[0] == sys.implementation.cache_tag:
+            compileall.compile_dir(folder, quiet=2)
+        else:
+            subprocess.run([self.python, "-m", "compileall", "-qq", folder])
 
     def add_packages(self, requirements: Sequence[str]) -> None:
         """Install packages once, keeping the environment's name and the matrix's pins."""

@@ -9,7 +9,6 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
@@ -160,7 +159,7 @@ class Builds:
             target.unlink(missing_ok=True)
             shutil.copy2(file, target, follow_symlinks=False)
         env.uninstall()
-        self._compile(build)
+        env.compile(build.packages)
         return copied, sorted(set(_entries(before, env.site_packages)) & set(copied))
 
     def _unpack(self, build: Build) -> list[Path]:
@@ -180,12 +179,8 @@ class Builds:
             _copy(data, Path(build.folder))
             files = (x.relative_to(data) for x in data.rglob("*") if x.is_file())
             self._prefix_files[build.folder].update(files)
-        self._compile(build)
+        env.compile(build.packages)
         return list(packages.iterdir())
-
-    def _compile(self, build: Build) -> None:
-        python = self.environment_of(build).python
-        subprocess.run([python, "-m", "compileall", "-qq", build.packages])
 
 
 @functools.cache
