@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 from .. import asv_compat
 from ..cases import Case
+from ..commands.continuous import default_rules
 from ..errors import UserError
 from ..measure import guard
 from ..measure.build_pair import BuildPair
@@ -50,7 +51,6 @@ class Bench:
     suite: Suite
     commit: str
     cases: list[Case]
-    rules_for: Callable[[int], Rules]  # the gate's rules for a number of cases
     # How many cases a trial judges: without a fault, and with one.
     identical_count: int
     slowed_count: int
@@ -74,7 +74,7 @@ class Bench:
     def gate(self, cases: Sequence[Case], plant: Plant | None, factor: float = 0) -> BuildPair:
         """Run the gate once, by its own rules. `factor` stands for its --factor."""
         pair = self.pair(cases, {case: plant(case) for case in cases} if plant else {})
-        rules = self.rules_for(len(cases))
+        rules = default_rules(len(cases))
         if factor:
             rules = replace(rules, factor=factor, group_factor=group_factor(factor))
         compare(pair, rules)

@@ -10,7 +10,6 @@ from ..errors import UserError
 from ..project import Project
 from ..selection import select_to_run
 from ..store.results import PAIRED
-from .continuous import default_rules
 from .options import add_testbed_arguments
 from .testbed import open_testbed
 
@@ -49,7 +48,7 @@ def run(project: Project, args: Any) -> int:
     with open_testbed(project, args, PAIRED) as testbed, testbed.open_suite() as suite:
         patterns = [args.filter] if args.filter else []
         cases = select_to_run(suite.cases(suite.build(commit)), patterns)
-        bench = Bench(suite, commit, cases, default_rules, args.identical, args.slowed)
+        bench = Bench(suite, commit, cases, args.identical, args.slowed)
         for name in names:
             needs_faults = name not in ("identical", "busy", "commits")
             if (args.slowed if needs_faults else args.identical) <= 0:

@@ -225,7 +225,7 @@ def require_environment_type(project: Project) -> None:
 
 
 def _chosen_environments(
-    project: Project, args: Any, on_missing: Callable[[str], object] = lambda reason: None
+    project: Project, args: Any, on_missing: Callable[[str], object]
 ) -> list[Environment]:
     """The environments that -E selects. A name may be given with or without its conditions."""
     require_environment_type(project)
