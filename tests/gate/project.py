@@ -67,12 +67,15 @@ INSTALL %= sys.version_info.minor
 class Project:
     def __init__(self, path, package="kernelops"):
         self.path, self.package = path, package
-        # What the environment of `gate` and `run` has.
+        # What the environment of `gate` and `run` has. With none, it is that of the tests.
         self.packages = environments.HARNESS if package == "kernelops" else environments.RUNNER
         # Whether each command gets a new Python, which has imported nothing of the tracker.
         self.is_cold = False
         # Every command asks for the compilers' versions, and rustup takes long to answer.
         self.variables = {"HOME": str(path.parent), "RUSTC": "true", **QUICK_START}
+        # Without this setting, asv asks git three times before it takes the same name.
+        setting = {"COUNT": "1", "KEY_0": "init.defaultBranch", "VALUE_0": "master"}
+        self.variables |= {f"GIT_CONFIG_{name}": value for name, value in setting.items()}
 
     @classmethod
     def create(cls, path):
@@ -132,7 +135,9 @@ class Project:
 
     @property
     def existing(self):
-        """The option that chooses an existing environment, as --python=same does."""
+        """The option that chooses an existing environment with `packages`."""
+        if not self.packages:
+            return "--python=same"
         return f"-Eexisting:{environments.python_with(self.packages)}"
 
     def start(self, *arguments, module="asv", **environment):

@@ -13,14 +13,16 @@ from asv_paired.store.results import load
 from benchmarks.plugin.frames import short_name
 
 from . import environments
-from .project import TIMED, Project
+from .project import ROOT, TIMED, Project
+from .test_sides import ZIP, flag
 
 
 def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
+    """It is confirmed although there is no budget."""
     culprit = project.commit("COST = 1.5")
     project.commit("syntax error")
     project.git("revert", "--no-edit", "HEAD")
-    output = project.gate("exact", status=1, in_full=True)
+    output = project.gate("exact", status=1, in_full=True, BENCH_BUDGET="0")
     assert re.search(r"slower +track_cost\(2\) +1.50 +1.4\d to 1.5\d +2.00 s +3.00 s", output)
     assert output.endswith("Slower: 2 cases.\n")
     assert (
@@ -35,15 +37,18 @@ def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
     assert "cannot be measured" in output
 
 
-def test_nothing_beside_the_results_is_written_or_removed(project):
+def test_one_commit_with_uncommitted_edits_is_pointed_out_and_no_other_file_is_touched(project):
     project.configure(results_dir="results")
     theirs = ["builds/mine", "progress/old.jsonl", "lock", "comparison.json", ".asv/builds/mine"]
     for file in (project.path / name for name in theirs):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("mine")
         os.utime(file, (0, 0))
-    project.gate("cost.1")
+    project.edit("COST = 2")
+    output = " ".join(project.gate("cost.1").split())
     assert {(project.path / name).read_text() for name in theirs} == {"mine"}
+    assert "are the same commit" in output
+    assert "uncommitted changes" in output
 
 
 def test_find_flags_nobody_where_nothing_changed(guest):
@@ -61,11 +66,6 @@ def test_what_passes(guest, cost, options, verdict):
     assert guest.verdicts == {"track_cost(1)": verdict}
     assert bool(guest.stored()) == ("--quick" not in options)
     assert guest.report["conclusion"].startswith("One round") == ("--quick" in options)
-
-
-def test_a_slowdown_is_confirmed_with_no_budget(guest):
-    guest.commit("COST = 2")
-    guest.gate("cost.1", status=1, in_full=True, BENCH_BUDGET="0")
 
 
 FAULTS = {
@@ -137,11 +137,14 @@ def test_only_a_larger_factor_loosens_the_groups(guest, options, status):
 
 
 def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(guest):
-    culprit, tip = guest.commit("COST = 2"), guest.commit("# nothing")
+    """The culprit changes only a build command, so `find` must also build as the gate does."""
+    culprit, tip = flag(guest, 2), guest.commit("# nothing")
     guest.git("checkout", "-q", "--detach", "main")
     guest.git("merge", "-q", "--no-ff", "--no-edit", "feature")
     assert f"..{tip[:8]} " in guest.gate("cost.1", status=1)
-    assert f"found: {culprit[:8]}" in guest.asv("find", "main..HEAD", "cost.1", guest.existing)
+    output = guest.asv("find", "main..HEAD", "track_cost(1)", guest.existing)
+    assert f"Greatest regression found: {culprit[:8]}" in output
+    assert "its surroundings differ: build_command" in output
     assert "no commit 'mian'" in guest.asv("find", "mian..HEAD", "x", "--python=same", status=1)
 
 
@@ -156,6 +159,16 @@ def test_edits_in_a_submodule_are_not_passed_over(guest, tmp_path):
     guest.commit("# nothing")
     Project(guest.path / "a part", "toy").edit("COST = 2")
     assert "submodule a part." in guest.gate("cost.1", commits=("main", "WORKTREE"), status=2)
+
+
+def test_a_submodule_that_only_the_head_has_is_built(guest, tmp_path):
+    inner = Project.create_guest(tmp_path / "inner")
+    inner.commit("COST = 2")
+    guest.configure(build_command=ZIP)
+    guest.commit("# nothing")
+    guest.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", inner.path, "toy/part")
+    guest.commit("from .part.toy import COST")
+    guest.gate("cost.1", commits=["HEAD"], status=1)
 
 
 def test_a_failed_build_comes_with_its_text_and_the_table(project):
@@ -179,14 +192,8 @@ def test_a_mistake_is_not_taken_for_a_regression(guest, arguments, message):
     assert message in (guest.path / ".asv/comparison.md").read_text()
 
 
-def test_the_same_commit_and_uncommitted_edits_are_pointed_out(project):
-    project.edit("COST = 2")
-    output = " ".join(project.gate("cost.1").split())
-    assert "are the same commit" in output
-    assert "uncommitted changes" in output
-
-
 def test_the_working_tree_is_compared_and_leaves_no_trace(project):
+    project.is_cold, project.packages = True, ()  # One gate goes without either short cut.
     (project.path / "kernelops/untracked.py").write_text("COST = 2")
     project.edit("from .untracked import COST")
     before = project.git("status", "--porcelain"), project.git("log", "--all")
@@ -212,6 +219,12 @@ def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
     clone.variables["XDG_CONFIG_HOME"] = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(
         "~/.config"
     )
+    # A first run ends with a probe of the machine's limits. The real one takes 7 s.
+    (benchmarks := clone.path / "benchmarks").unlink()
+    (benchmarks / "probes").mkdir(parents=True)
+    (benchmarks / "probes/measure.py").write_text("print([])")
+    for name in ("__init__.py", "plugin", "suite"):
+        (benchmarks / name).symlink_to(ROOT / "benchmarks" / name)
     (clone.path / "setup.cfg").write_text("[options]\ninstall_requires =\n    iniconfig")
     (clone.path / "suite/__init__.py").write_text("import iniconfig")
     assert f"commit {clone.git('rev-parse', 'HEAD')[:8]}" in clone.asv("run", "-b", "cost.1")

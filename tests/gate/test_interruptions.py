@@ -64,7 +64,7 @@ def test_a_second_run_waits_for_the_first(guest, tmp_path):
     marks = tmp_path / "marks"
     with guest.start(*GATE, guest.existing, MARKS=str(marks), HANG_AFTER="0") as first:
         wait_until(lambda: processes_in(marks))
-        with guest.start(*GATE, guest.existing) as second:
+        with guest.start(*GATE, guest.existing, "--quick") as second:
             said = second.stdout.readline()
             first.kill()
             second.communicate(timeout=60)

@@ -8,6 +8,8 @@ import pytest
 
 from asv_paired.store.results import load
 
+from .project import Project
+
 INHERITED = """
 import toy
 
@@ -90,9 +92,9 @@ def time_work():
 """
 
 
-def outcomes(guest, name):
+def outcomes(guest, name, module="cases"):
     (result,) = (x for x in load(guest.path / ".asv/results").results if x.mode == "full")
-    row = result.rows[f"cases.{name}"]
+    row = result.rows[f"{module}.{name}"]
     return dict(zip((x[0] if x else "" for x in row.points), row.outcomes, strict=True))
 
 
@@ -102,26 +104,48 @@ def stored(guest, name):
     return dict(zip(data["result_columns"], data["results"][name], strict=False))
 
 
-def test_each_class_has_its_own_cache(guest):
-    guest.write_suite(INHERITED)
+@pytest.fixture(scope="module")
+def several(tmp_path_factory):
+    """One run has measured these modules, and one gate has judged the first two."""
+    guest = Project.create_guest(tmp_path_factory.mktemp("several") / "project")
+    sources = {"inherited": INHERITED, "spawning": SPAWNING, "from_a_set": FROM_A_SET}
+    for name, source in (sources | {"daemon": DAEMON, "frozen": FROZEN}).items():
+        (guest.path / f"suite/{name}.py").write_text(source)
     guest.commit("COST = 3")
-    guest.gate("^cases", status=1)
-    assert guest.verdicts == {"Fixed.track_cost": "unchanged", "Moving.track_cost": "slower"}
-    guest.run("-b", "^cases")
-    assert [outcomes(guest, f"{x}.track_cost")[""] for x in ("Fixed", "Moving")] == [5, 3]
+    guest.gate("^inherited|^spawning", status=1)
+    guest.run("-b", "^(?!exact)", "-a", "timeout=20")
+    return guest
 
 
-def test_each_value_of_a_set_is_stored_under_its_own_label(guest):
-    guest.write_suite(FROM_A_SET)
-    guest.run("-b", "^cases")
-    assert outcomes(guest, "track_length") == {"a" * n: n for n in range(1, 7)}
+def test_each_class_has_its_own_cache(several):
+    names = ("Fixed.track_cost", "Moving.track_cost")
+    assert [several.verdicts[name] for name in names] == ["unchanged", "slower"]
+    assert [outcomes(several, name, "inherited")[""] for name in names] == [5, 3]
+
+
+def test_each_value_of_a_set_is_stored_under_its_own_label(several):
+    assert outcomes(several, "track_length", "from_a_set") == {"a" * n: n for n in range(1, 7)}
+
+
+def test_a_spawned_process_imports_the_suite_and_the_right_build(several):
+    (case,) = (x for x in several.report["cases"] if x["label"] == "track_elsewhere")
+    assert (case["verdict"], case["before"]["value"], case["after"]["value"]) == ("slower", 1, 3)
+    assert outcomes(several, "track_elsewhere", "spawning") == {"": 3}
+
+
+def test_what_setup_cache_starts_serves_the_benchmarks(several):
+    assert outcomes(several, "track_alive", "daemon") == {"": 1}
+
+
+def test_a_frozen_clock_is_no_hang(several):
+    assert outcomes(several, "time_work", "frozen")[""] > 0
 
 
 def test_a_timeout_holds_for_a_call_that_keeps_printing(guest):
     chatty = "    for _ in range(600):\n        print(flush=True)\n        time.sleep(0.1)\n"
-    guest.write_suite(f"import time\ntimeout = 2\ndef track_chatty():\n{chatty}    return 1")
+    guest.write_suite(f"import time\ntimeout = 1\ndef track_chatty():\n{chatty}    return 1")
     start = time.monotonic()
-    assert "no answer in 2.0 s" in guest.run("-b", "^cases", status=2)
+    assert "no answer in 1.0 s" in guest.run("-b", "^cases", status=2)
     assert outcomes(guest, "track_chatty") == {"": "failed: timed out"}
     assert time.monotonic() - start < 50
 
@@ -141,16 +165,6 @@ def test_an_imported_version_ends_no_history(guest):
     assert stored(guest, "cases.track_x")["version"] == "1.2"
 
 
-def test_a_spawned_process_imports_the_suite_and_the_right_build(guest):
-    guest.write_suite(SPAWNING)
-    guest.commit("COST = 3")
-    guest.gate("^cases", status=1)
-    (case,) = guest.report["cases"]
-    assert (case["before"]["value"], case["after"]["value"]) == (1, 3)
-    guest.run("-b", "^cases")
-    assert outcomes(guest, "track_elsewhere") == {"": 3}
-
-
 def test_an_own_loop_is_checked_once_and_a_slow_or_failed_case_gets_fewer_rounds(guest, tmp_path):
     guest.write_suite(OWN_LOOP)
     options = ("-b", "^cases", "--record-samples", "--launch-method=forkserver")
@@ -159,19 +173,6 @@ def test_an_own_loop_is_checked_once_and_a_slow_or_failed_case_gets_fewer_rounds
     assert outcomes(guest, "Own.track_cost")["dies"].startswith("failed: the process died")
     checks = [line for line in marks.read_text().splitlines() if line.endswith("True")]
     assert (len(checks), len(marks.read_text().splitlines())) == (3, 10 + 3 + 2)
-
-
-def test_what_setup_cache_starts_serves_the_benchmarks(guest):
-    guest.write_suite(DAEMON)
-    guest.run("-b", "^cases")
-    assert outcomes(guest, "track_alive") == {"": 1}
-
-
-def test_a_frozen_clock_is_no_hang(guest):
-    guest.write_suite(FROZEN)
-    guest.commit("# a suite")
-    guest.run("-b", "^cases", "-a", "timeout=20")
-    assert outcomes(guest, "time_work")[""] > 0
 
 
 def test_samples_are_appended_skipped_or_left_unstored_as_asked(guest):

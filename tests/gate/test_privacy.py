@@ -8,6 +8,8 @@ import pytest
 from asv_paired import failures
 from asv_paired.store import notes, records
 
+from .project import Project
+
 TOKEN = "Hunter2Token"
 SUITE = """
 import os, sys
@@ -113,7 +115,7 @@ def private(guest, tmp_path):
     guest.commit("# Local work")
     guest.git("tag", "unsent-tag")
     for commit in ("origin/main", "main", "feature"):
-        guest.run("-b", "exact", commit=commit)
+        guest.run("-b", "cost.1", commit=commit)
     return guest
 
 
@@ -156,11 +158,11 @@ track_kind.params, track_kind.version = {kinds}, "1"
 """
 
 
-@pytest.fixture
-def pushed(guest, tmp_path):
-    """main is pushed and measured. The branch `feature` is checked out, and is not pushed."""
-    guest.git("init", "-q", "--bare", str(tmp_path / "origin"))
-    guest.git("remote", "add", "origin", str(tmp_path / "origin"))
+@pytest.fixture(scope="module")
+def pushed_once(tmp_path_factory):
+    guest = Project.create_guest(tmp_path_factory.mktemp("pushed") / "project")
+    guest.git("init", "-q", "--bare", "../origin")
+    guest.git("remote", "add", "origin", "../origin")
     guest.git("checkout", "-q", "main")
     (guest.path / ".gitignore").write_text(".asv\n__pycache__\nhtml\nmine.py")
     guest.write_suite(VERSIONED.format(comment="Open words", kinds="toy.KINDS"))
@@ -168,6 +170,15 @@ def pushed(guest, tmp_path):
     guest.git("push", "-q", "origin", "main")
     guest.run("-b", "cases")
     guest.git("checkout", "-q", "-B", "feature")
+    return guest
+
+
+@pytest.fixture
+def pushed(pushed_once, tmp_path):
+    """main is pushed and measured. The branch `feature` is checked out, and is not pushed."""
+    shutil.copytree(pushed_once.path.parent, tmp_path, symlinks=True, dirs_exist_ok=True)
+    guest = Project(tmp_path / "project", "toy")
+    guest.git("remote", "set-url", "origin", str(tmp_path / "origin"))
     return guest
 
 

@@ -15,8 +15,11 @@ def commit_files(guest, files):
 
 
 def test_identical_builds_pass_with_no_call(guest, tmp_path):
-    commit_files(guest, {"README": "Words"})
-    output = guest.gate("exact", MARKS=str(tmp_path / "marks"))
+    """A change of pyproject.toml that leaves its dependencies alone is no difference either."""
+    for width in (80, 100):
+        tables = f'[project]\nname = "toy"\ndependencies = ["pytest>=1"]\n[tool.x]\nwidth = {width}'
+        commit_files(guest, {"README": f"{width} words", "pyproject.toml": tables})
+    output = guest.gate("exact", commits=["HEAD"], MARKS=str(tmp_path / "marks"))
     assert output.endswith("Both commits build the same files, so no time can differ.\n")
     assert (guest.report["identical"], (tmp_path / "marks").exists()) == (True, False)
 

@@ -156,14 +156,6 @@ def test_a_base_from_before_the_configuration_is_compared_in_full(guest):
     assert guest.report["not_compared"] == []
 
 
-def test_find_builds_as_the_gate_does(guest):
-    culprit = flag(guest, 2)
-    guest.commit("# Harmless.")
-    output = guest.asv("find", "HEAD~2..HEAD", "track_cost(1)", guest.existing)
-    assert f"Greatest regression found: {culprit[:8]}" in output
-    assert "its surroundings differ: build_command" in output
-
-
 def test_what_an_existing_environment_does_not_follow_is_named(guest):
     guest.packages = PYTEST
     guest.configure(build_command=["python {conf_dir}/prepare.py", ARCHIVE])
@@ -197,12 +189,6 @@ def test_a_dependency_in_the_built_metadata_is_named(guest):
     assert_said_first(guest, same(guest, status=0), "change of pytest in the project's metadata")
 
 
-def test_another_change_of_pyproject_is_no_dependency(guest):
-    for width in (80, 100):
-        commit(guest, {"pyproject.toml": PYPROJECT % "pytest>=1" + f"[tool.x]\nwidth = {width}"})
-    assert same(guest, status=0).endswith("so no time can differ.\n")
-
-
 def test_a_configuration_outside_the_repository_holds_for_both(guest, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     given = json.loads((guest.path / "asv.conf.json").read_text())
@@ -214,9 +200,6 @@ def test_a_configuration_outside_the_repository_holds_for_both(guest, tmp_path):
 
 
 def test_a_changed_pin_pairs_two_environments(pinned):
-    """The gate has to make the base's environment, which today's matrix does not have."""
-    (installed,) = pinned.path.glob(".asv/env/*/lib/*/site-packages/toydep-1.0*")
-    shutil.rmtree(installed.parents[3])
     pinned.configure(matrix={"req": {"toydep": "2.0"}})
     head = commit(pinned)
     output = gate(pinned, status=1)
@@ -231,6 +214,12 @@ def test_a_changed_pin_pairs_two_environments(pinned):
         [],
         {head},
     )
+
+    # Today's matrix lacks the base's environment, so the gate has to make it if it is not there.
+    (installed,) = pinned.path.glob(".asv/env/*/lib/*/site-packages/toydep-1.0*")
+    shutil.rmtree(installed.parents[3])
+    assert_said_first(pinned, gate(pinned, status=1), "toydep 1.0+toy to 2.0+toy")
+    assert ratios(pinned) == {2}
 
 
 def test_an_added_environment_is_not_held_against_another(pinned):

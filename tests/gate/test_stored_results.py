@@ -17,14 +17,15 @@ def results_of(project):
     return load(project.path / ".asv/results").results
 
 
-@pytest.mark.parametrize("damage", [lambda x: x[:200], lambda x: b"[]", lambda x: b"\xff\0"])
-def test_a_damaged_result_is_set_aside_and_measured_again(guest, damage):
+def test_a_damaged_result_is_set_aside_and_measured_again(guest):
     guest.run("-b", "exact")
     (result,) = results_of(guest)
-    result.path.write_bytes(damaged := damage(result.path.read_bytes()))
-    assert "cut off or damaged" in guest.run("-b", "exact")
-    assert results_of(guest)[0].rows["exact.track_cost"].outcomes == [1, 2]
-    assert [x.read_bytes() for x in result.path.parent.glob("*.damaged-1")] == [damaged]
+    for number, damaged in enumerate([result.path.read_bytes()[:200], b"[]", b"\xff\0"], 1):
+        result.path.write_bytes(damaged)
+        assert "cut off or damaged" in guest.run("-b", "exact")
+        assert results_of(guest)[0].rows["exact.track_cost"].outcomes == [1, 2]
+        set_aside = result.path.parent.glob(f"*.damaged-{number}")
+        assert [x.read_bytes() for x in set_aside] == [damaged]
 
 
 @pytest.mark.skipif(os.cpu_count() < 2 or sys.platform != "linux", reason="needs two cores")

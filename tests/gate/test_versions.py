@@ -34,9 +34,7 @@ def test_asvs_other_commands_still_work(request, tmp_path, fixture):
     project.run("-b", "exact", commit="main")
     assert "steps aside" in project.asv("publish")
     assert "airspeed velocity" in (project.path / "html/index.html").read_text()
-    command = [sys.executable, "-m", "asv_paired", "check"]
-    variables = os.environ | project.variables
-    assert subprocess.run(command, cwd=project.path, env=variables).returncode == 2
+    assert project.call("asv_paired", "check")[0] == 2
 
 
 def test_an_environment_with_another_runner_measures_nothing(guest, tmp_path):
