@@ -25,6 +25,16 @@ from .patching import Replacement, replace
 
 # In an environment's folder: the wheels that were built with other commands than today's.
 OTHER_BUILDS = "asv-paired-other-builds"
+# Even Python 2 runs this, so that it can be told that it is too old.
+DESCRIBE = """
+import sys
+del sys.path[0]
+import sysconfig
+print(sysconfig.get_python_version())
+print(sys.implementation.cache_tag if sys.version_info >= (3, 3) else None)
+print(sysconfig.get_path("purelib"))
+print(sysconfig.get_path("platlib"))
+"""
 
 
 class Environment:
@@ -102,26 +112,21 @@ class Environment:
         return str(util.check_output(command, dots=False, display_error=False, **options))
 
     @functools.cached_property
+    def _description(self) -> list[str]:
+        return self.run("-E", "-c", DESCRIBE).splitlines()[-4:]
+
+    @property
     def version(self) -> tuple[int, ...]:
         """The major and minor version of the environment's Python."""
-        program = "import sys; print('%d %d' % sys.version_info[:2])"
-        return tuple(map(int, self.run("-c", program).split()[-2:]))
-
-    @functools.cached_property
-    def _installation(self) -> list[str]:
-        program = (
-            "import sys, sysconfig as s; print(sys.implementation.cache_tag); "
-            "print(s.get_path('purelib')); print(s.get_path('platlib'))"
-        )
-        return self.run("-I", "-c", program).splitlines()
+        return tuple(map(int, self._description[0].split(".")))
 
     @functools.cached_property
     def site_packages(self) -> list[Path]:
-        return [Path(line).resolve() for line in self._installation[1:]]
+        return [Path(line).resolve() for line in self._description[2:]]
 
     def compile(self, folder: str) -> None:
         """Write the bytecode of a folder's modules. Only another kind of Python needs a process."""
-        if self._installation[0] == sys.implementation.cache_tag:
+        if self._description[1] == sys.implementation.cache_tag:
             compileall.compile_dir(folder, quiet=2)
         else:
             subprocess.run([self.python, "-m", "compileall", "-qq", folder])
