@@ -92,7 +92,9 @@ class PlainRun:
         preloads = Preloads(self._suite, self.tallies)
         self._parents: dict[str, ForkServer | None] = {}  # by the benchmark's name
         suite = self._suite
-        with suite.keeping_caches(), suite.server(build) as root, contextlib.closing(preloads):
+        needs_root = preloads.are_possible and any(map(self._wants_fork, self.tallies))
+        server = suite.server(build) if needs_root else contextlib.nullcontext()
+        with suite.keeping_caches(), server as root, contextlib.closing(preloads):
             for number in rounds:
                 for name, cases in self.benchmarks.items():
                     if number <= self.rounds_of(cases[0]):
@@ -103,7 +105,9 @@ class PlainRun:
     def _is_due(self, tally: Tally, number: int) -> bool:
         return not tally.has_ended and (not tally.is_slow or number % 10 in SLOW_ROUNDS)
 
-    def _take_turn(self, root: ForkServer, preloads: Preloads, build: Build, case: Case) -> None:
+    def _take_turn(
+        self, root: ForkServer | None, preloads: Preloads, build: Build, case: Case
+    ) -> None:
         tally, start = self.tallies[case], time.monotonic()
         if self._is_due(tally, tally.rounds):
             tally.add(self.recall(case, partial(self._measure, root, preloads, build, case)))
@@ -111,7 +115,7 @@ class PlainRun:
         tally.rounds += 1
 
     def _measure(
-        self, root: ForkServer, preloads: Preloads, build: Build, case: Case
+        self, root: ForkServer | None, preloads: Preloads, build: Build, case: Case
     ) -> dict[str, Any]:
         suite, tally, request = self._suite, self.tallies[case], self._request(build, case)
         expected = min(tally.samples) if tally.is_slow else None
@@ -152,15 +156,22 @@ class PlainRun:
             may_go_by_place=self._by_place.get(case.name, False),
         )
 
+    def _wants_fork(self, case: Case) -> bool:
+        """asv's benchmarks get a new Python unless a fork is asked for, as they do from asv."""
+        return self._suite.launch_method == "forkserver" or bool(case.test_file)
+
     @contextlib.contextmanager
     def _worker(
-        self, root: ForkServer, preloads: Preloads, build: Build, case: Case, request: Request
+        self,
+        root: ForkServer | None,
+        preloads: Preloads,
+        build: Build,
+        case: Case,
+        request: Request,
     ) -> Iterator[ForkServer]:
-        """asv's benchmarks get a new Python unless a fork is asked for, as they do from asv."""
-        wants_fork = self._suite.launch_method == "forkserver" or bool(case.test_file)
         parent = self._parents.get(case.name)
         is_unknown = case.name not in self._parents or (parent and not parent.process.is_alive)
-        if wants_fork and preloads.are_possible and is_unknown:
+        if root and self._wants_fork(case) and is_unknown:
             task = partial(tasks.preload, build, request)
             parent = self._parents[case.name] = preloads.load("suite", root, build, case, task)
         if not parent:
