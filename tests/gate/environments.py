@@ -14,11 +14,11 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-RUNNER = ("asv_runner", "pympler")
+RUNNER = ("asv_runner",)
 HARNESS = ("asv_runner", "numpy", "threadpoolctl")
 # With pytest-xdist, whose options the tracker must drop although pytest knows them.
-PYTEST = (*RUNNER, "pytest", "pluggy", "iniconfig", "packaging", "pygments", "pytest-xdist")
-PYTEST += ("execnet",)
+PYTEST = (*RUNNER, "pytest", "pluggy", "iniconfig", "packaging", "pygments")
+PYTEST += ("pytest-xdist", "execnet")
 
 
 def create(folder: Path, packages: Iterable[str]) -> Path:
@@ -28,6 +28,8 @@ def create(folder: Path, packages: Iterable[str]) -> Path:
     for name in packages:
         for entry in _entries_of(name):
             (site_packages / entry.name).symlink_to(entry)
+    # A worker on a toy does little else than import, and the collector would only slow that down.
+    (site_packages / "quick.pth").write_text("import gc; gc.set_threshold(100_000)")
     return site_packages
 
 

@@ -17,8 +17,9 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 TIMEOUT_SECONDS = 120
 # Each round starts a Python, which would compile the tracker and start BLAS's threads.
@@ -47,7 +48,8 @@ def _server() -> subprocess.Popen[str]:
 
 def _import_ahead(scratch: str) -> None:
     import jinja2
-    from asv.commands import common_args
+    import json5
+    from asv import commands
 
     import asv_paired
 
@@ -55,15 +57,24 @@ def _import_ahead(scratch: str) -> None:
     # The commands import what they need of measure/. The rest of it is for the workers alone.
     for name in (*LIBRARIES, *(x for x in ours if ".measure." not in x and "__main__" not in x)):
         importlib.import_module(name)
-    # asv reads its own metadata for each of its 16 subcommands.
-    common_args.get_version = functools.cache(common_args.get_version)
-    common_args.get_version("asv")
+    # Building asv's parser reads asv's metadata for each of its 16 subcommands.
+    parsers = commands.make_argparser()
+    commands.make_argparser = lambda: parsers
+    # asv reads its configuration with json5, which is written in pure Python.
+    json5.loads = functools.partial(_parse, json5.loads)
     # Compiling the site's templates is half of the work of publishing a toy's results.
     cache = jinja2.FileSystemBytecodeCache(scratch)
     jinja2.Environment.__init__ = functools.partialmethod(
         jinja2.Environment.__init__, bytecode_cache=cache
     )
     gc.freeze()
+
+
+def _parse(with_comments: Callable[..., Any], text: str, **options: Any) -> Any:
+    try:
+        return json.loads(text, **options)
+    except ValueError:
+        return with_comments(text, **options)
 
 
 def _run(command: list[str], cwd: str, variables: dict[str, str], output: str) -> int:

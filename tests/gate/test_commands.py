@@ -25,6 +25,7 @@ def test_a_regression_is_reported_stored_and_traced_to_its_commit(project):
     output = project.gate("exact", status=1, in_full=True, BENCH_BUDGET="0")
     assert re.search(r"slower +track_cost\(2\) +1.50 +1.4\d to 1.5\d +2.00 s +3.00 s", output)
     assert output.endswith("Slower: 2 cases.\n")
+    assert (project.report["factor"], project.report["group_factor"]) == (1.1, 1.05)
     assert (
         r"| slower | track\_cost(2) | 1.50 |" in (project.path / ".asv/comparison.md").read_text()
     )
@@ -127,13 +128,14 @@ def test_inputs_need_not_be_arrays_of_a_fixed_shape(project):
     assert project.verdicts == {f"{name}(add, cpu)": "undecided" for name in kinds}
 
 
-@pytest.mark.parametrize(("options", "status"), [([], 1), (["-f", "1.1"], 1), (["-f", "1.2"], 0)])
+@pytest.mark.parametrize(("options", "status"), [(["-f", "1.1"], 1), (["-f", "1.2"], 0)])
 def test_only_a_larger_factor_loosens_the_groups(guest, options, status):
     suite = guest.path / "suite/exact.py"
     suite.write_text(suite.read_text().replace("[1, 2]", "[1, 2, 3, 4]"))
     guest.commit("COST = 1.07")
     guest.gate("exact", *options, status=status, in_full=True)
     assert set(guest.verdicts.values()) == {"unchanged"}
+    assert guest.report["group_factor"] == (1.05 if status else 1.15)
 
 
 def test_the_cause_is_sought_on_the_branch_that_a_merge_brings(guest):

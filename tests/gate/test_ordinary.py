@@ -187,6 +187,7 @@ def sides(project, label):
 
 
 def test_every_kind_is_compared_by_its_own_rules(guest):
+    guest.packages += ("pympler",)
     guest.write_suite(KINDS)
     guest.commit("COST = 2.0")
     output = guest.gate("^cases", status=1)
@@ -231,14 +232,6 @@ def test_nor_does_it_beside_the_harness(project):
     project.gate("Toy", "--quick", in_full=True)
 
 
-def test_an_import_from_the_working_tree_is_refused(guest):
-    guest.write_suite(
-        f"def track_cost():\n    import sys; sys.path.insert(0, {str(guest.path)!r})\n"
-        "    import toy; return toy.COST"
-    )
-    assert f"toy was imported from {guest.path}" in guest.gate("cases", status=2)
-
-
 def test_a_suite_that_starts_threads_is_imported_in_each_worker(several):
     assert several.verdicts["track_pool"] == "unchanged"
 
@@ -265,13 +258,17 @@ def test_a_worker_is_given_nothing_of_the_trackers_environment(several):
     assert sides(several, "track_paths") == (1, 1)
 
 
-def test_a_failed_setup_cache_and_a_value_that_is_no_number_say_why(guest):
+def test_a_failed_setup_cache_a_text_and_an_import_from_the_working_tree_say_why(guest):
     guest.write_suite(
         "class A:\n    def setup_cache(self): raise OSError('no disk')\n"
         "    def track_a(self): return 1\n"
-        "def track_text(): return 'many'"
+        "def track_text(): return 'many'\n"
+        f"def track_cost():\n    import sys; sys.path.insert(0, {str(guest.path)!r})\n"
+        "    import toy; return toy.COST"
     )
     output = guest.gate("cases", status=2)
+    assert list(guest.verdicts.values()) == ["failed"] * 3
+    assert f"toy was imported from {guest.path}" in output
     assert "OSError in setup_cache: no disk" in output
     assert "returned 'many', which is no number" in output
 
@@ -332,6 +329,7 @@ def test_coroutines_are_awaited_in_the_gate_and_in_a_run(guest):
 
 
 def test_a_generator_is_refused_in_the_gate_and_in_a_run(guest):
+    guest.packages += ("pympler",)
     guest.write_suite(GENERATORS)
     refused = {"time_yields", "time_streams", "time_context", "Fixture.time_x", "mem_yields"}
     assert "setup has a `yield`" in guest.gate("^cases", status=2)
