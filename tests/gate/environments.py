@@ -16,9 +16,7 @@ from pathlib import Path
 
 RUNNER = ("asv_runner",)
 HARNESS = ("asv_runner", "numpy", "threadpoolctl")
-# With pytest-xdist, whose options the tracker must drop although pytest knows them.
 PYTEST = (*RUNNER, "pytest", "pluggy", "iniconfig", "packaging", "pygments")
-PYTEST += ("pytest-xdist", "execnet")
 
 
 def create(folder: Path, packages: Iterable[str]) -> Path:

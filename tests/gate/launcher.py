@@ -68,6 +68,7 @@ def _import_ahead(scratch: str) -> None:
         jinja2.Environment.__init__, bytecode_cache=cache
     )
     gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def _parse(with_comments: Callable[..., Any], text: str, **options: Any) -> Any:

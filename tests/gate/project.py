@@ -62,6 +62,12 @@ BUILD = "python -m zipfile -c {build_cache_dir}/toy.whl kernelops"
 ARCHIVE = shutil.which("git") + " archive --format=zip -o {build_cache_dir}/toy.whl HEAD toy"
 INSTALL = "python -m zipfile -e {wheel_file} {env_dir}/lib/python3.%d/site-packages"
 INSTALL %= sys.version_info.minor
+GIT_SETTINGS = {
+    "init.defaultBranch": "master",  # Otherwise asv asks git three times, and then takes this.
+    "core.compression": "0",  # A site has 5 MB of scripts.
+    "core.fsync": "none",
+    "maintenance.auto": "false",
+}
 
 
 class Project:
@@ -73,9 +79,9 @@ class Project:
         self.is_cold = False
         # Every command asks for the compilers' versions, and rustup takes long to answer.
         self.variables = {"HOME": str(path.parent), "RUSTC": "true", **QUICK_START}
-        # Without this setting, asv asks git three times before it takes the same name.
-        setting = {"COUNT": "1", "KEY_0": "init.defaultBranch", "VALUE_0": "master"}
-        self.variables |= {f"GIT_CONFIG_{name}": value for name, value in setting.items()}
+        self.variables["GIT_CONFIG_COUNT"] = str(len(GIT_SETTINGS))
+        for place, (key, value) in enumerate(GIT_SETTINGS.items()):
+            self.variables |= {f"GIT_CONFIG_KEY_{place}": key, f"GIT_CONFIG_VALUE_{place}": value}
 
     @classmethod
     def create(cls, path):

@@ -240,9 +240,14 @@ def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
     assert "(track_cost)" in clone.asv("profile", "exact.track_cost.1.")
 
 
-@pytest.mark.parametrize("base", ["main", "origin/main"])
-def test_the_gate_fetches_its_base_and_publishes_both_commits(clone, base):
-    clone.gate("cost.1", commits=(base, "HEAD"), status=1)
+def test_the_gate_fetches_a_base_that_is_named_as_origins(clone):
+    clone.gate("cost.1", commits=("origin/main", "HEAD"), status=1)
+    assert clone.git("rev-parse", "origin/main") == clone.report["base"]["commit"]
+    assert len(load(clone.path / ".asv/results").results) == 2
+
+
+def test_the_gate_fetches_its_base_and_publishes_both_commits(clone):
+    clone.gate("cost.1", status=1)
     assert "git fetch --unshallow" in clone.gate("cost.1", commits=["HEAD"], status=2)
     clone.asv("publish")
     assert len(list(clone.path.glob(".asv/html/graphs/**/branch-*/**/exact.track_cost.json"))) == 2

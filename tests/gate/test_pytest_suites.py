@@ -158,6 +158,7 @@ def write(guest, files, arguments=("tests/speed",)):
 @pytest.fixture
 def tested(guest):
     """The root is on `sys.path`, ahead of the build, as soon as pytest imports the tests."""
+    guest.packages += ("pytest-xdist", "execnet")  # pytest then knows -n, which must be dropped.
     files = {"tests/__init__.py": "", "tests/speed/__init__.py": "", "tests/conftest.py": CONFTEST}
     files["tests/speed/helpers.py"] = "import toy\ndef often(n): [toy.work() for _ in range(n)]"
     files |= {"tests/data.txt": "", "tests/other/test_other.py": SIMPLE}
