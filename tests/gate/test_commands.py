@@ -224,7 +224,7 @@ def test_a_bare_run_says_what_it_measures_and_a_quick_one_spares_it(clone):
     # A first run ends with a probe of the machine's limits. The real one takes 7 s.
     (benchmarks := clone.path / "benchmarks").unlink()
     (benchmarks / "probes").mkdir(parents=True)
-    (benchmarks / "probes/measure.py").write_text("print([])")
+    (benchmarks / "probes/measure.py").write_text("""print('[{"threads": 1}]')""")
     for name in ("__init__.py", "plugin", "suite"):
         (benchmarks / name).symlink_to(ROOT / "benchmarks" / name)
     (clone.path / "setup.cfg").write_text("[options]\ninstall_requires =\n    iniconfig")
