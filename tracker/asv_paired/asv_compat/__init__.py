@@ -31,7 +31,6 @@ from .publishing import Piece as Piece
 from .publishing import around_stock_pages as around_stock_pages
 from .publishing import grid_lines as grid_lines
 from .publishing import save_derived_graphs as save_derived_graphs
-from .publishing import save_graph_with as save_graph_with
 from .publishing import save_regressions as save_regressions
 from .publishing import set_pieces as set_pieces
 from .repositories import only_tags as only_tags

@@ -73,7 +73,7 @@ def grid_lines(summarize: Callable[..., list[float | None]]) -> Replacement:
     return replace(asv.graph, "_compute_summary_data_series", summarize)
 
 
-def save_graph_with(graph: Any, data: list[Any], html_dir: str) -> None:
+def _save_graph_with(graph: Any, data: list[Any], html_dir: str) -> None:
     """Save a graph of several cases, with a revision, values and weights for each point."""
     graph.n_series, graph.scalar_series, graph.get_data = len(data[0][1]), False, data.copy
     graph.save(html_dir)
@@ -103,6 +103,6 @@ def save_derived_graphs(
         ]
         if data:
             copies.append(Graph(derived, graph.params))
-            save_graph_with(copies[-1], data, html_dir)
+            _save_graph_with(copies[-1], data, html_dir)
     if copies:
         make_summary_graph(copies).save(html_dir)
