@@ -13,7 +13,7 @@ from asv_paired.cases import points_of
 from asv_paired.folders import own_folder
 from asv_paired.store import links, notes, records
 
-from .forking import run_module
+from ..gate.launcher import launch
 
 ROOT = Path(__file__).parents[2]
 PRODUCT, RELU = "matmul.Dense.track_time", "relu.Relu.track_time"
@@ -128,7 +128,7 @@ class Project:
 
     def run(self, *arguments, status=0, **environment):
         """As `python -m` would."""
-        code, output = run_module(arguments, self.path, os.environ | environment)
+        code, output = launch(arguments, self.path, os.environ | environment)
         assert code == status, output
         return " ".join(output.split())
 

@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 from asv_paired.store.results import load
 from benchmarks.plugin.completeness import find_gaps
 
-from .forking import run_module
+from ..gate.launcher import launch
 from .project import share_caches
 
 ROOT = Path(__file__).parents[2]
@@ -80,7 +80,7 @@ class Project:
             )
             code, output = done.returncode, done.stdout + done.stderr
         else:
-            code, output = run_module(["asv", *arguments], self.path, environment)
+            code, output = launch(["asv", *arguments], self.path, environment)
         assert code == status, output
         return output
 
@@ -189,7 +189,7 @@ def test_a_case_whose_work_is_edited_starts_a_new_series(project):
     project.run(*everything)
     assert usual() == [[False, False, True], [True, True, True]]
 
-    code, output = run_module(["asv_paired", "export", "all.json"], project.path, dict(os.environ))
+    code, output = launch(["asv_paired", "export", "all.json"], project.path, dict(os.environ))
     assert code == 0, output
     rows = json.loads((project.path / "all.json").read_text())
     rows = [x for x in rows if x["label"] == "Toy(usual, cpu)" and x["value"] > 0]

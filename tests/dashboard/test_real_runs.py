@@ -15,6 +15,7 @@ from asv_paired.selection import select
 from asv_paired.store import records
 from asv_paired.store.results import load
 
+from ..gate import environments
 from ..gate.project import INSTALL, Project
 from .browsing import (
     PHONE,
@@ -56,6 +57,7 @@ def slowed(tmp_path_factory):
     (project.path / "suite/exact.py").unlink()
     project.write_suite(SUITE)
     project.configure(install_command=[INSTALL], uninstall_command=[], branches=["feature"])
+    environments.create_for_asv(project.path, environments.RUNNER)
     hashes = [project.commit(""), project.commit("COST = 2")]
     project.asv("run", "HEAD~2..HEAD", "-a", "rounds=1")
     project.asv("publish")

@@ -24,7 +24,7 @@ from typing import Any
 TIMEOUT_SECONDS = 120
 # Each round starts a Python, which would compile the tracker and start BLAS's threads.
 QUICK_START = {"PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
-LIBRARIES = ("asv.main", "virtualenv", "scipy.special", "scipy.sparse.csgraph")
+LIBRARIES = ("asv.main", "virtualenv", "scipy.stats")
 
 
 def launch(command: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> tuple[int, str]:
@@ -62,11 +62,9 @@ def _import_ahead(scratch: str) -> None:
     commands.make_argparser = lambda: parsers
     # asv reads its configuration with json5, which is written in pure Python.
     json5.loads = functools.partial(_parse, json5.loads)
-    # Compiling the site's templates is half of the work of publishing a toy's results.
+    # Compiling the site's templates is half of the work of publishing, so all projects share that.
     cache = jinja2.FileSystemBytecodeCache(scratch)
-    jinja2.Environment.__init__ = functools.partialmethod(
-        jinja2.Environment.__init__, bytecode_cache=cache
-    )
+    jinja2.FileSystemBytecodeCache = lambda folder: cache
     gc.freeze()
     gc.set_threshold(100_000)
 
