@@ -49,11 +49,10 @@ BENCHMARKS = {
 }
 
 
-def share_caches(path):
-    """asv's scripts are then fetched once for all projects, and the templates compiled once."""
-    for name in ("npm", "templates"):
-        (own_folder(ROOT) / name).mkdir(exist_ok=True)
-        (own_folder(path) / name).symlink_to(own_folder(ROOT) / name)
+def share_scripts(path):
+    """asv's scripts are then fetched once for all projects."""
+    (own_folder(ROOT) / "npm").mkdir(exist_ok=True)
+    (own_folder(path) / "npm").symlink_to(own_folder(ROOT) / "npm")
 
 
 class Project:
@@ -67,7 +66,7 @@ class Project:
         # Nothing is built here, and asv's parser of JSON5 takes a twentieth of a second for these.
         for key in ("matrix", "exclude", "build_command", "install_command"):
             del configuration[key]
-        share_caches(path)
+        share_scripts(path)
         configuration["asv_paired"] = {"failure_text": True}
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         self.git("init", "-q", "-b", "main", "--template=")

@@ -19,7 +19,7 @@ from asv_paired.store.results import load
 from benchmarks.plugin.completeness import find_gaps
 
 from ..gate.launcher import launch
-from .project import share_caches
+from .project import share_scripts
 
 ROOT = Path(__file__).parents[2]
 NAME = "toy.Toy.track_time"
@@ -46,7 +46,7 @@ class Project:
         for part in ("benchmarks/plugin", "benchmarks/suite/harness", "docs"):
             shutil.copytree(ROOT / part, path / part)
         configuration = json.loads((ROOT / "asv.conf.json").read_text())
-        share_caches(path)
+        share_scripts(path)
         (path / "asv.conf.json").write_text(json.dumps(configuration))
         shutil.copy(ROOT / "benchmarks/__init__.py", path / "benchmarks")
         (path / "benchmarks/suite/__init__.py").touch()

@@ -29,7 +29,7 @@ from .browsing import (
     traces,
     words,
 )
-from .project import share_caches
+from .project import share_scripts
 from .released import unpack
 
 # The second commit has COST 2. Ten cases then take 3.02 times as long, and one is 1.5 times faster.
@@ -53,7 +53,7 @@ track_step.unit = track_cliff.unit = "seconds"
 def slowed(tmp_path_factory):
     """`asv run` has measured and linked two commits."""
     project = Project.create_guest(tmp_path_factory.mktemp("slowed") / "project")
-    share_caches(project.path)
+    share_scripts(project.path)
     (project.path / "suite/exact.py").unlink()
     project.write_suite(SUITE)
     project.configure(install_command=[INSTALL], uninstall_command=[], branches=["feature"])

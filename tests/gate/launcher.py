@@ -64,7 +64,9 @@ def _import_ahead(scratch: str) -> None:
     json5.loads = functools.partial(_parse, json5.loads)
     # Compiling the site's templates is half of the work of publishing, so all projects share that.
     cache = jinja2.FileSystemBytecodeCache(scratch)
-    jinja2.FileSystemBytecodeCache = lambda folder: cache
+    jinja2.Environment.__init__ = functools.partialmethod(
+        jinja2.Environment.__init__, bytecode_cache=cache
+    )
     gc.freeze()
     gc.set_threshold(100_000)
 

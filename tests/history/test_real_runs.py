@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ..dashboard.project import share_caches
+from ..dashboard.project import share_scripts
 from ..gate.project import BUILD, INSTALL, Project
 
 SUITE = """
@@ -29,7 +29,7 @@ def release(folder, version):
 
 def test_a_flag_and_a_dependency_are_named_drawn_and_raise_the_alarm(tmp_path):
     project = Project.create_guest(tmp_path / "project")
-    share_caches(project.path)
+    share_scripts(project.path)
     (project.path / "suite/exact.py").write_text(SUITE)
     project.configure(install_command=[INSTALL], uninstall_command=[], branches=["feature"])
     project.asv("setup")

@@ -10,7 +10,6 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup, escape
 
-from ..folders import own_folder
 from ..history.series import Track
 from ..programs import spelled
 from ..project import Project
@@ -79,11 +78,8 @@ def _limits(series: int) -> dict[str, int]:
 
 
 def _environment(folders: Sequence[Path]) -> jinja2.Environment:
-    # Compiling the templates takes longer than all else in a short history's pages.
-    (cache := own_folder() / "templates").mkdir(exist_ok=True)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder / "templates" for folder in folders]),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(str(cache)),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
