@@ -10,6 +10,9 @@ os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 # After each product, and after its import, OpenBLAS would spin for 100 ms on another test's core.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
+# At the default of 700 new objects, the collector keeps walking those of 10,000 tests.
+gc.set_threshold(50_000)
+
 # They import CuPy or PyTorch. `make test-torch` runs the examples of the last three.
 collect_ignore = [
     "kernelops/_gpu",
@@ -42,10 +45,6 @@ def pytest_collection_modifyitems(config, items):
         for item in emulated:
             item.add_marker(pytest.mark.skip(reason="beside CUDA, run it alone: -m emulated"))
     return result
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or each full collection would walk the objects of 10,000 tests.
 
 
 @pytest.fixture(autouse=True)
