@@ -2,7 +2,8 @@
 
 import pytest
 
-from .project import Project
+from .environments import RUNNER, create_for_asv
+from .project import INSTALL, Project
 
 
 @pytest.fixture
@@ -24,6 +25,13 @@ def test_a_diverged_branch_is_held_against_its_merge_base(diverged, commits):
     diverged.gate("cost.1", commits=commits)
     assert diverged.report["base"]["commit"] == diverged.fork
     assert "against its merge base with" in (diverged.path / ".asv/comparison.md").read_text()
+
+
+def test_a_branch_may_have_the_name_of_a_git_command(guest):
+    guest.git("branch", "submodule")
+    create_for_asv(guest.path, RUNNER)
+    guest.configure(install_command=[INSTALL], uninstall_command=[])
+    assert "(1 commit" in guest.asv("run", "submodule", "--quick")
 
 
 def test_a_hash_and_a_tag_are_taken_as_given(diverged):

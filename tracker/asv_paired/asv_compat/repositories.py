@@ -23,7 +23,7 @@ class _Git(Git):  # type: ignore[misc]
 
     def _run_git(self, args: list[str], cwd: Any = True, **options: Any) -> Any:
         """Spare a checkout its calls of `git submodule`, each of which is a long shell script."""
-        if args[2:3] == ["submodule"] and not Path(cwd, ".gitmodules").exists():
+        if args[:3:2] == ["-c", "submodule"] and not Path(cwd, ".gitmodules").exists():
             return ""
         if args[:3] == ["clone", "--shared", "--recursive"]:  # The checkout fetches them anyway.
             args = [*args[:2], *args[3:]]
