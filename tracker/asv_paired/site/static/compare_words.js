@@ -1,7 +1,7 @@
 // Compare in words: the verdict, each family, and what differs in the two environments.
 import { commitLink, familyOf, isMeasured, kindOf, lacksLinks, quantile, site, toolsOf, unexplainedBetween } from "./data.js";
 import { counted, digits, factorOf, formatChange, listed } from "./format.js";
-import { code, element, fill, groupsOf, item, muted, viewLink } from "./page.js";
+import { code, element, fill, groupBy, groupsOf, item, muted, viewLink } from "./page.js";
 
 const isCompared = ({ before, after }) => isMeasured(before) && isMeasured(after);
 const isWorse = (row) => row.isReal && row.track.sign * (row.after - row.before) > 0;
@@ -17,7 +17,7 @@ export function summarise(rows, pair) {
     "From ", commitLink(base), " to ", commitLink(head), `: ${verdictOf(rows, pair)}`,
   );
   if (base === head) return fill("families");
-  const families = [...Map.groupBy(rows, (row) => familyOf(row.track.benchmark))]
+  const families = [...groupBy(rows, (row) => familyOf(row.track.benchmark))]
     .map(([name, own]) => ({ name, findings: findingsOf(own), count: own.filter(isCompared).length }));
   const others = families.filter(({ findings }) => !findings.length).sort((a, b) => a.name.localeCompare(b.name));
   const named = (title, found) => found.length && item(`${title}: ${listed(found.map(({ name }) => name))}.`);

@@ -2,7 +2,7 @@
 import { changesAt, formatSize, geometricMean, hasRun, isMeasured, valuesBetween } from "./data.js";
 import { counted, formatChange } from "./format.js";
 import { ancestorOf } from "./history_view.js";
-import { unique } from "./page.js";
+import { groupBy, unique } from "./page.js";
 
 /** The change at a commit: its `text`, and the `span` of commits that a comparison should cover. */
 export function changeOfMean({ series, basis }, i) {
@@ -23,7 +23,7 @@ export function changeOfMean({ series, basis }, i) {
 
 /** For --bench. `all` are the cases of their family, on any of the shown machines. */
 export function patternsOfMean({ series, basis }, all) {
-  return [...Map.groupBy(basis, (track) => track.benchmark)].flatMap(([benchmark, own]) => {
+  return [...groupBy(basis, (track) => track.benchmark)].flatMap(([benchmark, own]) => {
     const others = all.filter((x) => x.series === series && x.benchmark === benchmark && x.outcomes.some(hasRun) && !own.includes(x));
     return others.length ? own.map((track) => track.pattern) : [benchmark.pattern];
   });

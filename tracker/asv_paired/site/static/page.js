@@ -123,7 +123,15 @@ function showUnknown() {
 }
 
 export const unique = (values) => [...new Set(values)];
-export const groupsOf = (values, keyOf) => [...Map.groupBy(values, keyOf).values()];
+
+/** As Map.groupBy, which Safari has only since 17.4. */
+export function groupBy(values, keyOf) {
+  const groups = new Map(unique(values.map(keyOf)).map((key) => [key, []]));
+  for (const value of values) groups.get(keyOf(value)).push(value);
+  return groups;
+}
+
+export const groupsOf = (values, keyOf) => [...groupBy(values, keyOf).values()];
 
 const hasData = () => !("empty" in picker.selectedOptions[0].dataset);
 

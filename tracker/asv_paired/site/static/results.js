@@ -4,7 +4,7 @@ import {
   site, tracksOf, usualFamily, valueCell,
 } from "./data.js";
 import { counted, formatValue } from "./format.js";
-import { chosen, element, fill, groupsOf, item, menu, noZoom, oneOf, onView, query, unique, withCode } from "./page.js";
+import { chosen, element, fill, groupBy, groupsOf, item, menu, noZoom, oneOf, onView, query, unique, withCode } from "./page.js";
 import { plotGrid } from "./results_chart.js";
 import { table } from "./table.js";
 
@@ -95,7 +95,7 @@ function labelOf({ axes, benchmark }, axis, column) {
 }
 
 function listGaps(rows, family, commit) {
-  const byReason = Map.groupBy(rows, ({ track, outcome }) => track.gap || site.gaps[kindOf(outcome)]);
+  const byReason = groupBy(rows, ({ track, outcome }) => track.gap || site.gaps[kindOf(outcome)]);
   const bench = ` --bench '^${family.replace(/\W/g, ".")}\\b'`;
   fill("gaps", ...[...byReason].map(([reason, own]) => {
     const text = reason.replace("{commit}", commit.short).replace("{bench}", bench);

@@ -1,7 +1,7 @@
 // The chart of one benchmark on Results: a row for each shape, and a colour for its other axes.
 import { formatRate, isMeasured } from "./data.js";
 import { formatValue, rateTitle, shortened } from "./format.js";
-import { unique } from "./page.js";
+import { groupBy, unique } from "./page.js";
 import { colour, draw, isNarrow, plain, style, symbol, tooltip } from "./plot.js";
 
 // More bars than this in one row are hard to tell apart, so further axes get rows of their own.
@@ -23,7 +23,7 @@ export async function plotGrid(id, grid) {
   const shapeOf = ({ track }) => inRows.map((axis) => track.point[axis]).join(", ");
   const labelOf = ({ track }) => coloured.map((axis) => `${benchmark.axes[axis]} ${track.point[axis]}`).join(", ");
   const shapes = unique(rows.map(shapeOf));
-  const byLabel = Map.groupBy(rows, labelOf);
+  const byLabel = groupBy(rows, labelOf);
   const hasRates = Boolean(benchmark.rateUnit);
   const figureOf = ({ track, outcome }) => (hasRates ? track.rate / outcome : outcome);
   const figures = rows.map(figureOf);
