@@ -191,7 +191,7 @@ def test_every_way_to_write_one_is_gated_stored_and_shown(tested):
 def test_a_build_that_is_fast_and_wrong_fails(tested):
     base = write(tested, {"tests/speed/test_wrong.py": WRONG})
     tested.commit("COST = 0.5")
-    output = tested.gate("^test_", "-a", "timeout=3", commits=(base, "HEAD"), status=2)
+    output = tested.gate("^test_", "-a", "timeout=5", commits=(base, "HEAD"), status=2)
     assert list(tested.verdicts.values()) == ["failed"] * 4
     for words in ("assert 0.5 == 1", "Failed: wrong at the end", "ZeroDivisionError", "timed out"):
         assert words in output
@@ -200,12 +200,12 @@ def test_a_build_that_is_fast_and_wrong_fails(tested):
 
 def test_a_test_that_no_build_finishes_is_named_and_fails_nothing(tested):
     slow = "import time\ndef test_sleeps(benchmark): benchmark(time.sleep, 600)\n"
-    tested.configure(default_benchmark_timeout=3)
+    tested.configure(default_benchmark_timeout=4)
     base = write(tested, {"tests/speed/test_slow.py": SIMPLE + slow})
     tested.commit("# a comment")
     output = tested.gate("^test_", commits=(base, "HEAD"))
     assert tested.verdicts == {"test_work": "unchanged", "test_sleeps": "skipped"}
-    assert "Neither build finished test_sleeps in 3 s" in output
+    assert "Neither build finished test_sleeps in 4 s" in output
 
 
 def test_new_and_removed_tests_and_a_module_that_the_base_cannot_import(tested):

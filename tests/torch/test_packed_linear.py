@@ -89,7 +89,7 @@ def test_the_weights_are_those_of_pack_matrix(isa, dtype, transposed):
 @pytest.mark.parametrize("step", [1, 2])
 def test_the_padding_of_the_panels_is_zeros(isa, step):
     """An exported graph saves it. The kernel that packs reads only the first of these layouts."""
-    ko.add(np.full(1 << 18, 7, "f"), 0)  # Its memory is kept, for the panels to take.
+    ko.add(np.full(270_000, 7, "f"), 0)  # Its memory is kept, for the panels to take.
     weight = torch.ones(500 * step, 512 * step)[::step, ::step]
     assert kt.PackedLinear(weight)._packed.panels.count_nonzero() == weight.numel()
 
