@@ -12,7 +12,7 @@ from ..suite.matrix_inverse import pivoting_case
 from ..suite.packed_matmul import packed_product
 from . import training_cases
 
-HALVES, STATISTICS = ["float16", "bfloat16"], ["mean", "std"]
+HALF_PRECISION, STATISTICS = ["float16", "bfloat16"], ["mean", "std"]
 PIVOTING_SIZES = (2, 3, 4, 5, 6, 8, 11, 13, 16, 20, 24, 27, 32, 41, 48, 64)
 BATCHES = [f"{min(10_000, 1_000_000 // n**2)}x{n}x{n}" for n in PIVOTING_SIZES]
 # Unpacked products of a few dozen rows.
@@ -83,14 +83,14 @@ SETS: dict[str, tuple[Callable[..., Case], *tuple[Sequence[str], ...]]] = {
     "few_rows": (_product, FEW_ROWS, FEW_ROWS_KINDS),
     "small_systems": (linear_systems.system_case, linear_systems.OPERATIONS, SMALL_SYSTEMS, REALS),
     "one_system": (linear_systems.system_case, linear_systems.OPERATIONS, ONE_SYSTEM, REALS),
-    "halved_weights": (packed_product, BEYOND_THE_CACHE, HALVES),
+    "halved_weights": (packed_product, BEYOND_THE_CACHE, HALF_PRECISION),
     "int8_against_onnxruntime": (partial(packed_product, dtype="int8"), INT8_SHAPES),
     "int8_against_float16": (partial(packed_product, dtype="int8"), INT8_SHAPES),
     "unsorted_sums": (scatters.scatter_case, SCATTERS, PATTERNS),
     "prepared_sums": (partial(scatters.scatter_case, prepared=True), SCATTERS, PATTERNS),
     "missing_values": (_missing_values, GROUPS, list(group_by.OPTIONS)),
     "embedding_steps": (partial(embedding_tables.Step().case, device="cpu"), STEPS),
-    "bags_of_halves": (embedding_tables.half_bag_case, BAGS, HALVES),
+    "bags_of_halves": (embedding_tables.half_bag_case, BAGS, HALF_PRECISION),
     "medians": (partial(group_by.Medians().case, device="cpu"), MEDIANS),
     "last_axis": (group_by.climatology_case, ["72x144x1826"], STATISTICS, group_by.LAYOUTS),
     "short_runs": (_weekly, WEEKS, STATISTICS, group_by.LAYOUTS),

@@ -206,7 +206,8 @@ def _dtype(**arrays: Array) -> np.dtype[Any]:
 
 
 def _shape_of_solutions(a: Shape, b: Shape) -> Shape:
-    if b[-2:][0] != a[-1]:
+    rows = b[-2] if len(b) > 1 else b[0]
+    if rows != a[-1]:
         advice = "; for a vector to each matrix, pass b[..., None]" * (b == a[:-1])
         raise ValueError(f"b must have the {a[-1]} rows of a, but its shape is {b}{advice}")
     try:

@@ -9,7 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._types import Array
 from ._context import context
@@ -49,13 +49,18 @@ class PendingCap:
                 self._waiting.pop(next(iter(self._waiting))).put(None)
 
 
+class _Block(NamedTuple):
+    size: int
+    references: tuple[weakref.ref[Any], ...]
+
+
 class MemoryBudget:
     def __init__(self, limit: int | None) -> None:
         self.peak = self._live = self._releases = 0
         self._limit = limit
         # It is re-entrant, since a finalizer may allocate while this thread holds it.
         self._lock = threading.RLock()
-        self._blocks: dict[int, tuple[int, object, object]] = {}  # a size and its weak references
+        self._blocks: dict[int, _Block] = {}
         # A freed array is only noted here. A callback in Python would swallow a Ctrl-C.
         self._freed: deque[weakref.ref[Any]] = deque()
         self._wake_ups: SimpleQueue[object] = SimpleQueue()
@@ -67,7 +72,7 @@ class MemoryBudget:
             while self._freed:
                 key = id(self._freed[0])
                 if key in self._blocks:
-                    self._live -= self._blocks[key][0]
+                    self._live -= self._blocks[key].size
                     self._releases += 1
                     del self._blocks[key]
                 del self._freed[0]
@@ -95,7 +100,7 @@ class MemoryBudget:
         # The newest weak reference fires first, so the release is recorded before the wake-up.
         waker = weakref.ref(array, self._wake_ups.put)
         noter = weakref.ref(array, self._freed.append)
-        self._blocks[id(noter)] = size, waker, noter
+        self._blocks[id(noter)] = _Block(size, (waker, noter))
         self._live += size
         if self._live > self.peak:
             self.peak = self._live

@@ -186,8 +186,8 @@ void before_threaded_work();
 // null, the team is the caller alone when `threads` is 1, and otherwise the pool.
 Team team_of(void* parallel, PyObject* threads);
 
-// Calls body(), without the GIL unless the work is tiny. Returns false if that does, or, with
-// MemoryError set, if scratch memory ran out.
+// Calls body(), without the GIL unless the work is tiny. Returns false if body() returns false, or
+// if scratch memory ran out. The latter sets MemoryError.
 template <class Body>
 bool without_gil(double bytes, const Body& body) {
   if (bytes > kBytesUnderGil) before_threaded_work();

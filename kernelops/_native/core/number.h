@@ -21,6 +21,7 @@ enum class Number {
   kBool
 };
 constexpr std::int8_t kNumberBytes[] = {1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2, 2, 1};
+static_assert(sizeof kNumberBytes == int(Number::kBool) + 1, "one for each Number");
 
 static constexpr bool is_half(Number number) {
   return number == Number::kFloat16 || number == Number::kBFloat16;

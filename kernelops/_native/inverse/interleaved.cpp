@@ -283,9 +283,9 @@ class Interleaved {
     if constexpr (N == 0 || N >= kRows) {
       for (; begin + kRows <= n(); begin += kRows) body(begin, Constant<kRows>());
     }
+    constexpr int kMostLeft = N > 0 && N < kRows ? N : kRows - 1;
     if (begin < n())
-      with_constant < 1,
-          N&& N<kRows ? N : kRows - 1>(n() - begin, [&](auto rows) { body(begin, rows); });
+      with_constant<1, kMostLeft>(n() - begin, [&](auto rows) { body(begin, rows); });
   }
 
   // Calls finish(r, sum of x[r * x_row + l * x_step] * y[l * y_step] over l) for each r below R.

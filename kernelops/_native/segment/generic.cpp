@@ -61,6 +61,7 @@ constexpr Conversions kConversions[] = {kOfIntegers<std::int8_t, std::uint8_t>,
                                         kOfFloats<Float16>,
                                         kOfFloats<BFloat16>,
                                         kOfIntegers<Boolean, std::uint8_t>};
+static_assert(std::extent_v<decltype(kConversions)> == sizeof kNumberBytes, "one for each Number");
 
 void widen_all(const void* from, Number number, Index count, bool to_doubles, Index* to) {
   const Conversions& of_number = kConversions[int(number)];

@@ -69,6 +69,7 @@ def _precision(dtype: np.dtype[Any]) -> int:
 
 
 def check_out(out: Any, shape: Shape, dtype: np.dtype[Any]) -> Target:
+    """Check that `out`, if given, can take the result, and return where the result is to go."""
     if out is None:
         return Target(shape, dtype)
     if not (isinstance(out, np.ndarray) or is_on_gpu(out)) or hasattr(out, "mask"):

@@ -47,7 +47,7 @@ class Tile:
 
 
 def by_formula(tile: Tile, reduction: Reduction, fill: Any, ddof: float) -> Array:
-    """The fill of a sum is 0, and that of a product 1."""
+    """Reduce each segment of a tile. `fill` must be 0 for a sum, and 1 for a product."""
     if reduction in ("sum", "prod"):
         return tile.apply(reduction, tile.where_present(tile.values, fill), fill)
     if reduction in POSITIONS:
