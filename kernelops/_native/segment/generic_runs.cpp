@@ -47,12 +47,7 @@ class RunTask {
     keys[-1] = run_keys_[0];
     read_ids(p_.keys, at, count, keys);
     if (keys[0] < keys[-1] || !all_sorted(keys, count, p_.segments)) return false;
-    Index runs = 0;  // that start in the batch
-    for_run_starts(keys, count, [&](Index start) {
-      run_ends_[runs++] = int(start);
-      run_keys_[runs] = keys[start];
-    });
-    run_ends_[runs] = int(count);
+    const Index runs = find_runs(keys, count);
     panel_.clear(slot(1), runs);
     if (panel_.can_add_runs() && runs * tuning::kLongRun <= count) {
       if (!panel_.add_runs({at}, count, run_ends_, table_)) return false;
@@ -66,6 +61,22 @@ class RunTask {
     }
     if (runs > 0) close(runs);
     return true;
+  }
+
+  // Returns the number of runs that start in the batch.
+  Index find_runs(const Index* keys, Index count) {
+    Index runs = 0;
+    for (Index block = 0; block < count; block += 64) {
+      const Index size = min(64, count - block);
+      if (keys[block + size - 1] == keys[block - 1]) continue;
+      for (std::uint64_t starts = run_starts(keys + block, size); starts; starts &= starts - 1) {
+        const Index start = block + __builtin_ctzll(starts);
+        run_ends_[runs++] = int(start);
+        run_keys_[runs] = keys[start];
+      }
+    }
+    run_ends_[runs] = int(count);
+    return runs;
   }
 
   // Writes all runs but the last, and the empty segments between them.

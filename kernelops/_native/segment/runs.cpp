@@ -40,44 +40,6 @@ void merge(double* __restrict totals, const From* __restrict more, Index width) 
   for (Index j = 0; j < width; ++j) totals[j] = Op::apply(totals[j], double(more[j]));
 }
 
-// The loops that depend on the operator. The code around them is compiled once for each type.
-template <class S>
-struct Loops {
-  double identity;
-  void (*merge_piece)(double*, const Accumulator<S>*, Index);
-  void (*merge_totals)(double*, const double*, Index);
-  RunKernel<S> short_runs = nullptr;
-  void (*adjacent_rows)(const S*, Index, double*) = nullptr;  // only for narrow rows
-};
-
-// `width` is that of a panel of columns.
-template <class S>
-Loops<S> loops_for(const FloatProblem<S>& p, Index width) {
-  const auto choose = [&](auto op) {
-    using Op = decltype(op);
-    using Plain = Unweighted<Op>;
-    Loops<S> loops = {Op::kIdentity, merge<Plain>, merge<Plain>};
-    if constexpr (!kIsHalf<S> && !std::is_same_v<Op, HeadedSum>) {
-      if (p.width <= tuning::kNarrowColumns) {
-        with_constant<1, tuning::kNarrowColumns>(p.width, [&](auto w) {
-          if constexpr (w() == 1) loops.short_runs = reduce_column<S, Plain>;
-          if constexpr (w() > 1) loops.short_runs = reduce_narrow<S, Plain, w()>;
-          loops.adjacent_rows = add_adjacent_rows<S, Plain, w()>;
-        });
-        return loops;
-      }
-    }
-    loops.short_runs = tile_kernel<S, Op>(width);
-    return loops;
-  };
-  if constexpr (kIsHalf<S>) {
-    assert(p.reduction <= Reduction::kSqrtN && p.heads == 1 && p.width >= kLanes<float>);
-    return p.weights ? choose(WeightedSum()) : choose(Sum());
-  } else {
-    return p.heads > 1 ? choose(HeadedSum()) : with_operator(p, choose);
-  }
-}
-
 // Writes value(j) to `size` columns of a row of the result.
 template <class S, class Value>
 INLINE void write_row(const FloatProblem<S>& p, Index key, Index column, Index size,
@@ -112,14 +74,16 @@ void write_result(const FloatProblem<S>& p, const Partial& partial, Index column
 
 // One task: a range of rows in a panel of columns. It writes the segments that lie within its rows
 // and the empty ones before each. Of a segment that it shares, it leaves a Partial.
-template <class S>
+template <class S, class Op>
 class RangeReducer {
   using T = Accumulator<S>;
+  static constexpr bool kHeaded = std::is_same_v<Op, HeadedSum>;
+  static constexpr bool kTakesNarrowRows = !kIsHalf<S> && !kHeaded;
 
  public:
   RangeReducer(const FloatProblem<S>& p, Index column, Index width, bool non_temporal,
                Partial* shared)
-      : p_(p), column_(column), shared_(shared), loops_(loops_for(p, width)) {
+      : p_(p), column_(column), shared_(shared) {
     runs_.data = p.data + column;
     runs_.stride = p.stride;
     runs_.width = width;
@@ -131,8 +95,15 @@ class RangeReducer {
     runs_.divisors = divisors_by_length<T>(p.reduction);
     runs_.non_temporal =
         non_temporal && !kIsHalf<S> && is_aligned(p.out) && p.width % (kLineBytes / kSize<T>) == 0;
-    if (p.heads > 1) find_heads();
-    if (is_gathered(p) && !is_narrow()) {
+    if constexpr (kHeaded) find_heads();
+    if constexpr (kTakesNarrowRows) {
+      if (p.width <= tuning::kNarrowColumns) {
+        choose_narrow_kernels();
+        return;
+      }
+    }
+    short_runs_ = tile_kernel<S, Op>(width);
+    if (is_gathered(p)) {
       const Index tile_bytes = min(width, tuning::kRowVectors * kLanes<T>) * kSize<S>;
       runs_.lookahead = clamp(tuning::kPrefetchBytes / tile_bytes, 1, tuning::kMaxPrefetchRows);
     }
@@ -158,7 +129,13 @@ class RangeReducer {
   // A half-precision result's rounding hides the error of summing a whole batch in float32.
   Index rows_per_sum() const { return kIsHalf<S> && p_.half_out ? kIdBatch : kRowsPerSum; }
 
-  bool is_narrow() const { return !kIsHalf<S> && loops_.adjacent_rows; }
+  void choose_narrow_kernels() {
+    with_constant<1, tuning::kNarrowColumns>(p_.width, [&](auto w) {
+      if constexpr (w() == 1) short_runs_ = reduce_column<T, Unweighted<Op>>;
+      if constexpr (w() > 1) short_runs_ = reduce_narrow<T, Unweighted<Op>, w()>;
+      adjacent_rows_ = add_adjacent_rows<T, Unweighted<Op>, w()>;
+    });
+  }
 
   void find_heads() {
     const Index head_width = p_.width / p_.heads;
@@ -178,12 +155,7 @@ class RangeReducer {
     const Index keys = before + count + (at + count < p_.count);
     keys_[-1] = keys_[count] = -1;
     read_ids(p_.keys, at - before, keys, keys_ - before);
-    if (!all_sorted(keys_ - before, keys, p_.segments)) return -1;
-    starts_[0] = 0;
-    Index runs = keys_[0] == keys_[-1];  // The first run may go on from the batch before.
-    for_run_starts(keys_, count, [&](Index start) { starts_[runs++] = int(start); });
-    starts_[runs] = int(count);
-    return runs;
+    return all_sorted(keys_ - before, keys, p_.segments) ? find_runs(count) : -1;
   }
 
   // Like read_keys, but from offsets. It sets only the keys at the two ends of each run.
@@ -217,7 +189,8 @@ class RangeReducer {
   }
 
   bool read_batch(Index at, Index count) {
-    const bool adjacent = is_narrow() && !is_gathered(p_) && !p_.weights && p_.stride == p_.width;
+    const bool adjacent =
+        adjacent_rows_ && !is_gathered(p_) && !p_.weights && p_.stride == p_.width;
     if (adjacent && at + count + kRowsPerSum + kLanes<T> <= p_.count) {
       runs_.data = p_.data + at * p_.width;
       return true;
@@ -225,19 +198,31 @@ class RangeReducer {
     const Index rows = min(count + runs_.lookahead, p_.count - at);
     if (!read_rows(p_, at, rows, positions_, rows_)) return false;
     for (Index i = rows; i < count + runs_.lookahead; ++i) rows_[i] = positions_[i] = 0;
-    if (p_.heads > 1) {
+    if constexpr (kHeaded) {
       if (p_.positions.format == Ids::kCounting) read_ids(p_.positions, at, rows, positions_);
-    } else if (p_.weights) {
+    } else if constexpr (Op::kWeighted) {
       runs_.weights = read_weights(p_, at, positions_, rows_, count, weights_);
     }
-    if constexpr (!kIsHalf<S>) {
-      if (is_narrow()) {
+    if constexpr (kTakesNarrowRows) {
+      if (adjacent_rows_) {
         gather_rows(p_, rows_, runs_.weights, count, piece_);
         fill(piece_ + count * p_.width, kRowsPerSum + kLanes<T>, T(0));
         runs_.data = piece_;
       }
     }
     return true;
+  }
+
+  Index find_runs(Index count) {
+    Index runs = 0;
+    for (Index block = 0; block < count; block += 64) {
+      const Index size = min(64, count - block);
+      std::uint64_t starts = block == 0;
+      if (keys_[block + size - 1] != keys_[block - 1]) starts |= run_starts(keys_ + block, size);
+      for (; starts; starts &= starts - 1) starts_[runs++] = int(block) + __builtin_ctzll(starts);
+    }
+    starts_[runs] = int(count);
+    return runs;
   }
 
   void fill_rows(Index first, Index end) {
@@ -269,7 +254,7 @@ class RangeReducer {
     const auto flush = [&](Index end) {
       runs_.starts = starts_ + pending;
       runs_.count = end - pending;
-      if (runs_.count > 0) loops_.short_runs(runs_);
+      if (runs_.count > 0) short_runs_(runs_);
       pending = end + 1;
     };
     const auto accumulate = [&](Index run) {
@@ -295,31 +280,26 @@ class RangeReducer {
 
   void add_to_open(Index begin, Index end) {
     assert(!open_.count || open_.key == keys_[begin]);
-    if (!open_.count) {  // Whole blocks, which need no loop for a remainder.
-      for (Index j = 0; j < runs_.width; j += 16) fill(totals_ + j, 16, loops_.identity);
-    }
+    if (!open_.count) fill(totals_, runs_.width, Op::kIdentity);
     open_.key = keys_[begin];
     open_.count += end - begin;
-    if (is_narrow()) {
-      constexpr Index kStep = kRowsPerSum * kLanes<T>;
-      for (; begin < end; begin += kStep)
-        loops_.adjacent_rows(runs_.data + begin * p_.width, min(kStep, end - begin), totals_);
-      return;
-    }
-    int piece[2];
-    Runs<S> one = runs_;
-    one.starts = piece;
-    one.count = 1;
-    one.out = piece_;
-    one.half_out = nullptr;
-    one.out_stride = 0;
-    one.divisors = nullptr;
-    one.non_temporal = false;
-    for (; begin < end; begin = piece[1]) {
-      piece[0] = int(begin);
-      piece[1] = int(min(begin + rows_per_sum(), end));
-      loops_.short_runs(one);
-      loops_.merge_piece(totals_, piece_, runs_.width);
+    const Index step = adjacent_rows_ ? kRowsPerSum * kLanes<T> : rows_per_sum();
+    for (; begin < end; begin += step) {
+      const int piece[] = {int(begin), int(min(begin + step, end))};
+      if (adjacent_rows_) {
+        adjacent_rows_(runs_.data + begin * p_.width, piece[1] - piece[0], totals_);
+        continue;
+      }
+      Runs<S> one = runs_;
+      one.starts = piece;
+      one.count = 1;
+      one.out = piece_;
+      one.half_out = nullptr;
+      one.out_stride = 0;
+      one.divisors = nullptr;
+      one.non_temporal = false;
+      short_runs_(one);
+      merge<Op>(totals_, piece_, runs_.width);
     }
   }
 
@@ -343,29 +323,29 @@ class RangeReducer {
   const FloatProblem<S>& p_;
   const Index column_;
   Partial* const shared_;  // the segment that began in an earlier task, and the one that goes on
-  const Loops<S> loops_;
   Runs<S> runs_ = {};
+  RunKernel<S> short_runs_;
+  void (*adjacent_rows_)(const S*, Index, double*) = nullptr;
   Index shared_key_ = -1, last_key_ = -1;
   alignas(64) Index key_buffer_[kIdBatch + 9];
   Index* const keys_ = key_buffer_ + 8;
   alignas(64) Index rows_[kIdBatch + tuning::kMaxPrefetchRows];
   alignas(64) Index positions_[kIdBatch + tuning::kMaxPrefetchRows];
-  alignas(64) int head_of_[tuning::kTaskColumns / kHeadLanes<T>];
-  alignas(64) T weights_[kIdBatch];
+  alignas(64) int head_of_[kHeaded ? tuning::kTaskColumns / kHeadLanes<T> : 1];
+  alignas(64) T weights_[Op::kWeighted ? kIdBatch : 1];
   alignas(64) int starts_[kIdBatch + 1];
   alignas(64) double totals_[tuning::kTaskColumns];
   alignas(64) T piece_[tuning::kTaskColumns];  // one wide total, or a batch of narrow rows
   Partial open_ = {0, 0, totals_};
 };
 
-template <class S>
+template <class Op, class S>
 void join_partials(const FloatProblem<S>& p, Partial* partials, Index count) {
-  const auto merge_totals = loops_for(p, p.width).merge_totals;
   Partial* open = nullptr;
   for (Partial* next = partials; next < partials + count; ++next) {
     if (!next->count) continue;
     if (open && open->key == next->key) {
-      merge_totals(open->totals, next->totals, p.width);
+      merge<Op>(open->totals, next->totals, p.width);
       open->count += next->count;
     } else {
       if (open) write_result(p, *open, 0, p.width);
@@ -375,17 +355,15 @@ void join_partials(const FloatProblem<S>& p, Partial* partials, Index count) {
   if (open) write_result(p, *open, 0, p.width);
 }
 
-}  // namespace
-
-template <class S>
-bool reduce_runs(const FloatProblem<S>& p) {
+template <class Op, class S>
+bool reduce_in_tasks(const FloatProblem<S>& p) {
   // A gathered row costs a cache line at least, and any row costs its id.
   const Index row_bytes = p.width * kSize<S>;
   const Index read = max(row_bytes + 16, is_gathered(p) ? kLineBytes : 0);
   const Index bytes = p.count * read + p.segments * row_bytes;
   // To work out that there is only one task would take a tenth of a small call.
   if (bytes < 2 * tuning::kTaskBytes && p.width <= tuning::kTaskColumns)
-    return RangeReducer<S>(p, 0, p.width, false, nullptr).reduce(0, p.count);
+    return RangeReducer<S, Op>(p, 0, p.width, false, nullptr).reduce(0, p.count);
   const Index panel = round_up(ceil_div(p.width, ceil_div(p.width, tuning::kTaskColumns)), 16);
   const Index panels = ceil_div(p.width, panel);
   const Index ld = round_up(p.width, 8);
@@ -405,12 +383,25 @@ bool reduce_runs(const FloatProblem<S>& p) {
   const bool valid = parallel_all(ranges * panels, [&](Index task) {
     const Index range = task / panels;
     const Index column = task % panels * panel;
-    RangeReducer<S> reducer(p, column, min(panel, p.width - column),
-                            exceeds_l3(bytes, kCpu.non_temporal_share), partials + 2 * range);
+    RangeReducer<S, Op> reducer(p, column, min(panel, p.width - column),
+                                exceeds_l3(bytes, kCpu.non_temporal_share), partials + 2 * range);
     return reducer.reduce(range * step, min(p.count, (range + 1) * step));
   });
-  if (valid) join_partials(p, partials, shared);
+  if (valid) join_partials<Unweighted<Op>>(p, partials, shared);
   return valid;
+}
+
+}  // namespace
+
+template <class S>
+bool reduce_runs(const FloatProblem<S>& p) {
+  if constexpr (kIsHalf<S>) {
+    assert(p.reduction <= Reduction::kSqrtN && p.heads == 1 && p.width >= kLanes<float>);
+    return p.weights ? reduce_in_tasks<WeightedSum>(p) : reduce_in_tasks<Sum>(p);
+  } else {
+    if (p.heads > 1) return reduce_in_tasks<HeadedSum>(p);
+    return with_operator(p, [&](auto op) { return reduce_in_tasks<decltype(op)>(p); });
+  }
 }
 
 template bool reduce_runs(const FloatProblem<float>&);

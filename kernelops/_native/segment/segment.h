@@ -107,20 +107,12 @@ INLINE Index earned_tables(Index count, Index slots, Index merge_cost) {
              min(rows / tuning::kRowsPerKeyOfTable, tuning::kMaxTables));
 }
 
-// Calls visit(i) for each of some sorted keys that differs from the one before. Reads whole
-// vectors.
-template <class Visit>
-INLINE void for_run_starts(const Index* keys, Index count, const Visit& visit) {
-  for (Index block = 0; block < count; block += 64) {
-    const Index* const own = keys + block;
-    const Index size = min(64, count - block);
-    if (own[size - 1] == own[-1]) continue;
-    std::uint64_t starts = 0;
-    for (Index i = 0; i < size; i += kLanes<Index>)
-      starts |= std::uint64_t(differences(own + i, own + i - 1)) << i;
-    for (starts &= ~std::uint64_t(0) >> (64 - size); starts; starts &= starts - 1)
-      visit(block + __builtin_ctzll(starts));
-  }
+// Bit i is set if keys[i] differs from the key before it, for `count` <= 64. Reads whole vectors.
+INLINE std::uint64_t run_starts(const Index* keys, Index count) {
+  std::uint64_t starts = 0;
+  for (Index i = 0; i < count; i += kLanes<Index>)
+    starts |= std::uint64_t(differences(keys + i, keys + i - 1)) << i;
+  return starts & ~std::uint64_t(0) >> (64 - count);
 }
 
 INLINE bool is_gathered(const SegmentLayout& p) {
