@@ -166,8 +166,9 @@ bool dot_rows(const RowDots<T>& p) {
     if (!all_below(rows, read, p.data_rows)) return false;
     fill(rows + read, count + kAhead - read, Index(0));
     T* const out = p.out + at * p.heads;
-    with_lanes<kLanes<T>, kChunk<T>>(
-        p.head_width, [&](auto lanes) { dot_batch<T, lanes()>(p, rows, keys, count, out); });
+    with_lanes<kLanes<T>>(p.head_width, [&](auto lanes) {
+      dot_batch<T, int(max(lanes(), kChunk<T>))>(p, rows, keys, count, out);
+    });
     clear_dropped_rows(keys, count, p.heads, out);
     return true;
   };

@@ -138,8 +138,8 @@ RunKernel<S> tile_kernel(Index width) {
   } else if constexpr (kIsHalf<S>) {
     return tile_kernel_of_lanes<S, Op, kLanes<T>, tuning::kRowVectors>(width);
   } else {
-    return with_lanes<kLanes<T>, tuning::kNarrowColumns>(width, [&](auto lanes) {
-      constexpr int L = lanes();
+    return with_lanes<kLanes<T>>(width, [&](auto lanes) {
+      constexpr int L = int(max(lanes(), min(kLanes<T>, tuning::kNarrowColumns)));
       return tile_kernel_of_lanes<S, Op, L, L == kLanes<T> ? tuning::kRowVectors : 2>(width);
     });
   }

@@ -45,13 +45,14 @@ class DirectScatter {
     Count* const counts = counts_.as<Count>() + range * (kLineBytes / kSize<Count>);
     fill(p_.out + first * p_.width, (end - first) * p_.width, T(Op::kIdentity));
     fill(counts + first, end - first, Count(0));
-    return with_lanes<kLanes<T>, tuning::kScatterRowBytes / kSize<T>>(p_.width, [&](auto lanes) {
-      constexpr int L = lanes();
+    return with_lanes<kLanes<T>>(p_.width, [&](auto lanes) {
+      constexpr int L = int(max(lanes(), kChunk<T>));
       const auto add = [&](const KeptRows<T>& kept) {
         p_.width == L ? add_rows<L, true>(first, counts + first, kept)
                       : add_rows<L, false>(first, counts + first, kept);
       };
-      const bool valid = ranges_.for_rows<T>(p_, range, 0, p_.count, add);
+      const bool valid = for_rows_of_keys<Op>(
+          p_, ranges_.find(range, 0), ranges_.find(range, p_.count), first, end - first, add);
       if (valid) finish<L>(first, end, counts);
       return valid;
     });

@@ -54,8 +54,11 @@ class WideScatter {
     const auto add = [&](const KeptRows<T>& kept) {
       with_constant<1, 3>(ld_ / L, [&](auto n) { add_rows<n() % 3>(first_slot, kept); });
     };
-    const Index begin = p_.count * table / tables_, end = p_.count * (table + 1) / tables_;
-    return ranges.for_rows<T>(ranges.problem(p_), range, begin, end, add);
+    const auto start = [&](Index stretch) {
+      return ranges.find(range, p_.count * stretch / tables_);
+    };
+    return for_rows_of_keys<Op>(ranges.problem(p_), start(table), start(table + 1), first_key, span,
+                                add);
   }
 
   // A row is N vectors; N = 0 stands for any number. The last one overlaps its neighbour in the
@@ -73,8 +76,7 @@ class WideScatter {
     for (Index i = 0; i < count; ++i) {
       const T* row = data + rows[i] * stride;
       const T* next_row = data + rows[i + ahead] * stride;
-      const Index slot = slots[i];
-      T* totals = table + slot * ld;
+      T* totals = table + slots[i] * ld;
       T* next_totals = table + slots[i + ahead] * ld;
       const T weight = Op::kWeighted ? weights[i] : 1;
       const auto add = [&](Index to, Index from) INLINED {
@@ -86,9 +88,10 @@ class WideScatter {
       };
       for (Index column = 0; column < ld - L; column += L) add(column, column);
       add(ld - L, last);
-      const Count seen = ++counts[slot];
+      const Count seen = ++counts[slots[i]];
       if (kSpills && __builtin_expect(seen % kRowsPerSum == 0, 0)) {
-        spill<Op>(totals, spills_.as<double>() + (first_slot + slot) * ld, ld, seen == kRowsPerSum);
+        spill<Op>(totals, spills_.as<double>() + (first_slot + slots[i]) * ld, ld,
+                  seen == kRowsPerSum);
       }
     }
   }

@@ -88,12 +88,11 @@ INLINE auto with_constant(Index value, const Choose& choose) {
   return choose(Constant<Low>());
 }
 
-// Returns choose(Constant<L>()), for the largest power of two L that is at most `limit` and Max, or
-// for Min if that is larger.
-template <int Max, int Min = 1, class Choose>
+// Returns choose(Constant<L>()), for the largest power of two L that is at most `limit` and Max.
+template <int Max, class Choose>
 INLINE auto with_lanes(Index limit, const Choose& choose) {
-  if constexpr (Max > Min) {
-    if (limit < Max) return with_lanes<Max / 2, Min>(limit, choose);
+  if constexpr (Max > 1) {
+    if (limit < Max) return with_lanes<Max / 2>(limit, choose);
   }
   return choose(Constant<Max>());
 }
