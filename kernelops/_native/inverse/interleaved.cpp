@@ -49,20 +49,6 @@ struct Entry {
   }
 };
 
-// Inlined, this would be unrolled for each lane, in the code of each size.
-template <class T>
-[[gnu::noinline]] void report_lanes(const Systems<T>& p, Index first, Index count, Vec<T> norm,
-                                    Vec<T> condition, Vec<Bits<T>> has_zero_pivot) {
-  for (Index lane = 0; lane < count; ++lane) {
-    const bool is_finite = norm[lane] == norm[lane];
-    if (!is_finite || has_zero_pivot[lane]) {
-      write_failure(p, first + lane, is_finite);
-    } else if (!(condition[lane] <= p.limit)) {
-      report_condition(p, first + lane, condition[lane]);
-    }
-  }
-}
-
 // N is the size where it is a constant, and 0 otherwise.
 template <class T, int Parts, int N>
 class Interleaved {
@@ -150,8 +136,15 @@ class Interleaved {
   INLINE void write_conditions(V norm, V inverse_norm, Mask has_zero_pivot) const {
     const V condition = norm * inverse_norm;
     write_lanes(p_.conditions, condition);
-    if (__builtin_expect(any(has_zero_pivot | ~(condition <= p_.limit)), 0))
-      report_lanes(p_, first_, count_, norm, condition, has_zero_pivot);
+    if (!any(has_zero_pivot | ~(condition <= p_.limit))) return;
+    for (Index lane = 0; lane < count_; ++lane) {
+      const bool is_finite = norm[lane] == norm[lane];
+      if (!is_finite || has_zero_pivot[lane]) {
+        write_failure(p_, first_ + lane, is_finite);
+      } else if (!(condition[lane] <= p_.limit)) {
+        report_condition(p_, first_ + lane, condition[lane]);
+      }
+    }
   }
 
   INLINE void write_lanes(T* batch, V x) const {
@@ -280,12 +273,9 @@ class Interleaved {
   // Calls body(i, Constant<rows>()) on blocks that cover [begin, n).
   template <class Body>
   INLINE void for_blocks(Index begin, const Body& body) const {
-    if constexpr (N == 0 || N >= kRows) {
-      for (; begin + kRows <= n(); begin += kRows) body(begin, Constant<kRows>());
-    }
-    constexpr int kMostLeft = N > 0 && N < kRows ? N : kRows - 1;
+    for (; begin + kRows <= n(); begin += kRows) body(begin, Constant<kRows>());
     if (begin < n())
-      with_constant<1, kMostLeft>(n() - begin, [&](auto rows) { body(begin, rows); });
+      with_constant<1, kRows - 1>(n() - begin, [&](auto rows) { body(begin, rows); });
   }
 
   // Calls finish(r, sum of x[r * x_row + l * x_step] * y[l * y_step] over l) for each r below R.
@@ -382,7 +372,8 @@ class Interleaved {
         x[r * ld + j] = (identity - sum) * lu[j * ld + j];
       });
     }
-    for (Index j = n() - 2; j >= 0; --j) {  // The newest column comes last, so that sums overlap.
+    for (Index j = n() - 2; j >= 0; --j)  // The newest column comes last, so that sums overlap.
+    {
       dots<R>(x + n() - 1, ld, -1, lu + (n() - 1) * ld + j, -ld, n() - 1 - j,
               [&](int r, E sum) { x[r * ld + j] = (j < first ? E{} : x[r * ld + j]) - sum; });
     }
