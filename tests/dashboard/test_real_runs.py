@@ -1,6 +1,7 @@
 """The pages agree with each other, on results that asv and `make peers` have really stored."""
 
 import csv
+import itertools
 import json
 import re
 import shlex
@@ -332,3 +333,14 @@ def test_the_pipelines_median_lies_between_the_middle_rounds(visit, raced):
     _, fastest, slowest = records.read(path, [])
     median = statistics.median(x[3] - x[0] for x in (fastest, slowest))
     assert rows(settled(visit(raced, "pipeline.html")), "#stages")[-1][2] == format_time(median)
+
+
+@pytest.mark.parametrize("width", [950, 1200])
+def test_the_labels_of_a_charts_ticks_do_not_overlap(visit, linked, width):
+    size = {"width": width, "height": 700}
+    page = settled(visit(linked, "results.html?family=matmul", viewport=size))
+    for plot in page.query_selector_all(".plot"):
+        labels = boxes(page, f"#{plot.get_attribute('id')} .xtick text")
+        shown = [(left, right) for left, right, *_ in labels if left < right]
+        assert len(shown) >= 2
+        assert all(earlier[1] < later[0] for earlier, later in itertools.pairwise(shown))

@@ -47,10 +47,21 @@ export async function draw(id, traces, { xaxis, yaxis, onClick, onMark, ...layou
     margin: { t: 28, r: 32, b: 44, l: 44 }, hovermode: "closest", hoverlabel: { align: "left" },
     showlegend: false, dragmode: canZoom && "zoom", xaxis: axes.xaxis.layout, yaxis: axes.yaxis.layout, ...layout,
   }, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
+  if (xaxis.unit) await thinTicks(node, axes.xaxis.layout);
   node.on("plotly_relayout", (event) => navigate(zoomOf(event, axes)));
   if (onClick) node.on("plotly_click", (event) => onClick(event.points[0]));
   if (onMark) node.on("plotly_clickannotation", (event) => onMark(event.annotation));
   showLegend(node, traces, Object.values(axes).map((axis) => axis.zoom).filter((zoom) => zoom?.isZoomed));
+}
+
+/** Drops every other tick while their labels touch. The room for them is known only after drawing. */
+async function thinTicks(node, { tickvals, ticktext }) {
+  // Plotly hides a label that would reach past the edge.
+  const boxes = [...node.querySelectorAll(".xtick text")].map((label) => label.getBoundingClientRect()).filter((box) => box.width);
+  if (tickvals.length <= 2 || !boxes.some((box, i) => i && box.left - boxes[i - 1].right < 4)) return;
+  [tickvals, ticktext] = [tickvals, ticktext].map((ticks) => ticks.filter((_, i) => i % 2 === 0));
+  await Plotly.relayout(node, { "xaxis.tickvals": tickvals, "xaxis.ticktext": ticktext });
+  await thinTicks(node, { tickvals, ticktext });
 }
 
 function axisOf({ title, unit, values, zoom, ratioOf, ...given }, parameter, room, canZoom) {
