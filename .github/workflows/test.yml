@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [gate, guest, sanitize, emulated, library, dashboard, races, newest, oldest, torch, suite, lint]
+        part: [gate, emulated, sanitize, library, dashboard, races, guest, oldest, newest, torch, suite, lint]
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
