@@ -74,11 +74,12 @@ def anchor_of(series: Series, track: Track) -> str:
 
 def sources_of_latest(series: Series) -> list[Source]:
     """The newest first."""
-    sources: dict[str, Source] = {}
+    sources: dict[tuple[int, tuple[tuple[str, str], ...]], Source] = {}
     for track in series.tracks:
         if (place := track.latest_place) is not None and kind_of(track.latest) != "skipped":
-            source = Source(place, _latest_tools(series, track), [])
-            sources.setdefault(anchor_of(series, track), source).tracks.append(track)
+            tools = _latest_tools(series, track)
+            key = place, tuple(tools.shown.items())
+            sources.setdefault(key, Source(place, tools, [])).tracks.append(track)
     return sorted(sources.values(), key=lambda source: -source.place)
 
 

@@ -126,8 +126,12 @@ export const unique = (values) => [...new Set(values)];
 
 /** As Map.groupBy, which Safari has only since 17.4. */
 export function groupBy(values, keyOf) {
-  const groups = new Map(unique(values.map(keyOf)).map((key) => [key, []]));
-  for (const value of values) groups.get(keyOf(value)).push(value);
+  const groups = new Map();
+  for (const value of values) {
+    const key = keyOf(value);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(value);
+  }
   return groups;
 }
 
