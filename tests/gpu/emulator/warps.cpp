@@ -57,10 +57,15 @@ void resume_lane(void** from) {
   switch_fiber(from, fibers[lane()].top);
 }
 
+unsigned lanes_offering(unsigned long long value) {
+  unsigned bits = 0;
+  for (int i = 0; i < 32; ++i) bits |= unsigned(shared[i] == value) << i;
+  return bits;
+}
+
 void share_offers() {
   memcpy(shared, offers, sizeof offers);
-  voters = 0;
-  for (int i = 0; i < 32; ++i) voters |= unsigned(shared[i] != 0) << i;
+  voters = ~lanes_offering(0);
 }
 
 // Lets the other lanes come to `site` too.
@@ -111,9 +116,7 @@ unsigned __ballot_sync(unsigned mask, int vote, int site) {
 
 unsigned __match_any_sync(unsigned mask, unsigned long long value, int site) {
   meet_warp(mask, value, site);
-  unsigned bits = 0;
-  for (int i = 0; i < 32; ++i) bits |= unsigned(shared[i] == value) << i;
-  return bits;
+  return lanes_offering(value);
 }
 
 const char* run_grid(void (*thread)(const long long*), const long long* arguments, unsigned blocks,
