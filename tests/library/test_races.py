@@ -125,7 +125,9 @@ WRITES = """
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_fork_after_and_beside_our_calls_and_numpys(family, chosen):
     calls = ", ".join(f"lambda: ko.{call}" for call in FAMILIES[family])
-    assert output_of(FORKS.format(calls=calls), KERNELOPS_ISA=chosen) == "{0}"
+    # With OpenBLAS's default, which users have, its threads are still spinning at the fork.
+    program = FORKS.format(calls=calls)
+    assert output_of(program, KERNELOPS_ISA=chosen, OPENBLAS_THREAD_TIMEOUT="") == "{0}"
 
 
 def test_a_fork_waits_for_a_nested_call_into_blas():
